@@ -1,0 +1,1 @@
+"""Espalier's server. Nothing in this package is public: use HTTP or the `espalier` command."""

@@ -1,0 +1,24 @@
+"""Names for the array types that the engine passes around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+SmallInts = NDArray[np.int32]
+Indices = NDArray[np.uint32]  # Unsigned, which spares kernels the check for a negative index.
+Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+
+
+def bounds_of(lengths: Ints) -> Ints:
+    """Lay lists of these lengths end to end: list `i` is `bounds[i]:bounds[i + 1]`."""
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=bounds[1:])
+    return bounds
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """Every index in the ranges `starts[i]:starts[i] + lengths[i]`, in order."""
+    bounds = bounds_of(lengths)
+    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])

@@ -1,0 +1,44 @@
+"""A table encoded for the engine."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from espalier.engine.arrays import Floats
+from espalier.engine.schema import Schema
+
+
+@dataclass(frozen=True)
+class Dataset:
+    schema: Schema
+    values: Floats  # [feature, row]: growth reads one feature at a time.
+    target: Floats  # [row]: a number, or a position in the target's classes.
+    weights: Floats  # [row], all above zero.
+
+    def __post_init__(self) -> None:
+        # Kernels check no bounds, and they index by class and by level.
+        if self.values.shape != (len(self.schema.features), len(self)):
+            raise ValueError("values must hold one line for each feature and one entry a row")
+        if self.weights.shape != self.target.shape or not (self.weights > 0).all():
+            raise ValueError("every row needs a weight above zero")
+        classes = self.schema.target.classes
+        if not np.isfinite(self.target).all() or (classes and _outside(self.target, len(classes))):
+            raise ValueError("every row needs a finite target or a known class")
+        for feature, values in zip(self.schema.features, self.values, strict=True):
+            if feature.type == "category" and _outside(values, len(feature.levels)):
+                raise ValueError(f"{feature.name} holds a level that the schema lacks")
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def class_totals(self) -> Floats:
+        classes = self.target.astype(np.int64)
+        return np.bincount(classes, self.weights, self.schema.target.width).astype(np.float64)
+
+    def weighted_by_class(self, class_weights: Floats) -> Self:
+        return replace(self, weights=self.weights * class_weights[self.target.astype(np.int64)])
+
+
+def _outside(codes: Floats, count: int) -> bool:
+    return bool(((codes < 0) | (codes >= count)).any())

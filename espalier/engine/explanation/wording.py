@@ -1,0 +1,87 @@
+"""Conditions, rules and steps as sentences."""
+
+import json
+import re
+from collections.abc import Container, Sequence
+from functools import lru_cache
+from typing import Literal
+
+from espalier.engine.explanation.conditions import Condition
+from espalier.engine.schema import Label, Target, label_text, number_text
+
+Via = Literal["value", "missing", "majority"]
+
+_PLAIN = re.compile(r"[\w.+/%&$#'-]+( [\w.+/%&$#'-]+)*")
+_KEYWORD = re.compile(r"\b(IF|AND|THEN|is)\b|^(missing|present|one of .*)$")
+_COMPARISONS = {
+    "number": {"<=": "at most", ">": "above"},
+    "date": {"<=": "on or before", ">": "after"},
+}
+
+
+@lru_cache(maxsize=4096)
+def quoted(text: str) -> str:
+    """Users' text goes in quotes wherever it could be read as part of the sentence."""
+    if _PLAIN.fullmatch(text) and not _KEYWORD.search(text):
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def condition_text(condition: Condition, mention_gaps: bool) -> str:
+    name, operator = quoted(condition.feature.name), condition.operator
+    if operator in ("is_missing", "is_present"):
+        return f"{name} {operator.replace('_', ' ')}"
+    text = f"{name} {'is' if operator == 'in' else operator} {_value_text(condition)}"
+    return f"{text} (or missing)" if condition.or_missing and mention_gaps else text
+
+
+def rule_text(
+    conditions: Sequence[Condition], target: Target, prediction: Label, gaps: Container[str] = ()
+) -> str:
+    """`gaps` names the features that are missing in the row at hand."""
+    outcome = outcome_text(target, prediction)
+    tests = [
+        condition_text(condition, condition.feature.has_gaps or condition.feature.name in gaps)
+        for condition in conditions
+    ]
+    return f"IF {' AND '.join(tests)} THEN {outcome}" if tests else f"ALWAYS {outcome}"
+
+
+def outcome_text(target: Target, prediction: Label) -> str:
+    text = quoted(label_text(prediction)) if target.classes else number_text(float(prediction))
+    return f"{quoted(target.name)} = {text}"
+
+
+def step_text(
+    condition: Condition, observed: str | float | None, via: Via, unseen: str | None = None
+) -> str:
+    name, operator = quoted(condition.feature.name), condition.operator
+    if observed is None:
+        text = f"{name} is missing"
+        if unseen is not None:
+            text = f"{name} is {quoted(unseen)}, which training never saw, so it counts as missing"
+        if operator == "is_missing":
+            return text
+        reason = "as gaps did in training" if via == "missing" else "the larger branch"
+        return f"{text} and goes with {_branch_text(condition)} ({reason})"
+    if condition.feature.type == "category":
+        text = f"{name} is {quoted(str(observed))}"
+    else:
+        text = f"{name} is {observed if isinstance(observed, str) else number_text(observed)}"
+    return text if condition.value == (observed,) else f"{text}, {_branch_text(condition)}"
+
+
+def _branch_text(condition: Condition) -> str:
+    if condition.operator == "is_present":
+        return "not missing"
+    if condition.operator == "in":
+        return _value_text(condition)
+    return f"{_COMPARISONS[condition.feature.type][condition.operator]} {_value_text(condition)}"
+
+
+def _value_text(condition: Condition) -> str:
+    value = condition.value
+    if isinstance(value, tuple):
+        listed = ", ".join(map(quoted, value))
+        return listed if len(value) == 1 else f"one of {listed}"
+    return number_text(value) if isinstance(value, float) else str(value)

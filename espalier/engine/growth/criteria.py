@@ -1,0 +1,115 @@
+"""What a split gains, from the tallies of its two sides.
+
+A *tally* describes a set of rows as [rows, weight, sum, sum, …], where each row adds an
+*amount* to one *slot* among the sums:
+
+    regression      one slot; the amount is weight × (target − the node's mean)
+    two classes     one slot; the amount is the weight of a row of the second class, else 0
+    more classes    a slot for each; the amount is the row's weight
+
+Gini is squared error on class indicators, so two formulas serve every criterion: a sum of
+squares and a sum of logarithms. Both measure how far the sides stray from their expected
+sums, which avoids subtracting one large impurity from another.
+"""
+
+import math
+from typing import NamedTuple
+
+from espalier.engine.arrays import Floats
+from espalier.engine.growth.options import GrowthOptions
+from espalier.engine.kernel import inlined, routine
+from espalier.engine.schema import Schema
+
+ROWS, WEIGHT, SUMS = 0, 1, 2
+
+# Gains closer than this share of their node's cost differ by rounding alone, and are tied.
+TIE = 1e-11
+
+
+class Criterion(NamedTuple):
+    logarithmic: bool
+    two_classes: bool
+    scale: float  # From the formula's units to the criterion's.
+    min_rows: int  # On each side.
+    n_slots: int
+
+
+def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
+    two_classes = len(schema.target.classes) == 2
+    logarithmic = options.criterion == "entropy"
+    scale = 1 / math.log(2) if logarithmic else 2.0 if two_classes else 1.0
+    n_slots = 1 if two_classes else schema.target.width
+    return Criterion(logarithmic, two_classes, scale, options.min_samples_leaf, n_slots)
+
+
+@inlined
+def clear(tally: Floats) -> None:
+    for i in range(len(tally)):
+        tally[i] = 0.0
+
+
+@inlined
+def add(tally: Floats, other: Floats, times: float) -> None:
+    for i in range(len(tally)):
+        tally[i] += times * other[i]
+
+
+@inlined
+def is_allowed(criterion: Criterion, left: Floats, total: Floats) -> bool:
+    return bool(min(left[ROWS], total[ROWS] - left[ROWS]) >= criterion.min_rows)
+
+
+@inlined
+def _surprise(observed: float, expected: float) -> float:
+    return observed * math.log(observed / expected) if observed > 0 and expected > 0 else 0.0
+
+
+@routine
+def gain_of(criterion: Criterion, left: Floats, total: Floats) -> float:
+    """The fall in weight × impurity from sending `left` one way and the rest the other."""
+    weight, on_left = total[WEIGHT], left[WEIGHT]
+    on_right, gain = weight - on_left, 0.0
+    if on_left <= 0 or on_right <= 0:  # One side is too light to register beside the other.
+        return 0.0
+    for slot in range(SUMS, len(total)):
+        mean, rest = total[slot] / weight, total[slot] - left[slot]
+        if not criterion.logarithmic:
+            gain += (left[slot] - on_left * mean) ** 2
+            continue
+        gain += _surprise(left[slot], on_left * mean) + _surprise(rest, on_right * mean)
+        if criterion.two_classes:
+            other = (weight - total[slot]) / weight
+            gain += _surprise(on_left - left[slot], on_left * other)
+            gain += _surprise(on_right - rest, on_right * other)
+    if not criterion.logarithmic:
+        gain *= weight / (on_left * on_right)
+    return gain * criterion.scale
+
+
+@inlined
+def steepest_rise(criterion: Criterion, left: Floats, total: Floats) -> float:
+    """For entropy, the most that the gain can grow for each unit of weight that moves left.
+
+    The left side's cost never falls, and the right side's falls fastest when it loses its
+    rarest class.
+    """
+    rarest = on_right = total[WEIGHT] - left[WEIGHT]
+    for slot in range(SUMS, len(total)):
+        rest = total[slot] - left[slot]
+        if rest > 0:
+            rarest = min(rarest, rest)
+        if criterion.two_classes and rest < on_right:
+            rarest = min(rarest, on_right - rest)
+    return criterion.scale * (1 + math.log(on_right / rarest))
+
+
+@inlined
+def ceiling_factor(criterion: Criterion, mean: float) -> float:
+    """With this factor on each slot, the squares formula is at least the true gain.
+
+    For the logarithms that is Pearson's chi-squared, which bounds them at a fraction of the cost.
+    """
+    if not criterion.logarithmic:
+        return criterion.scale
+    variance = mean * (1 - mean) if criterion.two_classes else mean
+    return criterion.scale / variance if variance > 0 else 0.0

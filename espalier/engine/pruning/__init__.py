@@ -1,0 +1,1 @@
+"""The weakest-link path, and choosing a tree from it."""

@@ -1,0 +1,143 @@
+"""The exact weakest-link path.
+
+Each split has an alpha at which it collapses. Pruning at any alpha is then a filter.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from espalier.engine.arrays import Floats, Ints, SmallInts
+from espalier.engine.kernel import inlined, kernel, signed
+from espalier.engine.tree import Tree
+
+Cost = Literal["impurity", "error"]
+
+_SAME = 1e-10  # Figures closer than this share of their size differ by rounding alone.
+
+
+@dataclass(frozen=True)
+class PruningPath:
+    """Step `i` is the best subtree for every alpha from `alphas[i]` up to the next."""
+
+    tree: Tree
+    cost: Cost
+    collapse: Floats  # For each split, the alpha from which it is gone.
+    alphas: Floats
+    leaves: Ints
+    total_costs: Floats
+
+    def step_at(self, alpha: float) -> int:
+        return int(np.searchsorted(self.alphas, reach(alpha), side="right")) - 1
+
+    def step_within(self, max_leaves: int) -> int:
+        return int(np.argmax(self.leaves <= max_leaves))
+
+    def subtree(self, step: int) -> Tree:
+        return self.tree.keeping(self.collapse > self.alphas[step])
+
+    def typical_alphas(self) -> Floats:
+        """One alpha to stand for each step's range: the geometric mean of its ends."""
+        roots = np.sqrt(self.alphas)
+        return np.append(roots[:-1] * roots[1:], np.inf)
+
+
+def reach(alpha: float | Floats) -> float | Floats:
+    """A split goes at `alpha` when its own alpha is at most this, which allows for rounding."""
+    return alpha * (1 + _SAME / 2)
+
+
+def weakest_link_path(tree: Tree, cost: Cost = "impurity") -> PruningPath:
+    collapse, gains = collapse_alphas(tree, cost), _gains(tree, cost)
+    order = np.argsort(collapse, kind="stable")
+    rising = np.concatenate([[0.0], collapse[order]])
+    is_new = np.concatenate([[True], rising[1:] > rising[:-1] * (1 + _SAME)])
+    alphas, step = rising[is_new], (np.cumsum(is_new) - 1)[1:]
+    collapse[order] = alphas[step]
+    leaves = tree.n_leaves - np.cumsum(np.bincount(step, minlength=len(alphas)))
+    unpruned = _costs(tree, cost)[~tree.is_split].sum()
+    costs = unpruned + np.cumsum(np.bincount(step, gains[order], len(alphas)))
+    return PruningPath(tree, cost, collapse, alphas, leaves, costs / tree.statistics.weight[0])
+
+
+def prune_at(tree: Tree, alpha: float) -> Tree:
+    if alpha == 0 and tree.statistics.gain.all():
+        return tree
+    return tree.keeping(collapse_alphas(tree, "impurity") > reach(alpha))
+
+
+def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
+    gains = _gains(tree, cost) / tree.statistics.weight[0]
+    alphas, count = np.empty(len(gains)), len(gains)
+    links = np.full((3, count), -1, np.int32)
+    _pool_branches(tree.split_nodes, gains, np.ones(count), alphas, links[0], links[1], links[2])
+    return tree.capped_by_ancestors(alphas)
+
+
+def _costs(tree: Tree, cost: Cost) -> Floats:
+    by_class = cost == "error" and tree.value.shape[1] > 1
+    per_row = 1 - tree.value.max(axis=1) if by_class else tree.statistics.impurity
+    costs: Floats = tree.statistics.weight * per_row
+    return costs
+
+
+def _gains(tree: Tree, cost: Cost) -> Floats:
+    if cost == "impurity" or tree.value.shape[1] == 1:
+        return tree.statistics.gain
+    # What each child saves by leaving its parent's class: exactly 0 when it keeps it.
+    value = tree.value[1:]
+    inherited = value[np.arange(len(value)), tree.value.argmax(axis=1)[tree.parent[1:]]]
+    lead = value.max(axis=1) - inherited
+    saved = np.where(lead > _SAME, lead, 0.0) * tree.statistics.weight[1:]
+    gains: Floats = saved[::2] + saved[1::2]
+    return gains
+
+
+@inlined
+def _merge(first: int, second: int, key: Floats, near: SmallInts, far: SmallInts) -> int:
+    """Join two skew heaps with the largest key on top. -1 is the empty heap."""
+    top = tail = -1
+    while first >= 0:
+        if second >= 0 and key[second] > key[first]:
+            first, second = second, first
+        if tail < 0:
+            top = first
+        else:
+            near[tail] = first
+        if second < 0:
+            return top
+        tail, first = first, far[first]
+        far[tail] = near[tail]
+    if tail < 0:
+        return second
+    near[tail] = second
+    return top
+
+
+@kernel
+def _pool_branches(
+    split_nodes: Ints,
+    gain: Floats,
+    size: Floats,
+    alpha: Floats,
+    below: SmallInts,
+    near: SmallInts,
+    far: SmallInts,
+) -> None:
+    """From the leaves up, find the alpha at which each split would go if it were the root.
+
+    A split outlasts its own gain by pooling with the branches below it that gain more a split.
+    Those wait in a heap for each subtree, and each is pooled once, which makes O(n log n).
+    """
+    for split in range(len(split_nodes) - 1, -1, -1):
+        heap = signed(below[split])
+        while heap >= 0 and alpha[heap] > gain[split] / size[split]:
+            gain[split] += gain[heap]
+            size[split] += size[heap]
+            heap = _merge(signed(near[heap]), signed(far[heap]), alpha, near, far)
+        alpha[split] = gain[split] / size[split]
+        if split:
+            near[split] = heap  # What is left below gains no more than this split's pool.
+            above = (split_nodes[split] - 1) // 2
+            below[above] = _merge(signed(below[above]), split, alpha, near, far)

@@ -1,0 +1,75 @@
+"""What a model's columns are, and how their values are held as float64.
+
+A number is itself, a date is microseconds since 1970 in UTC, and a level is its position in
+`levels`. NaN is a gap in all three.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+FeatureType = Literal["number", "date", "category"]
+Task = Literal["classification", "regression"]
+Label = str | int | float | bool
+
+EPOCH = datetime(1970, 1, 1)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def number_text(number: float) -> str:
+    """The shortest spelling that parses back to this very number."""
+    return repr(number + 0.0).removesuffix(".0")
+
+
+def date_text(microseconds: float) -> str:
+    moment = EPOCH + min(int(microseconds) * MICROSECOND, datetime.max - EPOCH)
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def label_text(label: Label) -> str:
+    """One spelling for each level or class, so that 3, 3.0 and "3" are the same."""
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    if isinstance(label, float):
+        return str(int(label)) if label.is_integer() else repr(label)
+    return str(label)
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    type: FeatureType = "number"
+    levels: tuple[str, ...] = ()
+    low: float | None = None  # The training range of a number or a date.
+    high: float | None = None
+    has_gaps: bool = False
+    missing_values: tuple[str, ...] = ()  # Cells that the user declared to be gaps.
+
+    def decode(self, value: float) -> str | float | None:
+        """A held value as a user would write it."""
+        if value != value:
+            return None
+        if self.type == "category":
+            return self.levels[int(value)]
+        return date_text(value) if self.type == "date" else value
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    classes: tuple[Label, ...] = ()  # Sorted. A regression has none.
+
+    @property
+    def width(self) -> int:
+        """How many numbers a prediction holds: a probability for each class, or one value."""
+        return len(self.classes) or 1
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: tuple[Feature, ...]  # Sorted by name, so that column order never breaks a tie.
+    target: Target
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.target.classes else "regression"

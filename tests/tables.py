@@ -1,0 +1,60 @@
+"""Datasets for tests of the engine."""
+
+import numpy as np
+
+from espalier.engine.dataset import Dataset
+from espalier.engine.routing import Router
+from espalier.engine.schema import Feature, Schema, Target
+
+
+def make_dataset(table, target, n_classes=0, weights=None, levels=None):
+    """`table` is [row, feature], and `levels` gives the level count of each category."""
+    table, levels = np.asarray(table, float), levels or {}
+    features = tuple(
+        Feature(
+            f"x{i:03}",
+            "category" if i in levels else "number",
+            tuple(f"l{level}" for level in range(levels.get(i, 0))),
+            has_gaps=bool(np.isnan(table[:, i]).any()),
+        )
+        for i in range(table.shape[1])
+    )
+    return Dataset(
+        Schema(features, Target("y", tuple(range(n_classes)))),
+        np.ascontiguousarray(table.T),
+        np.asarray(target, float),
+        np.ones(len(table)) if weights is None else np.asarray(weights, float),
+    )
+
+
+def random_dataset(seed, n_classes, rows=None):
+    """Small and awkward: repeated values, categories, gaps, and often weights."""
+    random = np.random.default_rng(seed)
+    rows = rows or int(random.integers(5, 45))
+    columns, levels = [], {}
+    for i in range(random.integers(1, 5)):
+        kind = random.integers(3)
+        column = random.normal(size=rows) if kind == 0 else random.integers(0, 6, rows) * 1.0
+        if kind == 2:
+            levels[i] = 7
+        column[random.random(rows) < random.choice([0, 0.2, 0.6])] = np.nan
+        columns.append(column)
+    target = random.integers(0, n_classes, rows) if n_classes else random.normal(size=rows).round(1)
+    weights = [None, random.integers(1, 4, rows), random.uniform(0.1, 3, rows)][random.integers(3)]
+    return make_dataset(np.transpose(columns), target, n_classes, weights, levels)
+
+
+def rows_at_nodes(tree, dataset):
+    """For each node, the training rows that pass through it."""
+    rows = [[] for _ in range(len(tree))]
+    for row, leaf in enumerate(Router(tree).route_dataset(dataset).tolist()):
+        node = leaf
+        while node >= 0:
+            rows[node].append(row)
+            node = tree.parent[node]
+    return [np.array(found, int) for found in rows]
+
+
+def predict(tree, table):
+    router = Router(tree)
+    return tree.value[router.route(np.asarray(table, float)[:, router.features])]
