@@ -66,7 +66,9 @@ class Model:
         for tree in self.trees:
             used, column = np.unique(tree.splits.feature, return_inverse=True)
             features = [self.schema.features[index] for index in used]
-            described = [(each.name, each.type, each.levels, each.missing_values) for each in features]
+            described = [
+                (each.name, each.type, each.levels, each.missing_values) for each in features
+            ]
             digest.update(json.dumps([len(tree), described]).encode())
             splits, leaves = tree.splits, tree.value[~tree.is_split]
             tests = column.astype(np.int32), splits.threshold, splits.gaps_right, splits.level_bits

@@ -57,11 +57,15 @@ class Tree:
         return np.concatenate([[-1], np.repeat(self.split_nodes, 2)])
 
     @cached_property
+    def depths(self) -> SmallInts:
+        ends = [1]  # Each depth holds the children of the splits before it.
+        while ends[-1] < len(self):
+            ends.append(1 + 2 * int(np.searchsorted(self.split_nodes, ends[-1])))
+        return np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(ends, prepend=0))
+
+    @property
     def depth(self) -> int:
-        node, depth = len(self) - 1, 0
-        while node:
-            node, depth = self.split_nodes[split_above(node)], depth + 1
-        return depth
+        return int(self.depths[-1])
 
     def keeping(self, wanted: Flags) -> Self:
         """The tree with a leaf in place of each unwanted split and all below it."""
@@ -137,7 +141,7 @@ def level_bytes(schema: Schema) -> Ints:
     return np.array([(len(feature.levels) + 7) // 8 for feature in schema.features], np.int64)
 
 
-def _require(holds: Flags, message: str) -> None:
+def _require(holds: Flags | np.bool_, message: str) -> None:
     if not holds.all():
         raise InvalidTreeError(message.format(np.argmin(holds)))
 

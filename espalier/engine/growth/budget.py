@@ -26,7 +26,7 @@ class LeafBudget:
         self._leaders = np.sort(np.concatenate([self._leaders, priority]))[-self._max_splits :]
         if len(self._leaders) < self._max_splits:
             return np.ones(len(priority), np.bool_)
-        return priority >= self._leaders[0]
+        return priority >= float(self._leaders[0])
 
     def trim(self, tree: Tree) -> Tree:
         gain = tree.statistics.gain.tolist()

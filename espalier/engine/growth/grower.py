@@ -172,8 +172,8 @@ class _Growth:
         self._bytes += size
         if self._bytes > MAX_TREE_BYTES:
             raise UnworkableError(
-                f"The tree would take over {MAX_TREE_BYTES >> 20} MiB. Limit it with max_leaf_nodes "
-                "or min_samples_leaf, or use fewer classes or levels."
+                f"The tree would take over {MAX_TREE_BYTES >> 20} MiB. Limit it with "
+                "max_leaf_nodes or min_samples_leaf, or use fewer classes or levels."
             )
 
 

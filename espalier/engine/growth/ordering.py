@@ -54,7 +54,7 @@ def _sort_by_all_bits(values: Floats) -> Indices:
     rows = np.argsort(values, kind="stable")
     rising = values[rows]
     differs = (rising[1:] != rising[:-1]) & ~np.isnan(rising[:-1])
-    return (rows << 1 | np.append(True, differs)).astype(np.uint32)
+    return np.array(rows << 1 | np.append(True, differs), np.uint32)
 
 
 def restrict(ordering: Indices, kept: Flags) -> Indices:

@@ -62,7 +62,7 @@ def _round(numbers: Floats, decimals: Ints) -> Floats:
     """The float nearest to each rounded decimal, which NumPy's own rounding does not promise."""
     exact = np.abs(decimals) < len(_EXACT_POWERS)
     power = _EXACT_POWERS[np.where(exact, np.abs(decimals), 0)]
-    rounded = np.where(
+    rounded: Floats = np.where(
         decimals >= 0, np.rint(numbers * power) / power, np.rint(numbers / power) * power
     )
     for i in np.flatnonzero(~exact):

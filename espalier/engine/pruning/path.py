@@ -4,7 +4,7 @@ Each split has an alpha at which it collapses. Pruning at any alpha is then a fi
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from espalier.engine.kernel import inlined, kernel, signed
 from espalier.engine.tree import Tree
 
 Cost = Literal["impurity", "error"]
+Alpha = TypeVar("Alpha", float, Floats)
 
 _SAME = 1e-10  # Figures closer than this share of their size differ by rounding alone.
 
@@ -43,7 +44,7 @@ class PruningPath:
         return np.append(roots[:-1] * roots[1:], np.inf)
 
 
-def reach(alpha: float | Floats) -> float | Floats:
+def reach(alpha: Alpha) -> Alpha:
     """A split goes at `alpha` when its own alpha is at most this, which allows for rounding."""
     return alpha * (1 + _SAME / 2)
 

@@ -94,14 +94,14 @@ def held_out_predictions(
     trials: Sequence[Trial], alpha: float = 0.0, cost: Cost = "impurity"
 ) -> Scored:
     """Each row's value from the tree that did not see it, pruned at `alpha`."""
-    given, values = np.empty(sum(len(trial.rows) for trial in trials), np.int64), []
+    given, values = np.empty(sum(len(trial.rows) for trial in trials), np.int64), list[Floats]()
     for tree, rows, leaves in trials:
         is_gone = np.zeros(len(tree) + 1, np.bool_)  # The extra entry is the root's parent.
         is_gone[tree.split_nodes] = collapse_alphas(tree, cost) <= reach(alpha)
         nodes, among = np.unique(leaves.astype(np.int64), return_inverse=True)
         while (climbs := is_gone[tree.parent[nodes]]).any():
             nodes[climbs] = tree.parent[nodes[climbs]]
-        given[rows] = among + sum(map(len, values))
+        given[rows] = among + sum(len(earlier) for earlier in values)
         values.append(tree.value[nodes])
     return Scored(np.concatenate(values), given)
 

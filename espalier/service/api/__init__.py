@@ -1,0 +1,1 @@
+"""Routes: thin, and the only place that knows of HTTP."""

@@ -1,0 +1,36 @@
+"""A body for each operation. Sent in this order to an empty server, they all work."""
+
+from typing import Any
+
+from espalier.service.options import (
+    Options,
+    PruneOptions,
+    ReviseOptions,
+    ScoreOptions,
+    TrainOptions,
+)
+
+MODEL = "example"
+
+EXAMPLES: dict[type[Options], dict[str, Any]] = {
+    TrainOptions: {
+        "model": MODEL,
+        "target": "status",
+        "columns": ["income", "home", "status"],
+        "rows": [
+            [60, "rent", "bad"],
+            [75, "owner", "good"],
+            [80, "rent", "bad"],
+            [None, "rent", "bad"],
+            [90, "owner", "good"],
+            [95, "rent", "bad"],
+            [120, "rent", "good"],
+            [130, "owner", "good"],
+            [150, "rent", "good"],
+            [200, "owner", "good"],
+        ],
+    },
+    PruneOptions: {"model": MODEL},
+    ReviseOptions: {"model": MODEL, "cutoff": {"bad": 0.3}, "favourable": "good"},
+    ScoreOptions: {"model": MODEL, "version": "latest", "rows": [{"income": 85, "home": "rent"}]},
+}

@@ -1,0 +1,194 @@
+"""A smaller tree from a version, as a new version."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from espalier.engine.diagnostics.metrics import metrics_from_leaves, training_metrics
+from espalier.engine.model import Cutoff, Model
+from espalier.engine.pruning.path import weakest_link_path
+from espalier.engine.pruning.validation import Curve, Metric, Trial, score_path, try_on
+from espalier.engine.threads import Threads
+from espalier.engine.tree import Tree
+from espalier.service.operations.facts import Stopwatch, facts_of
+from espalier.service.operations.sources import require_table
+from espalier.service.operations.study import Folding, Study, Validation
+from espalier.service.options import PruneOptions, TrainOptions
+from espalier.service.problems import Notice, Problem, listed
+from espalier.service.store.store import Store
+from espalier.service.store.version import Version
+from espalier.service.submission import TableSource
+from espalier.service.tables.labelled import Roles, read_dataset
+from espalier.service.tables.table import Absent, Table
+
+_FOLD_OPTIONS = ("folds", "group", "seed")
+_UNUSED_BY = {
+    "nodes": ("cost", "rule", "metric", "absent", *_FOLD_OPTIONS),
+    "alpha": ("rule", "absent"),
+    "max_leaf_nodes": ("rule", "absent"),
+    "a table": _FOLD_OPTIONS,
+    "cross-validation": ("absent",),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    tree: Tree
+    facts: dict[str, Any] | None = None
+    curve: Curve | None = None
+    validation: Validation = field(default_factory=Validation)
+    typical_alpha: float = 0.0
+
+
+def prune(
+    store: Store, options: PruneOptions, source: TableSource, threads: Threads, watch: Stopwatch
+) -> Version:
+    _check_combination(options, source is not None)
+    notices: list[Notice] = []
+    with watch.timing("read"):
+        parent, grown = store.version_and_grown_tree(options.model, options.version)
+        kept, held_out = _kept_study(store, parent), None
+        if source is not None:
+            table, used = require_table(source, store, options), np.unique(grown.splits.feature)
+            held_out = _study(table, parent, options.absent, used.tolist())
+            notices += held_out.labelled.notices
+    with watch.timing("validate"):
+        cutoff = parent.model.cutoff
+        if options.nodes is not None:
+            choice = _snip(parent, options.nodes)
+        else:
+            study, is_held_out = held_out or kept, held_out is not None
+            choice = choose_from_path(grown, study, options, cutoff, threads, notices, is_held_out)
+        model = Model(parent.model.schema, (choice.tree,), cutoff)
+        if kept is None:
+            training = metrics_from_leaves(model, np.array(parent.training.class_weights))
+        else:
+            training = training_metrics(model, kept.dataset)
+    facts = facts_of(
+        model,
+        parent.options | options.model_dump(include=set(options.given("description"))),
+        parent=parent.number,
+        dataset=parent.facts["dataset"],
+        metrics={"training": training, "validation": choice.validation.metrics},
+        pruning=choice.facts,
+        seconds=watch.seconds,
+        notices=notices,
+    )
+    version = Version(model, facts, parent.training, choice.curve, choice.validation.scores)
+    return store.publish(options.model, version, grown)
+
+
+def choose_from_path(
+    grown: Tree,
+    study: Study | None,
+    options: PruneOptions,
+    cutoff: Cutoff | None,
+    threads: Threads,
+    notices: list[Notice],
+    is_held_out: bool = False,
+) -> Choice:
+    path, direct = weakest_link_path(grown, options.cost), options.given("alpha", "max_leaf_nodes")
+    trials = _trials(grown, study, options, threads, notices, is_held_out)
+    facts: dict[str, Any] = {"chosen_by": "held_out" if is_held_out else "cross_validation"}
+    curve = None
+    if study and trials:
+        facts["metric"] = metric = _metric(options, study)
+        curve = score_path(path, trials, study.weighted, metric, cutoff)
+    if options.alpha is not None:
+        step, facts["chosen_by"] = path.step_at(options.alpha), "alpha"
+    elif options.max_leaf_nodes is not None:
+        step, facts["chosen_by"] = path.step_within(options.max_leaf_nodes), "max_leaf_nodes"
+    elif curve is not None or len(path.alphas) == 1:
+        step, facts["rule"] = 0 if curve is None else curve.choose(options.rule), options.rule
+    else:
+        raise Problem(
+            "too_few_rows",
+            "Choosing a subtree takes at least 2 folds. Give alpha, max_leaf_nodes or held-out "
+            "rows instead.",
+        )
+    alpha = float(path.alphas[step]) if options.alpha is None else options.alpha
+    facts = {"alpha": alpha, "cost": options.cost, **facts}
+    typical, validation = float(path.typical_alphas()[step]), Validation()
+    if study and curve is not None:
+        facts |= {name: float(figures[step]) for name, figures in curve._asdict().items()}
+        validation = study.validate(trials, cutoff, typical, options.cost, optimistic=not direct)
+    return Choice(path.subtree(step), facts, curve, validation, typical)
+
+
+def _check_combination(options: PruneOptions, has_table: bool) -> None:
+    ways = options.given("alpha", "max_leaf_nodes", "nodes") + ["a table"] * has_table
+    if len(ways) > 1:
+        raise Problem(
+            "conflicting_options", f"{ways[0]} and {ways[1]} each choose the tree. Give one."
+        )
+    way = ways[0] if ways else "cross-validation"
+    if unused := options.given(*_UNUSED_BY[way]):
+        raise Problem(
+            "conflicting_options", f"{unused[0]} has no effect on pruning by {way}. Leave it out."
+        )
+
+
+def _trials(
+    grown: Tree,
+    study: Study | None,
+    options: PruneOptions,
+    threads: Threads,
+    notices: list[Notice],
+    is_held_out: bool,
+) -> list[Trial]:
+    if study is None:
+        wants_folds = options.folds and options.given("metric", *_FOLD_OPTIONS)
+        if options.given("alpha", "max_leaf_nodes") and not wants_folds:
+            return []
+        raise Problem(
+            "data_not_kept",
+            "Cross-validation needs the training table, which the store does not hold. Send "
+            "held-out rows, or give only alpha, max_leaf_nodes or nodes.",
+        )
+    if is_held_out:
+        return [try_on(grown, study.dataset, np.arange(len(study.dataset)))]
+    group = options.group if "group" in options.model_fields_set else study.options.group
+    seed = study.options.seed if options.seed is None else options.seed
+    folding = Folding(options.folds, bool(options.given("folds")), group, seed)
+    return study.cross_validate(folding, threads, notices)
+
+
+def _metric(options: PruneOptions, study: Study) -> Metric:
+    schema = study.dataset.schema
+    default: Metric = "brier" if schema.target.classes else "squared_error"
+    metric = options.metric or default
+    if (metric == "squared_error") != (default == "squared_error"):
+        raise Problem(
+            "conflicting_options", f"metric {metric} does not suit a {schema.task}. Try {default}."
+        )
+    return metric
+
+
+def _snip(version: Version, ids: list[int]) -> Choice:
+    tree = version.model.tree
+    if strangers := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
+        raise Problem(
+            "unknown_node",
+            f"Version {version.number} has no split at node {listed(strangers)}. "
+            f"GET /models/{version.name}/versions/{version.number}/tree lists its nodes.",
+        )
+    facts = {"alpha": None, "cost": None, "chosen_by": "nodes", "nodes": ids}
+    return Choice(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)), facts)
+
+
+def _kept_study(store: Store, version: Version) -> Study | None:
+    dataset = version.facts["dataset"]
+    if dataset is None or not store.has_table(dataset):
+        return None
+    return _study(store.table(dataset), version, version.options["absent"] or "missing", None)
+
+
+def _study(
+    table: Table, version: Version, absent: Absent | None, wanted: list[int] | None
+) -> Study:
+    options, schema = TrainOptions(model=version.name, **version.options), version.model.schema
+    roles = Roles(
+        schema.target.name, options.weight, missing_values=options.missing_values, absent=absent
+    )
+    return Study(table, read_dataset(table, schema, roles, wanted), options)

@@ -1,0 +1,152 @@
+"""The options of each operation. The OpenAPI page is written from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from espalier.engine.growth.options import CriterionName, ThresholdStyle
+from espalier.engine.pruning.path import Cost
+from espalier.engine.pruning.validation import Metric, Rule
+from espalier.engine.schema import Label, Task
+from espalier.service.tables.table import Absent
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+MAX_FOLDS = 100
+_LARGEST = 2**31 - 1
+
+StrictCode = Literal["unseen_category", "outside_training_range"]
+Strict = bool | list[StrictCode]
+ModelName = Annotated[
+    str,
+    Field(pattern=NAME_PATTERN, description="The model's name, folded to lower case."),
+    AfterValidator(str.lower),
+]
+Count = Annotated[int, Field(ge=1, le=_LARGEST)]
+Size = Annotated[float, Field(ge=0, le=1e300)]
+Folds = Annotated[int, Field(ge=0, le=MAX_FOLDS)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    model: ModelName
+
+    def given(self, *names: str) -> list[str]:
+        """Those of these options that the caller set."""
+        return [n for n in names if n in self.model_fields_set and getattr(self, n) is not None]
+
+
+class Policy(Options):
+    cutoff: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
+    """Of two classes, predict this one from this probability up, as in {"bad": 0.1}."""
+    favourable: Label | None = None
+    """The outcome that the subject wants: a class, or "high" or "low"."""
+    strict: Strict = False
+    """The warnings that refuse a scoring request instead. true means both."""
+
+
+class TrainOptions(Policy):
+    target: str | int
+    """The column to predict: its name, or its position, where -1 is the last."""
+    task: Task | None = None
+    """By default, classification for text, booleans and integers of at most 20 values."""
+    features: list[str] | None = None
+    """The columns to use. By default all but the target, weight, group, ids and empty ones."""
+    ignore: list[str] = []
+    """Columns to leave out."""
+    categorical: list[str] = []
+    """Columns to read as categories, whatever they hold."""
+    missing_values: list[Label] | dict[str, list[Label]] = []
+    """Further cells that mean a gap, in every column or by column. Scoring reads them so too."""
+    absent: Absent | None = None
+    """What a key that a row lacks stands for. By default a gap, with a warning."""
+    weight: str | None = None
+    """The column of row weights."""
+    class_weight: (
+        Literal["balanced"] | dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] | None
+    ) = None
+    """"balanced", or a weight for each class, as in {"bad": 3}. Classes left out weigh 1."""
+    kind: Literal["tree"] = "tree"
+    criterion: CriterionName | None = None
+    """By default gini for classes and squared_error for numbers."""
+    splitter: Literal["exact"] = "exact"
+    search: Literal["greedy"] = "greedy"
+    missing: Literal["learn"] = "learn"
+    """Each split tries gaps on both sides, and missing against present."""
+    max_depth: Count | None = None
+    """The most splits from the root to a leaf."""
+    max_leaf_nodes: Count | None = None
+    """The most leaves. The tree then grows best first."""
+    min_samples_split: Annotated[int, Field(ge=2, le=_LARGEST)] = 2
+    """The fewest rows in a node that may be split."""
+    min_samples_leaf: Count = 1
+    """The fewest rows in a leaf."""
+    min_impurity_decrease: Size = 0.0
+    """The least fall in impurity, times the node's share of the weight, that earns a split."""
+    ccp_alpha: Size = 0.0
+    """Prune at this price for a leaf, in units of impurity."""
+    category_penalty: Annotated[float, Field(ge=0, le=1e6)] = 2.0
+    """Offsets the luck of a category with over 10 levels. 0 is textbook CART."""
+    thresholds: ThresholdStyle = "midpoint"
+    """round takes the number with the fewest digits that cuts the training rows the same way."""
+    folds: Folds = 5
+    """Folds of cross-validation for the validation metrics. 0 skips them."""
+    group: str | None = None
+    """Rows that are equal in this column share a fold."""
+    seed: Seed = 0
+    """Decides how rows are dealt into folds."""
+    prune: bool = False
+    """Prune as /prune does by default, and publish only the pruned tree."""
+    keep_data: bool = True
+    """Keep the table in the store, so that /prune can cross-validate."""
+    description: Annotated[str, Field(max_length=10_000)] | None = None
+    """Free text."""
+
+
+class OfVersion(Options):
+    version: Count | str | None = None
+    """A number, or "latest", which is the default."""
+
+
+class PruneOptions(OfVersion):
+    alpha: Size | None = None
+    """Take the best subtree at this price for a leaf."""
+    max_leaf_nodes: Count | None = None
+    """Take the largest subtree on the path that has at most this many leaves."""
+    nodes: Annotated[list[Annotated[int, Field(ge=0, le=_LARGEST)]], Field(min_length=1)] | None = (
+        None
+    )
+    """Make leaves of these nodes of the named version itself."""
+    rule: Rule = "min"
+    """one_se takes the smallest tree within one standard error of the best."""
+    cost: Cost = "impurity"
+    """What alpha is traded against. error is the share of rows misclassified."""
+    metric: Metric | None = None
+    """How held-out rows are scored. By default brier or squared_error."""
+    folds: Folds = 10
+    """Folds of cross-validation. Beside alpha or max_leaf_nodes, 0 skips it."""
+    group: str | None = None
+    """Rows that are equal in this column share a fold. By default as in training."""
+    seed: Seed | None = None
+    """By default as in training."""
+    absent: Absent | None = None
+    """What a key that a held-out row lacks stands for. By default it is refused."""
+    description: Annotated[str, Field(max_length=10_000)] | None = None
+    """Free text. By default the parent's."""
+
+
+class ReviseOptions(OfVersion, Policy):
+    """Policy that is left out stays as it is, and null removes it."""
+
+    description: Annotated[str, Field(max_length=10_000)] | None = None
+    """Free text. By default the parent's."""
+
+
+class ScoreOptions(OfVersion):
+    absent: Absent | None = None
+    """What a key that a row lacks stands for. By default it is refused."""
+    strict: Strict = False
+    """Warnings that refuse this request, beside those that the version names."""

@@ -1,0 +1,63 @@
+"""What the service tells a caller: problems that stop a request, and warnings that do not."""
+
+import difflib
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+MAX_LISTED = 20
+_MAX_SHOWN = 60
+
+
+class Fault(TypedDict):
+    row: NotRequired[int]
+    line: NotRequired[int]
+    column: NotRequired[str]
+    option: NotRequired[str]
+    message: str
+
+
+class Notice(TypedDict):
+    code: str
+    message: str
+    column: NotRequired[str]
+    rows: NotRequired[list[int]]
+    count: NotRequired[int]
+
+
+class Problem(Exception):  # noqa: N818 - RFC 9457's word
+    """`code` is stable, and `detail` says what to change."""
+
+    def __init__(self, code: str, detail: str, errors: Sequence[Fault] = ()) -> None:
+        super().__init__(code, detail, errors[:MAX_LISTED])
+        self.code, self.detail, self.errors = code, detail, list(errors[:MAX_LISTED])
+
+
+def shown(value: Any) -> str:
+    """A user's value as it appears in a message."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "…"
+
+
+def listed(values: Iterable[Any], most: int = 5) -> str:
+    values = list(values)
+    text = ", ".join(map(shown, values[:most]))
+    return text if len(values) <= most else f"{text} and {len(values) - most} more"
+
+
+def nearest(name: str, choices: Iterable[str]) -> str | None:
+    folded = {choice.casefold()[:_MAX_SHOWN]: choice for choice in choices}
+    matches = difflib.get_close_matches(name.casefold()[:_MAX_SHOWN], folded, n=1)
+    return folded[matches[0]] if matches else None
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence to add to a message, or nothing."""
+    match = nearest(name, choices)
+    return "" if match is None else f" Did you mean {shown(match)}?"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

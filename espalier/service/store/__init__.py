@@ -1,0 +1,1 @@
+"""Versions and datasets at rest."""

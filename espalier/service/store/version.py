@@ -1,0 +1,129 @@
+"""A version, and the one file that holds it: a JSON manifest and arrays in a NumPy archive."""
+
+import io
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import orjson
+
+from espalier.engine.diagnostics.metrics import ClassScores
+from espalier.engine.model import Cutoff, Model
+from espalier.engine.pruning.validation import Curve
+from espalier.engine.schema import Feature, Schema, Target
+from espalier.engine.splits import Splits
+from espalier.engine.tree import Statistics, Tree
+from espalier.service.problems import Problem
+from espalier.service.tables.encoding import Encoder
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Training:
+    """What later requests need to know of the training, beyond its options."""
+
+    positional: bool  # The rows were arrays without names.
+    class_weights: list[float]
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    model: Model
+    facts: dict[str, Any]  # As the API shows them, less the model's name and the number.
+    training: Training
+    curve: Curve | None = None  # Held-out error along the grown tree's pruning path.
+    held_out: ClassScores | None = None  # For two classes, to score any cutoff without the rows.
+    name: str = field(default="", kw_only=True)
+    number: int = field(default=0, kw_only=True)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        options: dict[str, Any] = self.facts["options"]
+        return options
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.model.schema, self.model.router.features.tolist())
+
+    def described(self) -> dict[str, Any]:
+        return {"model": self.name, "version": self.number, **self.facts}
+
+
+def require_known_format(number: int) -> None:
+    if number > FORMAT:
+        raise Problem(
+            "newer_format",
+            f"The store holds format {number}, and this server reads up to {FORMAT}. Upgrade it.",
+        )
+
+
+def pack(version: Version, grown: Tree) -> bytes:
+    """`grown` is the tree before any pruning. Each version holds its own copy."""
+    model, arrays = version.model, dict[str, Any]()
+    manifest = {
+        "format": FORMAT,
+        "nonce": uuid.uuid4().hex,  # No two versions share a file, so deleting one is safe.
+        "facts": version.facts,
+        "training": asdict(version.training),
+        "schema": asdict(model.schema),
+        "cutoff": model.cutoff and list(model.cutoff),
+        "trees": len(model.trees),
+    }
+    trees = {f"tree{index}": tree for index, tree in enumerate(model.trees)}
+    for prefix, tree in (trees | ({} if grown in model.trees else {"grown": grown})).items():
+        parts = {"is_split": tree.is_split, "ids": tree.ids, "value": tree.value}
+        parts |= tree.splits._asdict() | tree.statistics._asdict()
+        arrays |= {f"{prefix}.{name}": array for name, array in parts.items()}
+    for prefix, extra in (("curve", version.curve), ("held_out", version.held_out)):
+        if extra is not None:
+            arrays |= {f"{prefix}.{name}": array for name, array in extra._asdict().items()}
+    buffer = io.BytesIO()
+    text = np.frombuffer(orjson.dumps(manifest), np.uint8)
+    np.savez(buffer, allow_pickle=False, manifest=text, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(stored: bytes, name: str, number: int) -> Version:
+    with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
+        manifest = orjson.loads(arrays["manifest"].tobytes())
+        require_known_format(manifest["format"])
+        schema = _schema(manifest["schema"])
+        trees = tuple(_tree(arrays, f"tree{index}", schema) for index in range(manifest["trees"]))
+        curve, held_out = _part(arrays, "curve", Curve), _part(arrays, "held_out", ClassScores)
+    model = Model(schema, trees, manifest["cutoff"] and Cutoff(*manifest["cutoff"]))
+    training = Training(**manifest["training"])
+    return Version(model, manifest["facts"], training, curve, held_out, name=name, number=number)
+
+
+def unpack_grown(stored: bytes, version: Version) -> Tree:
+    with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
+        if "grown.ids" not in arrays:
+            return version.model.tree
+        return _tree(arrays, "grown", version.model.schema)
+
+
+def _schema(stored: dict[str, Any]) -> Schema:
+    def frozen(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+
+    features = tuple(Feature(**frozen(feature)) for feature in stored["features"])
+    return Schema(features, Target(**frozen(stored["target"])))
+
+
+def _part(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Any:
+    if f"{prefix}.{kind._fields[0]}" not in arrays:
+        return None
+    return kind(*(arrays[f"{prefix}.{name}"] for name in kind._fields))
+
+
+def _tree(arrays: Mapping[str, Any], prefix: str, schema: Schema) -> Tree:
+    is_split, ids, value = (arrays[f"{prefix}.{name}"] for name in ("is_split", "ids", "value"))
+    tree = Tree(
+        is_split, ids, value, _part(arrays, prefix, Splits), _part(arrays, prefix, Statistics)
+    )
+    tree.validate(schema)
+    return tree

@@ -1,0 +1,1 @@
+"""From bytes and JSON rows to the numbers that the engine reads."""

@@ -1,0 +1,87 @@
+"""What one cell means. These rules serve every format, in training and in scoring."""
+
+import math
+import re
+from collections.abc import Collection
+from datetime import UTC, datetime
+from enum import IntEnum
+
+from espalier.engine.schema import EPOCH, MICROSECOND, label_text
+from espalier.service.tables.table import EXACT_INTEGERS, Cell, folded
+
+MARKERS = frozenset({"na", "n/a", "nan", "null", "?", "-"})
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.ASCII | re.I)
+_INTEGER = re.compile(r"[+-]?\d{1,400}", re.ASCII)
+_PADDED = re.compile(r"0\d+", re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
+_LOCAL_SPELLING = re.compile(
+    r"[+-]?[$€£]? ?\d{1,15}([,.'\u00a0\u202f ]\d{1,15}){0,6} ?[%$€£]?"
+    r"|\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?"
+    r"|[A-Za-z]{3,9}\.? \d\d?, \d{4}",
+    re.ASCII,
+)
+
+
+class Kind(IntEnum):
+    GAP = 0
+    MARKER = 1  # NA and its like: a gap among numbers or dates, and a level among words.
+    NUMBER = 2
+    INEXACT = 3  # An integer that float64 has to round.
+    PADDED = 4  # Digits after a leading zero.
+    INFINITE = 5
+    DATE = 6
+    LOCAL = 7  # A number or a date in a spelling that could be read in more than one way.
+    WORD = 8
+
+
+NUMBERS = (Kind.NUMBER, Kind.INEXACT, Kind.PADDED, Kind.INFINITE)
+GAPS = (Kind.GAP, Kind.MARKER)
+
+
+def cell_text(cell: Cell) -> str:
+    """The level that a cell stands for. A gap is the empty text."""
+    return "" if cell is None else label_text(cell).strip()
+
+
+def level_key(text: str) -> str:
+    """Levels that agree in this match loosely: "Oak" and "oak", "3.0" and "3", but not "007"."""
+    whole, point, fraction = text.partition(".")
+    return (
+        whole if point and _INTEGER.fullmatch(whole) and not fraction.strip("0") else folded(text)
+    )
+
+
+def read_cell(cell: Cell, missing_values: Collection[str] = ()) -> tuple[Kind, float]:
+    """A cell's kind, and its value if it is a number or a date."""
+    text = cell_text(cell)
+    if not text or text in missing_values:
+        return Kind.GAP, math.nan
+    if _NUMBER.fullmatch(text):
+        return _read_number(text)
+    if text.lower() in MARKERS:
+        return Kind.MARKER, math.nan
+    if _DATE.fullmatch(text):
+        return _read_date(text)
+    return Kind.LOCAL if _LOCAL_SPELLING.fullmatch(text) else Kind.WORD, math.nan
+
+
+def _read_number(text: str) -> tuple[Kind, float]:
+    number = float(text)
+    if math.isinf(number):
+        return Kind.INFINITE, number
+    if _PADDED.fullmatch(text):
+        return Kind.PADDED, number
+    if abs(number) >= EXACT_INTEGERS and _INTEGER.fullmatch(text) and int(text) != int(number):
+        return Kind.INEXACT, number
+    return Kind.NUMBER, number
+
+
+def _read_date(text: str) -> tuple[Kind, float]:
+    try:
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo:
+            moment = moment.astimezone(UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        return Kind.WORD, math.nan
+    return Kind.DATE, float((moment - EPOCH) // MICROSECOND)

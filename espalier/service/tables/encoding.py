@@ -1,0 +1,108 @@
+"""Reading a table by the features that a model already has."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from espalier.engine.arrays import Flags, Floats, Ints
+from espalier.engine.schema import Feature, Schema
+from espalier.service.problems import Fault, Notice, Problem, counted, listed, nearest, shown
+from espalier.service.tables.cells import level_key
+from espalier.service.tables.json_rows import JsonCells, ObjectRows
+from espalier.service.tables.reading import Reading
+from espalier.service.tables.table import Absent, Column, Names, Table
+
+
+class Encoded(NamedTuple):
+    values: Floats  # [feature, row]
+    notices: list[Notice]
+    unseen: dict[tuple[str, int], str]  # The levels that were read as gaps, by feature and row.
+
+
+class Encoder:
+    def __init__(self, schema: Schema, wanted: Sequence[int], taken: Iterable[str] = ()) -> None:
+        """Neither a feature's name nor one in `taken` may loosely stand for another."""
+        self._features = [schema.features[index] for index in wanted]
+        self._all_names = {feature.name for feature in schema.features} | {
+            schema.target.name,
+            *taken,
+        }
+        self._levels = {each.name: Names(each.levels, level_key) for each in self._features}
+
+    def encode(
+        self,
+        table: Table,
+        absent: Absent | None = None,
+        strict: Collection[str] = (),
+        rows: Ints | None = None,
+    ) -> Encoded:
+        rows = np.arange(len(table)) if rows is None else rows
+        encoded = Encoded(np.empty((len(self._features), len(rows))), [], {})
+        for feature, values in zip(self._features, encoded.values, strict=True):
+            column = self._find(table, feature.name, absent).take(rows)
+            reading = Reading(column, feature.missing_values, absent)
+            if feature.type == "category":
+                values[:], is_unseen = reading.levels(self._levels[feature.name])
+                if is_unseen.any():
+                    _report_unseen(reading, feature, is_unseen, strict, encoded)
+                continue
+            is_date = feature.type == "date"
+            values[:] = reading.dates() if is_date else reading.numbers(encoded.notices)
+            if feature.low is None or feature.high is None:
+                continue
+            if (outside := (values < feature.low) | (values > feature.high)).any():
+                encoded.notices.append(_outside(column, feature, outside, strict))
+        return encoded
+
+    def _find(self, table: Table, name: str, absent: Absent | None) -> Column:
+        column = table.find(name, self._all_names)
+        if absent is None and (column is None or column.absent is not None):
+            raise self._lacking(table, name, column)
+        if column is None:
+            cells, everywhere = JsonCells([None] * len(table), set()), np.ones(len(table), np.bool_)
+            return Column(name, cells, np.arange(len(table)), absent=everywhere)
+        return column
+
+    def _lacking(self, table: Table, name: str, column: Column | None) -> Problem:
+        holder, names = "The table", table.names
+        faults = [Fault(column=name, message="The column is required.")]
+        remedy = "Add the column, with empty cells where the value is missing."
+        if column is not None and column.absent is not None and isinstance(table, ObjectRows):
+            faults = column.faults(column.absent, lambda _: "The key is required.")
+            holder, names = f"Row {faults[0]['row']}", list(table.rows[faults[0]["row"]])
+            remedy = 'Send null for a missing value, or set absent to "missing" for sparse rows.'
+        similar = nearest(name, (other for other in names if other not in self._all_names))
+        hint = "" if similar is None else f" It has {shown(similar)}: is that a misspelling?"
+        return Problem("missing_feature", f"{holder} has no {shown(name)}.{hint} {remedy}", faults)
+
+
+def _report_unseen(
+    reading: Reading, feature: Feature, where: Flags, strict: Collection[str], encoded: Encoded
+) -> None:
+    column, (texts, codes) = reading.column, reading.texts
+    if "unseen_category" in strict:
+        remedy = f"The levels are {listed(feature.levels, 10)}."
+        raise column.problem("unseen_category", where, "was not seen in training", remedy)
+    unseen = {(feature.name, row): texts[codes[row]] for row in np.flatnonzero(where).tolist()}
+    message = (
+        f"Training never saw {listed(dict.fromkeys(unseen.values()))} in {shown(feature.name)}, "
+        f"so it is routed as missing in {counted(len(unseen), 'row')}."
+    )
+    encoded.notices.append(column.notice("unseen_category", message, where))
+    encoded.unseen.update(unseen)
+
+
+def _outside(column: Column, feature: Feature, where: Flags, strict: Collection[str]) -> Notice:
+    ends = [
+        shown(feature.decode(end or 0.0)).removesuffix(".0") for end in (feature.low, feature.high)
+    ]
+    span = f"{ends[0]} to {ends[1]}"
+    if "outside_training_range" in strict:
+        complaint, remedy = "is outside the training range", f"That range is {span}."
+        raise column.problem("outside_training_range", where, complaint, remedy)
+    message = (
+        f"{shown(feature.name)} is outside its training range, {span}, in "
+        f"{counted(where.sum(), 'row')}. A tree treats such a value like the nearest that it saw."
+    )
+    return column.notice("outside_training_range", message, where)

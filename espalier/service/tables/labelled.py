@@ -1,0 +1,146 @@
+"""Tables with a target: learning a schema from one, and reading one by a schema."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from espalier.engine.arrays import Floats, Ints
+from espalier.engine.dataset import Dataset
+from espalier.engine.schema import Feature, Label, Schema, Target, Task
+from espalier.service.problems import Notice, Problem, counted, shown
+from espalier.service.tables.cells import GAPS, cell_text
+from espalier.service.tables.encoding import Encoder
+from espalier.service.tables.features import infer_type, is_identifier, learn_feature
+from espalier.service.tables.reading import Reading
+from espalier.service.tables.table import Absent, Column, Table, check_names
+from espalier.service.tables.targets import learn_target, read_target, read_weights
+
+MAX_CELLS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for, by its exact name."""
+
+    target: str
+    weight: str | None = None
+    features: Sequence[str] = ()
+    named_features: bool = False  # The user chose them, so none is left out.
+    categorical: Sequence[str] = ()
+    missing_values: Sequence[Label] | dict[str, list[Label]] = field(default_factory=list)
+    absent: Absent | None = None
+
+    def read(self, column: Column) -> Reading:
+        declared = self.missing_values
+        cells = declared.get(column.name, []) if isinstance(declared, dict) else declared
+        absent = None if column.name in (self.target, self.weight) else self.absent
+        return Reading(column, sorted(set(map(cell_text, cells))), absent)
+
+
+class Labelled(NamedTuple):
+    dataset: Dataset
+    rows: Ints  # Where in the table each row of the dataset came from.
+    notices: list[Notice]
+
+
+def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
+    check_names(table.names)
+    if len(table) * len(roles.features) > MAX_CELLS:
+        raise Problem(
+            "too_many_cells",
+            f"{len(table):,} rows of {len(roles.features):,} features, held as a dense table, pass "
+            f"the limit of {MAX_CELLS:,} cells. Send fewer rows, or name fewer features.",
+        )
+    notices = list(table.notices)
+    weight = None if roles.weight is None else table.column(roles.weight)
+    reading = _weighty_targets(table.column(roles.target), weight, roles)
+    target = learn_target(reading, task, notices)
+    rows, labels, weights = _labelled_rows(reading, target, weight, roles, notices)
+    learned = {}
+    for name in sorted(roles.features):
+        if feature := _learn(roles.read(table.column(name).take(rows)), roles, notices):
+            learned[name] = feature
+    if not learned:
+        reasons = " ".join(notice["message"] for notice in notices[:3])
+        raise Problem("no_features", f"The table has no column left to split on. {reasons}".strip())
+    schema = Schema(tuple(feature for feature, _ in learned.values()), target)
+    values = np.empty((len(learned), len(rows)))
+    for line, name in zip(values, list(learned), strict=True):
+        line[:] = learned.pop(name)[1]
+    return Labelled(Dataset(schema, values, labels, weights), rows, notices)
+
+
+def read_dataset(
+    table: Table, schema: Schema, roles: Roles, wanted: Sequence[int] | None
+) -> Labelled:
+    """Only the `wanted` features are read, and the rest are left as gaps.
+
+    None is for the training table itself, where every name is exact and stands for no other.
+    """
+    notices, taken = list(table.notices), {feature.name for feature in schema.features}
+    if wanted is None:
+        wanted, taken = range(len(schema.features)), set(table.names)
+    weight = None if roles.weight is None else _require(table, roles.weight, "weight", taken)
+    reading = _weighty_targets(_require(table, roles.target, "target", taken), weight, roles)
+    rows, labels, weights = _labelled_rows(reading, schema.target, weight, roles, notices)
+    encoded = Encoder(schema, wanted, taken).encode(table, roles.absent, rows=rows)
+    values = encoded.values
+    if len(wanted) < len(schema.features):
+        values = np.full((len(schema.features), len(rows)), np.nan)
+        values[list(wanted)] = encoded.values
+    return Labelled(Dataset(schema, values, labels, weights), rows, notices + encoded.notices)
+
+
+def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:
+    column = table.find(name, taken)
+    if column is None or (column.absent is not None and column.absent.all()):
+        raise Problem("unknown_column", f"The rows need the {role} column, {shown(name)}.")
+    return column
+
+
+def _weighty_targets(target: Column, weight: Column | None, roles: Roles) -> Reading:
+    """A row of weight 0 goes first, so that it has no say even in a column's type."""
+    if weight is not None:
+        target = target.take(np.flatnonzero(roles.read(weight).numbers([]) != 0))
+    return roles.read(target)
+
+
+def _labelled_rows(
+    reading: Reading, target: Target, weight: Column | None, roles: Roles, notices: list[Notice]
+) -> tuple[Ints, Floats, Floats]:
+    column, labels = reading.column, read_target(reading, target, notices)
+    unlabelled = np.isnan(labels)
+    if unlabelled.all():
+        wanted = f"a value of {shown(column.name)}" + (" and a weight above 0" if weight else "")
+        raise Problem("empty_table", f"No row has {wanted}. Send some that do.")
+    if unlabelled.any():
+        message = f"Left out {counted(unlabelled.sum(), 'row')} with no {shown(column.name)}."
+        notices.append(column.notice("missing_target", message, unlabelled))
+    rows = column.rows[~unlabelled]
+    weights = np.ones(len(rows)) if weight is None else read_weights(roles.read(weight.take(rows)))
+    return rows, labels[~unlabelled], weights
+
+
+def _learn(reading: Reading, roles: Roles, notices: list[Notice]) -> tuple[Feature, Floats] | None:
+    column, name, own = reading.column, shown(reading.column.name), list[Notice]()
+    is_declared = column.name in roles.categorical
+    feature_type = "category" if is_declared else infer_type(reading, own)
+    if reading.where(*GAPS).all() and (not is_declared or not any(reading.texts[0])):
+        if not roles.named_features:
+            notices.append(column.notice("empty_column", f"{name} is empty, so it is left out."))
+            return None
+        feature_type = "number"
+    if feature_type == "category" and not roles.named_features and is_identifier(reading):
+        message = f"{name} looks like an id, so it is left out. To use it, name it in features."
+        notices.append(column.notice("id_column", message))
+        return None
+    if roles.absent is None and column.absent is not None and column.absent.any():
+        message = (
+            f"{name} is absent from {counted(column.absent.sum(), 'row')}, where it is read as "
+            'missing. Check its spelling, or set absent to "missing" or "zero".'
+        )
+        own.append(column.notice("absent_keys", message, column.absent))
+    notices += own
+    return learn_feature(reading, feature_type, notices)

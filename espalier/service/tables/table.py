@@ -1,0 +1,162 @@
+"""A table as it arrived, whatever its format: named columns of cells that are not yet typed."""
+
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Literal, Protocol, Self
+
+import numpy as np
+
+from espalier.engine.arrays import Flags, Floats, Ints
+from espalier.service.problems import (
+    MAX_LISTED,
+    Fault,
+    Notice,
+    Problem,
+    did_you_mean,
+    listed,
+    shown,
+)
+
+Cell = str | int | float | bool | None
+Absent = Literal["missing", "zero"]
+
+MAX_COLUMNS = 10_000
+EXACT_INTEGERS = 2.0**53
+
+
+class Cells(Protocol):
+    """A format's two quick views of a column. What a cell means is decided in `cells.py`."""
+
+    typed: ClassVar[bool]  # Whether the format tells the text "1" from the number 1.
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Ints) -> Self: ...
+
+    def plain_numbers(self) -> Floats:
+        """The cells that are ordinary numbers beyond doubt, and NaN for the rest."""
+
+    def distinct(self) -> tuple[list[Cell], Ints]:
+        """The different cells, and which of them each row holds."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: Cells
+    rows: Ints  # Each cell's row in the table as it was sent.
+    lines: Ints | None = None  # For a file, the line of each row of the table.
+    absent: Flags | None = None  # The rows that lack this key altogether. Their cells are None.
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, chosen: Ints) -> Self:
+        if len(chosen) == len(self):
+            return self
+        absent = None if self.absent is None else self.absent[chosen]
+        return replace(self, cells=self.cells.take(chosen), rows=self.rows[chosen], absent=absent)
+
+    def cell(self, index: int) -> Cell:
+        return self.cells.take(np.array([index])).distinct()[0][0]
+
+    def faults(self, where: Flags, describe: Callable[[str], str]) -> list[Fault]:
+        """`describe` is given each cell as it should be shown."""
+        faults = []
+        for index in np.flatnonzero(where)[:MAX_LISTED]:
+            row, message = int(self.rows[index]), describe(shown(self.cell(index)))
+            faults.append(Fault(row=row, column=self.name, message=message))
+            if self.lines is not None:
+                faults[-1]["line"] = int(self.lines[row])
+        return faults
+
+    def problem(self, code: str, where: Flags, complaint: str, remedy: str) -> Problem:
+        faults = self.faults(where, lambda cell: f"{cell} {complaint}.")
+        first = faults[0]
+        place = f"line {first['line']}" if "line" in first else f"row {first['row']}"
+        return Problem(code, f"In {shown(self.name)}, {place}: {first['message']} {remedy}", faults)
+
+    def notice(self, code: str, message: str, where: Flags | None = None) -> Notice:
+        notice = Notice(code=code, message=message, column=self.name)
+        if where is not None:
+            notice["rows"], notice["count"] = (
+                self.rows[where][:MAX_LISTED].tolist(),
+                int(where.sum()),
+            )
+        return notice
+
+
+class Table(ABC):
+    notices: Sequence[Notice] = ()
+    is_named = True  # False for arrays that came without `columns`.
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def column(self, name: str) -> Column:
+        """The column of exactly this name."""
+
+    @abstractmethod
+    def to_bytes(self) -> bytes: ...
+
+    @cached_property
+    def _names(self) -> "Names":
+        return Names(self.names)
+
+    def find(self, name: str, taken: Collection[str] = ()) -> Column | None:
+        """The column that stands for `name`. The names in `taken` stand only for themselves."""
+        match = self._names.match(name, taken)
+        return None if match is None else self.column(match)
+
+    def resolve(self, name: str, option: str) -> str:
+        """The name of the column that an option means."""
+        match = self._names.match(name)
+        if match is None:
+            hint = did_you_mean(name, self.names) or f" It has {listed(self.names, 10)}."
+            raise Problem("unknown_column", f"{option}: the table has no {shown(name)}.{hint}")
+        return match
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+class Names:
+    """Names match exactly, or else loosely where only one fits."""
+
+    def __init__(self, names: Iterable[str], fold: Callable[[str], str] = folded) -> None:
+        self.position, self._fold = {name: index for index, name in enumerate(names)}, fold
+
+    @cached_property
+    def alike(self) -> dict[str, list[str]]:
+        alike = defaultdict(list)
+        for name in self.position:
+            alike[self._fold(name)].append(name)
+        return dict(alike)
+
+    def match(self, name: str, taken: Collection[str] = ()) -> str | None:
+        if name in self.position:
+            return name
+        fits = [other for other in self.alike.get(self._fold(name), ()) if other not in taken]
+        return fits[0] if len(fits) == 1 else None
+
+
+def check_names(names: Sequence[str]) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise Problem(
+            "too_many_columns",
+            f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Send only those that the model should use.",
+        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise Problem(
+            "duplicate_column", f"More than one column is called {listed(repeated)}. Rename them."
+        )

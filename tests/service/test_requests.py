@@ -1,0 +1,144 @@
+"""What a caller is told when a request is wrong, and the schema of what is right."""
+
+import jsonschema
+import pytest
+
+from tests.server import PENGUINS, checked, rows_of
+
+ROWS = rows_of(x=[1, 2, 5, 9], w=[1, 1, 1, 1], y="abab")
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ({"max_dept": 3}, "unknown_option", 'Did you mean "max_depth"?'),
+        ({"max_depth": 0}, "invalid_option", "greater than or equal to 1"),
+        ({"max_depth": True}, "invalid_option", "max_depth is true"),
+        ({"criterion": "gain"}, "invalid_option", "'gini', 'entropy'"),
+        ({"folds": 1}, "invalid_option", "at least 2"),
+        ({"model": "../up"}, "invalid_option", "1 to 64 letters"),
+        ({"model": "a\n"}, "invalid_option", "1 to 64 letters"),
+        ({"target": "yy"}, "unknown_column", 'Did you mean "y"?'),
+        ({"target": 7}, "unknown_column", "position 7"),
+        ({"ignore": ["nothing"]}, "unknown_column", '"x", "w", "y"'),
+        ({"features": ["y"]}, "conflicting_options", "both target and features"),
+        ({"features": ["w"], "weight": "w"}, "conflicting_options", "both weight and features"),
+        ({"task": "regression", "criterion": "gini"}, "conflicting_options", "criterion asks"),
+        ({"task": "regression"}, "invalid_cell", "is not a number"),
+        ({"cutoff": 0.1}, "invalid_option", '{"bad": 0.1}'),
+        ({"cutoff": {"c": 0.1}}, "unknown_class", '"a", "b"'),
+        ({"favourable": "high"}, "unknown_class", '"a", "b"'),
+        ({"class_weight": {"c": 2}}, "unknown_class", "class_weight"),
+        ({"dataset": "0" * 64}, "conflicting_options", "one table"),
+    ],
+    ids=str,
+)
+def test_a_wrong_training_option_is_named_with_its_remedy(api, options, code, words):
+    problem = api.train(ROWS, fails=code, **options)
+    assert problem["status"] == 422
+    assert words in problem["detail"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"alpha": 0.1, "max_leaf_nodes": 2},
+        {"alpha": 0.1, "rule": "one_se"},
+        {"alpha": 0.1, "rows": ROWS},
+        {"nodes": [0], "cost": "error"},
+        {"rows": ROWS, "folds": 3},
+        {"metric": "squared_error"},
+    ],
+    ids=str,
+)
+def test_a_pruning_option_that_would_be_ignored_is_refused(api, options):
+    api.train(ROWS)
+    assert api.prune(fails="conflicting_options", **options)["status"] == 422
+
+
+def test_the_query_string_takes_the_same_options(api):
+    query = {
+        "target": 0,
+        "features": ["island", "year", "sex"],
+        "categorical": "year",
+        "class_weight": '{"Adelie": 2}',
+        "keep_data": "False",
+        "description": "123",
+        "ccp_alpha": "1e-3",
+    }
+    options = api.train(PENGUINS, **query)["options"]
+    assert {name: options[name] for name in query} == {
+        "target": "species",
+        "features": ["island", "sex", "year"],
+        "categorical": ["year"],
+        "class_weight": {"Adelie": 2},
+        "keep_data": False,
+        "description": "123",
+        "ccp_alpha": 0.001,
+    }
+
+
+def test_query_options_count_beside_a_json_body_unless_they_conflict(api):
+    body = {"model": api.model, "target": "y", "rows": ROWS}
+    assert checked(api.http.post("/train?max_depth=1&target=y", json=body))["depth"] == 1
+    checked(api.http.post("/train?target=x", json=body), "conflicting_options")
+    checked(api.http.post("/train?max_depth=1&max_depth=2", json=body), "invalid_option")
+    assert checked(api.http.post(f"/prune?model={api.model}&nodes=0"))["leaves"] == 1
+    assert '"cost"' in api.get("pruning", cots="error", fails="unknown_option")["detail"]
+
+
+@pytest.mark.parametrize("route", ["/train", "/predict", "/explain"])
+def test_a_body_of_the_wrong_shape_gets_an_example(api, route):
+    assert "A body that works" in checked(api.http.post(route, json=ROWS), "invalid_body")["detail"]
+    assert "A body that works" in checked(api.http.post(route, json={}), "invalid_option")["detail"]
+    for headers in ({}, {"Content-Type": "application/x-www-form-urlencoded"}):
+        response = api.http.post(route, content=PENGUINS, headers=headers)
+        assert "Content-Type: text/csv" in checked(response, "unsupported_media_type")["detail"]
+
+
+@pytest.mark.parametrize("rows", [{}, 3, [3], [{}, []], [None], [[1], [1, 2]], [[]], [{}]], ids=str)
+def test_rows_of_any_wrong_shape_are_a_422(api, rows):
+    api.train(ROWS)
+    for route, options in [
+        ("/train", {"target": "y"}),
+        ("/prune", {}),
+        ("/predict", {"version": 1}),
+    ]:
+        response = api.http.post(route, json={"model": api.model, "rows": rows} | options)
+        assert response.status_code == 422, response.text
+
+
+def test_what_does_not_exist_is_a_problem_too(api):
+    api.train(ROWS)
+    assert api.model in api.predict([], model=api.model + "x", fails="model_not_found")["detail"]
+    for version in ("champion", "0", 2):
+        assert api.predict([], version=version, fails="version_not_found")["status"] == 404
+    api.post("/train", target="y", dataset="../models", fails="dataset_not_found")
+    checked(api.http.get("/nothing"), "not_found")
+    checked(api.http.get("/predict"), "method_not_allowed")
+
+
+def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(server):
+    spec, called = server.http.get("/openapi.json").json(), 0
+    for schema in spec["components"]["schemas"].values():
+        schema["additionalProperties"] = False
+    for path, methods in sorted(spec["paths"].items(), key=lambda item: "delete" in item[1]):
+        for method, operation in methods.items():
+            in_path = [each for each in operation.get("parameters", []) if each["in"] == "path"]
+            url = path.format(**{each["name"]: each["schema"]["examples"][0] for each in in_path})
+            body = operation.get("requestBody", {}).get("content", {}).get("application/json")
+            if body:
+                jsonschema.validate(body["example"], body["schema"])
+            response = server.http.request(method, url, json=body and body["example"])
+            assert response.is_success, response.text
+            if content := operation["responses"][str(response.status_code)].get("content"):
+                schema = content["application/json"]["schema"] | {"components": spec["components"]}
+                jsonschema.validate(response.json(), schema)
+            called += 1
+    assert called >= 14
+
+
+def test_the_docs_page_needs_no_other_host(server):
+    page = server.http.get("/", follow_redirects=True).text
+    assert "http" not in page
+    assert server.http.get("/docs/assets/swagger-ui-bundle.js").is_success

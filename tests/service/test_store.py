@@ -1,0 +1,191 @@
+import errno
+import os
+import random
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+
+import httpx
+import pytest
+
+from espalier.engine.threads import ONE_THREAD
+from espalier.service.operations.facts import Stopwatch
+from espalier.service.operations.train import train
+from espalier.service.options import TrainOptions
+from espalier.service.problems import Problem
+from espalier.service.store.cache import VersionCache
+from espalier.service.store.store import Store
+from espalier.service.tables.json_rows import read_rows
+from tests.server import PENGUINS, Server, rows_of, wait_until
+
+ROWS = rows_of(x=[1, 2], y="ab")
+needs_proc = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs Linux's /proc")
+
+
+def publish(store, model="m"):
+    options = TrainOptions(model=model, target="y", folds=0)
+    return train(store, options, read_rows(ROWS, None), ONE_THREAD, Stopwatch())
+
+
+def flip(path, at):
+    content = bytearray(path.read_bytes())
+    content[at] ^= 1
+    path.write_bytes(content)
+
+
+def test_everything_is_there_after_a_restart(tmp_path):
+    def everything(api):
+        return api.get(), api.nodes(), api.get("pruning"), api.post("/explain", PENGUINS)
+
+    with Server(tmp_path) as server:
+        api = server.api("penguins")
+        api.train(PENGUINS, target="species")
+        pruned, before = api.prune(), everything(api)
+    with Server(tmp_path) as server:
+        assert everything(server.api("penguins")) == before
+        assert server.api("penguins").prune()["digest"] == pruned["digest"]
+
+
+def test_servers_that_train_one_name_at_once_give_distinct_versions(tmp_path):
+    with Server(tmp_path, "--workers", "2") as first, Server(tmp_path) as second:
+        apis = [first.api("m"), second.api("m")]
+
+        def train_and_read_elsewhere(n):
+            version = apis[n % 2].train(rows_of(x=[0, 2 * n + 2], y="ab"))["version"]
+            assert apis[1 - n % 2].nodes(version)[0]["threshold"] == n + 1
+            return version
+
+        with ThreadPoolExecutor(8) as pool:
+            assert sorted(pool.map(train_and_read_elsewhere, range(40))) == list(range(1, 41))
+
+
+def test_a_kill_at_any_moment_loses_nothing_that_was_acknowledged(tmp_path):
+    acknowledged, dice = {}, random.Random(0)
+    for _ in range(4):
+        with Server(tmp_path) as server:
+            api = server.api("m")
+            api.train(ROWS)
+            killer = threading.Timer(dice.uniform(0.05, 0.3), server.kill)
+            killer.start()
+            with pytest.raises(httpx.TransportError):  # noqa: PT012
+                for n in count(len(acknowledged) + 1):
+                    version = api.train(rows_of(x=[0, n], y="ab"))
+                    acknowledged[version["version"]] = version
+            killer.join()
+    store = Store(tmp_path)
+    stored = [store.version("m", event["version"]) for event in store.existing("m").versions()]
+    assert acknowledged
+    assert {v.number: v.described() for v in stored if v.number in acknowledged} == acknowledged
+
+
+def test_a_failure_at_each_step_of_a_write_leaves_the_store_whole(tmp_path, monkeypatch):
+    for failing in count():
+        root, calls = tmp_path / str(failing), count()
+        store = Store(root)
+        with monkeypatch.context() as patch:
+            for name in ("fsync", "link", "mkdir"):
+
+                def step(*arguments, real=getattr(os, name), calls=calls, failing=failing):  # noqa: B008
+                    if next(calls) >= failing:
+                        raise OSError(errno.ENOSPC, "No space left on device")
+                    return real(*arguments)
+
+                patch.setattr(os, name, step)
+            try:
+                publish(store)
+                break
+            except OSError:
+                pass
+        reopened = Store(root)
+        number = publish(reopened).number
+        assert [reopened.version("m", n).facts["leaves"] for n in range(1, number + 1)] == [
+            2
+        ] * number
+    assert failing > 10
+
+
+def test_a_damaged_version_is_refused_by_name_and_the_rest_serve(tmp_path):
+    store = Store(tmp_path)
+    publish(store)
+    (file,) = (tmp_path / "versions").iterdir()
+    publish(store)
+    flip(file, 1000)
+    with Server(tmp_path) as server:
+        problem = server.api("m").predict([{"x": 1}], version=1, fails="damaged_version")
+        assert problem["detail"].startswith('Version 1 of "m" is damaged')
+        assert server.api("m").predictions(x=[1]) == ["a"]
+        assert server.http.delete("/models/m/versions/1").status_code == 204
+        assert not file.exists()
+
+
+def test_a_history_survives_any_flipped_byte_and_admits_worse(tmp_path):
+    publish(Store(tmp_path))
+    event = tmp_path / "models" / "m" / "0000000001"
+    for at in range(event.stat().st_size):
+        flip(event, at)
+        assert Store(tmp_path).existing("m").last_number == 1
+        flip(event, at)
+    event.write_bytes(b"")
+    with pytest.raises(Problem, match="damaged_history"):
+        Store(tmp_path).existing("m")
+
+
+def test_a_damaged_dataset_is_refused_until_it_is_sent_again(tmp_path):
+    store = Store(tmp_path)
+    dataset = publish(store).facts["dataset"]
+    flip(tmp_path / "datasets" / dataset, 15)
+    with pytest.raises(Problem, match="damaged_dataset"):
+        store.table(dataset)
+    publish(store)
+    assert len(store.table(dataset)) == 2
+
+
+def test_the_cache_drops_the_least_recently_used(tmp_path):
+    version, cache = publish(Store(tmp_path)), VersionCache(50_000)
+    for key in "abac":
+        cache.get(key) or cache.put(key, version)
+    assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
+
+
+def training_processes(server):
+    tasks = Path(f"/proc/{server.process.pid}/task").glob("*/children")
+    children = [int(pid) for task in tasks for pid in task.read_text().split()]
+    return [pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
+@needs_proc
+def test_a_stalled_training_blocks_no_prediction_and_a_killed_one_fails_alone(tmp_path):
+    with Server(tmp_path) as server, ThreadPoolExecutor() as pool:
+        api = server.api("m")
+        api.train(ROWS)
+        (trainer,) = training_processes(server)
+        os.kill(trainer, signal.SIGSTOP)
+        trainings = [
+            pool.submit(api.http.post, "/revise", json={"model": "m", "strict": True}) for _ in "ab"
+        ]
+        wait_until(lambda: any(each.done() for each in trainings))
+        assert api.predictions(x=[1, 2]) == ["a", "b"]
+        os.kill(trainer, signal.SIGKILL)
+        assert sorted(each.result().json().get("code", "") for each in trainings) == [
+            "",
+            "training_failed",
+        ]
+        assert api.train(ROWS)["version"] == 3
+
+
+@needs_proc
+def test_training_processes_end_with_their_server(tmp_path):
+    with Server(tmp_path) as server:
+        server.api("m").train(ROWS)
+        (trainer,) = training_processes(server)
+        os.kill(server.process.pid, signal.SIGKILL)
+
+        def has_ended():
+            try:
+                return ") Z " in Path(f"/proc/{trainer}/stat").read_text()
+            except (FileNotFoundError, ProcessLookupError):
+                return True
+
+        assert wait_until(has_ended)
