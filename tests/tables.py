@@ -57,4 +57,4 @@ def rows_at_nodes(tree, dataset):
 
 def predict(tree, table):
     router = Router(tree)
-    return tree.value[router.route(np.asarray(table, float)[:, router.features])]
+    return router.route(np.asarray(table, float)[:, router.features])[1]

@@ -5,7 +5,7 @@ rows walks together, a level at a time, and their loads overlap. Siblings are ad
 leaf points at itself, which makes a step one addition with no branch on the direction.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from espalier.engine.splits import has_level
 from espalier.engine.tree import Tree
 
 _BLOCK = 32
+_LEVELS_BETWEEN_CHECKS = 4  # For an early exit, which a lopsided tree needs.
 _CELLS_PER_COPY = 1 << 17
 
 
@@ -51,57 +52,66 @@ class Router:
         nodes.gaps_right[at] = splits.gaps_right
         nodes.level_start[at] = np.where(np.diff(splits.level_bounds), splits.level_bounds[:-1], -1)
         # Numba takes a plain tuple apart in a fraction of the time of a named one.
-        self._arguments = (*nodes, tree.depth)
+        self._arguments, self._width = (tuple(nodes), tree.value, tree.depth), tree.value.shape[1]
 
-    def route(self, rows: Floats) -> Indices:
-        """The position of each row's leaf. `rows` is [row, entry of `self.features`]."""
+    def route(self, rows: Floats) -> tuple[Indices, Floats]:
+        """Each row's leaf, by position, and its value. `rows` is [row, one of `self.features`]."""
         if rows.shape[1] != len(self.features):
             raise ValueError(f"rows must have {len(self.features)} columns")
-        leaves = np.zeros(len(rows), np.uint32)
-        _route(np.ascontiguousarray(rows), leaves, self._arguments)
-        return leaves
+        leaves, values = np.zeros(len(rows), np.uint32), np.empty((len(rows), self._width))
+        _route(np.ascontiguousarray(rows), leaves, values, *self._arguments)
+        return leaves, values
 
     def route_dataset(self, dataset: Dataset, rows: Ints | None = None) -> Indices:
         rows = np.arange(len(dataset)) if rows is None else rows
-        pieces = np.array_split(rows, 1 + len(rows) * len(self.features) // _CELLS_PER_COPY)
-        table = dataset.values.T
-        return np.concatenate(
-            [self.route(table[piece[:, None], self.features]) for piece in pieces]
-        )
+        cells, table = len(rows) * (len(self.features) + self._width), dataset.values.T
+        pieces = np.array_split(rows, 1 + cells // _CELLS_PER_COPY)
+        return np.concatenate([self.route(table[at[:, None], self.features])[0] for at in pieces])
 
 
 @kernel
 def _route(
     rows: Floats,
     leaves: Indices,
-    tree: tuple[Indices, Floats, Indices, Flags, SmallInts, Bytes, int],
+    values: Floats,
+    arrays: tuple[Any, ...],
+    value: Floats,
+    depth: int,
 ) -> None:
-    nodes, depth = _Nodes(*tree[:6]), tree[6]
+    nodes = _Nodes(*arrays)
     for start in range(0, len(rows), _BLOCK):
         block, at = rows[start : start + _BLOCK], leaves[start : start + _BLOCK]
-        for _ in range(depth):
+        for level in range(depth):
+            if level % _LEVELS_BETWEEN_CHECKS == 0 and _all_arrived(nodes, at):
+                break
             # The constant lets the compiler drop the level test from trees that have none.
             if len(nodes.level_bits):
-                moved = _step(nodes, block, at, True)
+                _step(nodes, block, at, True)
             else:
-                moved = _step(nodes, block, at, False)
-            if not moved:
-                break
+                _step(nodes, block, at, False)
+        answers = values[start : start + _BLOCK]
+        for output in range(value.shape[1]):
+            for lane in range(len(at)):
+                answers[lane, output] = value[at[lane], output]
 
 
 @inlined
-def _step(nodes: _Nodes, block: Floats, at: Indices, has_categories: bool) -> bool:
-    moved = unsigned(0)
+def _all_arrived(nodes: _Nodes, at: Indices) -> bool:
+    lane = 0
+    while lane < len(at) and nodes.left[at[lane]] == at[lane]:
+        lane += 1
+    return lane == len(at)
+
+
+@inlined
+def _step(nodes: _Nodes, block: Floats, at: Indices, has_categories: bool) -> None:
     for lane in range(len(at)):
         node = at[lane]
         value = block[lane, nodes.column[node]]
         if value != value:
-            right = nodes.gaps_right[node]
+            at[lane] = nodes.left[node] + unsigned(nodes.gaps_right[node])
         elif has_categories and nodes.level_start[node] >= 0:
             right = has_level(nodes.level_bits, nodes.level_start[node], value)
+            at[lane] = nodes.left[node] + unsigned(right)
         else:
-            right = value > nodes.threshold[node]
-        child = nodes.left[node] + unsigned(right)
-        moved |= child ^ node
-        at[lane] = child
-    return moved != 0
+            at[lane] = nodes.left[node] + unsigned(value > nodes.threshold[node])

@@ -23,7 +23,8 @@ def test_rows_reach_the_leaves_that_a_plain_walk_reaches(batch):
             values = range(7) if feature.levels else [*cuts, *np.nextafter(cuts, 9), -1e300, 1e300]
             columns.append(random.choice([*values, np.nan], batch))
         table, router = np.transpose(columns), Router(tree)
-        leaves = router.route(table[:, router.features])
+        leaves, values = router.route(table[:, router.features])
+        np.testing.assert_array_equal(values, tree.value[leaves])
         assert leaves.tolist() == [brute_force.walk(tree, row) for row in table]
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Indices
+from espalier.engine.arrays import Floats, Indices
 from espalier.engine.explanation.conditions import Step, conditions_of, path_to
 from espalier.engine.explanation.wording import Via, rule_text, step_text
 from espalier.service.operations.describe import condition_entry, heading, leaf_entry
@@ -22,6 +22,7 @@ MAX_EXPLAINED_STEPS = 1_000_000
 class Routed(NamedTuple):
     encoded: Encoded
     leaves: Indices
+    values: Floats
     notices: list[Notice]
 
 
@@ -35,19 +36,19 @@ def route(version: Version, table: Table, options: ScoreOptions) -> Routed:
             raise
         raise Problem(problem.code, f"{problem.detail} {CURL_HINT}", problem.errors) from None
     notices = [*table.notices, *encoded.notices]
-    return Routed(encoded, version.model.router.route(encoded.values.T), notices)
+    return Routed(encoded, *version.model.router.route(encoded.values.T), notices)
 
 
 def predict(version: Version, table: Table, options: ScoreOptions) -> dict[str, Any]:
-    model, (_, leaves, notices) = version.model, route(version, table, options)
+    model, (_, leaves, values, notices) = version.model, route(version, table, options)
     answer = heading(version) | {"predictions": model.predictions.take(leaves).tolist()}
     if model.schema.target.classes:
-        answer["probabilities"] = model.tree.value.take(leaves, axis=0)
+        answer["probabilities"] = values
     return answer | {"leaf_ids": model.tree.ids.take(leaves), "warnings": notices}
 
 
 def explain(version: Version, table: Table, options: ScoreOptions) -> dict[str, Any]:
-    model, (encoded, leaves, notices) = version.model, route(version, table, options)
+    model, (encoded, leaves, _, notices) = version.model, route(version, table, options)
     if (steps := int(model.tree.depths[leaves].sum())) > MAX_EXPLAINED_STEPS:
         raise Problem(
             "too_many_rows",

@@ -1,0 +1,32 @@
+import argparse
+import importlib
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+SECTIONS = ("fit", "memory", "alpha", "routing", "quality", "start")
+PACKAGES = ("numba", "numpy", "scikit-learn", "xgboost-cpu", "ydf", "onnxruntime")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--tables", type=Path, help="a folder of CSV files and their datasets.json")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    # Idle BLAS threads spin, and would take a core from whatever is being timed.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", ORT_DISABLE_TELEMETRY="1")
+
+    from espalier.engine.warm_up import compile_all
+
+    compile_all()
+    print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores")
+    print(", ".join(f"{package} {version(package)}" for package in PACKAGES))
+    for section in arguments.sections or SECTIONS:
+        importlib.import_module(f"benchmarks.{section}").run(arguments.tables)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Peak resident memory of a fit, table included, in a process of its own. Linux only."""
+
+import multiprocessing
+import re
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.synthetic import as_dataset, generate
+from benchmarks.timing import row, table
+from espalier.engine.dataset import Dataset
+from espalier.engine.growth.grower import grow
+from espalier.engine.growth.options import GrowthOptions
+from espalier.engine.schema import Schema
+from espalier.engine.threads import Threads
+from espalier.engine.warm_up import warm_up_training
+
+
+def run(_: Path | None) -> None:
+    table(
+        "Peak memory, 1,000,000 × 20 (160 MB)", "Task", "Depth", "Above the idle process", "Tables"
+    )
+    for name, criterion, n_classes in (
+        ("2 classes", "gini", 2),
+        ("regression", "squared_error", 0),
+    ):
+        dataset = as_dataset(*generate(1_000_000, n_classes), n_classes)
+        with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+            np.savez(file.name, values=dataset.values, target=dataset.target)
+            for depth in (10, None):
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    job = file.name, dataset.schema, GrowthOptions(criterion, depth)
+                    peak = process.submit(peak_bytes, *job).result()
+                row(
+                    name,
+                    depth or "any",
+                    f"{peak / 1e6:.0f} MB",
+                    f"{peak / dataset.values.nbytes:.2f}×",
+                )
+
+
+def peak_bytes(file: str, schema: Schema, options: GrowthOptions) -> int:
+    warm_up_training()
+    idle = _status("VmRSS")
+    with np.load(file) as arrays:
+        target = arrays["target"]
+        dataset = Dataset(schema, arrays["values"], target, np.ones(len(target)))
+    with Threads(2) as threads:
+        grow(dataset, options, threads)
+    return _status("VmHWM") - idle
+
+
+def _status(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -1,0 +1,42 @@
+"""A folder of CSV files with a datasets.json that gives each one's target, task and categories."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class PublicTable:
+    name: str
+    target: str
+    task: str
+    categorical: list[str]
+    frame: pd.DataFrame
+
+    def split(self, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Three quarters to train on, and one to test on."""
+        rows = np.random.RandomState(seed).permutation(len(self.frame))
+        cut = len(rows) // 4
+        return self.frame.iloc[np.sort(rows[cut:])], self.frame.iloc[np.sort(rows[:cut])]
+
+    def one_hot(self, part: pd.DataFrame) -> np.ndarray:
+        features = self.frame.drop(columns=self.target)
+        encoded = pd.get_dummies(features, columns=self.categorical, dummy_na=True)
+        return encoded.loc[part.index].to_numpy(np.float64)
+
+
+def load_tables(folder: Path, min_rows: int = 500) -> list[PublicTable]:
+    return [
+        PublicTable(
+            entry["name"],
+            entry["target"],
+            entry["task"],
+            entry["categorical"],
+            pd.read_csv(folder / entry["file"], keep_default_na=False, na_values=[""]),
+        )
+        for entry in json.loads((folder / "datasets.json").read_text())
+        if entry["rows"] >= min_rows
+    ]

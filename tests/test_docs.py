@@ -1,0 +1,31 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from espalier.service.options import PruneOptions, ReviseOptions, ScoreOptions, TrainOptions
+from tests.server import ROOT, Server
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
+    text = (ROOT / page).read_text()
+    script = "\n".join(re.findall(r"```bash\n(.*?)```", text, re.S))
+    with Server(tmp_path) as server:
+        script = "export no_proxy=127.0.0.1\n" + script.replace("http://127.0.0.1:8000", server.url)
+        done = subprocess.run(["sh", "-ec", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-500:] + done.stderr
+    assert " THEN " in done.stdout
+    for shown in re.findall(r"```text\n(.*?)```", text, re.S):
+        assert shown in done.stdout
+
+
+def test_every_option_and_code_is_in_the_reference():
+    source = "".join(path.read_text() for path in (ROOT / "espalier").rglob("*.py"))
+    names = set(re.findall(r'(?:Problem\(|\.problem\(|\.notice\(|code=)\s*"(\w+)"', source))
+    for options in (TrainOptions, PruneOptions, ReviseOptions, ScoreOptions):
+        names |= set(options.model_fields)
+    reference = (ROOT / "docs" / "api.md").read_text()
+    assert {name for name in names if f"`{name}`" not in reference} == set()

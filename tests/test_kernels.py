@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+
+from espalier.engine.kernel import CACHE
+from tests.server import PENGUINS, ROOT, Server
+
+
+def test_the_engine_passes_with_bounds_checks_on():
+    def python(*arguments):
+        environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+        command = [sys.executable, *arguments]
+        return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
+    overrun = (
+        "import numpy as np; from espalier.engine.tree import _cap_by_ancestors; "
+        "_cap_by_ancestors(np.array([0, 99]), np.zeros(2))"
+    )
+    assert "IndexError" in python("-c", overrun).stderr
+    tests = python("-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/engine")
+    assert tests.returncode == 0, tests.stdout[-3000:]
+
+
+def test_nothing_compiles_once_the_cache_is_warm(tmp_path):
+    with Server(tmp_path, NUMBA_DEBUG_CACHE="1", PYTHONUNBUFFERED="1") as server:
+        api = server.api("m")
+        for options in (
+            {"target": "species", "criterion": "entropy", "weight": "year", "max_leaf_nodes": 5},
+            {"target": "sex", "features": "island", "class_weight": "balanced"},
+            {"target": "body_mass_g", "features": "bill_depth_mm", "ccp_alpha": 1},
+        ):
+            api.train(PENGUINS, **options)
+            api.prune()
+            api.prune(PENGUINS)
+            api.get("pruning")
+            api.post("/explain", PENGUINS)
+            api.predict([{}], absent="missing")
+        assert "data loaded" in server.log()
+        assert "data saved" not in server.log()
+
+
+def test_a_cache_that_cannot_be_written_is_copied_and_used(tmp_path):
+    script = """
+import tempfile
+def refuse(dir):
+    tempfile.TemporaryFile = real
+    raise PermissionError
+real, tempfile.TemporaryFile = tempfile.TemporaryFile, refuse
+from espalier.engine import kernel, warm_up
+assert warm_up.is_compiled()
+warm_up.compile_all()
+print(kernel.CACHE, sum(len(each.stats.cache_misses) for each in kernel.KERNELS))
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    folder, misses = printed.split()
+    assert (folder.startswith(str(tmp_path)), folder.endswith(CACHE.name), misses) == (
+        True,
+        True,
+        "0",
+    )
+    assert list(tmp_path.iterdir()) == []
