@@ -45,7 +45,7 @@ class Policy(Options):
     favourable: Label | None = None
     """The outcome that the subject wants: a class, or "high" or "low"."""
     strict: Strict = False
-    """The warnings that refuse a scoring request instead. true means both."""
+    """The warnings that refuse a scoring request instead, as in ["unseen_category"], or true."""
 
 
 class TrainOptions(Policy):
@@ -139,7 +139,7 @@ class PruneOptions(OfVersion):
 
 
 class ReviseOptions(OfVersion, Policy):
-    """Policy that is left out stays as it is, and null removes it."""
+    """Policy that is left out stays as it is. null removes cutoff or favourable."""
 
     description: Annotated[str, Field(max_length=10_000)] | None = None
     """Free text. By default the parent's."""
@@ -149,4 +149,4 @@ class ScoreOptions(OfVersion):
     absent: Absent | None = None
     """What a key that a row lacks stands for. By default it is refused."""
     strict: Strict = False
-    """Warnings that refuse this request, beside those that the version names."""
+    """Further warnings that refuse this request, as in ["unseen_category"], or true for both."""

@@ -63,10 +63,11 @@ def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSour
         raise Problem("conflicting_options", "columns names the cells of rows that are arrays.")
     if is_file:
         # polars takes a while to import, and a server that is sent only JSON never needs it.
-        from espalier.service.tables.delimited import read_delimited
+        from espalier.service.tables.delimited import SEPARATORS, read_delimited
 
         charset = dict(part.partition("=")[::2] for part in parameters).get("charset", "utf-8")
-        return options, read_delimited(submission.body, charset.strip('"'))
+        separators = SEPARATORS if media_type == "text/csv" else "\t"
+        return options, read_delimited(submission.body, charset.strip('"'), separators)
     if not isinstance(dataset, str | None):
         raise Problem("invalid_option", f"dataset is {shown(dataset)}. Give a dataset's id.")
     return options, dataset

@@ -78,6 +78,8 @@ def test_a_declared_sentinel_is_a_gap_in_its_column_alone(api):
     ("cells", "kind", "warning"),
     [
         ([1, 2, "many", "few"], "category", "mixed_column"),
+        ([310, "0310", 5], "category", "leading_zeros"),
+        ([10**20 + 12345, 10**20 + 12346], "number", "inexact_integers"),
         (["oak", "Oak"], "category", "similar_levels"),
         ([3, 1, 2, 4], "number", "sequence_column"),
         ([2**60 + 1, 2**60 + 2, 5], "number", "inexact_integers"),
@@ -239,3 +241,36 @@ def test_a_file_may_name_its_encoding_and_hold_inch_marks(api):
         ["café", "tea"],
         ['5" nail', "screw"],
     )
+
+
+def test_a_line_of_empty_cells_is_never_skipped_in_silence(api):
+    api.train(rows_of(a=[1, 9], b=[0, 0], y="ab"))
+    assert codes(api.predict("a,b\n1,0\n,\n")) == {"empty_rows"}
+    assert codes(api.predict("a,b\n1,0\n\n")) == set()
+    assert codes(api.predict("c,d\n1,0\n", absent="missing")) == {"absent_keys"}
+
+
+def test_a_header_may_hold_other_separators_and_line_ends(api):
+    assert api.train('"a\nb";c;y\n1;2;a\n5;2;b\n')["options"]["features"] == ["a\nb", "c"]
+    url, tabs = f"/train?model={api.model}&target=y", {"Content-Type": "text/tab-separated-values"}
+    assert (
+        checked(api.http.post(url, content="a, b, c\ty\n1\tp\n5\tq\n", headers=tabs))["leaves"] == 2
+    )
+    odd = {"Content-Type": "text/csv; charset=utf-7"}
+    checked(api.http.post(url, content="x,y\n+2AA-,a\n", headers=odd), "invalid_encoding")
+    assert "--data-binary" in api.predict("a,b1,0,0", fails="duplicate_column")["detail"]
+
+
+def test_declared_gaps_match_as_levels_do(api):
+    cells = ["-999", "-999.0", "Unknown", "s"]
+    feature, _ = feature_of(api, cells, categorical=["x"], missing_values=[-999, "unknown"])
+    assert feature["levels"] == ["s"]
+
+
+def test_a_code_that_json_has_rounded_is_no_level(api):
+    api.train(rows_of(x=[10**20 + 12345, 5], y="ab"), categorical=["x"], fails="invalid_cell")
+
+
+def test_the_advice_for_sparse_rows_follows_the_training(api):
+    api.train([{"x": 5, "y": "a"}, {"y": "b"}], absent="zero")
+    assert 'absent to "zero"' in api.predict([{}], fails="missing_feature")["detail"]

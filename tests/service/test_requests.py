@@ -48,6 +48,7 @@ def test_a_wrong_training_option_is_named_with_its_remedy(api, options, code, wo
         {"nodes": [0], "cost": "error"},
         {"rows": ROWS, "folds": 3},
         {"metric": "squared_error"},
+        {"group": "y"},
     ],
     ids=str,
 )

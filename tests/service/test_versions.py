@@ -159,3 +159,16 @@ def test_long_lists_are_paged(api):
     assert rest["next"] is None
     page = api.http.get("/models", params={"after": api.model[:-1], "limit": 1}).json()
     assert (page["models"][0]["latest"], page["next"]) == (3, api.model)
+
+
+def test_the_training_rows_do_not_pass_for_held_out_ones(api):
+    dataset = api.train(loans(50))["dataset"]
+    assert "not_held_out" in codes(api.prune(dataset=dataset)) & codes(api.prune(loans(50)))
+
+
+def test_a_versions_options_train_it_again(api):
+    rows = loans(200)
+    for options in ({"prune": True}, {"max_leaf_nodes": 1}, {"class_weight": "balanced"}):
+        first = api.post("/train", rows, target="y", **options)
+        again = api.post("/train", rows, **first["options"])
+        assert (again["digest"], again["metrics"]) == (first["digest"], first["metrics"])

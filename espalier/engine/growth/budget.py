@@ -24,7 +24,7 @@ class LeafBudget:
         Best-first growth makes every split of a higher priority before any of a lower one.
         """
         self._leaders = np.sort(np.concatenate([self._leaders, priority]))[-self._max_splits :]
-        if len(self._leaders) < self._max_splits:
+        if not len(priority) or len(self._leaders) < self._max_splits:
             return np.ones(len(priority), np.bool_)
         return priority >= float(self._leaders[0])
 

@@ -16,7 +16,7 @@ from espalier.service.operations.sources import require_table
 from espalier.service.operations.study import Folding, Study, Validation
 from espalier.service.options import PruneOptions, TrainOptions
 from espalier.service.problems import Notice, Problem, listed
-from espalier.service.store.store import Store
+from espalier.service.store.store import Store, checksum
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource
 from espalier.service.tables.labelled import Roles, read_dataset
@@ -53,6 +53,11 @@ def prune(
             table, used = require_table(source, store, options), np.unique(grown.splits.feature)
             held_out = _study(table, parent, options.absent, used.tolist())
             notices += held_out.labelled.notices
+            if checksum(table.to_bytes()) == parent.facts["dataset"]:
+                message = (
+                    "These are the training rows, which flatter every split. Send others, or none."
+                )
+                notices.append(Notice(code="not_held_out", message=message))
     with watch.timing("validate"):
         cutoff = parent.model.cutoff
         if options.nodes is not None:

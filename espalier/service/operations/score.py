@@ -9,12 +9,12 @@ from espalier.engine.explanation.conditions import Step, conditions_of, path_to
 from espalier.engine.explanation.wording import Via, rule_text, step_text
 from espalier.service.operations.describe import condition_entry, heading, leaf_entry
 from espalier.service.operations.policy import strict_codes
-from espalier.service.operations.sources import CURL_HINT, with_names
+from espalier.service.operations.sources import with_names
 from espalier.service.options import ScoreOptions
-from espalier.service.problems import Notice, Problem
+from espalier.service.problems import Notice, Problem, shown
 from espalier.service.store.version import Version
 from espalier.service.tables.encoding import Encoded
-from espalier.service.tables.table import Table
+from espalier.service.tables.table import CURL_HINT, Table
 
 MAX_EXPLAINED_STEPS = 1_000_000
 
@@ -32,9 +32,11 @@ def route(version: Version, table: Table, options: ScoreOptions) -> Routed:
     try:
         encoded = version.encoder.encode(table, options.absent, strict)
     except Problem as problem:
-        if len(table):
+        if problem.code != "missing_feature":
             raise
-        raise Problem(problem.code, f"{problem.detail} {CURL_HINT}", problem.errors) from None
+        usual = shown(version.options["absent"] or "missing")
+        hint = f"For sparse rows, set absent to {usual}." if len(table) else CURL_HINT
+        raise Problem(problem.code, f"{problem.detail} {hint}", problem.errors) from None
     notices = [*table.notices, *encoded.notices]
     return Routed(encoded, *version.model.router.route(encoded.values.T), notices)
 

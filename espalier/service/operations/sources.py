@@ -8,8 +8,6 @@ from espalier.service.submission import TableSource, example_of
 from espalier.service.tables.json_rows import ArrayRows
 from espalier.service.tables.table import Table
 
-CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the line ends."
-
 
 def require_table(source: TableSource, store: Store, options: Options) -> Table:
     if source is None:

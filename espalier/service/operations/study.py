@@ -71,6 +71,8 @@ class Study:
         groups, available, unit = None, len(self.dataset), "row"
         if folding.group is not None:
             column = self.table.column(self.table.resolve(folding.group, "group"))
+            if column.name == self.dataset.schema.target.name:
+                raise Problem("conflicting_options", "group is the target. Name another column.")
             groups = read_groups(Reading(column.take(self.labelled.rows)))
             available, unit = len(np.unique(groups)), "group"
         count = min(folding.count, available)

@@ -10,7 +10,7 @@ from espalier.engine.threads import Threads
 from espalier.service.operations.facts import Stopwatch, facts_of
 from espalier.service.operations.policy import class_weights, settle_policy
 from espalier.service.operations.prune import Choice, choose_from_path
-from espalier.service.operations.sources import CURL_HINT, require_table
+from espalier.service.operations.sources import require_table
 from espalier.service.operations.study import Folding, Study
 from espalier.service.options import PruneOptions, TrainOptions
 from espalier.service.problems import Problem, listed, shown
@@ -18,7 +18,7 @@ from espalier.service.store.store import Store
 from espalier.service.store.version import Training, Version
 from espalier.service.submission import TableSource
 from espalier.service.tables.labelled import Roles, learn_dataset
-from espalier.service.tables.table import Table
+from espalier.service.tables.table import CURL_HINT, Table
 
 _TASK_OF: dict[str | None, Task] = {
     "gini": "classification",
@@ -147,7 +147,9 @@ def _task(options: TrainOptions, roles: Roles) -> Task | None:
 def _resolved(table: Table, options: TrainOptions, roles: Roles, schema: Schema) -> dict[str, Any]:
     """The options that the table settled."""
     used = {feature.name for feature in schema.features}
+    pruning_folds = options.prune and not options.given("folds")
     return {
+        "folds": PruneOptions.model_fields["folds"].default if pruning_folds else options.folds,
         "target": roles.target,
         "task": schema.task,
         "features": [name for name in roles.features if name in used],

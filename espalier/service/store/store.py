@@ -123,7 +123,7 @@ class Store:
             raise Problem(
                 "dataset_not_found", f"The store has no dataset {shown(dataset)}. Send the table."
             )
-        if _checksum(stored) != dataset:
+        if checksum(stored) != dataset:
             raise Problem(
                 "damaged_dataset",
                 f"The dataset {dataset} fails its checksum. Restore it from a backup, or train "
@@ -136,11 +136,11 @@ class Store:
         return TextTable.from_bytes(stored)
 
     def _put(self, kind: str, content: bytes) -> str:
-        key = f"{kind}/{(checksum := _checksum(content))}"
+        key = f"{kind}/{(name := checksum(content))}"
         if not self._folder.create(key, content) and self._folder.read(key) != content:
             self._folder.remove(key)  # The copy that was there is damaged.
             self._folder.create(key, content)
-        return checksum
+        return name
 
     def _read(self, model: str, event: Event, with_grown: bool) -> tuple[Version, Tree]:
         key, number = f"versions/{event['file']}", event["version"]
@@ -148,7 +148,7 @@ class Store:
         if stored is None:
             self.locate(self.existing(model), number)  # It may have been deleted this instant.
             fault = "its file is missing"
-        elif _checksum(stored) == event["file"]:
+        elif checksum(stored) == event["file"]:
             try:
                 version = unpack(stored, model, number)
                 return version, unpack_grown(stored, version) if with_grown else version.model.tree
@@ -161,5 +161,5 @@ class Store:
         )
 
 
-def _checksum(content: bytes) -> str:
+def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

@@ -52,11 +52,18 @@ def level_key(text: str) -> str:
     )
 
 
+def is_rounded_integer(cell: Cell) -> bool:
+    """The JSON parser makes a float of an integer beyond 64 bits. One as short as 1e30 was not."""
+    return isinstance(cell, float) and 2**63 <= abs(cell) < 1e60 and float(f"{cell:.15g}") != cell
+
+
 def read_cell(cell: Cell, missing_values: Collection[str] = ()) -> tuple[Kind, float]:
-    """A cell's kind, and its value if it is a number or a date."""
+    """A cell's kind, and its value if it is a number or a date. `missing_values` are level keys."""
     text = cell_text(cell)
-    if not text or text in missing_values:
+    if not text or (missing_values and level_key(text) in missing_values):
         return Kind.GAP, math.nan
+    if is_rounded_integer(cell):
+        return Kind.INEXACT, float(text)
     if _NUMBER.fullmatch(text):
         return _read_number(text)
     if text.lower() in MARKERS:

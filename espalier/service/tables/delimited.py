@@ -16,9 +16,16 @@ import polars as pl
 
 from espalier.engine.arrays import Floats, Ints
 from espalier.service.problems import MAX_LISTED, Fault, Notice, Problem, counted, shown
-from espalier.service.tables.table import EXACT_INTEGERS, Cell, Column, Table, check_names
+from espalier.service.tables.table import (
+    CURL_HINT,
+    EXACT_INTEGERS,
+    Cell,
+    Column,
+    Table,
+    check_names,
+)
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _CELLS_AT_ONCE = 20_000
 _HEADER_SAMPLE = 1 << 16
 
@@ -75,22 +82,23 @@ class TextTable(Table):
         return cls(names, pl.read_parquet(io.BytesIO(stored)))
 
 
-def read_delimited(body: bytes, charset: str) -> TextTable:
+def read_delimited(body: bytes, charset: str = "utf-8", separators: str = SEPARATORS) -> TextTable:
     try:
         text = body.decode(charset).removeprefix("\ufeff")
+        text.encode()  # Some codecs let half a surrogate pair through.
     except (UnicodeError, LookupError, ValueError):
         raise Problem(
             "invalid_encoding",
             f"The file is not {shown(charset)} text. Save it as UTF-8, or name its encoding, as in "
             "'Content-Type: text/csv; charset=windows-1252'.",
         ) from None
-    records = _Records(text)
+    records = _Records(text, separators)
     rows = iter(records)
     header = next(rows, None)
     if header is None:
         raise Problem("empty_table", "The file is empty. It needs a header line, then the rows.")
     names = [name.strip() or f"column {place}" for place, name in enumerate(header, 1)]
-    check_names(names)
+    check_names(names, "" if "\n" in text else CURL_HINT)
     schema = {str(place): pl.String for place in range(len(names))}
     frames = [pl.DataFrame(schema=schema)]
     while chunk := list(islice(rows, max(256, _CELLS_AT_ONCE // len(names)))):
@@ -103,16 +111,16 @@ def read_delimited(body: bytes, charset: str) -> TextTable:
 class _Records:
     """The records that are not empty, each as wide as the first."""
 
-    def __init__(self, text: str) -> None:
-        header = text[:_HEADER_SAMPLE].lstrip().partition("\n")[0].partition("\r")[0]
+    def __init__(self, text: str, separators: str) -> None:
+        header = text[:_HEADER_SAMPLE].lstrip().splitlines(keepends=True)
         # The one that splits the header most, once quotes are taken into account.
         separator = max(
-            _SEPARATORS, key=lambda each: len(next(csv.reader([header], delimiter=each), []))
+            separators, key=lambda each: len(next(csv.reader(header, delimiter=each), []))
         )
         source = io.StringIO(text, newline="")
         self._reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
         self.lines: list[int] = []
-        self._empty_lines: list[int] = []
+        self._empty_lines: dict[int, bool] = {}  # And whether each could be a row of gaps.
 
     def __iter__(self) -> Iterator[list[str]]:
         width, line = 0, 1
@@ -120,7 +128,7 @@ class _Records:
             for record in self._reader:
                 # A lone "" is how a row with one missing cell is written.
                 if not any(record) and not (width == 1 and record):
-                    self._empty_lines.append(line)
+                    self._empty_lines[line] = len(record) == width
                 elif len(record) != (width := width or len(record)):
                     raise _ragged(len(self.lines) - 1, line, len(record), width)
                 else:
@@ -136,12 +144,18 @@ class _Records:
             ) from None
 
     def notices(self) -> list[Notice]:
-        """Empty lines matter only between rows, where they shift the numbering."""
-        between = [line for line in self._empty_lines if self.lines[0] < line < self.lines[-1]]
+        """An empty line matters where it shifts the numbering, or might have been a row."""
+        first, last = self.lines[0], self.lines[-1]
+        between = [
+            n for n, is_row in self._empty_lines.items() if first < n and (n < last or is_row)
+        ]
         if not between:
             return []
         lines = ", ".join(map(str, between[:MAX_LISTED]))
-        message = f"Skipped {counted(len(between), 'empty line')}: {lines}."
+        message = (
+            f"Skipped {counted(len(between), 'empty line')}: {lines}. If one is a row whose cells "
+            "are all missing, put anything in a column that the model does not use."
+        )
         return [Notice(code="empty_rows", message=message, count=len(between))]
 
 

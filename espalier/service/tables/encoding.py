@@ -40,7 +40,7 @@ class Encoder:
         rows = np.arange(len(table)) if rows is None else rows
         encoded = Encoded(np.empty((len(self._features), len(rows))), [], {})
         for feature, values in zip(self._features, encoded.values, strict=True):
-            column = self._find(table, feature.name, absent).take(rows)
+            column = self._find(table, feature.name, absent, encoded.notices).take(rows)
             reading = Reading(column, feature.missing_values, absent)
             if feature.type == "category":
                 values[:], is_unseen = reading.levels(self._levels[feature.name])
@@ -55,11 +55,15 @@ class Encoder:
                 encoded.notices.append(_outside(column, feature, outside, strict))
         return encoded
 
-    def _find(self, table: Table, name: str, absent: Absent | None) -> Column:
+    def _find(
+        self, table: Table, name: str, absent: Absent | None, notices: list[Notice]
+    ) -> Column:
         column = table.find(name, self._all_names)
         if absent is None and (column is None or column.absent is not None):
             raise self._lacking(table, name, column)
         if column is None:
+            message = f"The table has no {shown(name)}, so it is read as {absent} in every row."
+            notices.append(Notice(code="absent_keys", message=message, column=name))
             cells, everywhere = JsonCells([None] * len(table), set()), np.ones(len(table), np.bool_)
             return Column(name, cells, np.arange(len(table)), absent=everywhere)
         return column
@@ -71,7 +75,7 @@ class Encoder:
         if column is not None and column.absent is not None and isinstance(table, ObjectRows):
             faults = column.faults(column.absent, lambda _: "The key is required.")
             holder, names = f"Row {faults[0]['row']}", list(table.rows[faults[0]["row"]])
-            remedy = 'Send null for a missing value, or set absent to "missing" for sparse rows.'
+            remedy = "Send null for a missing value."
         similar = nearest(name, (other for other in names if other not in self._all_names))
         hint = "" if similar is None else f" It has {shown(similar)}: is that a misspelling?"
         return Problem("missing_feature", f"{holder} has no {shown(name)}.{hint} {remedy}", faults)

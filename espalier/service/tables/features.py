@@ -23,7 +23,13 @@ def infer_type(reading: Reading, notices: list[Notice]) -> FeatureType:
         reading.where(Kind.DATE),
         reading.where(Kind.LOCAL),
     )
-    if reading.where(Kind.PADDED).any():
+    if (padded := reading.where(Kind.PADDED)).any():
+        if numbers.sum() > _MOSTLY * filled:
+            message = (
+                f"{shown(column.name)} holds {shown(column.cell(int(padded.argmax())))}, with a "
+                "leading zero, so it is read as a category. If it is a number, drop such zeros."
+            )
+            notices.append(column.notice("leading_zeros", message, padded))
         return "category"
     if local.any() and (numbers | dates | local).sum() > _MOSTLY * filled:
         raise column.problem(

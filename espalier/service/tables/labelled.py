@@ -10,7 +10,7 @@ from espalier.engine.arrays import Floats, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.schema import Feature, Label, Schema, Target, Task
 from espalier.service.problems import Notice, Problem, counted, shown
-from espalier.service.tables.cells import GAPS, cell_text
+from espalier.service.tables.cells import GAPS, cell_text, level_key
 from espalier.service.tables.encoding import Encoder
 from espalier.service.tables.features import infer_type, is_identifier, learn_feature
 from espalier.service.tables.reading import Reading
@@ -36,7 +36,7 @@ class Roles:
         declared = self.missing_values
         cells = declared.get(column.name, []) if isinstance(declared, dict) else declared
         absent = None if column.name in (self.target, self.weight) else self.absent
-        return Reading(column, sorted(set(map(cell_text, cells))), absent)
+        return Reading(column, sorted({level_key(cell_text(cell)) for cell in cells}), absent)
 
 
 class Labelled(NamedTuple):

@@ -7,7 +7,15 @@ import numpy as np
 
 from espalier.engine.arrays import Bytes, Flags, Floats, Ints
 from espalier.service.problems import Notice, counted, shown
-from espalier.service.tables.cells import GAPS, NUMBERS, Kind, cell_text, read_cell
+from espalier.service.tables.cells import (
+    GAPS,
+    NUMBERS,
+    Kind,
+    cell_text,
+    is_rounded_integer,
+    level_key,
+    read_cell,
+)
 from espalier.service.tables.table import Absent, Column, Names
 
 _NUMBER_REMEDY = "Send a number such as 1234.5, or null for a gap."
@@ -66,9 +74,13 @@ class Reading:
     def texts(self) -> tuple[list[str], Ints]:
         """Each distinct cell as a level, where a gap is empty, and which of them each row holds."""
         cells, codes = self.column.cells.distinct()
-        return [
-            "" if text in self.missing_values else text for text in map(cell_text, cells)
-        ], codes
+        if any(rounded := list(map(is_rounded_integer, cells))):
+            complaint, remedy = "has lost digits as a JSON number", "Send long codes as text."
+            raise self.column.problem("invalid_cell", np.array(rounded)[codes], complaint, remedy)
+        texts = list(map(cell_text, cells))
+        if self.missing_values:
+            texts = ["" if level_key(text) in self.missing_values else text for text in texts]
+        return texts, codes
 
     def levels(self, known: Names) -> tuple[Floats, Flags]:
         """Each row's position among the known levels, and the rows whose level is not known."""

@@ -23,6 +23,7 @@ from espalier.service.problems import (
 Cell = str | int | float | bool | None
 Absent = Literal["missing", "zero"]
 
+CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the line ends."
 MAX_COLUMNS = 10_000
 EXACT_INTEGERS = 2.0**53
 
@@ -121,6 +122,8 @@ class Table(ABC):
         match = self._names.match(name)
         if match is None:
             hint = did_you_mean(name, self.names) or f" It has {listed(self.names, 10)}."
+            if "," in name:
+                hint += " In a query string, give a list by repeating the option."
             raise Problem("unknown_column", f"{option}: the table has no {shown(name)}.{hint}")
         return match
 
@@ -149,14 +152,15 @@ class Names:
         return fits[0] if len(fits) == 1 else None
 
 
-def check_names(names: Sequence[str]) -> None:
+def check_names(names: Sequence[str], hint: str = "") -> None:
     if len(names) > MAX_COLUMNS:
         raise Problem(
             "too_many_columns",
             f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Send only those that the model should use.",
+            + (hint or "Send only those that the model should use."),
         )
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise Problem(
-            "duplicate_column", f"More than one column is called {listed(repeated)}. Rename them."
+            "duplicate_column",
+            f"More than one column is called {listed(repeated)}. {hint or 'Rename them.'}",
         )
