@@ -5,8 +5,28 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("fit", "memory", "alpha", "routing", "quality", "start")
-PACKAGES = ("numba", "numpy", "scikit-learn", "xgboost-cpu", "ydf", "onnxruntime")
+SECTIONS = (
+    "fit",
+    "memory",
+    "histogram",
+    "alpha",
+    "surrogates",
+    "routing",
+    "start",
+    "quality",
+    "lookahead",
+    "agreement",
+)
+PACKAGES = (
+    "numba",
+    "numpy",
+    "scikit-learn",
+    "xgboost-cpu",
+    "lightgbm",
+    "ydf",
+    "onnxruntime",
+    "pycontree",
+)
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
-"""One exact tree. Every contestant starts from the same row-major float64 matrix."""
+"""One exact tree. Each contestant gets the numbers in the layout that it prefers."""
 
 from pathlib import Path
 
+import numpy as np
 import xgboost
 import ydf
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -31,16 +32,19 @@ def run(_: Path | None) -> None:
 
 def compare(name: str, criterion: CriterionName, n_classes: int, depth: int | None) -> None:
     matrix, target = generate(200_000, n_classes)
-    nodes = {}
+    dataset, narrow, nodes = (
+        as_dataset(matrix, target, n_classes),
+        np.asfortranarray(matrix, np.float32),
+        {},
+    )
 
     def ours(count: int) -> None:
         with Threads(count) as threads:
-            dataset = as_dataset(matrix, target, n_classes)
             nodes["ours"] = len(grow(dataset, GrowthOptions(criterion, depth), threads))
 
     def scikit_learn() -> None:
         kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
-        tree = kind(criterion=criterion, max_depth=depth, random_state=0).fit(matrix, target)
+        tree = kind(criterion=criterion, max_depth=depth, random_state=0).fit(narrow, target)
         nodes["theirs"] = tree.tree_.node_count
 
     columns = {f"x{index}": column.copy() for index, column in enumerate(matrix.T)} | {"y": target}

@@ -27,18 +27,20 @@ def run(_: Path | None) -> None:
         ("regression", "squared_error", 0),
     ):
         dataset = as_dataset(*generate(1_000_000, n_classes), n_classes)
-        with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-            np.savez(file.name, values=dataset.values, target=dataset.target)
-            for depth in (10, None):
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                    job = file.name, dataset.schema, GrowthOptions(criterion, depth)
-                    peak = process.submit(peak_bytes, *job).result()
-                row(
-                    name,
-                    depth or "any",
-                    f"{peak / 1e6:.0f} MB",
-                    f"{peak / dataset.values.nbytes:.2f}×",
-                )
+        for depth in (10, None):
+            peak = peak_of(dataset, GrowthOptions(criterion, depth))
+            row(
+                name, depth or "any", f"{peak / 1e6:.0f} MB", f"{peak / dataset.values.nbytes:.2f}×"
+            )
+
+
+def peak_of(dataset: Dataset, options: GrowthOptions) -> int:
+    with (
+        tempfile.NamedTemporaryFile(suffix=".npz") as file,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+    ):
+        np.savez(file.name, values=dataset.values, target=dataset.target)
+        return process.submit(peak_bytes, file.name, dataset.schema, options).result()
 
 
 def peak_bytes(file: str, schema: Schema, options: GrowthOptions) -> int:
@@ -46,7 +48,7 @@ def peak_bytes(file: str, schema: Schema, options: GrowthOptions) -> int:
     idle = _status("VmRSS")
     with np.load(file) as arrays:
         target = arrays["target"]
-        dataset = Dataset(schema, arrays["values"], target, np.ones(len(target)))
+        dataset = Dataset(schema, arrays["values"], target[None, :], np.ones(len(target)))
     with Threads(2) as threads:
         grow(dataset, options, threads)
     return _status("VmHWM") - idle

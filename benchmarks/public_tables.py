@@ -7,6 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from espalier.engine.dataset import Dataset
+from espalier.service.tables.delimited import read_delimited
+from espalier.service.tables.labelled import Roles, learn_dataset
+from espalier.service.tables.table import Table
+
 
 @dataclass(frozen=True)
 class PublicTable:
@@ -22,10 +27,18 @@ class PublicTable:
         cut = len(rows) // 4
         return self.frame.iloc[np.sort(rows[cut:])], self.frame.iloc[np.sort(rows[:cut])]
 
+    def dataset(self, part: pd.DataFrame) -> Dataset:
+        roles = Roles([self.target], features=[name for name in part if name != self.target])
+        return learn_dataset(as_table(part), roles, None).dataset
+
     def one_hot(self, part: pd.DataFrame) -> np.ndarray:
         features = self.frame.drop(columns=self.target)
         encoded = pd.get_dummies(features, columns=self.categorical, dummy_na=True)
         return encoded.loc[part.index].to_numpy(np.float64)
+
+
+def as_table(frame: pd.DataFrame) -> Table:
+    return read_delimited(frame.to_csv(index=False).encode())
 
 
 def load_tables(folder: Path, min_rows: int = 500) -> list[PublicTable]:

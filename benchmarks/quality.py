@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.public_tables import PublicTable, load_tables
+from benchmarks.public_tables import PublicTable, as_table, load_tables
 from benchmarks.timing import row, table
 from espalier.engine.threads import ONE_THREAD
 from espalier.service.operations.facts import Stopwatch
@@ -21,7 +22,6 @@ from espalier.service.operations.score import predict
 from espalier.service.operations.train import train
 from espalier.service.options import ScoreOptions, TrainOptions
 from espalier.service.store.store import Store
-from espalier.service.tables.delimited import read_delimited
 
 SEEDS = range(5)
 
@@ -34,7 +34,12 @@ def run(folder: Path | None) -> None:
     if folder is None or not shutil.which("Rscript"):
         print("\nQuality was not measured: it needs --tables, and R with rpart.")
         return
-    contestants = {"Espalier": espalier, "rpart": rpart, "scikit-learn": scikit_learn}
+    contestants = {
+        "Espalier": espalier,
+        "With shrinkage": partial(espalier, shrinkage="auto"),
+        "rpart": rpart,
+        "scikit-learn": scikit_learn,
+    }
     table("Pruned trees: accuracy or R² / AUC / leaves", "Table", *contestants)
     figures = []
     for public in load_tables(folder):
@@ -61,9 +66,7 @@ def shown(figures: np.ndarray) -> str:
 
 
 def espalier(public: PublicTable, seed: int, **options: Any) -> Fitted:
-    training, test = (
-        read_delimited(part.to_csv(index=False).encode(), "utf-8") for part in public.split(seed)
-    )
+    training, test = map(as_table, public.split(seed))
     options = {"model": "m", "target": public.target, "seed": seed, "prune": True} | options
     with tempfile.TemporaryDirectory() as root:
         version = train(

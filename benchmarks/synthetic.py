@@ -19,8 +19,6 @@ def generate(rows: int, n_classes: int) -> tuple[Floats, Floats]:
 
 def as_dataset(table: Floats, target: Floats, n_classes: int) -> Dataset:
     features = tuple(Feature(f"x{index:02}") for index in range(table.shape[1]))
-    schema = Schema(features, Target("y", tuple(range(n_classes))))
-    values = np.empty(table.shape[::-1])
-    for start in range(0, len(table), 1024):  # In blocks that fit the cache.
-        values[:, start : start + 1024] = table[start : start + 1024].T
-    return Dataset(schema, values, target.astype(np.float64), np.ones(len(target)))
+    schema = Schema(features, (Target("y", tuple(range(n_classes))),))
+    values = np.ascontiguousarray(table.T)
+    return Dataset(schema, values, target.astype(np.float64)[None, :], np.ones(len(target)))

@@ -7,9 +7,19 @@ import numpy as np
 
 def cost(dataset, rows, criterion):
     """Weight × impurity, from the definitions."""
-    target, weights = dataset.target[rows], dataset.weights[rows]
+    return np.mean(
+        [_cost(target[rows], dataset.weights[rows], criterion) for target in dataset.targets]
+    )
+
+
+def _cost(target, weights, criterion):
+    mean = np.average(target, weights=weights)
     if criterion == "squared_error":
-        return (weights * (target - np.average(target, weights=weights)) ** 2).sum()
+        return (weights * (target - mean) ** 2).sum()
+    if criterion == "absolute_error":
+        return (np.abs(target - target[:, None]) @ weights).min()
+    if criterion == "poisson":
+        return (weights * target)[target > 0] @ np.log(target[target > 0] / mean)
     shares = np.array([weights[target == k].sum() for k in np.unique(target)]) / weights.sum()
     impurity = 1 - (shares**2).sum() if criterion == "gini" else -(shares * np.log2(shares)).sum()
     return weights.sum() * impurity
@@ -31,12 +41,29 @@ def divisions(values, is_category):
 
 def all_splits(dataset, rows, options):
     """(gain, feature, rows on the left) for every allowed split, in the order that breaks ties."""
-    whole = cost(dataset, rows, options.criterion)
     for index, feature in enumerate(dataset.schema.features):
-        for left in divisions(dataset.values[index, rows], feature.type == "category"):
-            if min(left.sum(), (~left).sum()) >= options.min_samples_leaf:
-                parts = [cost(dataset, rows[side], options.criterion) for side in (left, ~left)]
-                yield whole - sum(parts), index, rows[left]
+        judged = rows
+        if options.missing == "surrogate":
+            judged = rows[~np.isnan(dataset.values[index, rows])]
+        for left in divisions(dataset.values[index, judged], feature.takes_subsets):
+            sides = judged[left], judged[~left]
+            if min(map(len, sides)) < options.min_samples_leaf:
+                continue
+            counted = [dataset.targets[:, each].any(axis=1).tolist() for each in (judged, *sides)]
+            if options.criterion == "poisson" and not counted[0] == counted[1] == counted[2]:
+                continue
+            whole, *parts = (cost(dataset, each, options.criterion) for each in (judged, *sides))
+            yield whole - sum(parts), index, sides[0]
+
+
+def best_agreement(values, is_category, weights, right):
+    """The most weight that a split with two rows each way can send the way of `right`."""
+    present, best = ~np.isnan(values), 0
+    values, weights, right = values[present], weights[present], right[present]
+    for side in divisions(values, is_category):
+        if min(side.sum(), (~side).sum()) >= 2:
+            best = max(best, weights[side == right].sum(), weights[side != right].sum())
+    return best
 
 
 def all_subtrees(tree, node=0):

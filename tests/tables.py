@@ -19,15 +19,17 @@ def make_dataset(table, target, n_classes=0, weights=None, levels=None):
         )
         for i in range(table.shape[1])
     )
+    targets = np.ascontiguousarray(np.atleast_2d(np.transpose(target)), float)
+    outputs = tuple(Target(f"y{i}", tuple(range(n_classes))) for i in range(len(targets)))
     return Dataset(
-        Schema(features, Target("y", tuple(range(n_classes)))),
+        Schema(features, outputs, several=np.ndim(target) > 1),
         np.ascontiguousarray(table.T),
-        np.asarray(target, float),
+        targets,
         np.ones(len(table)) if weights is None else np.asarray(weights, float),
     )
 
 
-def random_dataset(seed, n_classes, rows=None):
+def random_dataset(seed, n_classes, rows=None, outputs=None):
     """Small and awkward: repeated values, categories, gaps, and often weights."""
     random = np.random.default_rng(seed)
     rows = rows or int(random.integers(5, 45))
@@ -39,7 +41,11 @@ def random_dataset(seed, n_classes, rows=None):
             levels[i] = 7
         column[random.random(rows) < random.choice([0, 0.2, 0.6])] = np.nan
         columns.append(column)
-    target = random.integers(0, n_classes, rows) if n_classes else random.normal(size=rows).round(1)
+    shape = (rows, outputs) if outputs else rows
+    target = (
+        random.integers(0, n_classes, shape) if n_classes else random.normal(size=shape).round(1)
+    )
+    target = target if n_classes else target.clip(0)
     weights = [None, random.integers(1, 4, rows), random.uniform(0.1, 3, rows)][random.integers(3)]
     return make_dataset(np.transpose(columns), target, n_classes, weights, levels)
 

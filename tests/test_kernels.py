@@ -28,8 +28,17 @@ def test_nothing_compiles_once_the_cache_is_warm(tmp_path):
             {"target": "species", "criterion": "entropy", "weight": "year", "max_leaf_nodes": 5},
             {"target": "sex", "features": "island", "class_weight": "balanced"},
             {"target": "body_mass_g", "features": "bill_depth_mm", "ccp_alpha": 1},
+            {"target": "year", "criterion": "absolute_error", "missing": "surrogate"},
+            {
+                "target": "year",
+                "criterion": "poisson",
+                "splitter": "histogram",
+                "shrinkage": "auto",
+            },
+            {"target": "year", "task": "regression", "monotonic": '{"body_mass_g": "increasing"}'},
+            {"target": ["species", "sex"], "search": "lookahead", "max_depth": 2},
         ):
-            api.train(PENGUINS, **options)
+            api.train(PENGUINS, folds=2, **options)
             api.prune()
             api.prune(PENGUINS)
             api.get("pruning")

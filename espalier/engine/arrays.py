@@ -1,4 +1,7 @@
-"""Names for the array types that the engine passes around."""
+"""Names for the array types that the engine passes around, and lists of lists held flat."""
+
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +12,7 @@ SmallInts = NDArray[np.int32]
 Indices = NDArray[np.uint32]  # Unsigned, which spares kernels the check for a negative index.
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+Element = TypeVar("Element", bound=np.generic)
 
 
 def bounds_of(lengths: Ints) -> Ints:
@@ -22,3 +26,20 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
     """Every index in the ranges `starts[i]:starts[i] + lengths[i]`, in order."""
     bounds = bounds_of(lengths)
     return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+
+
+def take_lists(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """Of lists laid end to end, the chosen ones' new bounds, and the indices of their items."""
+    starts = bounds[chosen]
+    lengths = bounds[chosen + 1] - starts
+    return bounds_of(lengths), spans(starts, lengths)
+
+
+def join_bounds(parts: Sequence[Ints]) -> Ints:
+    return bounds_of(np.concatenate([bounds[1:] - bounds[:-1] for bounds in parts]))
+
+
+def interleave(left: NDArray[Element], right: NDArray[Element]) -> NDArray[Element]:
+    both = np.empty(2 * len(left), left.dtype)
+    both[::2], both[1::2] = left, right
+    return both

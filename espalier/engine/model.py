@@ -4,37 +4,22 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Floats, Ints
+from espalier.engine.arrays import Floats, SmallInts
+from espalier.engine.decision import LIKELIEST, Decision
 from espalier.engine.routing import Router
 from espalier.engine.schema import Schema
+from espalier.engine.surrogates import NO_SURROGATES
 from espalier.engine.tree import Tree
-
-
-class Cutoff(NamedTuple):
-    """Of two classes, predict this one from this probability up."""
-
-    label: int
-    probability: float
-
-
-def decide(probabilities: Floats, cutoff: Cutoff | None = None) -> Ints:
-    """The class for each row of probabilities. Without a cutoff, the first of the likeliest."""
-    if cutoff is None:
-        likeliest: Ints = probabilities.argmax(axis=1)
-        return likeliest
-    reached = probabilities[:, cutoff.label] >= cutoff.probability
-    return np.where(reached, cutoff.label, 1 - cutoff.label)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     schema: Schema
     trees: tuple[Tree, ...]
-    cutoff: Cutoff | None = None
+    decision: Decision = LIKELIEST
 
     @property
     def tree(self) -> Tree:
@@ -47,31 +32,52 @@ class Model:
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        """What each node predicts: a label as it was given, or a number."""
-        if not self.schema.target.classes:
-            return self.tree.value[:, 0]
-        labels = np.array(self.schema.target.classes, object)
-        return labels[decide(self.tree.value, self.cutoff)]
+        """[node, output]: a label as it was given, or a number."""
+        if not self.schema.has_classes:
+            return self.tree.value
+        labels = [
+            np.array(target.classes, object)[self.decision.classes(self.tree.value[:, part])]
+            for target, part in zip(self.schema.targets, self.schema.outputs, strict=True)
+        ]
+        return np.stack(labels, axis=1)
+
+    @cached_property
+    def support(self) -> SmallInts:
+        """The training rows at each node."""
+        counts = self.tree.statistics.counts[:, self.schema.outputs[0]]
+        return np.asarray(counts.sum(axis=1, dtype=np.int32))
 
     def importances(self) -> Floats:
-        """Each feature's share of the fall in impurity."""
+        """Each feature's share of the fall in impurity. A surrogate earns part of its split's."""
         gains = np.zeros(len(self.schema.features))
         for tree in self.trees:
-            np.add.at(gains, tree.splits.feature, tree.statistics.gain)
+            if surrogates := tree.surrogates:
+                shared = np.repeat(surrogates.improvement, np.diff(surrogates.bounds))
+                np.add.at(gains, surrogates.feature, shared * surrogates.adjusted)
+            own = surrogates.improvement if surrogates else tree.statistics.gain
+            np.add.at(gains, tree.splits.feature, own)
         return gains / (gains.sum() or 1.0)
 
     def digest(self) -> str:
         """A hash of everything that decides a prediction, and of nothing else."""
-        digest = hashlib.sha256(json.dumps([self.schema.target.classes, self.cutoff]).encode())
+        classes = [target.classes for target in self.schema.targets]
+        digest = hashlib.sha256(json.dumps([classes, self.schema.several, self.decision]).encode())
         for tree in self.trees:
-            used, column = np.unique(tree.splits.feature, return_inverse=True)
-            features = [self.schema.features[index] for index in used]
+            features = [self.schema.features[index] for index in tree.features]
             described = [
                 (each.name, each.type, each.levels, each.missing_values) for each in features
             ]
             digest.update(json.dumps([len(tree), described]).encode())
-            splits, leaves = tree.splits, tree.value[~tree.is_split]
-            tests = column.astype(np.int32), splits.threshold, splits.gaps_right, splits.level_bits
-            for array in (tree.is_split, *tests, leaves):
+            arrays: list[np.ndarray] = [
+                tree.is_split,
+                tree.value[~tree.is_split],
+                tree.splits.gaps_right,
+            ]
+            if tree.surrogates:
+                arrays += [tree.surrogates.bounds, tree.surrogates.flipped]
+            for tests in (tree.splits, tree.surrogates or NO_SURROGATES):
+                columns = np.searchsorted(tree.features, tests.feature).astype(np.int32)
+                arrays += [columns, tests.threshold, tests.level_bits]
+            for array in arrays:
                 digest.update(array.tobytes())
         return f"sha256:{digest.hexdigest()}"

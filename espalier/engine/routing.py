@@ -13,6 +13,7 @@ from espalier.engine.arrays import Bytes, Flags, Floats, Indices, Ints, SmallInt
 from espalier.engine.dataset import Dataset
 from espalier.engine.kernel import inlined, kernel, unsigned
 from espalier.engine.splits import has_level
+from espalier.engine.surrogates import NO_SURROGATES, Surrogates, gap_goes_right
 from espalier.engine.tree import Tree
 
 _BLOCK = 32
@@ -35,9 +36,9 @@ class Router:
     def __init__(self, tree: Tree, features: Ints | None = None) -> None:
         """`features`, in rising order, are the columns of the rows to come."""
         splits, at = tree.splits, tree.split_nodes
-        self.features: Ints = np.unique(splits.feature).astype(np.int64)
-        if features is not None:
-            self.features = features
+        self.features = tree.features if features is None else features
+        surrogates = tree.surrogates or NO_SURROGATES
+        columns = np.searchsorted(self.features, surrogates.feature).astype(np.int32)
         nodes = _Nodes(
             np.zeros(len(tree), np.uint32),
             np.full(len(tree), np.inf),
@@ -52,7 +53,10 @@ class Router:
         nodes.gaps_right[at] = splits.gaps_right
         nodes.level_start[at] = np.where(np.diff(splits.level_bounds), splits.level_bounds[:-1], -1)
         # Numba takes a plain tuple apart in a fraction of the time of a named one.
-        self._arguments, self._width = (tuple(nodes), tree.value, tree.depth), tree.value.shape[1]
+        self._arguments, self._width = (
+            (tuple(nodes), tuple(surrogates._replace(feature=columns)), tree.value, tree.depth),
+            tree.value.shape[1],
+        )
 
     def route(self, rows: Floats) -> tuple[Indices, Floats]:
         """Each row's leaf, by position, and its value. `rows` is [row, one of `self.features`]."""
@@ -75,20 +79,21 @@ def _route(
     leaves: Indices,
     values: Floats,
     arrays: tuple[Any, ...],
+    surrogate_arrays: tuple[Any, ...],
     value: Floats,
     depth: int,
 ) -> None:
-    nodes = _Nodes(*arrays)
+    nodes, surrogates = _Nodes(*arrays), Surrogates(*surrogate_arrays)
     for start in range(0, len(rows), _BLOCK):
         block, at = rows[start : start + _BLOCK], leaves[start : start + _BLOCK]
         for level in range(depth):
             if level % _LEVELS_BETWEEN_CHECKS == 0 and _all_arrived(nodes, at):
                 break
-            # The constant lets the compiler drop the level test from trees that have none.
-            if len(nodes.level_bits):
-                _step(nodes, block, at, True)
+            # The constant lets the compiler drop what a tree of plain thresholds never needs.
+            if len(nodes.level_bits) or len(surrogates.feature):
+                _step(nodes, surrogates, block, at, True)
             else:
-                _step(nodes, block, at, False)
+                _step(nodes, surrogates, block, at, False)
         answers = values[start : start + _BLOCK]
         for output in range(value.shape[1]):
             for lane in range(len(at)):
@@ -104,13 +109,16 @@ def _all_arrived(nodes: _Nodes, at: Indices) -> bool:
 
 
 @inlined
-def _step(nodes: _Nodes, block: Floats, at: Indices, has_categories: bool) -> None:
+def _step(nodes: _Nodes, surrogates: Surrogates, block: Floats, at: Indices, in_full: bool) -> None:
     for lane in range(len(at)):
         node = at[lane]
         value = block[lane, nodes.column[node]]
         if value != value:
-            at[lane] = nodes.left[node] + unsigned(nodes.gaps_right[node])
-        elif has_categories and nodes.level_start[node] >= 0:
+            right = bool(nodes.gaps_right[node])
+            if in_full and len(surrogates.feature) and nodes.left[node] != node:
+                right = gap_goes_right(surrogates, nodes.left[node] // 2, block[lane], right)
+            at[lane] = nodes.left[node] + unsigned(right)
+        elif in_full and nodes.level_start[node] >= 0:
             right = has_level(nodes.level_bits, nodes.level_start[node], value)
             at[lane] = nodes.left[node] + unsigned(right)
         else:

@@ -6,6 +6,8 @@ A number is itself, a date is microseconds since 1970 in UTC, and a level is its
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Literal
 
 FeatureType = Literal["number", "date", "category"]
@@ -44,6 +46,11 @@ class Feature:
     high: float | None = None
     has_gaps: bool = False
     missing_values: tuple[str, ...] = ()  # Cells that the user declared to be gaps.
+    ordered: bool = False  # A category whose levels are cut like numbers, in the order given.
+
+    @property
+    def takes_subsets(self) -> bool:
+        return self.type == "category" and not self.ordered
 
     def decode(self, value: float) -> str | float | None:
         """A held value as a user would write it."""
@@ -68,8 +75,32 @@ class Target:
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Feature, ...]  # Sorted by name, so that column order never breaks a tie.
-    target: Target
+    targets: tuple[Target, ...]  # All of one task.
+    several: bool = False  # The targets were given as a list, so answers are lists too.
+
+    @property
+    def target(self) -> Target:
+        (only,) = self.targets
+        return only
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.targets[0].classes)
+
+    @property
+    def has_two_classes(self) -> bool:
+        return not self.several and len(self.target.classes) == 2
 
     @property
     def task(self) -> Task:
-        return "classification" if self.target.classes else "regression"
+        return "classification" if self.has_classes else "regression"
+
+    @cached_property
+    def outputs(self) -> tuple[slice, ...]:
+        """Each target's part of a node's value."""
+        ends = accumulate((target.width for target in self.targets), initial=0)
+        return tuple(slice(start, stop) for start, stop in pairwise(ends))
+
+    @property
+    def width(self) -> int:
+        return sum(target.width for target in self.targets)

@@ -1,11 +1,20 @@
-"""A list of splits as flat arrays, and the one test that says which way a value goes."""
+"""A list of splits as flat arrays."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Bytes, Flags, Floats, Ints, SmallInts, bounds_of, spans
+from espalier.engine.arrays import (
+    Bytes,
+    Flags,
+    Floats,
+    Ints,
+    SmallInts,
+    bounds_of,
+    join_bounds,
+    take_lists,
+)
 from espalier.engine.kernel import inlined, unsigned
 
 
@@ -31,15 +40,14 @@ def blank_splits(feature: SmallInts, level_bytes: Ints) -> Splits:
 
 
 def take_splits(splits: Splits, chosen: Ints) -> Splits:
-    starts = splits.level_bounds[chosen]
-    lengths = splits.level_bounds[chosen + 1] - starts
+    bounds, items = take_lists(splits.level_bounds, chosen)
     return Splits(
         splits.feature[chosen],
         splits.threshold[chosen],
         splits.gaps_right[chosen],
         splits.saw_gaps[chosen],
-        bounds_of(lengths),
-        splits.level_bits[spans(starts, lengths)],
+        bounds,
+        splits.level_bits[items],
     )
 
 
@@ -49,7 +57,7 @@ def join_splits(parts: Sequence[Splits]) -> Splits:
         np.concatenate([part.threshold for part in parts]),
         np.concatenate([part.gaps_right for part in parts]),
         np.concatenate([part.saw_gaps for part in parts]),
-        bounds_of(np.concatenate([np.diff(part.level_bounds) for part in parts])),
+        join_bounds([part.level_bounds for part in parts]),
         np.concatenate([part.level_bits for part in parts]),
     )
 
@@ -63,13 +71,3 @@ def levels_going_right(splits: Splits, split: int, n_levels: int) -> Flags:
 def has_level(bits: Bytes, start: int, level: float) -> bool:
     code = int(level)
     return bool(bits[unsigned(start + (code >> 3))] >> (code & 7) & 1)
-
-
-@inlined
-def goes_right(splits: Splits, split: int, value: float) -> bool:
-    if value != value:
-        return bool(splits.gaps_right[split])
-    start = splits.level_bounds[split]
-    if start < splits.level_bounds[split + 1]:
-        return has_level(splits.level_bits, start, value)
-    return bool(value > splits.threshold[split])

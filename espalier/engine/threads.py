@@ -11,19 +11,38 @@ Result = TypeVar("Result")
 class Threads:
     def __init__(self, count: int = 1) -> None:
         self.count = count
-        self._executor = ThreadPoolExecutor(count) if count > 1 else None
+        self._helpers = ThreadPoolExecutor(count - 1) if count > 1 else None
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        if self._executor is None or len(tasks) < 2:
+        """The caller works too, and each thread takes the next task as soon as it is free."""
+        if self._helpers is None or len(tasks) < 2:
             return [work(task) for task in tasks]
-        return list(self._executor.map(work, tasks))
+        waiting, results = list(enumerate(tasks))[::-1], dict[int, Result]()
+
+        def drain() -> None:
+            while True:
+                try:
+                    index, task = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = work(task)
+
+        helping = [self._helpers.submit(drain) for _ in range(min(self.count, len(tasks)) - 1)]
+        try:
+            drain()
+        finally:
+            waiting.clear()
+            for helper in helping:
+                if not helper.cancel():
+                    helper.result()
+        return [results[index] for index in range(len(tasks))]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._executor is not None:
-            self._executor.shutdown(cancel_futures=True)
+        if self._helpers is not None:
+            self._helpers.shutdown()
 
 
 ONE_THREAD = Threads()

@@ -17,16 +17,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from espalier.engine.arrays import Flags, Floats, Ints, SmallInts
-from espalier.engine.errors import InvalidTreeError
 from espalier.engine.kernel import kernel
 from espalier.engine.schema import Schema
 from espalier.engine.splits import Splits, take_splits
+from espalier.engine.surrogates import Surrogates, take_surrogates
 
 
 class Statistics(NamedTuple):
     """What training saw at each node."""
 
     counts: SmallInts  # [node, class], unweighted. A regression has one column, the row count.
+    observed: Floats  # The value before any constraint or shrinkage. Often the very same array.
     weight: Floats
     impurity: Floats
     gain: Floats  # [split]: the fall in weight × impurity. Exactly 0 where nothing was gained.
@@ -39,6 +40,7 @@ class Tree:
     value: Floats  # [node, width]: class probabilities, or the predicted number.
     splits: Splits
     statistics: Statistics
+    surrogates: Surrogates | None = None
 
     def __len__(self) -> int:
         return len(self.is_split)
@@ -67,6 +69,12 @@ class Tree:
     def depth(self) -> int:
         return int(self.depths[-1])
 
+    @cached_property
+    def features(self) -> Ints:
+        """The features that the tree can consult."""
+        stand_ins = [self.surrogates.feature] if self.surrogates else []
+        return np.unique(np.concatenate([self.splits.feature, *stand_ins])).astype(np.int64)
+
     def keeping(self, wanted: Flags) -> Self:
         """The tree with a leaf in place of each unwanted split and all below it."""
         if wanted.all():
@@ -76,13 +84,15 @@ class Tree:
         nodes = np.flatnonzero(np.concatenate([[True], np.repeat(kept, 2)]))
         is_split = np.zeros(len(self), np.bool_)
         is_split[self.split_nodes[splits]] = True
-        counts, weight, impurity, gain = self.statistics
+        (counts, observed, weight, impurity, gain), value = self.statistics, self.value[nodes]
+        observed = value if observed is self.value else observed[nodes]
         return type(self)(
             is_split[nodes],
             self.ids[nodes],
-            self.value[nodes],
+            value,
             take_splits(self.splits, splits),
-            Statistics(counts[nodes], weight[nodes], impurity[nodes], gain[splits]),
+            Statistics(counts[nodes], observed, weight[nodes], impurity[nodes], gain[splits]),
+            self.surrogates and take_surrogates(self.surrogates, splits),
         )
 
     def capped_by_ancestors(self, per_split: Floats) -> Floats:
@@ -90,42 +100,6 @@ class Tree:
         capped = per_split.copy()
         _cap_by_ancestors(self.split_nodes, capped)
         return capped
-
-    def validate(self, schema: Schema) -> None:
-        """Kernels check no bounds, so a tree from outside passes here before it reaches one."""
-        self._validate_arrays(schema.target.width)
-        splits, count = self.splits, len(self.split_nodes)
-        _require(self.split_nodes <= 2 * np.arange(count), "Split {} has no parent.")
-        _require(np.isfinite(self.value).all(axis=1), "Node {} has a value that is not finite.")
-        _require(~np.isnan(splits.threshold), "Split {} has no threshold.")
-        known = (splits.feature >= 0) & (splits.feature < len(schema.features))
-        _require(known, "Split {} is on a feature that the model lacks.")
-        sizes = level_bytes(schema)[splits.feature]
-        _require(np.diff(splits.level_bounds) == sizes, "Split {} has the wrong number of levels.")
-        if splits.level_bounds[0] != 0 or splits.level_bounds[-1] != len(splits.level_bits):
-            raise InvalidTreeError("The level sets do not fill their pool.")
-
-    def _validate_arrays(self, width: int) -> None:
-        count = int(np.count_nonzero(self.is_split))
-        nodes = 2 * count + 1
-        arrays = {**vars(self), **self.splits._asdict(), **self.statistics._asdict()}
-        for name, dtype, shape in [
-            ("is_split", "bool", (nodes,)),
-            ("ids", "int32", (nodes,)),
-            ("value", "float64", (nodes, width)),
-            ("feature", "int32", (count,)),
-            ("threshold", "float64", (count,)),
-            ("gaps_right", "bool", (count,)),
-            ("saw_gaps", "bool", (count,)),
-            ("level_bounds", "int64", (count + 1,)),
-            ("level_bits", "uint8", (self.splits.level_bits.size,)),
-            ("counts", "int32", (nodes, width)),
-            ("weight", "float64", (nodes,)),
-            ("impurity", "float64", (nodes,)),
-            ("gain", "float64", (count,)),
-        ]:
-            if (arrays[name].dtype, arrays[name].shape) != (dtype, shape):
-                raise InvalidTreeError(f"The array {name} should be {dtype} of shape {shape}.")
 
 
 def split_above(node: int) -> int:
@@ -137,13 +111,9 @@ def is_right_child(node: int) -> bool:
 
 
 def level_bytes(schema: Schema) -> Ints:
-    """The size of a level set for each feature: 0 for a number or a date."""
-    return np.array([(len(feature.levels) + 7) // 8 for feature in schema.features], np.int64)
-
-
-def _require(holds: Flags | np.bool_, message: str) -> None:
-    if not holds.all():
-        raise InvalidTreeError(message.format(np.argmin(holds)))
+    """The size of a level set for each feature: 0 for one that is cut by a threshold."""
+    sizes = [(len(each.levels) + 7) // 8 if each.takes_subsets else 0 for each in schema.features]
+    return np.array(sizes, np.int64)
 
 
 @kernel

@@ -1,5 +1,8 @@
 """Compiling the kernels, or loading them from the cache, before a request has to wait."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
 import numpy as np
 
 from espalier.engine.dataset import Dataset
@@ -9,6 +12,7 @@ from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.pruning.validation import cross_validate
 from espalier.engine.routing import Router
 from espalier.engine.schema import Feature, Schema, Target
+from espalier.engine.shrinkage import shrink
 from espalier.engine.splits import blank_splits
 from espalier.engine.tree import Statistics, Tree
 
@@ -20,25 +24,39 @@ def is_compiled() -> bool:
 
 
 def warm_up_scoring() -> None:
-    no_splits = blank_splits(np.empty(0, np.int32), np.empty(0, np.int64))
-    statistics = Statistics(np.ones((1, 1), np.int32), np.ones(1), np.zeros(1), np.empty(0))
-    leaf = Tree(
-        np.zeros(1, np.bool_), np.zeros(1, np.int32), np.zeros((1, 1)), no_splits, statistics
-    )
+    no_splits, value = blank_splits(np.empty(0, np.int32), np.empty(0, np.int64)), np.zeros((1, 1))
+    statistics = Statistics(np.ones((1, 1), np.int32), value, np.ones(1), np.zeros(1), np.empty(0))
+    leaf = Tree(np.zeros(1, np.bool_), np.zeros(1, np.int32), value, no_splits, statistics)
     Router(leaf).route(np.empty((1, 0)))
-    weakest_link_path(leaf)
+    weakest_link_path(shrink(leaf, 1, 1))
 
 
 def warm_up_training() -> None:
-    numbers = np.arange(4.0)
-    for target in (Target("y", (0, 1, 2, 3)), Target("y")):
-        options = GrowthOptions("gini" if target.classes else "squared_error")
-        dataset = Dataset(Schema((Feature("x"),), target), numbers[None, :], numbers, np.ones(4))
-        cross_validate(dataset, options, np.arange(4) % 2)
+    _try(GrowthOptions("gini", 1))
+    _try(GrowthOptions("squared_error", 1))
+
+
+def _warm_up_the_rest() -> None:
+    _try(GrowthOptions("absolute_error", 1, missing="surrogate"))
+    _try(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
 
 
 def compile_all() -> None:
-    warm_up_scoring()
-    warm_up_training()
-    _FINISHED.parent.mkdir(exist_ok=True)
-    _FINISHED.touch()
+    """In two processes, since the compiler holds the GIL."""
+    if not is_compiled():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+            rest = other.submit(_warm_up_the_rest)
+            warm_up_training()
+            warm_up_scoring()
+            rest.result()
+        _FINISHED.parent.mkdir(exist_ok=True)
+        _FINISHED.touch()
+
+
+def _try(options: GrowthOptions, with_category: bool = True) -> None:
+    rows = np.arange(10_000)  # Enough for a histogram to be kept and subtracted.
+    features = (Feature("x"), Feature("z", "category", ("a", "b")))[: 1 + with_category]
+    target = Target("y", (0, 1, 2) if options.criterion == "gini" else ())
+    values = np.array([rows // 100, rows % 2], np.float64)[: len(features)]
+    dataset = Dataset(Schema(features, (target,)), values, values[:1] // 34, np.ones(len(rows)))
+    cross_validate(dataset, options, rows % 2)

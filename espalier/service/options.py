@@ -4,14 +4,24 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from espalier.engine.growth.options import CriterionName, ThresholdStyle
-from espalier.engine.pruning.path import Cost
-from espalier.engine.pruning.validation import Metric, Rule
+from espalier.engine.diagnostics.losses import Metric
+from espalier.engine.growth.options import (
+    MAX_BINS,
+    CriterionName,
+    MissingName,
+    SearchName,
+    Splitter,
+    SurrogateStyle,
+    ThresholdStyle,
+)
+from espalier.engine.pruning.curve import Rule
+from espalier.engine.pruning.path import CostName
 from espalier.engine.schema import Label, Task
 from espalier.service.tables.table import Absent
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 MAX_FOLDS = 100
+MAX_TARGETS = 100
 _LARGEST = 2**31 - 1
 
 StrictCode = Literal["unseen_category", "outside_training_range"]
@@ -49,8 +59,8 @@ class Policy(Options):
 
 
 class TrainOptions(Policy):
-    target: str | int
-    """The column to predict: its name, or its position, where -1 is the last."""
+    target: str | int | Annotated[list[str | int], Field(min_length=1, max_length=MAX_TARGETS)]
+    """The column to predict, by name or position, where -1 is the last. A list gives several."""
     task: Task | None = None
     """By default, classification for text, booleans and integers of at most 20 values."""
     features: list[str] | None = None
@@ -59,6 +69,8 @@ class TrainOptions(Policy):
     """Columns to leave out."""
     categorical: list[str] = []
     """Columns to read as categories, whatever they hold."""
+    ordered: dict[str, Annotated[list[Label], Field(min_length=2)]] = {}
+    """Categories whose levels have an order, from the lowest, as in {"grade": ["low", "high"]}."""
     missing_values: list[Label] | dict[str, list[Label]] = []
     """Further cells that mean a gap, in every column or by column. Scoring reads them so too."""
     absent: Absent | None = None
@@ -69,13 +81,27 @@ class TrainOptions(Policy):
         Literal["balanced"] | dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] | None
     ) = None
     """"balanced", or a weight for each class, as in {"bad": 3}. Classes left out weigh 1."""
+    loss: dict[str, dict[str, Annotated[float, Field(ge=0, le=1e9)]]] | None = None
+    """The cost of each mistake by actual class, as in {"bad": {"good": 5}}. The rest cost 1."""
     kind: Literal["tree"] = "tree"
     criterion: CriterionName | None = None
     """By default gini for classes and squared_error for numbers."""
-    splitter: Literal["exact"] = "exact"
-    search: Literal["greedy"] = "greedy"
-    missing: Literal["learn"] = "learn"
-    """Each split tries gaps on both sides, and missing against present."""
+    splitter: Splitter = "exact"
+    """histogram cuts only between quantile bins, which is quicker on large tables."""
+    max_bins: Annotated[int, Field(ge=2, le=MAX_BINS)] = MAX_BINS
+    """The most bins for each feature, with the histogram splitter."""
+    search: SearchName = "greedy"
+    """lookahead chooses each split by the subtree that it leads to. It needs a limit on size."""
+    missing: MissingName = "learn"
+    """learn tries gaps on both sides of each split. surrogate places them by other features."""
+    max_surrogates: Annotated[int, Field(ge=0, le=100)] = 5
+    """The most surrogates for each split."""
+    surrogate_style: SurrogateStyle = "total"
+    """total counts a surrogate's own gaps against it. shared judges it on rows that have both."""
+    monotonic: dict[str, Literal["increasing", "decreasing"]] = {}
+    """How the value, or the probability of favourable, must move as a feature rises."""
+    shrinkage: Annotated[float, Field(ge=0, le=1e12)] | Literal["auto"] = 0.0
+    """Pulls each node's value toward its ancestors', as if by so many rows. Or "auto"."""
     max_depth: Count | None = None
     """The most splits from the root to a leaf."""
     max_leaf_nodes: Count | None = None
@@ -122,10 +148,10 @@ class PruneOptions(OfVersion):
     """Make leaves of these nodes of the named version itself."""
     rule: Rule = "min"
     """one_se takes the smallest tree within one standard error of the best."""
-    cost: Cost = "impurity"
+    cost: CostName = "impurity"
     """What alpha is traded against. error is the share of rows misclassified."""
     metric: Metric | None = None
-    """How held-out rows are scored. By default brier or squared_error."""
+    """How held-out rows are scored. By default brier, or squared or absolute error."""
     folds: Folds = 10
     """Folds of cross-validation. Beside alpha or max_leaf_nodes, 0 skips it."""
     group: str | None = None

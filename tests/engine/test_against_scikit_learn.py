@@ -11,7 +11,14 @@ from espalier.engine.model import Model
 from espalier.engine.pruning.path import weakest_link_path
 from tests.tables import make_dataset, predict
 
-TASKS = [("gini", 2), ("gini", 3), ("entropy", 2), ("entropy", 3), ("squared_error", 0)]
+TASKS = [
+    ("gini", 2),
+    ("gini", 3),
+    ("entropy", 2),
+    ("entropy", 3),
+    ("squared_error", 0),
+    ("poisson", 0),
+]
 
 
 def fit_both(criterion, n_classes, gaps=False, **limits):
@@ -22,6 +29,7 @@ def fit_both(criterion, n_classes, gaps=False, **limits):
         )
     else:
         table, target = make_friedman1(1500, 8, noise=1, random_state=0)
+        target = target.clip(0.1)
     random, limits = np.random.default_rng(0), {"min_samples_leaf": 8} | limits
     table = table.astype(np.float32).astype(float)
     # These add up without rounding, which would make scikit-learn split some pure nodes.
@@ -91,7 +99,10 @@ def test_class_metrics_agree(n_classes):
     actual, weighted = dataset.target, {"sample_weight": dataset.weights}
     predicted, shares = peer.predict(dataset.values.T), peer.predict_proba(dataset.values.T)
     scores = shares[:, 1] if n_classes == 2 else shares
-    for found in (training_metrics(model, dataset), metrics_from_leaves(model, np.ones(n_classes))):
+    for found in (
+        training_metrics(model, dataset),
+        metrics_from_leaves(model, np.ones(n_classes), False),
+    ):
         for ours, theirs in [
             (found["accuracy"], metrics.accuracy_score(actual, predicted, **weighted)),
             (found["auc"], metrics.roc_auc_score(actual, scores, multi_class="ovr", **weighted)),
@@ -121,4 +132,35 @@ def test_regression_metrics_agree():
         "mae": metrics.mean_absolute_error(*pair, **weighted),
     }
     assert training_metrics(model, dataset) == pytest.approx(expected)
-    assert metrics_from_leaves(model, np.ones(1)) == pytest.approx(expected | {"mae": None})
+    assert metrics_from_leaves(model, np.ones(1), True) == pytest.approx(expected | {"mae": None})
+
+
+def test_absolute_error_agrees():
+    dataset, model, peer = fit_both("absolute_error", 0, max_depth=3, min_samples_leaf=30)
+    np.testing.assert_allclose(
+        predict(model.tree, dataset.values.T)[:, 0], peer.predict(dataset.values.T)
+    )
+    np.testing.assert_allclose(model.importances(), peer.feature_importances_, atol=1e-9)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+def test_several_outputs_agree(criterion):
+    dataset, _, _ = fit_both(criterion, 0, max_depth=1)
+    table = dataset.values.T
+    targets = np.column_stack([dataset.target, 20 * table[:, 6] * table[:, 7]])
+    limits = {"max_depth": 3, "min_samples_leaf": 30}
+    tree = grow(
+        make_dataset(table, targets, 0, dataset.weights), GrowthOptions(criterion, **limits)
+    )
+    peer = DecisionTreeRegressor(criterion=criterion, **limits).fit(table, targets, dataset.weights)
+    np.testing.assert_allclose(predict(tree, table), peer.predict(table))
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("squared_error", 0)])
+def test_monotonic_trees_agree(criterion, n_classes):
+    dataset, _, peer = fit_both(criterion, n_classes, max_depth=5, min_samples_leaf=20)
+    trends, table = (1, -1, 1, 1, 0, 0, -1, 0), dataset.values.T
+    peer.set_params(monotonic_cst=trends).fit(table, dataset.target, dataset.weights)
+    tree = grow(dataset, GrowthOptions(criterion, 5, min_samples_leaf=20, trends=trends))
+    expected = peer.predict_proba(table) if n_classes else peer.predict(table)[:, None]
+    np.testing.assert_allclose(predict(tree, table), expected, atol=1e-9)

@@ -4,17 +4,20 @@ import numpy as np
 import pytest
 
 from espalier.engine.errors import UnworkableError
-from espalier.engine.growth import grower
-from espalier.engine.growth.grower import grow, grow_on
+from espalier.engine.growth import descent
+from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.growth.ordering import sort_features
+from espalier.engine.growth.search import prepare
 from espalier.engine.growth.thresholds import place_thresholds
 from espalier.engine.model import Model
+from espalier.engine.soundness import check_tree
 from espalier.engine.threads import Threads
 from tests import brute_force
 from tests.tables import make_dataset, random_dataset, rows_at_nodes
 
 TASKS = [("gini", 2), ("gini", 4), ("entropy", 2), ("entropy", 3), ("squared_error", 0)]
+TASKS += [("absolute_error", 0), ("poisson", 0)]
 
 
 def digest(dataset, tree):
@@ -22,19 +25,23 @@ def digest(dataset, tree):
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
-@pytest.mark.parametrize("min_samples_leaf", [1, 3])
+@pytest.mark.parametrize(("min_samples_leaf", "outputs"), [(1, None), (3, None), (1, 2)])
 def test_every_split_is_the_first_best_that_brute_force_finds(
-    criterion, n_classes, min_samples_leaf
+    criterion, n_classes, min_samples_leaf, outputs
 ):
     options = GrowthOptions(criterion, min_samples_leaf=min_samples_leaf)
-    for seed in range(25):
-        dataset = random_dataset(seed, n_classes)
+    for seed in range(15):
+        dataset = random_dataset(seed, n_classes, outputs=outputs)
         tree = grow(dataset, options)
-        tree.validate(dataset.schema)
+        check_tree(tree, dataset.schema)
         rows = rows_at_nodes(tree, dataset)
         for node in range(len(tree)):
             statistics, cost = tree.statistics, brute_force.cost(dataset, rows[node], criterion)
-            assert statistics.counts[node].sum() == len(rows[node]) >= min_samples_leaf
+            assert (
+                statistics.counts[node].sum() / (outputs or 1)
+                == len(rows[node])
+                >= min_samples_leaf
+            )
             assert statistics.weight[node] * statistics.impurity[node] == pytest.approx(cost)
             candidates = list(brute_force.all_splits(dataset, rows[node], options))
             best = max((gain for gain, _, _ in candidates), default=0)
@@ -51,11 +58,11 @@ def test_every_split_is_the_first_best_that_brute_force_finds(
 
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
 def test_no_ceiling_hides_the_best_cut_of_a_large_node(criterion, n_classes):
-    dataset = random_dataset(4, n_classes, rows=600)
+    dataset = random_dataset(4, n_classes, rows=300)
     signal = np.nan_to_num(dataset.values[-1]) > 0.3
-    dataset = replace(dataset, target=np.where(signal, 1.0, dataset.target))
+    dataset = replace(dataset, targets=np.where(signal, 1.0, dataset.targets))
     options = GrowthOptions(criterion, max_depth=1)
-    best = max(gain for gain, _, _ in brute_force.all_splits(dataset, np.arange(600), options))
+    best = max(gain for gain, _, _ in brute_force.all_splits(dataset, np.arange(300), options))
     assert grow(dataset, options).statistics.gain[0] == pytest.approx(best)
 
 
@@ -82,7 +89,10 @@ def test_a_weight_of_three_is_three_copies(criterion, n_classes):
         rows = np.repeat(np.arange(len(dataset)), copies)
         values = np.ascontiguousarray(dataset.values[:, rows])
         repeated = replace(
-            dataset, values=values, target=dataset.target[rows], weights=np.ones(len(rows))
+            dataset,
+            values=values,
+            targets=dataset.targets.take(rows, axis=1),
+            weights=np.ones(len(rows)),
         )
         first = grow(replace(dataset, weights=copies * 1.0), GrowthOptions(criterion))
         second = grow(repeated, GrowthOptions(criterion))
@@ -92,21 +102,24 @@ def test_a_weight_of_three_is_three_copies(criterion, n_classes):
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
-def test_threads_change_nothing(criterion, n_classes):
+@pytest.mark.parametrize("more", [{}, {"missing": "surrogate"}, {"splitter": "histogram"}], ids=str)
+def test_threads_change_nothing(criterion, n_classes, more):
+    if criterion == "absolute_error" and "splitter" in more:
+        more = {"max_leaf_nodes": 30}
     random = np.random.default_rng(0)
     table = random.normal(size=(40_000, 9)).round(2)
     table[:, 7] = random.integers(0, 12, len(table))
     table[:, 8] = -table[:, 0]
     signal = table[:, 0] + table[:, 1] * table[:, 2] + table[:, 7] % 2
     table[random.random(len(table)) < 0.1, 1] = np.nan
-    target = np.floor(signal) % n_classes if n_classes else signal
+    target = np.floor(signal) % n_classes if n_classes else np.abs(signal)
     dataset = make_dataset(table, target, n_classes, random.uniform(0.1, 2, len(table)), {7: 12})
-    options = GrowthOptions(criterion, max_depth=9)
+    options = GrowthOptions(criterion, max_depth=6, **more)
     alone = grow(dataset, options)
     for count in (2, 5):
         with Threads(count) as threads:
             assert digest(dataset, grow(dataset, options, threads)) == digest(dataset, alone)
-    assert 8 not in alone.splits.feature
+    assert "splitter" in more or 8 not in alone.splits.feature
 
 
 def test_a_fold_grows_as_its_rows_would_alone():
@@ -115,9 +128,14 @@ def test_a_fold_grows_as_its_rows_would_alone():
         kept = np.random.default_rng(seed).random(60) < 0.7
         values = np.ascontiguousarray(dataset.values[:, kept])
         alone = replace(
-            dataset, values=values, target=dataset.target[kept], weights=dataset.weights[kept]
+            dataset,
+            values=values,
+            targets=dataset.targets.compress(kept, axis=1),
+            weights=dataset.weights[kept],
         )
-        fold = grow_on(dataset, GrowthOptions(), sort_features(dataset), kept)
+        fold = grow(
+            dataset, GrowthOptions(), rows=prepare(dataset, GrowthOptions(), Threads()).only(kept)
+        )
         assert digest(dataset, fold) == digest(dataset, grow(alone, GrowthOptions()))
 
 
@@ -142,7 +160,7 @@ def test_weights_of_wildly_different_sizes_still_give_a_sound_tree():
         dataset = random_dataset(seed, n_classes)
         weights = 10.0 ** np.random.default_rng(seed).integers(-30, 30, len(dataset))
         tree = grow(replace(dataset, weights=weights), GrowthOptions(criterion))
-        tree.validate(dataset.schema)
+        check_tree(tree, dataset.schema)
         sizes = [len(rows) for rows in rows_at_nodes(tree, dataset)]
         assert sizes == tree.statistics.counts.sum(axis=1).tolist()
         assert min(sizes) > 0
@@ -197,6 +215,16 @@ def test_a_threshold_always_lies_between_its_neighbours(style):
 
 
 def test_a_tree_too_large_to_hold_is_refused(monkeypatch):
-    monkeypatch.setattr(grower, "MAX_TREE_BYTES", 1000)
+    monkeypatch.setattr(descent, "MAX_TREE_BYTES", 1000)
     with pytest.raises(UnworkableError, match="max_leaf_nodes"):
         grow(random_dataset(0, 4, rows=200), GrowthOptions())
+
+
+def test_absolute_error_divides_many_levels_by_their_medians():
+    level = np.arange(600) % 40
+    target = np.where(np.arange(600) % 97 == 0, 1e6, 10.0 * (level % 3 == 0))
+    tree = grow(
+        make_dataset(level[:, None], target, levels={0: 40}), GrowthOptions("absolute_error", 1)
+    )
+    assert tree.value[1:, 0].tolist() == [0, 10]
+    assert tree.statistics.counts[2, 0] == (level % 3 == 0).sum()

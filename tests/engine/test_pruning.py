@@ -3,14 +3,15 @@ import pytest
 
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
+from espalier.engine.pruning.curve import Curve
 from espalier.engine.pruning.folds import deal_folds
-from espalier.engine.pruning.path import weakest_link_path
+from espalier.engine.pruning.path import cost_of, weakest_link_path
 from espalier.engine.pruning.validation import (
-    Curve,
     cross_validate,
     held_out_predictions,
     score_path,
 )
+from espalier.engine.soundness import check_tree
 from tests import brute_force
 from tests.tables import make_dataset, predict, random_dataset, rows_at_nodes
 
@@ -40,7 +41,7 @@ def test_each_step_is_the_smallest_best_of_all_subtrees(cost, criterion, n_class
         )
         totals = np.array([costs[leaves].sum() for leaves in subtrees])
         sizes = np.array([len(leaves) for leaves in subtrees])
-        path = weakest_link_path(tree, cost)
+        path = weakest_link_path(tree, cost_of(cost, dataset.schema))
         assert path.alphas[0] == 0
         assert (np.diff(path.alphas) > 0).all()
         assert (np.diff(path.leaves) < 0).all()
@@ -49,7 +50,7 @@ def test_each_step_is_the_smallest_best_of_all_subtrees(cost, criterion, n_class
             best = min(np.flatnonzero(priced < priced.min() + 1e-12), key=sizes.__getitem__)
             step = path.step_at(alpha)
             pruned = path.subtree(step)
-            pruned.validate(dataset.schema)
+            check_tree(pruned, dataset.schema)
             assert sorted(pruned.ids[~pruned.is_split]) == sorted(subtrees[best])
             assert path.leaves[step] == sizes[best]
             assert path.total_costs[step] == pytest.approx(totals[best])
@@ -73,15 +74,15 @@ def test_one_pass_scores_every_alpha_as_pruning_at_each_would(cost, metric):
         is_numbers = metric == "squared_error"
         dataset = random_dataset(seed, 0 if is_numbers else 3, rows=120)
         options = GrowthOptions("squared_error" if is_numbers else "gini")
-        path = weakest_link_path(grow(dataset, options), cost)
+        path = weakest_link_path(grow(dataset, options), cost_of(cost, dataset.schema))
         trials = cross_validate(dataset, options, deal_folds(dataset, 4, seed))
         curve = score_path(path, trials, dataset, metric)
         for step, alpha in enumerate(path.typical_alphas()):
             values = np.empty((120, dataset.schema.target.width))
             for tree, rows, _ in trials:
-                own = weakest_link_path(tree, cost)
+                own = weakest_link_path(tree, path.cost)
                 values[rows] = predict(own.subtree(own.step_at(alpha)), dataset.values.T[rows])
-            scored = held_out_predictions(trials, alpha, cost)
+            scored = held_out_predictions(trials, alpha, path.cost)
             np.testing.assert_array_equal(scored.values[scored.given], values)
             losses = row_losses(values, dataset.target, metric)
             assert curve.error[step] == pytest.approx(np.average(losses, weights=dataset.weights))

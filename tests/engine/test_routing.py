@@ -7,6 +7,7 @@ from espalier.engine.errors import InvalidTreeError
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.routing import Router
+from espalier.engine.soundness import check_tree
 from tests import brute_force
 from tests.tables import make_dataset, random_dataset
 
@@ -61,4 +62,4 @@ def test_arrays_that_would_mislead_a_kernel_are_refused(part, name, damage):
     else:
         changes = {name: damage(getattr(tree, name))}
     with pytest.raises(InvalidTreeError):
-        replace(tree, **changes).validate(dataset.schema)
+        check_tree(replace(tree, **changes), dataset.schema)

@@ -67,6 +67,39 @@ def test_exactly_one_rule_holds_and_it_is_the_one_explained_and_predicted(api, s
                 assert float(re.search(r"(<=|>) (\S+)", text)[2]) == condition["value"]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_with_surrogates_a_rows_rule_is_true_of_it_and_implies_its_leaf(api, seed):
+    dice = random.Random(seed)
+    training = [
+        row | {"y": dice.choice("abc")} for row in random_rows(dice, 200, LEVELS, lambda _: 0.1)
+    ]
+    ordered = {"tree": LEVELS} if seed % 2 else {}
+    api.train(training, missing="surrogate", ordered=ordered, max_leaf_nodes=30)
+    rules, rows = api.get("rules")["rules"], random_rows(dice, 300, LEVELS, lambda _: 0.25)
+    leaves, explained = api.predict(rows)["leaf_ids"], api.post("/explain", rows)["explanations"]
+
+    def meets(row, rule):
+        return all(holds(each, row[each["feature"]]) for each in rule["conditions"])
+
+    for row, leaf, explanation in zip(rows, leaves, explained, strict=True):
+        assert meets(row, explanation)
+        assert {
+            other for each, other in zip(rows, leaves, strict=True) if meets(each, explanation)
+        } == {leaf}
+        if None not in row.values():
+            assert [rule["leaf"] for rule in rules if meets(row, rule)] == [leaf]
+        for step in explanation["path"]:
+            assert (step["via"] == "surrogate") == ("surrogate" in step)
+            if surrogate := step.get("surrogate"):
+                assert surrogate["observed"] == row[surrogate["feature"]]
+                assert holds(surrogate, surrogate["observed"])
+    assert {step["via"] for each in explained for step in each["path"]} == {
+        "value",
+        "surrogate",
+        "majority",
+    }
+
+
 def test_an_explanation_has_the_contracts_shape(api):
     income = [80, 90, None, 113, 120, 50, 60, 70, 200, 210, 220]
     api.train(

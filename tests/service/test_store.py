@@ -41,7 +41,13 @@ def test_everything_is_there_after_a_restart(tmp_path):
 
     with Server(tmp_path) as server:
         api = server.api("penguins")
-        api.train(PENGUINS, target="species")
+        api.train(
+            PENGUINS,
+            target="species",
+            missing="surrogate",
+            shrinkage=5,
+            loss='{"Adelie": {"Gentoo": 2}}',
+        )
         pruned, before = api.prune(), everything(api)
     with Server(tmp_path) as server:
         assert everything(server.api("penguins")) == before

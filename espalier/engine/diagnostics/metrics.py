@@ -6,8 +6,10 @@ import numpy as np
 
 from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
-from espalier.engine.model import Cutoff, Model, decide
-from espalier.engine.schema import Target, label_text
+from espalier.engine.decision import Decision
+from espalier.engine.diagnostics.losses import class_losses
+from espalier.engine.model import Model
+from espalier.engine.schema import Schema, Target, label_text
 
 Metrics = dict[str, Any]
 
@@ -26,39 +28,58 @@ class ClassScores(NamedTuple):
     totals: Floats
 
 
-def class_scores(scored: Scored, dataset: Dataset) -> ClassScores:
-    totals = np.zeros_like(scored.values)
-    np.add.at(totals, (scored.given, dataset.target.astype(np.int64)), dataset.weights)
+def class_scores(scored: Scored, dataset: Dataset, output: int = 0) -> ClassScores:
+    shares = scored.values[:, dataset.schema.outputs[output]]
+    totals = np.zeros_like(shares)
+    np.add.at(totals, (scored.given, dataset.targets[output].astype(np.int64)), dataset.weights)
     used = totals.any(axis=1)
-    return ClassScores(scored.values[used], totals[used])
+    return ClassScores(shares[used], totals[used])
 
 
 def training_metrics(model: Model, dataset: Dataset) -> Metrics:
     scored = Scored(model.tree.value, model.router.route_dataset(dataset))
-    return metrics_of(scored, dataset, model.cutoff)
+    return metrics_of(scored, dataset, model.decision)
 
 
-def metrics_of(scored: Scored, dataset: Dataset, cutoff: Cutoff | None) -> Metrics:
-    target, weights = dataset.schema.target, dataset.weights
-    if target.classes:
-        return class_metrics(target, class_scores(scored, dataset), cutoff)
-    errors = dataset.target - scored.values[scored.given, 0]
-    spread = dataset.target - dataset.target[0]
-    variance = np.average((spread - np.average(spread, weights=weights)) ** 2, weights=weights)
-    metrics = _number_metrics(np.average(errors**2, weights=weights), variance)
-    return metrics | {"mae": float(np.average(np.abs(errors), weights=weights))}
+def metrics_of(scored: Scored, dataset: Dataset, decision: Decision) -> Metrics:
+    found, weights = [], dataset.weights
+    for output, target in enumerate(dataset.schema.targets):
+        if target.classes:
+            found.append(class_metrics(target, class_scores(scored, dataset, output), decision))
+            continue
+        actual = dataset.targets[output]
+        errors, spread = actual - scored.values[scored.given, output], actual - actual[0]
+        variance = np.average((spread - np.average(spread, weights=weights)) ** 2, weights=weights)
+        metrics = _number_metrics(np.average(errors**2, weights=weights), variance)
+        found.append(metrics | {"mae": float(np.average(np.abs(errors), weights=weights))})
+    return _by_target(dataset.schema, found)
 
 
-def metrics_from_leaves(model: Model, class_weights: Floats) -> Metrics:
-    """Training metrics without the rows. The leaves hold all that is needed, except for MAE."""
-    tree, leaves = model.tree, ~model.tree.is_split
-    weight, impurity = tree.statistics.weight, tree.statistics.impurity
-    if model.schema.target.classes:
-        shares = tree.value[leaves]
-        scores = ClassScores(shares, shares * weight[leaves, None] / class_weights)
-        return class_metrics(model.schema.target, scores, model.cutoff)
-    squared_error = np.average(impurity[leaves], weights=weight[leaves])
-    return _number_metrics(squared_error, impurity[0]) | {"mae": None}
+def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) -> Metrics:
+    """Training metrics without the rows.
+
+    For classes the leaves hold all that is needed. For numbers they give the squared error, if
+    impurity `is_variance` and there is one output.
+    """
+    schema, leaves = model.schema, ~model.tree.is_split
+    _, observed, weight, impurity, _ = model.tree.statistics
+    value, found = model.tree.value[leaves], []
+    totals = observed[leaves] * weight[leaves, None] / class_weights
+    for target, part in zip(schema.targets, schema.outputs, strict=True):
+        if target.classes:
+            scores = ClassScores(value[:, part], totals[:, part])
+            found.append(class_metrics(target, scores, model.decision))
+            continue
+        found.append(dict.fromkeys(("rmse", "r2", "mae")))
+        if is_variance and schema.width == 1:
+            errors = impurity[leaves] + (value - observed[leaves])[:, 0] ** 2
+            found[-1] |= _number_metrics(np.average(errors, weights=weight[leaves]), impurity[0])
+    return _by_target(schema, found)
+
+
+def _by_target(schema: Schema, found: list[Metrics]) -> Metrics:
+    names = [target.name for target in schema.targets]
+    return dict(zip(names, found, strict=True)) if schema.several else found[0]
 
 
 def _number_metrics(squared_error: float, variance: float) -> Metrics:
@@ -66,22 +87,23 @@ def _number_metrics(squared_error: float, variance: float) -> Metrics:
     return {"rmse": float(np.sqrt(squared_error)), "r2": r2}
 
 
-def class_metrics(target: Target, scores: ClassScores, cutoff: Cutoff | None) -> Metrics:
+def class_metrics(target: Target, scores: ClassScores, decision: Decision) -> Metrics:
     shares, totals = scores
     count, names = target.width, [label_text(label) for label in target.classes]
     by_prediction = np.zeros((count, count))
-    np.add.at(by_prediction, decide(shares, cutoff), totals)
+    np.add.at(by_prediction, decision.classes(shares), totals)
     confusion, right = by_prediction.T, np.diag(by_prediction)
-    squares = (totals * (1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True))).sum()
+    squares = (totals * class_losses(shares, "brier", decision)).sum()
     all_classes = totals.sum(axis=1)
     areas = [_auc(shares[:, k], totals[:, k], all_classes - totals[:, k]) for k in range(count)]
     known = [area for area in areas if area is not None]
     whole = np.rint(confusion)
     is_whole = np.allclose(confusion, whole, rtol=1e-12, atol=0) and whole.max() < 2**53
-    return {
+    loss = float((confusion * decision.costs(count)).sum() / confusion.sum())
+    return ({"loss": loss} if decision.loss else {}) | {
         "accuracy": float(right.sum() / confusion.sum()),
         "auc": float(np.mean(known)) if known else None,
-        "brier": float(max(squares, 0.0) / totals.sum() / (2 if count == 2 else 1)),
+        "brier": float(max(squares, 0.0) / totals.sum()),
         "recall": dict(zip(names, _ratios(right, confusion.sum(axis=1)), strict=True)),
         "precision": dict(zip(names, _ratios(right, confusion.sum(axis=0)), strict=True)),
         "confusion_matrix": (whole.astype(np.int64) if is_whole else confusion).tolist(),

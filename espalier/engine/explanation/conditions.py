@@ -1,7 +1,7 @@
 """The conditions that lead to a node. Paths and rules are both made of these."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from espalier.engine.schema import Feature, Schema
 from espalier.engine.splits import levels_going_right
+from espalier.engine.surrogates import Surrogates, levels_by_side
 from espalier.engine.tree import Tree, is_right_child, split_above
 
 Operator = Literal["<=", ">", "in", "is_missing", "is_present"]
@@ -53,6 +54,8 @@ class Range:
         return found or [Condition(feature, "is_present")]
 
 
+_NO_VALUE = Range(above=math.inf)
+
 Region = dict[int, Range]  # By feature, in the order in which the path first tests them.
 
 
@@ -61,6 +64,7 @@ class Step(NamedTuple):
     feature: int
     condition: Condition  # The branch taken.
     saw_gaps: bool
+    surrogate: tuple[int, Condition] | None = None  # The feature and test that placed a gap.
 
 
 def conditions_of(region: Region, schema: Schema) -> list[Condition]:
@@ -71,7 +75,10 @@ def conditions_of(region: Region, schema: Schema) -> list[Condition]:
     ]
 
 
-def path_to(leaf: int, tree: Tree, schema: Schema) -> tuple[list[Step], Region]:
+def path_to(
+    leaf: int, tree: Tree, schema: Schema, row: Mapping[int, float] | None = None
+) -> tuple[list[Step], Region]:
+    """With surrogates the way to a leaf depends on the `row`, which gives values by feature."""
     children = []
     while leaf:
         children.append(leaf)
@@ -79,20 +86,30 @@ def path_to(leaf: int, tree: Tree, schema: Schema) -> tuple[list[Step], Region]:
     steps: list[Step] = []
     region: Region = {}
     for child in reversed(children):
-        feature, branch = _branch_to(child, tree, schema)
-        region[feature] = region.get(feature, Range()).within(branch)
-        # A step lists only the levels that can still get this far.
-        (condition,) = replace(branch, levels=region[feature].levels).conditions(
-            schema.features[feature]
+        (feature, branch), split, surrogate = (
+            _branch_to(child, tree, schema),
+            split_above(child),
+            None,
         )
-        split = split_above(child)
+        if (
+            row is not None
+            and tree.surrogates
+            and math.isnan(row[feature])
+            and _has_surrogates(tree, split)
+        ):
+            _narrow(region, feature, _NO_VALUE)
+            surrogate = _follow_surrogates(child, tree.surrogates, schema, row, region)
+        else:
+            # A step lists only the levels that can still get this far.
+            branch = replace(branch, levels=_narrow(region, feature, branch).levels)
+        (condition,) = branch.conditions(schema.features[feature])
         node, saw_gaps = int(tree.split_nodes[split]), bool(tree.splits.saw_gaps[split])
-        steps.append(Step(node, feature, condition, saw_gaps))
+        steps.append(Step(node, feature, condition, saw_gaps, surrogate))
     return steps, region
 
 
 def leaf_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
-    """Every leaf and what reaches it, from left to right."""
+    """Every leaf, from left to right, and what reaches it without the help of a surrogate."""
     left_child = 2 * np.cumsum(tree.is_split) - 1
     waiting: list[tuple[int, Region]] = [(0, {})]
     while waiting:
@@ -101,17 +118,75 @@ def leaf_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
             yield node, region
             continue
         for child in (int(left_child[node]) + 1, int(left_child[node])):
-            feature, branch = _branch_to(child, tree, schema)
-            waiting.append((child, region | {feature: region.get(feature, Range()).within(branch)}))
+            waiting.append((child, dict(region)))
+            _narrow(waiting[-1][1], *_branch_to(child, tree, schema))
+
+
+def side_of_split(tree: Tree, schema: Schema, split: int, right: bool) -> Range:
+    splits, feature = tree.splits, schema.features[tree.splits.feature[split]]
+    missing = bool(splits.gaps_right[split]) == right and not _has_surrogates(tree, split)
+    if not feature.takes_subsets:
+        return _side_of_threshold(feature, float(splits.threshold[split]), right, missing)
+    levels = np.flatnonzero(levels_going_right(splits, split, len(feature.levels)) == right)
+    return Range(levels=frozenset(levels.tolist()), missing=missing)
+
+
+def side_of_surrogate(surrogates: Surrogates, schema: Schema, index: int, right: bool) -> Range:
+    feature = schema.features[surrogates.feature[index]]
+    if feature.takes_subsets:
+        return Range(
+            levels=frozenset(levels_by_side(surrogates, index)[right].tolist()), missing=False
+        )
+    is_above = right != surrogates.flipped[index]
+    return _side_of_threshold(feature, float(surrogates.threshold[index]), is_above, False)
+
+
+def _side_of_threshold(feature: Feature, threshold: float, is_above: bool, missing: bool) -> Range:
+    if feature.ordered:
+        levels = (level for level in range(len(feature.levels)) if (level > threshold) == is_above)
+        return Range(levels=frozenset(levels), missing=missing)
+    return (
+        Range(above=threshold, missing=missing)
+        if is_above
+        else Range(up_to=threshold, missing=missing)
+    )
 
 
 def _branch_to(child: int, tree: Tree, schema: Schema) -> tuple[int, Range]:
-    splits, split, right = tree.splits, split_above(child), is_right_child(child)
-    feature, missing = int(splits.feature[split]), bool(splits.gaps_right[split]) == right
-    if n_levels := len(schema.features[feature].levels):
-        levels = np.flatnonzero(levels_going_right(splits, split, n_levels) == right)
-        return feature, Range(levels=frozenset(levels.tolist()), missing=missing)
-    threshold = float(splits.threshold[split])
-    if right:
-        return feature, Range(above=threshold, missing=missing)
-    return feature, Range(up_to=threshold, missing=missing)
+    split = split_above(child)
+    return int(tree.splits.feature[split]), side_of_split(
+        tree, schema, split, is_right_child(child)
+    )
+
+
+def _has_surrogates(tree: Tree, split: int) -> bool:
+    return bool(
+        tree.surrogates and tree.surrogates.bounds[split] < tree.surrogates.bounds[split + 1]
+    )
+
+
+def _narrow(region: Region, feature: int, allowed: Range) -> Range:
+    region[feature] = region.get(feature, Range()).within(allowed)
+    return region[feature]
+
+
+def _follow_surrogates(
+    child: int, surrogates: Surrogates, schema: Schema, row: Mapping[int, float], region: Region
+) -> tuple[int, Condition] | None:
+    """That the better surrogates could not place the row is part of its rule too."""
+    for index in range(*surrogates.bounds[split_above(child) :][:2]):
+        feature = int(surrogates.feature[index])
+        described, passed_over = schema.features[feature], _NO_VALUE
+        if described.takes_subsets:
+            placed = np.concatenate(levels_by_side(surrogates, index)).tolist()
+            passed_over = Range(levels=frozenset(range(len(described.levels))).difference(placed))
+        if math.isnan(row[feature]) or row[feature] in (passed_over.levels or ()):
+            _narrow(region, feature, passed_over)
+            continue
+        _narrow(
+            region,
+            feature,
+            side := side_of_surrogate(surrogates, schema, index, is_right_child(child)),
+        )
+        return feature, side.conditions(described)[0]
+    return None

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Literal
 
 from espalier.engine.explanation.conditions import Condition
-from espalier.engine.schema import Label, Target, label_text, number_text
+from espalier.engine.schema import Label, Schema, label_text, number_text
 
-Via = Literal["value", "missing", "majority"]
+Via = Literal["value", "missing", "surrogate", "majority"]
 
 _PLAIN = re.compile(r"[\w.+/%&$#'-]+( [\w.+/%&$#'-]+)*")
 _KEYWORD = re.compile(r"\b(IF|AND|THEN|is)\b|^(missing|present|one of .*)$")
@@ -36,10 +36,13 @@ def condition_text(condition: Condition, mention_gaps: bool) -> str:
 
 
 def rule_text(
-    conditions: Sequence[Condition], target: Target, prediction: Label, gaps: Container[str] = ()
+    conditions: Sequence[Condition],
+    schema: Schema,
+    predictions: Sequence[Label],
+    gaps: Container[str] = (),
 ) -> str:
     """`gaps` names the features that are missing in the row at hand."""
-    outcome = outcome_text(target, prediction)
+    outcome = outcome_text(schema, predictions)
     tests = [
         condition_text(condition, condition.feature.has_gaps or condition.feature.name in gaps)
         for condition in conditions
@@ -47,9 +50,12 @@ def rule_text(
     return f"IF {' AND '.join(tests)} THEN {outcome}" if tests else f"ALWAYS {outcome}"
 
 
-def outcome_text(target: Target, prediction: Label) -> str:
-    text = quoted(label_text(prediction)) if target.classes else number_text(float(prediction))
-    return f"{quoted(target.name)} = {text}"
+def outcome_text(schema: Schema, predictions: Sequence[Label]) -> str:
+    return " AND ".join(
+        f"{quoted(target.name)} = "
+        + (quoted(label_text(prediction)) if target.classes else number_text(float(prediction)))
+        for target, prediction in zip(schema.targets, predictions, strict=True)
+    )
 
 
 def step_text(
@@ -60,7 +66,7 @@ def step_text(
         text = f"{name} is missing"
         if unseen is not None:
             text = f"{name} is {quoted(unseen)}, which training never saw, so it counts as missing"
-        if operator == "is_missing":
+        if operator == "is_missing" or via == "surrogate":
             return text
         reason = "as gaps did in training" if via == "missing" else "the larger branch"
         return f"{text} and goes with {_branch_text(condition)} ({reason})"

@@ -29,7 +29,7 @@ class LeafBudget:
         return priority >= float(self._leaders[0])
 
     def trim(self, tree: Tree) -> Tree:
-        gain = tree.statistics.gain.tolist()
+        gain = (tree.surrogates.improvement if tree.surrogates else tree.statistics.gain).tolist()
         if len(gain) <= self._max_splits:
             return tree
         split_at = {node: split for split, node in enumerate(tree.split_nodes.tolist())}

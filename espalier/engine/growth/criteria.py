@@ -3,13 +3,15 @@
 A *tally* describes a set of rows as [rows, weight, sum, sum, …], where each row adds an
 *amount* to one *slot* among the sums:
 
-    regression      one slot; the amount is weight × (target − the node's mean)
+    squared error   one slot; the amount is weight × (target − the node's mean)
+    Poisson         one slot; the amount is weight × target
     two classes     one slot; the amount is the weight of a row of the second class, else 0
     more classes    a slot for each; the amount is the row's weight
 
-Gini is squared error on class indicators, so two formulas serve every criterion: a sum of
-squares and a sum of logarithms. Both measure how far the sides stray from their expected
-sums, which avoids subtracting one large impurity from another.
+Several outputs each have their own slots. Gini is squared error on class indicators, and entropy
+is Poisson deviance on them, so two formulas serve all four: a sum of squares and a sum of
+logarithms. Both measure how far the sides stray from their expected sums, which avoids
+subtracting one large impurity from another. Absolute error has no tally: see `medians.py`.
 """
 
 import math
@@ -17,7 +19,7 @@ from typing import NamedTuple
 
 from espalier.engine.arrays import Floats
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.kernel import inlined, routine
+from espalier.engine.kernel import inlined, routine, signed
 from espalier.engine.schema import Schema
 
 ROWS, WEIGHT, SUMS = 0, 1, 2
@@ -28,18 +30,35 @@ TIE = 1e-11
 
 class Criterion(NamedTuple):
     logarithmic: bool
+    poisson: bool
     two_classes: bool
-    scale: float  # From the formula's units to the criterion's.
-    min_rows: int  # On each side.
+    skips_gaps: bool  # A feature is judged on the rows that have it, as surrogates need.
+    scale: float  # From the formula's units to the criterion's, which is a mean over outputs.
+    n_outputs: int
     n_slots: int
 
 
+class Limits(NamedTuple):
+    """What a split on one feature in one node must meet."""
+
+    min_rows: int  # On each side.
+    trend: int  # If not 0, the sides' means must rise (1) or fall (-1), within these bounds.
+    low: float
+    high: float
+
+
 def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
-    two_classes = len(schema.target.classes) == 2
-    logarithmic = options.criterion == "entropy"
-    scale = 1 / math.log(2) if logarithmic else 2.0 if two_classes else 1.0
-    n_slots = 1 if two_classes else schema.target.width
-    return Criterion(logarithmic, two_classes, scale, options.min_samples_leaf, n_slots)
+    two_classes, n_outputs = schema.has_two_classes, len(schema.targets)
+    scale = {"entropy": 1 / math.log(2), "gini": 2.0 if two_classes else 1.0}
+    return Criterion(
+        options.criterion in ("entropy", "poisson"),
+        options.criterion == "poisson",
+        two_classes,
+        options.missing == "surrogate",
+        scale.get(options.criterion, 1.0) / n_outputs,
+        n_outputs,
+        1 if two_classes else schema.width,
+    )
 
 
 @inlined
@@ -55,8 +74,29 @@ def add(tally: Floats, other: Floats, times: float) -> None:
 
 
 @inlined
-def is_allowed(criterion: Criterion, left: Floats, total: Floats) -> bool:
-    return bool(min(left[ROWS], total[ROWS] - left[ROWS]) >= criterion.min_rows)
+def without_trend(limits: Limits) -> Limits:
+    """For missing against present, which have no order."""
+    return Limits(limits.min_rows, signed(0), limits.low, limits.high)
+
+
+@inlined
+def follows_trend(limits: Limits, left: float, right: float) -> bool:
+    within = limits.low <= min(left, right) and max(left, right) <= limits.high
+    return within and (right - left) * limits.trend >= 0
+
+
+@inlined
+def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats) -> bool:
+    if min(left[ROWS], total[ROWS] - left[ROWS]) < limits.min_rows:
+        return False
+    if criterion.poisson:  # A side that sums to 0 would predict a rate of 0.
+        for slot in range(SUMS, len(total)):
+            if total[slot] > 0 and min(left[slot], total[slot] - left[slot]) <= TIE * total[slot]:
+                return False
+    if not limits.trend:
+        return True
+    on_right = (total[SUMS] - left[SUMS]) / (total[WEIGHT] - left[WEIGHT])
+    return follows_trend(limits, left[SUMS] / left[WEIGHT], on_right)
 
 
 @inlined
@@ -100,7 +140,7 @@ def steepest_rise(criterion: Criterion, left: Floats, total: Floats) -> float:
             rarest = min(rarest, rest)
         if criterion.two_classes and rest < on_right:
             rarest = min(rarest, on_right - rest)
-    return criterion.scale * (1 + math.log(on_right / rarest))
+    return criterion.scale * criterion.n_outputs * (1 + math.log(on_right / rarest))
 
 
 @inlined
@@ -113,3 +153,11 @@ def ceiling_factor(criterion: Criterion, mean: float) -> float:
         return criterion.scale
     variance = mean * (1 - mean) if criterion.two_classes else mean
     return criterion.scale / variance if variance > 0 else 0.0
+
+
+@inlined
+def steadied(gain: float, cost: float) -> float:
+    """Exactly nothing or exactly everything, where only rounding says otherwise."""
+    if gain >= cost - TIE * cost:
+        return cost
+    return 0.0 if abs(gain) <= TIE * cost else gain

@@ -3,8 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-CriterionName = Literal["gini", "entropy", "squared_error"]
+from espalier.engine.decision import Loss
+
+CriterionName = Literal["gini", "entropy", "squared_error", "absolute_error", "poisson"]
 ThresholdStyle = Literal["midpoint", "round"]
+Splitter = Literal["exact", "histogram"]
+SearchName = Literal["greedy", "lookahead"]
+MissingName = Literal["learn", "surrogate"]
+SurrogateStyle = Literal["total", "shared"]
+
+MAX_BINS = 255
 
 
 @dataclass(frozen=True)
@@ -18,3 +26,13 @@ class GrowthOptions:
     ccp_alpha: float = 0.0
     category_penalty: float = 2.0
     thresholds: ThresholdStyle = "midpoint"
+    splitter: Splitter = "exact"
+    max_bins: int = MAX_BINS
+    search: SearchName = "greedy"
+    missing: MissingName = "learn"
+    max_surrogates: int = 5
+    surrogate_style: SurrogateStyle = "total"
+    for_dataset_only: bool = False  # No other rows will come, so only their gaps need surrogates.
+    loss: Loss | None = None
+    # For each feature: 1 if the value, or the last class's share, must rise with it; -1 if fall.
+    trends: tuple[int, ...] = ()

@@ -1,17 +1,19 @@
 """Each ordered feature is sorted once, and stays sorted inside every node.
 
-An *ordering* has one line for each number or date feature. A line lists positions by rising
+An *ordering* has one line for each feature with an order. A line lists positions by rising
 value, with gaps last and equal values in row order. An *entry* is a position above one bit that
 says whether its value differs from the one before. So a search knows where it may cut without
 reading the table, which would be a cache miss each time.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from espalier.engine.arrays import Flags, Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
-from espalier.engine.kernel import inlined, kernel, unsigned
+from espalier.engine.kernel import inlined, kernel, routine, unsigned
 from espalier.engine.schema import Schema
 from espalier.engine.threads import ONE_THREAD, Threads
 
@@ -26,27 +28,32 @@ _ALL = unsigned((1 << 64) - 1)
 
 
 def ordered_features(schema: Schema) -> Ints:
-    return np.flatnonzero([feature.type != "category" for feature in schema.features])
+    return np.flatnonzero([not feature.takes_subsets for feature in schema.features])
 
 
 def sort_features(dataset: Dataset, threads: Threads = ONE_THREAD) -> Indices:
+    return sort_lines(
+        [dataset.values[each] for each in ordered_features(dataset.schema)], len(dataset), threads
+    )
+
+
+def sort_lines(columns: Sequence[Floats], length: int, threads: Threads) -> Indices:
     """A radix sort on each value's leading bits, several times faster than NumPy's argsort.
 
     A key holds those bits above the row number. The few values that they cannot tell apart are
     put right afterwards.
     """
-    features = ordered_features(dataset.schema)
-    ordering = np.empty((len(features), len(dataset)), np.uint32)
+    ordering = np.empty((len(columns), length), np.uint32)
 
     def sort_share(first: int) -> None:
-        keys, spare = np.empty(len(dataset), np.uint64), np.empty(len(dataset), np.uint64)
+        keys, spare = np.empty(length, np.uint64), np.empty(length, np.uint64)
         counts = np.empty((3, 1 << _DIGIT_BITS), np.uint32)
-        for line in range(first, len(features), threads.count):
-            values = dataset.values[features[line]]
+        for line in range(first, len(columns), threads.count):
+            values = columns[line]
             if not _sort(values, values.view(np.uint64), keys, spare, counts, ordering[line]):
                 ordering[line] = _sort_by_all_bits(values)
 
-    threads.map(sort_share, range(min(threads.count, len(features))))
+    threads.map(sort_share, range(min(threads.count, len(columns))))
     return ordering
 
 
@@ -179,3 +186,22 @@ def partition(
                 right += side
             for i in range(right):
                 line[boundary + i] = spare[i]
+
+
+@routine
+def sort_by_key(items: Ints, key: Floats) -> None:
+    """Shell sort, for the lists that a kernel has to sort in place. Ties go by item."""
+    step = 1
+    while step * 3 < len(items):
+        step = step * 3 + 1
+    while step:
+        for i in range(step, len(items)):
+            item, at = items[i], i
+            while at >= step:
+                other = items[at - step]
+                if key[other] < key[item] or (key[other] == key[item] and other < item):
+                    break
+                items[at] = other
+                at -= step
+            items[at] = item
+        step //= 3

@@ -1,28 +1,31 @@
-"""The rows of a growing tree, laid out node by node, and what each node holds.
+"""The rows of a growing tree, laid out node by node.
 
 A node is a range of *positions*. Splitting it moves its rows so that each child is a range
 again, which keeps everything that the search reads for a node together in memory.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Floats, Indices, Ints, SmallInts
+from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.growth.criteria import ROWS, SUMS, WEIGHT, Criterion
+from espalier.engine.intrinsics import prefetch
 from espalier.engine.kernel import inlined, kernel, unsigned
-from espalier.engine.splits import Splits, goes_right
+from espalier.engine.splits import Splits, has_level
+
+AHEAD = unsigned(32)  # How many positions early to ask for a row from memory.
 
 
 class Samples(NamedTuple):
-    """One entry for each position."""
+    """One entry for each position. `slot` and `amount` have one for each of its outputs."""
 
     rows: Indices
     weight: Floats  # Empty when every row weighs 1.
     slot: Indices  # Empty when a tally has one slot.
     amount: Floats
-    moved_to: Indices  # Where the last split of its node sent the row that was here.
+    moved_to: Indices  # First the side that a split sends the row to, then its new position.
+    n_outputs: int
 
 
 class Nodes(NamedTuple):
@@ -32,21 +35,24 @@ class Nodes(NamedTuple):
     stop: Ints
     tally: Floats  # [node, tally]
     cost: Floats  # weight × impurity; exactly 0 when the node is pure.
+    centre: Floats  # [node, output]: what was subtracted from the targets.
+    bounds: Floats  # [node, 2]: the lowest and highest value that monotonic constraints allow.
 
 
-def lay_out(rows: Indices, weighted: bool, criterion: Criterion) -> Samples:
-    count = len(rows)
+def lay_out(rows: Indices, weighted: bool, criterion: Criterion, with_slots: bool) -> Samples:
+    count, outputs = len(rows), criterion.n_outputs
     return Samples(
         rows,
         np.empty(count if weighted else 0),
-        np.empty(count if criterion.n_slots > 1 else 0, np.uint32),
-        np.empty(count),
+        np.empty(count * outputs if with_slots else 0, np.uint32),
+        np.empty(count * outputs),
         np.empty(count, np.uint32),
+        outputs,
     )
 
 
 def take_nodes(nodes: Nodes, chosen: Ints | slice) -> Nodes:
-    return Nodes(nodes.start[chosen], nodes.stop[chosen], nodes.tally[chosen], nodes.cost[chosen])
+    return Nodes._make([array[chosen] for array in nodes])
 
 
 @inlined
@@ -56,115 +62,52 @@ def weight_at(samples: Samples, position: int) -> float:
 
 @inlined
 def add_sample(tally: Floats, samples: Samples, position: int) -> None:
-    slot = samples.slot[position] if len(samples.slot) else unsigned(0)
     tally[ROWS] += 1
     tally[WEIGHT] += weight_at(samples, position)
-    tally[unsigned(SUMS) + slot] += samples.amount[position]
-
-
-@inlined
-def _fetch_weight(samples: Samples, weights: Floats, position: int) -> float:
-    if len(samples.weight):
-        samples.weight[position] = weights[samples.rows[position]]
-    return weight_at(samples, position)
-
-
-@kernel
-def describe_classes(
-    criterion: Criterion,
-    target: Floats,
-    weights: Floats,
-    samples: Samples,
-    nodes: Nodes,
-    value: Floats,
-    counts: SmallInts,
-) -> None:
-    """Fill in the nodes' samples, tallies, costs, class shares and counts, all zero on entry."""
-    for node in range(len(nodes.start)):
-        by_class, count, tally = value[node], counts[node], nodes.tally[node]
-        for position in range(unsigned(nodes.start[node]), unsigned(nodes.stop[node])):
-            label = unsigned(int(target[samples.rows[position]]))
-            weight = _fetch_weight(samples, weights, position)
-            count[label] += 1
-            if len(samples.weight):
-                by_class[label] += weight
-            samples.amount[position] = weight * label if criterion.two_classes else weight
-            if len(samples.slot):
-                samples.slot[position] = label
-        for label in range(len(count)):
-            if not len(samples.weight):
-                by_class[label] = count[label]
-            tally[ROWS] += count[label]
-            tally[WEIGHT] += by_class[label]
-            tally[SUMS + (0 if criterion.two_classes else label)] = by_class[label]
-        for label in range(len(count)):
-            own, total = by_class[label], tally[WEIGHT]
-            by_class[label] = own / total
-            if not criterion.logarithmic:
-                nodes.cost[node] += own * (total - own) / total
-            elif own > 0:
-                nodes.cost[node] += own * math.log2(total / own)
+    if not len(samples.slot):
+        tally[SUMS] += samples.amount[position]
+        return
+    outputs = unsigned(samples.n_outputs)
+    for entry in range(position * outputs, (position + unsigned(1)) * outputs):
+        tally[unsigned(SUMS) + samples.slot[entry]] += samples.amount[entry]
 
 
 @kernel
-def describe_numbers(
-    criterion: Criterion,
-    target: Floats,
-    weights: Floats,
-    samples: Samples,
-    nodes: Nodes,
-    value: Floats,
-    counts: SmallInts,
+def choose_sides(
+    values: Floats, samples: Samples, nodes: Nodes, splits: Splits, first: int, last: int
 ) -> None:
-    """As `describe_classes`. Targets are centred in each node, so that no offset drowns them."""
-    for node in range(len(nodes.start)):
-        start, stop = unsigned(nodes.start[node]), unsigned(nodes.stop[node])
-        first, total, weighted_sum, varies = target[samples.rows[start]], 0.0, 0.0, False
-        for position in range(start, stop):
-            number = target[samples.rows[position]]
-            weight = _fetch_weight(samples, weights, position)
-            samples.amount[position] = number
-            total += weight
-            weighted_sum += weight * number
-            varies |= number != first
-        mean = weighted_sum / total if varies else first
-        drift, squares = 0.0, 0.0  # The drift is what rounding left in the mean.
-        for position in range(start, stop):
-            residual = samples.amount[position] - mean
-            amount = weight_at(samples, position) * residual
-            samples.amount[position] = amount
-            drift += amount
-            squares += amount * residual
-        tally = nodes.tally[node]
-        tally[ROWS], tally[WEIGHT], tally[SUMS] = stop - start, total, drift
-        nodes.cost[node] = max(squares - drift * drift / total, 0.0)
-        value[node, 0], counts[node, 0] = mean + drift / total, stop - start
+    for node in range(first, last):
+        column, gaps_right = values[splits.feature[node]], splits.gaps_right[node]
+        threshold, bits = splits.threshold[node], splits.level_bounds[node]
+        is_subset, stop = bits < splits.level_bounds[node + 1], unsigned(nodes.stop[node])
+        for position in range(unsigned(nodes.start[node]), stop):
+            prefetch(column, samples.rows[min(position + AHEAD, stop - unsigned(1))])
+            value = column[samples.rows[position]]
+            if value != value:
+                samples.moved_to[position] = gaps_right
+            elif is_subset:
+                samples.moved_to[position] = has_level(splits.level_bits, bits, value)
+            else:
+                samples.moved_to[position] = value > threshold
 
 
 @kernel
 def divide(
-    values: Floats,
-    samples: Samples,
-    nodes: Nodes,
-    splits: Splits,
-    first: int,
-    last: int,
-    middle: Ints,
-    spare: Indices,
+    rows: Indices, moved_to: Indices, starts: Ints, stops: Ints, middle: Ints, spare: Indices
 ) -> None:
-    """Move each node's rows to its children, keeping their order, and note where they meet."""
-    rows, moved_to = samples.rows, samples.moved_to
-    for node in range(first, last):
-        start, stop = unsigned(nodes.start[node]), unsigned(nodes.stop[node])
-        column, right = values[splits.feature[node]], stop
+    """Move each node's rows to their sides, keeping their order, and note where the sides meet."""
+    for node in range(len(starts)):
+        start, stop = unsigned(starts[node]), unsigned(stops[node])
+        left, right = start, stop
         for position in range(start, stop):
-            side = unsigned(goes_right(splits, node, column[rows[position]]))
-            moved_to[position], spare[position] = side, rows[position]
-            right -= side
-        middle[node], left = right, start
+            spare[position] = rows[position]
+            right -= moved_to[position]
+        middle[node] = right
         for position in range(start, stop):
             side = unsigned(moved_to[position])
-            destination = right if side else left
+            destination = left + (
+                (right - left) & (unsigned(0) - side)
+            )  # A choice, with no branch.
             moved_to[position], rows[destination] = destination, spare[position]
             left += unsigned(1) - side
             right += side

@@ -3,7 +3,7 @@
 Each level present in the node is a *group*, and the gaps are one more.
 
 - With one slot in the tally (regression, two classes), the best subset is a prefix of the groups
-  in the order of their means, unless it would break `min_samples_leaf`.
+  in the order of their means, unless a limit such as `min_samples_leaf` forbids it.
 - Otherwise every subset is tried, up to `EXHAUSTIVE_GROUPS` groups.
 - Above that the search is a heuristic: the best prefix along the first principal component of
   the groups' class shares, improved by moving one group at a time.
@@ -14,20 +14,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Bytes, Flags, Floats, Ints
+from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.growth.criteria import (
     ROWS,
     SUMS,
     WEIGHT,
     Criterion,
+    Limits,
     add,
     clear,
     gain_of,
     is_allowed,
 )
+from espalier.engine.growth.ordering import sort_by_key
+from espalier.engine.growth.passes import Cut, Pass, is_settling, make_cut
 from espalier.engine.growth.samples import Samples, add_sample
-from espalier.engine.growth.sweep import Cut
-from espalier.engine.kernel import inlined, routine, unsigned
+from espalier.engine.intrinsics import add_pair
+from espalier.engine.kernel import inlined, unsigned
 
 EXHAUSTIVE_GROUPS = 14
 _POWER_ITERATIONS = 8
@@ -56,15 +59,39 @@ def make_groups(n_levels: int, tally_length: int) -> Groups:
 
 
 @inlined
-def tally_groups(groups: Groups, column: Floats, samples: Samples, start: int, stop: int) -> int:
-    """Return how many groups are present."""
+def group_of(level: float, gaps: int) -> int:
+    return unsigned(int(level if level < gaps else float(gaps)))  # NaN is below nothing.
+
+
+@inlined
+def tally_groups(
+    groups: Groups, column: Floats, samples: Samples, start: int, stop: int, skips_gaps: bool
+) -> int:
+    """Return how many groups are present. The loops do not branch on the data."""
     count, gaps = 0, len(groups.key) - 1
-    for position in range(unsigned(start), unsigned(stop)):
-        value = column[samples.rows[position]]
-        group = unsigned(gaps if math.isnan(value) else int(value))
-        groups.present[unsigned(count)] = group
-        count += groups.tally[group, ROWS] == 0
-        add_sample(groups.tally[group], samples, position)
+    is_plain = not len(samples.slot) and not len(samples.weight)
+    if is_plain and stop - start >= gaps:  # Then finding the groups afterwards costs less.
+        for position in range(unsigned(start), unsigned(stop)):
+            group = group_of(column[samples.rows[position]], gaps)
+            add_pair(
+                groups.tally, unsigned(3) * group + unsigned(WEIGHT), 1.0, samples.amount[position]
+            )
+        for group in range(gaps + 1):
+            groups.tally[group, ROWS] = groups.tally[group, WEIGHT]
+            groups.present[unsigned(count)] = group
+            count += groups.tally[group, ROWS] > 0
+    else:
+        for position in range(unsigned(start), unsigned(stop)):
+            groups.present[unsigned(count)] = group = group_of(column[samples.rows[position]], gaps)
+            count += groups.tally[group, ROWS] == 0
+            add_sample(groups.tally[group], samples, position)
+    if skips_gaps and groups.tally[gaps, ROWS]:
+        clear(groups.tally[gaps])
+        count -= 1
+        for i in range(count):
+            groups.present[i] = (
+                groups.present[count] if groups.present[i] == gaps else groups.present[i]
+            )
     return count
 
 
@@ -72,25 +99,6 @@ def tally_groups(groups: Groups, column: Floats, samples: Samples, start: int, s
 def forget_groups(groups: Groups, present: Ints) -> None:
     for i in range(len(present)):
         clear(groups.tally[present[i]])
-
-
-@routine
-def _sort_by_key(present: Ints, key: Floats) -> None:
-    """Shell sort: in place, and as quick as any on lists this short. Ties go by level."""
-    step = 1
-    while step * 3 < len(present):
-        step = step * 3 + 1
-    while step:
-        for i in range(step, len(present)):
-            group, at = present[i], i
-            while at >= step:
-                other = present[at - step]
-                if key[other] < key[group] or (key[other] == key[group] and other < group):
-                    break
-                present[at] = other
-                at -= step
-            present[at] = group
-        step //= 3
 
 
 @inlined
@@ -117,7 +125,7 @@ def _project(groups: Groups, present: Ints, total: Floats) -> None:
 
 @inlined
 def _best_prefix(
-    criterion: Criterion, groups: Groups, present: Ints, total: Floats, tie: float
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
 ) -> tuple[float, float]:
     """Mark the best allowed prefix. Return its gain, and the best gain allowed or not."""
     left, best, unlimited, length = groups.work[0], -math.inf, -math.inf, 0
@@ -126,7 +134,7 @@ def _best_prefix(
         add(left, groups.tally[present[i]], 1.0)
         gain = gain_of(criterion, left, total)
         unlimited = max(unlimited, gain)
-        if gain > best + tie and is_allowed(criterion, left, total):
+        if gain > best + tie and is_allowed(criterion, limits, left, total):
             best, length = gain, i + 1
     for i in range(len(present)):
         groups.on_left[present[i]] = i < length
@@ -135,7 +143,7 @@ def _best_prefix(
 
 @inlined
 def _best_of_all(
-    criterion: Criterion, groups: Groups, present: Ints, total: Floats, tie: float
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
 ) -> float:
     """In Gray code order, where each subset is one move from the last."""
     left, best, subset, chosen = groups.work[0], -math.inf, 0, 0
@@ -146,7 +154,7 @@ def _best_of_all(
             moved += 1
         subset ^= 1 << moved
         add(left, groups.tally[present[moved]], 1.0 if subset >> moved & 1 else -1.0)
-        if is_allowed(criterion, left, total):
+        if is_allowed(criterion, limits, left, total):
             gain = gain_of(criterion, left, total)
             if gain > best + tie:
                 best, chosen = gain, subset
@@ -165,7 +173,13 @@ def _tally_left(groups: Groups, present: Ints, left: Floats) -> None:
 
 @inlined
 def _improve(
-    criterion: Criterion, groups: Groups, present: Ints, total: Floats, tie: float, best: float
+    criterion: Criterion,
+    limits: Limits,
+    groups: Groups,
+    present: Ints,
+    total: Floats,
+    tie: float,
+    best: float,
 ) -> float:
     left = groups.work[0]
     _tally_left(groups, present, left)
@@ -176,7 +190,7 @@ def _improve(
             times = -1.0 if groups.on_left[group] else 1.0
             add(left, groups.tally[group], times)
             gain = gain_of(criterion, left, total)
-            if gain > best + tie and is_allowed(criterion, left, total):
+            if gain > best + tie and is_allowed(criterion, limits, left, total):
                 best, groups.on_left[group] = gain, times > 0
             else:
                 add(left, groups.tally[group], -times)
@@ -187,7 +201,7 @@ def _improve(
 
 @inlined
 def best_subset(
-    criterion: Criterion, groups: Groups, present: Ints, total: Floats, tie: float
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
 ) -> float:
     """Mark the best subset in `groups.on_left` and return its gain, or -inf if none is allowed."""
     one_slot, few = criterion.n_slots == 1, len(present) <= EXHAUSTIVE_GROUPS
@@ -197,26 +211,37 @@ def best_subset(
             groups.key[present[i]] = tally[SUMS] / tally[WEIGHT]
     else:
         _project(groups, present, total)
-    _sort_by_key(present, groups.key)
-    best, unlimited = _best_prefix(criterion, groups, present, total, tie)
+    sort_by_key(present, groups.key)
+    best, unlimited = _best_prefix(criterion, limits, groups, present, total, tie)
     if one_slot and best + tie >= unlimited:
         return best
     if few:
-        return _best_of_all(criterion, groups, present, total, tie)
-    return _improve(criterion, groups, present, total, tie, best)
+        return _best_of_all(criterion, limits, groups, present, total, tie)
+    return _improve(criterion, limits, groups, present, total, tie, best)
 
 
 @inlined
-def record_subset(groups: Groups, present: Ints, total: Floats, gain: float, bits: Bytes) -> Cut:
+def record_subset(this_pass: Pass, node: int, groups: Groups, present: Ints, gain: float) -> Cut:
     """Write the marked subset as a level set. Levels that the node lacks go with the gaps."""
-    _tally_left(groups, present, groups.work[0])
-    gaps, on_left = len(groups.key) - 1, groups.work[0, WEIGHT]
+    if not is_settling(this_pass):
+        return Cut(gain, 0, 0, False, False)
+    gaps, on_left, weight = len(groups.key) - 1, 0.0, 0.0
+    for i in range(len(present)):
+        weight += groups.tally[present[i], WEIGHT]
+        on_left += groups.tally[present[i], WEIGHT] * groups.on_left[present[i]]
     saw_gaps = groups.tally[gaps, ROWS] > 0
-    gaps_right = not groups.on_left[gaps] if saw_gaps else on_left < total[WEIGHT] - on_left
+    cut = make_cut(gain, 0, 0, saw_gaps, groups.on_left[gaps], on_left, weight)
+    splits, gaps_right = this_pass.found.splits, cut.gaps_right
+    bits = splits.level_bits[splits.level_bounds[node] : splits.level_bounds[node + 1]]
     for i in range(len(bits)):
         bits[i] = 255 if gaps_right else 0
     for i in range(len(present)):
         level = present[i]
         if level != gaps and groups.on_left[level] == gaps_right:
             bits[level >> 3] ^= 1 << (level & 7)
-    return Cut(gain, 0, gaps_right, saw_gaps)
+    return cut
+
+
+@inlined
+def count_levels(groups: Groups, present: Ints) -> int:
+    return len(present) - int(groups.tally[-1, ROWS] > 0)

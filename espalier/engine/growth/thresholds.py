@@ -5,12 +5,23 @@ Every threshold has `low <= threshold < high`, so the choice never moves a train
 
 import numpy as np
 
-from espalier.engine.arrays import Flags, Floats, Ints
+from espalier.engine.arrays import Flags, Floats, Ints, SmallInts
 from espalier.engine.growth.options import ThresholdStyle
+from espalier.engine.schema import Schema
 
 _DIGITS = 15  # As many as every float64 holds.
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 _DATE_UNITS = {"midpoint": ("D", "s", "us"), "round": ("Y", "M", "D", "h", "m", "s", "us")}
+
+
+def place_feature_thresholds(
+    schema: Schema, feature: Ints | SmallInts, low: Floats, high: Floats, style: ThresholdStyle
+) -> Floats:
+    is_date = np.array([each.type == "date" for each in schema.features])[feature]
+    is_level = np.array([each.ordered for each in schema.features])[feature]
+    thresholds = place_thresholds(low, high, is_date, style)
+    thresholds[is_level] = np.floor((low[is_level] + high[is_level]) / 2)
+    return thresholds
 
 
 def place_thresholds(low: Floats, high: Floats, is_date: Flags, style: ThresholdStyle) -> Floats:

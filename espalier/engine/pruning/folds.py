@@ -7,13 +7,12 @@ from espalier.engine.dataset import Dataset
 
 
 def deal_folds(dataset: Dataset, count: int, seed: int, groups: Ints | None = None) -> Ints:
-    """Each row's fold. Classes are spread evenly, and rows equal in `groups` stay together.
+    """Each row's fold. The first target's classes are spread evenly, and `groups` stay together.
 
     There must be at least `count` rows, or groups.
     """
     random = np.random.RandomState(seed)  # Unlike a Generator's, its stream never changes.
-    is_classes = bool(dataset.schema.target.classes)
-    strata = dataset.target.astype(np.int64) if is_classes else np.zeros(len(dataset), np.int64)
+    strata = (dataset.targets[0] * dataset.schema.has_classes).astype(np.int64)
     if groups is not None:
         return _deal_groups(strata, groups, count, random)
     shuffled = random.permutation(len(dataset))

@@ -4,18 +4,37 @@ Each split has an alpha at which it collapses. Pruning at any alpha is then a fi
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from espalier.engine.arrays import Floats, Ints, SmallInts
+from espalier.engine.decision import Decision, Loss
 from espalier.engine.kernel import inlined, kernel, signed
+from espalier.engine.schema import Schema
 from espalier.engine.tree import Tree
 
-Cost = Literal["impurity", "error"]
+CostName = Literal["impurity", "error"]
 Alpha = TypeVar("Alpha", float, Floats)
 
 _SAME = 1e-10  # Figures closer than this share of their size differ by rounding alone.
+
+
+class Cost(NamedTuple):
+    """What leaves are traded against: impurity, or else the loss of each output's best class."""
+
+    name: CostName = "impurity"
+    outputs: tuple[slice, ...] = ()
+    loss: Loss | None = None
+
+
+IMPURITY = Cost()
+
+
+def cost_of(name: CostName, schema: Schema, loss: Loss | None = None) -> Cost:
+    return (
+        Cost(name, schema.outputs, loss) if name == "error" and schema.has_classes else Cost(name)
+    )
 
 
 @dataclass(frozen=True)
@@ -49,7 +68,7 @@ def reach(alpha: Alpha) -> Alpha:
     return alpha * (1 + _SAME / 2)
 
 
-def weakest_link_path(tree: Tree, cost: Cost = "impurity") -> PruningPath:
+def weakest_link_path(tree: Tree, cost: Cost = IMPURITY) -> PruningPath:
     collapse, gains = collapse_alphas(tree, cost), _gains(tree, cost)
     order = np.argsort(collapse, kind="stable")
     rising = np.concatenate([[0.0], collapse[order]])
@@ -65,7 +84,7 @@ def weakest_link_path(tree: Tree, cost: Cost = "impurity") -> PruningPath:
 def prune_at(tree: Tree, alpha: float) -> Tree:
     if alpha == 0 and tree.statistics.gain.all():
         return tree
-    return tree.keeping(collapse_alphas(tree, "impurity") > reach(alpha))
+    return tree.keeping(collapse_alphas(tree, IMPURITY) > reach(alpha))
 
 
 def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
@@ -76,23 +95,29 @@ def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
     return tree.capped_by_ancestors(alphas)
 
 
+def _risks(tree: Tree, cost: Cost) -> list[Floats]:
+    return [
+        Decision(loss=cost.loss).risks(tree.statistics.observed[:, part]) for part in cost.outputs
+    ]
+
+
 def _costs(tree: Tree, cost: Cost) -> Floats:
-    by_class = cost == "error" and tree.value.shape[1] > 1
-    per_row = 1 - tree.value.max(axis=1) if by_class else tree.statistics.impurity
-    costs: Floats = tree.statistics.weight * per_row
-    return costs
+    per_row = tree.statistics.impurity
+    if cost.outputs:
+        per_row = np.mean([risks.min(axis=1) for risks in _risks(tree, cost)], axis=0)
+    return tree.statistics.weight * per_row
 
 
 def _gains(tree: Tree, cost: Cost) -> Floats:
-    if cost == "impurity" or tree.value.shape[1] == 1:
+    if not cost.outputs:
         return tree.statistics.gain
     # What each child saves by leaving its parent's class: exactly 0 when it keeps it.
-    value = tree.value[1:]
-    inherited = value[np.arange(len(value)), tree.value.argmax(axis=1)[tree.parent[1:]]]
-    lead = value.max(axis=1) - inherited
-    saved = np.where(lead > _SAME, lead, 0.0) * tree.statistics.weight[1:]
-    gains: Floats = saved[::2] + saved[1::2]
-    return gains
+    saved = np.zeros(len(tree) - 1)
+    for risks in _risks(tree, cost):
+        inherited = risks[np.arange(1, len(tree)), risks.argmin(axis=1)[tree.parent[1:]]]
+        lead = inherited - risks[1:].min(axis=1)
+        saved += np.where(lead > _SAME * inherited, lead, 0.0) * tree.statistics.weight[1:]
+    return (saved[::2] + saved[1::2]) / len(cost.outputs)
 
 
 @inlined

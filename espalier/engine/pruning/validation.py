@@ -5,27 +5,25 @@ So one walk from each row's leaf to the root scores all alphas at once.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
+from espalier.engine.decision import LIKELIEST, Decision
+from espalier.engine.diagnostics.losses import Metric, row_losses
 from espalier.engine.diagnostics.metrics import Scored
-from espalier.engine.growth.grower import grow_on
+from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.growth.ordering import sort_features
-from espalier.engine.model import Cutoff, decide
-from espalier.engine.pruning.path import Cost, PruningPath, collapse_alphas, reach
+from espalier.engine.growth.search import prepare
+from espalier.engine.pruning.curve import Curve
+from espalier.engine.pruning.path import IMPURITY, Cost, PruningPath, collapse_alphas, reach
 from espalier.engine.routing import Router
+from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import ONE_THREAD, Threads
 from espalier.engine.tree import Tree
-
-Metric = Literal["brier", "error", "log_loss", "squared_error"]
-Rule = Literal["min", "one_se"]
-
-_LEAST_PROBABILITY = 1e-15
-_ROUNDING = 1e-12
 
 
 class Trial(NamedTuple):
@@ -36,31 +34,24 @@ class Trial(NamedTuple):
     leaves: Indices
 
 
-class Curve(NamedTuple):
-    """One entry for each step of a path."""
-
-    error: Floats
-    standard_error: Floats
-
-    def choose(self, rule: Rule) -> int:
-        """The smallest tree that is as good as the best, or within a standard error of it."""
-        rounding = _ROUNDING * self.error.max()
-        best = np.flatnonzero(self.error <= self.error.min() + rounding)[-1]
-        allowance = self.standard_error[best] if rule == "one_se" else 0.0
-        return int(np.flatnonzero(self.error <= self.error.min() + allowance + rounding)[-1])
-
-
 def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
     return Trial(tree, rows, Router(tree).route_dataset(dataset, rows))
+
+
+def shrunk(trials: Sequence[Trial], strength: float, one_row: float) -> list[Trial]:
+    return [trial._replace(tree=shrink(trial.tree, strength, one_row)) for trial in trials]
 
 
 def cross_validate(
     dataset: Dataset, options: GrowthOptions, folds: Ints, threads: Threads = ONE_THREAD
 ) -> list[Trial]:
-    ordering = sort_features(dataset, threads)
+    everything, options = (
+        prepare(dataset, options, threads),
+        replace(options, for_dataset_only=True),
+    )
 
     def try_fold(fold: int) -> Trial:
-        tree = grow_on(dataset, options, ordering, folds != fold)
+        tree = grow(dataset, options, rows=everything.only(folds != fold))
         return try_on(tree, dataset, np.flatnonzero(folds == fold))
 
     return threads.map(try_fold, range(folds.max() + 1))
@@ -71,17 +62,17 @@ def score_path(
     trials: Sequence[Trial],
     dataset: Dataset,
     metric: Metric,
-    cutoff: Cutoff | None = None,
+    decision: Decision = LIKELIEST,
 ) -> Curve:
     alphas = reach(path.typical_alphas())
     changes = np.zeros((2, len(alphas) + 1))
     for trial in trials:
-        tree = trial.tree
+        tree, losses = trial.tree, _node_losses(trial, dataset, metric, decision)
         first = np.zeros(len(tree), np.int64)  # The first step at which each node is a leaf.
         first[tree.split_nodes] = np.searchsorted(alphas, collapse_alphas(tree, path.cost))
         last = np.append(len(alphas), first[tree.parent[1:]])
         ever = first < last
-        for change, sums in zip(changes, _node_losses(trial, dataset, metric, cutoff), strict=True):
+        for change, sums in zip(changes, losses, strict=True):
             np.add.at(change, first[ever], sums[ever])
             np.subtract.at(change, last[ever], sums[ever])
     weight = dataset.weights.sum()
@@ -91,7 +82,7 @@ def score_path(
 
 
 def held_out_predictions(
-    trials: Sequence[Trial], alpha: float = 0.0, cost: Cost = "impurity"
+    trials: Sequence[Trial], alpha: float = 0.0, cost: Cost = IMPURITY
 ) -> Scored:
     """Each row's value from the tree that did not see it, pruned at `alpha`."""
     given, values = np.empty(sum(len(trial.rows) for trial in trials), np.int64), list[Floats]()
@@ -106,36 +97,14 @@ def held_out_predictions(
     return Scored(np.concatenate(values), given)
 
 
-def _node_losses(trial: Trial, dataset: Dataset, metric: Metric, cutoff: Cutoff | None) -> Floats:
+def _node_losses(trial: Trial, dataset: Dataset, metric: Metric, decision: Decision) -> Floats:
     """For each node as a leaf, the weighted sums of its rows' losses and of their squares."""
-    tree, nodes = trial.tree, trial.leaves.astype(np.int64)
-    target, weights = dataset.target[trial.rows], dataset.weights[trial.rows]
-    by_class = None if metric == "squared_error" else _class_losses(tree.value, metric, cutoff)
-    sums = np.zeros((2, len(tree)))
+    tree, rows, nodes = trial.tree, trial.rows, trial.leaves.astype(np.int64)
+    loss_at, sums = row_losses(tree.value, dataset, metric, decision), np.zeros((2, len(tree)))
     while len(nodes):
-        if by_class is None:
-            losses = (target - tree.value[nodes, 0]) ** 2
-        else:
-            losses = by_class[nodes, target.astype(np.int64)]
+        losses, weights = loss_at(nodes, rows), dataset.weights[rows]
         np.add.at(sums[0], nodes, weights * losses)
         np.add.at(sums[1], nodes, weights * losses**2)
         below_root = nodes > 0
-        nodes, target, weights = (
-            tree.parent[nodes[below_root]],
-            target[below_root],
-            weights[below_root],
-        )
+        nodes, rows = tree.parent[nodes[below_root]], rows[below_root]
     return sums
-
-
-def _class_losses(shares: Floats, metric: Metric, cutoff: Cutoff | None) -> Floats:
-    """[node, actual class]"""
-    losses: Floats
-    if metric == "error":
-        losses = 1.0 * (decide(shares, cutoff)[:, None] != np.arange(shares.shape[1]))
-    elif metric == "log_loss":
-        losses = -np.log(np.maximum(shares, _LEAST_PROBABILITY))
-    else:
-        losses = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
-        losses /= 2 if shares.shape[1] == 2 else 1
-    return losses

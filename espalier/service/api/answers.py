@@ -4,12 +4,19 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from espalier.engine.diagnostics.losses import Metric
 from espalier.engine.explanation.conditions import Operator
 from espalier.engine.explanation.wording import Via
-from espalier.engine.pruning import validation
-from espalier.engine.pruning.path import Cost
+from espalier.engine.pruning import curve
+from espalier.engine.pruning.path import CostName
 from espalier.engine.schema import FeatureType, Label, Task
 from espalier.service.problems import Fault, Notice
+
+# With a list of targets, each of these gains a level.
+Classes = list[Label] | list[list[Label]]
+Prediction = Label | list[Label]
+Shares = list[float] | list[list[float]]
+Counts = list[int] | list[list[int]]
 
 
 class Problem(TypedDict):
@@ -31,34 +38,39 @@ class Feature(TypedDict):
     required: bool
     importance: float
     levels: NotRequired[list[str]]
+    ordered: NotRequired[bool]
     range: NotRequired[list[float | str]]
 
 
 class Scores(TypedDict, total=False):
     method: str
     optimistic: bool
+    loss: float
     accuracy: float
     auc: float | None
     brier: float
     recall: dict[str, float | None]
     precision: dict[str, float | None]
     confusion_matrix: list[list[float]]
-    rmse: float
+    rmse: float | None
     mae: float | None
     r2: float | None
 
 
+ByTarget = dict[str, Scores | str | bool]
+
+
 class Metrics(TypedDict):
-    training: Scores
-    validation: Scores | None
+    training: Scores | ByTarget
+    validation: Scores | ByTarget | None
 
 
 class Pruning(TypedDict):
     alpha: float | None
-    cost: Cost | None
+    cost: CostName | None
     chosen_by: Literal["cross_validation", "held_out", "alpha", "max_leaf_nodes", "nodes"]
-    rule: NotRequired[validation.Rule]
-    metric: NotRequired[validation.Metric]
+    rule: NotRequired[curve.Rule]
+    metric: NotRequired[Metric]
     error: NotRequired[float]
     standard_error: NotRequired[float]
     nodes: NotRequired[list[int]]
@@ -71,7 +83,7 @@ class VersionSummary(TypedDict):
     created: str
     kind: str
     task: Task
-    target: str
+    target: str | list[str]
     leaves: int
     depth: int
 
@@ -79,7 +91,7 @@ class VersionSummary(TypedDict):
 class Version(VersionSummary):
     model: str
     description: str | None
-    classes: list[Label] | None
+    classes: Classes | None
     features: list[Feature]
     options: dict[str, Any]
     dataset: str | None
@@ -87,6 +99,7 @@ class Version(VersionSummary):
     trees: int
     metrics: Metrics
     pruning: Pruning | None
+    shrinkage: float
     seconds: dict[str, float]
     warnings: list[Notice]
 
@@ -113,40 +126,54 @@ class Model(TypedDict):
 class _Heading(TypedDict):
     model: str
     version: int
-    classes: NotRequired[list[Label]]
+    classes: NotRequired[Classes]
 
 
 class Predictions(_Heading):
-    predictions: list[Label]
-    probabilities: NotRequired[list[list[float]]]
+    predictions: list[Prediction]
+    probabilities: NotRequired[list[Shares]]
     leaf_ids: list[int]
     warnings: list[Notice]
 
 
-class _Test(TypedDict):
-    feature: str
+class Side(TypedDict):
     operator: Operator
     value: float | str | list[str] | None
+
+
+class _Test(Side):
+    feature: str
+
+
+class Surrogate(_Test):
+    right: Side
+    agreement: float
+    adjusted_agreement: float
 
 
 class Condition(_Test):
     or_missing: bool
 
 
+class ObservedCondition(Condition):
+    observed: float | str
+
+
 class Step(_Test):
     node: int
     observed: float | str | None
     via: Via
+    surrogate: NotRequired[ObservedCondition]
     unseen: NotRequired[str]
     text: str
 
 
 class Rule(TypedDict):
     leaf: int
-    prediction: Label
-    probabilities: NotRequired[list[float]]
+    prediction: Prediction
+    probabilities: NotRequired[Shares]
     support: int
-    counts: NotRequired[list[int]]
+    counts: NotRequired[Counts]
     conditions: list[Condition]
     rule: str
 
@@ -172,13 +199,13 @@ class Node(TypedDict):
     threshold: NotRequired[float | str | None]
     levels: NotRequired[list[str]]
     missing: Literal["left", "right"] | None
-    surrogates: list[Any]
+    surrogates: list[Surrogate]
     samples: int
     weight: float
     impurity: float
-    value: float | list[float]
-    prediction: Label
-    counts: NotRequired[list[int]]
+    value: float | Shares
+    prediction: Prediction
+    counts: NotRequired[Counts]
 
 
 class Nodes(_Heading):
@@ -196,6 +223,6 @@ class PathStep(TypedDict):
 class PruningPath(TypedDict):
     model: str
     version: int
-    cost: Cost
-    metric: NotRequired[validation.Metric]
+    cost: CostName
+    metric: NotRequired[Metric]
     path: list[PathStep]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import AfterValidator
 
-from espalier.engine.pruning.path import Cost
+from espalier.engine.pruning.path import CostName
 from espalier.service.api import answers
 from espalier.service.api.openapi import also_as
 from espalier.service.api.text import rules_text
@@ -74,13 +74,13 @@ def get_rules(request: Request, model: Name, version: Reference) -> Response:
     found = store_of(request).version(model, version)
     answer = describe.heading(found) | {"rules": describe.rules(found.model)}
     if prefers(request, "text/plain"):
-        return PlainTextResponse(rules_text(answer, found.model.schema.target))
+        return PlainTextResponse(rules_text(answer, found.model.schema))
     return json_response(answer)
 
 
 @router.get(f"{_VERSION}/pruning", response_model=answers.PruningPath)
 def get_pruning(
-    request: Request, model: Name, version: Reference, cost: Cost | None = None
+    request: Request, model: Name, version: Reference, cost: CostName | None = None
 ) -> Response:
     """The grown tree's weakest-link path, by default for the cost that pruned this version."""
     found, grown = store_of(request).version_and_grown_tree(model, version)

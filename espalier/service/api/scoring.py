@@ -84,10 +84,10 @@ def _render_predictions(request: Request, version: Version, answer: dict[str, An
     headers = {"Espalier-Model": version.name, "Espalier-Version": str(version.number)}
     if codes := sorted({notice["code"] for notice in answer["warnings"]}):
         headers["Espalier-Warnings"] = ", ".join(codes)
-    return Response(predictions_csv(answer), 200, headers, "text/csv")
+    return Response(predictions_csv(answer, version.model.schema), 200, headers, "text/csv")
 
 
 def _render_explanations(request: Request, version: Version, answer: dict[str, Any]) -> Response:
     if prefers(request, "text/plain"):
-        return PlainTextResponse(explanations_text(answer, version.model.schema.target))
+        return PlainTextResponse(explanations_text(answer, version.model.schema))
     return json_response(answer)

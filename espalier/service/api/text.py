@@ -5,48 +5,64 @@ import io
 from typing import Any
 
 from espalier.engine.explanation.wording import outcome_text, quoted
-from espalier.engine.schema import Label, Target, label_text
+from espalier.engine.schema import Label, Schema, label_text
 from espalier.service.problems import counted
 
 
-def explanations_text(answer: dict[str, Any], target: Target) -> str:
+def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
     lines = [_title(answer), *(f"Warning: {notice['message']}" for notice in answer["warnings"])]
     for row, explanation in enumerate(answer["explanations"]):
-        lines += ["", f"Row {row}: {outcome_text(target, explanation['prediction'])}"]
-        lines += [f"  {step['text']}" for step in explanation["path"]]
-        lines += [f"  Rule: {explanation['rule']}", f"  {_support(explanation, target)}"]
+        outcome = outcome_text(schema, _outputs(schema, explanation["prediction"]))
+        lines += [
+            "",
+            f"Row {row}: {outcome}",
+            *(f"  {step['text']}" for step in explanation["path"]),
+        ]
+        lines += [f"  Rule: {explanation['rule']}", f"  {_support(explanation, schema)}"]
     return "\n".join(lines) + "\n"
 
 
-def rules_text(answer: dict[str, Any], target: Target) -> str:
+def rules_text(answer: dict[str, Any], schema: Schema) -> str:
     lines = [_title(answer)]
     for rule in answer["rules"]:
-        lines += ["", rule["rule"], f"  {_support(rule, target)}"]
+        lines += ["", rule["rule"], f"  {_support(rule, schema)}"]
     return "\n".join(lines) + "\n"
 
 
-def predictions_csv(answer: dict[str, Any]) -> str:
-    columns = {"prediction": map(_spreadsheet_cell, answer["predictions"])}
-    for index, label in enumerate(answer.get("classes", ())):
-        columns[f"probability_{label_text(label)}"] = answer["probabilities"][:, index].tolist()
-    columns["leaf_id"] = answer["leaf_ids"].tolist()
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(columns)
-    writer.writerows(zip(*columns.values(), strict=True))
+def predictions_csv(answer: dict[str, Any], schema: Schema) -> str:
+    columns: list[tuple[str, Any]] = []
+    for output, target in enumerate(schema.targets):
+        suffix = f"_{target.name}" if schema.several else ""
+        labels = [_spreadsheet_cell(_outputs(schema, row)[output]) for row in answer["predictions"]]
+        columns.append((f"prediction{suffix}", labels))
+        for index, label in enumerate(target.classes):
+            shares = [
+                float(_outputs(schema, row)[output][index]) for row in answer["probabilities"]
+            ]
+            columns.append((f"probability{suffix}_{label_text(label)}", shares))
+    names, cells = zip(*columns, ("leaf_id", answer["leaf_ids"].tolist()), strict=True)
+    csv.writer(text := io.StringIO()).writerows([names, *zip(*cells, strict=True)])
     return text.getvalue()
+
+
+def _outputs(schema: Schema, entry: Any) -> Any:
+    return entry if schema.several else [entry]
 
 
 def _title(answer: dict[str, Any]) -> str:
     return f"Model {answer['model']}, version {answer['version']}"
 
 
-def _support(leaf: dict[str, Any], target: Target) -> str:
+def _support(leaf: dict[str, Any], schema: Schema) -> str:
     text = f"Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
-    if not target.classes:
+    if not schema.has_classes:
         return text
-    counts = zip(leaf["counts"], target.classes, strict=True)
-    return f"{text}: " + ", ".join(
-        f"{count:,} {quoted(label_text(label))}" for count, label in counts
+    return f"{text}: " + "; ".join(
+        ", ".join(
+            f"{count:,} {quoted(label_text(label))}"
+            for count, label in zip(counts, target.classes, strict=True)
+        )
+        for counts, target in zip(_outputs(schema, leaf["counts"]), schema.targets, strict=True)
     )
 
 

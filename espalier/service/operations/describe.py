@@ -1,16 +1,24 @@
 """Models and versions as a reader sees them: lists, nodes, rules and the pruning path."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from espalier.engine.explanation.conditions import Condition, conditions_of, leaf_regions
+from espalier.engine.explanation.conditions import (
+    Condition,
+    conditions_of,
+    leaf_regions,
+    side_of_split,
+    side_of_surrogate,
+)
 from espalier.engine.explanation.wording import rule_text
 from espalier.engine.model import Model
-from espalier.engine.pruning.path import Cost, weakest_link_path
-from espalier.engine.splits import levels_going_right
+from espalier.engine.pruning.path import CostName, cost_of, weakest_link_path
+from espalier.engine.schema import Schema
+from espalier.engine.surrogates import Surrogates
 from espalier.engine.tree import Tree
+from espalier.service.operations.outputs import by_class, by_output, one_for_each
 from espalier.service.problems import Notice, Problem
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
@@ -40,21 +48,20 @@ def list_versions(store: Store, model: str, after: int, limit: int) -> dict[str,
 
 
 def heading(version: Version) -> dict[str, Any]:
-    classes = version.model.schema.target.classes
-    named = {"model": version.name, "version": version.number}
+    named, classes = {"model": version.name, "version": version.number}, version.facts["classes"]
     return named | ({"classes": classes} if classes else {})
 
 
 def nodes(model: Model) -> list[dict[str, Any]]:
-    tree, ids, is_classes = model.tree, model.tree.ids.tolist(), model.schema.target.classes
+    schema, tree, ids = model.schema, model.tree, model.tree.ids.tolist()
     columns = {
         "id": ids,
-        "samples": tree.statistics.counts.sum(axis=1).tolist(),
+        "samples": model.support.tolist(),
         "weight": tree.statistics.weight.tolist(),
         "impurity": tree.statistics.impurity.tolist(),
-        "value": (tree.value if is_classes else tree.value[:, 0]).tolist(),
-        "prediction": model.predictions.tolist(),
-    } | ({"counts": tree.statistics.counts.tolist()} if is_classes else {})
+        "value": (by_class if schema.has_classes else one_for_each)(schema, tree.value),
+        "prediction": one_for_each(schema, model.predictions),
+    } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
     leaf = dict.fromkeys(("id", "left", "right", "feature", "missing")) | {"surrogates": ()}
     entries = [
         leaf | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
@@ -66,14 +73,32 @@ def nodes(model: Model) -> list[dict[str, Any]]:
 
 
 def _split_entry(model: Model, split: int) -> dict[str, Any]:
-    splits = model.tree.splits
-    feature, threshold = model.schema.features[splits.feature[split]], splits.threshold[split]
+    schema, tree = model.schema, model.tree
+    feature, left = (
+        schema.features[tree.splits.feature[split]],
+        side_of_split(tree, schema, split, False),
+    )
     entry: dict[str, Any] = {"feature": feature.name}
-    entry["missing"] = "right" if splits.gaps_right[split] else "left"
-    if feature.levels:
-        left = np.flatnonzero(~levels_going_right(splits, split, len(feature.levels)))
-        return entry | {"levels": [feature.levels[level] for level in left]}
-    return entry | {"threshold": None if threshold == np.inf else feature.decode(float(threshold))}
+    entry["missing"] = "right" if tree.splits.gaps_right[split] else "left"
+    if surrogates := tree.surrogates:
+        indices = range(*surrogates.bounds[split : split + 2])
+        entry["surrogates"] = [_surrogate_entry(surrogates, schema, index) for index in indices]
+    if left.levels is not None:
+        return entry | {"levels": [feature.levels[level] for level in sorted(left.levels)]}
+    return entry | {"threshold": None if left.up_to == np.inf else feature.decode(left.up_to)}
+
+
+def _surrogate_entry(surrogates: Surrogates, schema: Schema, index: int) -> dict[str, Any]:
+    feature = schema.features[surrogates.feature[index]]
+    left, right = (
+        side_of_surrogate(surrogates, schema, index, side).conditions(feature)[0]
+        for side in (False, True)
+    )
+    return condition_entry(left) | {
+        "right": {"operator": right.operator, "value": right.value},
+        "agreement": float(surrogates.agreement[index]),
+        "adjusted_agreement": float(surrogates.adjusted[index]),
+    }
 
 
 def rules(model: Model) -> list[dict[str, Any]]:
@@ -83,14 +108,17 @@ def rules(model: Model) -> list[dict[str, Any]]:
     ]
 
 
-def leaf_entry(model: Model, leaf: int, conditions: Sequence[Condition]) -> dict[str, Any]:
-    tree, target = model.tree, model.schema.target
-    prediction, counts = model.predictions.item(leaf), tree.statistics.counts[leaf].tolist()
-    entry = {"prediction": prediction, "leaf": int(tree.ids[leaf]), "support": sum(counts)}
-    if target.classes:
-        entry |= {"probabilities": tree.value[leaf].tolist(), "counts": counts}
+def leaf_entry(
+    model: Model, leaf: int, conditions: Sequence[Condition], gaps: Container[str] = ()
+) -> dict[str, Any]:
+    schema, tree, predictions = model.schema, model.tree, model.predictions[leaf].tolist()
+    entry = {"prediction": by_output(schema, predictions), "leaf": int(tree.ids[leaf])}
+    entry["support"] = int(model.support[leaf])
+    if schema.has_classes:
+        (entry["probabilities"],) = by_class(schema, tree.value[leaf : leaf + 1])
+        (entry["counts"],) = by_class(schema, tree.statistics.counts[leaf : leaf + 1])
     entries = [condition_entry(each) | {"or_missing": each.or_missing} for each in conditions]
-    return entry | {"conditions": entries, "rule": rule_text(conditions, target, prediction)}
+    return entry | {"conditions": entries, "rule": rule_text(conditions, schema, predictions, gaps)}
 
 
 def condition_entry(condition: Condition) -> dict[str, Any]:
@@ -98,12 +126,13 @@ def condition_entry(condition: Condition) -> dict[str, Any]:
     return {"feature": name, "operator": operator, "value": condition.value}
 
 
-def pruning_path(version: Version, grown: Tree, cost: Cost | None) -> dict[str, Any]:
+def pruning_path(version: Version, grown: Tree, cost: CostName | None) -> dict[str, Any]:
     pruning = version.facts["pruning"] or {}
-    path = weakest_link_path(grown, cost or pruning.get("cost") or "impurity")
+    cost, model = cost or pruning.get("cost") or "impurity", version.model
+    path = weakest_link_path(grown, cost_of(cost, model.schema, model.decision.loss))
     columns = {"alpha": path.alphas, "leaves": path.leaves, "total_cost": path.total_costs}
-    answer = {"model": version.name, "version": version.number, "cost": path.cost}
-    if version.curve is not None and pruning["cost"] == path.cost:
+    answer = {"model": version.name, "version": version.number, "cost": cost}
+    if version.curve is not None and pruning["cost"] == cost:
         columns |= version.curve._asdict()
         answer["metric"] = pruning["metric"]
     steps = zip(*(column.tolist() for column in columns.values()), strict=True)

@@ -6,9 +6,13 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from espalier.engine.diagnostics.metrics import Metrics
+import numpy as np
+
+from espalier.engine.diagnostics.metrics import Metrics, metrics_from_leaves
 from espalier.engine.model import Model
+from espalier.service.operations.outputs import by_output, classes_of
 from espalier.service.problems import Notice, listed
+from espalier.service.store.version import Version
 
 _OVERFIT = 0.05
 
@@ -32,6 +36,7 @@ def facts_of(
     dataset: str | None,
     metrics: dict[str, Metrics | None],
     pruning: dict[str, Any] | None,
+    shrinkage: float,
     seconds: dict[str, float],
     notices: list[Notice],
 ) -> dict[str, Any]:
@@ -43,20 +48,27 @@ def facts_of(
         "description": options["description"],
         "kind": options["kind"],
         "task": schema.task,
-        "target": schema.target.name,
-        "classes": list(schema.target.classes) or None,
+        "target": by_output(schema, [target.name for target in schema.targets]),
+        "classes": classes_of(schema),
         "features": _features(model, options["features"]),
         "options": options,
         "dataset": dataset,
-        "rows": int(tree.statistics.counts[0].sum()),
+        "rows": int(model.support[0]),
         "trees": len(model.trees),
         "leaves": tree.n_leaves,
         "depth": tree.depth,
         "metrics": metrics,
         "pruning": pruning,
+        "shrinkage": shrinkage,
         "seconds": seconds,
-        "warnings": [*notices, *_model_notices(model, options), *_overfit(metrics, pruning)],
+        "warnings": [*notices, *_model_notices(model, options), *_overfit(model, metrics, pruning)],
     }
+
+
+def metrics_without_rows(model: Model, relative: Version) -> Metrics:
+    """`relative` is a version from the same training."""
+    is_variance = relative.options["criterion"] == "squared_error"
+    return metrics_from_leaves(model, np.array(relative.training.class_weights), is_variance)
 
 
 def _features(model: Model, table_order: list[str]) -> list[dict[str, Any]]:
@@ -66,7 +78,7 @@ def _features(model: Model, table_order: list[str]) -> list[dict[str, Any]]:
         entry: dict[str, Any] = {"name": feature.name, "type": feature.type}
         entry |= {"required": index in required, "importance": importances[index]}
         if feature.levels:
-            entry["levels"] = feature.levels
+            entry |= {"levels": feature.levels, "ordered": feature.ordered}
         elif feature.low is not None and feature.high is not None:
             entry["range"] = [feature.decode(feature.low), feature.decode(feature.high)]
         described[feature.name] = entry
@@ -80,24 +92,31 @@ def _model_notices(model: Model, options: dict[str, Any]) -> Iterator[Notice]:
             message="Class weights shift the probabilities, so they no longer match how often each "
             "class occurs. To keep them and change only the decisions, use cutoff.",
         )
-    classes, predicted = model.schema.target.classes, model.predictions[~model.tree.is_split]
-    if classes and (never := sorted(set(classes) - set(predicted), key=classes.index)):
-        remedy = "Set a cutoff with /revise" if len(classes) == 2 else "Train with class_weight"
-        yield Notice(
-            code="never_predicts_class",
-            message=f"No leaf predicts {listed(never)}. {remedy} to change that.",
-        )
+    schema, at_leaves = model.schema, model.predictions[~model.tree.is_split].T
+    for target, predicted in zip(schema.targets, at_leaves, strict=True):
+        if target.classes and (never := sorted(set(target.classes) - set(predicted))):
+            message = f"No leaf predicts {listed(never)}."
+            if schema.has_two_classes and model.decision.loss is None:
+                message += " Set a cutoff with /revise to change that."
+            elif not schema.several:
+                message += " Train with class_weight or loss to change that."
+            yield Notice(code="never_predicts_class", message=message, column=target.name)
 
 
 def _overfit(
-    metrics: dict[str, Metrics | None], pruning: dict[str, Any] | None
+    model: Model, metrics: dict[str, Any], pruning: dict[str, Any] | None
 ) -> Iterator[Notice]:
-    training, validation = metrics["training"], metrics["validation"]
-    if training and validation and not (pruning and "rule" in pruning):
-        score = "accuracy" if "accuracy" in training else "r2"
-        if (training[score] or 0) - (validation[score] or 0) > _OVERFIT:
-            yield Notice(
-                code="overfit",
-                message=f"The {score} is {training[score]:.3f} on the training rows but "
-                f"{validation[score]:.3f} on held-out ones. POST /prune finds a smaller tree.",
+    if metrics["validation"] is None or (pruning and "rule" in pruning):
+        return
+    score = "accuracy" if model.schema.has_classes else "r2"
+    for target in model.schema.targets:
+        training, validation = (
+            (each[target.name] if model.schema.several else each)[score]
+            for each in (metrics["training"], metrics["validation"])
+        )
+        if None not in (training, validation) and training - validation > _OVERFIT:
+            message = (
+                f"The {score} is {training:.3f} on the training rows but {validation:.3f} on "
+                "held-out ones. POST /prune finds a smaller tree."
             )
+            yield Notice(code="overfit", message=message, column=target.name)

@@ -6,21 +6,48 @@ import numpy as np
 
 from espalier.engine.arrays import Floats
 from espalier.engine.dataset import Dataset
-from espalier.engine.model import Cutoff
-from espalier.engine.schema import Label, Target, label_text
-from espalier.service.options import Policy, Strict, StrictCode, TrainOptions
+from espalier.engine.decision import Cutoff, Decision, Loss
+from espalier.engine.schema import Label, Schema, Target, label_text
+from espalier.service.options import Strict, StrictCode, TrainOptions
 from espalier.service.problems import Problem, shown
 from espalier.service.tables.targets import find_class
 
 
-def settle_policy(policy: Policy, target: Target) -> tuple[Cutoff | None, dict[str, Any]]:
-    """The cutoff for the engine, and the policy spelled as the model spells its classes."""
-    cutoff = _cutoff(policy.cutoff, target)
-    return cutoff, {
+def settle_policy(options: TrainOptions, schema: Schema) -> tuple[Decision, dict[str, Any]]:
+    """How the engine is to decide, and the policy spelled as the model spells its classes."""
+    target = schema.targets[0]
+    cutoff = _cutoff(options.cutoff, target)
+    return Decision(cutoff, _loss(options.loss, target)), {
         "cutoff": cutoff and {label_text(target.classes[cutoff.label]): cutoff.probability},
-        "favourable": _favourable(policy.favourable, target),
-        "strict": policy.strict,
+        "favourable": _favourable(options.favourable, target),
     }
+
+
+def trends(options: TrainOptions, schema: Schema) -> tuple[int, ...]:
+    """The monotonic constraints, as the engine takes them. `favourable` must be settled."""
+    if not options.monotonic:
+        return ()
+    classes = schema.target.classes
+    if classes and len(classes) != 2:
+        raise Problem(
+            "conflicting_options", "monotonic needs a regression, or exactly two classes."
+        )
+    if classes and options.favourable is None:
+        raise Problem(
+            "conflicting_options",
+            "monotonic constrains the probability of favourable, so give that too.",
+        )
+    by_name = {feature.name: feature for feature in schema.features}
+    for name in options.monotonic:
+        if name not in by_name or by_name[name].takes_subsets:
+            raise Problem(
+                "conflicting_options",
+                f"monotonic: {shown(name)} is not a feature with an order. It must be a number, a "
+                "date, or a category that is named in ordered.",
+            )
+    sign = -1 if classes and options.favourable == classes[0] else 1
+    steps = {"increasing": sign, "decreasing": -sign}
+    return tuple(steps.get(options.monotonic.get(name, ""), 0) for name in by_name)
 
 
 def strict_codes(strict: Strict) -> set[str]:
@@ -28,8 +55,7 @@ def strict_codes(strict: Strict) -> set[str]:
 
 
 def class_weights(options: TrainOptions, dataset: Dataset) -> Floats:
-    target = dataset.schema.target
-    weights = np.ones(target.width)
+    target, weights = dataset.schema.targets[0], np.ones(dataset.schema.width)
     if options.class_weight is None:
         return weights
     if not target.classes:
@@ -68,3 +94,20 @@ def _favourable(favourable: Label | None, target: Target) -> Label | None:
             f'favourable is {shown(favourable)}. For a regression it is "high" or "low".',
         )
     return favourable
+
+
+def _loss(loss: dict[str, dict[str, float]] | None, target: Target) -> Loss | None:
+    if loss is None:
+        return None
+    if len(target.classes) < 2:
+        raise Problem("conflicting_options", "loss needs at least two classes. Leave it out.")
+    matrix = 1 - np.eye(target.width)
+    for actual, costs in loss.items():
+        for predicted, cost in costs.items():
+            matrix[find_class(target, actual, "loss"), find_class(target, predicted, "loss")] = cost
+    if matrix.diagonal().any() or matrix.sum(axis=1).min() < 1e-9:
+        raise Problem(
+            "invalid_option",
+            "loss: a right prediction must cost 0, and each class needs a mistake that costs more.",
+        )
+    return tuple(map(tuple, matrix.tolist()))

@@ -1,17 +1,19 @@
 """A smaller tree from a version, as a new version."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from espalier.engine.diagnostics.metrics import metrics_from_leaves, training_metrics
-from espalier.engine.model import Cutoff, Model
-from espalier.engine.pruning.path import weakest_link_path
-from espalier.engine.pruning.validation import Curve, Metric, Trial, score_path, try_on
+from espalier.engine.diagnostics.metrics import training_metrics
+from espalier.engine.model import Model
+from espalier.engine.pruning.curve import Curve
+from espalier.engine.pruning.path import cost_of, weakest_link_path
+from espalier.engine.pruning.validation import Trial, try_on
+from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
-from espalier.service.operations.facts import Stopwatch, facts_of
+from espalier.service.operations.facts import Stopwatch, facts_of, metrics_without_rows
 from espalier.service.operations.sources import require_table
 from espalier.service.operations.study import Folding, Study, Validation
 from espalier.service.options import PruneOptions, TrainOptions
@@ -35,6 +37,7 @@ _UNUSED_BY = {
 @dataclass(frozen=True)
 class Choice:
     tree: Tree
+    shrinkage: float
     facts: dict[str, Any] | None = None
     curve: Curve | None = None
     validation: Validation = field(default_factory=Validation)
@@ -50,7 +53,7 @@ def prune(
         parent, grown = store.version_and_grown_tree(options.model, options.version)
         kept, held_out = _kept_study(store, parent), None
         if source is not None:
-            table, used = require_table(source, store, options), np.unique(grown.splits.feature)
+            table, used = require_table(source, store, options), grown.features
             held_out = _study(table, parent, options.absent, used.tolist())
             notices += held_out.labelled.notices
             if checksum(table.to_bytes()) == parent.facts["dataset"]:
@@ -59,17 +62,20 @@ def prune(
                 )
                 notices.append(Notice(code="not_held_out", message=message))
     with watch.timing("validate"):
-        cutoff = parent.model.cutoff
         if options.nodes is not None:
             choice = _snip(parent, options.nodes)
         else:
             study, is_held_out = held_out or kept, held_out is not None
-            choice = choose_from_path(grown, study, options, cutoff, threads, notices, is_held_out)
-        model = Model(parent.model.schema, (choice.tree,), cutoff)
-        if kept is None:
-            training = metrics_from_leaves(model, np.array(parent.training.class_weights))
-        else:
-            training = training_metrics(model, kept.dataset)
+            trials = _trials(grown, study, options, threads, notices, is_held_out)
+            whole = replace(parent.model, trees=(grown,))
+            choice = choose_from_path(whole, parent.facts["shrinkage"], study, trials, options)
+            choice = replace(
+                choice, tree=shrink(choice.tree, choice.shrinkage, parent.training.one_row)
+            )
+        model = replace(parent.model, trees=(choice.tree,))
+        training = (
+            training_metrics(model, kept.dataset) if kept else metrics_without_rows(model, parent)
+        )
     facts = facts_of(
         model,
         parent.options | options.model_dump(include=set(options.given("description"))),
@@ -77,6 +83,7 @@ def prune(
         dataset=parent.facts["dataset"],
         metrics={"training": training, "validation": choice.validation.metrics},
         pruning=choice.facts,
+        shrinkage=choice.shrinkage,
         seconds=watch.seconds,
         notices=notices,
     )
@@ -85,40 +92,36 @@ def prune(
 
 
 def choose_from_path(
-    grown: Tree,
-    study: Study | None,
-    options: PruneOptions,
-    cutoff: Cutoff | None,
-    threads: Threads,
-    notices: list[Notice],
-    is_held_out: bool = False,
+    grown: Model, shrinkage: float, study: Study | None, trials: list[Trial], options: PruneOptions
 ) -> Choice:
-    path, direct = weakest_link_path(grown, options.cost), options.given("alpha", "max_leaf_nodes")
-    trials = _trials(grown, study, options, threads, notices, is_held_out)
-    facts: dict[str, Any] = {"chosen_by": "held_out" if is_held_out else "cross_validation"}
-    curve = None
-    if study and trials:
-        facts["metric"] = metric = _metric(options, study)
-        curve = score_path(path, trials, study.weighted, metric, cutoff)
+    """The tree is not yet shrunk. `shrinkage` stands unless the trials choose another."""
+    path = weakest_link_path(grown.tree, cost_of(options.cost, grown.schema, grown.decision.loss))
+    step, chosen_by = None, "held_out" if len(trials) == 1 else "cross_validation"
     if options.alpha is not None:
-        step, facts["chosen_by"] = path.step_at(options.alpha), "alpha"
+        step, chosen_by = path.step_at(options.alpha), "alpha"
     elif options.max_leaf_nodes is not None:
-        step, facts["chosen_by"] = path.step_within(options.max_leaf_nodes), "max_leaf_nodes"
-    elif curve is not None or len(path.alphas) == 1:
+        step, chosen_by = path.step_within(options.max_leaf_nodes), "max_leaf_nodes"
+    facts: dict[str, Any] = {"alpha": options.alpha, "cost": options.cost, "chosen_by": chosen_by}
+    curve, validation, is_direct = None, Validation(), step is not None
+    if study and trials:
+        facts["metric"] = study.metric(options.metric)
+        shrinkage, curve = study.score(path, trials, facts["metric"], step)
+    if step is None:
+        if curve is None and len(path.alphas) > 1:
+            raise Problem(
+                "too_few_rows",
+                "Choosing a subtree takes at least 2 folds. Give alpha, max_leaf_nodes or held-out "
+                "rows instead.",
+            )
         step, facts["rule"] = 0 if curve is None else curve.choose(options.rule), options.rule
-    else:
-        raise Problem(
-            "too_few_rows",
-            "Choosing a subtree takes at least 2 folds. Give alpha, max_leaf_nodes or held-out "
-            "rows instead.",
-        )
-    alpha = float(path.alphas[step]) if options.alpha is None else options.alpha
-    facts = {"alpha": alpha, "cost": options.cost, **facts}
-    typical, validation = float(path.typical_alphas()[step]), Validation()
+    if options.alpha is None:
+        facts["alpha"] = float(path.alphas[step])
+    typical = float(path.typical_alphas()[step])
     if study and curve is not None:
         facts |= {name: float(figures[step]) for name, figures in curve._asdict().items()}
-        validation = study.validate(trials, cutoff, typical, options.cost, optimistic=not direct)
-    return Choice(path.subtree(step), facts, curve, validation, typical)
+        optimistic = not is_direct or study.options.shrinkage == "auto"
+        validation = study.validate(trials, shrinkage, typical, path.cost, optimistic)
+    return Choice(path.subtree(step), shrinkage, facts, curve, validation, typical)
 
 
 def _check_combination(options: PruneOptions, has_table: bool) -> None:
@@ -159,17 +162,6 @@ def _trials(
     return study.cross_validate(folding, threads, notices)
 
 
-def _metric(options: PruneOptions, study: Study) -> Metric:
-    schema = study.dataset.schema
-    default: Metric = "brier" if schema.target.classes else "squared_error"
-    metric = options.metric or default
-    if (metric == "squared_error") != (default == "squared_error"):
-        raise Problem(
-            "conflicting_options", f"metric {metric} does not suit a {schema.task}. Try {default}."
-        )
-    return metric
-
-
 def _snip(version: Version, ids: list[int]) -> Choice:
     tree = version.model.tree
     if strangers := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
@@ -179,7 +171,9 @@ def _snip(version: Version, ids: list[int]) -> Choice:
             f"GET /models/{version.name}/versions/{version.number}/tree lists its nodes.",
         )
     facts = {"alpha": None, "cost": None, "chosen_by": "nodes", "nodes": ids}
-    return Choice(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)), facts)
+    return Choice(
+        tree.keeping(~np.isin(tree.ids[tree.is_split], ids)), version.facts["shrinkage"], facts
+    )
 
 
 def _kept_study(store: Store, version: Version) -> Study | None:
@@ -194,6 +188,9 @@ def _study(
 ) -> Study:
     options, schema = TrainOptions(model=version.name, **version.options), version.model.schema
     roles = Roles(
-        schema.target.name, options.weight, missing_values=options.missing_values, absent=absent
+        [target.name for target in schema.targets],
+        options.weight,
+        missing_values=options.missing_values,
+        absent=absent,
     )
-    return Study(table, read_dataset(table, schema, roles, wanted), options)
+    return Study(table, read_dataset(table, schema, roles, wanted), options, version.model.decision)

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from espalier.engine.diagnostics.metrics import class_metrics, metrics_from_leaves
+from espalier.engine.diagnostics.metrics import class_metrics
 from espalier.engine.threads import Threads
-from espalier.service.operations.facts import Stopwatch, facts_of
+from espalier.service.operations.combinations import check_combination
+from espalier.service.operations.facts import Stopwatch, facts_of, metrics_without_rows
 from espalier.service.operations.policy import settle_policy
-from espalier.service.options import Policy, ReviseOptions
+from espalier.service.options import Policy, ReviseOptions, TrainOptions
 from espalier.service.problems import Problem
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
@@ -28,14 +27,23 @@ def revise(
         )
     with watch.timing("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version)
-    settled, target = parent.options | changes, parent.model.schema.target
-    policy = Policy(model=options.model, **{name: settled[name] for name in _POLICY})
-    cutoff, spelled = settle_policy(policy, target)
-    model, metrics = replace(parent.model, cutoff=cutoff), dict(parent.facts["metrics"])
-    if cutoff != parent.model.cutoff:
-        metrics["training"] = metrics_from_leaves(model, np.array(parent.training.class_weights))
+    settled, schema = parent.options | changes, parent.model.schema
+    check_combination(revised := TrainOptions(model=options.model, **settled))
+    decision, spelled = settle_policy(revised, schema)
+    if (
+        revised.monotonic
+        and schema.has_classes
+        and spelled["favourable"] != parent.options["favourable"]
+    ):
+        raise Problem(
+            "conflicting_options",
+            "This tree's monotonic constraints are on its favourable class, so that cannot change.",
+        )
+    model, metrics = replace(parent.model, decision=decision), dict(parent.facts["metrics"])
+    if decision != parent.model.decision:
+        metrics["training"] = metrics_without_rows(model, parent)
         if parent.held_out is not None:
-            metrics["validation"] |= class_metrics(target, parent.held_out, cutoff)
+            metrics["validation"] |= class_metrics(schema.target, parent.held_out, decision)
     facts = facts_of(
         model,
         settled | spelled,
@@ -43,6 +51,7 @@ def revise(
         dataset=parent.facts["dataset"],
         metrics=metrics,
         pruning=parent.facts["pruning"],
+        shrinkage=parent.facts["shrinkage"],
         seconds=watch.seconds,
         notices=[],
     )

@@ -1,13 +1,14 @@
 """Predictions, and the explanation of each."""
 
+import math
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from espalier.engine.arrays import Floats, Indices
 from espalier.engine.explanation.conditions import Step, conditions_of, path_to
-from espalier.engine.explanation.wording import Via, rule_text, step_text
+from espalier.engine.explanation.wording import Via, step_text
+from espalier.engine.model import Model
 from espalier.service.operations.describe import condition_entry, heading, leaf_entry
+from espalier.service.operations.outputs import by_class, one_for_each
 from espalier.service.operations.policy import strict_codes
 from espalier.service.operations.sources import with_names
 from espalier.service.options import ScoreOptions
@@ -43,9 +44,10 @@ def route(version: Version, table: Table, options: ScoreOptions) -> Routed:
 
 def predict(version: Version, table: Table, options: ScoreOptions) -> dict[str, Any]:
     model, (_, leaves, values, notices) = version.model, route(version, table, options)
-    answer = heading(version) | {"predictions": model.predictions.take(leaves).tolist()}
-    if model.schema.target.classes:
-        answer["probabilities"] = values
+    schema, answer = model.schema, heading(version)
+    answer["predictions"] = one_for_each(schema, model.predictions.take(leaves, axis=0))
+    if schema.has_classes:
+        answer["probabilities"] = by_class(schema, values) if schema.several else values
     return answer | {"leaf_ids": model.tree.ids.take(leaves), "warnings": notices}
 
 
@@ -57,41 +59,55 @@ def explain(version: Version, table: Table, options: ScoreOptions) -> dict[str, 
             f"These paths have {steps:,} steps in all, and the limit is {MAX_EXPLAINED_STEPS:,}. "
             "Explain fewer rows at a time.",
         )
-    explainers = {leaf: _LeafExplainer(version, leaf) for leaf in np.unique(leaves).tolist()}
-    explanations = [
-        explainers[leaf].explain(encoded, row) for row, leaf in enumerate(leaves.tolist())
-    ]
+    explainer = _Explainer(model, encoded)
+    explanations = [explainer.explain(row, leaf) for row, leaf in enumerate(leaves.tolist())]
     return heading(version) | {"warnings": notices, "explanations": explanations}
 
 
-class _LeafExplainer:
-    """What the rows that reach one leaf have in common is worked out once."""
+class _Explainer:
+    def __init__(self, model: Model, encoded: Encoded) -> None:
+        self._model, self._encoded, self._features = model, encoded, model.router.features.tolist()
+        self._by_leaf: dict[int, tuple[list[Step], dict[str, Any]]] = {}
 
-    def __init__(self, version: Version, leaf: int) -> None:
-        self._model = model = version.model
-        self._steps, region = path_to(leaf, model.tree, model.schema)
-        self._lines = np.searchsorted(model.router.features, [step.feature for step in self._steps])
-        self._conditions = conditions_of(region, model.schema)
-        self._entry = leaf_entry(model, leaf, self._conditions)
+    def explain(self, row: int, leaf: int) -> dict[str, Any]:
+        """Rows that reach a leaf without meeting a gap share its steps and its rule."""
+        values = dict(zip(self._features, self._encoded.values[:, row].tolist(), strict=True))
+        if leaf not in self._by_leaf:
+            self._by_leaf[leaf] = self._describe(leaf, None)
+        steps, entry = self._by_leaf[leaf]
+        if any(math.isnan(values[step.feature]) for step in steps):
+            steps, entry = self._describe(leaf, values)
+        return entry | {"path": [self._step_entry(step, row, values) for step in steps]}
 
-    def explain(self, encoded: Encoded, row: int) -> dict[str, Any]:
-        path = [
-            self._step_entry(step, value, encoded.unseen.get((step.condition.feature.name, row)))
-            for step, value in zip(
-                self._steps, encoded.values[self._lines, row].tolist(), strict=True
-            )
-        ]
-        entry: dict[str, Any] = self._entry | {"path": path}
-        if gaps := {step["feature"] for step in path if step["observed"] is None}:
-            target = self._model.schema.target
-            entry["rule"] = rule_text(self._conditions, target, entry["prediction"], gaps)
-        return entry
+    def _describe(
+        self, leaf: int, values: dict[int, float] | None
+    ) -> tuple[list[Step], dict[str, Any]]:
+        schema = self._model.schema
+        steps, region = path_to(leaf, self._model.tree, schema, values)
+        gaps = {
+            schema.features[each].name for each in region if values and math.isnan(values[each])
+        }
+        return steps, leaf_entry(self._model, leaf, conditions_of(region, schema), gaps)
 
-    def _step_entry(self, step: Step, value: float, unseen: str | None) -> dict[str, Any]:
-        observed = step.condition.feature.decode(value)
-        via: Via = "value" if observed is not None else "missing" if step.saw_gaps else "majority"
+    def _step_entry(self, step: Step, row: int, values: dict[int, float]) -> dict[str, Any]:
+        observed = step.condition.feature.decode(values[step.feature])
+        unseen = self._encoded.unseen.get((step.condition.feature.name, row))
+        via: Via = "surrogate" if step.surrogate else "missing" if step.saw_gaps else "majority"
+        via = via if observed is None else "value"
         entry = {"node": int(self._model.tree.ids[step.node]), **condition_entry(step.condition)}
-        entry |= {"observed": observed, "via": via}
+        entry |= {
+            "observed": observed,
+            "via": via,
+            "text": step_text(step.condition, observed, via, unseen),
+        }
         if unseen is not None:
             entry["unseen"] = unseen
-        return entry | {"text": step_text(step.condition, observed, via, unseen)}
+        if step.surrogate:
+            feature, condition = step.surrogate
+            seen = condition.feature.decode(values[feature])
+            entry["surrogate"] = condition_entry(condition) | {
+                "or_missing": False,
+                "observed": seen,
+            }
+            entry["text"] += f", so a surrogate decides: {step_text(condition, seen, 'value')}"
+        return entry

@@ -7,14 +7,23 @@ from functools import cached_property
 import numpy as np
 
 from espalier.engine.dataset import Dataset
+from espalier.engine.decision import Decision
+from espalier.engine.diagnostics.losses import NUMBER_METRICS, Metric
 from espalier.engine.diagnostics.metrics import ClassScores, Metrics, class_scores, metrics_of
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Cutoff
+from espalier.engine.pruning.curve import Curve
 from espalier.engine.pruning.folds import deal_folds
-from espalier.engine.pruning.path import Cost
-from espalier.engine.pruning.validation import Trial, cross_validate, held_out_predictions
+from espalier.engine.pruning.path import IMPURITY, Cost, PruningPath
+from espalier.engine.pruning.validation import (
+    Trial,
+    cross_validate,
+    held_out_predictions,
+    score_path,
+    shrunk,
+)
+from espalier.engine.shrinkage import STRENGTHS
 from espalier.engine.threads import Threads
-from espalier.service.operations.policy import class_weights
+from espalier.service.operations.policy import class_weights, trends
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Notice, Problem, counted
 from espalier.service.tables.labelled import Labelled
@@ -44,6 +53,7 @@ class Study:
     table: Table
     labelled: Labelled
     options: TrainOptions
+    decision: Decision
 
     @property
     def dataset(self) -> Dataset:
@@ -59,8 +69,38 @@ class Study:
 
     @property
     def growth(self) -> GrowthOptions:
-        names = [field.name for field in fields(GrowthOptions)]
-        return GrowthOptions(**{name: getattr(self.options, name) for name in names})
+        same = self.options.model_dump(
+            include={field.name for field in fields(GrowthOptions)} - {"loss"}
+        )
+        return GrowthOptions(
+            **same, loss=self.decision.loss, trends=trends(self.options, self.dataset.schema)
+        )
+
+    def metric(self, chosen: Metric | None = None) -> Metric:
+        schema = self.dataset.schema
+        default: Metric = "brier" if schema.has_classes else "squared_error"
+        if self.options.criterion == "absolute_error":
+            default = "absolute_error"
+        if chosen and (chosen in NUMBER_METRICS) == schema.has_classes:
+            raise Problem(
+                "conflicting_options",
+                f"metric {chosen} does not suit a {schema.task}. Try {default}.",
+            )
+        return chosen or default
+
+    def score(
+        self, path: PruningPath, trials: Sequence[Trial], metric: Metric, step: int | None
+    ) -> tuple[float, Curve]:
+        """The path's curve, and its shrinkage: if "auto", the best at `step`, or at any step."""
+        given, one_row = self.options.shrinkage, self.weighted.one_row
+        curves = {
+            strength: score_path(
+                path, shrunk(trials, strength, one_row), self.weighted, metric, self.decision
+            )
+            for strength in (STRENGTHS if given == "auto" else [given])
+        }
+        steps = slice(None) if step is None else slice(step, step + 1)
+        return min(curves.items(), key=lambda item: item[1].error[steps].min())
 
     def cross_validate(
         self, folding: Folding, threads: Threads, notices: list[Notice]
@@ -71,7 +111,7 @@ class Study:
         groups, available, unit = None, len(self.dataset), "row"
         if folding.group is not None:
             column = self.table.column(self.table.resolve(folding.group, "group"))
-            if column.name == self.dataset.schema.target.name:
+            if column.name in (target.name for target in self.dataset.schema.targets):
                 raise Problem("conflicting_options", "group is the target. Name another column.")
             groups = read_groups(Reading(column.take(self.labelled.rows)))
             available, unit = len(np.unique(groups)), "group"
@@ -92,19 +132,18 @@ class Study:
     def validate(
         self,
         trials: Sequence[Trial],
-        cutoff: Cutoff | None,
+        shrinkage: float,
         alpha: float = 0.0,
-        cost: Cost = "impurity",
+        cost: Cost = IMPURITY,
         optimistic: bool = False,
     ) -> Validation:
         """`optimistic` says that these same rows chose the tree."""
         if not trials:
             return Validation()
-        scored = held_out_predictions(trials, alpha, cost)
+        scored = held_out_predictions(shrunk(trials, shrinkage, self.weighted.one_row), alpha, cost)
         method = f"{len(trials)}-fold" if len(trials) > 1 else "held-out rows"
         metrics = {"method": method, "optimistic": optimistic}
-        two_classes = len(self.dataset.schema.target.classes) == 2
         return Validation(
-            metrics | metrics_of(scored, self.dataset, cutoff),
-            class_scores(scored, self.dataset) if two_classes else None,
+            metrics | metrics_of(scored, self.dataset, self.decision),
+            class_scores(scored, self.dataset) if self.dataset.schema.has_two_classes else None,
         )

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from espalier.service.store.version import Version
 
 _OVERHEAD = 20_000  # The Python objects around even the smallest tree.
-_PER_NODE, _PER_OUTPUT, _PER_NAME = 100, 12, 300
+_PER_NODE, _PER_OUTPUT, _PER_NAME = 100, 20, 300
 
 
 class VersionCache:
@@ -35,6 +35,9 @@ class VersionCache:
 def _estimated_bytes(version: Version) -> int:
     schema = version.model.schema
     names = sum(1 + len(feature.levels) for feature in schema.features)
-    per_node = _PER_NODE + _PER_OUTPUT * schema.target.width
+    per_node = _PER_NODE + _PER_OUTPUT * schema.width
     trees = sum(len(tree) * per_node + len(tree.splits.level_bits) for tree in version.model.trees)
-    return _OVERHEAD + _PER_NAME * names + trees
+    surrogates = sum(
+        array.nbytes for tree in version.model.trees for array in tree.surrogates or ()
+    )
+    return _OVERHEAD + _PER_NAME * names + trees + surrogates

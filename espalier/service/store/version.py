@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 import orjson
 
+from espalier.engine.decision import Cutoff, Decision
 from espalier.engine.diagnostics.metrics import ClassScores
-from espalier.engine.model import Cutoff, Model
-from espalier.engine.pruning.validation import Curve
+from espalier.engine.model import Model
+from espalier.engine.pruning.curve import Curve
 from espalier.engine.schema import Feature, Schema, Target
+from espalier.engine.soundness import check_tree
 from espalier.engine.splits import Splits
+from espalier.engine.surrogates import Surrogates
 from espalier.engine.tree import Statistics, Tree
 from espalier.service.problems import Problem
 from espalier.service.tables.encoding import Encoder
@@ -28,6 +31,7 @@ class Training:
 
     positional: bool  # The rows were arrays without names.
     class_weights: list[float]
+    one_row: float  # The weight that shrinkage counts as one row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,7 @@ def require_known_format(number: int) -> None:
 
 
 def pack(version: Version, grown: Tree) -> bytes:
-    """`grown` is the tree before any pruning. Each version holds its own copy."""
+    """`grown` is the tree before any pruning or shrinkage. Each version holds its own copy."""
     model, arrays = version.model, dict[str, Any]()
     manifest = {
         "format": FORMAT,
@@ -70,13 +74,20 @@ def pack(version: Version, grown: Tree) -> bytes:
         "facts": version.facts,
         "training": asdict(version.training),
         "schema": asdict(model.schema),
-        "cutoff": model.cutoff and list(model.cutoff),
+        "cutoff": model.decision.cutoff and list(model.decision.cutoff),
+        "loss": model.decision.loss,
         "trees": len(model.trees),
     }
     trees = {f"tree{index}": tree for index, tree in enumerate(model.trees)}
     for prefix, tree in (trees | ({} if grown in model.trees else {"grown": grown})).items():
         parts = {"is_split": tree.is_split, "ids": tree.ids, "value": tree.value}
         parts |= tree.splits._asdict() | tree.statistics._asdict()
+        if parts["observed"] is tree.value:
+            del parts["observed"]
+        if tree.surrogates:
+            parts |= {
+                f"surrogates.{name}": each for name, each in tree.surrogates._asdict().items()
+            }
         arrays |= {f"{prefix}.{name}": array for name, array in parts.items()}
     for prefix, extra in (("curve", version.curve), ("held_out", version.held_out)):
         if extra is not None:
@@ -94,7 +105,10 @@ def unpack(stored: bytes, name: str, number: int) -> Version:
         schema = _schema(manifest["schema"])
         trees = tuple(_tree(arrays, f"tree{index}", schema) for index in range(manifest["trees"]))
         curve, held_out = _part(arrays, "curve", Curve), _part(arrays, "held_out", ClassScores)
-    model = Model(schema, trees, manifest["cutoff"] and Cutoff(*manifest["cutoff"]))
+    cutoff, loss = manifest["cutoff"], manifest["loss"]
+    model = Model(
+        schema, trees, Decision(cutoff and Cutoff(*cutoff), loss and tuple(map(tuple, loss)))
+    )
     training = Training(**manifest["training"])
     return Version(model, manifest["facts"], training, curve, held_out, name=name, number=number)
 
@@ -111,7 +125,9 @@ def _schema(stored: dict[str, Any]) -> Schema:
         return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
 
     features = tuple(Feature(**frozen(feature)) for feature in stored["features"])
-    return Schema(features, Target(**frozen(stored["target"])))
+    return Schema(
+        features, tuple(Target(**frozen(each)) for each in stored["targets"]), stored["several"]
+    )
 
 
 def _part(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Any:
@@ -122,8 +138,11 @@ def _part(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Any:
 
 def _tree(arrays: Mapping[str, Any], prefix: str, schema: Schema) -> Tree:
     is_split, ids, value = (arrays[f"{prefix}.{name}"] for name in ("is_split", "ids", "value"))
-    tree = Tree(
-        is_split, ids, value, _part(arrays, prefix, Splits), _part(arrays, prefix, Statistics)
+    statistics = Statistics(*(arrays.get(f"{prefix}.{name}", value) for name in Statistics._fields))
+    splits, surrogates = (
+        _part(arrays, prefix, Splits),
+        _part(arrays, f"{prefix}.surrogates", Surrogates),
     )
-    tree.validate(schema)
+    tree = Tree(is_split, ids, value, splits, statistics, surrogates)
+    check_tree(tree, schema)
     return tree

@@ -24,8 +24,9 @@ class Encoder:
     def __init__(self, schema: Schema, wanted: Sequence[int], taken: Iterable[str] = ()) -> None:
         """Neither a feature's name nor one in `taken` may loosely stand for another."""
         self._features = [schema.features[index] for index in wanted]
-        self._all_names = {feature.name for feature in schema.features} | {
-            schema.target.name,
+        self._all_names = {
+            *(each.name for each in schema.features),
+            *(each.name for each in schema.targets),
             *taken,
         }
         self._levels = {each.name: Names(each.levels, level_key) for each in self._features}

@@ -1,13 +1,14 @@
 """Deciding, from a training column, what kind of feature it is."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from espalier.engine.arrays import Floats
-from espalier.engine.schema import Feature, FeatureType
-from espalier.service.problems import Notice, listed, shown
-from espalier.service.tables.cells import GAPS, MARKERS, NUMBERS, Kind, level_key
+from espalier.engine.schema import Feature, FeatureType, Label
+from espalier.service.problems import Notice, Problem, listed, shown
+from espalier.service.tables.cells import GAPS, MARKERS, NUMBERS, Kind, cell_text, level_key
 from espalier.service.tables.reading import Reading
 from espalier.service.tables.table import Names
 
@@ -83,6 +84,21 @@ def learn_feature(
         )
         notices.append(reading.column.notice("sequence_column", message))
     return replace(feature, has_gaps=len(present) < len(values)), values
+
+
+def learn_ordered(reading: Reading, levels: Sequence[Label]) -> tuple[Feature, Floats]:
+    column, texts = reading.column, tuple(map(cell_text, levels))
+    if "" in texts or len(set(texts)) < len(texts):
+        raise Problem("invalid_option", f"ordered: list each level of {shown(column.name)} once.")
+    values, unknown = reading.levels(Names(texts, level_key))
+    if unknown.any():
+        remedy = "Add it to the levels in ordered, or to missing_values."
+        raise column.problem("invalid_cell", unknown, "has no place in the order", remedy)
+    gaps, declared = bool(np.isnan(values).any()), tuple(reading.missing_values)
+    feature = Feature(
+        column.name, "category", texts, has_gaps=gaps, missing_values=declared, ordered=True
+    )
+    return feature, values
 
 
 def learn_levels(reading: Reading, notices: list[Notice]) -> tuple[str, ...]:

@@ -9,10 +9,10 @@ import numpy as np
 from espalier.engine.arrays import Floats, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.schema import Feature, Label, Schema, Target, Task
-from espalier.service.problems import Notice, Problem, counted, shown
+from espalier.service.problems import Notice, Problem, counted, listed, shown
 from espalier.service.tables.cells import GAPS, cell_text, level_key
 from espalier.service.tables.encoding import Encoder
-from espalier.service.tables.features import infer_type, is_identifier, learn_feature
+from espalier.service.tables.features import infer_type, is_identifier, learn_feature, learn_ordered
 from espalier.service.tables.reading import Reading
 from espalier.service.tables.table import Absent, Column, Table, check_names
 from espalier.service.tables.targets import learn_target, read_target, read_weights
@@ -24,18 +24,20 @@ MAX_CELLS = 250_000_000
 class Roles:
     """What each column is for, by its exact name."""
 
-    target: str
+    targets: Sequence[str]
     weight: str | None = None
     features: Sequence[str] = ()
     named_features: bool = False  # The user chose them, so none is left out.
     categorical: Sequence[str] = ()
     missing_values: Sequence[Label] | dict[str, list[Label]] = field(default_factory=list)
     absent: Absent | None = None
+    ordered: dict[str, list[Label]] = field(default_factory=dict)
+    several: bool = False
 
     def read(self, column: Column) -> Reading:
         declared = self.missing_values
         cells = declared.get(column.name, []) if isinstance(declared, dict) else declared
-        absent = None if column.name in (self.target, self.weight) else self.absent
+        absent = None if column.name in (*self.targets, self.weight) else self.absent
         return Reading(column, sorted({level_key(cell_text(cell)) for cell in cells}), absent)
 
 
@@ -55,9 +57,9 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
         )
     notices = list(table.notices)
     weight = None if roles.weight is None else table.column(roles.weight)
-    reading = _weighty_targets(table.column(roles.target), weight, roles)
-    target = learn_target(reading, task, notices)
-    rows, labels, weights = _labelled_rows(reading, target, weight, roles, notices)
+    readings = _weighty_targets([table.column(name) for name in roles.targets], weight, roles)
+    targets = _learn_targets(readings, task, notices)
+    rows, labels, weights = _labelled_rows(readings, targets, weight, roles, notices)
     learned = {}
     for name in sorted(roles.features):
         if feature := _learn(roles.read(table.column(name).take(rows)), roles, notices):
@@ -65,7 +67,7 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     if not learned:
         reasons = " ".join(notice["message"] for notice in notices[:3])
         raise Problem("no_features", f"The table has no column left to split on. {reasons}".strip())
-    schema = Schema(tuple(feature for feature, _ in learned.values()), target)
+    schema = Schema(tuple(feature for feature, _ in learned.values()), targets, roles.several)
     values = np.empty((len(learned), len(rows)))
     for line, name in zip(values, list(learned), strict=True):
         line[:] = learned.pop(name)[1]
@@ -83,8 +85,11 @@ def read_dataset(
     if wanted is None:
         wanted, taken = range(len(schema.features)), set(table.names)
     weight = None if roles.weight is None else _require(table, roles.weight, "weight", taken)
-    reading = _weighty_targets(_require(table, roles.target, "target", taken), weight, roles)
-    rows, labels, weights = _labelled_rows(reading, schema.target, weight, roles, notices)
+    columns = [
+        _require(table, name, "target", taken | set(roles.targets)) for name in roles.targets
+    ]
+    readings = _weighty_targets(columns, weight, roles)
+    rows, labels, weights = _labelled_rows(readings, schema.targets, weight, roles, notices)
     encoded = Encoder(schema, wanted, taken).encode(table, roles.absent, rows=rows)
     values = encoded.values
     if len(wanted) < len(schema.features):
@@ -100,31 +105,53 @@ def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:
     return column
 
 
-def _weighty_targets(target: Column, weight: Column | None, roles: Roles) -> Reading:
+def _weighty_targets(columns: list[Column], weight: Column | None, roles: Roles) -> list[Reading]:
     """A row of weight 0 goes first, so that it has no say even in a column's type."""
     if weight is not None:
-        target = target.take(np.flatnonzero(roles.read(weight).numbers([]) != 0))
-    return roles.read(target)
+        weighty = np.flatnonzero(roles.read(weight).numbers([]) != 0)
+        columns = [column.take(weighty) for column in columns]
+    return [roles.read(column) for column in columns]
+
+
+def _learn_targets(
+    readings: list[Reading], task: Task | None, notices: list[Notice]
+) -> tuple[Target, ...]:
+    targets = tuple(learn_target(reading, task, notices) for reading in readings)
+    by_task = {bool(target.classes): shown(target.name) for target in targets}
+    if len(by_task) > 1:
+        raise Problem(
+            "invalid_target",
+            f"{by_task[True]} holds classes and {by_task[False]} numbers, but several targets must "
+            "be of one task. Set task, or train a model for each.",
+        )
+    return targets
 
 
 def _labelled_rows(
-    reading: Reading, target: Target, weight: Column | None, roles: Roles, notices: list[Notice]
+    readings: list[Reading],
+    targets: Sequence[Target],
+    weight: Column | None,
+    roles: Roles,
+    notices: list[Notice],
 ) -> tuple[Ints, Floats, Floats]:
-    column, labels = reading.column, read_target(reading, target, notices)
-    unlabelled = np.isnan(labels)
-    if unlabelled.all():
-        wanted = f"a value of {shown(column.name)}" + (" and a weight above 0" if weight else "")
+    labels = np.array([read_target(*pair, notices) for pair in zip(readings, targets, strict=True)])
+    labelled = np.flatnonzero(~np.isnan(labels).any(axis=0))
+    if not len(labelled):
+        wanted = f"a value of {listed(roles.targets)}" + (" and a weight above 0" if weight else "")
         raise Problem("empty_table", f"No row has {wanted}. Send some that do.")
-    if unlabelled.any():
-        message = f"Left out {counted(unlabelled.sum(), 'row')} with no {shown(column.name)}."
-        notices.append(column.notice("missing_target", message, unlabelled))
-    rows = column.rows[~unlabelled]
+    for reading, gaps in zip(readings, np.isnan(labels), strict=True):
+        if gaps.any():
+            message = f"Left out {counted(gaps.sum(), 'row')} with no {shown(reading.column.name)}."
+            notices.append(reading.column.notice("missing_target", message, gaps))
+    rows = readings[0].column.rows[labelled]
     weights = np.ones(len(rows)) if weight is None else read_weights(roles.read(weight.take(rows)))
-    return rows, labels[~unlabelled], weights
+    return rows, labels.take(labelled, axis=1), weights
 
 
 def _learn(reading: Reading, roles: Roles, notices: list[Notice]) -> tuple[Feature, Floats] | None:
     column, name, own = reading.column, shown(reading.column.name), list[Notice]()
+    if column.name in roles.ordered:
+        return learn_ordered(reading, roles.ordered[column.name])
     is_declared = column.name in roles.categorical
     feature_type = "category" if is_declared else infer_type(reading, own)
     if reading.where(*GAPS).all() and (not is_declared or not any(reading.texts[0])):

@@ -1,0 +1,42 @@
+"""The loss of one prediction for one row."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from espalier.engine.arrays import Floats, Indices, Ints
+from espalier.engine.dataset import Dataset
+from espalier.engine.decision import Decision
+
+Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
+
+NUMBER_METRICS = {"squared_error": 2, "absolute_error": 1}  # With the power of each.
+_LEAST_PROBABILITY = 1e-15
+
+
+def row_losses(
+    values: Floats, dataset: Dataset, metric: Metric, decision: Decision
+) -> Callable[[Ints | Indices, Ints], Floats]:
+    """From entries of `values`, and the rows given them, to the mean loss over outputs."""
+    if metric in NUMBER_METRICS:
+        power = NUMBER_METRICS[metric]
+        return lambda given, rows: (
+            np.abs(dataset.targets[:, rows] - values[given].T) ** power
+        ).mean(axis=0)
+    outputs = dataset.schema.outputs
+    by_class = np.hstack([class_losses(values[:, part], metric, decision) for part in outputs])
+    first = np.array([[part.start] for part in outputs])
+    return lambda given, rows: by_class[
+        given, first + dataset.targets[:, rows].astype(np.int64)
+    ].mean(axis=0)
+
+
+def class_losses(shares: Floats, metric: Metric, decision: Decision) -> Floats:
+    """[prediction, actual class]"""
+    if metric == "error":
+        return decision.costs(shares.shape[1]).T[decision.classes(shares)]
+    if metric == "log_loss":
+        return -np.log(np.maximum(shares, _LEAST_PROBABILITY))
+    squares = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
+    return np.asarray(squares / (2 if shares.shape[1] == 2 else 1))

@@ -1,0 +1,45 @@
+"""Two processor instructions that Numba has no words for. Neither checks its bounds."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+_intrinsic: Any = extending.intrinsic
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
+    """Of the element of a contiguous array, counted as if the array were flat."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to load `array.flat[index]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, ir.IntType(8))
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # For reading, keep it, it is data.
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, *flags]
+        )
+
+    return types.void(array, index), generate
+
+
+def _add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add two numbers to `array.flat[index]` and the float after it, in one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = (kind := ir.VectorType(ir.DoubleType(), 2))(ir.Undefined)
+        for lane, number in enumerate(arguments[2:]):
+            pair = builder.insert_element(pair, number, ir.IntType(32)(lane))
+        address = _address(context, builder, signature, arguments, kind)
+        builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
+
+    return types.void(array, index, types.float64, types.float64), generate
+
+
+prefetch, add_pair = _intrinsic(_prefetch), _intrinsic(_add_pair)

@@ -1,0 +1,44 @@
+"""Training options that cannot go together. None is ever ignored."""
+
+from collections.abc import Iterator
+
+from espalier.service.options import TrainOptions
+from espalier.service.problems import Problem
+
+_FOR_ONE_TARGET = ("class_weight", "loss", "cutoff", "favourable", "monotonic")
+
+
+def check_combination(options: TrainOptions) -> None:
+    if reason := next(_conflicts(options), None):
+        raise Problem("conflicting_options", reason)
+
+
+def _conflicts(options: TrainOptions) -> Iterator[str]:
+    changed, is_histogram = (
+        options.model_dump(exclude_defaults=True),
+        options.splitter == "histogram",
+    )
+    if "max_bins" in changed and not is_histogram:
+        yield 'max_bins has no effect unless splitter is "histogram".'
+    for name in ("max_surrogates", "surrogate_style"):
+        if name in changed and options.missing != "surrogate":
+            yield f'{name} has no effect unless missing is "surrogate".'
+    if is_histogram and options.criterion == "absolute_error":
+        yield "absolute_error needs the exact splitter, since a histogram holds no medians."
+    if options.search == "lookahead":
+        if not (options.max_depth or options.max_leaf_nodes):
+            yield "lookahead needs max_depth or max_leaf_nodes, or every subtree would be perfect."
+        if is_histogram:
+            yield "lookahead needs the exact splitter. On a large table it samples rows instead."
+        if options.min_impurity_decrease:
+            yield (
+                "lookahead may make a split for the sake of later ones, which "
+                "min_impurity_decrease would forbid. Use ccp_alpha."
+            )
+    if "loss" in changed and "cutoff" in changed:
+        yield "loss and cutoff each decide the class. Give one."
+    if options.shrinkage == "auto" and not (options.folds or options.prune):
+        yield 'shrinkage "auto" is chosen by cross-validation, so folds cannot be 0.'
+    for name in _FOR_ONE_TARGET if isinstance(options.target, list) else ():
+        if name in changed:
+            yield f"{name} cannot apply to a list of targets. Train a model for each."
