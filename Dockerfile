@@ -9,7 +9,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY espalier espalier
 RUN python -m venv /opt/espalier/venv \
-    && pip install --no-cache-dir --constraint constraints.txt . \
+    && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres]" \
     && espalier compile
 
 FROM base

@@ -17,8 +17,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from benchmarks.public_tables import PublicTable, as_table, load_tables
 from benchmarks.timing import row, table
 from espalier.engine.threads import ONE_THREAD
-from espalier.service.operations.facts import Stopwatch
-from espalier.service.operations.score import predict
+from espalier.service.operations.progress import Progress
+from espalier.service.operations.score import predictions, route
 from espalier.service.operations.train import train
 from espalier.service.options import ScoreOptions, TrainOptions
 from espalier.service.store.store import Store
@@ -70,9 +70,9 @@ def espalier(public: PublicTable, seed: int, **options: Any) -> Fitted:
     options = {"model": "m", "target": public.target, "seed": seed, "prune": True} | options
     with tempfile.TemporaryDirectory() as root:
         version = train(
-            Store(Path(root)), TrainOptions(**options), training, ONE_THREAD, Stopwatch()
+            Store(root).prepared(), TrainOptions(**options), training, ONE_THREAD, Progress()
         )
-    answer = predict(version, test, ScoreOptions(model="m"))
+    answer = predictions(route(version, test, ScoreOptions(model="m")))
     return np.array(answer.get("probabilities", answer["predictions"])), version.facts["leaves"]
 
 

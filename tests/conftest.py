@@ -18,6 +18,12 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
+def own_server(tmp_path):
+    with Server(tmp_path / "store") as running:
+        yield running
+
+
+@pytest.fixture
 def api(server, request):
     """A client of the shared server, with a model name of this test's own."""
     return server.api(f"m{abs(hash(request.node.nodeid))}")

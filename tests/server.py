@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parent.parent
+ESPALIER = Path(sys.executable).with_name("espalier")
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, but each client would build its own.
 PENGUINS = (ROOT / "examples" / "penguins.csv").read_bytes()
 
 
@@ -32,45 +35,87 @@ def wait_until(condition):
     return result
 
 
-class Server:
-    def __init__(self, store, *flags, **environment):
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            self.port = free.getsockname()[1]
-        self.store, self.url = store, f"http://127.0.0.1:{self.port}"
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
+def client(url, key=None):
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return httpx.Client(base_url=url, headers=headers, timeout=180, trust_env=False, verify=_TLS)
+
+
+def _with(environment):
+    """None of the developer's own settings or cloud credentials reach a program under test."""
+    ours = ("AWS_", "ESPALIER_", "PROMETHEUS_")
+    kept = {n: v for n, v in os.environ.items() if not n.startswith(ours) or "KERNEL" in n}
+    return kept | environment
+
+
+def espalier(*arguments, **environment):
+    command = [ESPALIER, *map(str, arguments)]
+    return subprocess.run(
+        command, env=_with(environment), capture_output=True, text=True, timeout=180
+    )
+
+
+class Process:
+    def __init__(self, command, environment=None, **options):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [Path(sys.executable).with_name("espalier"), "serve", "--store", store, *flags]
         self.process = subprocess.Popen(
             command,
-            env=os.environ | {"ESPALIER_PORT": str(self.port)} | environment,
+            env=_with(environment or {}),
             stdout=self._log,
             stderr=self._log,
             start_new_session=True,
+            **options,
         )
-        self.http = httpx.Client(base_url=self.url, timeout=180, trust_env=False)
 
     def __enter__(self):
-        wait_until(self._is_ready)
         return self
 
     def __exit__(self, *_):
         self.kill()
-        self.http.close()
         self._log.close()
 
-    def _is_ready(self):
+    def wait_until(self, is_ready):
+        wait_until(lambda: self.process.poll() is not None or is_ready())
         assert self.process.poll() is None, self.log()
-        with contextlib.suppress(httpx.TransportError):
-            return self.http.get("/health/ready").is_success
 
     def kill(self):
-        """The server and every process that it started, as a power cut would."""
+        """The program and every process that it started, as a power cut would."""
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
     def log(self):
-        return os.pread(self._log.fileno(), 1 << 20, 0).decode()
+        return os.pread(self._log.fileno(), 1 << 26, 0).decode()
+
+    def children(self):
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return [int(pid) for task in tasks for pid in task.read_text().split()]
+
+
+class Server(Process):
+    def __init__(self, store, *flags, port=None, under=(), **environment):
+        self.store, self.port = store, port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        command = [*under, ESPALIER, "serve", "--store", store, *flags]
+        super().__init__(command, {"ESPALIER_PORT": str(self.port)} | environment)
+        self.http = client(self.url)
+
+    def __enter__(self):
+        self.wait_until(self._is_ready)
+        return self
+
+    def __exit__(self, *_):
+        super().__exit__()
+        self.http.close()
+
+    def _is_ready(self):
+        with contextlib.suppress(httpx.TransportError):
+            return self.http.get("/health/ready").is_success
 
     def api(self, model):
         return Api(self.http, model)
@@ -112,6 +157,26 @@ class Api:
         path = f"/models/{self.model}/versions/{version}/{part}".removesuffix("/")
         return checked(self.http.get(path, params=query), fails)
 
+    def alias(self, method="GET", name="champion", fails=None, **options):
+        path = f"/models/{self.model}/aliases/{name}" + ("/rollback" if method == "POST" else "")
+        return checked(self.http.request(method, path, json=options or None), fails)
+
+    def promote(self, version, **options):
+        return self.alias("PUT", version=version, **options)
+
+    def start(self, table, key=None, **options):
+        """Begin a training, and give its job."""
+        headers = {"Prefer": "respond-async"} | ({"Idempotency-Key": key} if key else {})
+        fails = options.pop("fails", None)
+        body = {"model": self.model, "target": "y", "folds": 0, "rows": table} | options
+        return checked(self.http.post("/train", json=body, headers=headers), fails)
+
+    def job(self, job):
+        return checked(self.http.get(f"/jobs/{job['id']}"))
+
+    def outcome(self, job):
+        return wait_until(lambda: (now := self.job(job))["ended"] and now)
+
     def nodes(self, version="latest"):
         return self.get("tree", version)["nodes"]
 
@@ -122,7 +187,7 @@ class Api:
 def checked(response, fails=None):
     if fails is None:
         assert response.is_success, response.text
-        return response.json()
+        return response.json() if response.content else None
     assert response.headers["content-type"] == "application/problem+json", response.text
     problem = response.json()
     assert (problem["code"], problem["status"]) == (fails, response.status_code), problem

@@ -1,6 +1,7 @@
 """Datasets for tests of the engine."""
 
 import numpy as np
+import pyarrow as pa
 
 from espalier.engine.dataset import Dataset
 from espalier.engine.routing import Router
@@ -64,3 +65,15 @@ def rows_at_nodes(tree, dataset):
 def predict(tree, table):
     router = Router(tree)
     return router.route(np.asarray(table, float)[:, router.features])[1]
+
+
+ARROW = {"Content-Type": "application/vnd.apache.arrow.stream"}
+
+
+def arrow_bytes(columns, compression=None, begin=pa.ipc.new_stream, rows_in_batch=None):
+    table, sink = pa.table(columns), pa.BufferOutputStream()
+    with begin(
+        sink, table.schema, options=pa.ipc.IpcWriteOptions(compression=compression)
+    ) as writer:
+        writer.write_table(table, rows_in_batch)
+    return sink.getvalue().to_pybytes()

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from espalier.engine.arrays import Floats, SmallInts
+from espalier.engine.arrays import Floats, Ints, SmallInts
 from espalier.engine.decision import LIKELIEST, Decision
 from espalier.engine.routing import Router
 from espalier.engine.schema import Schema
@@ -31,15 +31,18 @@ class Model:
         return Router(self.tree)
 
     @cached_property
+    def decided(self) -> Ints:
+        """[output, node]: the position of the predicted class."""
+        parts = self.schema.outputs
+        return np.array([self.decision.classes(self.tree.value[:, part]) for part in parts])
+
+    @cached_property
     def predictions(self) -> np.ndarray:
         """[node, output]: a label as it was given, or a number."""
         if not self.schema.has_classes:
             return self.tree.value
-        labels = [
-            np.array(target.classes, object)[self.decision.classes(self.tree.value[:, part])]
-            for target, part in zip(self.schema.targets, self.schema.outputs, strict=True)
-        ]
-        return np.stack(labels, axis=1)
+        pairs = zip(self.schema.targets, self.decided, strict=True)
+        return np.stack([np.array(target.classes, object)[at] for target, at in pairs], axis=1)
 
     @cached_property
     def support(self) -> SmallInts:

@@ -83,7 +83,7 @@ class Schema:
         (only,) = self.targets
         return only
 
-    @property
+    @cached_property
     def has_classes(self) -> bool:
         return bool(self.targets[0].classes)
 

@@ -10,6 +10,7 @@ from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.kernel import CACHE
 from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.pruning.validation import cross_validate
+from espalier.engine.ranges import columns_outside
 from espalier.engine.routing import Router
 from espalier.engine.schema import Feature, Schema, Target
 from espalier.engine.shrinkage import shrink
@@ -28,6 +29,7 @@ def warm_up_scoring() -> None:
     statistics = Statistics(np.ones((1, 1), np.int32), value, np.ones(1), np.zeros(1), np.empty(0))
     leaf = Tree(np.zeros(1, np.bool_), np.zeros(1, np.int32), value, no_splits, statistics)
     Router(leaf).route(np.empty((1, 0)))
+    columns_outside(value, np.zeros((2, 1)))
     weakest_link_path(shrink(leaf, 1, 1))
 
 

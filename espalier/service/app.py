@@ -1,18 +1,39 @@
 """The application factory."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from importlib.metadata import version
+from types import FrameType
 from typing import Any
 
 from fastapi import FastAPI
 
 from espalier.engine.warm_up import warm_up_scoring
-from espalier.service.api import health, models, scoring, training
+from espalier.service.api import (
+    aliases,
+    datasets,
+    health,
+    inference,
+    jobs,
+    models,
+    scoring,
+    training,
+)
+from espalier.service.api.call import Services
 from espalier.service.api.errors import answer_problems
+from espalier.service.api.gate import Gate
 from espalier.service.api.openapi import PROBLEMS, serve_docs
-from espalier.service.jobs.pool import TrainingPool
+from espalier.service.database.connection import Database
+from espalier.service.jobs.ledger import Ledger
+from espalier.service.jobs.queue import JobQueue
+from espalier.service.logs import note, start_logging
+from espalier.service.problems import Problem
 from espalier.service.settings import Settings
+from espalier.service.store.serving import Serving
 from espalier.service.store.store import Store
 
 _DESCRIPTION = """Trains decision trees, prunes them, serves them and explains every decision.
@@ -20,28 +41,66 @@ _DESCRIPTION = """Trains decision trees, prunes them, serves them and explains e
 The examples work as they stand, from the top of the page down."""
 
 
-def create_app() -> FastAPI:
+def create_app() -> Gate:
+    start_logging()
     settings = Settings()
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        store = Store(settings.store)
-        warm_up_scoring()
-        with closing(TrainingPool(settings.store, settings.threads)) as pool:
-            yield {"store": store, "pool": pool}
-
     app = FastAPI(
         title="Espalier",
         version=version("espalier-server"),
         description=_DESCRIPTION,
-        lifespan=lifespan,
-        responses=PROBLEMS,
+        lifespan=lambda _: _lifespan(settings),
         docs_url=None,
         redoc_url=None,
+        redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (training, scoring, models, health):
-        app.include_router(routes.router)
+    for routes in (training, scoring, aliases, models, datasets, jobs):
+        app.include_router(routes.router, responses=PROBLEMS)
+    app.include_router(inference.router)
+    app.include_router(health.router, responses=PROBLEMS)
     answer_problems(app)
-    serve_docs(app)
-    return app
+    serve_docs(app, inference.SCHEMAS, has_keys=bool(settings.key_list))
+    return Gate(app, {"/predict": scoring.predict, "/explain": scoring.explain}, settings)
+
+
+@asynccontextmanager
+async def _lifespan(settings: Settings) -> AsyncIterator[dict[str, Any]]:
+    store, database = Store(settings.store, settings.cache_bytes), Database(settings.database_url)
+    queue = JobQueue(Ledger(database, store, settings.job_days), store, settings)
+    services, loop = Services(store, Serving(store), queue), asyncio.get_running_loop()
+    first_use = asyncio.create_task(_open(queue.ledger))
+    warm_up_scoring()
+    gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
+
+    def stop(patience: float) -> None:
+        services.is_stopping = True
+        loop.call_soon_threadsafe(loop.call_later, patience, queue.interrupt)
+
+    _also_on(signal.SIGTERM, lambda: stop(settings.drain_seconds + settings.stop_seconds))
+    _also_on(signal.SIGINT, lambda: stop(0))
+    yield {"services": services}
+    first_use.cancel()
+    await queue.close()
+    services.serving.close()
+    database.close()
+
+
+async def _open(ledger: Ledger) -> None:
+    """Predictions need no database, so a server starts without one, and says so."""
+    try:
+        await ledger.page(None, 1)
+    except (Problem, OSError) as error:
+        reason = error.detail if isinstance(error, Problem) else error.strerror
+        note("No job can run until the database answers", logging.ERROR, reason=reason)
+
+
+def _also_on(number: signal.Signals, act: Callable[[], None]) -> None:
+    """uvicorn tells an application nothing until every request is over."""
+    uvicorns = signal.getsignal(number)
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        act()
+        if callable(uvicorns):
+            uvicorns(number, frame)
+
+    signal.signal(number, handle)

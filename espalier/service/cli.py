@@ -1,7 +1,13 @@
 """The `espalier` command. Heavy modules are imported late, so that --help is instant."""
 
+import atexit
+import os
+import shutil
+import tempfile
 import time
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -16,38 +22,53 @@ def _flag(meaning: str, default: str) -> Any:
 @app.callback()
 def main() -> None:
     """Train, prune, serve and explain decision trees."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, to no purpose.
 
 
 @app.command()
 def serve(
     host: Annotated[str | None, _flag("The address to listen on.", "127.0.0.1")] = None,
     port: Annotated[int | None, _flag("The port to listen on.", "8000")] = None,
-    store: Annotated[str | None, _flag("The folder for models.", "./espalier-data")] = None,
+    store: Annotated[str | None, _flag("A folder, or an s3:// URL.", "./espalier-data")] = None,
+    database: Annotated[str | None, _flag("A SQL URL, for jobs.", "SQLite in the store")] = None,
     workers: Annotated[int | None, _flag("Processes that answer requests.", "1")] = None,
     threads: Annotated[int | None, _flag("Threads for each training.", "all cores")] = None,
+    prefix: Annotated[str | None, _flag("The path that a gateway serves it at.", "none")] = None,
 ) -> None:
     """Run the server. Each flag is also an environment variable, such as ESPALIER_PORT."""
-    flags: dict[str, Any] = {name: value for name, value in locals().items() if value is not None}
+    # Workers and training processes start afresh, and read their settings from the environment.
+    os.environ |= {f"ESPALIER_{n.upper()}": str(v) for n, v in locals().items() if v is not None}
 
     import uvicorn
-    from pydantic import ValidationError
 
+    from espalier.service.database.connection import engine_for
     from espalier.service.settings import Settings
+    from espalier.service.store.store import Store
 
-    try:
-        settings = Settings(**flags)
-    except ValidationError as error:
-        _fail("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors()))
-    _check_store(settings.store)
+    with _refusals():
+        settings = Settings()
+        engine_for(settings.database_url)
+        Store(settings.store).prepared()
     compile_kernels()
-    settings.export()
+    if settings.workers > 1:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = pool = tempfile.mkdtemp(prefix="espalier-metrics-")
+        atexit.register(shutil.rmtree, pool, ignore_errors=True)
     uvicorn.run(
         "espalier.service.app:create_app",
         factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
         access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=settings.keep_alive_seconds,
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=settings.stop_seconds + 1,  # Interrupted jobs answer first.
+        timeout_worker_healthcheck=60,  # Parsing the largest body holds a worker for seconds.
     )
 
 
@@ -55,23 +76,56 @@ def serve(
 def compile_kernels() -> None:
     """Compile the kernels now, as an image's build does, unless they are cached."""
     from espalier.engine.warm_up import compile_all, is_compiled
+    from espalier.service.logs import note, start_logging
 
+    start_logging()
     if not is_compiled():
-        typer.echo("Compiling the tree kernels. This happens once, and takes about 20 s.", err=True)
+        note("Compiling the tree kernels. This happens once, and takes under a minute.")
         start = time.perf_counter()
         compile_all()
-        typer.echo(f"Compiled in {time.perf_counter() - start:.0f} s.", err=True)
+        note(f"Compiled in {time.perf_counter() - start:.0f} s.")
 
 
-def _check_store(store: Path) -> None:
-    from espalier.service.store.folder import Folder
+@app.command()
+def verify(
+    store: Annotated[
+        str, typer.Option(help="A folder, or an s3:// URL.", envvar="ESPALIER_STORE")
+    ] = "espalier-data",
+) -> None:
+    """Check every checksum in a store, and load every version. Exits with 1 on any damage."""
+    from espalier.service.problems import counted
+    from espalier.service.store.store import Store
+    from espalier.service.store.verification import faults_in
 
-    if store.parts and store.parts[0].endswith(":"):
-        _fail("the store must be a folder, not a URL")
+    tally, faults = Counter(dict.fromkeys(["event", "version", "dataset"], 0)), 0
+    with _refusals():
+        for fault in faults_in(Store(store), tally):
+            typer.echo(fault)
+            faults += 1
+    read = ", ".join(counted(count, noun) for noun, count in tally.items())
+    typer.echo(f"Checked {read}: {counted(faults, 'fault') if faults else 'all sound'}.")
+    raise typer.Exit(1 if faults else 0)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    from pydantic import ValidationError
+
     try:
-        Folder(store)
+        yield
+    except ValidationError as error:
+        _fail(
+            "; ".join(
+                "".join(f"ESPALIER_{str(name).upper()}: " for name in each["loc"][:1])
+                + each["msg"].removeprefix("Value error, ")
+                for each in error.errors()
+            )
+        )
+    except ValueError as error:
+        _fail(str(error))
     except OSError as error:
-        _fail(f"cannot use {store} as the store: {error.strerror}. Choose another with --store")
+        subject = error.filename or "the store"
+        _fail(f"cannot use {subject}: {error.strerror}. Check it, or choose another with --store")
 
 
 def _fail(reason: str) -> NoReturn:

@@ -3,6 +3,9 @@
 from typing import Any
 
 from espalier.service.options import (
+    AliasOptions,
+    DatasetOptions,
+    MoveOptions,
     Options,
     PruneOptions,
     ReviseOptions,
@@ -33,4 +36,7 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
     PruneOptions: {"model": MODEL},
     ReviseOptions: {"model": MODEL, "cutoff": {"bad": 0.3}, "favourable": "good"},
     ScoreOptions: {"model": MODEL, "version": "latest", "rows": [{"income": 85, "home": "rent"}]},
+    DatasetOptions: {"columns": ["income", "home"], "rows": [[85, "rent"], [140, "owner"]]},
+    MoveOptions: {"version": 2, "note": "Pruned, and reviewed"},
+    AliasOptions: {"note": "More declines than expected"},
 }

@@ -20,6 +20,7 @@ from espalier.engine.schema import Label, Task
 from espalier.service.tables.table import Absent
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,63}$"
 MAX_FOLDS = 100
 MAX_TARGETS = 100
 _LARGEST = 2**31 - 1
@@ -39,17 +40,24 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 class Options(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
-
-    model: ModelName
 
     def given(self, *names: str) -> list[str]:
         """Those of these options that the caller set."""
         return [n for n in names if n in self.model_fields_set and getattr(self, n) is not None]
 
 
-class Policy(Options):
+class OfModel(Options):
+    model: ModelName
+
+
+class Policy(OfModel):
     cutoff: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
     """Of two classes, predict this one from this probability up, as in {"bad": 0.1}."""
     favourable: Label | None = None
@@ -132,12 +140,14 @@ class TrainOptions(Policy):
     """Free text."""
 
 
-class OfVersion(Options):
+class OfVersion(OfModel):
     version: Count | str | None = None
-    """A number, or "latest", which is the default."""
+    """A number, "latest" or an alias. By default champion, or the latest if there never was one."""
 
 
-class PruneOptions(OfVersion):
+class PruneOptions(OfModel):
+    version: Count | str | None = None
+    """A number, an alias, or "latest", which is the default."""
     alpha: Size | None = None
     """Take the best subtree at this price for a leaf."""
     max_leaf_nodes: Count | None = None
@@ -176,3 +186,19 @@ class ScoreOptions(OfVersion):
     """What a key that a row lacks stands for. By default it is refused."""
     strict: Strict = False
     """Further warnings that refuse this request, as in ["unseen_category"], or true for both."""
+
+
+class DatasetOptions(Options):
+    """A table is stored as it is. Training says how its columns are to be read."""
+
+
+class AliasOptions(Options):
+    expected: Count | None = None
+    """Refuse unless the alias stands at this version. null means that it must not exist."""
+    note: Annotated[str, Field(max_length=1000)] | None = None
+    """Why, for the alias's history."""
+
+
+class MoveOptions(AliasOptions):
+    version: Count | str
+    """A number, "latest" or another alias."""

@@ -9,6 +9,23 @@ from typing_extensions import TypedDict
 
 MAX_LISTED = 20
 _MAX_SHOWN = 60
+_CODES = {
+    400: "invalid_json incomplete_body",
+    401: "unauthenticated",
+    403: "forbidden cross_site",
+    404: "not_found model_not_found version_not_found alias_not_found dataset_not_found "
+    "job_not_found",
+    405: "method_not_allowed",
+    409: "alias_moved cannot_roll_back version_in_use job_ended job_cancelled",
+    413: "body_too_large",
+    415: "unsupported_media_type",
+    429: "queue_full",
+    500: "damaged_version damaged_history damaged_dataset newer_format training_failed "
+    "out_of_memory internal_error",
+    503: "store_unavailable database_unavailable job_interrupted stopping",
+    507: "store_full",
+}
+_STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
 
 
 class Fault(TypedDict):
@@ -33,6 +50,7 @@ class Problem(Exception):  # noqa: N818 - RFC 9457's word
     def __init__(self, code: str, detail: str, errors: Sequence[Fault] = ()) -> None:
         super().__init__(code, detail, errors[:MAX_LISTED])
         self.code, self.detail, self.errors = code, detail, list(errors[:MAX_LISTED])
+        self.status = _STATUS.get(code, 422)
 
 
 def shown(value: Any) -> str:

@@ -1,13 +1,33 @@
-"""How the server is set up. Each setting is a flag, and also `ESPALIER_<NAME>`."""
+"""How the server is set up. Each setting is `ESPALIER_<NAME>`, and the usual ones are flags too."""
 
 import math
 import os
+import re
+from functools import cached_property
+from ipaddress import ip_address
 from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    FilePath,
+    IPvAnyNetwork,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import NoDecode
+
+from espalier.service.keys import Key, parse_keys
+from espalier.service.limits import Limits
+
+PREFIX = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_COMMAS = BeforeValidator(lambda text: text.replace(",", " ").split() if text else ())
+# Under one of these, a path that the gateway had stripped would be stripped again.
+_OWN_FOLDERS = ("/models", "/datasets", "/jobs", "/health", "/docs", "/v2")
 
 
 def usable_cores() -> int:
@@ -19,16 +39,65 @@ def usable_cores() -> int:
     return cores if quota == "max" else min(cores, math.ceil(int(quota) / int(period)))
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ESPALIER_", env_ignore_empty=True)
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
 
+
+class Settings(Limits):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
-    store: Path = Path("espalier-data")
+    store: str = "espalier-data"
+    database: str | None = Field(default=None, repr=False)
     workers: int = Field(default=1, ge=1)
-    threads: int = Field(default_factory=usable_cores, ge=1)
+    cache_bytes: ByteSize = ByteSize(512 << 20)
 
-    def export(self) -> None:
-        """Worker processes are spawned afresh, and read their settings from the environment."""
-        for name, value in self:
-            os.environ[f"ESPALIER_{name.upper()}"] = str(value)
+    threads: int = Field(default_factory=usable_cores, ge=1)
+    max_running_jobs: int = Field(default=2, ge=1)
+    max_queued_jobs: int = Field(default=32, ge=0)
+    max_job_bytes: ByteSize | None = None
+    job_days: float = Field(default=7, gt=0, le=10_000)
+
+    keys: str | None = Field(default=None, repr=False)
+    keys_file: FilePath | None = None
+    auth: Literal["keys", "gateway"] = "keys"
+    origins: Annotated[tuple[str, ...], NoDecode, _COMMAS] = ()
+
+    prefix: str = ""
+    trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, _COMMAS] = ()
+    keep_alive_seconds: int = Field(default=650, ge=1)
+    drain_seconds: int = Field(default=2, ge=0)
+    stop_seconds: int = Field(default=25, ge=0)
+    log_scoring: bool = False
+
+    @cached_property
+    def key_list(self) -> list[Key]:
+        text = self.keys_file.read_text("utf-8-sig") if self.keys_file else self.keys
+        return [] if text is None else parse_keys(text)
+
+    @property
+    def database_url(self) -> str:
+        return self.database or f"sqlite:///{Path(self.store).absolute() / 'espalier.sqlite'}"
+
+    @field_validator("prefix")
+    @classmethod
+    def _tidy_prefix(cls, given: str) -> str:
+        prefix = f"/{given.strip('/')}".removesuffix("/")
+        if not PREFIX.fullmatch(prefix) or prefix in _OWN_FOLDERS:
+            raise ValueError(f"give a path such as /espalier, other than {', '.join(_OWN_FOLDERS)}")
+        return prefix
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.keys and self.keys_file:
+            raise ValueError("set ESPALIER_KEYS or ESPALIER_KEYS_FILE, not both")
+        if not (self.key_list or self.auth == "gateway" or is_loopback(self.host)):
+            raise ValueError(
+                f"anyone who can reach {self.host} could use this server. Set ESPALIER_KEYS to "
+                "name:scope+scope:secret, or ESPALIER_AUTH=gateway if a gateway checks callers"
+            )
+        if self.store.startswith("s3://") and not self.database:
+            raise ValueError("an S3 store needs --database, a PostgreSQL or SQLite URL for jobs")
+        return self

@@ -2,28 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from functools import cache, lru_cache
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 from urllib.parse import parse_qsl
 
+import msgspec
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from espalier.service.examples import EXAMPLES
 from espalier.service.options import NAME_PATTERN, Options
 from espalier.service.problems import Fault, Problem, did_you_mean, listed, shown
-from espalier.service.tables.json_rows import read_rows
+from espalier.service.tables.formats import FILE_TYPES, read_file
+from espalier.service.tables.json_rows import UnreadRows, check_columns, invalid_json, read_json
 from espalier.service.tables.table import Table
 
 Chosen = TypeVar("Chosen", bound=Options)
 
 JSON = "application/json"
-FILE_TYPES = ("text/csv", "text/tab-separated-values")
+
 _TABLE_FIELDS: dict[str, TypeAdapter[Any]] = {
     "rows": TypeAdapter(list[Any]),
     "columns": TypeAdapter(list[str]),
     "dataset": TypeAdapter(str),
 }
+_SHORT = 2000
+_NULL = msgspec.Raw(b"null")
+_split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Submission(NamedTuple):
@@ -32,62 +37,99 @@ class Submission(NamedTuple):
     query: str
 
 
-# A table, the id of a stored one, or neither.
-TableSource = Table | str | None
+class _Stated(NamedTuple, Generic[Chosen]):
+    options: Chosen
+    columns: tuple[str, ...] | None
+    dataset: str | None
 
 
-def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSource]:
-    media_type, *parameters = (part.strip() for part in submission.content_type.lower().split(";"))
-    is_file = media_type in FILE_TYPES
-    if not is_file and media_type != JSON and submission.body:
+# A table, the text of one, the id of a stored one, or none.
+TableSource = Table | UnreadRows | str | None
+
+
+@lru_cache(maxsize=64)
+def media_type_of(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def require_known_type(content_type: str) -> None:
+    if (media_type := media_type_of(content_type)) != JSON and media_type not in FILE_TYPES:
         raise Problem(
             "unsupported_media_type",
             f"The body's Content-Type is {shown(media_type) if media_type else 'missing'}. Send "
-            "'Content-Type: application/json' with JSON, or 'Content-Type: text/csv' with a file.",
+            "'Content-Type: application/json' with JSON, or 'Content-Type: text/csv' with a file. "
+            f"The other types are {listed(FILE_TYPES[1:])}.",
         )
-    fields = {} if is_file else _read_object(submission.body, kind)
-    for name, value in _read_query(submission.query, kind).items():
-        if fields.setdefault(name, value) != value:
-            raise Problem(
-                "conflicting_options",
-                f"{name} is {shown(fields[name])} in the body and {shown(value)} in the query "
-                "string. Give it once.",
-            )
-    rows, columns, dataset = (fields.pop(name, None) for name in _TABLE_FIELDS)
-    options = _validate(fields, kind)
+
+
+def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSource]:
+    (options, columns, dataset), rows = _read(submission, kind)
+    is_file = (media_type := media_type_of(submission.content_type)) in FILE_TYPES
     if is_file + (rows is not None) + (dataset is not None) > 1:
         raise Problem("conflicting_options", "Give one table: rows, a dataset or a file.")
     if rows is not None:
-        return options, read_rows(rows, columns)
+        return options, UnreadRows(rows, columns)
     if columns is not None:
         raise Problem("conflicting_options", "columns names the cells of rows that are arrays.")
-    if is_file:
-        # polars takes a while to import, and a server that is sent only JSON never needs it.
-        from espalier.service.tables.delimited import SEPARATORS, read_delimited
+    if not is_file:
+        return options, dataset
+    parts = submission.content_type.lower().split(";")
+    charset = dict(part.strip().partition("=")[::2] for part in parts).get("charset", "utf-8")
+    return options, read_file(submission.body, media_type, charset.strip('"'))
 
-        charset = dict(part.partition("=")[::2] for part in parameters).get("charset", "utf-8")
-        separators = SEPARATORS if media_type == "text/csv" else "\t"
-        return options, read_delimited(submission.body, charset.strip('"'), separators)
-    if not isinstance(dataset, str | None):
-        raise Problem("invalid_option", f"dataset is {shown(dataset)}. Give a dataset's id.")
-    return options, dataset
+
+def options_of(submission: Submission, kind: type[Chosen]) -> Chosen:
+    """For a file this needs no body."""
+    return _read(submission, kind)[0].options
 
 
 def example_of(kind: type[Options]) -> str:
     return f"A body that works: {orjson.dumps(EXAMPLES[kind]).decode()}"
 
 
-def _read_object(body: bytes, kind: type[Options]) -> dict[str, Any]:
+def _read(submission: Submission, kind: type[Chosen]) -> tuple[_Stated[Chosen], msgspec.Raw | None]:
+    body, content_type, query = submission
+    text, rows = b"{}", _NULL
+    if body and media_type_of(content_type) == JSON:
+        fields = _split_object(body.removeprefix(b"\xef\xbb\xbf"), kind)
+        rows = fields.pop("rows", _NULL)
+        text = msgspec.json.encode(fields)
+    elif body:
+        require_known_type(content_type)
+    # A caller sends the same options again and again, and only the rows change.
+    read = _remembered if len(text) + len(query) < _SHORT else _read_options
+    return cast("_Stated[Chosen]", read(text, query, kind)), None if rows == _NULL else rows
+
+
+def _split_object(body: bytes, kind: type[Options]) -> dict[str, msgspec.Raw]:
     try:
-        fields = orjson.loads(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
-    except orjson.JSONDecodeError as error:
-        raise Problem(
-            "invalid_json",
-            f"The body is not JSON: {error}. JSON has no NaN or Infinity: send null for a gap.",
-        ) from None
-    if not isinstance(fields, dict):
-        raise Problem("invalid_body", f"The body must be a JSON object. {example_of(kind)}")
-    return fields
+        return _split(body)
+    except msgspec.ValidationError:
+        detail = f"The body must be a JSON object. {example_of(kind)}"
+        raise Problem("invalid_body", detail) from None
+    except (ValueError, RecursionError) as error:
+        raise invalid_json(error) from None
+
+
+def _read_options(text: bytes, query: str, kind: type[Options]) -> _Stated[Options]:
+    fields = read_json(text)
+    for name, value in _read_query(query, kind).items():
+        if name == "rows":
+            raise Problem("invalid_option", "rows belong in the body, since gateways log URLs.")
+        if fields.setdefault(name, value) != value:
+            raise Problem(
+                "conflicting_options",
+                f"{name} is {shown(fields[name])} in the body and {shown(value)} in the query "
+                "string. Give it once.",
+            )
+    columns, dataset = fields.pop("columns", None), fields.pop("dataset", None)
+    options = validate(fields, kind)
+    if not isinstance(dataset, str | None):
+        raise Problem("invalid_option", f"dataset is {shown(dataset)}. Give a dataset's id.")
+    return _Stated(options, check_columns(columns), dataset)
+
+
+_remembered = lru_cache(maxsize=256)(_read_options)
 
 
 def _read_query(query: str, kind: type[Options]) -> dict[str, Any]:
@@ -131,7 +173,7 @@ def _as_json(text: str) -> Any:
         return text
 
 
-def _validate(fields: dict[str, Any], kind: type[Chosen]) -> Chosen:
+def validate(fields: dict[str, Any], kind: type[Chosen]) -> Chosen:
     try:
         return kind.model_validate(fields)
     except ValidationError as error:

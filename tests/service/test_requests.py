@@ -154,24 +154,35 @@ def test_what_does_not_exist_is_a_problem_too(api):
     checked(api.http.get("/predict"), "method_not_allowed")
 
 
-def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(server):
+def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server):
+    server = own_server
     spec, called = server.http.get("/openapi.json").json(), 0
     for schema in spec["components"]["schemas"].values():
         schema["additionalProperties"] = False
-    for path, methods in sorted(spec["paths"].items(), key=lambda item: "delete" in item[1]):
-        for method, operation in methods.items():
-            in_path = [each for each in operation.get("parameters", []) if each["in"] == "path"]
-            url = path.format(**{each["name"]: each["schema"]["examples"][0] for each in in_path})
-            body = operation.get("requestBody", {}).get("content", {}).get("application/json")
-            if body:
-                jsonschema.validate(body["example"], body["schema"])
-            response = server.http.request(method, url, json=body and body["example"])
-            assert response.is_success, response.text
-            if content := operation["responses"][str(response.status_code)].get("content"):
-                schema = content["application/json"]["schema"] | {"components": spec["components"]}
-                jsonschema.validate(response.json(), schema)
-            called += 1
-    assert called >= 14
+    operations = [(p, *pair) for p, methods in spec["paths"].items() for pair in methods.items()]
+    for path, method, operation in sorted(operations, key=lambda each: each[1] == "delete"):
+        if "{id}" in path:
+            listing = path.removesuffix("/{id}")
+            first = server.http.get(listing).json()[listing[1:]][0]
+            path = path.format(id=first.get("id") or first["dataset"])
+        if path.endswith("rollback"):
+            server.api("example").promote(3)
+        in_path = [each for each in operation.get("parameters", []) if each["in"] == "path"]
+        url = path.format(**{each["name"]: each["schema"]["examples"][0] for each in in_path})
+        body = operation.get("requestBody", {}).get("content", {}).get("application/json")
+        if body:
+            jsonschema.validate(body["example"], body["schema"])
+        response = server.http.request(method, url, json=body and body["example"])
+        if path.startswith("/jobs/") and method == "delete":
+            checked(response, "job_ended")
+            continue
+        assert response.is_success, response.text
+        content = operation["responses"][str(response.status_code)].get("content", {})
+        if "application/json" in content:
+            schema = content["application/json"]["schema"] | {"components": spec["components"]}
+            jsonschema.validate(response.json(), schema)
+        called += 1
+    assert called >= 35
 
 
 def test_the_docs_page_needs_no_other_host(server):

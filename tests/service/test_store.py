@@ -1,32 +1,26 @@
 import errno
 import os
-import random
-import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from pathlib import Path
 
-import httpx
 import pytest
 
 from espalier.engine.threads import ONE_THREAD
-from espalier.service.operations.facts import Stopwatch
+from espalier.service.operations.progress import Progress
 from espalier.service.operations.train import train
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Problem
 from espalier.service.store.cache import VersionCache
 from espalier.service.store.store import Store
 from espalier.service.tables.json_rows import read_rows
-from tests.server import PENGUINS, Server, rows_of, wait_until
+from tests.server import PENGUINS, Server, espalier, rows_of
 
 ROWS = rows_of(x=[1, 2], y="ab")
-needs_proc = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs Linux's /proc")
 
 
 def publish(store, model="m"):
     options = TrainOptions(model=model, target="y", folds=0)
-    return train(store, options, read_rows(ROWS, None), ONE_THREAD, Stopwatch())
+    return train(store.prepared(), options, read_rows(ROWS, None), ONE_THREAD, Progress())
 
 
 def flip(path, at):
@@ -65,25 +59,6 @@ def test_servers_that_train_one_name_at_once_give_distinct_versions(tmp_path):
 
         with ThreadPoolExecutor(8) as pool:
             assert sorted(pool.map(train_and_read_elsewhere, range(40))) == list(range(1, 41))
-
-
-def test_a_kill_at_any_moment_loses_nothing_that_was_acknowledged(tmp_path):
-    acknowledged, dice = {}, random.Random(0)
-    for _ in range(4):
-        with Server(tmp_path) as server:
-            api = server.api("m")
-            api.train(ROWS)
-            killer = threading.Timer(dice.uniform(0.05, 0.3), server.kill)
-            killer.start()
-            with pytest.raises(httpx.TransportError):  # noqa: PT012
-                for n in count(len(acknowledged) + 1):
-                    version = api.train(rows_of(x=[0, n], y="ab"))
-                    acknowledged[version["version"]] = version
-            killer.join()
-    store = Store(tmp_path)
-    stored = [store.version("m", event["version"]) for event in store.existing("m").versions()]
-    assert acknowledged
-    assert {v.number: v.described() for v in stored if v.number in acknowledged} == acknowledged
 
 
 def test_a_failure_at_each_step_of_a_write_leaves_the_store_whole(tmp_path, monkeypatch):
@@ -155,43 +130,43 @@ def test_the_cache_drops_the_least_recently_used(tmp_path):
     assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
 
 
-def training_processes(server):
-    tasks = Path(f"/proc/{server.process.pid}/task").glob("*/children")
-    children = [int(pid) for task in tasks for pid in task.read_text().split()]
-    return [pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+def test_a_write_whose_answer_was_lost_is_not_made_twice(tmp_path, monkeypatch):
+    store = Store(tmp_path).prepared()
+    create = store.files.create
+    monkeypatch.setattr(store.files, "create", lambda *what: create(*what) and create(*what))
+    assert [publish(store).number for _ in range(2)] == [1, 2]
 
 
-@needs_proc
-def test_a_stalled_training_blocks_no_prediction_and_a_killed_one_fails_alone(tmp_path):
-    with Server(tmp_path) as server, ThreadPoolExecutor() as pool:
-        api = server.api("m")
-        api.train(ROWS)
-        (trainer,) = training_processes(server)
-        os.kill(trainer, signal.SIGSTOP)
-        trainings = [
-            pool.submit(api.http.post, "/revise", json={"model": "m", "strict": True}) for _ in "ab"
-        ]
-        wait_until(lambda: any(each.done() for each in trainings))
-        assert api.predictions(x=[1, 2]) == ["a", "b"]
-        os.kill(trainer, signal.SIGKILL)
-        assert sorted(each.result().json().get("code", "") for each in trainings) == [
-            "",
-            "training_failed",
-        ]
-        assert api.train(ROWS)["version"] == 3
-
-
-@needs_proc
-def test_training_processes_end_with_their_server(tmp_path):
-    with Server(tmp_path) as server:
-        server.api("m").train(ROWS)
-        (trainer,) = training_processes(server)
-        os.kill(server.process.pid, signal.SIGKILL)
-
-        def has_ended():
-            try:
-                return ") Z " in Path(f"/proc/{trainer}/stat").read_text()
-            except (FileNotFoundError, ProcessLookupError):
-                return True
-
-        assert wait_until(has_ended)
+def test_verify_names_every_kind_of_damage(tmp_path):
+    store = Store(tmp_path)
+    for model in "aaabbbc":
+        publish(store, model)
+    sound = espalier("verify", "--store", tmp_path)
+    assert (sound.returncode, sound.stdout) == (
+        0,
+        "Checked 7 events, 7 versions, 1 dataset: all sound.\n",
+    )
+    first, second = (tmp_path / "versions" / store.existing("a").locate(n)["file"] for n in (1, 2))
+    flip(first, 500)
+    second.unlink()
+    flip(next((tmp_path / "datasets").iterdir()), 5)
+    flip(tmp_path / "models/a/0000000003", 100)
+    (tmp_path / "models/b/0000000002").unlink()
+    (tmp_path / "models/c/0000000001").write_bytes(b"")
+    damaged = espalier("verify", ESPALIER_STORE=str(tmp_path))
+    expected = [
+        "models/a/0000000003 has one damaged copy",
+        'Version 1 of "a" is damaged: it fails its checksum',
+        'Version 2 of "a" is damaged: its file is missing',
+        "models/b/0000000002 is missing",
+        "models/c/0000000001 fails its checksum",
+        "datasets/",
+        "Checked",
+    ]
+    assert damaged.returncode == 1
+    assert all(
+        line.startswith(start)
+        for line, start in zip(damaged.stdout.splitlines(), expected, strict=True)
+    )
+    nowhere = espalier("verify", "--store", tmp_path / "typo")
+    assert (nowhere.returncode, (tmp_path / "typo").exists()) == (2, False)

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from espalier.engine.explanation.conditions import Condition
 from espalier.engine.schema import Label, Schema, label_text, number_text
@@ -25,6 +25,13 @@ def quoted(text: str) -> str:
     if _PLAIN.fullmatch(text) and not _KEYWORD.search(text):
         return text
     return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    "number": number_text,
+    "date": str,
+    "category": quoted,
+}
 
 
 def condition_text(condition: Condition, mention_gaps: bool) -> str:
@@ -61,20 +68,26 @@ def outcome_text(schema: Schema, predictions: Sequence[Label]) -> str:
 def step_text(
     condition: Condition, observed: str | float | None, via: Via, unseen: str | None = None
 ) -> str:
-    name, operator = quoted(condition.feature.name), condition.operator
-    if observed is None:
-        text = f"{name} is missing"
-        if unseen is not None:
-            text = f"{name} is {quoted(unseen)}, which training never saw, so it counts as missing"
-        if operator == "is_missing" or via == "surrogate":
-            return text
-        reason = "as gaps did in training" if via == "missing" else "the larger branch"
-        return f"{text} and goes with {_branch_text(condition)} ({reason})"
-    if condition.feature.type == "category":
-        text = f"{name} is {quoted(str(observed))}"
-    else:
-        text = f"{name} is {observed if isinstance(observed, str) else number_text(observed)}"
-    return text if condition.value == (observed,) else f"{text}, {_branch_text(condition)}"
+    if observed is not None:
+        return wording_of(condition)(observed)
+    name = quoted(condition.feature.name)
+    text = f"{name} is missing"
+    if unseen is not None:
+        text = f"{name} is {quoted(unseen)}, which training never saw, so it counts as missing"
+    if condition.operator == "is_missing" or via == "surrogate":
+        return text
+    reason = "as gaps did in training" if via == "missing" else "the larger branch"
+    return f"{text} and goes with {_branch_text(condition)} ({reason})"
+
+
+def wording_of(condition: Condition) -> Callable[[Any], str]:
+    """A step's text for any value that takes this branch."""
+    spell = _SPELLINGS[condition.feature.type]
+    before, after = f"{quoted(condition.feature.name)} is ", ""
+    is_one_level = isinstance(condition.value, tuple) and len(condition.value) == 1
+    if condition.operator != "is_missing" and not is_one_level:
+        after = f", {_branch_text(condition)}"
+    return lambda observed: f"{before}{spell(observed)}{after}"
 
 
 def _branch_text(condition: Condition) -> str:

@@ -4,7 +4,8 @@ A node answers for its rows over one range of alphas: from its own collapse up t
 So one walk from each row's leaf to the root scores all alphas at once.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -43,8 +44,14 @@ def shrunk(trials: Sequence[Trial], strength: float, one_row: float) -> list[Tri
 
 
 def cross_validate(
-    dataset: Dataset, options: GrowthOptions, folds: Ints, threads: Threads = ONE_THREAD
+    dataset: Dataset,
+    options: GrowthOptions,
+    folds: Ints,
+    threads: Threads = ONE_THREAD,
+    advance: Callable[[float], None] = lambda _: None,
 ) -> list[Trial]:
+    """`advance` is told the share of the folds that have been grown."""
+    total, grown = int(folds.max()) + 1, itertools.count(1)
     everything, options = (
         prepare(dataset, options, threads),
         replace(options, for_dataset_only=True),
@@ -52,9 +59,10 @@ def cross_validate(
 
     def try_fold(fold: int) -> Trial:
         tree = grow(dataset, options, rows=everything.only(folds != fold))
+        advance(next(grown) / total)
         return try_on(tree, dataset, np.flatnonzero(folds == fold))
 
-    return threads.map(try_fold, range(folds.max() + 1))
+    return threads.map(try_fold, range(total))
 
 
 def score_path(

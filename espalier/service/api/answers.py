@@ -10,6 +10,9 @@ from espalier.engine.explanation.wording import Via
 from espalier.engine.pruning import curve
 from espalier.engine.pruning.path import CostName
 from espalier.engine.schema import FeatureType, Label, Task
+from espalier.service.jobs.ledger import State
+from espalier.service.jobs.messages import Operation
+from espalier.service.operations.aliases import Action
 from espalier.service.problems import Fault, Notice
 
 # With a list of targets, each of these gains a level.
@@ -121,6 +124,70 @@ class Model(TypedDict):
     versions: list[VersionSummary]
     aliases: dict[str, int]
     next: int | None
+
+
+Move = TypedDict(
+    "Move",
+    {
+        "action": Action,
+        "time": str,
+        "caller": str | None,
+        "from": int | None,
+        "to": int | None,
+        "note": str | None,
+    },
+)
+
+
+class Alias(TypedDict):
+    model: str
+    alias: str
+    version: int
+    history: list[Move]
+
+
+class MovedAlias(Alias):
+    warnings: list[Notice]
+
+
+class Column(TypedDict):
+    name: str
+    type: FeatureType | None
+
+
+class DatasetId(TypedDict):
+    dataset: str
+
+
+class Dataset(DatasetId):
+    rows: int
+    columns: list[Column]
+    warnings: list[Notice]
+
+
+class Datasets(TypedDict):
+    datasets: list[DatasetId]
+    next: str | None
+
+
+class Job(TypedDict):
+    id: str
+    operation: Operation
+    model: str | None
+    caller: str | None
+    state: State
+    stage: str | None
+    progress: float
+    created: str
+    started: str | None
+    ended: str | None
+    result: Version | Dataset | None
+    problem: Problem | None
+
+
+class Jobs(TypedDict):
+    jobs: list[Job]
+    next: str | None
 
 
 class _Heading(TypedDict):

@@ -1,88 +1,68 @@
-"""The one place where a problem becomes an HTTP status and an RFC 9457 body."""
+"""A problem as HTTP: an RFC 9457 body, or under /v2 the shape that its protocol asks for."""
 
-import errno
 import logging
-from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
+from espalier.service.api.access import PAGES, first_part
+from espalier.service.api.call import Call
+from espalier.service.api.replies import Reply, json_reply
+from espalier.service.failures import problem_of
+from espalier.service.logs import note
 from espalier.service.problems import Fault, Problem, shown
 
 MEDIA_TYPE = "application/problem+json"
 
-# Every other code is a 422.
-_STATUS = {
-    "invalid_json": 400,
-    "incomplete_body": 400,
-    "not_found": 404,
-    "model_not_found": 404,
-    "version_not_found": 404,
-    "dataset_not_found": 404,
-    "method_not_allowed": 405,
-    "unsupported_media_type": 415,
-    "damaged_version": 500,
-    "damaged_history": 500,
-    "damaged_dataset": 500,
-    "newer_format": 500,
-    "training_failed": 500,
-    "internal_error": 500,
-    "store_unavailable": 503,
-    "store_full": 507,
-}
-
-_log = logging.getLogger("uvicorn.error")
-
 
 def answer_problems(app: FastAPI) -> None:
-    for kind in (
-        Problem,
-        HTTPException,
-        RequestValidationError,
-        ClientDisconnect,
-        OSError,
-        Exception,
-    ):
-        app.add_exception_handler(kind, _handle)
+    async def handle(request: Request, error: Exception) -> Response:
+        return problem_reply(request.scope["call"], error)
+
+    for kind in (Problem, HTTPException, RequestValidationError, OSError, Exception):
+        app.add_exception_handler(kind, handle)
 
 
-async def _handle(request: Request, error: Exception) -> Response:
-    headers: Mapping[str, str] | None = getattr(error, "headers", None)
-    problem = _as_problem(request, error)
-    status = HTTPStatus(_STATUS.get(problem.code, 422))
-    if status >= 500:
-        _log.error("%s: %s", problem.code, problem.detail)
-    body = {
+def problem_body(problem: Problem) -> dict[str, Any]:
+    return {
         "type": "about:blank",
-        "title": status.phrase,
-        "status": status.value,
+        "title": HTTPStatus(problem.status).phrase,
+        "status": problem.status,
         "code": problem.code,
         "detail": problem.detail,
         "errors": problem.errors,
     }
-    return Response(orjson.dumps(body), status, headers, MEDIA_TYPE)
 
 
-def _as_problem(request: Request, error: Exception) -> Problem:
-    if isinstance(error, Problem):
-        return error
+def problem_reply(call: Call, error: Exception) -> Response:
+    problem, part = _as_problem(call, error), first_part(call.path)
+    call.code, headers = problem.code, dict(getattr(error, "headers", None) or {})
+    if problem.status >= 500:  # These are about the server, and quote no cell.
+        note(problem.detail, logging.ERROR, request_id=call.id, code=problem.code)
+    if problem.status in (429, 503):
+        headers["Retry-After"] = "5"
+    if problem.status == 401:
+        headers["WWW-Authenticate"] = f'{"Basic" if part in PAGES else "Bearer"} realm="Espalier"'
+    if part == "v2":
+        status = 400 if problem.status == 422 else problem.status
+        return json_reply({"error": problem.detail}, status, headers)
+    return Reply(orjson.dumps(problem_body(problem)), MEDIA_TYPE, problem.status, headers)
+
+
+def _as_problem(call: Call, error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         code = "method_not_allowed" if error.status_code == 405 else "not_found"
-        route = f"{request.method} {shown(request.url.path)}"
-        return Problem(code, f"There is no {route}. /docs lists the routes.")
+        return Problem(
+            code, f"There is no {call.method} {shown(call.path)}. /docs lists the routes."
+        )
     if isinstance(error, RequestValidationError):
         faults = [
             Fault(option=str(each["loc"][1]), message=f"{each['loc'][1]}: {each['msg']}.")
             for each in error.errors()
         ]
         return Problem("invalid_option", faults[0]["message"], faults)
-    if isinstance(error, ClientDisconnect):
-        return Problem("incomplete_body", "The connection closed before the body ended.")
-    if isinstance(error, OSError):
-        code = "store_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "store_unavailable"
-        return Problem(code, f"The store failed: {error.strerror}. Check its disk and permissions.")
-    return Problem("internal_error", "The server failed. Its log has the details.")
+    return problem_of(error, call.id)

@@ -1,23 +1,36 @@
-"""The routes that an orchestrator polls."""
+"""The routes that an orchestrator and a monitor poll."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.responses import PlainTextResponse
 
 from espalier.service.api.answers import Health
-from espalier.service.api.wire import store_of
+from espalier.service.api.call import ThisCall
+from espalier.service.api.replies import Reply
+from espalier.service.metrics import exposition
 from espalier.service.problems import Problem
 
-router = APIRouter(prefix="/health", tags=["Health"])
+router = APIRouter(tags=["Health"])
+
+OPEN: dict[str, list[str]] = {"security": []}
 
 
-@router.get("/live")
+@router.get("/health/live", openapi_extra=OPEN)
 async def live() -> Health:
     """The process answers."""
     return {"status": "live"}
 
 
-@router.get("/ready")
-def ready(request: Request) -> Health:
-    """The kernels are loaded and the store answers."""
-    if not store_of(request).answers():
-        raise Problem("store_unavailable", "The store's folder is gone. Check its mount.")
+@router.get("/health/ready", openapi_extra=OPEN)
+async def ready(call: ThisCall) -> Health:
+    """The kernels are loaded, the store answers, and the server has not been told to stop."""
+    if call.services.is_stopping:
+        raise Problem("stopping", "The server is stopping. Send requests to another.")
+    await call.services.serving.require_store()
     return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics() -> Response:
+    """Prometheus metrics, summed over this server's workers."""
+    return Reply(exposition(), CONTENT_TYPE_PLAIN_0_0_4)

@@ -9,13 +9,16 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import TypeAdapter
 
 from espalier.service.api import answers, errors
+from espalier.service.api.call import ThisCall
 from espalier.service.examples import EXAMPLES
 from espalier.service.options import Options
-from espalier.service.submission import FILE_TYPES, JSON
+from espalier.service.submission import JSON
+from espalier.service.tables.formats import FILE_TYPES
 
 Responses = dict[int | str, dict[str, Any]]
 
 _TEXT = {"schema": {"type": "string"}}
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
 _TABLE = {
     "rows": {
         "type": "array",
@@ -25,6 +28,13 @@ _TABLE = {
     "columns": {"type": "array", "items": {"type": "string"}},
     "dataset": {"type": "string", "description": "The id of a kept table, instead of `rows`."},
 }
+_QUERY_OPTIONS = {
+    "name": "options",
+    "in": "query",
+    "description": "Beside a file: the JSON body's options, each as a parameter.",
+    "schema": {"type": "object", "additionalProperties": True},
+    "example": {},
+}
 _PROBLEM = {
     "description": "A problem. `code` is stable, and `detail` says what to change.",
     "content": {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
@@ -33,29 +43,30 @@ _PROBLEM = {
 PROBLEMS: Responses = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 
 
-def also_as(media_type: str) -> Responses:
-    return {200: {"content": {media_type: _TEXT}}}
+def also_as(*media_types: str) -> Responses:
+    return {200: {"content": {each: _schema_of(each) for each in media_types}}}
+
+
+def header(name: str, description: str) -> dict[str, Any]:
+    return {"name": name, "in": "header", "description": description, **_TEXT}
 
 
 def body_of(kind: type[Options], takes_table: bool = True) -> dict[str, Any]:
-    schema = kind.model_json_schema()
+    schema, parameters = kind.model_json_schema(), []
     content: dict[str, Any] = {JSON: {"schema": schema, "example": EXAMPLES[kind]}}
-    described: dict[str, Any] = {"requestBody": {"required": True, "content": content}}
     if takes_table:
-        options = {
-            "name": "options",
-            "in": "query",
-            "description": "Beside a file: the JSON body's options, each as a parameter.",
-            "schema": {"type": "object", "additionalProperties": True},
-            "example": {},
-        }
         schema["properties"] |= _TABLE
-        content |= dict.fromkeys(FILE_TYPES, _TEXT)
-        described["parameters"] = [options]
-    return described
+        content |= {each: _schema_of(each) for each in FILE_TYPES}
+        parameters.append(_QUERY_OPTIONS)
+    body = {"required": takes_table or "required" in schema, "content": content}
+    return {"requestBody": body, "parameters": parameters}
 
 
-def serve_docs(app: FastAPI) -> None:
+def _schema_of(media_type: str) -> dict[str, Any]:
+    return _TEXT if media_type.startswith("text/") else _BINARY
+
+
+def serve_docs(app: FastAPI, schemas: dict[str, Any], has_keys: bool) -> None:
     """The page's script and styles come from an installed package, and its links are relative."""
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_swagger", "resources")]))
     generate = app.openapi
@@ -65,7 +76,10 @@ def serve_docs(app: FastAPI) -> None:
         problem = TypeAdapter(answers.Problem).json_schema(
             ref_template="#/components/schemas/{model}"
         )
-        schema["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
+        schema["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem} | schemas
+        if has_keys:
+            schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+            schema["security"] = [{"key": []}]
         return schema
 
     app.openapi = openapi  # type: ignore[method-assign]  # FastAPI's documented hook.
@@ -82,5 +96,5 @@ def serve_docs(app: FastAPI) -> None:
         )
 
     @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
+    async def home(call: ThisCall) -> RedirectResponse:
+        return RedirectResponse(f"{call.prefix}/docs" if call.prefix else "docs")

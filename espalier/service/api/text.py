@@ -4,6 +4,8 @@ import csv
 import io
 from typing import Any
 
+import numpy as np
+
 from espalier.engine.explanation.wording import outcome_text, quoted
 from espalier.engine.schema import Label, Schema, label_text
 from espalier.service.problems import counted
@@ -29,19 +31,14 @@ def rules_text(answer: dict[str, Any], schema: Schema) -> str:
     return "\n".join(lines) + "\n"
 
 
-def predictions_csv(answer: dict[str, Any], schema: Schema) -> str:
-    columns: list[tuple[str, Any]] = []
-    for output, target in enumerate(schema.targets):
-        suffix = f"_{target.name}" if schema.several else ""
-        labels = [_spreadsheet_cell(_outputs(schema, row)[output]) for row in answer["predictions"]]
-        columns.append((f"prediction{suffix}", labels))
-        for index, label in enumerate(target.classes):
-            shares = [
-                float(_outputs(schema, row)[output][index]) for row in answer["probabilities"]
-            ]
-            columns.append((f"probability{suffix}_{label_text(label)}", shares))
-    names, cells = zip(*columns, ("leaf_id", answer["leaf_ids"].tolist()), strict=True)
-    csv.writer(text := io.StringIO()).writerows([names, *zip(*cells, strict=True)])
+def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
+    cells = [
+        map(_spreadsheet_cell, array.tolist()) if array.dtype.kind in "Ob" else array.tolist()
+        for _, array in columns
+    ]
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(name for name, _ in columns)
+    writer.writerows(zip(*cells, strict=True))
     return text.getvalue()
 
 

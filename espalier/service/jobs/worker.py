@@ -1,62 +1,39 @@
-"""What runs inside a training process."""
+"""The life of a training process. It steps back for the server before it imports anything large."""
 
-import multiprocessing
+import contextlib
 import os
+import resource
 import signal
+import sys
 import threading
-from collections.abc import Callable
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Literal
-
-from espalier.engine.errors import UnworkableError
-from espalier.engine.threads import Threads
-from espalier.engine.warm_up import warm_up_training
-from espalier.service.operations.facts import Stopwatch
-from espalier.service.operations.prune import prune
-from espalier.service.operations.revise import revise
-from espalier.service.operations.train import train
-from espalier.service.options import Options, PruneOptions, ReviseOptions, TrainOptions
-from espalier.service.problems import Problem
-from espalier.service.store.store import Store
-from espalier.service.store.version import Version
-from espalier.service.submission import Submission, parse
-
-Operation = Literal["train", "prune", "revise"]
-
-_NICENESS = 10
-_OPERATIONS: dict[Operation, tuple[type[Options], Callable[..., Version]]] = {
-    "train": (TrainOptions, train),
-    "prune": (PruneOptions, prune),
-    "revise": (ReviseOptions, revise),
-}
 
 
-def prepare() -> None:
-    os.nice(_NICENESS)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
+def main(channel: Connection) -> None:
+    for each in (signal.SIGINT, signal.SIGTERM):  # The server decides when its jobs stop.
+        signal.signal(each, signal.SIG_IGN)
+    os.nice(19)
+    with contextlib.suppress(OSError):  # On Linux, be the first to go when memory runs out.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_server, daemon=True).start()
 
+    from espalier.service.jobs.tasks import carry_out_orders
+    from espalier.service.logs import start_logging
+    from espalier.service.settings import Settings
 
-def warm_up() -> None:
-    import espalier.service.tables.delimited  # noqa: F401 - so that the first file need not wait
-
-    warm_up_training()
-
-
-def run(operation: Operation, submission: Submission, store: Path, threads: int) -> dict[str, Any]:
-    """The body is parsed here too, since a large one would hold the server's GIL."""
-    kind, operate = _OPERATIONS[operation]
-    watch = Stopwatch()
-    with watch.timing("read"):
-        options, source = parse(submission, kind)
-    try:
-        with Threads(threads) as pool:
-            return operate(Store(store), options, source, pool, watch).described()
-    except UnworkableError as error:
-        raise Problem("unworkable", str(error)) from None
+    start_logging()
+    settings = Settings()
+    if settings.max_job_bytes:
+        resource.setrlimit(resource.RLIMIT_DATA, (settings.max_job_bytes, settings.max_job_bytes))
+    with contextlib.suppress(EOFError, ConnectionError):
+        carry_out_orders(channel, settings)
 
 
 def _end_with_server() -> None:
-    if server := multiprocessing.parent_process():
-        server.join()
-        os._exit(1)
+    os.read(sys.stdin.fileno(), 1)  # The server writes nothing, so this waits for its end.
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(Connection(int(sys.argv[1])))

@@ -20,6 +20,7 @@ from espalier.engine.surrogates import Surrogates
 from espalier.engine.tree import Tree
 from espalier.service.operations.outputs import by_class, by_output, one_for_each
 from espalier.service.problems import Notice, Problem
+from espalier.service.store.history import LATEST
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 
@@ -32,8 +33,10 @@ def list_models(store: Store, after: str, limit: int) -> dict[str, Any]:
         except Problem as problem:  # One damaged model must not hide the others.
             notices.append(Notice(code=problem.code, message=problem.detail))
             continue
-        if latest := history.find(None):
-            models.append({"model": name, "latest": latest["version"], "aliases": {}})
+        if latest := history.find(LATEST):
+            models.append(
+                {"model": name, "latest": latest["version"], "aliases": history.aliases()}
+            )
         if len(models) > limit:
             break
     following = models[limit - 1]["model"] if len(models) > limit else None
@@ -41,15 +44,11 @@ def list_models(store: Store, after: str, limit: int) -> dict[str, Any]:
 
 
 def list_versions(store: Store, model: str, after: int, limit: int) -> dict[str, Any]:
-    events = [event for event in store.existing(model).versions() if event["version"] > after]
+    history = store.existing(model)
+    events = [event for event in history.versions() if event["version"] > after]
     versions = [{"version": event["version"], **event["summary"]} for event in events[:limit]]
     following = versions[-1]["version"] if len(events) > limit else None
-    return {"model": model, "versions": versions, "aliases": {}, "next": following}
-
-
-def heading(version: Version) -> dict[str, Any]:
-    named, classes = {"model": version.name, "version": version.number}, version.facts["classes"]
-    return named | ({"classes": classes} if classes else {})
+    return {"model": model, "versions": versions, "aliases": history.aliases(), "next": following}
 
 
 def nodes(model: Model) -> list[dict[str, Any]]:

@@ -1,8 +1,6 @@
 """What a version says of itself."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,17 +13,6 @@ from espalier.service.problems import Notice, listed
 from espalier.service.store.version import Version
 
 _OVERFIT = 0.05
-
-
-class Stopwatch:
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-
-    @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[stage] = round(self.seconds.get(stage, 0) + time.perf_counter() - start, 4)
 
 
 def facts_of(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from espalier.engine.schema import Schema
+from espalier.engine.schema import Label, Schema, label_text
 
 
 def by_output(schema: Schema, items: Sequence[Any]) -> Any:
@@ -19,7 +19,8 @@ def classes_of(schema: Schema) -> Any:
 
 def one_for_each(schema: Schema, table: np.ndarray) -> list[Any]:
     """From [row, output]."""
-    return list((table if schema.several else table[:, 0]).tolist())
+    entries: list[Any] = (table if schema.several else table.ravel()).tolist()
+    return entries
 
 
 def by_class(schema: Schema, table: np.ndarray) -> list[Any]:
@@ -27,3 +28,10 @@ def by_class(schema: Schema, table: np.ndarray) -> list[Any]:
     if not schema.several:
         return list(table.tolist())
     return [[row[part] for part in schema.outputs] for row in table.tolist()]
+
+
+def typed_labels(labels: Sequence[Label]) -> np.ndarray:
+    """For formats whose columns have one type: booleans, numbers, or else text."""
+    if (kinds := set(map(type, labels))) == {bool} or kinds <= {int, float}:
+        return np.array(labels)
+    return np.array(list(map(label_text, labels)), object)

@@ -1,5 +1,6 @@
 """Options that name classes, checked against the classes that there are."""
 
+from collections.abc import Collection
 from typing import Any, get_args
 
 import numpy as np
@@ -11,6 +12,8 @@ from espalier.engine.schema import Label, Schema, Target, label_text
 from espalier.service.options import Strict, StrictCode, TrainOptions
 from espalier.service.problems import Problem, shown
 from espalier.service.tables.targets import find_class
+
+_ALL_STRICT = get_args(StrictCode)
 
 
 def settle_policy(options: TrainOptions, schema: Schema) -> tuple[Decision, dict[str, Any]]:
@@ -50,8 +53,10 @@ def trends(options: TrainOptions, schema: Schema) -> tuple[int, ...]:
     return tuple(steps.get(options.monotonic.get(name, ""), 0) for name in by_name)
 
 
-def strict_codes(strict: Strict) -> set[str]:
-    return set(get_args(StrictCode) if strict is True else strict or ())
+def strict_codes(*given: Strict) -> Collection[str]:
+    if not any(given):
+        return ()
+    return {code for each in given for code in (_ALL_STRICT if each is True else each or ())}
 
 
 def class_weights(options: TrainOptions, dataset: Dataset) -> Floats:

@@ -13,11 +13,13 @@ from espalier.engine.pruning.validation import Trial, try_on
 from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
-from espalier.service.operations.facts import Stopwatch, facts_of, metrics_without_rows
+from espalier.service.operations.facts import facts_of, metrics_without_rows
+from espalier.service.operations.progress import Progress
 from espalier.service.operations.sources import require_table
 from espalier.service.operations.study import Folding, Study, Validation
 from espalier.service.options import PruneOptions, TrainOptions
 from espalier.service.problems import Notice, Problem, listed
+from espalier.service.store.history import LATEST
 from espalier.service.store.store import Store, checksum
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource
@@ -45,23 +47,23 @@ class Choice:
 
 
 def prune(
-    store: Store, options: PruneOptions, source: TableSource, threads: Threads, watch: Stopwatch
+    store: Store, options: PruneOptions, source: TableSource, threads: Threads, progress: Progress
 ) -> Version:
     _check_combination(options, source is not None)
     notices: list[Notice] = []
-    with watch.timing("read"):
-        parent, grown = store.version_and_grown_tree(options.model, options.version)
-        kept, held_out = _kept_study(store, parent), None
+    with progress.stage("read"):
+        parent, grown = store.version_and_grown_tree(options.model, options.version or LATEST)
+        kept, held_out = _kept_study(store, parent, progress), None
         if source is not None:
             table, used = require_table(source, store, options), grown.features
-            held_out = _study(table, parent, options.absent, used.tolist())
+            held_out = _study(table, parent, options.absent, used.tolist(), progress)
             notices += held_out.labelled.notices
             if checksum(table.to_bytes()) == parent.facts["dataset"]:
                 message = (
                     "These are the training rows, which flatter every split. Send others, or none."
                 )
                 notices.append(Notice(code="not_held_out", message=message))
-    with watch.timing("validate"):
+    with progress.stage("validate"):
         if options.nodes is not None:
             choice = _snip(parent, options.nodes)
         else:
@@ -84,11 +86,12 @@ def prune(
         metrics={"training": training, "validation": choice.validation.metrics},
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
-        seconds=watch.seconds,
+        seconds=progress.seconds,
         notices=notices,
     )
     version = Version(model, facts, parent.training, choice.curve, choice.validation.scores)
-    return store.publish(options.model, version, grown)
+    progress.commit(options.model)
+    return store.publish(options.model, version, grown, progress.job)
 
 
 def choose_from_path(
@@ -176,15 +179,21 @@ def _snip(version: Version, ids: list[int]) -> Choice:
     )
 
 
-def _kept_study(store: Store, version: Version) -> Study | None:
+def _kept_study(store: Store, version: Version, progress: Progress) -> Study | None:
     dataset = version.facts["dataset"]
     if dataset is None or not store.has_table(dataset):
         return None
-    return _study(store.table(dataset), version, version.options["absent"] or "missing", None)
+    return _study(
+        store.table(dataset), version, version.options["absent"] or "missing", None, progress
+    )
 
 
 def _study(
-    table: Table, version: Version, absent: Absent | None, wanted: list[int] | None
+    table: Table,
+    version: Version,
+    absent: Absent | None,
+    wanted: list[int] | None,
+    progress: Progress,
 ) -> Study:
     options, schema = TrainOptions(model=version.name, **version.options), version.model.schema
     roles = Roles(
@@ -193,4 +202,5 @@ def _study(
         missing_values=options.missing_values,
         absent=absent,
     )
-    return Study(table, read_dataset(table, schema, roles, wanted), options, version.model.decision)
+    labelled = read_dataset(table, schema, roles, wanted)
+    return Study(table, labelled, options, version.model.decision, progress)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from espalier.engine.diagnostics.metrics import class_metrics
 from espalier.engine.threads import Threads
 from espalier.service.operations.combinations import check_combination
-from espalier.service.operations.facts import Stopwatch, facts_of, metrics_without_rows
+from espalier.service.operations.facts import facts_of, metrics_without_rows
 from espalier.service.operations.policy import settle_policy
+from espalier.service.operations.progress import Progress
 from espalier.service.options import Policy, ReviseOptions, TrainOptions
 from espalier.service.problems import Problem
 from espalier.service.store.store import Store
@@ -17,7 +18,7 @@ _POLICY = set(Policy.model_fields) - {"model"}
 
 
 def revise(
-    store: Store, options: ReviseOptions, source: TableSource, _: Threads, watch: Stopwatch
+    store: Store, options: ReviseOptions, source: TableSource, _: Threads, progress: Progress
 ) -> Version:
     changes = options.model_dump(include=_POLICY | {"description"}, exclude_unset=True)
     if source is not None or not changes:
@@ -25,7 +26,7 @@ def revise(
             "invalid_body",
             f"Give cutoff, favourable or strict, and no table. {example_of(ReviseOptions)}",
         )
-    with watch.timing("read"):
+    with progress.stage("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version)
     settled, schema = parent.options | changes, parent.model.schema
     check_combination(revised := TrainOptions(model=options.model, **settled))
@@ -52,7 +53,9 @@ def revise(
         metrics=metrics,
         pruning=parent.facts["pruning"],
         shrinkage=parent.facts["shrinkage"],
-        seconds=watch.seconds,
+        seconds=progress.seconds,
         notices=[],
     )
-    return store.publish(options.model, replace(parent, model=model, facts=facts), grown)
+    progress.commit(options.model)
+    revision = replace(parent, model=model, facts=facts)
+    return store.publish(options.model, revision, grown, progress.job)

@@ -24,6 +24,7 @@ from espalier.engine.pruning.validation import (
 from espalier.engine.shrinkage import STRENGTHS
 from espalier.engine.threads import Threads
 from espalier.service.operations.policy import class_weights, trends
+from espalier.service.operations.progress import Progress
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Notice, Problem, counted
 from espalier.service.tables.labelled import Labelled
@@ -54,6 +55,7 @@ class Study:
     labelled: Labelled
     options: TrainOptions
     decision: Decision
+    progress: Progress
 
     @property
     def dataset(self) -> Dataset:
@@ -127,7 +129,7 @@ class Study:
         if count < 2:
             return []
         folds = deal_folds(self.dataset, count, folding.seed, groups)
-        return cross_validate(self.weighted, self.growth, folds, threads)
+        return cross_validate(self.weighted, self.growth, folds, threads, self.progress.advance)
 
     def validate(
         self,

@@ -9,8 +9,9 @@ from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
 from espalier.service.operations.combinations import check_combination
-from espalier.service.operations.facts import Stopwatch, facts_of
+from espalier.service.operations.facts import facts_of
 from espalier.service.operations.policy import class_weights, settle_policy
+from espalier.service.operations.progress import Progress
 from espalier.service.operations.prune import Choice, choose_from_path
 from espalier.service.operations.roles import column_roles, implied_task, resolved_options
 from espalier.service.operations.sources import require_table
@@ -24,31 +25,32 @@ from espalier.service.tables.labelled import learn_dataset
 
 
 def train(
-    store: Store, options: TrainOptions, source: TableSource, threads: Threads, watch: Stopwatch
+    store: Store, options: TrainOptions, source: TableSource, threads: Threads, progress: Progress
 ) -> Version:
     check_combination(options)
-    with watch.timing("read"):
+    with progress.stage("read"):
         table = require_table(source, store, options)
         roles = column_roles(table, options)
         labelled = learn_dataset(table, roles, implied_task(options, roles))
     schema, notices = labelled.dataset.schema, labelled.notices
     decision, policy = settle_policy(options, schema)
     settled = options.model_copy(update=policy | resolved_options(table, options, roles, schema))
-    study = Study(table, labelled, settled, decision)
+    study = Study(table, labelled, settled, decision, progress)
     weights, one_row = class_weights(settled, study.dataset), study.weighted.one_row
     if options.criterion == "poisson" and (study.dataset.targets < 0).any():
         raise Problem(
             "invalid_target", "poisson is for counts and rates: no target may be negative."
         )
-    with watch.timing("fit"):
+    with progress.stage("fit"):
         grown = grow(study.weighted, study.growth, threads)
-    with watch.timing("validate"):
+    with progress.stage("validate"):
         choice = _validate(Model(schema, (grown,), decision), study, options, threads, notices)
         model = Model(schema, (shrink(choice.tree, choice.shrinkage, one_row),), decision)
         metrics = {
             "training": training_metrics(model, study.dataset),
             "validation": choice.validation.metrics,
         }
+    progress.commit(options.model)
     facts = facts_of(
         model,
         settled.model_dump(exclude={"model"}),
@@ -57,12 +59,12 @@ def train(
         metrics=metrics,
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
-        seconds=watch.seconds,
+        seconds=progress.seconds,
         notices=list({(each["code"], each.get("column")): each for each in notices}.values()),
     )
     training = Training(not table.is_named, weights.tolist(), one_row)
     version = Version(model, facts, training, choice.curve, choice.validation.scores)
-    return store.publish(options.model, version, grown)
+    return store.publish(options.model, version, grown, progress.job)
 
 
 def _validate(

@@ -5,7 +5,10 @@ from collections import OrderedDict
 
 from espalier.service.store.version import Version
 
+REMEMBERED_STEPS = 20_000  # Of a version's explanations.
+
 _OVERHEAD = 20_000  # The Python objects around even the smallest tree.
+_PER_STEP = 1000
 _PER_NODE, _PER_OUTPUT, _PER_NAME = 100, 20, 300
 
 
@@ -40,4 +43,5 @@ def _estimated_bytes(version: Version) -> int:
     surrogates = sum(
         array.nbytes for tree in version.model.trees for array in tree.surrogates or ()
     )
-    return _OVERHEAD + _PER_NAME * names + trees + surrogates
+    steps = min(version.facts["leaves"] * version.facts["depth"], REMEMBERED_STEPS)
+    return _OVERHEAD + _PER_NAME * names + trees + surrogates + _PER_STEP * steps

@@ -1,38 +1,51 @@
-"""Files under one folder, written by one primitive: create if absent."""
+"""Files under one folder."""
 
 import contextlib
 import os
 import time
 import uuid
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _ABANDONED_AFTER = 24 * 3600
 
 
 class Folder:
+    is_remote = False
+
     def __init__(self, root: Path) -> None:
         self._root, self._drafts = root.absolute(), root.absolute() / "drafts"
+        self._prefix = f"{self._root}/"
+
+    def prepare(self) -> None:
+        """Clears what a crash left behind. A younger draft may be another's work in hand."""
         _make_folder(self._drafts)
+        for draft in self._drafts.iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                    draft.unlink()
 
     def read(self, key: str) -> bytes | None:
         try:
-            with open(f"{self._root}/{key}", "rb") as file:
+            with open(self._prefix + key, "rb") as file:
                 return file.read()
         except FileNotFoundError:
             return None
 
+    def read_each(self, keys: Sequence[str]) -> Iterator[bytes | None]:
+        return map(self.read, keys)
+
     def exists(self, key: str) -> bool:
-        return (self._root / key).exists()
+        return os.access(self._prefix + key, os.F_OK)
 
     def create(self, key: str, content: bytes) -> bool:
-        """Return False if the key is taken. Either way the key's file is whole, and on disk."""
         path, draft = self._root / key, self._drafts / uuid.uuid4().hex
-        _make_folder(path.parent)
         try:
             with draft.open("xb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
+            _make_folder(path.parent)
             os.link(draft, path)  # Unlike a rename, this refuses to replace a file.
         except FileExistsError:
             created = False
@@ -53,13 +66,6 @@ class Folder:
             return sorted(os.listdir(self._root / prefix))
         except FileNotFoundError:
             return []
-
-    def discard_abandoned_drafts(self) -> None:
-        """What a crash left behind. A younger draft may be another process's work in hand."""
-        for draft in self._drafts.iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
-                    draft.unlink()
 
 
 def _make_folder(path: Path) -> None:

@@ -3,53 +3,66 @@
     models/<name>/0000000001    events
     versions/<sha256>           one version each
     datasets/<sha256>           one table each
-    drafts/                     files not yet whole
+    espalier-store              tells an empty store from one that is not mounted
 
-A version's file is on disk before the event that publishes it, so a crash at any moment leaves
+A version's file is durable before the event that publishes it, so a crash at any moment leaves
 at most a file that nothing refers to.
 """
 
+import errno
 import hashlib
+import os
 import re
 from dataclasses import replace
-from pathlib import Path
-
-import orjson
+from typing import Self
 
 from espalier.engine.errors import InvalidTreeError
 from espalier.engine.tree import Tree
 from espalier.service.problems import Problem, did_you_mean, listed, shown
 from espalier.service.store.cache import VersionCache
-from espalier.service.store.folder import Folder
-from espalier.service.store.history import Event, History
+from espalier.service.store.files import open_files
+from espalier.service.store.history import Event, History, Reference
 from espalier.service.store.version import Version, pack, unpack, unpack_grown
-from espalier.service.tables.json_rows import read_rows
+from espalier.service.tables.formats import from_bytes
 from espalier.service.tables.table import Table
 
-Reference = int | str | None
-
-_CACHE_BYTES = 512 << 20
+_MARKER = "espalier-store"
 _SUMMARY = ("parent", "digest", "created", "kind", "task", "target", "leaves", "depth")
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
-        self._folder, self._cache = Folder(root), VersionCache(_CACHE_BYTES)
+    def __init__(self, location: str | os.PathLike[str], cache_bytes: int = 0) -> None:
+        self.files, self._cache = open_files(os.fspath(location)), VersionCache(cache_bytes)
         self._histories: dict[str, History] = {}
-        self._folder.discard_abandoned_drafts()
 
-    def answers(self) -> bool:
-        return "drafts" in self._folder.list("")
+    def prepared(self) -> Self:
+        """Only a start may make a store. Later, one that has vanished must not begin afresh."""
+        self.files.prepare()
+        if not self.files.exists(_MARKER):
+            self.files.create(_MARKER, b"This is an Espalier store.\n")
+        return self
+
+    def require_presence(self) -> None:
+        if not self.files.exists(_MARKER):
+            raise OSError(errno.ENOENT, f"its file {_MARKER} is not there")
 
     def names(self) -> list[str]:
         """Every name that was ever used. Some may have no version left."""
-        return self._folder.list("models")
+        self.require_presence()
+        return self.files.list("models")
+
+    def remembered(self, model: str) -> History | None:
+        """As it was last read."""
+        return self._histories.get(model)
 
     def history(self, model: str) -> History:
-        history = self._histories.get(model) or History(self._folder, model)
+        history = self._histories.get(model) or History(self.files, model)
         history.catch_up()
-        # Names that do not exist are not remembered, or callers could fill the memory with them.
-        return self._histories.setdefault(model, history) if history.length else history
+        if not history.length:  # Not remembered, or callers could fill the memory with names.
+            return history
+        if (first := self._histories.setdefault(model, history)) is not history:
+            first.catch_up()
+        return first
 
     def existing(self, model: str) -> History:
         history = self.history(model)
@@ -61,92 +74,27 @@ class Store:
             )
         return history
 
-    def locate(self, history: History, reference: Reference) -> Event:
-        """The event that published the version meant."""
-        text = "latest" if reference is None else str(reference).lower()
-        is_number = re.fullmatch("[1-9][0-9]{0,9}", text)
-        event = history.find(int(text) if is_number else None)
-        if event is None or not (is_number or text == "latest"):
-            numbers = [each["version"] for each in reversed(history.versions())]
-            raise Problem(
-                "version_not_found",
-                f"{shown(history.model)} has no version {shown(reference)}. "
-                f'Ask for "latest", or for one of {listed(numbers, 10)}.',
-            )
-        return event
-
     def loaded(self, event: Event) -> Version | None:
         return self._cache.get(event["file"])
 
-    def load(self, model: str, event: Event) -> Version:
-        if (version := self.loaded(event)) is None:
-            version, _ = self._read(model, event, with_grown=False)
-            self._cache.put(event["file"], version)
+    def load(self, model: str, event: Event, afresh: bool = False) -> Version:
+        if afresh or (version := self.loaded(event)) is None:
+            version, _ = self.read(model, event, with_grown=False)
+            self._cache.put(event["file"], version.made_ready())
         return version
 
     def version(self, model: str, reference: Reference) -> Version:
-        return self.load(model, self.locate(self.existing(model), reference))
+        return self.load(model, self.existing(model).locate(reference))
 
     def version_and_grown_tree(self, model: str, reference: Reference) -> tuple[Version, Tree]:
-        return self._read(model, self.locate(self.existing(model), reference), with_grown=True)
+        return self.read(model, self.existing(model).locate(reference), with_grown=True)
 
-    def publish(self, model: str, version: Version, grown: Tree) -> Version:
-        history = self.history(model)
-        file = self._put("versions", pack(version, grown))
-        summary = {name: version.facts[name] for name in _SUMMARY}
-
-        def publication() -> Event:
-            number = history.last_number + 1
-            return {"event": "publish", "version": number, "file": file, "summary": summary}
-
-        return replace(version, name=model, number=history.append(publication)["version"])
-
-    def delete(self, model: str, number: int) -> None:
-        history = self.existing(model)
-
-        def deletion() -> Event:
-            file = self.locate(history, number)["file"]
-            return {"event": "delete", "version": number, "file": file}
-
-        self._folder.remove(f"versions/{history.append(deletion)['file']}")
-
-    def keep_table(self, table: Table) -> str:
-        return self._put("datasets", table.to_bytes())
-
-    def has_table(self, dataset: str) -> bool:
-        return self._folder.exists(f"datasets/{dataset}")
-
-    def table(self, dataset: str) -> Table:
-        is_id = re.fullmatch("[0-9a-f]{64}", dataset)
-        stored = self._folder.read(f"datasets/{dataset}") if is_id else None
-        if stored is None:
-            raise Problem(
-                "dataset_not_found", f"The store has no dataset {shown(dataset)}. Send the table."
-            )
-        if checksum(stored) != dataset:
-            raise Problem(
-                "damaged_dataset",
-                f"The dataset {dataset} fails its checksum. Restore it from a backup, or train "
-                "on the same table again.",
-            )
-        if stored.startswith(b"{"):
-            return read_rows(**orjson.loads(stored))
-        from espalier.service.tables.delimited import TextTable
-
-        return TextTable.from_bytes(stored)
-
-    def _put(self, kind: str, content: bytes) -> str:
-        key = f"{kind}/{(name := checksum(content))}"
-        if not self._folder.create(key, content) and self._folder.read(key) != content:
-            self._folder.remove(key)  # The copy that was there is damaged.
-            self._folder.create(key, content)
-        return name
-
-    def _read(self, model: str, event: Event, with_grown: bool) -> tuple[Version, Tree]:
+    def read(self, model: str, event: Event, with_grown: bool) -> tuple[Version, Tree]:
         key, number = f"versions/{event['file']}", event["version"]
-        stored, fault = self._folder.read(key), "it fails its checksum"
+        stored, fault = self.files.read(key), "it fails its checksum"
         if stored is None:
-            self.locate(self.existing(model), number)  # It may have been deleted this instant.
+            self.require_presence()
+            self.existing(model).locate(number)  # It may have been deleted this instant.
             fault = "its file is missing"
         elif checksum(stored) == event["file"]:
             try:
@@ -159,6 +107,77 @@ class Store:
             f"Version {number} of {shown(model)} is damaged: {fault}. Restore {key} in the store "
             "from a backup, or use another version.",
         )
+
+    def publish(self, model: str, version: Version, grown: Tree, job: str | None) -> Version:
+        history = self.history(model)
+        file = self._put("versions", pack(version, grown))
+        summary = {name: version.facts[name] for name in _SUMMARY}
+        event = {"event": "publish", "file": file, "job": job, "summary": summary}
+        published = history.append(lambda: event | {"version": history.last_number + 1})
+        assert published
+        return replace(version, name=model, number=published["version"])
+
+    def published_by(self, job: str, model: str) -> Version | None:
+        events = (event for event in self.history(model).versions() if event["job"] == job)
+        return next((self.load(model, event) for event in events), None)
+
+    def delete(self, model: str, number: int) -> None:
+        history = self.existing(model)
+        file = history.locate(number)["file"]
+
+        def deletion() -> Event:
+            history.locate(number)
+            if aliases := [name for name, at in history.aliases().items() if at == number]:
+                raise Problem(
+                    "version_in_use",
+                    f"Version {number} is {listed(aliases)}. Move or remove the alias first.",
+                )
+            return {"event": "delete", "version": number, "file": file}
+
+        history.append(deletion)
+        self.files.remove(f"versions/{file}")
+
+    def keep_table(self, table: Table) -> str:
+        return self._put("datasets", table.to_bytes())
+
+    def datasets(self) -> list[str]:
+        self.require_presence()
+        return self.files.list("datasets")
+
+    def has_table(self, dataset: str) -> bool:
+        is_id = re.fullmatch("[0-9a-f]{64}", dataset)
+        return bool(is_id) and self.files.exists(f"datasets/{dataset}")
+
+    def table(self, dataset: str) -> Table:
+        stored = self.files.read(f"datasets/{dataset}") if self.has_table(dataset) else None
+        if stored is None:
+            raise self._no_table(dataset)
+        if checksum(stored) != dataset:
+            raise Problem(
+                "damaged_dataset",
+                f"The dataset {dataset} fails its checksum. Restore it from a backup, or send "
+                "the same table again.",
+            )
+        return from_bytes(stored)
+
+    def delete_table(self, dataset: str) -> None:
+        if not self.has_table(dataset):
+            raise self._no_table(dataset)
+        self.files.remove(f"datasets/{dataset}")
+
+    def _no_table(self, dataset: str) -> Problem:
+        self.require_presence()
+        return Problem(
+            "dataset_not_found",
+            f"The store has no dataset {shown(dataset)}. GET /datasets lists them.",
+        )
+
+    def _put(self, kind: str, content: bytes) -> str:
+        key = f"{kind}/{(name := checksum(content))}"
+        while not self.files.create(key, content) and (there := self.files.read(key)) != content:
+            if there is not None:  # The copy that was there is damaged.
+                self.files.remove(key)
+        return name
 
 
 def checksum(content: bytes) -> str:

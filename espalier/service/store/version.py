@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -52,6 +52,22 @@ class Version:
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.model.schema, self.model.router.features.tolist())
+
+    @cached_property
+    def heading(self) -> dict[str, Any]:
+        """How every answer about this version begins."""
+        named, classes = {"model": self.name, "version": self.number}, self.facts["classes"]
+        return named | ({"classes": classes} if classes else {})
+
+    @cached_property
+    def cells_per_row(self) -> int:
+        """What scoring one row takes, and gives."""
+        return len(self.model.router.features) + self.model.schema.width
+
+    def made_ready(self) -> Self:
+        """Compile now what the first request would otherwise wait for."""
+        _ = self.encoder, self.model.predictions
+        return self
 
     def described(self) -> dict[str, Any]:
         return {"model": self.name, "version": self.number, **self.facts}

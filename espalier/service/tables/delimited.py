@@ -15,6 +15,7 @@ import orjson
 import polars as pl
 
 from espalier.engine.arrays import Floats, Ints
+from espalier.service.limits import check_cells
 from espalier.service.problems import MAX_LISTED, Fault, Notice, Problem, counted, shown
 from espalier.service.tables.table import (
     CURL_HINT,
@@ -102,6 +103,7 @@ def read_delimited(body: bytes, charset: str = "utf-8", separators: str = SEPARA
     schema = {str(place): pl.String for place in range(len(names))}
     frames = [pl.DataFrame(schema=schema)]
     while chunk := list(islice(rows, max(256, _CELLS_AT_ONCE // len(names)))):
+        check_cells(len(records.lines) - 1, len(names))
         frames.append(pl.DataFrame(chunk, schema=schema, orient="row"))
     table = TextTable(names, pl.concat(frames, rechunk=True), np.array(records.lines[1:], np.int64))
     table.notices = records.notices()

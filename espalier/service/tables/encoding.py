@@ -1,17 +1,29 @@
 """Reading a table by the features that a model already has."""
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from espalier.engine.arrays import Flags, Floats, Ints
+from espalier.engine.ranges import columns_outside
 from espalier.engine.schema import Feature, Schema
 from espalier.service.problems import Fault, Notice, Problem, counted, listed, nearest, shown
-from espalier.service.tables.cells import level_key
+from espalier.service.tables.cells import GAPS, Kind, cell_text, level_key, read_cell
 from espalier.service.tables.json_rows import JsonCells, ObjectRows
+from espalier.service.tables.picking import Picker
 from espalier.service.tables.reading import Reading
-from espalier.service.tables.table import Absent, Column, Names, Table
+from espalier.service.tables.table import (
+    DOUBTFUL,
+    EXACT_INTEGERS,
+    Absent,
+    Cell,
+    Column,
+    Names,
+    Table,
+    Wanted,
+)
 
 
 class Encoded(NamedTuple):
@@ -30,6 +42,9 @@ class Encoder:
             *taken,
         }
         self._levels = {each.name: Names(each.levels, level_key) for each in self._features}
+        self._wanted = [Wanted(each.name, _converter(each)) for each in self._features]
+        self._ranges = np.array([*map(_plain_range, self._features)]).reshape(-1, 2).T.copy()
+        self.picker = Picker(self._wanted)
 
     def encode(
         self,
@@ -38,23 +53,36 @@ class Encoder:
         strict: Collection[str] = (),
         rows: Ints | None = None,
     ) -> Encoded:
-        rows = np.arange(len(table)) if rows is None else rows
-        encoded = Encoded(np.empty((len(self._features), len(rows))), [], {})
-        for feature, values in zip(self._features, encoded.values, strict=True):
-            column = self._find(table, feature.name, absent, encoded.notices).take(rows)
+        """Columns that hold nothing to remark on skip the rules, where the format allows."""
+        plain, size = None, len(table) if rows is None else len(rows)
+        if rows is None and size:
+            plain = table.plain(self._wanted)
+        encoded = Encoded(np.empty((len(self._wanted), size)) if plain is None else plain.T, [], {})
+        doubtful = (
+            range(len(self._wanted)) if plain is None else columns_outside(plain, self._ranges)
+        )
+        for place in doubtful:
+            feature = self._features[place]
+            column = self._find(table, feature.name, absent, encoded.notices)
+            column = column if rows is None else column.take(rows)
             reading = Reading(column, feature.missing_values, absent)
-            if feature.type == "category":
-                values[:], is_unseen = reading.levels(self._levels[feature.name])
-                if is_unseen.any():
-                    _report_unseen(reading, feature, is_unseen, strict, encoded)
-                continue
-            is_date = feature.type == "date"
-            values[:] = reading.dates() if is_date else reading.numbers(encoded.notices)
-            if feature.low is None or feature.high is None:
-                continue
-            if (outside := (values < feature.low) | (values > feature.high)).any():
-                encoded.notices.append(_outside(column, feature, outside, strict))
+            encoded.values[place] = self._read(reading, feature, strict, encoded)
         return encoded
+
+    def _read(
+        self, reading: Reading, feature: Feature, strict: Collection[str], encoded: Encoded
+    ) -> Floats:
+        if feature.type == "category":
+            values, is_unseen = reading.levels(self._levels[feature.name])
+            if is_unseen.any():
+                _report_unseen(reading, feature, is_unseen, strict, encoded)
+            return values
+        values = reading.dates() if feature.type == "date" else reading.numbers(encoded.notices)
+        if feature.low is not None and feature.high is not None:
+            outside = (values < feature.low) | (values > feature.high)
+            if outside.any():
+                encoded.notices.append(_outside(reading.column, feature, outside, strict))
+        return values
 
     def _find(
         self, table: Table, name: str, absent: Absent | None, notices: list[Notice]
@@ -80,6 +108,35 @@ class Encoder:
         similar = nearest(name, (other for other in names if other not in self._all_names))
         hint = "" if similar is None else f" It has {shown(similar)}: is that a misspelling?"
         return Problem("missing_feature", f"{holder} has no {shown(name)}.{hint} {remedy}", faults)
+
+
+def _converter(feature: Feature) -> Callable[[Cell], float] | None:
+    """One cell's value, where it would be read so without a warning."""
+    declared = feature.missing_values
+    if feature.type == "category":
+        levels = enumerate(feature.levels)
+        known = {level: float(at) for at, level in levels if level_key(level) not in declared}
+        known[""] = math.nan
+        return lambda cell: (
+            DOUBTFUL if type(cell) is float else known.get(cell_text(cell), DOUBTFUL)
+        )
+    if feature.type == "number" and not declared:
+        return None
+    plain = Kind.DATE if feature.type == "date" else Kind.NUMBER
+    gaps = {value for _, value in map(read_cell, declared)}
+
+    def convert(cell: Cell) -> float:
+        kind, value = read_cell(cell, declared)
+        return value if kind in GAPS or (kind == plain and value not in gaps) else DOUBTFUL
+
+    return convert
+
+
+def _plain_range(feature: Feature) -> tuple[float, float]:
+    largest = EXACT_INTEGERS - 1
+    if feature.low is None or feature.high is None:
+        return -largest, largest
+    return max(feature.low, -largest), min(feature.high, largest)
 
 
 def _report_unseen(

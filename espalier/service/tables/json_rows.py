@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+import msgspec
 import numpy as np
 import orjson
 
@@ -51,7 +52,7 @@ class JsonCells:
         return [cell for _, cell in seen], np.array(codes, np.int64)
 
 
-def _column(name: str, cells: list[Any]) -> Column:
+def json_column(name: str, cells: list[Any]) -> Column:
     kinds, absent = set(map(type, cells)), None
     if kinds & {list, dict}:
         message = "A cell must be text, a number, true, false or null."
@@ -79,19 +80,19 @@ class ObjectRows(Table):
         return list(dict.fromkeys(chain.from_iterable(self.rows)))
 
     def column(self, name: str) -> Column:
-        return _column(name, [row.get(name, _LACKING) for row in self.rows])
+        return json_column(name, [row.get(name, _LACKING) for row in self.rows])
 
     def find(self, name: str, taken: Collection[str] = ()) -> Column:
         """Each row is matched on its own, so that it scores the same in any batch."""
         try:
-            return _column(name, list(map(itemgetter(name), self.rows)))
+            return json_column(name, list(map(itemgetter(name), self.rows)))
         except KeyError:
             keys = {names: Names(names).match(name, taken) for names in set(self._shapes)}
             matched = zip(self.rows, self._shapes, strict=True)
             cells = [
                 _LACKING if (key := keys[names]) is None else row[key] for row, names in matched
             ]
-            return _column(name, cells)
+            return json_column(name, cells)
 
     @cached_property
     def _shapes(self) -> list[tuple[str, ...]]:
@@ -134,7 +135,7 @@ class ArrayRows(Table):
         return ArrayRows(self.rows, list(columns))
 
     def column(self, name: str) -> Column:
-        return _column(name, list(map(itemgetter(self._names.position[name]), self.rows)))
+        return json_column(name, list(map(itemgetter(self._names.position[name]), self.rows)))
 
     def to_bytes(self) -> bytes:
         return _dump({"rows": self.rows, "columns": self._columns if self.is_named else None})
@@ -149,7 +150,7 @@ def _dump(table: dict[str, Any]) -> bytes:
         ) from None
 
 
-def read_rows(rows: Any, columns: Any) -> Table:
+def read_rows(rows: Any, columns: Sequence[str] | None) -> Table:
     kinds = set(map(type, rows)) if isinstance(rows, list) else {None}
     if columns is None and kinds <= {dict}:
         return ObjectRows(rows)
@@ -157,6 +158,37 @@ def read_rows(rows: Any, columns: Any) -> Table:
         raise Problem("conflicting_options", "These rows are objects, so leave out columns.")
     if not kinds <= {list}:
         raise Problem("invalid_body", f"rows must be a list of objects or of arrays. {_SHAPES}")
-    if columns is not None and (not isinstance(columns, list) or set(map(type, columns)) - {str}):
+    return ArrayRows(rows, None if columns is None else list(columns))
+
+
+class UnreadRows(NamedTuple):
+    """Scoring may need only a few of the cells, so rows stay text until the model is known."""
+
+    text: msgspec.Raw
+    columns: tuple[str, ...] | None
+
+    def read(self) -> Table:
+        return read_rows(read_json(memoryview(self.text)), self.columns)
+
+
+def check_columns(columns: Any) -> tuple[str, ...] | None:
+    if columns is None:
+        return None
+    if not isinstance(columns, list) or set(map(type, columns)) - {str}:
         raise Problem("invalid_body", f"columns must be a list of names. {_SHAPES}")
-    return ArrayRows(rows, columns)
+    check_names(columns)
+    return tuple(columns)
+
+
+def read_json(text: bytes | memoryview) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise invalid_json(error.msg) from None
+
+
+def invalid_json(cause: object) -> Problem:
+    return Problem(
+        "invalid_json",
+        f"The body is not JSON: {cause}. JSON has no NaN or Infinity: send null for a gap.",
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from espalier.engine.arrays import Floats, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.schema import Feature, Label, Schema, Target, Task
+from espalier.service.limits import check_cells
 from espalier.service.problems import Notice, Problem, counted, listed, shown
 from espalier.service.tables.cells import GAPS, cell_text, level_key
 from espalier.service.tables.encoding import Encoder
@@ -16,8 +17,6 @@ from espalier.service.tables.features import infer_type, is_identifier, learn_fe
 from espalier.service.tables.reading import Reading
 from espalier.service.tables.table import Absent, Column, Table, check_names
 from espalier.service.tables.targets import learn_target, read_target, read_weights
-
-MAX_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,7 @@ class Labelled(NamedTuple):
 
 def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     check_names(table.names)
-    if len(table) * len(roles.features) > MAX_CELLS:
-        raise Problem(
-            "too_many_cells",
-            f"{len(table):,} rows of {len(roles.features):,} features, held as a dense table, pass "
-            f"the limit of {MAX_CELLS:,} cells. Send fewer rows, or name fewer features.",
-        )
+    check_cells(len(table), len(roles.features), "Held densely, the table")
     notices = list(table.notices)
     weight = None if roles.weight is None else table.column(roles.weight)
     readings = _weighty_targets([table.column(name) for name in roles.targets], weight, roles)

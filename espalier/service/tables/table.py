@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Literal, Protocol, Self
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from espalier.engine.arrays import Flags, Floats, Ints
+from espalier.service.limits import limits, stated
 from espalier.service.problems import (
     MAX_LISTED,
     Fault,
@@ -24,8 +25,13 @@ Cell = str | int | float | bool | None
 Absent = Literal["missing", "zero"]
 
 CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the line ends."
-MAX_COLUMNS = 10_000
 EXACT_INTEGERS = 2.0**53
+DOUBTFUL = float("inf")
+
+
+class Wanted(NamedTuple):
+    name: str
+    convert: Callable[[Cell], float] | None  # None where a number stands for itself.
 
 
 class Cells(Protocol):
@@ -93,6 +99,7 @@ class Column:
 class Table(ABC):
     notices: Sequence[Notice] = ()
     is_named = True  # False for arrays that came without `columns`.
+    packed_bytes = 0  # What is still to be unpacked.
 
     @property
     @abstractmethod
@@ -107,6 +114,10 @@ class Table(ABC):
 
     @abstractmethod
     def to_bytes(self) -> bytes: ...
+
+    def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
+        """[row, wanted], if the format can give that at once. A cell may be left `DOUBTFUL`."""
+        return None
 
     @cached_property
     def _names(self) -> "Names":
@@ -153,10 +164,10 @@ class Names:
 
 
 def check_names(names: Sequence[str], hint: str = "") -> None:
-    if len(names) > MAX_COLUMNS:
+    if len(names) > limits().max_columns:
         raise Problem(
             "too_many_columns",
-            f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"The table has {len(names):,} columns, and {stated('max_columns')}. "
             + (hint or "Send only those that the model should use."),
         )
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -4,13 +4,13 @@ import numpy as np
 
 from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.schema import Label, Target, Task, label_text
+from espalier.service.limits import limits, stated
 from espalier.service.problems import Notice, Problem, listed, shown
 from espalier.service.tables.cells import GAPS, NUMBERS, Kind, cell_text, level_key, read_cell
 from espalier.service.tables.features import infer_type, learn_levels
 from espalier.service.tables.reading import Reading
 from espalier.service.tables.table import Cell, Names
 
-MAX_CLASSES = 1000
 _FEW_INTEGERS = 20
 # Within these, no sum of squares, nor of their squares, leaves the range of float64.
 _LARGEST_TARGET, _LARGEST_WEIGHT = 1e50, 1e30
@@ -63,11 +63,11 @@ def _learn_classes(reading: Reading, notices: list[Notice]) -> tuple[Label, ...]
         classes = {level == "true" for level in levels} if is_flag else set(levels)
         if column.cells.typed and str in kinds:
             classes = set(map(cell_text, cells))
-    if len(classes) > MAX_CLASSES:
+    if len(classes) > limits().max_classes:
         raise Problem(
             "too_many_classes",
-            f"The target {shown(column.name)} has {len(classes):,} classes, and the limit is "
-            f"{MAX_CLASSES:,}. Check that it is the right column, or merge the rare classes.",
+            f"The target {shown(column.name)} has {len(classes):,} classes, and "
+            f"{stated('max_classes')}. Check that it is the right column, or merge rare classes.",
         )
     return tuple(sorted(classes))
 

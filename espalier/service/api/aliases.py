@@ -1,0 +1,63 @@
+"""The routes that promote a version and roll it back."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Response
+from pydantic import AfterValidator
+
+from espalier.service.api import answers
+from espalier.service.api.bodies import submission_of
+from espalier.service.api.call import ThisCall
+from espalier.service.api.openapi import body_of
+from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name
+from espalier.service.api.replies import json_reply
+from espalier.service.operations import aliases
+from espalier.service.options import ALIAS_PATTERN, AliasOptions, MoveOptions, Options
+from espalier.service.problems import Problem
+from espalier.service.submission import example_of, parse
+
+router = APIRouter(prefix="/models/{model}/aliases/{alias}", tags=["Aliases"])
+
+Alias = Annotated[
+    str, Path(pattern=ALIAS_PATTERN, examples=["champion"]), AfterValidator(str.lower)
+]
+
+
+def _options(kind: type[Options]) -> Any:
+    async def read(call: ThisCall) -> Options:
+        options, table = parse(await submission_of(call), kind)
+        if table is not None:
+            raise Problem("invalid_body", f"An alias takes no table. {example_of(kind)}")
+        return options
+
+    return Depends(read)
+
+
+Move = Annotated[MoveOptions, _options(MoveOptions)]
+Guard = Annotated[AliasOptions, _options(AliasOptions)]
+
+
+@router.put("", response_model=answers.MovedAlias, openapi_extra=body_of(MoveOptions, False))
+def move_alias(call: ThisCall, model: Name, alias: Alias, options: Move) -> Response:
+    """Point an alias at a version, once that has been loaded and checked."""
+    return json_reply(aliases.move(call.services.store, model, alias, options, call.caller))
+
+
+@router.get("", response_model=answers.Alias, dependencies=NO_OTHER_OPTIONS)
+def get_alias(call: ThisCall, model: Name, alias: Alias) -> Response:
+    """Where an alias stands, and every move that took it there."""
+    return json_reply(aliases.describe(call.services.store, model, alias))
+
+
+@router.delete("", status_code=204, openapi_extra=body_of(AliasOptions, False))
+def remove_alias(call: ThisCall, model: Name, alias: Alias, options: Guard) -> None:
+    """Remove an alias. Its history stays."""
+    aliases.remove(call.services.store, model, alias, options, call.caller)
+
+
+@router.post(
+    "/rollback", response_model=answers.MovedAlias, openapi_extra=body_of(AliasOptions, False)
+)
+def roll_back_alias(call: ThisCall, model: Name, alias: Alias, options: Guard) -> Response:
+    """Undo the last move that has not been undone."""
+    return json_reply(aliases.roll_back(call.services.store, model, alias, options, call.caller))

@@ -1,0 +1,41 @@
+"""The routes for stored tables."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Response
+
+from espalier.service.api import answers
+from espalier.service.api.call import ThisCall
+from espalier.service.api.jobs import as_job, run_job
+from espalier.service.api.parameters import NO_OTHER_OPTIONS, After, Limit
+from espalier.service.api.replies import json_reply
+from espalier.service.operations import datasets
+from espalier.service.options import DatasetOptions
+
+router = APIRouter(prefix="/datasets", tags=["Datasets"])
+
+Id = Annotated[str, Path(alias="id")]
+
+
+@router.post("", **as_job(DatasetOptions, answers.Dataset))
+async def store_dataset(call: ThisCall) -> Response:
+    """Store a table, so that other requests can name it as `dataset`."""
+    return await run_job("dataset", call)
+
+
+@router.get("", response_model=answers.Datasets, dependencies=NO_OTHER_OPTIONS)
+def list_datasets(call: ThisCall, after: After = "", limit: Limit = 100) -> Response:
+    """The ids of the stored tables, those that training kept among them."""
+    return json_reply(datasets.list_datasets(call.services.store, after, limit))
+
+
+@router.get("/{id}", response_model=answers.Dataset, dependencies=NO_OTHER_OPTIONS)
+def get_dataset(call: ThisCall, dataset: Id) -> Response:
+    """A table's size, and the type that training would infer for each column."""
+    return json_reply(datasets.describe(call.services.store, dataset))
+
+
+@router.delete("/{id}", status_code=204, dependencies=NO_OTHER_OPTIONS)
+def delete_dataset(call: ThisCall, dataset: Id) -> None:
+    """Erase a table. Versions that were trained on it still serve."""
+    call.services.store.delete_table(dataset)

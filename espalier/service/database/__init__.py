@@ -1,0 +1,1 @@
+"""What servers share that changes too often for the store."""

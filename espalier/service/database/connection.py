@@ -1,0 +1,107 @@
+"""The SQL database: SQLite on one host, PostgreSQL for several."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import sqlalchemy as sql
+
+from espalier.service.database.locks import AdvisoryLocks, FileLocks, Locks
+from espalier.service.database.schema import migrate
+from espalier.service.problems import Problem
+
+Result = TypeVar("Result")
+
+_MIGRATION_LOCK = 0x657370616C696572  # "espalier". A server's number is always lower.
+_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
+
+
+class Database:
+    """One thread makes every call, so a database that hangs holds up nothing else."""
+
+    def __init__(self, url: str) -> None:
+        self._engine, self._thread = engine_for(url), ThreadPoolExecutor(1)
+        self._locks: Locks | None = None
+        self.server = secrets.randbits(60)  # This process, for as long as it holds that lock.
+
+    async def run(self, work: Callable[[sql.Connection], Result]) -> Result:
+        """In one transaction, which goes ahead even if the caller stops waiting."""
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._transact, work)))
+
+    def is_alive(self, server: int, connection: sql.Connection) -> bool:
+        assert self._locks
+        return server == self.server or self._locks.is_held_by_another(server, connection)
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
+    def _transact(self, work: Callable[[sql.Connection], Result]) -> Result:
+        with _as_problem():
+            self._join()
+            with self._engine.begin() as connection:
+                return work(connection)
+
+    def _join(self) -> None:
+        """On first use, and again once a lost connection has taken the lock with it."""
+        if self._locks is not None:
+            try:
+                self._locks.hold(self.server)
+                return
+            except sql.exc.SQLAlchemyError:
+                self._locks.close()
+                self._locks = None
+        url = self._engine.url
+        is_file = url.get_backend_name() == "sqlite"
+        locks = FileLocks(f"{url.database}-locks") if is_file else AdvisoryLocks(self._engine)
+        try:
+            locks.hold(_MIGRATION_LOCK)
+            with self._engine.begin() as connection:
+                if is_file:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                migrate(connection)
+            locks.release(_MIGRATION_LOCK)
+            locks.hold(self.server)
+        except Exception:
+            locks.close()
+            raise
+        self._locks = locks
+
+
+def engine_for(text: str) -> sql.Engine:
+    """Connects to nothing yet. Messages leave out the URL, which may hold a password."""
+    try:
+        url = sql.make_url(text)
+    except (sql.exc.ArgumentError, ValueError):
+        url = sql.URL.create("")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return sql.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise ValueError("the database must be sqlite:///path or postgresql://user@host/name")
+    patience = {"connect_timeout": "5", "tcp_user_timeout": "15000"}
+    url = url.set(drivername="postgresql+psycopg", query=patience | dict(url.query))
+    try:
+        return sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+    except ImportError:
+        raise ValueError("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from None
+
+
+@contextmanager
+def _as_problem() -> Iterator[None]:
+    try:
+        yield
+    except sql.exc.IntegrityError:
+        raise
+    except sql.exc.DBAPIError as error:
+        cause = error.orig
+        if getattr(cause, "sqlite_errorname", getattr(cause, "sqlstate", None)) in _DISK_FULL:
+            raise Problem(
+                "store_full",
+                "The database's disk is full. Free some space, and send the request again.",
+            ) from None
+        reason = str(cause).partition("\n")[0]
+        raise Problem(
+            "database_unavailable", f"The database failed: {reason}. Check that it is up."
+        ) from None

@@ -1,0 +1,63 @@
+"""What a training process does with an order."""
+
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from typing import Any, NoReturn
+
+from espalier.engine.threads import Threads
+from espalier.service.failures import problem_of
+from espalier.service.jobs.messages import OPTIONS, Commit, Operation, Order, Report, result_of
+from espalier.service.operations import datasets
+from espalier.service.operations.progress import Progress
+from espalier.service.operations.prune import prune
+from espalier.service.operations.revise import revise
+from espalier.service.operations.train import train
+from espalier.service.settings import Settings
+from espalier.service.store.store import Store
+from espalier.service.store.version import Version
+from espalier.service.submission import Submission, parse
+
+_OPERATIONS: dict[Operation, Callable[..., Version | dict[str, Any]]] = {
+    "train": train,
+    "prune": prune,
+    "revise": revise,
+    "dataset": datasets.keep,
+}
+
+
+class _Reporter(Progress):
+    def __init__(self, job: str, channel: Connection) -> None:
+        super().__init__()
+        self.job, self._channel, self._lock = job, channel, threading.Lock()
+
+    def report(self, stage: str, share: float) -> None:
+        with self._lock:
+            self._channel.send(Report(stage, share))
+
+    def commit(self, model: str | None) -> None:
+        self._channel.send(Commit(model))
+        self._channel.recv()
+
+
+def carry_out_orders(channel: Connection, settings: Settings) -> NoReturn:
+    store = Store(settings.store)
+    while True:
+        order: Order = channel.recv()
+        try:
+            channel.send(result_of(_carry_out(order, channel, store, settings.threads)))
+        except Exception as error:
+            channel.send(problem_of(error, order.request_id))
+
+
+def _carry_out(order: Order, channel: Connection, store: Store, threads: int) -> dict[str, Any]:
+    progress = _Reporter(order.job, channel)
+    with open(recv_handle(channel), "rb") as body, progress.stage("read"):
+        body.seek(0)
+        options, source = parse(
+            Submission(body.read(), order.content_type, order.query), OPTIONS[order.operation]
+        )
+    with Threads(threads) as pool:
+        made = _OPERATIONS[order.operation](store, options, source, pool, progress)
+    return made.described() if isinstance(made, Version) else made

@@ -1,0 +1,51 @@
+"""Tables that are stored to be used by id."""
+
+from typing import Any
+
+from espalier.engine.threads import Threads
+from espalier.service.limits import check_cells
+from espalier.service.operations.progress import Progress
+from espalier.service.operations.sources import require_table
+from espalier.service.options import DatasetOptions
+from espalier.service.problems import Notice, Problem
+from espalier.service.store.store import Store
+from espalier.service.submission import TableSource
+from espalier.service.tables.features import infer_type
+from espalier.service.tables.reading import Reading
+from espalier.service.tables.table import CURL_HINT, Table, check_names
+
+
+def keep(
+    store: Store, options: DatasetOptions, source: TableSource, _: Threads, progress: Progress
+) -> dict[str, Any]:
+    with progress.stage("read"):
+        table = require_table(source, store, options)
+        if not len(table):
+            raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
+        check_names(table.names)
+        check_cells(len(table), len(table.names))
+        summary = _summary(table)
+    progress.commit(None)
+    return {"dataset": store.keep_table(table), **summary}
+
+
+def describe(store: Store, dataset: str) -> dict[str, Any]:
+    return {"dataset": dataset, **_summary(store.table(dataset))}
+
+
+def list_datasets(store: Store, after: str, limit: int) -> dict[str, Any]:
+    ids = [each for each in store.datasets() if each > after]
+    following = ids[limit - 1] if len(ids) > limit else None
+    return {"datasets": [{"dataset": each} for each in ids[:limit]], "next": following}
+
+
+def _summary(table: Table) -> dict[str, Any]:
+    columns, notices = [], list(table.notices)
+    for name in table.names:
+        try:
+            kind = infer_type(Reading(table.column(name)), notices)
+        except Problem as problem:  # Training may yet ignore this column, or be told its type.
+            kind = None
+            notices.append(Notice(code=problem.code, message=problem.detail, column=name))
+        columns.append({"name": name, "type": kind})
+    return {"rows": len(table), "columns": columns, "warnings": notices}

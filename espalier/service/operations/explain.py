@@ -1,0 +1,119 @@
+"""The path and the rule behind each prediction."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import orjson
+
+from espalier.engine.explanation.conditions import Step, conditions_of, path_to
+from espalier.engine.explanation.wording import Via, step_text, wording_of
+from espalier.engine.model import Model
+from espalier.service.limits import limits, stated
+from espalier.service.operations.describe import condition_entry, leaf_entry
+from espalier.service.operations.score import Routed
+from espalier.service.problems import Problem
+from espalier.service.store.cache import REMEMBERED_STEPS
+from espalier.service.store.version import Version
+
+Entry = dict[str, Any]
+
+
+class _PlainStep(NamedTuple):
+    column: int
+    entry: Entry
+    decode: Callable[[float], Any]
+    wording: Callable[[Any], str]
+
+
+class _Leaves(dict[int, tuple[Entry, list[_PlainStep]]]):
+    """Rows that reach a leaf without meeting a gap share its rule, and most of each step."""
+
+    steps = 0
+
+
+_known: WeakKeyDictionary[Version, _Leaves] = WeakKeyDictionary()
+
+
+def check_rows_to_explain(rows: int) -> None:
+    if rows > limits().max_explained_rows:
+        raise Problem(
+            "too_many_rows",
+            f"There are {rows:,} rows to explain, and {stated('max_explained_rows')}. Send fewer "
+            "at a time.",
+        )
+
+
+def explanations(routed: Routed) -> Entry:
+    version, model, leaves = routed.version, routed.version.model, routed.leaves
+    most = limits().max_explained_steps
+    if len(leaves) * model.tree.depth > most and (steps := model.tree.depths[leaves].sum()) > most:
+        raise Problem(
+            "too_many_rows",
+            f"These paths have {steps:,} steps in all, and {stated('max_explained_steps')}. "
+            "Explain fewer rows at a time.",
+        )
+    known, entries = _known.setdefault(version, _Leaves()), []
+    for row, leaf in enumerate(leaves.tolist()):
+        values = routed.encoded.values[:, row].tolist()
+        entry, plain_steps = known.get(leaf) or _learn(known, model, leaf)
+        path = []
+        for column, common, decode, wording in plain_steps:
+            if (observed := decode(values[column])) is None:
+                entries.append(_with_gaps(routed, row, leaf, values))
+                break
+            path.append({**common, "observed": observed, "text": wording(observed)})
+        else:
+            entries.append({**entry, "path": path})
+    return {**version.heading, "warnings": routed.notices, "explanations": entries}
+
+
+def _learn(known: _Leaves, model: Model, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+    steps, region = path_to(leaf, model.tree, model.schema)
+    entry = leaf_entry(model, leaf, conditions_of(region, model.schema))
+    entry["conditions"] = orjson.Fragment(orjson.dumps(entry["conditions"]))
+    columns = model.router.features.searchsorted([step.feature for step in steps]).tolist()
+    plain_steps = [
+        _PlainStep(
+            column,
+            _step_entry(model, step, None, "value"),
+            step.condition.feature.decode,
+            wording_of(step.condition),
+        )
+        for column, step in zip(columns, steps, strict=True)
+    ]
+    if known.steps > REMEMBERED_STEPS:
+        known.clear()
+        known.steps = 0
+    known[leaf], known.steps = (entry, plain_steps), known.steps + len(steps)
+    return entry, plain_steps
+
+
+def _with_gaps(routed: Routed, row: int, leaf: int, line: list[float]) -> Entry:
+    model, schema = routed.version.model, routed.version.model.schema
+    values = dict(zip(model.router.features.tolist(), line, strict=True))
+    steps, region = path_to(leaf, model.tree, schema, values)
+    gaps = {schema.features[each].name for each in region if values[each] != values[each]}
+    path = []
+    for step in steps:
+        observed = step.condition.feature.decode(values[step.feature])
+        unseen = routed.encoded.unseen.get((step.condition.feature.name, row))
+        via: Via = "surrogate" if step.surrogate else "missing" if step.saw_gaps else "majority"
+        via = via if observed is None else "value"
+        entry = _step_entry(model, step, observed, via)
+        entry["text"] = step_text(step.condition, observed, via, unseen)
+        if unseen is not None:
+            entry["unseen"] = unseen
+        if step.surrogate:
+            feature, condition = step.surrogate
+            seen = condition.feature.decode(values[feature])
+            entry["surrogate"] = condition_entry(condition)
+            entry["surrogate"] |= {"or_missing": False, "observed": seen}
+            entry["text"] += f", so a surrogate decides: {step_text(condition, seen, 'value')}"
+        path.append(entry)
+    return leaf_entry(model, leaf, conditions_of(region, schema), gaps) | {"path": path}
+
+
+def _step_entry(model: Model, step: Step, observed: str | float | None, via: Via) -> Entry:
+    node = int(model.tree.ids[step.node])
+    return {"node": node, **condition_entry(step.condition), "observed": observed, "via": via}

@@ -1,0 +1,127 @@
+"""Arrow's stream and file formats, measured before they are unpacked.
+
+A few compressed bytes can stand for terabytes, and pyarrow allocates whatever a message asks for
+without showing its header. So the sizes are read here, from the header's FlatBuffer.
+"""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from espalier.service.limits import check_cells, limits, stated
+from espalier.service.problems import Problem
+from espalier.service.tables.arrow import ArrowTable
+
+_MAGIC = b"ARROW1\0\0"
+_OLD_COMPRESSION = b"ARROW:experimental_compression"
+_BYTES_PER_ARRAY = 500  # What one column of one batch costs to hold, however few its rows.
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+# Fields by their place in Arrow's Message.fbs.
+_HEADER, _DICTIONARY_DATA, _LENGTH, _BUFFERS, _COMPRESSION = 2, 1, 0, 2, 3
+
+
+def read_arrow(body: bytes) -> ArrowTable:
+    stream = pa.py_buffer(body)[len(_MAGIC) if body.startswith(_MAGIC) else 0 :]
+    with _as_problem():
+        source, rows, size = pa.BufferReader(stream), 0, 0
+        messages = pa.ipc.MessageReader.open_stream(source)
+        names = pa.ipc.read_schema(next(messages)).names
+        for message in messages:
+            length, unpacked = _measure(message)
+            rows += length if message.type == "record batch" else 0
+            size += unpacked + _BYTES_PER_ARRAY * len(names)
+            check_cells(max(rows, length), len(names))
+            _check_size(size)
+        if source.tell() < len(stream) and not body.startswith(_MAGIC):
+            raise ValueError("more follows the end of the stream")
+    return ArrowTable(names, rows, partial(_unpack, stream), size)
+
+
+def _measure(message: pa.ipc.Message) -> tuple[int, int]:
+    """The rows of a batch or the entries of a dictionary, and its bytes once unpacked."""
+    header, body = message.metadata.to_pybytes(), message.body
+    if message.type not in ("record batch", "dictionary") or _OLD_COMPRESSION in header:
+        raise ValueError(f"it holds a {message.type} that is out of place or out of date")
+    batch = _follow(header, _field(header, _follow(header, 0), _HEADER))
+    if message.type == "dictionary":
+        batch = _follow(header, _field(header, batch, _DICTIONARY_DATA))
+    length = _read("<Q", header, at) if (at := _field(header, batch, _LENGTH)) else 0
+    if not (at := _field(header, batch, _BUFFERS)):
+        return length, 0
+    count = _read("<I", header, vector := _follow(header, at))
+    spans = struct.unpack_from(f"<{2 * count}Q", header, vector + 4)
+    starts, sizes = spans[::2], spans[1::2]
+    if not _field(header, batch, _COMPRESSION):
+        return length, sum(sizes)
+    # A compressed buffer begins with its full size, or with -1 if it was left as it is.
+    pairs = zip(starts, sizes, strict=True)
+    return length, sum(max(size, _read("<q", body, start)) for start, size in pairs if size)
+
+
+def _field(data: bytes, table: int, place: int) -> int:
+    """Where a FlatBuffer table keeps a field, or 0 if it has none."""
+    layout, entry = table - _read("<i", data, table), 4 + 2 * place
+    offset = _read("<H", data, layout + entry) if entry < _read("<H", data, layout) else 0
+    return offset and table + offset
+
+
+def _follow(data: bytes, at: int) -> int:
+    return at + _read("<I", data, at)
+
+
+def _read(code: str, data: bytes, at: int) -> int:
+    return int(struct.unpack_from(code, data, at)[0])
+
+
+def _unpack(stream: pa.Buffer) -> pa.Table:
+    with _as_problem():
+        table = pa.ipc.open_stream(stream, options=_ONE_THREAD).read_all()
+        table.validate()
+        if (pa.string_view() in (kinds := table.schema.types)) or any(map(_has_views, kinds)):
+            _check_size(sum(_text_bytes(chunk) for each in table.columns for chunk in each.chunks))
+        table.validate(full=True)
+    return table
+
+
+def _has_views(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.DictionaryType) and kind.value_type == pa.string_view()
+
+
+def _text_bytes(array: pa.Array) -> int:
+    """Any number of views may show the same bytes."""
+    array = array.dictionary if _has_views(array.type) else array
+    if array.type != pa.string_view() or not len(array):
+        return 0
+    return int(np.frombuffer(array.buffers()[1], "<u4", 4 * len(array))[::4].sum(dtype=np.int64))
+
+
+def _check_size(size: int) -> None:
+    if size > limits().max_file_bytes:
+        raise Problem(
+            "body_too_large",
+            f"The table unpacks to {size:,} bytes or more, and {stated('max_file_bytes')}. Send "
+            "fewer rows at a time, in large record batches.",
+        )
+
+
+@contextmanager
+def _as_problem() -> Iterator[None]:
+    try:
+        yield
+    except (
+        pa.ArrowException,
+        OSError,
+        ValueError,
+        OverflowError,
+        StopIteration,
+        struct.error,
+    ) as e:
+        raise Problem(
+            "invalid_arrow",
+            f"The body is not an Arrow stream or file: {str(e)[:200] or 'it is empty'}. Write it "
+            "with pyarrow.ipc.new_stream, or polars' write_ipc_stream.",
+        ) from None

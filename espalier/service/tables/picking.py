@@ -1,0 +1,103 @@
+"""JSON rows decoded straight into a model's features, with no dictionary for each row.
+
+This takes only rows that have every feature, under its exact name and as a fitting type. Any
+others are read in full, so what a cell means is still decided in one place.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import chain, starmap
+from operator import attrgetter
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from espalier.engine.arrays import Floats
+from espalier.service.tables.json_rows import json_column
+from espalier.service.tables.table import EXACT_INTEGERS, Column, Table, Wanted
+
+_INTEGER = Annotated[int, msgspec.Meta(gt=-int(EXACT_INTEGERS), lt=int(EXACT_INTEGERS))]
+_NUMBER = _INTEGER | float | None
+_ANY_CELL = _INTEGER | float | str | bool | None
+
+Columns = tuple[str, ...] | None
+
+
+class Layout:
+    """How to decode rows that are objects, or else arrays of these columns."""
+
+    def __init__(self, wanted: Sequence[Wanted], columns: Columns) -> None:
+        self.names = [name for name, _ in wanted]
+        self.pack = struct.Struct(f"{len(wanted)}d").pack
+        self.converters = [(at, each.convert) for at, each in enumerate(wanted) if each.convert]
+        kinds = {name: _ANY_CELL if convert else _NUMBER for name, convert in wanted}
+        fields = {name: f"f{place}" for place, name in enumerate(columns or self.names)}
+        if not kinds or kinds.keys() - fields.keys() or len(fields) < len(columns or ()):
+            raise ValueError("the columns must hold each feature once")
+        row = msgspec.defstruct(
+            "Row",
+            [(field, kinds.get(name, msgspec.Raw)) for name, field in fields.items()],
+            rename=None if columns else {field: name for name, field in fields.items()},
+            array_like=bool(columns),
+            forbid_unknown_fields=bool(columns),
+            gc=False,
+        )
+        self.decode = msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
+        self.getters = {name: attrgetter(fields[name]) for name in self.names}
+        self.cells_of: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
+        if list(fields) != self.names:
+            get = attrgetter(*(fields[name] for name in self.names))
+            self.cells_of = get if len(wanted) > 1 else lambda row: (get(row),)
+
+
+class PickedRows(Table):
+    def __init__(self, rows: list[Any], layout: Layout) -> None:
+        self._rows, self._layout = rows, layout
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._layout.names
+
+    def column(self, name: str) -> Column:
+        return json_column(name, list(map(self._layout.getters[name], self._rows)))
+
+    def plain(self, wanted: Sequence[Wanted]) -> Floats:
+        layout, shape = self._layout, (len(self._rows), len(wanted))
+        if not layout.converters:
+            try:
+                packed = bytearray().join(starmap(layout.pack, map(layout.cells_of, self._rows)))
+                return np.ndarray(shape, np.float64, packed)
+            except struct.error:  # There is a gap, which NumPy takes and struct does not.
+                pass
+        cells = list(chain.from_iterable(map(layout.cells_of, self._rows)))
+        for place, convert in layout.converters:
+            cells[place :: len(wanted)] = map(convert, cells[place :: len(wanted)])
+        return np.array(cells, np.float64).reshape(shape)
+
+    def to_bytes(self) -> bytes:
+        raise TypeError("only a whole table can be kept")
+
+
+class Picker:
+    def __init__(self, wanted: Sequence[Wanted]) -> None:
+        self._layout = lru_cache(maxsize=4)(partial(_layout, wanted))
+
+    def pick(self, text: msgspec.Raw, columns: Columns) -> PickedRows | None:
+        if layout := self._layout(columns):
+            try:
+                return PickedRows(layout.decode(text), layout)
+            except (ValueError, RecursionError):
+                pass
+        return None
+
+
+def _layout(wanted: Sequence[Wanted], columns: Columns) -> Layout | None:
+    with suppress(ValueError):  # msgspec also refuses a name that JSON has to escape.
+        return None if columns == () else Layout(wanted, columns)
+    return None
