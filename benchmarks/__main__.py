@@ -12,6 +12,7 @@ SECTIONS = (
     "alpha",
     "surrogates",
     "routing",
+    "serving",
     "start",
     "quality",
     "lookahead",

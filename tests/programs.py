@@ -51,9 +51,8 @@ class Postgres:
         found = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
         self._programs = Path(program("initdb", *found)).resolve().parent
         self._data, self._port = folder / "data", free_port()
-        self._as = (
-            {"user": "nobody", "cwd": folder} if os.geteuid() == 0 else {}
-        )  # It refuses root.
+        # PostgreSQL refuses to run as root.
+        self._as = {"user": "nobody", "cwd": folder} if os.geteuid() == 0 else {}
         self.url = f"postgresql://espalier@127.0.0.1:{self._port}/postgres"
         command = [self._programs / "initdb", "-D", self._data, "-U", "espalier", "-A", "trust"]
         subprocess.run(

@@ -6,9 +6,11 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.server import PENGUINS, Server, checked, codes, rows_of, wait_until
+from tests.tables import ARROW, arrow_bytes
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs Linux's /proc")
 
@@ -106,8 +108,9 @@ def test_the_queue_is_bounded_and_a_killed_job_fails_alone(tmp_path):
 def test_a_job_that_runs_out_of_memory_fails_alone(tmp_path):
     with Server(tmp_path, ESPALIER_MAX_JOB_BYTES="500MiB") as server:
         api = server.api("m")
-        wide = [{f"x{n % 2000}": n, "y": n % 2} for n in range(100_000)]
-        api.train(wide[:2000] + [{"y": 0}] * 100_000, absent="zero", fails="out_of_memory")
+        wide = arrow_bytes({f"x{n}": np.arange(10**6) % 2.0 for n in range(80)}, "zstd")
+        query = {"model": "m", "target": "x0"}
+        checked(api.http.post("/train", params=query, content=wide, headers=ARROW), "out_of_memory")
         assert api.train(ROWS)["version"] == 1
 
 

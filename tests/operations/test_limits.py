@@ -3,6 +3,7 @@ import re
 import socket
 from pathlib import Path
 
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -87,13 +88,13 @@ def test_what_passes_a_limit_is_never_held(tight):
     before, megabyte = peak(), b"0" * 2**20
     for route in ("/predict?model=m", "/train?model=m&target=y"):
         checked(post((megabyte for _ in range(200)), CSV, route), "body_too_large")
-    checked(
-        post(gzip.compress(megabyte * 200), CSV | {"Content-Encoding": "gzip"}), "body_too_large"
-    )
+    zipped = CSV | {"Content-Encoding": "gzip"}
+    checked(post(gzip.compress(megabyte * 200), zipped), "body_too_large")
     checked(post(arrow_bytes({"x": [megabyte.decode() * 200]}, "zstd"), ARROW), "body_too_large")
     checked(post(arrow_bytes({"x": pa.nulls(10**8)}, "lz4"), ARROW), "too_many_cells")
-    one_text = pa.array(["0" * 500_000], pa.string_view()).take([0] * 1000)
-    checked(post(arrow_bytes({"x": one_text}), ARROW), "body_too_large")
+    one_text = pl.DataFrame({"x": ["0" * 500_000]})[[0] * 1000].write_ipc(None).getvalue()
+    assert len(one_text) < 600_000
+    checked(post(one_text, ARROW), "body_too_large")
     assert peak() - before < 50_000
 
 

@@ -82,17 +82,20 @@ def test_only_one_of_many_writers_creates_a_key(cluster, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in cluster.aws.items():
         monkeypatch.setenv(name, value)
-    files, start = open_files("s3://espalier/race"), threading.Barrier(12)
+    files, keys, writers = open_files("s3://espalier/race"), list(map(str, range(20))), range(3)
+    starts = {key: threading.Barrier(len(writers)) for key in keys}
 
     def race(key, writer):
-        start.wait()
+        starts[key].wait()
         return files.create(key, b"%d" % writer)
 
-    with ThreadPoolExecutor(12) as pool:
-        for key in map(str, range(30)):
-            won = list(pool.map(race, [key] * 12, range(12)))
-            assert sum(won) == 1
-            assert files.read(key) == b"%d" % won.index(True)
+    # All the races at once, since SeaweedFS keeps each loser waiting for seconds.
+    with ThreadPoolExecutor(len(keys) * len(writers)) as pool:
+        races = {key: [pool.submit(race, key, each) for each in writers] for key in keys}
+    for key, attempts in races.items():
+        won = [each.result() for each in attempts]
+        assert sum(won) == 1
+        assert files.read(key) == b"%d" % won.index(True)
 
 
 def test_twenty_trainings_of_one_name_at_once_give_twenty_versions(cluster, api):

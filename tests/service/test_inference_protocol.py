@@ -14,7 +14,10 @@ import sys, urllib.request, pandas
 from mlserver.codecs import PandasCodec
 from mlserver.types import InferenceResponse
 
-body = PandasCodec.encode_request(pandas.read_csv(sys.stdin), use_bytes=False).model_dump_json()
+# The codec takes text only as objects, and with no gaps.
+texts = dict.fromkeys(["species", "island", "sex"], object)
+frame = pandas.read_csv(sys.stdin, dtype=texts).fillna({"sex": ""})
+body = PandasCodec.encode_request(frame, use_bytes=False).model_dump_json()
 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 answer = InferenceResponse.model_validate_json(opener.open(sys.argv[1], body.encode()).read())
 print(PandasCodec.decode_response(answer).to_json(orient="values", double_precision=15))

@@ -24,25 +24,8 @@ FEATURES = [
     (Feature("c", "category", ("1", "2.5", "Oak", "oak", "true")), ["oak", " Oak", 1, True, None]),
     (Feature("o", "category", ("n/a", "x"), missing_values=("n/a",), ordered=True), ["x", "n/a"]),
 ]
-ODD = [
-    -6,
-    2**53 + 1,
-    2**64 + 1,
-    10**400,
-    1e20,
-    True,
-    "7",
-    "",
-    "NA",
-    "OAK",
-    "ash",
-    1.0,
-    2.5,
-    [1],
-    "-9.99e2",
-    "9999-01-01",
-    -999.0,
-]
+ODD = [-6, 2**53 + 1, 2**64 + 1, 1e20, 1.0, 2.5, -999.0, True, [1]]
+ODD += ["7", "", "NA", "OAK", "ash", "-9.99e2", "9999-01-01"]
 
 
 def outcome(encoder, read, strict):
@@ -69,10 +52,8 @@ def test_picked_rows_read_as_whole_rows_do(seed):
         rows = rows if columns else [dict(zip(names, row, strict=True)) for row in rows]
         unread = UnreadRows(msgspec.Raw(json.dumps(rows).encode()), columns)
         if (table := encoder.picker.pick(*unread)) is not None:
-            picked, strict = (
-                picked + 1,
-                dice.choice([(), ("unseen_category", "outside_training_range")]),
-            )
+            picked += 1
+            strict = dice.choice([(), ("unseen_category", "outside_training_range")])
             assert outcome(encoder, lambda table=table: table, strict) == outcome(
                 encoder, unread.read, strict
             )

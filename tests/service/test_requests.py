@@ -168,10 +168,12 @@ def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server)
         if path.endswith("rollback"):
             server.api("example").promote(3)
         in_path = [each for each in operation.get("parameters", []) if each["in"] == "path"]
-        url = path.format(**{each["name"]: each["schema"]["examples"][0] for each in in_path})
+        url = path.format(**{p["name"]: p["schema"].get("examples", [0])[0] for p in in_path})
         body = operation.get("requestBody", {}).get("content", {}).get("application/json")
         if body:
-            jsonschema.validate(body["example"], body["schema"])
+            jsonschema.validate(
+                body["example"], body["schema"] | {"components": spec["components"]}
+            )
         response = server.http.request(method, url, json=body and body["example"])
         if path.startswith("/jobs/") and method == "delete":
             checked(response, "job_ended")
@@ -182,7 +184,7 @@ def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server)
             schema = content["application/json"]["schema"] | {"components": spec["components"]}
             jsonschema.validate(response.json(), schema)
         called += 1
-    assert called >= 35
+    assert called == len(operations) - 1 > 30
 
 
 def test_the_docs_page_needs_no_other_host(server):

@@ -1,6 +1,7 @@
 """Files in an S3 bucket. The endpoint and credentials come from the usual AWS_ variables."""
 
 import errno
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -11,19 +12,19 @@ from obstore.store import S3Store
 
 _PROBE = "probe"
 _READERS = 16
-_SECOND = timedelta(seconds=1)
 
 
 class Bucket:
     is_remote = True
 
     def __init__(self, url: str) -> None:
+        # The defaults give a large table half a minute, and retry for three. As `client_options`
+        # the timeouts would displace every other variable of the client's, such as AWS_ALLOW_HTTP.
+        os.environ.setdefault("AWS_TIMEOUT", "600s")
+        os.environ.setdefault("AWS_READ_TIMEOUT", "60s")
         with _as_os_error():
             self._store = S3Store.from_url(
-                url,
-                # The defaults retry for three minutes, and give a large table half of one.
-                retry_config={"max_retries": 3, "retry_timeout": 10 * _SECOND},
-                client_options={"timeout": 600 * _SECOND, "read_timeout": 60 * _SECOND},
+                url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)}
             )
         self._readers = ThreadPoolExecutor(_READERS)
 

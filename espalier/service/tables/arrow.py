@@ -140,7 +140,11 @@ def _readable(name: str, array: pa.Array) -> pa.Array:
     if kind.id in _NUMBERS or pa.types.is_boolean(kind):
         return array
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        array = array.cast(pa.timestamp("us"), safe=getattr(kind, "unit", "") != "ns")
+        try:
+            array = array.cast(pa.timestamp("us"), safe=getattr(kind, "unit", "") != "ns")
+        except pa.ArrowInvalid:
+            detail = f"{shown(name)} holds a time that is out of range. Check its unit."
+            raise Problem("invalid_cell", detail) from None
     elif not (kind.id in _TEXTS or pa.types.is_decimal(kind) or pa.types.is_null(kind)):
         raise Problem(
             "invalid_cell",

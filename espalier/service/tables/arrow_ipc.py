@@ -5,9 +5,11 @@ without showing its header. So the sizes are read here, from the header's FlatBu
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,29 +18,48 @@ from espalier.service.limits import check_cells, limits, stated
 from espalier.service.problems import Problem
 from espalier.service.tables.arrow import ArrowTable
 
-_MAGIC = b"ARROW1\0\0"
+_MAGIC = b"ARROW1"
 _OLD_COMPRESSION = b"ARROW:experimental_compression"
 _BYTES_PER_ARRAY = 500  # What one column of one batch costs to hold, however few its rows.
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
-# Fields by their place in Arrow's Message.fbs.
+# Fields by their place in Arrow's Message.fbs and File.fbs.
 _HEADER, _DICTIONARY_DATA, _LENGTH, _BUFFERS, _COMPRESSION = 2, 1, 0, 2, 3
+_BLOCKS, _BLOCK_BYTES = (2, 3), 24
 
 
 def read_arrow(body: bytes) -> ArrowTable:
-    stream = pa.py_buffer(body)[len(_MAGIC) if body.startswith(_MAGIC) else 0 :]
+    buffer, rows, size = pa.py_buffer(body), 0, 0
+    is_file = body.startswith(_MAGIC)
+    open_reader = partial(
+        pa.ipc.open_file if is_file else pa.ipc.open_stream, buffer, options=_ONE_THREAD
+    )
     with _as_problem():
-        source, rows, size = pa.BufferReader(stream), 0, 0
-        messages = pa.ipc.MessageReader.open_stream(source)
-        names = pa.ipc.read_schema(next(messages)).names
-        for message in messages:
+        names = open_reader().schema.names
+        for message in _file_messages(body) if is_file else _stream_messages(buffer):
             length, unpacked = _measure(message)
             rows += length if message.type == "record batch" else 0
             size += unpacked + _BYTES_PER_ARRAY * len(names)
             check_cells(max(rows, length), len(names))
             _check_size(size)
-        if source.tell() < len(stream) and not body.startswith(_MAGIC):
-            raise ValueError("more follows the end of the stream")
-    return ArrowTable(names, rows, partial(_unpack, stream), size)
+    return ArrowTable(names, rows, partial(_unpack, open_reader), size)
+
+
+def _stream_messages(buffer: pa.Buffer) -> Iterator[pa.ipc.Message]:
+    source = pa.BufferReader(buffer)
+    yield from islice(pa.ipc.MessageReader.open_stream(source), 1, None)  # After the schema.
+    if source.tell() < len(buffer):
+        raise ValueError("more follows the end of the stream")
+
+
+def _file_messages(body: bytes) -> Iterator[pa.ipc.Message]:
+    """Those that the footer lists, as often as it lists them."""
+    end = len(body) - len(_MAGIC) - 4
+    footer = _follow(body, end - _read("<I", body, end))
+    for place in _BLOCKS:
+        if at := _field(body, footer, place):
+            for block in range(_read("<I", body, vector := _follow(body, at))):
+                start = _read("<Q", body, vector + 4 + _BLOCK_BYTES * block)
+                yield pa.ipc.read_message(pa.py_buffer(body)[start:])
 
 
 def _measure(message: pa.ipc.Message) -> tuple[int, int]:
@@ -77,9 +98,9 @@ def _read(code: str, data: bytes, at: int) -> int:
     return int(struct.unpack_from(code, data, at)[0])
 
 
-def _unpack(stream: pa.Buffer) -> pa.Table:
+def _unpack(open_reader: Callable[[], Any]) -> pa.Table:
     with _as_problem():
-        table = pa.ipc.open_stream(stream, options=_ONE_THREAD).read_all()
+        table = open_reader().read_all()
         table.validate()
         if (pa.string_view() in (kinds := table.schema.types)) or any(map(_has_views, kinds)):
             _check_size(sum(_text_bytes(chunk) for each in table.columns for chunk in each.chunks))
@@ -112,16 +133,12 @@ def _check_size(size: int) -> None:
 def _as_problem() -> Iterator[None]:
     try:
         yield
-    except (
-        pa.ArrowException,
-        OSError,
-        ValueError,
-        OverflowError,
-        StopIteration,
-        struct.error,
-    ) as e:
+    except MemoryError:  # Arrow's own is also an ArrowException.
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError, EOFError, struct.error) as error:
+        cause = str(error)[:200].removesuffix(".")
         raise Problem(
             "invalid_arrow",
-            f"The body is not an Arrow stream or file: {str(e)[:200] or 'it is empty'}. Write it "
-            "with pyarrow.ipc.new_stream, or polars' write_ipc_stream.",
+            f"The body is not an Arrow stream or file: {cause}. Write it with "
+            "pyarrow.ipc.new_stream, or polars' write_ipc_stream.",
         ) from None

@@ -1,0 +1,137 @@
+"""One depth-10 tree over HTTP: each server on one core, and wrk on the other.
+
+Espalier has its keys, cell checks and metrics on. Every server answers with probabilities.
+"""
+
+import contextlib
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks.load import SERVER_CORE, Load, race, resident_megabytes
+from benchmarks.peer_apps import NAMES
+from benchmarks.peer_servers import bare_uvicorn, fastapi_onnx, mlserver
+from benchmarks.synthetic import generate
+from benchmarks.timing import row, table
+from tests.server import Server, checked
+from tests.tables import ARROW, arrow_bytes
+
+SECRET = "a-secret-for-the-benchmark"
+KEY = {"Authorization": f"Bearer {SECRET}"}
+JSON = KEY | {"Content-Type": "application/json"}
+
+
+def run(_: Path | None) -> None:
+    matrix, target = generate(200_000, 3)
+    matrix = matrix.round(4)  # As a person's figures are, and so that float32 keeps them apart.
+    tree = DecisionTreeClassifier(max_depth=10, random_state=0).fit(matrix, target)
+    training = as_arrow(matrix, y=target)
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        ours = stack.enter_context(espalier(folder / "store", training, SERVER_CORE))
+        peer, peer_url = stack.enter_context(mlserver(tree, folder, SERVER_CORE))
+        onnx_url = stack.enter_context(fastapi_onnx(tree, folder, SERVER_CORE))
+        floor_url = stack.enter_context(bare_uvicorn(SERVER_CORE))
+
+        def loads(size: int, turns: int) -> dict[str, Load]:
+            batches = np.split(matrix[: size * turns], turns)
+            named, predict = [*map(as_named_rows, batches)], f"{ours.url}/predict?model=tree"
+            arrow = KEY | ARROW | {"Accept": ARROW["Content-Type"]}
+            return {
+                "MLServer": Load(f"{peer_url}/v2/models/tree/infer", [*map(as_tensor, batches)]),
+                "FastAPI + ONNX Runtime": Load(f"{onnx_url}/predict", named),
+                "Espalier": Load(predict, named, JSON),
+                "Espalier, /explain": Load(predict.replace("predict", "explain"), named, JSON),
+                "Espalier, Arrow": Load(predict, [*map(as_arrow, batches)], arrow),
+                "uvicorn, a constant answer": Load(floor_url, named),
+            }
+
+        one, many = loads(1, 1000), loads(1000, 8)
+        del one["Espalier, Arrow"], many["Espalier, /explain"], many["uvicorn, a constant answer"]
+        for name in ("Espalier", "MLServer"):
+            one[name].first_answer()
+        memory(one["Espalier"], ours.process.pid, peer.process.pid)
+        check_agreement(many)
+        throughput("One row a request, 16 connections", one, 1, 16)
+        throughput("1,000 rows a request, 4 connections", many, 1000, 4)
+    with tempfile.TemporaryDirectory() as name, espalier(Path(name), training) as ours:
+        beside_training(ours, one["Espalier"]._replace(url=f"{ours.url}/predict?model=tree"))
+
+
+@contextlib.contextmanager
+def espalier(store: Path, training: bytes, under: tuple[str, ...] = ()) -> Iterator[Server]:
+    """Started again after training, so that its memory is that of a server that only scores."""
+    options = {"model": "tree", "target": "y", "max_depth": 10, "folds": 0}
+    with Server(store) as server:
+        checked(server.http.post("/train", params=options, content=training, headers=ARROW))
+    with Server(store, under=under, ESPALIER_KEYS=f"bench:admin:{SECRET}") as server:
+        server.http.headers.update(KEY)
+        yield server
+
+
+def as_named_rows(batch: np.ndarray) -> bytes:
+    return orjson.dumps({"rows": [dict(zip(NAMES, each, strict=True)) for each in batch.tolist()]})
+
+
+def as_tensor(batch: np.ndarray) -> bytes:
+    tensor = {"name": "x", "datatype": "FP32", "shape": batch.shape, "data": batch.ravel().tolist()}
+    return orjson.dumps({"inputs": [tensor], "outputs": [{"name": "predict_proba"}]})
+
+
+def as_arrow(batch: np.ndarray, **more: np.ndarray) -> bytes:
+    return arrow_bytes(dict(zip(NAMES, batch.T, strict=True)) | more)
+
+
+def check_agreement(loads: dict[str, Load]) -> None:
+    answers = {name: load.first_answer() for name, load in loads.items()}
+    ours = np.array(answers["Espalier"].json()["probabilities"])
+    columns = pa.ipc.open_stream(answers["Espalier, Arrow"].content).read_all().columns
+    for other in (
+        np.reshape(answers["MLServer"].json()["outputs"][0]["data"], ours.shape),
+        answers["FastAPI + ONNX Runtime"].json()["probabilities"],
+        np.transpose(columns[1:4]),
+    ):
+        assert np.isclose(ours, other, atol=1e-6).mean() > 0.99
+
+
+def throughput(title: str, loads: dict[str, Load], size: int, connections: int) -> None:
+    table(title, "Server", "Rows a second", "Against MLServer", "p99")
+    results = race(loads, connections)
+    for name, result in results.items():
+        ratio = result.rate / results["MLServer"].rate
+        row(name, f"{result.rate * size:,.0f}", f"{ratio:.1f}×", f"{result.p99 * 1e3:.1f} ms")
+
+
+def memory(load: Load, pid: int, peer_pid: int) -> None:
+    table("Resident memory", "Server", "After requests", "Memory")
+    row("MLServer", 1, f"{resident_megabytes(peer_pid):.1f} MB")
+    requests = 1
+    for goal in (1, 50_000, 1_050_000):
+        while requests < goal:
+            requests += load.run(2, 16).requests
+        row("Espalier", f"{requests:,}", f"{resident_megabytes(pid):.1f} MB")
+
+
+def beside_training(server: Server, load: Load) -> None:
+    """Nothing is pinned here, so the server, wrk and the training contend for every core."""
+    matrix, target = generate(1_000_000, 3)
+    stored = checked(
+        server.http.post("/datasets", content=as_arrow(matrix, y=target), headers=ARROW)
+    )
+    api, idle, busy = server.api("large"), [], []
+    for _ in range(5):
+        idle.append(load.run(4, 16, under=()))
+        job = api.start(None, dataset=stored["dataset"], folds=10)
+        busy.append(load.run(4, 16, under=()))
+        assert api.job(job)["state"] == "running"
+        checked(server.http.delete(f"/jobs/{job['id']}"))
+    table("One row a request, beside a training of 1,000,000 × 20", "Training", "A second", "p99")
+    for name, results in (("none", idle), ("running", busy)):
+        rate = statistics.median(each.rate for each in results)
+        row(name, f"{rate:,.0f}", f"{statistics.median(each.p99 for each in results) * 1e3:.2f} ms")
