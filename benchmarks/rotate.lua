@@ -3,7 +3,9 @@ local requests, turn = {}, 0
 
 function init(files)
   for place, name in ipairs(files) do
-    requests[place] = wrk.format("POST", nil, nil, io.open(name, "rb"):read("*a"))
+    local file = io.open(name, "rb")
+    requests[place] = wrk.format("POST", nil, nil, file:read("*a"))
+    file:close()
   end
 end
 
