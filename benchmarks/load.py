@@ -50,9 +50,9 @@ class Load(NamedTuple):
         return Result(**totals)
 
 
-def race(loads: Mapping[str, Load], connections: int, rounds: int = 3) -> dict[str, Result]:
+def race(loads: Mapping[str, Load], connections: int, rounds: int = 7) -> dict[str, Result]:
     """Each one's best round. They take turns, so a busy spell slows them all."""
-    results = [{n: each.run(4, connections) for n, each in loads.items()} for _ in range(rounds)]
+    results = [{n: each.run(2, connections) for n, each in loads.items()} for _ in range(rounds)]
     return {name: max((each[name] for each in results), key=lambda r: r.rate) for name in loads}
 
 

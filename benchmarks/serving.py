@@ -112,7 +112,7 @@ def memory(load: Load, pid: int, peer_pid: int) -> None:
     table("Resident memory", "Server", "After requests", "Memory")
     row("MLServer", 1, f"{resident_megabytes(peer_pid):.1f} MB")
     requests = 1
-    for goal in (1, 50_000, 1_050_000):
+    for goal in (1, 50_000, 500_000, 1_050_000):
         while requests < goal:
             requests += load.run(2, 16).requests
         row("Espalier", f"{requests:,}", f"{resident_megabytes(pid):.1f} MB")

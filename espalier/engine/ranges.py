@@ -16,10 +16,13 @@ def columns_outside(rows: Floats, ranges: Floats) -> list[int]:
 
 @kernel
 def _mark_outside(rows: Floats, ranges: Floats, outside: Flags) -> bool:
-    found = False
-    for row in range(len(rows)):
-        for column in range(len(outside)):
-            value = rows[row, column]
-            if value < ranges[0, column] or value > ranges[1, column]:
-                outside[column] = found = True
+    found, low, high = False, ranges[0], ranges[1]
+    for row in rows:
+        beyond = 0
+        for column in range(len(row)):  # With no branch, so that it is vectorised.
+            beyond += (row[column] < low[column]) | (row[column] > high[column])
+        if beyond:
+            found = True
+            for column in range(len(row)):
+                outside[column] |= (row[column] < low[column]) | (row[column] > high[column])
     return found

@@ -60,6 +60,7 @@ def serve(
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
+        http="espalier.service.protocol:GatheringHttp",
         ws="none",
         log_config=None,
         access_log=False,

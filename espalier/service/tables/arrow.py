@@ -1,6 +1,7 @@
 """Tables whose columns come typed, as Arrow arrays."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -97,9 +98,15 @@ class ArrowTable(Table):
         return Column(name, ArrowCells(pa.concat_arrays(parts)), np.arange(len(self)))
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats:
-        lines, columns = np.empty((len(wanted), len(self))), self._table.columns
-        for line, (name, convert) in enumerate(wanted):
-            place = None if convert else self._names.position.get(name)
+        table, position = self._table, self._names.position
+        places = [None if convert else position.get(name) for name, convert in wanted]
+        if places and None not in places:
+            with suppress(pa.ArrowTypeError, pa.ArrowNotImplementedError):  # Not all are numbers.
+                parts = table.select(places).to_batches()
+                blocks = [part.to_tensor(null_to_nan=True).to_numpy() for part in parts]
+                return np.concatenate(blocks, dtype=np.float64)
+        lines, columns = np.empty((len(wanted), len(self))), table.columns
+        for line, place in enumerate(places):
             is_plain = place is not None and columns[place].type.id in _NUMBERS
             lines[line] = columns[place].to_numpy() if is_plain else DOUBTFUL
         return np.ascontiguousarray(lines.T)

@@ -5,11 +5,10 @@ without showing its header. So the sizes are read here, from the header's FlatBu
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +21,7 @@ _MAGIC = b"ARROW1"
 _OLD_COMPRESSION = b"ARROW:experimental_compression"
 _BYTES_PER_ARRAY = 500  # What one column of one batch costs to hold, however few its rows.
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+_MAY_HAVE_VIEWS = {pa.string_view().id, pa.dictionary(pa.int8(), pa.string()).id}
 # Fields by their place in Arrow's Message.fbs and File.fbs.
 _HEADER, _DICTIONARY_DATA, _LENGTH, _BUFFERS, _COMPRESSION = 2, 1, 0, 2, 3
 _BLOCKS, _BLOCK_BYTES = (2, 3), 24
@@ -30,18 +30,16 @@ _BLOCKS, _BLOCK_BYTES = (2, 3), 24
 def read_arrow(body: bytes) -> ArrowTable:
     buffer, rows, size = pa.py_buffer(body), 0, 0
     is_file = body.startswith(_MAGIC)
-    open_reader = partial(
-        pa.ipc.open_file if is_file else pa.ipc.open_stream, buffer, options=_ONE_THREAD
-    )
     with _as_problem():
-        names = open_reader().schema.names
+        reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(buffer, options=_ONE_THREAD)
+        names = reader.schema.names
         for message in _file_messages(body) if is_file else _stream_messages(buffer):
             length, unpacked = _measure(message)
             rows += length if message.type == "record batch" else 0
             size += unpacked + _BYTES_PER_ARRAY * len(names)
             check_cells(max(rows, length), len(names))
             _check_size(size)
-    return ArrowTable(names, rows, partial(_unpack, open_reader), size)
+    return ArrowTable(names, rows, partial(_unpack, reader), size)
 
 
 def _stream_messages(buffer: pa.Buffer) -> Iterator[pa.ipc.Message]:
@@ -98,23 +96,19 @@ def _read(code: str, data: bytes, at: int) -> int:
     return int(struct.unpack_from(code, data, at)[0])
 
 
-def _unpack(open_reader: Callable[[], Any]) -> pa.Table:
+def _unpack(reader: pa.ipc.RecordBatchStreamReader | pa.ipc.RecordBatchFileReader) -> pa.Table:
     with _as_problem():
-        table = open_reader().read_all()
+        table = reader.read_all()
         table.validate()
-        if (pa.string_view() in (kinds := table.schema.types)) or any(map(_has_views, kinds)):
+        if not _MAY_HAVE_VIEWS.isdisjoint(kind.id for kind in table.schema.types):
             _check_size(sum(_text_bytes(chunk) for each in table.columns for chunk in each.chunks))
         table.validate(full=True)
     return table
 
 
-def _has_views(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.DictionaryType) and kind.value_type == pa.string_view()
-
-
 def _text_bytes(array: pa.Array) -> int:
     """Any number of views may show the same bytes."""
-    array = array.dictionary if _has_views(array.type) else array
+    array = array.dictionary if isinstance(array, pa.DictionaryArray) else array
     if array.type != pa.string_view() or not len(array):
         return 0
     return int(np.frombuffer(array.buffers()[1], "<u4", 4 * len(array))[::4].sum(dtype=np.int64))
