@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from espalier.engine.arrays import Floats
+from espalier.engine.arrays import Floats, Ints
 from espalier.engine.schema import Schema
 
 
@@ -48,6 +48,10 @@ class Dataset:
     def class_totals(self) -> Floats:
         classes = self.target.astype(np.int64)
         return np.bincount(classes, self.weights, self.schema.target.width).astype(np.float64)
+
+    def take(self, rows: Ints) -> Self:
+        values, targets = self.values.take(rows, axis=1), self.targets.take(rows, axis=1)
+        return replace(self, values=values, targets=targets, weights=self.weights[rows])
 
     def weighted_by_class(self, class_weights: Floats) -> Self:
         return replace(self, weights=self.weights * class_weights[self.target.astype(np.int64)])

@@ -13,7 +13,7 @@ from espalier.engine.arrays import Bytes, Flags, Floats, Indices, Ints, SmallInt
 from espalier.engine.dataset import Dataset
 from espalier.engine.kernel import inlined, kernel, unsigned
 from espalier.engine.splits import has_level
-from espalier.engine.surrogates import NO_SURROGATES, Surrogates, gap_goes_right
+from espalier.engine.surrogates import NO_SURROGATES, Surrogates, placing_surrogate
 from espalier.engine.tree import Tree
 
 _BLOCK = 32
@@ -21,7 +21,7 @@ _LEVELS_BETWEEN_CHECKS = 4  # For an early exit, which a lopsided tree needs.
 _CELLS_PER_COPY = 1 << 17
 
 
-class _Nodes(NamedTuple):
+class Nodes(NamedTuple):
     column: Indices
     threshold: Floats  # Infinite at a leaf.
     left: Indices
@@ -39,7 +39,7 @@ class Router:
         self.features = tree.features if features is None else features
         surrogates = tree.surrogates or NO_SURROGATES
         columns = np.searchsorted(self.features, surrogates.feature).astype(np.int32)
-        nodes = _Nodes(
+        nodes = Nodes(
             np.zeros(len(tree), np.uint32),
             np.full(len(tree), np.inf),
             np.arange(len(tree), dtype=np.uint32),
@@ -53,10 +53,8 @@ class Router:
         nodes.gaps_right[at] = splits.gaps_right
         nodes.level_start[at] = np.where(np.diff(splits.level_bounds), splits.level_bounds[:-1], -1)
         # Numba takes a plain tuple apart in a fraction of the time of a named one.
-        self._arguments, self._width = (
-            (tuple(nodes), tuple(surrogates._replace(feature=columns)), tree.value, tree.depth),
-            tree.value.shape[1],
-        )
+        self.arrays = tuple(nodes), tuple(surrogates._replace(feature=columns))
+        self._arguments, self._width = (*self.arrays, tree.value, tree.depth), tree.value.shape[1]
 
     def route(self, rows: Floats) -> tuple[Indices, Floats]:
         """Each row's leaf, by position, and its value. `rows` is [row, one of `self.features`]."""
@@ -83,7 +81,7 @@ def _route(
     value: Floats,
     depth: int,
 ) -> None:
-    nodes, surrogates = _Nodes(*arrays), Surrogates(*surrogate_arrays)
+    nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
     for start in range(0, len(rows), _BLOCK):
         block, at = rows[start : start + _BLOCK], leaves[start : start + _BLOCK]
         for level in range(depth):
@@ -91,9 +89,9 @@ def _route(
                 break
             # The constant lets the compiler drop what a tree of plain thresholds never needs.
             if len(nodes.level_bits) or len(surrogates.feature):
-                _step(nodes, surrogates, block, at, True)
+                step(nodes, surrogates, block, at, True)
             else:
-                _step(nodes, surrogates, block, at, False)
+                step(nodes, surrogates, block, at, False)
         answers = values[start : start + _BLOCK]
         for output in range(value.shape[1]):
             for lane in range(len(at)):
@@ -101,7 +99,7 @@ def _route(
 
 
 @inlined
-def _all_arrived(nodes: _Nodes, at: Indices) -> bool:
+def _all_arrived(nodes: Nodes, at: Indices) -> bool:
     lane = 0
     while lane < len(at) and nodes.left[at[lane]] == at[lane]:
         lane += 1
@@ -109,14 +107,14 @@ def _all_arrived(nodes: _Nodes, at: Indices) -> bool:
 
 
 @inlined
-def _step(nodes: _Nodes, surrogates: Surrogates, block: Floats, at: Indices, in_full: bool) -> None:
+def step(nodes: Nodes, surrogates: Surrogates, block: Floats, at: Indices, in_full: bool) -> None:
     for lane in range(len(at)):
         node = at[lane]
         value = block[lane, nodes.column[node]]
         if value != value:
             right = bool(nodes.gaps_right[node])
             if in_full and len(surrogates.feature) and nodes.left[node] != node:
-                right = gap_goes_right(surrogates, nodes.left[node] // 2, block[lane], right)
+                _, right = placing_surrogate(surrogates, nodes.left[node] // 2, block[lane], right)
             at[lane] = nodes.left[node] + unsigned(right)
         elif in_full and nodes.level_start[node] >= 0:
             right = has_level(nodes.level_bits, nodes.level_start[node], value)

@@ -19,9 +19,7 @@ class Surrogates(NamedTuple):
     agreement: Floats
     adjusted: Floats  # How much of the way from the majority's agreement to 1 that is.
     level_bounds: Ints
-    level_bits: (
-        Bytes  # For a category, the set of levels that go left, then of those that go right.
-    )
+    level_bits: Bytes  # For a category, the levels that go left, then those that go right.
 
 
 def take_surrogates(surrogates: Surrogates, splits: Ints) -> Surrogates:
@@ -68,17 +66,19 @@ NO_SURROGATES = Surrogates(
 
 
 @inlined
-def gap_goes_right(surrogates: Surrogates, split: int, row: Floats, majority: bool) -> bool:
-    """By the first surrogate that can place the row, or else with the majority."""
+def placing_surrogate(
+    surrogates: Surrogates, split: int, row: Floats, majority: bool
+) -> tuple[int, bool]:
+    """The first that can place the row, or -1 for the majority, and whether the row goes right."""
     for index in range(surrogates.bounds[split], surrogates.bounds[split + 1]):
         value = row[surrogates.feature[index]]
         if value != value:
             continue
         start, stop = surrogates.level_bounds[index], surrogates.level_bounds[index + 1]
         if start == stop:
-            return bool((value > surrogates.threshold[index]) != surrogates.flipped[index])
+            return index, bool((value > surrogates.threshold[index]) != surrogates.flipped[index])
         if has_level(surrogates.level_bits, start, value):
-            return False
+            return index, False
         if has_level(surrogates.level_bits, (start + stop) // 2, value):
-            return True
-    return majority
+            return index, True
+    return -1, majority

@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from espalier.engine.arrays import Flags, Floats, Ints, SmallInts
+from espalier.engine.arrays import Flags, Floats, Indices, Ints, SmallInts
 from espalier.engine.kernel import kernel
 from espalier.engine.schema import Schema
 from espalier.engine.splits import Splits, take_splits
@@ -94,6 +94,13 @@ class Tree:
             Statistics(counts[nodes], observed, weight[nodes], impurity[nodes], gain[splits]),
             self.surrogates and take_surrogates(self.surrogates, splits),
         )
+
+    def ancestors_at(self, depth: int, nodes: Ints | Indices) -> Ints:
+        """Where each of these nodes would lie if the tree were cut at that depth."""
+        above, among = np.unique(nodes.astype(np.int64), return_inverse=True)
+        while (climbs := self.depths[above] > depth).any():
+            above[climbs] = self.parent[above[climbs]]
+        return above[among]
 
     def capped_by_ancestors(self, per_split: Floats) -> Floats:
         """For each split, the least of its own figure and those of the splits above it."""

@@ -6,8 +6,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from espalier.engine.dataset import Dataset
+from espalier.engine.explanation.contributions import contributions
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.kernel import CACHE
+from espalier.engine.model import Model
 from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.pruning.validation import cross_validate
 from espalier.engine.ranges import columns_outside
@@ -29,6 +31,7 @@ def warm_up_scoring() -> None:
     statistics = Statistics(np.ones((1, 1), np.int32), value, np.ones(1), np.zeros(1), np.empty(0))
     leaf = Tree(np.zeros(1, np.bool_), np.zeros(1, np.int32), value, no_splits, statistics)
     Router(leaf).route(np.empty((1, 0)))
+    contributions(Model(Schema((), (Target("y"),)), (leaf,)), np.empty((1, 0)), np.zeros(1, int))
     columns_outside(value, np.zeros((2, 1)))
     weakest_link_path(shrink(leaf, 1, 1))
 

@@ -15,7 +15,9 @@ from fastapi import FastAPI
 from espalier.engine.warm_up import warm_up_scoring
 from espalier.service.api import (
     aliases,
+    audit,
     datasets,
+    decisions,
     health,
     inference,
     jobs,
@@ -28,6 +30,7 @@ from espalier.service.api.errors import answer_problems
 from espalier.service.api.gate import Gate
 from espalier.service.api.openapi import PROBLEMS, serve_docs
 from espalier.service.database.connection import Database
+from espalier.service.decisions.log import DecisionLog
 from espalier.service.jobs.ledger import Ledger
 from espalier.service.jobs.queue import JobQueue
 from espalier.service.logs import note, start_logging
@@ -39,6 +42,8 @@ from espalier.service.store.store import Store
 _DESCRIPTION = """Trains decision trees, prunes them, serves them and explains every decision.
 
 The examples work as they stand, from the top of the page down."""
+
+_UPKEEP_SECONDS = 3600
 
 
 def create_app() -> Gate:
@@ -54,7 +59,7 @@ def create_app() -> Gate:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (training, scoring, aliases, models, datasets, jobs):
+    for routes in (training, scoring, aliases, models, audit, decisions, datasets, jobs):
         app.include_router(routes.router, responses=PROBLEMS)
     app.include_router(inference.router)
     app.include_router(health.router, responses=PROBLEMS)
@@ -67,8 +72,9 @@ def create_app() -> Gate:
 async def _lifespan(settings: Settings) -> AsyncIterator[dict[str, Any]]:
     store, database = Store(settings.store, settings.cache_bytes), Database(settings.database_url)
     queue = JobQueue(Ledger(database, store, settings.job_days), store, settings)
-    services, loop = Services(store, Serving(store), queue), asyncio.get_running_loop()
-    first_use = asyncio.create_task(_open(queue.ledger))
+    log, loop = DecisionLog(database, settings.decision_days), asyncio.get_running_loop()
+    services = Services(store, Serving(store), queue, log, settings.record == "always")
+    upkeep = asyncio.create_task(_keep_up(queue.ledger, log, settings.decision_days))
     warm_up_scoring()
     gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
 
@@ -79,19 +85,23 @@ async def _lifespan(settings: Settings) -> AsyncIterator[dict[str, Any]]:
     _also_on(signal.SIGTERM, lambda: stop(settings.drain_seconds + settings.stop_seconds))
     _also_on(signal.SIGINT, lambda: stop(0))
     yield {"services": services}
-    first_use.cancel()
+    upkeep.cancel()
     await queue.close()
     services.serving.close()
     database.close()
 
 
-async def _open(ledger: Ledger) -> None:
-    """Predictions need no database, so a server starts without one, and says so."""
-    try:
-        await ledger.page(None, 1)
-    except (Problem, OSError) as error:
-        reason = error.detail if isinstance(error, Problem) else error.strerror
-        note("No job can run until the database answers", logging.ERROR, reason=reason)
+async def _keep_up(ledger: Ledger, log: DecisionLog, days: float | None) -> None:
+    """Unrecorded predictions need no database, so a server runs without one, and says so."""
+    while True:
+        try:
+            await ledger.page(None, 1)
+            if days is not None:
+                await log.expire()
+        except (Problem, OSError) as error:
+            reason = error.detail if isinstance(error, Problem) else error.strerror
+            note("Jobs and decisions need the database", logging.ERROR, reason=reason)
+        await asyncio.sleep(_UPKEEP_SECONDS)
 
 
 def _also_on(number: signal.Signals, act: Callable[[], None]) -> None:

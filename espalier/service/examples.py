@@ -2,9 +2,16 @@
 
 from typing import Any
 
+from espalier.service.audit_options import (
+    DiagnoseOptions,
+    EraseOptions,
+    EvaluateOptions,
+    SearchOptions,
+)
 from espalier.service.options import (
     AliasOptions,
     DatasetOptions,
+    ExplainOptions,
     MoveOptions,
     Options,
     PruneOptions,
@@ -36,6 +43,24 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
     PruneOptions: {"model": MODEL},
     ReviseOptions: {"model": MODEL, "cutoff": {"bad": 0.3}, "favourable": "good"},
     ScoreOptions: {"model": MODEL, "version": "latest", "rows": [{"income": 85, "home": "rent"}]},
+    ExplainOptions: {
+        "model": MODEL,
+        "version": "latest",
+        "include": ["contributions", "reasons", "counterfactuals"],
+        "record": True,
+        "subject": "case",
+        "rows": [{"case": "A-17", "income": 85, "home": "rent"}],
+    },
+    EvaluateOptions: {
+        "model": MODEL,
+        "version": "latest",
+        "by": "home",
+        "columns": ["income", "home", "status"],
+        "rows": [[70, "rent", "bad"], [125, "rent", "bad"], [160, "owner", "good"]],
+    },
+    DiagnoseOptions: {"model": MODEL, "version": "latest"},
+    SearchOptions: {"model": MODEL, "subject": "A-17"},
+    EraseOptions: {"subject": "A-17"},
     DatasetOptions: {"columns": ["income", "home"], "rows": [[85, "rent"], [140, "owner"]]},
     MoveOptions: {"version": 2, "note": "Pruned, and reviewed"},
     AliasOptions: {"note": "More declines than expected"},

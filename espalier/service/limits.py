@@ -18,6 +18,8 @@ class Limits(BaseSettings):
     max_cells: int = Field(default=250_000_000, gt=0)
     max_explained_rows: int = Field(default=10_000, gt=0)
     max_explained_steps: int = Field(default=1_000_000, gt=0)
+    max_explained_nodes: int = Field(default=200_000_000, gt=0)
+    max_recorded_rows: int = Field(default=100_000, gt=0)
 
 
 @cache

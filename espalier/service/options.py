@@ -36,6 +36,8 @@ Count = Annotated[int, Field(ge=1, le=_LARGEST)]
 Size = Annotated[float, Field(ge=0, le=1e300)]
 Folds = Annotated[int, Field(ge=0, le=MAX_FOLDS)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Text = Annotated[str, Field(min_length=1, max_length=1000)]
+Inclusion = Literal["contributions", "reasons", "counterfactuals"]
 
 
 class Options(BaseModel):
@@ -62,6 +64,8 @@ class Policy(OfModel):
     """Of two classes, predict this one from this probability up, as in {"bad": 0.1}."""
     favourable: Label | None = None
     """The outcome that the subject wants: a class, or "high" or "low"."""
+    reason_codes: dict[str, dict[Literal["code", "text", "missing"], Text]] = {}
+    """Reasons in your words: {"Income": {"code": "R01", "text": "…", "missing": "…"}}."""
     strict: Strict = False
     """The warnings that refuse a scoring request instead, as in ["unseen_category"], or true."""
 
@@ -186,6 +190,29 @@ class ScoreOptions(OfVersion):
     """What a key that a row lacks stands for. By default it is refused."""
     strict: Strict = False
     """Further warnings that refuse this request, as in ["unseen_category"], or true for both."""
+    record: bool = False
+    """Store each row and its answer before answering, and give their ids as decisions."""
+    subject: str | None = None
+    """The column that names each row's person or case, by which decisions are found and erased."""
+
+
+class Inclusions(Options):
+    include: list[Inclusion] = []
+    """What to add to each explanation."""
+    favourable: Label | None = None
+    """The outcome that the subject wants. By default the version's."""
+    max_reasons: Annotated[int, Field(ge=1, le=100)] = 4
+    """The most reasons for each row."""
+    max_counterfactuals: Annotated[int, Field(ge=1, le=20)] = 3
+    """The most counterfactuals for each row. The nearest comes first."""
+    fixed: list[str] = []
+    """Features that no counterfactual may change."""
+    desired: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = None
+    """For a regression, the favourable values, as [low, high]. null leaves an end open."""
+
+
+class ExplainOptions(Inclusions, ScoreOptions):
+    pass
 
 
 class DatasetOptions(Options):

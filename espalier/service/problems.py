@@ -14,7 +14,7 @@ _CODES = {
     401: "unauthenticated",
     403: "forbidden cross_site",
     404: "not_found model_not_found version_not_found alias_not_found dataset_not_found "
-    "job_not_found",
+    "job_not_found decision_not_found",
     405: "method_not_allowed",
     409: "alias_moved cannot_roll_back version_in_use job_ended job_cancelled",
     413: "body_too_large",
@@ -51,6 +51,18 @@ class Problem(Exception):  # noqa: N818 - RFC 9457's word
         super().__init__(code, detail, errors[:MAX_LISTED])
         self.code, self.detail, self.errors = code, detail, list(errors[:MAX_LISTED])
         self.status = _STATUS.get(code, 422)
+
+
+def key_reused() -> Problem:
+    return Problem(
+        "idempotency_key_reused",
+        "This Idempotency-Key came with another request before. Use a new key for a new request, "
+        "and the very same bytes for a retry.",
+    )
+
+
+def one_of_each(notices: Iterable[Notice]) -> list[Notice]:
+    return list({(each["code"], each.get("column")): each for each in notices}.values())
 
 
 def shown(value: Any) -> str:

@@ -37,3 +37,9 @@ class GatheringHttp(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, _Gathering(transport, self.loop))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        # After a reset uvicorn leaves this running, which holds the connection for minutes.
+        if self.timeout_keep_alive_task is not None:
+            self.timeout_keep_alive_task.cancel()

@@ -27,7 +27,7 @@ PREFIX = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _COMMAS = BeforeValidator(lambda text: text.replace(",", " ").split() if text else ())
 # Under one of these, a path that the gateway had stripped would be stripped again.
-_OWN_FOLDERS = ("/models", "/datasets", "/jobs", "/health", "/docs", "/v2")
+_OWN_FOLDERS = ("/models", "/datasets", "/jobs", "/decisions", "/health", "/docs", "/v2")
 
 
 def usable_cores() -> int:
@@ -59,6 +59,9 @@ class Settings(Limits):
     max_queued_jobs: int = Field(default=32, ge=0)
     max_job_bytes: ByteSize | None = None
     job_days: float = Field(default=7, gt=0, le=10_000)
+
+    record: Literal["asked", "always"] = "asked"
+    decision_days: float | None = Field(default=None, gt=0, le=100_000)
 
     keys: str | None = Field(default=None, repr=False)
     keys_file: FilePath | None = None

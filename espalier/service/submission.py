@@ -1,7 +1,9 @@
 """One request's options and table, from its body and its query string."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 from urllib.parse import parse_qsl
@@ -27,6 +29,7 @@ _TABLE_FIELDS: dict[str, TypeAdapter[Any]] = {
     "dataset": TypeAdapter(str),
 }
 _SHORT = 2000
+_ROWS_BEGIN = re.compile(rb'"rows": ?(?=\[)').search
 _NULL = msgspec.Raw(b"null")
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -103,12 +106,24 @@ def _read(submission: Submission, kind: type[Chosen]) -> tuple[_Stated[Chosen], 
 
 def _split_object(body: bytes, kind: type[Options]) -> dict[str, msgspec.Raw]:
     try:
+        if len(body) > _SHORT and body.endswith((b"}]}", b"]]}")) and (fields := _rows_last(body)):
+            return fields
         return _split(body)
     except msgspec.ValidationError:
         detail = f"The body must be a JSON object. {example_of(kind)}"
         raise Problem("invalid_body", detail) from None
     except (ValueError, RecursionError) as error:
         raise invalid_json(error) from None
+
+
+def _rows_last(body: bytes) -> dict[str, msgspec.Raw] | None:
+    """No option ends as rows do, so their end needs no search. They are checked as they are read."""
+    if match := _ROWS_BEGIN(body, 0, _SHORT):
+        with suppress(ValueError, RecursionError):
+            fields = _split(body[: match.end()] + b"0}")
+            if fields.get("rows") == msgspec.Raw(b"0"):
+                return fields | {"rows": msgspec.Raw(memoryview(body)[match.end() : -1])}
+    return None
 
 
 def _read_options(text: bytes, query: str, kind: type[Options]) -> _Stated[Options]:

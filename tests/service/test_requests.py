@@ -161,6 +161,12 @@ def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server)
         schema["additionalProperties"] = False
     operations = [(p, *pair) for p, methods in spec["paths"].items() for pair in methods.items()]
     for path, method, operation in sorted(operations, key=lambda each: each[1] == "delete"):
+        if path == "/decisions/{id}":
+            path = path.format(
+                id=server.http.post("/decisions/search").json()["decisions"][0]["id"]
+            )
+        if path.endswith(("cutoffs", "diff", "report")):
+            path = path.replace("{version}", "3")
         if "{id}" in path:
             listing = path.removesuffix("/{id}")
             first = server.http.get(listing).json()[listing[1:]][0]

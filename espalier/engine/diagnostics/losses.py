@@ -12,7 +12,7 @@ from espalier.engine.decision import Decision
 Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
 
 NUMBER_METRICS = {"squared_error": 2, "absolute_error": 1}  # With the power of each.
-_LEAST_PROBABILITY = 1e-15
+_LEAST_PROBABILITY = np.finfo(np.float64).eps
 
 
 def row_losses(

@@ -52,7 +52,7 @@ def metrics_of(scored: Scored, dataset: Dataset, decision: Decision) -> Metrics:
         variance = np.average((spread - np.average(spread, weights=weights)) ** 2, weights=weights)
         metrics = _number_metrics(np.average(errors**2, weights=weights), variance)
         found.append(metrics | {"mae": float(np.average(np.abs(errors), weights=weights))})
-    return _by_target(dataset.schema, found)
+    return by_target(dataset.schema, found)
 
 
 def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) -> Metrics:
@@ -74,10 +74,10 @@ def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) 
         if is_variance and schema.width == 1:
             errors = impurity[leaves] + (value - observed[leaves])[:, 0] ** 2
             found[-1] |= _number_metrics(np.average(errors, weights=weight[leaves]), impurity[0])
-    return _by_target(schema, found)
+    return by_target(schema, found)
 
 
-def _by_target(schema: Schema, found: list[Metrics]) -> Metrics:
+def by_target(schema: Schema, found: list[Metrics]) -> Metrics:
     names = [target.name for target in schema.targets]
     return dict(zip(names, found, strict=True)) if schema.several else found[0]
 
@@ -93,32 +93,40 @@ def class_metrics(target: Target, scores: ClassScores, decision: Decision) -> Me
     by_prediction = np.zeros((count, count))
     np.add.at(by_prediction, decision.classes(shares), totals)
     confusion, right = by_prediction.T, np.diag(by_prediction)
-    squares = (totals * class_losses(shares, "brier", decision)).sum()
+    brier, log_loss = (
+        float(max((totals * class_losses(shares, metric, decision)).sum(), 0.0) / totals.sum())
+        for metric in ("brier", "log_loss")
+    )
     all_classes = totals.sum(axis=1)
-    areas = [_auc(shares[:, k], totals[:, k], all_classes - totals[:, k]) for k in range(count)]
-    known = [area for area in areas if area is not None]
+    each = [_ranking(shares[:, k], totals[:, k], all_classes - totals[:, k]) for k in range(count)]
+    known = [figures for figures in each if figures]
+    auc, ks = np.mean(known, axis=0).tolist() if known else (None, None)
     whole = np.rint(confusion)
     is_whole = np.allclose(confusion, whole, rtol=1e-12, atol=0) and whole.max() < 2**53
     loss = float((confusion * decision.costs(count)).sum() / confusion.sum())
     return ({"loss": loss} if decision.loss else {}) | {
         "accuracy": float(right.sum() / confusion.sum()),
-        "auc": float(np.mean(known)) if known else None,
-        "brier": float(max(squares, 0.0) / totals.sum()),
-        "recall": dict(zip(names, _ratios(right, confusion.sum(axis=1)), strict=True)),
-        "precision": dict(zip(names, _ratios(right, confusion.sum(axis=0)), strict=True)),
+        "auc": auc,
+        "ks": ks,
+        "brier": brier,
+        "log_loss": log_loss,
+        "recall": dict(zip(names, ratios(right, confusion.sum(axis=1)), strict=True)),
+        "precision": dict(zip(names, ratios(right, confusion.sum(axis=0)), strict=True)),
         "confusion_matrix": (whole.astype(np.int64) if is_whole else confusion).tolist(),
     }
 
 
-def _ratios(parts: Floats, wholes: Floats) -> list[float | None]:
+def ratios(parts: Floats, wholes: Floats) -> list[float | None]:
     pairs = zip(parts.tolist(), wholes.tolist(), strict=True)
     return [part / whole if whole else None for part, whole in pairs]
 
 
-def _auc(scores: Floats, positive: Floats, negative: Floats) -> float | None:
-    """The chance that a positive row outscores a negative one, a tie counting half."""
+def _ranking(scores: Floats, positive: Floats, negative: Floats) -> tuple[float, float] | None:
+    """AUC and KS. Rows with one score stay together, so their order never counts."""
     if not positive.any() or not negative.any():
         return None
     rank = np.unique(scores, return_inverse=True)[1]
     ones, others = np.bincount(rank, positive), np.bincount(rank, negative)
-    return float((ones * (np.cumsum(others) - others / 2)).sum() / (ones.sum() * others.sum()))
+    auc = (ones * (np.cumsum(others) - others / 2)).sum() / (ones.sum() * others.sum())
+    gaps = np.cumsum(others) / others.sum() - np.cumsum(ones) / ones.sum()
+    return float(auc), float(np.abs(gaps).max())

@@ -40,8 +40,17 @@ class Range:
             self.missing and other.missing,
         )
 
+    @property
+    def has_no_value(self) -> bool:
+        return self.above >= self.up_to or self.levels == frozenset()
+
+    def holds(self, value: float) -> bool:
+        if value != value:
+            return self.missing
+        return self.above < value <= self.up_to and (self.levels is None or value in self.levels)
+
     def conditions(self, feature: Feature) -> list[Condition]:
-        if self.above >= self.up_to or self.levels == frozenset():
+        if self.has_no_value:
             return [Condition(feature, "is_missing", or_missing=True)]
         found = []
         if self.levels is not None and len(self.levels) < len(feature.levels):
@@ -86,11 +95,8 @@ def path_to(
     steps: list[Step] = []
     region: Region = {}
     for child in reversed(children):
-        (feature, branch), split, surrogate = (
-            _branch_to(child, tree, schema),
-            split_above(child),
-            None,
-        )
+        feature, branch = _branch_to(child, tree, schema)
+        split, surrogate = split_above(child), None
         if (
             row is not None
             and tree.surrogates
@@ -120,6 +126,20 @@ def leaf_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
         for child in (int(left_child[node]) + 1, int(left_child[node])):
             waiting.append((child, dict(region)))
             _narrow(waiting[-1][1], *_branch_to(child, tree, schema))
+
+
+def ways_to(child: int, tree: Tree, schema: Schema) -> Iterator[Region]:
+    """Each way from a split to one of its children: by its own feature, or by a surrogate."""
+    feature, branch = _branch_to(child, tree, schema)
+    yield {feature: branch}
+    if tree.surrogates and _has_surrogates(tree, split := split_above(child)):
+        unplaced, right = {feature: _NO_VALUE}, is_right_child(child)
+        for index in range(*tree.surrogates.bounds[split : split + 2]):
+            feature = int(tree.surrogates.feature[index])
+            yield unplaced | {feature: side_of_surrogate(tree.surrogates, schema, index, right)}
+            unplaced = unplaced | {feature: _passed_over(tree.surrogates, schema, index)}
+        if tree.splits.gaps_right[split] == right:
+            yield unplaced
 
 
 def side_of_split(tree: Tree, schema: Schema, split: int, right: bool) -> Range:
@@ -154,9 +174,8 @@ def _side_of_threshold(feature: Feature, threshold: float, is_above: bool, missi
 
 def _branch_to(child: int, tree: Tree, schema: Schema) -> tuple[int, Range]:
     split = split_above(child)
-    return int(tree.splits.feature[split]), side_of_split(
-        tree, schema, split, is_right_child(child)
-    )
+    side = side_of_split(tree, schema, split, is_right_child(child))
+    return int(tree.splits.feature[split]), side
 
 
 def _has_surrogates(tree: Tree, split: int) -> bool:
@@ -176,17 +195,19 @@ def _follow_surrogates(
     """That the better surrogates could not place the row is part of its rule too."""
     for index in range(*surrogates.bounds[split_above(child) :][:2]):
         feature = int(surrogates.feature[index])
-        described, passed_over = schema.features[feature], _NO_VALUE
-        if described.takes_subsets:
-            placed = np.concatenate(levels_by_side(surrogates, index)).tolist()
-            passed_over = Range(levels=frozenset(range(len(described.levels))).difference(placed))
-        if math.isnan(row[feature]) or row[feature] in (passed_over.levels or ()):
+        if (passed_over := _passed_over(surrogates, schema, index)).holds(row[feature]):
             _narrow(region, feature, passed_over)
             continue
-        _narrow(
-            region,
-            feature,
-            side := side_of_surrogate(surrogates, schema, index, is_right_child(child)),
-        )
-        return feature, side.conditions(described)[0]
+        side = side_of_surrogate(surrogates, schema, index, is_right_child(child))
+        _narrow(region, feature, side)
+        return feature, side.conditions(schema.features[feature])[0]
     return None
+
+
+def _passed_over(surrogates: Surrogates, schema: Schema, index: int) -> Range:
+    """What a surrogate cannot place."""
+    feature = schema.features[surrogates.feature[index]]
+    if not feature.takes_subsets:
+        return _NO_VALUE
+    placed = np.concatenate(levels_by_side(surrogates, index)).tolist()
+    return Range(levels=frozenset(range(len(feature.levels))).difference(placed))

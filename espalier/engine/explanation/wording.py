@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from espalier.engine.explanation.conditions import Condition
-from espalier.engine.schema import Label, Schema, label_text, number_text
+from espalier.engine.schema import Feature, Label, Schema, label_text, number_text
 
 Via = Literal["value", "missing", "surrogate", "majority"]
 
@@ -77,7 +77,7 @@ def step_text(
     if condition.operator == "is_missing" or via == "surrogate":
         return text
     reason = "as gaps did in training" if via == "missing" else "the larger branch"
-    return f"{text} and goes with {_branch_text(condition)} ({reason})"
+    return f"{text} and goes with {_comparison_text(condition)} ({reason})"
 
 
 def wording_of(condition: Condition) -> Callable[[Any], str]:
@@ -86,11 +86,29 @@ def wording_of(condition: Condition) -> Callable[[Any], str]:
     before, after = f"{quoted(condition.feature.name)} is ", ""
     is_one_level = isinstance(condition.value, tuple) and len(condition.value) == 1
     if condition.operator != "is_missing" and not is_one_level:
-        after = f", {_branch_text(condition)}"
+        after = f", {_comparison_text(condition)}"
     return lambda observed: f"{before}{spell(observed)}{after}"
 
 
-def _branch_text(condition: Condition) -> str:
+def branch_text(condition: Condition) -> str:
+    """A condition without its feature's name."""
+    text = condition_text(condition, condition.feature.has_gaps)
+    return text.removeprefix(f"{quoted(condition.feature.name)} ")
+
+
+def fact_text(conditions: Sequence[Condition], observed: str | float) -> str:
+    """A value, with all that a rule asks of it."""
+    first, *others = conditions
+    return " and ".join([wording_of(first)(observed), *map(_comparison_text, others)])
+
+
+def change_text(feature: Feature, old: str | float | None, new: str | float | None) -> str:
+    spell = _SPELLINGS[feature.type]
+    was = "missing" if old is None else spell(old)
+    return f"{quoted(feature.name)} were {spell(new)} rather than {was}"
+
+
+def _comparison_text(condition: Condition) -> str:
     if condition.operator == "is_present":
         return "not missing"
     if condition.operator == "in":

@@ -25,7 +25,7 @@ from espalier.engine.growth.sweep import count_present
 from espalier.engine.intrinsics import add_pair
 from espalier.engine.kernel import inlined, kernel, unsigned
 from espalier.engine.splits import Splits
-from espalier.engine.surrogates import Surrogates, gap_goes_right
+from espalier.engine.surrogates import Surrogates, placing_surrogate
 from espalier.engine.threads import Threads
 from espalier.engine.tree import level_bytes
 
@@ -291,4 +291,4 @@ def _settle(
         for i in range(len(rows)):
             if pull[i] == 0:
                 row, majority = features.values[:, rows[i]], splits.gaps_right[node]
-                samples.moved_to[start + i] = gap_goes_right(surrogates, node, row, majority)
+                samples.moved_to[start + i] = placing_surrogate(surrogates, node, row, majority)[1]

@@ -32,7 +32,7 @@ class Trial(NamedTuple):
 
     tree: Tree
     rows: Ints
-    leaves: Indices
+    leaves: Indices | Ints
 
 
 def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
@@ -89,20 +89,39 @@ def score_path(
     return Curve(mean, np.sqrt(np.maximum(mean_square - mean**2, 0.0) / effective_rows))
 
 
-def held_out_predictions(
-    trials: Sequence[Trial], alpha: float = 0.0, cost: Cost = IMPURITY
-) -> Scored:
-    """Each row's value from the tree that did not see it, pruned at `alpha`."""
+def pruned(trials: Sequence[Trial], dataset: Dataset, alpha: float, cost: Cost) -> list[Trial]:
+    return [
+        try_on(tree.keeping(collapse_alphas(tree, cost) > reach(alpha)), dataset, rows)
+        for tree, rows, _ in trials
+    ]
+
+
+def pooled_predictions(trials: Sequence[Trial]) -> Scored:
+    """Each row's value from the tree that did not see it."""
     given, values = np.empty(sum(len(trial.rows) for trial in trials), np.int64), list[Floats]()
     for tree, rows, leaves in trials:
-        is_gone = np.zeros(len(tree) + 1, np.bool_)  # The extra entry is the root's parent.
-        is_gone[tree.split_nodes] = collapse_alphas(tree, cost) <= reach(alpha)
         nodes, among = np.unique(leaves.astype(np.int64), return_inverse=True)
-        while (climbs := is_gone[tree.parent[nodes]]).any():
-            nodes[climbs] = tree.parent[nodes[climbs]]
         given[rows] = among + sum(len(earlier) for earlier in values)
         values.append(tree.value[nodes])
     return Scored(np.concatenate(values), given)
+
+
+def held_out_predictions(
+    trials: Sequence[Trial], alpha: float = 0.0, cost: Cost = IMPURITY
+) -> Scored:
+    """As the trees would give them if pruned at `alpha`, without routing any row again."""
+    climbed = []
+    for trial in trials:
+        tree, is_gone = (
+            trial.tree,
+            np.zeros(len(trial.tree) + 1, np.bool_),
+        )  # And the root's parent.
+        is_gone[tree.split_nodes] = collapse_alphas(tree, cost) <= reach(alpha)
+        nodes, among = np.unique(trial.leaves.astype(np.int64), return_inverse=True)
+        while (climbs := is_gone[tree.parent[nodes]]).any():
+            nodes[climbs] = tree.parent[nodes[climbs]]
+        climbed.append(trial._replace(leaves=nodes[among]))
+    return pooled_predictions(climbed)
 
 
 def _node_losses(trial: Trial, dataset: Dataset, metric: Metric, decision: Decision) -> Floats:

@@ -17,7 +17,9 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
     (part, method): frozenset(scopes)
     for scopes, method, parts in [
         (["predict"], None, ["predict", "explain", "v2"]),
-        (["train"], None, ["train", "prune", "revise", "jobs"]),
+        (["train"], None, ["train", "prune", "revise"]),
+        (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
+        (["audit"], None, ["decisions"]),
         (["train"], "POST", ["datasets"]),
         (["train", "audit"], "GET", ["datasets"]),
         (["audit"], "GET", ["models", "metrics"]),
@@ -48,6 +50,7 @@ class Access:
             )
         call.caller, call.scopes = key.name, key.scopes
         enough = _SCOPES.get((part, None)) or _SCOPES.get((part, call.method), _ADMIN)
+        enough = _ADMIN if call.path.startswith("/decisions/erase") else enough
         if enough.isdisjoint(key.scopes):
             raise Problem(
                 "forbidden",

@@ -6,15 +6,13 @@ from fastapi import APIRouter, Depends, Path, Response
 from pydantic import AfterValidator
 
 from espalier.service.api import answers
-from espalier.service.api.bodies import submission_of
+from espalier.service.api.bodies import options_in
 from espalier.service.api.call import ThisCall
 from espalier.service.api.openapi import body_of
 from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name
 from espalier.service.api.replies import json_reply
 from espalier.service.operations import aliases
 from espalier.service.options import ALIAS_PATTERN, AliasOptions, MoveOptions, Options
-from espalier.service.problems import Problem
-from espalier.service.submission import example_of, parse
 
 router = APIRouter(prefix="/models/{model}/aliases/{alias}", tags=["Aliases"])
 
@@ -25,10 +23,7 @@ Alias = Annotated[
 
 def _options(kind: type[Options]) -> Any:
     async def read(call: ThisCall) -> Options:
-        options, table = parse(await submission_of(call), kind)
-        if table is not None:
-            raise Problem("invalid_body", f"An alias takes no table. {example_of(kind)}")
-        return options
+        return await options_in(call, kind)
 
     return Depends(read)
 

@@ -51,7 +51,9 @@ class Scores(TypedDict, total=False):
     loss: float
     accuracy: float
     auc: float | None
+    ks: float | None
     brier: float
+    log_loss: float
     recall: dict[str, float | None]
     precision: dict[str, float | None]
     confusion_matrix: list[list[float]]
@@ -181,7 +183,7 @@ class Job(TypedDict):
     created: str
     started: str | None
     ended: str | None
-    result: Version | Dataset | None
+    result: Version | Dataset | dict[str, Any] | None
     problem: Problem | None
 
 
@@ -190,16 +192,17 @@ class Jobs(TypedDict):
     next: str | None
 
 
-class _Heading(TypedDict):
+class Heading(TypedDict):
     model: str
     version: int
     classes: NotRequired[Classes]
 
 
-class Predictions(_Heading):
+class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[Shares]]
     leaf_ids: list[int]
+    decisions: NotRequired[list[str]]
     warnings: list[Notice]
 
 
@@ -245,16 +248,42 @@ class Rule(TypedDict):
     rule: str
 
 
+Contributions = TypedDict(
+    "Contributions",
+    {"class": Label | None, "base": float, "output": float, "values": dict[str, float]},
+)
+
+
+class Reason(TypedDict):
+    feature: str
+    observed: float | str | None
+    code: str | None
+    text: str
+    contribution: float
+
+
+class Counterfactual(TypedDict):
+    changes: dict[str, float | str]
+    distance: float
+    prediction: Label
+    leaf: int
+    text: str
+
+
 class Explanation(Rule):
     path: list[Step]
+    contributions: NotRequired[Contributions | list[Contributions]]
+    reasons: NotRequired[list[Reason]]
+    counterfactuals: NotRequired[list[Counterfactual]]
 
 
-class Explanations(_Heading):
+class Explanations(Heading):
     warnings: list[Notice]
     explanations: list[Explanation]
+    decisions: NotRequired[list[str]]
 
 
-class Rules(_Heading):
+class Rules(Heading):
     rules: list[Rule]
 
 
@@ -275,7 +304,7 @@ class Node(TypedDict):
     counts: NotRequired[Counts]
 
 
-class Nodes(_Heading):
+class Nodes(Heading):
     nodes: list[Node]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from espalier.service.api.call import Call
 from espalier.service.limits import limits, stated
 from espalier.service.problems import Problem, shown
-from espalier.service.submission import Submission, media_type_of
+from espalier.service.submission import Chosen, Submission, example_of, media_type_of, parse
 from espalier.service.tables.formats import FILE_TYPES
 
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
@@ -18,6 +18,13 @@ _PIECE = 1 << 18
 async def submission_of(call: Call) -> Submission:
     await receive_body(call, (body := io.BytesIO()).write)
     return Submission(body.getvalue(), call.content_type, call.query)
+
+
+async def options_in(call: Call, kind: type[Chosen]) -> Chosen:
+    options, table = parse(await submission_of(call), kind)
+    if table is not None:
+        raise Problem("invalid_body", f"This route takes no table. {example_of(kind)}")
+    return options
 
 
 async def receive_body(

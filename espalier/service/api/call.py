@@ -1,14 +1,17 @@
 """One request, as the gate and the routes see it. Starlette's own costs too much for one row."""
 
+import hashlib
 import itertools
 import re
 import secrets
 from dataclasses import dataclass
 from typing import Annotated
 
+import orjson
 from fastapi import Depends, Request
 from starlette.types import Message, Receive, Scope, Send
 
+from espalier.service.decisions.log import DecisionLog
 from espalier.service.jobs.queue import JobQueue
 from espalier.service.store.serving import Serving
 from espalier.service.store.store import Store
@@ -22,6 +25,8 @@ class Services:
     store: Store
     serving: Serving
     jobs: JobQueue
+    decisions: DecisionLog
+    records_all: bool
     is_stopping: bool = False
 
 
@@ -50,6 +55,12 @@ class Call:
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode(errors="replace")
+
+    def retry_key(self) -> str | None:
+        """Its Idempotency-Key, made the caller's own."""
+        if given := self.header(b"idempotency-key"):
+            return hashlib.sha256(orjson.dumps([self.caller, given])).hexdigest()
+        return None
 
     async def send(self, message: Message) -> None:
         if not self.status:

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from functools import partial
 from importlib.metadata import version as installed
 from typing import Any
 
@@ -35,6 +36,7 @@ _ERROR = {
     },
 }
 _SPLIT, _BINARY = "Inference-Header-Content-Length", "application/octet-stream"
+_OPTIONS = ("absent", "strict", "record", "subject")
 _MODEL, _VERSION = "/models/{model}", "/models/{model}/versions/{version}"
 _, SCHEMAS = msgspec.json.schema_components(
     [inference.Inference], ref_template="#/components/schemas/{name}"
@@ -129,35 +131,29 @@ async def _metadata(call: Call, model: str, reference: str | None) -> dict[str, 
 
 
 async def _infer(call: Call, model: str, reference: str | None) -> Response:
-    text, binary = await _receive(call)
-    is_small = len(text) + len(binary) <= SMALL_BODY
+    body, end = await _receive(call)
+    text, binary, is_small = body[:end], memoryview(body)[end:], len(body) <= SMALL_BODY
     request = (
         inference.read_inference(text)
         if is_small
         else await asyncio.to_thread(inference.read_inference, text)
     )
-    given = {n: v for n, v in (request.parameters or {}).items() if n in ("absent", "strict")}
+    given = {n: v for n, v in (request.parameters or {}).items() if n in _OPTIONS}
     options = validate({"model": model, "version": reference, **given}, ScoreOptions)
-    version, notices = await call.services.serving.find(model, reference)
-    arguments = request, binary, version, options
-    table = (
-        inference.table_of(*arguments)
-        if is_small
-        else await asyncio.to_thread(inference.table_of, *arguments)
-    )
 
-    def render(routed: Routed) -> Response:
+    def render(routed: Routed, _: ScoreOptions) -> Response:
         (answered, tensors), headers = inference.answer_to(request, routed), heading_headers(routed)
         if not tensors:
             return json_reply(answered, headers=headers)
         head = orjson.dumps(answered)
         return Reply(b"".join([head, *tensors]), _BINARY, 200, headers | {_SPLIT: str(len(head))})
 
-    return await answer(version, notices, table, options, render)
+    read = partial(inference.table_of, request, binary, options)
+    return await answer(call, options, body, is_small, read, render)
 
 
-async def _receive(call: Call) -> tuple[bytes, memoryview]:
-    """The JSON, and the binary tensors after it. Triton's client names no Content-Type."""
+async def _receive(call: Call) -> tuple[bytes, int]:
+    """The body, and where its JSON ends. Triton's client names no Content-Type."""
     split = call.header(_SPLIT.lower().encode())
     if split and not (split.isascii() and split.isdigit() and len(split) < 20):
         raise Problem("invalid_body", f"{_SPLIT} should be the length of the JSON, in bytes.")
@@ -165,4 +161,4 @@ async def _receive(call: Call) -> tuple[bytes, memoryview]:
     body = received.getvalue()
     if (end := int(split or len(body))) > limits().max_json_bytes:
         raise too_large("max_json_bytes")
-    return body[:end], memoryview(body)[end:]
+    return body, end

@@ -20,6 +20,7 @@ from espalier.service.jobs.ledger import Job, State
 from espalier.service.jobs.messages import OPTIONS, Operation, Order
 from espalier.service.options import Options
 from espalier.service.problems import Problem, shown
+from espalier.service.store.version import Version
 from espalier.service.submission import (
     JSON,
     Submission,
@@ -36,7 +37,9 @@ _SMALL_BODY = 1 << 20
 _WAIT = re.compile(r'\bwait\s*=\s*"?([0-9]{1,6})')
 
 
-def as_job(kind: type[Options], result: type, takes_table: bool = True) -> dict[str, Any]:
+def as_job(
+    kind: type[Options], result: type, takes_table: bool = True, status: int = 201
+) -> dict[str, Any]:
     """The description of a route that calls `run_job`."""
     described = body_of(kind, takes_table)
     described["parameters"] += [
@@ -45,7 +48,7 @@ def as_job(kind: type[Options], result: type, takes_table: bool = True) -> dict[
     ]
     accepted = {202: {"model": answers.Job, "description": "The job, to be polled."}}
     return {
-        "status_code": 201,
+        "status_code": status,
         "response_model": result,
         "responses": accepted,
         "openapi_extra": described,
@@ -53,9 +56,7 @@ def as_job(kind: type[Options], result: type, takes_table: bool = True) -> dict[
 
 
 async def run_job(operation: Operation, call: Call) -> Response:
-    queue, retry_key = call.services.jobs, None
-    if given := call.header(b"idempotency-key"):
-        retry_key = hashlib.sha256(orjson.dumps([call.caller, given])).hexdigest()
+    queue, retry_key = call.services.jobs, call.retry_key()
     await queue.require_room(retry_key)
     with contextlib.ExitStack() as unless_received:
         # It has no name, so no crash leaves a table behind, and the server never holds it whole.
@@ -69,10 +70,28 @@ async def run_job(operation: Operation, call: Call) -> Response:
         job = await queue.wait(job, patience)
         if problem := job.failure():
             raise problem
-        if job.result:
+        if job.result and job.location:
             return Reply(job.result, JSON, 201, {"Location": f"{call.prefix}{job.location}"})
+        if job.result:
+            return Reply(job.result, JSON)
     headers = {"Location": f"{call.prefix}/jobs/{job.id}", "Preference-Applied": "respond-async"}
     return json_reply(_described(job), 202, headers)
+
+
+async def run_own_job(
+    operation: Operation, call: Call, version: Version, is_reusable: bool = False, **options: Any
+) -> bytes:
+    """For a route that is a GET. A reusable result serves for as long as its job is kept."""
+    order = orjson.dumps({"model": version.name, "version": version.number, **options})
+    facts = [operation, call.caller, version.facts["digest"], version.facts["created"]]
+    digest, queue = hashlib.sha256(order + orjson.dumps(facts)).hexdigest(), call.services.jobs
+    (body := tempfile.TemporaryFile(buffering=0)).write(order)  # noqa: SIM115 - The queue closes it.
+    job = Job(operation, version.name, call.caller, digest if is_reusable else None, digest)
+    job = await queue.submit(job, Order(job.id, call.id, operation, JSON, ""), body)
+    job = await queue.wait(job, None)
+    if problem := job.failure():
+        raise problem
+    return job.result or b""
 
 
 @router.get("", response_model=answers.Jobs)

@@ -1,5 +1,6 @@
 """The routes that read and delete what is stored."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
@@ -12,6 +13,7 @@ from espalier.service.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limi
 from espalier.service.api.replies import TEXT, Reply, json_reply, preferred
 from espalier.service.api.text import rules_text
 from espalier.service.operations import describe
+from espalier.service.problems import Problem
 from espalier.service.submission import JSON
 
 router = APIRouter(prefix="/models", tags=["Models"], dependencies=NO_OTHER_OPTIONS)
@@ -69,10 +71,22 @@ def get_pruning(
 
 
 @router.delete(_VERSION, status_code=204)
-def delete_version(
+async def delete_version(
     call: ThisCall,
     model: Name,
-    version: Annotated[int, Path(description="Only a number will do.", examples=[1])],
+    version: Annotated[
+        int, Path(description="Only a number will do.", ge=0, lt=2**31, examples=[1])
+    ],
 ) -> None:
-    """Delete a version that no alias stands for. Its number is never used again."""
-    call.services.store.delete(model, version)
+    """Delete a version that no alias or kept decision refers to. Its number is never used again."""
+    store, log = call.services.store, call.services.decisions
+    if await log.refers_to(model, version):
+        raise Problem(
+            "version_in_use",
+            f"Recorded decisions rest on version {version}. It can go once they have expired or "
+            "been erased.",
+        )
+    file = await asyncio.to_thread(store.withdraw, model, version)
+    await call.services.serving.until_all_know()
+    if not await log.refers_to(model, version):  # One recorded meanwhile must still replay.
+        await asyncio.to_thread(store.files.remove, file)

@@ -18,7 +18,7 @@ After = Annotated[str, Query(description=AFTER, pattern=r"^[A-Za-z0-9._-]*$")]
 
 
 async def _refuse_unknown_options(request: Request) -> None:
-    known = [field.name for field in request.scope["route"].dependant.query_params]
+    known = [field.alias for field in request.scope["route"].dependant.query_params]
     for name in request.query_params:
         if name not in known:
             hint = did_you_mean(name, known)

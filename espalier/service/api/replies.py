@@ -11,6 +11,7 @@ from espalier.service.api.call import Call
 from espalier.service.submission import JSON
 
 TEXT = "text/plain; charset=utf-8"
+CSV = "text/csv; charset=utf-8"
 
 
 class Reply(Response):

@@ -2,13 +2,20 @@
 
 import csv
 import io
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import orjson
 
 from espalier.engine.explanation.wording import outcome_text, quoted
-from espalier.engine.schema import Label, Schema, label_text
+from espalier.engine.schema import Schema, label_text
 from espalier.service.problems import counted
+
+_OF_A_DECISION = (
+    *("id", "time", "caller", "subject", "model", "version", "alias", "digest"),
+    *("prediction", "probabilities", "leaf", "row", "options", "erased"),
+)
 
 
 def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
@@ -21,6 +28,8 @@ def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
             *(f"  {step['text']}" for step in explanation["path"]),
         ]
         lines += [f"  Rule: {explanation['rule']}", f"  {_support(explanation, schema)}"]
+        lines += _accounts(explanation, schema)
+        lines += [f"  Decision: {answer['decisions'][row]}"] if "decisions" in answer else []
     return "\n".join(lines) + "\n"
 
 
@@ -40,6 +49,30 @@ def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
     writer.writerow(name for name, _ in columns)
     writer.writerows(zip(*cells, strict=True))
     return text.getvalue()
+
+
+def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerows([_OF_A_DECISION] * with_header)
+    for decision in decisions:
+        cells = decision | (decision["answer"] or {})
+        writer.writerow(_spreadsheet_cell(cells.get(name)) for name in _OF_A_DECISION)
+    return text.getvalue()
+
+
+def _accounts(explanation: dict[str, Any], schema: Schema) -> Iterator[str]:
+    for found in (
+        _outputs(schema, explanation["contributions"]) if "contributions" in explanation else ()
+    ):
+        about = "" if found["class"] is None else f" to {quoted(label_text(found['class']))}"
+        yield f"  Contributions{about}, from {found['base']:.4g} to {found['output']:.4g}:"
+        strongest = sorted(found["values"].items(), key=lambda each: -abs(each[1]))
+        yield from (f"    {value:+.4g} {quoted(name)}" for name, value in strongest if value)
+    for place, reason in enumerate(explanation.get("reasons", ()), 1):
+        code = f" ({quoted(reason['code'])})" if reason["code"] else ""
+        text = reason["text"] if reason["text"].isprintable() else quoted(reason["text"])
+        yield f"  Reason {place}{code}: {text}"
+    yield from (f"  {each['text']}" for each in explanation.get("counterfactuals", ()))
 
 
 def _outputs(schema: Schema, entry: Any) -> Any:
@@ -63,7 +96,8 @@ def _support(leaf: dict[str, Any], schema: Schema) -> str:
     )
 
 
-def _spreadsheet_cell(label: Label) -> str:
+def _spreadsheet_cell(cell: Any) -> str:
     """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(label, str) and label.startswith(("=", "+", "-", "@"))
-    return f"'{label}" if is_formula else label_text(label)
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return "" if cell is None else orjson.dumps(cell).decode()

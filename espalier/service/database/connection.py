@@ -2,10 +2,12 @@
 
 import asyncio
 import secrets
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from importlib import import_module
+from typing import Any, Literal, TypeVar, get_args
 
 import sqlalchemy as sql
 
@@ -14,33 +16,41 @@ from espalier.service.database.schema import migrate
 from espalier.service.problems import Problem
 
 Result = TypeVar("Result")
+Lane = Literal["jobs", "writes", "reads"]
 
 _MIGRATION_LOCK = 0x657370616C696572  # "espalier". A server's number is always lower.
+_PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
 _DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 
 
 class Database:
-    """One thread makes every call, so a database that hangs holds up nothing else."""
+    """Each lane is one thread, so a database that hangs holds up nothing else."""
 
     def __init__(self, url: str) -> None:
-        self._engine, self._thread = engine_for(url), ThreadPoolExecutor(1)
+        self._engine, self._joining = engine_for(url), threading.Lock()
+        self._lanes = {lane: ThreadPoolExecutor(1) for lane in get_args(Lane)}
         self._locks: Locks | None = None
+        self.is_file = self._engine.url.get_backend_name() == "sqlite"
         self.server = secrets.randbits(60)  # This process, for as long as it holds that lock.
 
-    async def run(self, work: Callable[[sql.Connection], Result]) -> Result:
+    async def run(self, work: Callable[[sql.Connection], Result], lane: Lane = "jobs") -> Result:
         """In one transaction, which goes ahead even if the caller stops waiting."""
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._transact, work)))
+        running = self._lanes[lane].submit(self._transact, work, lane)
+        return await asyncio.shield(asyncio.wrap_future(running))
 
     def is_alive(self, server: int, connection: sql.Connection) -> bool:
         assert self._locks
         return server == self.server or self._locks.is_held_by_another(server, connection)
 
     def close(self) -> None:
-        self._thread.shutdown(wait=False)
+        for thread in self._lanes.values():
+            thread.shutdown(wait=False)
 
-    def _transact(self, work: Callable[[sql.Connection], Result]) -> Result:
+    def _transact(self, work: Callable[[sql.Connection], Result], lane: Lane) -> Result:
         with _as_problem():
-            self._join()
+            if lane == "jobs" or self._locks is None:
+                with self._joining:
+                    self._join()
             with self._engine.begin() as connection:
                 return work(connection)
 
@@ -53,13 +63,12 @@ class Database:
             except sql.exc.SQLAlchemyError:
                 self._locks.close()
                 self._locks = None
-        url = self._engine.url
-        is_file = url.get_backend_name() == "sqlite"
-        locks = FileLocks(f"{url.database}-locks") if is_file else AdvisoryLocks(self._engine)
+        path = f"{self._engine.url.database}-locks"
+        locks = FileLocks(path) if self.is_file else AdvisoryLocks(self._engine)
         try:
             locks.hold(_MIGRATION_LOCK)
             with self._engine.begin() as connection:
-                if is_file:
+                if self.is_file:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
                 migrate(connection)
             locks.release(_MIGRATION_LOCK)
@@ -77,7 +86,9 @@ def engine_for(text: str) -> sql.Engine:
     except (sql.exc.ArgumentError, ValueError):
         url = sql.URL.create("")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return sql.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+        engine = sql.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+        sql.event.listen(engine, "connect", lambda opened, _: opened.executescript(_PRAGMAS))
+        return engine
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise ValueError("the database must be sqlite:///path or postgresql://user@host/name")
     patience = {"connect_timeout": "5", "tcp_user_timeout": "15000"}
@@ -86,6 +97,11 @@ def engine_for(text: str) -> sql.Engine:
         return sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
     except ImportError:
         raise ValueError("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from None
+
+
+def insert_unless_there(connection: sql.Connection, table: sql.Table, row: dict[str, Any]) -> bool:
+    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    return bool(connection.scalar(insert.on_conflict_do_nothing().returning(sql.literal(1)), row))
 
 
 @contextmanager

@@ -33,13 +33,59 @@ jobs = sql.Table(
     sql.Column("problem", sql.LargeBinary),
 )
 
+decisions = sql.Table(
+    "espalier_decisions",
+    _METADATA,
+    sql.Column("id", sql.String(32), primary_key=True),
+    sql.Column("caller", sql.Text),
+    sql.Column("request_id", sql.Text, nullable=False),
+    sql.Column("model", sql.Text, nullable=False),
+    sql.Column("version", sql.Integer, nullable=False),
+    sql.Column("alias", sql.Text),
+    sql.Column("digest", sql.Text, nullable=False),
+    sql.Column("subject_key", sql.LargeBinary),
+    sql.Column("content", sql.LargeBinary, nullable=False),  # [subject, options, row, answer]
+    sql.Index("espalier_decisions_of_subject", "subject_key", "id"),
+    sql.Index("espalier_decisions_of_model", "model", "id"),
+    sql.Index("espalier_decisions_of_version", "model", "version", "id"),
+)
 
-def _create_jobs(connection: sql.Connection) -> None:
-    jobs.create(connection, checkfirst=True)
+erasures = sql.Table(
+    "espalier_erasures",
+    _METADATA,
+    sql.Column("id", sql.String(32), primary_key=True),  # The decision's.
+    sql.Column("erased", sql.Text, nullable=False),
+    sql.Column("erased_by", sql.Text),
+)
+
+retries = sql.Table(
+    "espalier_decision_retries",
+    _METADATA,
+    sql.Column("retry_key", sql.String(64), primary_key=True),
+    sql.Column("fingerprint", sql.String(64), nullable=False),
+    sql.Column("batch", sql.String(24), nullable=False, index=True),
+    sql.Column("version", sql.Integer, nullable=False),
+)
+
+
+def id_at(nanoseconds: float) -> str:
+    """How an id that is made at this time begins."""
+    return f"{min(max(int(nanoseconds), 0), 2**64 - 1):016x}"
+
+
+def time_of(id_: str) -> int:
+    return int(id_[:16], 16)
+
+
+def _create_tables(connection: sql.Connection) -> None:
+    for table in (jobs, decisions, erasures, retries):
+        table.create(connection, checkfirst=True)
+        for index in table.indexes:
+            index.create(connection, checkfirst=True)
 
 
 # Only ever added to. Each must bear being run again after a crash.
-_STEPS: list[Callable[[sql.Connection], None]] = [_create_jobs]
+_STEPS: list[Callable[[sql.Connection], None]] = [_create_tables]
 
 
 def migrate(connection: sql.Connection) -> None:

@@ -10,7 +10,7 @@ import orjson
 import sqlalchemy as sql
 
 from espalier.service.database.connection import Database
-from espalier.service.database.schema import jobs
+from espalier.service.database.schema import id_at, jobs
 from espalier.service.jobs.messages import STORING, Operation, Result, result_of
 from espalier.service.logs import timestamp
 from espalier.service.problems import Problem
@@ -26,10 +26,6 @@ CANCELLED = Problem("job_cancelled", "The job was cancelled, and it published no
 _UNDER_WAY = jobs.c.state.in_(["queued", "running"])
 
 
-def _id_at(nanoseconds: float) -> str:
-    return f"{max(int(nanoseconds), 0):016x}"
-
-
 @dataclass
 class Job:
     operation: Operation
@@ -37,7 +33,7 @@ class Job:
     caller: str | None
     retry_key: str | None
     fingerprint: str
-    id: str = field(default_factory=lambda: _id_at(time.time_ns()) + secrets.token_hex(8))
+    id: str = field(default_factory=lambda: id_at(time.time_ns()) + secrets.token_hex(8))
     state: State = "queued"
     stage: str | None = None
     progress: float = 0.0
@@ -70,7 +66,7 @@ class Ledger:
     async def enter(self, job: Job) -> Job:
         """This job, or the earlier one that has its retry key."""
         job.server = self._database.server
-        expired = (jobs.c.id < _id_at(time.time_ns() - self._kept)) & jobs.c.ended.is_not(None)
+        expired = (jobs.c.id < id_at(time.time_ns() - self._kept)) & jobs.c.ended.is_not(None)
 
         def insert(connection: sql.Connection) -> None:
             connection.execute(jobs.delete().where(expired))

@@ -4,6 +4,12 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
+from espalier.service.audit_options import (
+    CutoffOptions,
+    DiagnoseOptions,
+    DiffOptions,
+    EvaluateOptions,
+)
 from espalier.service.options import (
     DatasetOptions,
     Options,
@@ -12,13 +18,19 @@ from espalier.service.options import (
     TrainOptions,
 )
 
-Operation = Literal["train", "prune", "revise", "dataset"]
+Operation = Literal[
+    "train", "prune", "revise", "dataset", "evaluate", "diagnose", "cutoffs", "diff"
+]
 
 OPTIONS: dict[Operation, type[Options]] = {
     "train": TrainOptions,
     "prune": PruneOptions,
     "revise": ReviseOptions,
     "dataset": DatasetOptions,
+    "evaluate": EvaluateOptions,
+    "diagnose": DiagnoseOptions,
+    "cutoffs": CutoffOptions,
+    "diff": DiffOptions,
 }
 STORING = "store"  # The stage that no cancel can stop.
 
@@ -45,13 +57,14 @@ class Commit(NamedTuple):
 
 
 class Result(NamedTuple):
-    location: str
+    location: str | None  # Of what was made, if anything was.
     answer: bytes
 
 
 def result_of(answer: dict[str, Any]) -> Result:
-    if "version" in answer:
+    location = None
+    if "digest" in answer:
         location = f"/models/{answer['model']}/versions/{answer['version']}"
-    else:
+    elif "dataset" in answer:
         location = f"/datasets/{answer['dataset']}"
     return Result(location, orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY))

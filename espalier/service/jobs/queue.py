@@ -11,7 +11,7 @@ from espalier.service.jobs.ledger import CANCELLED, INTERRUPTED, Job, Ledger
 from espalier.service.jobs.messages import STORING, Commit, Order, Report, Result
 from espalier.service.jobs.trainers import Trainers
 from espalier.service.logs import note, timestamp
-from espalier.service.problems import Problem
+from espalier.service.problems import Problem, key_reused
 from espalier.service.settings import Settings
 from espalier.service.store.store import Store
 
@@ -60,11 +60,7 @@ class JobQueue:
                 self._tasks.add(task := asyncio.create_task(self._see_through(held, order, body)))
                 task.add_done_callback(self._tasks.discard)
         if entered.fingerprint != job.fingerprint:
-            raise Problem(
-                "idempotency_key_reused",
-                "This Idempotency-Key came with another request before. Use a new key for a new "
-                "request, and the very same bytes for a retry.",
-            )
+            raise key_reused()
         return entered
 
     async def wait(self, job: Job, seconds: float | None) -> Job:

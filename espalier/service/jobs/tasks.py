@@ -10,6 +10,10 @@ from espalier.engine.threads import Threads
 from espalier.service.failures import problem_of
 from espalier.service.jobs.messages import OPTIONS, Commit, Operation, Order, Report, result_of
 from espalier.service.operations import datasets
+from espalier.service.operations.cutoffs import cutoffs
+from espalier.service.operations.diagnose import diagnose
+from espalier.service.operations.diff import diff
+from espalier.service.operations.evaluate import evaluate
 from espalier.service.operations.progress import Progress
 from espalier.service.operations.prune import prune
 from espalier.service.operations.revise import revise
@@ -24,6 +28,10 @@ _OPERATIONS: dict[Operation, Callable[..., Version | dict[str, Any]]] = {
     "prune": prune,
     "revise": revise,
     "dataset": datasets.keep,
+    "evaluate": evaluate,
+    "diagnose": diagnose,
+    "cutoffs": cutoffs,
+    "diff": diff,
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Problem
 
-_FOR_ONE_TARGET = ("class_weight", "loss", "cutoff", "favourable", "monotonic")
+_FOR_ONE_TARGET = ("class_weight", "loss", "cutoff", "favourable", "reason_codes", "monotonic")
 
 
 def check_combination(options: TrainOptions) -> None:

@@ -9,16 +9,17 @@ from espalier.engine.explanation.conditions import (
     Condition,
     conditions_of,
     leaf_regions,
+    path_to,
     side_of_split,
     side_of_surrogate,
 )
 from espalier.engine.explanation.wording import rule_text
 from espalier.engine.model import Model
-from espalier.engine.pruning.path import CostName, cost_of, weakest_link_path
+from espalier.engine.pruning.path import CostName, weakest_link_path
 from espalier.engine.schema import Schema
 from espalier.engine.surrogates import Surrogates
 from espalier.engine.tree import Tree
-from espalier.service.operations.outputs import by_class, by_output, one_for_each
+from espalier.service.operations.outputs import as_entries, by_class, by_output, one_for_each
 from espalier.service.problems import Notice, Problem
 from espalier.service.store.history import LATEST
 from espalier.service.store.store import Store
@@ -62,16 +63,14 @@ def nodes(model: Model) -> list[dict[str, Any]]:
         "prediction": one_for_each(schema, model.predictions),
     } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
     leaf = dict.fromkeys(("id", "left", "right", "feature", "missing")) | {"surrogates": ()}
-    entries = [
-        leaf | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-    ]
+    entries = [leaf | entry for entry in as_entries(columns)]
     for split, node in enumerate(tree.split_nodes.tolist()):
         children = {"left": ids[2 * split + 1], "right": ids[2 * split + 2]}
-        entries[node] |= children | _split_entry(model, split)
+        entries[node] |= children | split_entry(model, split)
     return entries
 
 
-def _split_entry(model: Model, split: int) -> dict[str, Any]:
+def split_entry(model: Model, split: int) -> dict[str, Any]:
     schema, tree = model.schema, model.tree
     feature, left = (
         schema.features[tree.splits.feature[split]],
@@ -107,6 +106,11 @@ def rules(model: Model) -> list[dict[str, Any]]:
     ]
 
 
+def rule_at(model: Model, leaf: int) -> dict[str, Any]:
+    _, region = path_to(leaf, model.tree, model.schema)
+    return leaf_entry(model, leaf, conditions_of(region, model.schema))
+
+
 def leaf_entry(
     model: Model, leaf: int, conditions: Sequence[Condition], gaps: Container[str] = ()
 ) -> dict[str, Any]:
@@ -126,13 +130,10 @@ def condition_entry(condition: Condition) -> dict[str, Any]:
 
 
 def pruning_path(version: Version, grown: Tree, cost: CostName | None) -> dict[str, Any]:
-    pruning = version.facts["pruning"] or {}
-    cost, model = cost or pruning.get("cost") or "impurity", version.model
-    path = weakest_link_path(grown, cost_of(cost, model.schema, model.decision.loss))
+    pruning, path = version.facts["pruning"], weakest_link_path(grown, version.pruning_cost(cost))
     columns = {"alpha": path.alphas, "leaves": path.leaves, "total_cost": path.total_costs}
-    answer = {"model": version.name, "version": version.number, "cost": cost}
-    if version.curve is not None and pruning["cost"] == cost:
+    answer = {"model": version.name, "version": version.number, "cost": path.cost.name}
+    if version.curve is not None and pruning["cost"] == path.cost.name:
         columns |= version.curve._asdict()
         answer["metric"] = pruning["metric"]
-    steps = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return answer | {"path": [dict(zip(columns, step, strict=True)) for step in steps]}
+    return answer | {"path": as_entries({name: each.tolist() for name, each in columns.items()})}

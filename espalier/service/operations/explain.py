@@ -10,13 +10,17 @@ from espalier.engine.explanation.conditions import Step, conditions_of, path_to
 from espalier.engine.explanation.wording import Via, step_text, wording_of
 from espalier.engine.model import Model
 from espalier.service.limits import limits, stated
+from espalier.service.operations.accounts import add_accounts
 from espalier.service.operations.describe import condition_entry, leaf_entry
 from espalier.service.operations.score import Routed
+from espalier.service.options import Inclusions
 from espalier.service.problems import Problem
 from espalier.service.store.cache import REMEMBERED_STEPS
 from espalier.service.store.version import Version
 
 Entry = dict[str, Any]
+
+_INCLUSIONS = frozenset(Inclusions.model_fields)
 
 
 class _PlainStep(NamedTuple):
@@ -44,7 +48,7 @@ def check_rows_to_explain(rows: int) -> None:
         )
 
 
-def explanations(routed: Routed) -> Entry:
+def explanations(routed: Routed, options: Inclusions) -> Entry:
     version, model, leaves = routed.version, routed.version.model, routed.leaves
     most = limits().max_explained_steps
     if len(leaves) * model.tree.depth > most and (steps := model.tree.depths[leaves].sum()) > most:
@@ -65,7 +69,10 @@ def explanations(routed: Routed) -> Entry:
             path.append({**common, "observed": observed, "text": wording(observed)})
         else:
             entries.append({**entry, "path": path})
-    return {**version.heading, "warnings": routed.notices, "explanations": entries}
+    if not options.model_fields_set.isdisjoint(_INCLUSIONS):
+        add_accounts(routed, options, entries)
+    routed.additions["explanations"] = entries
+    return {**version.heading, "warnings": routed.notices, **routed.additions}
 
 
 def _learn(known: _Leaves, model: Model, leaf: int) -> tuple[Entry, list[_PlainStep]]:

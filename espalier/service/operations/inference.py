@@ -58,7 +58,7 @@ def read_inference(text: bytes) -> Inference:
 
 
 def table_of(
-    request: Inference, binary: memoryview, version: Version, options: ScoreOptions
+    request: Inference, binary: memoryview, options: ScoreOptions, version: Version
 ) -> Table:
     first, *others = request.inputs
     is_feature = Names(version.options["features"]).match(first.name) is not None
@@ -71,6 +71,7 @@ def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[
     """The JSON part, and the tensors that follow it."""
     version, asked = routed.version, request.parameters or {}
     arrays, outputs, binary = _outputs(version, routed.leaves), [], []
+    arrays |= {name: np.array(each, object) for name, each in routed.additions.items()}
     for wanted in request.outputs or [Output(name) for name in arrays if name != "leaf_ids"]:
         if (array := arrays.pop(wanted.name, None)) is None:
             detail = f"{shown(wanted.name)} is not an output. Name each of {listed(arrays)} once."

@@ -1,6 +1,6 @@
 """Answers about one target, or lists of them where the targets were given as a list."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ def by_class(schema: Schema, table: np.ndarray) -> list[Any]:
     if not schema.several:
         return list(table.tolist())
     return [[row[part] for part in schema.outputs] for row in table.tolist()]
+
+
+def as_entries(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def typed_labels(labels: Sequence[Label]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Options that name classes, checked against the classes that there are."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
 import numpy as np
@@ -10,7 +10,8 @@ from espalier.engine.dataset import Dataset
 from espalier.engine.decision import Cutoff, Decision, Loss
 from espalier.engine.schema import Label, Schema, Target, label_text
 from espalier.service.options import Strict, StrictCode, TrainOptions
-from espalier.service.problems import Problem, shown
+from espalier.service.problems import Problem, did_you_mean, listed, shown
+from espalier.service.tables.table import Names
 from espalier.service.tables.targets import find_class
 
 _ALL_STRICT = get_args(StrictCode)
@@ -19,11 +20,23 @@ _ALL_STRICT = get_args(StrictCode)
 def settle_policy(options: TrainOptions, schema: Schema) -> tuple[Decision, dict[str, Any]]:
     """How the engine is to decide, and the policy spelled as the model spells its classes."""
     target = schema.targets[0]
-    cutoff = _cutoff(options.cutoff, target)
+    cutoff, codes = _cutoff(options.cutoff, target), options.reason_codes
+    worded = zip(find_features(codes, schema, "reason_codes"), codes.values(), strict=True)
     return Decision(cutoff, _loss(options.loss, target)), {
         "cutoff": cutoff and {label_text(target.classes[cutoff.label]): cutoff.probability},
-        "favourable": _favourable(options.favourable, target),
+        "favourable": settle_favourable(options.favourable, target),
+        "reason_codes": {schema.features[index].name: wording for index, wording in worded},
     }
+
+
+def find_features(names: Iterable[str], schema: Schema, option: str) -> list[int]:
+    known, found = Names(feature.name for feature in schema.features), []
+    for name in names:
+        if (match := known.match(name)) is None:
+            hint = did_you_mean(name, known.position) or f" They are {listed(known.position, 10)}."
+            raise Problem("unknown_column", f"{option}: {shown(name)} is not a feature.{hint}")
+        found.append(known.position[match])
+    return found
 
 
 def trends(options: TrainOptions, schema: Schema) -> tuple[int, ...]:
@@ -90,7 +103,7 @@ def _cutoff(cutoff: dict[str, float] | None, target: Target) -> Cutoff | None:
     return Cutoff(find_class(target, label, "cutoff"), probability)
 
 
-def _favourable(favourable: Label | None, target: Target) -> Label | None:
+def settle_favourable(favourable: Label | None, target: Target) -> Label | None:
     if favourable is not None and target.classes:
         return target.classes[find_class(target, favourable, "favourable")]
     if favourable not in (None, "high", "low"):

@@ -15,16 +15,14 @@ from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
 from espalier.service.operations.facts import facts_of, metrics_without_rows
 from espalier.service.operations.progress import Progress
-from espalier.service.operations.sources import require_table
-from espalier.service.operations.study import Folding, Study, Validation
-from espalier.service.options import PruneOptions, TrainOptions
+from espalier.service.operations.sources import require_table, warn_if_trained_on
+from espalier.service.operations.study import Folding, Study, Validation, kept_study, study_of
+from espalier.service.options import PruneOptions
 from espalier.service.problems import Notice, Problem, listed
 from espalier.service.store.history import LATEST
-from espalier.service.store.store import Store, checksum
+from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource
-from espalier.service.tables.labelled import Roles, read_dataset
-from espalier.service.tables.table import Absent, Table
 
 _FOLD_OPTIONS = ("folds", "group", "seed")
 _UNUSED_BY = {
@@ -53,16 +51,12 @@ def prune(
     notices: list[Notice] = []
     with progress.stage("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version or LATEST)
-        kept, held_out = _kept_study(store, parent, progress), None
+        kept, held_out = kept_study(store, parent, progress), None
         if source is not None:
             table, used = require_table(source, store, options), grown.features
-            held_out = _study(table, parent, options.absent, used.tolist(), progress)
+            held_out = study_of(table, parent, options.absent, used.tolist(), progress)
             notices += held_out.labelled.notices
-            if checksum(table.to_bytes()) == parent.facts["dataset"]:
-                message = (
-                    "These are the training rows, which flatter every split. Send others, or none."
-                )
-                notices.append(Notice(code="not_held_out", message=message))
+            notices += warn_if_trained_on(table, parent)
     with progress.stage("validate"):
         if options.nodes is not None:
             choice = _snip(parent, options.nodes)
@@ -177,30 +171,3 @@ def _snip(version: Version, ids: list[int]) -> Choice:
     return Choice(
         tree.keeping(~np.isin(tree.ids[tree.is_split], ids)), version.facts["shrinkage"], facts
     )
-
-
-def _kept_study(store: Store, version: Version, progress: Progress) -> Study | None:
-    dataset = version.facts["dataset"]
-    if dataset is None or not store.has_table(dataset):
-        return None
-    return _study(
-        store.table(dataset), version, version.options["absent"] or "missing", None, progress
-    )
-
-
-def _study(
-    table: Table,
-    version: Version,
-    absent: Absent | None,
-    wanted: list[int] | None,
-    progress: Progress,
-) -> Study:
-    options, schema = TrainOptions(model=version.name, **version.options), version.model.schema
-    roles = Roles(
-        [target.name for target in schema.targets],
-        options.weight,
-        missing_values=options.missing_values,
-        absent=absent,
-    )
-    labelled = read_dataset(table, schema, roles, wanted)
-    return Study(table, labelled, options, version.model.decision, progress)

@@ -24,7 +24,7 @@ def revise(
     if source is not None or not changes:
         raise Problem(
             "invalid_body",
-            f"Give cutoff, favourable or strict, and no table. {example_of(ReviseOptions)}",
+            f"Give some policy, such as cutoff, and no table. {example_of(ReviseOptions)}",
         )
     with progress.stage("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version)

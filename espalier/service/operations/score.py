@@ -7,7 +7,7 @@ import numpy as np
 from espalier.engine.arrays import Floats, Indices
 from espalier.engine.schema import label_text
 from espalier.service.limits import check_cells
-from espalier.service.operations.outputs import by_class, one_for_each, typed_labels
+from espalier.service.operations.outputs import as_entries, by_class, one_for_each, typed_labels
 from espalier.service.operations.policy import strict_codes
 from espalier.service.options import ScoreOptions
 from espalier.service.problems import Notice, Problem, shown
@@ -23,9 +23,10 @@ class Routed(NamedTuple):
     leaves: Indices
     values: Floats
     notices: list[Notice]
+    additions: dict[str, list[Any]]  # Further parts of the answer, with an entry for each row.
 
 
-def table_to_score(source: Table | UnreadRows, version: Version, options: ScoreOptions) -> Table:
+def table_to_score(source: Table | UnreadRows, options: ScoreOptions, version: Version) -> Table:
     if isinstance(source, UnreadRows):
         pick, (text, columns) = version.encoder.picker.pick, source
         picked = pick(text, columns)
@@ -54,9 +55,9 @@ def _takes_positions(version: Version, options: ScoreOptions) -> bool:
     return version.training.positional or str(options.version).isdigit()
 
 
-def route(version: Version, table: Table, options: ScoreOptions) -> Routed:
+def route(version: Version, table: Table, options: ScoreOptions, is_strict: bool = True) -> Routed:
     check_cells(len(table), version.cells_per_row, "The table with its answer")
-    strict = strict_codes(options.strict, version.options["strict"])
+    strict = strict_codes(options.strict, version.options["strict"]) if is_strict else ()
     try:
         encoded = version.encoder.encode(table, options.absent, strict)
     except Problem as problem:
@@ -66,17 +67,25 @@ def route(version: Version, table: Table, options: ScoreOptions) -> Routed:
         hint = f"For sparse rows, set absent to {usual}." if len(table) else CURL_HINT
         raise Problem(problem.code, f"{problem.detail} {hint}", problem.errors) from None
     leaves, values = version.model.router.route(encoded.values.T)
-    return Routed(version, encoded, leaves, values, [*table.notices, *encoded.notices])
+    return Routed(version, encoded, leaves, values, [*table.notices, *encoded.notices], {})
 
 
 def predictions(routed: Routed) -> dict[str, Any]:
-    version, _, leaves, values, notices = routed
+    version, _, leaves, values, notices, additions = routed
     model, schema, answer = version.model, version.model.schema, version.heading.copy()
     answer["predictions"] = one_for_each(schema, model.predictions.take(leaves, axis=0))
     if schema.has_classes:
         answer["probabilities"] = by_class(schema, values) if schema.several else values
     answer["leaf_ids"], answer["warnings"] = model.tree.ids.take(leaves), notices
-    return answer
+    return answer | additions if additions else answer
+
+
+def row_answers(routed: Routed) -> list[dict[str, Any]]:
+    model, schema, leaves = routed.version.model, routed.version.model.schema, routed.leaves
+    columns = {"prediction": one_for_each(schema, model.predictions.take(leaves, axis=0))}
+    if schema.has_classes:
+        columns["probabilities"] = by_class(schema, routed.values)
+    return as_entries(columns | {"leaf": model.tree.ids.take(leaves).tolist()})
 
 
 def prediction_columns(routed: Routed) -> list[tuple[str, np.ndarray]]:
@@ -90,4 +99,7 @@ def prediction_columns(routed: Routed) -> list[tuple[str, np.ndarray]]:
         columns.append((f"prediction{suffix}", typed_labels(target.classes).take(decided)))
         for label, shares in zip(target.classes, values, strict=True):
             columns.append((f"probability{suffix}_{label_text(label)}", shares))
-    return [*columns, ("leaf_id", model.tree.ids.take(routed.leaves))]
+    columns.append(("leaf_id", model.tree.ids.take(routed.leaves)))
+    if (decisions := routed.additions.get("decisions")) is not None:
+        columns.append(("decision", np.array(decisions, object)))
+    return columns

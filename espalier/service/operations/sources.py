@@ -1,8 +1,9 @@
 """Getting hold of the table that a request means."""
 
 from espalier.service.options import Options
-from espalier.service.problems import Problem
-from espalier.service.store.store import Store
+from espalier.service.problems import Notice, Problem
+from espalier.service.store.store import Store, checksum
+from espalier.service.store.version import Version
 from espalier.service.submission import TableSource, example_of
 from espalier.service.tables.json_rows import UnreadRows
 from espalier.service.tables.table import Table
@@ -17,3 +18,10 @@ def require_table(source: TableSource, store: Store, options: Options) -> Table:
     if isinstance(source, UnreadRows):
         return source.read()
     return store.table(source) if isinstance(source, str) else source
+
+
+def warn_if_trained_on(table: Table, version: Version) -> list[Notice]:
+    if len(table) < version.facts["rows"] or checksum(table.to_bytes()) != version.facts["dataset"]:
+        return []
+    message = "These are the training rows, which flatter every split. Send others."
+    return [Notice(code="not_held_out", message=message)]

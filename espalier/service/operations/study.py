@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from espalier.engine.arrays import Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import Decision
 from espalier.engine.diagnostics.losses import NUMBER_METRICS, Metric
@@ -27,9 +28,11 @@ from espalier.service.operations.policy import class_weights, trends
 from espalier.service.operations.progress import Progress
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Notice, Problem, counted
-from espalier.service.tables.labelled import Labelled
+from espalier.service.store.store import Store
+from espalier.service.store.version import Version
+from espalier.service.tables.labelled import Labelled, Roles, read_dataset
 from espalier.service.tables.reading import Reading
-from espalier.service.tables.table import Table
+from espalier.service.tables.table import Absent, Table
 from espalier.service.tables.targets import read_groups
 
 
@@ -104,18 +107,22 @@ class Study:
         steps = slice(None) if step is None else slice(step, step + 1)
         return min(curves.items(), key=lambda item: item[1].error[steps].min())
 
+    def groups(self, name: str | None) -> Ints | None:
+        if name is None:
+            return None
+        column = self.table.column(self.table.resolve(name, "group"))
+        if column.name in (target.name for target in self.dataset.schema.targets):
+            raise Problem("conflicting_options", "group is the target. Name another column.")
+        return read_groups(Reading(column.take(self.labelled.rows)))
+
     def cross_validate(
         self, folding: Folding, threads: Threads, notices: list[Notice]
     ) -> list[Trial]:
         """No trials if none were asked for, or if there is nothing to hold out."""
         if folding.count == 1:
             raise Problem("invalid_option", "folds is 1. It should be at least 2, or 0 for none.")
-        groups, available, unit = None, len(self.dataset), "row"
-        if folding.group is not None:
-            column = self.table.column(self.table.resolve(folding.group, "group"))
-            if column.name in (target.name for target in self.dataset.schema.targets):
-                raise Problem("conflicting_options", "group is the target. Name another column.")
-            groups = read_groups(Reading(column.take(self.labelled.rows)))
+        groups, available, unit = self.groups(folding.group), len(self.dataset), "row"
+        if groups is not None:
             available, unit = len(np.unique(groups)), "group"
         count = min(folding.count, available)
         if count < folding.count:
@@ -149,3 +156,41 @@ class Study:
             metrics | metrics_of(scored, self.dataset, self.decision),
             class_scores(scored, self.dataset) if self.dataset.schema.has_two_classes else None,
         )
+
+
+def study_of(
+    table: Table,
+    version: Version,
+    absent: Absent | None,
+    wanted: list[int] | None,
+    progress: Progress,
+    is_weighted: bool = True,
+) -> Study:
+    options, schema = TrainOptions(model=version.name, **version.options), version.model.schema
+    roles = Roles(
+        [target.name for target in schema.targets],
+        options.weight if is_weighted else None,
+        missing_values=options.missing_values,
+        absent=absent,
+    )
+    labelled = read_dataset(table, schema, roles, wanted)
+    return Study(table, labelled, options, version.model.decision, progress)
+
+
+def kept_study(store: Store, version: Version, progress: Progress) -> Study | None:
+    dataset = version.facts["dataset"]
+    if dataset is None or not store.has_table(dataset):
+        return None
+    return study_of(
+        store.table(dataset), version, version.options["absent"] or "missing", None, progress
+    )
+
+
+def require_kept_study(store: Store, version: Version, progress: Progress) -> Study:
+    if study := kept_study(store, version, progress):
+        return study
+    raise Problem(
+        "data_not_kept",
+        "This needs the training table, which the store does not hold. Train again with "
+        "keep_data, or send held-out rows to /evaluate.",
+    )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from espalier.engine.diagnostics.metrics import training_metrics
 from espalier.engine.growth.grower import grow
 from espalier.engine.model import Model
+from espalier.engine.profile import profiles_of
 from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
@@ -17,7 +18,7 @@ from espalier.service.operations.roles import column_roles, implied_task, resolv
 from espalier.service.operations.sources import require_table
 from espalier.service.operations.study import Folding, Study
 from espalier.service.options import PruneOptions, TrainOptions
-from espalier.service.problems import Notice, Problem
+from espalier.service.problems import Notice, Problem, one_of_each
 from espalier.service.store.store import Store
 from espalier.service.store.version import Training, Version
 from espalier.service.submission import TableSource
@@ -50,6 +51,7 @@ def train(
             "training": training_metrics(model, study.dataset),
             "validation": choice.validation.metrics,
         }
+        profiles = profiles_of(study.dataset)
     progress.commit(options.model)
     facts = facts_of(
         model,
@@ -60,9 +62,9 @@ def train(
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
         seconds=progress.seconds,
-        notices=list({(each["code"], each.get("column")): each for each in notices}.values()),
+        notices=one_of_each(notices),
     )
-    training = Training(not table.is_named, weights.tolist(), one_row)
+    training = Training(not table.is_named, weights.tolist(), one_row, profiles)
     version = Version(model, facts, training, choice.curve, choice.validation.scores)
     return store.publish(options.model, version, grown, progress.job)
 

@@ -37,7 +37,7 @@ class VersionCache:
 
 def _estimated_bytes(version: Version) -> int:
     schema = version.model.schema
-    names = sum(1 + len(feature.levels) for feature in schema.features)
+    names = sum(4 + len(feature.levels) for feature in schema.features)
     per_node = _PER_NODE + _PER_OUTPUT * schema.width
     trees = sum(len(tree) * per_node + len(tree.splits.level_bits) for tree in version.model.trees)
     surrogates = sum(

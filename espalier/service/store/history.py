@@ -10,7 +10,8 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import chain, takewhile
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -38,6 +39,7 @@ class History:
         self.checked = 0.0  # Every event from before this moment has been read.
         self._next_key = self.key(1)
         self._versions: dict[int, Event] = {}  # The publish event of each version still there.
+        self._deleted: dict[int, Event] = {}
         self._moves: defaultdict[str, list[Event]] = defaultdict(list)
 
     def is_behind(self) -> bool:
@@ -86,6 +88,10 @@ class History:
         with self._lock:
             return list(self._moves.get(alias, ()))
 
+    def every_move(self) -> list[Event]:
+        with self._lock:
+            return sorted(chain.from_iterable(self._moves.values()), key=itemgetter("time"))
+
     def had_champion(self) -> bool:
         return CHAMPION in self._moves
 
@@ -113,6 +119,13 @@ class History:
             "version_not_found", f"{shown(self.model)} has no version {shown(wanted)}.{hint}"
         )
 
+    def once_published(self, number: int) -> Event:
+        return self._deleted.get(number) or self.locate(number)
+
+    def alias_in(self, reference: Reference) -> str | None:
+        name = CHAMPION if reference is None else str(reference).lower()
+        return name if name in self._moves else None
+
     def key(self, number: int) -> str:
         return f"models/{self.model}/{number:010}"
 
@@ -123,7 +136,7 @@ class History:
             if event["event"] == "publish":
                 self._versions[event["version"]], self.last_number = event, event["version"]
             elif event["event"] == "delete":
-                del self._versions[event["version"]]
+                self._deleted[event["version"]] = self._versions.pop(event["version"])
             else:
                 self._moves[event["alias"]].append(event)
             self.length, self._next_key = number, self.key(number + 1)

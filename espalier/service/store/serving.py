@@ -56,6 +56,10 @@ class Serving:
             notices.append(Notice(code="no_champion", message=message))
         return version, notices
 
+    async def until_all_know(self) -> None:
+        """Of what has just been written."""
+        await asyncio.sleep(_FRESH_FOR if self._store.files.is_remote else 0)
+
     async def require_store(self) -> None:
         look = self._once(None, self._store.require_presence)
         if not (await asyncio.wait([look], timeout=_PATIENCE))[0]:

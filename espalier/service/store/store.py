@@ -121,7 +121,8 @@ class Store:
         events = (event for event in self.history(model).versions() if event["job"] == job)
         return next((self.load(model, event) for event in events), None)
 
-    def delete(self, model: str, number: int) -> None:
+    def withdraw(self, model: str, number: int) -> str:
+        """Deletes a version from the history, and gives the key of its file."""
         history = self.existing(model)
         file = history.locate(number)["file"]
 
@@ -135,7 +136,7 @@ class Store:
             return {"event": "delete", "version": number, "file": file}
 
         history.append(deletion)
-        self.files.remove(f"versions/{file}")
+        return f"versions/{file}"
 
     def keep_table(self, table: Table) -> str:
         return self._put("datasets", table.to_bytes())

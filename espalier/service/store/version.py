@@ -13,7 +13,9 @@ import orjson
 from espalier.engine.decision import Cutoff, Decision
 from espalier.engine.diagnostics.metrics import ClassScores
 from espalier.engine.model import Model
+from espalier.engine.profile import Profile
 from espalier.engine.pruning.curve import Curve
+from espalier.engine.pruning.path import Cost, CostName, cost_of
 from espalier.engine.schema import Feature, Schema, Target
 from espalier.engine.soundness import check_tree
 from espalier.engine.splits import Splits
@@ -32,6 +34,7 @@ class Training:
     positional: bool  # The rows were arrays without names.
     class_weights: list[float]
     one_row: float  # The weight that shrinkage counts as one row.
+    profiles: list[Profile]  # One for each feature.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,11 @@ class Version:
         """What scoring one row takes, and gives."""
         return len(self.model.router.features) + self.model.schema.width
 
+    def pruning_cost(self, name: CostName | None = None) -> Cost:
+        """By default the one that pruned this version."""
+        own = (self.facts["pruning"] or {}).get("cost")
+        return cost_of(name or own or "impurity", self.model.schema, self.model.decision.loss)
+
     def made_ready(self) -> Self:
         """Compile now what the first request would otherwise wait for."""
         _ = self.encoder, self.model.predictions
@@ -88,7 +96,8 @@ def pack(version: Version, grown: Tree) -> bytes:
         "format": FORMAT,
         "nonce": uuid.uuid4().hex,  # No two versions share a file, so deleting one is safe.
         "facts": version.facts,
-        "training": asdict(version.training),
+        "training": vars(version.training)
+        | {"profiles": list(map(list, version.training.profiles))},
         "schema": asdict(model.schema),
         "cutoff": model.decision.cutoff and list(model.decision.cutoff),
         "loss": model.decision.loss,
@@ -125,7 +134,8 @@ def unpack(stored: bytes, name: str, number: int) -> Version:
     model = Model(
         schema, trees, Decision(cutoff and Cutoff(*cutoff), loss and tuple(map(tuple, loss)))
     )
-    training = Training(**manifest["training"])
+    profiles = [Profile(*each) for each in manifest["training"].pop("profiles")]
+    training = Training(**manifest["training"], profiles=profiles)
     return Version(model, manifest["facts"], training, curve, held_out, name=name, number=number)
 
 

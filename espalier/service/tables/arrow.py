@@ -111,6 +111,12 @@ class ArrowTable(Table):
             lines[line] = columns[place].to_numpy() if is_plain else DOUBTFUL
         return np.ascontiguousarray(lines.T)
 
+    def _cells_of(self, name: str) -> list[Any]:
+        try:
+            return super()._cells_of(name)
+        except Problem:  # No model reads such a column, but it was sent.
+            return list(self._table.column(self._names.position[name]).to_pylist())
+
     def to_bytes(self) -> bytes:
         return _ipc_bytes(self._table.replace_schema_metadata(), compression="zstd")
 

@@ -19,6 +19,7 @@ from espalier.service.tables.table import (
     Names,
     Table,
     check_names,
+    dump_cells,
 )
 
 _LACKING: Any = object()
@@ -99,7 +100,10 @@ class ObjectRows(Table):
         return list(map(tuple, self.rows))
 
     def to_bytes(self) -> bytes:
-        return _dump({"rows": self.rows, "columns": None})
+        return dump_cells({"rows": self.rows, "columns": None})
+
+    def records(self) -> list[bytes]:
+        return list(map(dump_cells, self.rows))
 
 
 class ArrayRows(Table):
@@ -135,19 +139,13 @@ class ArrayRows(Table):
         return ArrayRows(self.rows, list(columns))
 
     def column(self, name: str) -> Column:
-        return json_column(name, list(map(itemgetter(self._names.position[name]), self.rows)))
+        return json_column(name, self._cells_of(name))
 
     def to_bytes(self) -> bytes:
-        return _dump({"rows": self.rows, "columns": self._columns if self.is_named else None})
+        return dump_cells({"rows": self.rows, "columns": self._columns if self.is_named else None})
 
-
-def _dump(table: dict[str, Any]) -> bytes:
-    try:
-        return orjson.dumps(table)
-    except orjson.JSONEncodeError:
-        raise Problem(
-            "invalid_cell", "A cell is nested too deeply to keep. Leave it out."
-        ) from None
+    def _cells_of(self, name: str) -> list[Any]:
+        return list(map(itemgetter(self._names.position[name]), self.rows))
 
 
 def read_rows(rows: Any, columns: Sequence[str] | None) -> Table:

@@ -22,6 +22,7 @@ from espalier.service.tables.table import EXACT_INTEGERS, Column, Table, Wanted
 _INTEGER = Annotated[int, msgspec.Meta(gt=-int(EXACT_INTEGERS), lt=int(EXACT_INTEGERS))]
 _NUMBER = _INTEGER | float | None
 _ANY_CELL = _INTEGER | float | str | bool | None
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 Columns = tuple[str, ...] | None
 
@@ -30,7 +31,7 @@ class Layout:
     """How to decode rows that are objects, or else arrays of these columns."""
 
     def __init__(self, wanted: Sequence[Wanted], columns: Columns) -> None:
-        self.names = [name for name, _ in wanted]
+        self.names, self.columns = [name for name, _ in wanted], columns
         self.pack = struct.Struct(f"{len(wanted)}d").pack
         self.converters = [(at, each.convert) for at, each in enumerate(wanted) if each.convert]
         kinds = {name: _ANY_CELL if convert else _NUMBER for name, convert in wanted}
@@ -54,8 +55,8 @@ class Layout:
 
 
 class PickedRows(Table):
-    def __init__(self, rows: list[Any], layout: Layout) -> None:
-        self._rows, self._layout = rows, layout
+    def __init__(self, rows: list[Any], layout: Layout, text: msgspec.Raw) -> None:
+        self._rows, self._layout, self._text = rows, layout, text
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -80,6 +81,12 @@ class PickedRows(Table):
             cells[place :: len(wanted)] = map(convert, cells[place :: len(wanted)])
         return np.array(cells, np.float64).reshape(shape)
 
+    def records(self) -> list[bytes]:
+        if (columns := self._layout.columns) is None:
+            return list(map(bytes, _split(self._text)))
+        rows = (zip(columns, _split(row), strict=True) for row in _split(self._text))
+        return [msgspec.json.encode(dict(row)) for row in rows]
+
     def to_bytes(self) -> bytes:
         raise TypeError("only a whole table can be kept")
 
@@ -91,7 +98,7 @@ class Picker:
     def pick(self, text: msgspec.Raw, columns: Columns) -> PickedRows | None:
         if layout := self._layout(columns):
             try:
-                return PickedRows(layout.decode(text), layout)
+                return PickedRows(layout.decode(text), layout, text)
             except (ValueError, RecursionError):
                 pass
         return None

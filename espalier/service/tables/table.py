@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
+import orjson
 
 from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.service.limits import limits, stated
@@ -115,6 +116,15 @@ class Table(ABC):
     @abstractmethod
     def to_bytes(self) -> bytes: ...
 
+    def records(self) -> list[bytes]:
+        """Each row as a JSON object, with every column."""
+        rows = zip(*map(self._cells_of, self.names), strict=True)
+        return [dump_cells(dict(zip(self.names, row, strict=True))) for row in rows]
+
+    def _cells_of(self, name: str) -> list[Any]:
+        cells, codes = self.column(name).cells.distinct()
+        return [cells[code] for code in codes.tolist()]
+
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
         """[row, wanted], if the format can give that at once. A cell may be left `DOUBTFUL`."""
         return None
@@ -137,6 +147,15 @@ class Table(ABC):
                 hint += " In a query string, give a list by repeating the option."
             raise Problem("unknown_column", f"{option}: the table has no {shown(name)}.{hint}")
         return match
+
+
+def dump_cells(cells: Any) -> bytes:
+    try:
+        return orjson.dumps(cells, default=str)
+    except orjson.JSONEncodeError:
+        raise Problem(
+            "invalid_cell", "A cell is nested too deeply to keep. Leave it out."
+        ) from None
 
 
 def folded(name: str) -> str:

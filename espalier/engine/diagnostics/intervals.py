@@ -1,0 +1,56 @@
+"""Means with 95% intervals. Weighted rows count as Kish's effective number of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from espalier.engine.arrays import Floats, Ints
+
+_Z = 1.959963984540054
+_SMALL_T = np.array([np.nan, 12.706205, 4.302653, 3.182446, 2.776445])
+
+
+class Estimates(NamedTuple):
+    """One entry for each group. NaN where there are too few rows."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def effective_rows(groups: Ints, weights: Floats, count: int) -> Floats:
+    totals, squares = np.bincount(groups, weights, count), np.bincount(groups, weights**2, count)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(totals**2 / squares)
+
+
+def means(groups: Ints, values: Floats, weights: Floats, count: int) -> Floats:
+    totals = np.bincount(groups, weights, count)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.bincount(groups, weights * values, count) / totals)
+
+
+def estimate_shares(groups: Ints, flags: np.ndarray, weights: Floats, count: int) -> Estimates:
+    """Wilson's interval, which holds up near 0 and 1 and for few rows."""
+    share, rows = means(groups, flags, weights, count), effective_rows(groups, weights, count)
+    pull = _Z**2 / rows
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return Estimates(share, np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1))
+
+
+def estimate_means(groups: Ints, values: Floats, weights: Floats, count: int) -> Estimates:
+    """Student's interval."""
+    mean = means(groups, values, weights, count)
+    freedom = effective_rows(groups, weights, count) - 1
+    freedom[~(freedom > 1 - 1e-9)] = np.nan
+    variance = means(groups, (values - mean[groups]) ** 2, weights, count)
+    reach = _student(freedom) * np.sqrt(variance / freedom)
+    return Estimates(mean, mean - reach, mean + reach)
+
+
+def _student(freedom: Floats) -> Floats:
+    """The 97.5th percentile. From five degrees up, its Cornish-Fisher series is within 0.001."""
+    terms = [1.589534, 2.555850, 2.822499, 2.372271, _Z]
+    few = _SMALL_T[np.nan_to_num(freedom + 1e-9).astype(np.int64).clip(0, 4)]
+    return np.where(freedom < 5 - 1e-9, few, np.polyval(terms, 1 / freedom))

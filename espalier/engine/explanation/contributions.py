@@ -1,0 +1,135 @@
+"""Exact TreeSHAP: each feature's Shapley value, where an unknown feature follows training's weight.
+
+A leaf's part in a Shapley value is the integral over 0 ≤ t ≤ 1 of a polynomial with a factor for
+each feature on its path. Gauss-Legendre points integrate that exactly, and a walk of the tree
+builds the product at each point a factor at a time. So a row costs nodes × depth ÷ 2.
+
+A feature's factor is z × (1 + (ratio − 1) × t). z is the share of the weight that passes its tests
+so far, and `ratio` is 1 ÷ z if the row passes them all, or else 0.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from espalier.engine.arrays import Floats, Indices, Ints
+from espalier.engine.kernel import inlined, kernel
+from espalier.engine.model import Model
+from espalier.engine.routing import Nodes, step
+from espalier.engine.surrogates import Surrogates, placing_surrogate
+from espalier.engine.tree import Tree
+
+
+def expected_value(tree: Tree) -> Floats:
+    leaves = ~tree.is_split
+    return np.asarray(np.average(tree.value[leaves], 0, tree.statistics.weight[leaves]))
+
+
+def contributions(model: Model, rows: Floats, outputs: Ints) -> Floats:
+    """[row, one of the router's features], for the given entry of each row's value.
+
+    Where a surrogate places a row, the split is credited to the surrogate's feature.
+    """
+    router, tree = model.router, model.tree
+    if rows.shape != (len(outputs), len(router.features)) or (outputs >= model.schema.width).any():
+        raise ValueError("each row needs every feature, and an output that the model has")
+    points, depth = _quadrature(min(tree.depth, rows.shape[1]) // 2 + 1), tree.depth + 1
+    found = np.zeros(rows.shape)
+    _contributions(
+        np.ascontiguousarray(rows),
+        outputs,
+        *router.arrays,
+        tree.value,
+        tree.statistics.weight,
+        points,
+        np.zeros((4, depth), np.uint32),
+        np.empty((2, depth, points.shape[1])),
+        np.empty(depth),
+        np.ones(rows.shape[1]),
+        found,
+    )
+    return found
+
+
+@cache
+def _quadrature(count: int) -> Floats:
+    """The points in [0, 1], and their weights."""
+    points, weights = np.polynomial.legendre.leggauss(count)
+    return np.array([(points + 1) / 2, weights / 2])
+
+
+@kernel
+def _contributions(
+    rows: Floats,
+    outputs: Ints,
+    arrays: tuple[Any, ...],
+    surrogate_arrays: tuple[Any, ...],
+    value: Floats,
+    weight: Floats,
+    quadrature: Floats,
+    stack: Indices,
+    at_points: Floats,
+    ratio_above: Floats,
+    ratios: Floats,
+    found: Floats,
+) -> None:
+    """The scratch arrays have an entry for each depth, since a kernel cannot recurse."""
+    nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
+    path, children_seen, taken, deciding = stack[0], stack[1], stack[2], stack[3]
+    points, products, sums = quadrature[0], at_points[0], at_points[1]
+    for point in range(len(points)):
+        products[0, point] = quadrature[1, point]
+    for row in range(len(rows)):
+        depth = children_seen[0] = 0
+        while depth >= 0:
+            node, seen = path[depth], children_seen[depth]
+            left = nodes.left[node]
+            if seen == 0:
+                own = value[node, outputs[row]] if left == node else 0.0
+                for point in range(len(points)):
+                    sums[depth, point] = own * products[depth, point]
+            if left == node or seen == 2:
+                depth -= 1
+                if depth >= 0:
+                    column, above = deciding[depth], ratio_above[depth]
+                    found[row, column] += _rise(points, sums, depth, above, ratios[column])
+                    ratios[column] = above
+                continue
+            if seen == 0:
+                taken[depth] = node
+                step(nodes, surrogates, rows[row : row + 1], taken[depth : depth + 1], True)
+                deciding[depth] = _deciding_column(nodes, surrogates, rows[row], node)
+                ratio_above[depth] = ratios[deciding[depth]]
+            child, above = left + seen, ratio_above[depth]
+            share = weight[child] / (weight[left] + weight[left + 1])
+            ratio = ratios[deciding[depth]] = above / share if child == taken[depth] else 0.0
+            for point in range(len(points)):
+                change = (1 + (ratio - 1) * points[point]) / (1 + (above - 1) * points[point])
+                products[depth + 1, point] = products[depth, point] * share * change
+            children_seen[depth] += 1
+            depth += 1
+            path[depth], children_seen[depth] = child, 0
+
+
+@inlined
+def _rise(points: Floats, sums: Floats, depth: int, above: float, ratio: float) -> float:
+    """Adds a child's sums to its parent's, and gives what the branch to it earned its feature."""
+    for point in range(len(points)):
+        sums[depth, point] += sums[depth + 1, point]
+    total = 0.0
+    if ratio != above:
+        for point in range(len(points)):
+            t = points[point]
+            total += sums[depth + 1, point] / ((1 + (ratio - 1) * t) * (1 + (above - 1) * t))
+    return total * (ratio - above)
+
+
+@inlined
+def _deciding_column(nodes: Nodes, surrogates: Surrogates, row: Floats, node: int) -> int:
+    column = nodes.column[node]
+    if len(surrogates.feature) and row[column] != row[column]:
+        index, _ = placing_surrogate(surrogates, nodes.left[node] // 2, row, False)
+        if index >= 0:
+            return int(surrogates.feature[index])
+    return int(column)

@@ -1,0 +1,82 @@
+"""The routes that account for a model."""
+
+import asyncio
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import HTMLResponse
+
+from espalier.service.api import audit_answers
+from espalier.service.api.call import ThisCall
+from espalier.service.api.jobs import as_job, run_job, run_own_job
+from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Reference
+from espalier.service.api.replies import Reply, json_reply
+from espalier.service.audit_options import DiagnoseOptions, EvaluateOptions
+from espalier.service.operations.cutoffs import stored_cutoffs
+from espalier.service.problems import Problem
+from espalier.service.submission import JSON
+
+router = APIRouter(tags=["Audit"])
+
+_VERSION = "/models/{model}/versions/{version}"
+_INERT = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox allow-modals"
+}
+
+
+@router.post("/evaluate", **as_job(EvaluateOptions, audit_answers.Evaluation, status=200))
+async def evaluate(call: ThisCall) -> Response:
+    """Score a table: metrics, each leaf, importance, drift and groups."""
+    return await run_job("evaluate", call)
+
+
+@router.post("/diagnose", **as_job(DiagnoseOptions, audit_answers.Diagnosis, False, status=200))
+async def diagnose(call: ThisCall) -> Response:
+    """Grow the tree again from its kept table: depth, stability and held-out importance."""
+    return await run_job("diagnose", call)
+
+
+@router.get(
+    f"{_VERSION}/cutoffs", response_model=audit_answers.Cutoffs, dependencies=NO_OTHER_OPTIONS
+)
+async def get_cutoffs(
+    call: ThisCall,
+    model: Name,
+    version: Reference,
+    label: Annotated[str | None, Query(alias="class", description="The class to predict.")] = None,
+) -> Response:
+    """For two classes: what each cutoff would do, on held-out rows."""
+    found, _ = await call.services.serving.find(model, version)
+    if answer := await asyncio.to_thread(stored_cutoffs, found, label):
+        return json_reply(answer)
+    return Reply(await run_own_job("cutoffs", call, found, label=label), JSON)
+
+
+@router.get(f"{_VERSION}/diff", response_model=audit_answers.Diff, dependencies=NO_OTHER_OPTIONS)
+async def get_diff(
+    call: ThisCall,
+    model: Name,
+    version: Reference,
+    against: Annotated[
+        str | None, Query(description="By default the parent.", examples=["1"])
+    ] = None,
+) -> Response:
+    """Which rules changed, and which kept rows get another outcome."""
+    found, _ = await call.services.serving.find(model, version)
+    return Reply(await run_own_job("diff", call, found, against=against), JSON)
+
+
+@router.get(f"{_VERSION}/report", response_class=HTMLResponse, dependencies=NO_OTHER_OPTIONS)
+async def get_report(call: ThisCall, model: Name, version: Reference) -> Response:
+    """One self-contained page for a model's reviewers."""
+    from espalier.service.report.page import render_report
+
+    (found, _), diagnosis = await call.services.serving.find(model, version), None
+    try:
+        diagnosis = orjson.loads(await run_own_job("diagnose", call, found, is_reusable=True))
+    except Problem as problem:
+        if problem.code not in ("data_not_kept", "too_few_rows"):
+            raise
+    page = await asyncio.to_thread(render_report, call.services.store, found, diagnosis)
+    return HTMLResponse(page, headers=_INERT)

@@ -1,0 +1,59 @@
+"""A recorded row scored again, by the very version that answered it."""
+
+from typing import Any
+
+import sqlalchemy as sql
+
+from espalier.service.decisions.records import described, split_content
+from espalier.service.operations.explain import explanations
+from espalier.service.operations.score import route
+from espalier.service.options import ExplainOptions, Inclusions
+from espalier.service.problems import Notice, Problem
+from espalier.service.store.store import Store
+from espalier.service.submission import validate
+from espalier.service.tables.json_rows import ObjectRows, read_json
+
+_OUTCOME = ("prediction", "probabilities", "leaf")
+
+
+def replay(store: Store, record: sql.RowMapping, asked: dict[str, Any]) -> dict[str, Any]:
+    """`asked` says what to include. By default it is what the first answer did."""
+    entry: dict[str, Any] = described(record) | {
+        "explanation": None,
+        "matches": None,
+        "warnings": [],
+    }
+    if record["erased"]:
+        return entry
+    was, model = entry["options"], record["model"]
+    if not asked:
+        asked = was
+    elif "favourable" in was and "include" in asked:
+        asked = {"favourable": was["favourable"]} | asked
+    fields = Inclusions.model_fields
+    given = {n: v for n, v in asked.items() if n in fields and v != fields[n].default}
+    options = validate(given | {"model": model, "absent": was["absent"]}, ExplainOptions)
+    try:
+        version = store.load(model, store.history(model).once_published(record["version"]))
+        table = ObjectRows([read_json(split_content(record["content"])[2])])
+        routed = route(version, table, options)
+    except Problem as problem:
+        message = f"The decision cannot be replayed. {problem.detail}"
+        return entry | {
+            "matches": False,
+            "warnings": [Notice(code="replay_failed", message=message)],
+        }
+    (explanation,) = explanations(routed, options)["explanations"]
+    differing = [name for name in _OUTCOME if explanation.get(name) != entry["answer"].get(name)]
+    differing += ["digest"] * (version.model.digest() != record["digest"])
+    if differing:
+        message = (
+            f"The replay differs from what was answered, in {' and '.join(differing)}. The answer "
+            "is what the caller got. Check that this store and this database belong together."
+        )
+        routed.notices.append(Notice(code="replay_differs", message=message))
+    return entry | {
+        "explanation": explanation,
+        "matches": not differing,
+        "warnings": routed.notices,
+    }

@@ -1,0 +1,232 @@
+"""What an explanation may include beyond the path: contributions, reasons and counterfactuals."""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from espalier.engine.arrays import Flags, Floats, Ints
+from espalier.engine.explanation.conditions import Condition, path_to
+from espalier.engine.explanation.contributions import contributions, expected_value
+from espalier.engine.explanation.counterfactuals import Counterfactual, Search
+from espalier.engine.explanation.wording import change_text, fact_text, outcome_text, quoted
+from espalier.engine.schema import label_text
+from espalier.service.limits import limits, stated
+from espalier.service.operations.outputs import by_output
+from espalier.service.operations.policy import find_features, settle_favourable
+from espalier.service.operations.score import Routed
+from espalier.service.options import Inclusions
+from espalier.service.problems import MAX_LISTED, Notice, Problem, counted
+
+Entry = dict[str, Any]
+
+_NEGLIGIBLE = 1e-12  # Of the largest value. A contribution below this is rounding.
+_ONLY_WITH = {
+    "max_reasons": {"reasons"},
+    "fixed": {"counterfactuals"},
+    "max_counterfactuals": {"counterfactuals"},
+    "desired": {"reasons", "counterfactuals"},
+    "favourable": {"contributions", "reasons", "counterfactuals"},
+}
+
+
+def add_accounts(routed: Routed, options: Inclusions, entries: list[Entry]) -> None:
+    for name in options.given(*_ONLY_WITH):
+        if _ONLY_WITH[name].isdisjoint(options.include):
+            wanted = " or ".join(sorted(_ONLY_WITH[name]))
+            raise Problem(
+                "conflicting_options", f"{name} has no effect unless include has {wanted}."
+            )
+    accounts = _Accounts(routed, options)
+    for name in sorted(set(options.include)):
+        for entry, account in zip(entries, getattr(accounts, name)(), strict=True):
+            entry[name] = account
+
+
+class _Accounts:
+    def __init__(self, routed: Routed, options: Inclusions) -> None:
+        self._routed, self._options, self._model = routed, options, routed.version.model
+        self._schema, self._rows = self._model.schema, routed.encoded.values.T
+        given = options.favourable
+        if self._schema.several and (given is not None or set(options.include) - {"contributions"}):
+            raise Problem(
+                "conflicting_options",
+                "A list of targets has no favourable outcome. Include only contributions.",
+            )
+        given = routed.version.options["favourable"] if given is None else given
+        self._favourable = settle_favourable(given, self._schema.targets[0])
+        _check_work(len(self._rows) * len(self._model.tree) * len(self._schema.targets), "nodes")
+
+    def contributions(self) -> list[Any]:
+        schema, base, found = self._schema, expected_value(self._model.tree), []
+        _check_work(len(self._rows) * len(schema.features) * len(schema.targets), "steps")
+        names, values = [each.name for each in schema.features], self._routed.values
+        for target, part, (outputs, shapley) in zip(
+            schema.targets, schema.outputs, self._shapley, strict=True
+        ):
+            every = np.zeros((len(self._rows), len(names)))
+            every[:, self._model.router.features] = shapley
+            found.append(
+                [
+                    {
+                        "class": target.classes[output - part.start] if target.classes else None,
+                        "base": float(base[output]),
+                        "output": float(values[row, output]),
+                        "values": dict(zip(names, every[row].tolist(), strict=True)),
+                    }
+                    for row, output in enumerate(outputs.tolist())
+                ]
+            )
+        return [by_output(schema, each) for each in zip(*found, strict=True)]
+
+    def reasons(self) -> list[list[Entry]]:
+        return self._for_each_adverse_row(
+            self._reasons_of,
+            "no_reasons",
+            "no feature on the path counts against the subject, so the outcome is owed to the "
+            "starting value and the policy",
+        )
+
+    def counterfactuals(self) -> list[list[Entry]]:
+        if not self._schema.has_classes and self._options.desired is None:
+            raise Problem(
+                "desired_required", "Counterfactuals of a regression need desired: [low, high]."
+            )
+        fixed, opened = find_features(self._options.fixed, self._schema, "fixed"), 0
+
+        def spend() -> None:
+            nonlocal opened
+            _check_work(opened := opened + 1, "steps")
+
+        profiles = self._routed.version.training.profiles
+        search = Search(self._model, profiles, self._is_favourable, fixed, spend)
+
+        def nearest(row: int) -> list[Entry]:
+            found = islice(search.nearest(self._values(row)), self._options.max_counterfactuals)
+            return [self._counterfactual(row, each) for each in found]
+
+        return self._for_each_adverse_row(
+            nearest,
+            "no_counterfactual",
+            "no change to the features that may change gives the wanted outcome",
+        )
+
+    @cached_property
+    def _shapley(self) -> list[tuple[Ints, Floats]]:
+        """For each target, the entry of the value that is explained, and its Shapley values."""
+        model, leaves, found = self._model, self._routed.leaves, []
+        for output, (target, part) in enumerate(
+            zip(self._schema.targets, self._schema.outputs, strict=True)
+        ):
+            entries = np.full(len(leaves), part.start)
+            if target.classes and self._favourable is None:
+                entries += model.decided[output][leaves]
+            elif target.classes:
+                entries += target.classes.index(self._favourable)
+            found.append((entries, contributions(model, self._rows, entries)))
+        return found
+
+    @cached_property
+    def _is_favourable(self) -> Flags:
+        """For each node. Without `desired`, any number could be better."""
+        classes, desired = self._schema.target.classes, self._options.desired
+        if self._favourable is None:
+            raise Problem(
+                "favourable_required",
+                "Reasons and counterfactuals need favourable, the outcome that the subject wants. "
+                "Give it here, or set it with /revise.",
+            )
+        if classes and desired is not None:
+            raise Problem("conflicting_options", "desired is for a regression. Leave it out.")
+        if classes:
+            return np.asarray(self._model.decided[0] == classes.index(self._favourable))
+        value = self._model.tree.value[:, 0]
+        if desired is None:
+            return np.zeros(len(value), np.bool_)
+        low, high = (
+            end if end is not None else sign * np.inf
+            for end, sign in zip(desired, (-1, 1), strict=True)
+        )
+        if low > high:
+            raise Problem("invalid_option", "desired is [low, high]. Give the lower end first.")
+        return (value >= low) & (value <= high)
+
+    def _for_each_adverse_row(
+        self, account: Callable[[int], list[Entry]], code: str, cause: str
+    ) -> list[list[Entry]]:
+        is_adverse = (~self._is_favourable[self._routed.leaves]).tolist()
+        found = [account(row) if adverse else [] for row, adverse in enumerate(is_adverse)]
+        if rows := [row for row, adverse in enumerate(is_adverse) if adverse and not found[row]]:
+            message = f"In {counted(len(rows), 'row')}, {cause}."
+            notice = Notice(code=code, message=message, rows=rows[:MAX_LISTED], count=len(rows))
+            self._routed.notices.append(notice)
+        return found
+
+    def _values(self, row: int) -> dict[int, float]:
+        features = self._model.router.features.tolist()
+        return dict(zip(features, self._rows[row].tolist(), strict=True))
+
+    def _reasons_of(self, row: int) -> list[Entry]:
+        model, values, leaf = self._model, self._values(row), int(self._routed.leaves[row])
+        steps, region = path_to(leaf, model.tree, self._schema, values)
+        on_path = {step.surrogate[0] if step.surrogate else step.feature for step in steps}
+        shapley = dict(zip(values, self._shapley[0][1][row].tolist(), strict=True))
+        harm = {f: shapley[f] * (1 if self._is_high_adverse else -1) for f in sorted(on_path)}
+        adverse = sorted((f for f in harm if harm[f] > self._negligible), key=lambda f: -harm[f])
+        return [
+            self._reason(row, region[f].conditions(self._schema.features[f]), values[f])
+            | {"contribution": shapley[f]}
+            for f in adverse[: self._options.max_reasons]
+        ]
+
+    @property
+    def _is_high_adverse(self) -> bool:
+        return not self._schema.has_classes and self._favourable == "low"
+
+    @cached_property
+    def _negligible(self) -> float:
+        return _NEGLIGIBLE * float(np.abs(self._model.tree.value).max())
+
+    def _reason(self, row: int, conditions: list[Condition], value: float) -> Entry:
+        """The user's text describes a value, so it is never said of a gap."""
+        feature = conditions[0].feature
+        own = self._routed.version.options["reason_codes"].get(feature.name, {})
+        if (observed := feature.decode(value)) is not None:
+            text = own.get("text") or fact_text(conditions, observed)
+        elif unseen := self._routed.encoded.unseen.get((feature.name, row)):
+            text = f"{quoted(feature.name)} is {quoted(unseen)}, which training never saw"
+        else:
+            text = own.get("missing") or f"{quoted(feature.name)} is missing"
+        named = {"feature": feature.name, "observed": observed}
+        return named | {"code": own.get("code"), "text": text}
+
+    def _counterfactual(self, row: int, found: Counterfactual) -> Entry:
+        values, changes, phrases = self._values(row), dict[str, Any](), []
+        for index, value in sorted(found.changes.items()):
+            feature = self._schema.features[index]
+            old = self._routed.encoded.unseen.get(
+                (feature.name, row), feature.decode(values[index])
+            )
+            new = feature.decode(value)
+            is_whole = isinstance(new, float) and len(label_text(new)) < 16 and new.is_integer()
+            changes[feature.name] = int(value) if is_whole else new
+            phrases.append(change_text(feature, old, new))
+        predictions = self._model.predictions[found.leaf].tolist()
+        return {
+            "changes": changes,
+            "distance": found.distance,
+            "prediction": predictions[0],
+            "leaf": int(self._model.tree.ids[found.leaf]),
+            "text": f"If {' and '.join(phrases)}, then {outcome_text(self._schema, predictions)}",
+        }
+
+
+def _check_work(amount: int, unit: str) -> None:
+    if amount > getattr(limits(), limit := f"max_explained_{unit}"):
+        raise Problem(
+            "too_many_rows",
+            f"What is included takes {amount:,} {unit} or more, and {stated(limit)}. Explain "
+            "fewer rows at a time, or prune the tree.",
+        )

@@ -1,0 +1,74 @@
+"""The table from which a cutoff is chosen."""
+
+from typing import Any
+
+import numpy as np
+
+from espalier.engine.diagnostics.cutoffs import cutoff_table
+from espalier.engine.diagnostics.metrics import ClassScores, class_scores
+from espalier.engine.pruning.validation import pooled_predictions
+from espalier.engine.threads import Threads
+from espalier.service.audit_options import CutoffOptions
+from espalier.service.operations.outputs import as_entries
+from espalier.service.operations.progress import Progress
+from espalier.service.operations.refits import refit
+from espalier.service.operations.study import Folding, require_kept_study
+from espalier.service.problems import Problem
+from espalier.service.store.store import Store
+from espalier.service.store.version import Version
+from espalier.service.submission import TableSource
+from espalier.service.tables.targets import find_class
+
+_MOST = 1000
+_FOLDS = 5
+
+
+def stored_cutoffs(version: Version, label: str | None) -> dict[str, Any] | None:
+    """None if the version was never validated."""
+    position = _class_of(version, label)
+    if version.held_out is None:
+        return None
+    return _table(
+        version, version.held_out, position, version.facts["metrics"]["validation"]["method"]
+    )
+
+
+def cutoffs(
+    store: Store, options: CutoffOptions, _: TableSource, threads: Threads, progress: Progress
+) -> dict[str, Any]:
+    with progress.stage("read"):
+        version, grown = store.version_and_grown_tree(options.model, options.version)
+        study = require_kept_study(store, version, progress)
+    with progress.stage("validate"):
+        folding = Folding(_FOLDS, False, study.options.group, study.options.seed)
+        trials = refit(version, grown, study, folding, threads, []).trials
+    scores = class_scores(pooled_predictions(trials), study.dataset)
+    return _table(version, scores, _class_of(version, options.label), f"{len(trials)}-fold")
+
+
+def _class_of(version: Version, label: str | None) -> int:
+    """By default the class of the cutoff in force, or else the unfavourable one, or the rarer."""
+    model, favourable = version.model, version.options["favourable"]
+    if not model.schema.has_two_classes:
+        raise Problem("conflicting_options", "Cutoffs are for one target with exactly two classes.")
+    if label is not None:
+        return find_class(model.schema.target, label, "class")
+    if model.decision.cutoff:
+        return model.decision.cutoff.label
+    if favourable is not None:
+        return 1 - model.schema.target.classes.index(favourable)
+    return 1 - int(model.tree.statistics.counts[0].argmax())
+
+
+def _table(version: Version, scores: ClassScores, label: int, method: str) -> dict[str, Any]:
+    """A cutoff for each probability that a fold's tree or this one gives."""
+    tree = version.model.tree
+    own = np.unique(tree.value[~tree.is_split, label])
+    possible = np.union1d(_thinned(own), _thinned(np.unique(scores.shares[:, label])))[::-1]
+    columns = {name: each.tolist() for name, each in cutoff_table(scores, label, possible).items()}
+    named = {"class": version.model.schema.target.classes[label], "method": method}
+    return version.heading | named | {"cutoffs": as_entries(columns)}
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    return values.take(np.linspace(0, len(values) - 1, min(len(values), _MOST)).round().astype(int))

@@ -1,0 +1,100 @@
+"""Where the boxes of a drawn tree go. The root is on the left, so that the leaves fit a page."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from espalier.engine.explanation.conditions import path_to
+from espalier.engine.explanation.wording import branch_text
+from espalier.engine.model import Model
+from espalier.engine.schema import label_text
+
+BOX_WIDTH, BOX_HEIGHT = 142, 56
+_COLUMN, _ROW = 160, 62
+
+
+class Box(NamedTuple):
+    id: int
+    x: float
+    y: float
+    parent: tuple[float, float] | None
+    feature: str
+    test: str
+    outcome: str
+    rows: int
+    shares: list[float]  # Of the first target's classes. A regression has its place in the range.
+    leaves: int  # Those below it that are not drawn.
+    is_leaf: bool
+
+
+class Drawing(NamedTuple):
+    boxes: list[Box]
+    width: float
+    height: float
+
+
+def draw(model: Model, most_leaves: int, deepest: int) -> Drawing:
+    """Of a larger tree, the splits that most rows pass."""
+    tree, opened = model.tree, _busiest(model, most_leaves, deepest)
+    left, below = 2 * np.cumsum(tree.is_split) - 1, (~tree.is_split).astype(int)
+    for node in reversed(tree.split_nodes.tolist()):
+        below[node] = below[left[node]] + below[left[node] + 1]
+    rows, waiting = dict[int, float](), [0]
+    while waiting:
+        if (node := waiting.pop()) in opened:
+            waiting += [int(left[node]) + 1, int(left[node])]
+        else:
+            rows[node] = len(rows)
+    for node in sorted(opened, reverse=True):
+        rows[node] = (rows[left[node]] + rows[left[node] + 1]) / 2
+    places = {node: (int(tree.depths[node]) * _COLUMN, row * _ROW) for node, row in rows.items()}
+    boxes = [
+        Box(
+            int(tree.ids[node]),
+            *places[node],
+            places.get(int(tree.parent[node])),
+            *_test(model, node),
+            _outcome(model, node),
+            int(model.support[node]),
+            _shares(model, node),
+            0 if node in opened or not tree.is_split[node] else int(below[node]),
+            not tree.is_split[node],
+        )
+        for node in sorted(places)
+    ]
+    width, height = np.max(list(places.values()), axis=0).tolist()
+    return Drawing(boxes, width + BOX_WIDTH, height + BOX_HEIGHT)
+
+
+def _busiest(model: Model, most_leaves: int, deepest: int) -> set[int]:
+    tree, opened, waiting = model.tree, set[int](), [(0, 0)]
+    while waiting and len(opened) + 1 < most_leaves:
+        _, node = heapq.heappop(waiting)
+        if tree.is_split[node] and tree.depths[node] < deepest:
+            opened.add(node)
+            left = 2 * int(tree.split_nodes.searchsorted(node)) + 1
+            for child in (left, left + 1):
+                heapq.heappush(waiting, (-int(model.support[child]), child))
+    return opened
+
+
+def _test(model: Model, node: int) -> tuple[str, str]:
+    if not node:
+        return "All rows", ""
+    condition = path_to(node, model.tree, model.schema)[0][-1].condition
+    return condition.feature.name, branch_text(condition)
+
+
+def _outcome(model: Model, node: int) -> str:
+    target, prediction = model.schema.targets[0], model.predictions[node, 0]
+    if not target.classes:
+        return f"{prediction:,.0f}" if 1000 <= abs(prediction) < 1e9 else f"{prediction:.4g}"
+    return f"{label_text(prediction)} {model.tree.value[node, model.decided[0, node]]:.0%}"
+
+
+def _shares(model: Model, node: int) -> list[float]:
+    value = model.tree.value[:, model.schema.outputs[0]]
+    if not model.schema.has_classes:
+        return [float((value[node, 0] - value.min()) / (np.ptp(value) or 1))]
+    return list(value[node].tolist())

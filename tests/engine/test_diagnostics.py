@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from espalier.engine.diagnostics.drift import feature_drift, leaf_drift
+from espalier.engine.diagnostics.importance import correlated_pairs
+from espalier.engine.diagnostics.intervals import estimate_means, estimate_shares
+from espalier.engine.growth.grower import grow
+from espalier.engine.growth.options import GrowthOptions
+from espalier.engine.model import Model
+from espalier.engine.profile import profiles_of
+from tests.tables import make_dataset
+
+
+@pytest.mark.parametrize("rows", [2, 3, 5, 6, 7, 30, 1000])
+def test_intervals_are_scipys(rows):
+    values, one = np.random.default_rng(rows).normal(size=rows), np.zeros(rows, int)
+    _, low, high = estimate_means(one, values, np.full(rows, 0.1), 1)
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    np.testing.assert_allclose([*low, *high], expected, atol=1e-3 * stats.sem(values))
+    for flags in (values > 0.5, values > 9):
+        _, low, high = estimate_shares(one, flags, np.ones(rows), 1)
+        expected = stats.binomtest(flags.sum(), rows).proportion_ci(method="wilson")
+        np.testing.assert_allclose([*low, *high], expected, atol=1e-12)
+
+
+def population(random, rows, shift=0.0):
+    gappy = np.where(random.random(rows) < 0.01, np.nan, random.exponential(size=rows))
+    columns = [random.normal(shift, size=rows), gappy, random.zipf(1.5, rows) % 200]
+    return np.transpose([*columns, random.random(rows) < 0.03])
+
+
+@pytest.mark.parametrize("training", [200, 5000])
+def test_a_sample_of_any_size_from_the_training_population_raises_no_alarm(training):
+    random, alarms = np.random.default_rng(0), []
+    for _ in range(10):
+        table = population(random, training)
+        dataset = make_dataset(table, random.random(training) < 0.3, 2, levels={2: 200})
+        model, profiles = (
+            Model(dataset.schema, (grow(dataset, GrowthOptions()),)),
+            profiles_of(dataset),
+        )
+
+        def is_alarming(sample, model=model, profiles=profiles):
+            found = list(map(feature_drift, model.schema.features, profiles, sample.T))
+            found.append(leaf_drift(model, model.router.route(sample[:, model.router.features])[0]))
+            return any(each.is_alarming(len(found)) for each in found)
+
+        alarms += [is_alarming(population(random, rows)) for rows in (1, 5, 20, 50, 300, 3000) * 3]
+        assert is_alarming(population(random, 300, shift=1.0))
+    assert np.mean(alarms) <= 0.01
+
+
+def test_psi_is_the_textbook_figure():
+    dataset = make_dataset(np.repeat([[0], [1]], [50, 50], axis=0), np.zeros(100), levels={0: 2})
+    drift = feature_drift(
+        *dataset.schema.features, *profiles_of(dataset), np.repeat([0.0, 1], [80, 20])
+    )
+    assert drift.psi == pytest.approx(0.3 * np.log(0.8 / 0.5) - 0.3 * np.log(0.2 / 0.5))
+
+
+def test_strong_ties_are_found_among_numbers_and_categories():
+    x, other, noise = np.random.default_rng(0).normal(size=(3, 500))
+    table = np.transpose([x, -np.exp(x + 0.3 * noise), other, other > 0, np.arange(500) % 100])
+    dataset = make_dataset(table, x, levels={3: 2, 4: 100})
+    pairs = {(a, b): tie for a, b, tie in correlated_pairs(dataset, profiles_of(dataset), range(5))}
+    assert list(pairs) == [(0, 1), (2, 3)]
+    assert pairs[0, 1] == pytest.approx(stats.spearmanr(table[:, 0], table[:, 1]).statistic)
