@@ -13,6 +13,7 @@ SECTIONS = (
     "surrogates",
     "routing",
     "serving",
+    "audit",
     "start",
     "quality",
     "lookahead",
@@ -27,6 +28,7 @@ PACKAGES = (
     "ydf",
     "onnxruntime",
     "pycontree",
+    "shap",
 )
 
 

@@ -20,14 +20,15 @@ MLSERVER = ROOT / ".venv" / "mlserver" / "bin" / "mlserver"
 
 @contextlib.contextmanager
 def mlserver(
-    tree: DecisionTreeClassifier, folder: Path, under: Sequence[str]
+    tree: DecisionTreeClassifier, folder: Path, under: Sequence[str], has_metrics: bool
 ) -> Iterator[tuple[Process, str]]:
-    """In one process, with no log and no metrics."""
+    """In one process, with no log."""
     port = free_port()
     settings = {"host": "127.0.0.1", "http_port": port, "grpc_port": free_port()}
-    settings |= {"debug": False, "parallel_workers": 0, "metrics_endpoint": None}
+    settings |= {"debug": False, "parallel_workers": 0, "metrics_port": free_port()}
+    settings |= {} if has_metrics else {"metrics_endpoint": None}
     model = {"name": "tree", "implementation": "mlserver_sklearn.SKLearnModel"}
-    (folder := folder / "mlserver").mkdir()
+    (folder := folder / str(port)).mkdir()
     joblib.dump(tree, folder / "model.joblib")
     (folder / "settings.json").write_text(json.dumps(settings))
     (folder / "model-settings.json").write_text(json.dumps(model))

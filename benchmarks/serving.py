@@ -35,25 +35,29 @@ def run(_: Path | None) -> None:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         ours = stack.enter_context(espalier(folder / "store", training, SERVER_CORE))
-        peer, peer_url = stack.enter_context(mlserver(tree, folder, SERVER_CORE))
+        peer, peer_url = stack.enter_context(mlserver(tree, folder, SERVER_CORE, True))
+        _, bare_peer_url = stack.enter_context(mlserver(tree, folder, SERVER_CORE, False))
         onnx_url = stack.enter_context(fastapi_onnx(tree, folder, SERVER_CORE))
         floor_url = stack.enter_context(bare_uvicorn(SERVER_CORE))
 
         def loads(size: int, turns: int) -> dict[str, Load]:
             batches = np.split(matrix[: size * turns], turns)
             named, predict = [*map(as_named_rows, batches)], f"{ours.url}/predict?model=tree"
+            tensors = [*map(as_tensor, batches)]
             arrow = KEY | ARROW | {"Accept": ARROW["Content-Type"]}
             return {
-                "MLServer": Load(f"{peer_url}/v2/models/tree/infer", [*map(as_tensor, batches)]),
+                "MLServer": Load(f"{peer_url}/v2/models/tree/infer", tensors),
+                "MLServer, no metrics": Load(f"{bare_peer_url}/v2/models/tree/infer", tensors),
                 "FastAPI + ONNX Runtime": Load(f"{onnx_url}/predict", named),
                 "Espalier": Load(predict, named, JSON),
                 "Espalier, /explain": Load(predict.replace("predict", "explain"), named, JSON),
+                "Espalier, recorded": Load(f"{predict}&record=true&subject=x00", named, JSON),
                 "Espalier, Arrow": Load(predict, [*map(as_arrow, batches)], arrow),
                 "uvicorn, a constant answer": Load(floor_url, named),
             }
 
         one, many = loads(1, 1000), loads(1000, 8)
-        del one["Espalier, Arrow"], many["Espalier, /explain"], many["uvicorn, a constant answer"]
+        del one["Espalier, Arrow"], many["Espalier, /explain"], many["Espalier, recorded"]
         for name in ("Espalier", "MLServer"):
             one[name].first_answer()
         memory(one["Espalier"], ours.process.pid, peer.process.pid)

@@ -60,7 +60,7 @@ def serve(
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
-        http="espalier.service.protocol:GatheringHttp",
+        http="espalier.service.protocol:LeanHttp",
         ws="none",
         log_config=None,
         access_log=False,

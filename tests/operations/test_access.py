@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 
 import httpx
 import pytest
@@ -194,3 +195,17 @@ def test_metrics_add_up_over_several_workers(tmp_path):
         values["espalier_jobs_ended_total", "done", "train"],
         values["espalier_jobs", "running"],
     ) == (1, 0)
+
+
+def test_a_connection_serves_requests_in_a_row_and_is_closed_when_idle(tmp_path):
+    with (
+        Server(tmp_path, ESPALIER_KEEP_ALIVE_SECONDS="1") as server,
+        socket.create_connection(("127.0.0.1", server.port), timeout=60) as used,
+        socket.create_connection(("127.0.0.1", server.port), timeout=60) as silent,
+    ):
+        used.sendall(b"GET /health/live HTTP/1.1\r\nHost: localhost\r\n\r\n" * 3)
+        with used.makefile("rb") as answers:
+            assert answers.read().count(b'{"status":"live"}') == 3
+        assert silent.recv(1) == b""
+        # Its first job takes longer than that to start, and a request in hand is not idleness.
+        assert server.api("m").train(ROWS)["version"] == 1

@@ -197,3 +197,16 @@ def test_the_docs_page_needs_no_other_host(server):
     page = server.http.get("/", follow_redirects=True).text
     assert "http" not in page
     assert server.http.get("/docs/assets/swagger-ui-bundle.js").is_success
+
+
+def test_a_long_body_reads_the_same_wherever_its_rows_stand(api):
+    def send(text):
+        text = text.replace("ROWS", ", ".join(['{"x": 2}'] * 500)).replace("NAME", api.model)
+        return api.http.post("/predict", content=text, headers={"Content-Type": "application/json"})
+
+    api.train(rows_of(x=[1, 2], y="ab"))
+    for text in ('{"model": "NAME", "rows": [ROWS]}', '{"rows":[ROWS], "model": "NAME"}'):
+        assert checked(send(text))["predictions"] == ["b"] * 500
+    checked(send('{"model": "NAME", "a": {"rows": [1]}, "rows": [ROWS]}'), "unknown_option")
+    for tail in (', {"x": }]}', '], "a": [{}]}', ']} {"a": [{}]}'):
+        checked(send('{"model": "NAME", "rows": [ROWS' + tail), "invalid_json")

@@ -99,6 +99,12 @@ def engine_for(text: str) -> sql.Engine:
         raise ValueError("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from None
 
 
+def insert_rows(connection: sql.Connection, table: sql.Table, rows: list[tuple[Any, ...]]) -> None:
+    """Past SQLAlchemy's handling of parameters, which costs more than the insert."""
+    marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.columns))
+    connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", rows)
+
+
 def insert_unless_there(connection: sql.Connection, table: sql.Table, row: dict[str, Any]) -> bool:
     insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
     return bool(connection.scalar(insert.on_conflict_do_nothing().returning(sql.literal(1)), row))

@@ -46,8 +46,7 @@ decisions = sql.Table(
     sql.Column("subject_key", sql.LargeBinary),
     sql.Column("content", sql.LargeBinary, nullable=False),  # [subject, options, row, answer]
     sql.Index("espalier_decisions_of_subject", "subject_key", "id"),
-    sql.Index("espalier_decisions_of_model", "model", "id"),
-    sql.Index("espalier_decisions_of_version", "model", "version", "id"),
+    sql.Index("espalier_decisions_of_model", "model", "id", "version"),
 )
 
 erasures = sql.Table(

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from espalier.service.database.connection import Database, insert_unless_there
+from espalier.service.database.connection import Database, insert_rows, insert_unless_there
 from espalier.service.database.schema import decisions, erasures, id_at, retries
 from espalier.service.logs import timestamp
 from espalier.service.problems import Problem
 
-Record = dict[str, Any]  # A row of `decisions`.
+Record = tuple[Any, ...]  # A row of `decisions`.
 
 _ERASED = bytes(16)
+_FULL_GROUP = 256
 _EXPIRED_AT_ONCE = 2000
 
 
@@ -67,15 +68,12 @@ class DecisionLog:
         return await self._database.run(lambda each: each.execute(query).mappings().all(), "reads")
 
     async def refers_to(self, model: str, version: int) -> bool:
-        # Not by the id itself, or the planner may walk all of the model's decisions.
-        is_kept = decisions.c.id.concat("") > self._oldest_id()
-        tests = decisions.c.model == model, decisions.c.version == version, is_kept
+        tests = self._tests(Filter(model=model, version=version))
         query = sql.exists().where(*tests, decisions.c.subject_key.is_distinct_from(_ERASED))
         return bool(await self._database.run(lambda each: each.scalar(query.select()), "reads"))
 
     async def erase(self, subject: str, model: str | None, caller: str | None) -> int:
-        tests = [decisions.c.subject_key == subject_key(subject)]
-        tests += [] if model is None else [decisions.c.model.concat("") == model]
+        tests = self._tests(Filter(model=model, subject=subject))[1:]  # Expired or not.
         # SQLite writes a record of unchanged size in place. Any other change may shift its
         # neighbours, and leave copies of them that their own erasure would miss.
         same_size = sql.func.zeroblob(sql.func.length(decisions.c.content))
@@ -131,8 +129,12 @@ class DecisionLog:
             )
 
     async def _write_groups(self) -> None:
-        while group := self._waiting:
-            self._waiting = []
+        while self._waiting:
+            gathered = 0
+            while gathered < len(self._waiting) < _FULL_GROUP:  # Let in those that have arrived.
+                gathered = len(self._waiting)
+                await asyncio.sleep(0)
+            group, self._waiting = self._waiting, []
             try:
                 fresh = await self._database.run(lambda each: _insert(each, group), "writes")
             except Exception as error:
@@ -154,7 +156,7 @@ def _insert(
         fresh[place] = insert_unless_there(connection, retries, retry._asdict())
     kept = (records for (records, *_), is_fresh in zip(group, fresh, strict=True) if is_fresh)
     if records := [record for each in kept for record in each]:
-        connection.execute(decisions.insert(), records)
+        insert_rows(connection, decisions, records)
     return fresh
 
 

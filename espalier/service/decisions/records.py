@@ -1,6 +1,6 @@
 """A scored row as a record in the log, and a record as callers see it."""
 
-import secrets
+import random
 import time
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from espalier.service.tables.json_rows import read_json
 from espalier.service.tables.table import Names, Table
 
 _HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
+_NOT_OPTIONS = ("model", "version", "record")
 _CONTENT = ("subject", "options", "row", "answer")
 
 
@@ -32,7 +33,7 @@ class Origin(NamedTuple):
 
 def new_batch() -> str:
     """A decision's id is this, and then its row."""
-    return id_at(time.time_ns()) + secrets.token_hex(4)
+    return id_at(time.time_ns()) + f"{random.getrandbits(32):08x}"
 
 
 def decision_ids(batch: str, rows: int) -> list[str]:
@@ -47,17 +48,16 @@ def decision_ids(batch: str, rows: int) -> list[str]:
 
 def records_of(routed: Routed, table: Table, options: ScoreOptions, origin: Origin) -> list[Record]:
     version, rows = routed.version, table.records()
-    common = {"model": version.name, "version": version.number, "digest": version.facts["digest"]}
-    common |= origin._asdict()
-    effective = options.model_dump(exclude={"model", "version", "record"})
+    caller, request_id, alias = origin
+    heading = caller, request_id, version.name, version.number, alias, version.facts["digest"]
+    effective = {name: value for name, value in vars(options).items() if name not in _NOT_OPTIONS}
     effective["strict"] = sorted(strict_codes(options.strict, version.options["strict"]))
     answers = routed.additions.get("explanations") or row_answers(routed)
     records = []
     for place, id_ in enumerate(routed.additions["decisions"]):
         subject = _subject(read_json(rows[place]), options.subject, place)
         content = (subject, effective, orjson.Fragment(rows[place]), answers[place])
-        record = {"id": id_, "subject_key": subject and subject_key(subject)}
-        records.append(common | record | {"content": orjson.dumps(content)})
+        records.append((id_, *heading, subject and subject_key(subject), orjson.dumps(content)))
     return records
 
 
