@@ -4,12 +4,13 @@ import subprocess
 
 import pytest
 
-from espalier.service.options import PruneOptions, ReviseOptions, ScoreOptions, TrainOptions
+from espalier.service.examples import EXAMPLES
+from espalier.service.settings import Settings
 from tests.server import ROOT, Server
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/decisions.md", "docs/audit.md"])
 def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
     text = (ROOT / page).read_text()
     script = "\n".join(re.findall(r"```bash\n(.*?)```", text, re.S))
@@ -17,15 +18,16 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
         script = "export no_proxy=127.0.0.1\n" + script.replace("http://127.0.0.1:8000", server.url)
         done = subprocess.run(["sh", "-ec", script], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-500:] + done.stderr
-    assert " THEN " in done.stdout
+    assert '"version":' in done.stdout
     for shown in re.findall(r"```text\n(.*?)```", text, re.S):
         assert shown in done.stdout
 
 
-def test_every_option_and_code_is_in_the_reference():
+def test_every_option_setting_and_code_is_in_the_reference():
     source = "".join(path.read_text() for path in (ROOT / "espalier").rglob("*.py"))
     names = set(re.findall(r'(?:Problem\(|\.problem\(|\.notice\(|code=)\s*"(\w+)"', source))
-    for options in (TrainOptions, PruneOptions, ReviseOptions, ScoreOptions):
+    names |= set(map(str.upper, Settings.model_fields))
+    for options in EXAMPLES:
         names |= set(options.model_fields)
-    reference = (ROOT / "docs" / "api.md").read_text()
+    reference = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     assert {name for name in names if f"`{name}`" not in reference} == set()

@@ -117,7 +117,7 @@ def _split_object(body: bytes, kind: type[Options]) -> dict[str, msgspec.Raw]:
 
 
 def _rows_last(body: bytes) -> dict[str, msgspec.Raw] | None:
-    """No option ends as rows do, so their end needs no search. They are checked as they are read."""
+    """No option ends as rows do, so their end needs no search. Reading them checks them."""
     if match := _ROWS_BEGIN(body, 0, _SHORT):
         with suppress(ValueError, RecursionError):
             fields = _split(body[: match.end()] + b"0}")

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
@@ -136,7 +137,7 @@ class DecisionLog:
                 await asyncio.sleep(0)
             group, self._waiting = self._waiting, []
             try:
-                fresh = await self._database.run(lambda each: _insert(each, group), "writes")
+                fresh = await self._database.run(partial(_insert, group), "writes")
             except Exception as error:
                 for *_, done in (each for each in group if not each[-1].cancelled()):
                     done.set_exception(error)
@@ -148,7 +149,7 @@ class DecisionLog:
 
 
 def _insert(
-    connection: sql.Connection, group: Sequence[tuple[Sequence[Record], Retry | None, object]]
+    group: Sequence[tuple[Sequence[Record], Retry | None, object]], connection: sql.Connection
 ) -> list[bool]:
     fresh = [True] * len(group)
     # In the order of the keys, so that two servers never wait for each other.

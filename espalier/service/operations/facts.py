@@ -95,7 +95,7 @@ def _overfit(
 ) -> Iterator[Notice]:
     if metrics["validation"] is None or (pruning and "rule" in pruning):
         return
-    score = "accuracy" if model.schema.has_classes else "r2"
+    score, name = ("accuracy", "Accuracy") if model.schema.has_classes else ("r2", "R²")
     for target in model.schema.targets:
         training, validation = (
             (each[target.name] if model.schema.several else each)[score]
@@ -103,7 +103,7 @@ def _overfit(
         )
         if None not in (training, validation) and training - validation > _OVERFIT:
             message = (
-                f"The {score} is {training:.3f} on the training rows but {validation:.3f} on "
+                f"{name} is {training:.3f} on the training rows but {validation:.3f} on "
                 "held-out ones. POST /prune finds a smaller tree."
             )
             yield Notice(code="overfit", message=message, column=target.name)

@@ -1,6 +1,7 @@
 """Where the boxes of a drawn tree go. The root is on the left, so that the leaves fit a page."""
 
 import heapq
+import textwrap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ from espalier.engine.explanation.wording import branch_text
 from espalier.engine.model import Model
 from espalier.engine.schema import label_text
 
-BOX_WIDTH, BOX_HEIGHT = 142, 56
-_COLUMN, _ROW = 160, 62
+BOX_WIDTH, BOX_HEIGHT = 142, 66
+_COLUMN, _ROW = 160, 71
 
 
 class Box(NamedTuple):
@@ -20,7 +21,7 @@ class Box(NamedTuple):
     y: float
     parent: tuple[float, float] | None
     feature: str
-    test: str
+    test: list[str]  # Up to two lines.
     outcome: str
     rows: int
     shares: list[float]  # Of the first target's classes. A regression has its place in the range.
@@ -79,11 +80,12 @@ def _busiest(model: Model, most_leaves: int, deepest: int) -> set[int]:
     return opened
 
 
-def _test(model: Model, node: int) -> tuple[str, str]:
+def _test(model: Model, node: int) -> tuple[str, list[str]]:
     if not node:
-        return "All rows", ""
+        return "All rows", []
     condition = path_to(node, model.tree, model.schema)[0][-1].condition
-    return condition.feature.name, branch_text(condition)
+    text = branch_text(condition).removeprefix("is one of ").replace("<=", "≤", condition.operator == "<=")
+    return condition.feature.name, textwrap.wrap(text, 24, max_lines=2, placeholder=" …")
 
 
 def _outcome(model: Model, node: int) -> str:

@@ -1,5 +1,6 @@
 """What goes on the report. The templates escape all of it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,12 @@ def _figure(value: Any) -> str:
     return f"{value:.3f}" if 0.01 <= abs(value) < 1 else f"{value:.4g}"
 
 
+def _beside(value: float, largest: float) -> str:
+    """To as many places as give the largest three digits."""
+    places = max(2 - math.floor(math.log10(largest)), 0)
+    return f"{value:z,.{places}f}" if places < 9 and largest < 1e12 else _figure(value)
+
+
 def _percent(share: float | None) -> str:
     return "–" if share is None or share != share else f"{share:.1%}"
 
@@ -171,5 +178,5 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"figure": _figure, "percent": _percent, "spelled": _spelled}
+_TEMPLATES.filters |= {"figure": _figure, "beside": _beside, "percent": _percent, "spelled": _spelled}
 _TEMPLATES.globals |= {"names": _NAMES, "box_width": BOX_WIDTH, "box_height": BOX_HEIGHT}
