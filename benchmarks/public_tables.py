@@ -38,7 +38,7 @@ class PublicTable:
 
 
 def as_table(frame: pd.DataFrame) -> Table:
-    return read_delimited(frame.to_csv(index=False).encode())
+    return read_delimited(frame.to_csv(index=False))
 
 
 def load_tables(folder: Path, min_rows: int = 500) -> list[PublicTable]:

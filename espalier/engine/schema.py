@@ -47,6 +47,7 @@ class Feature:
     has_gaps: bool = False
     missing_values: tuple[str, ...] = ()  # Cells that the user declared to be gaps.
     ordered: bool = False  # A category whose levels are cut like numbers, in the order given.
+    spelling: str | None = None  # Training's decimal mark or order of dates, if not the plain one.
 
     @property
     def takes_subsets(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from espalier.engine.diagnostics.losses import Metric
-from espalier.service.options import MAX_FOLDS, Count, ModelName, OfVersion, Options, Seed
+from espalier.service.options import MAX_FOLDS, Count, ModelName, OfTable, OfVersion, Options, Seed
 from espalier.service.tables.table import Absent
 
 Subject = Annotated[str, Field(min_length=1)] | int
@@ -20,7 +20,7 @@ class _Shuffling(OfVersion):
     """Decides the shuffles, and any folds and resamples."""
 
 
-class EvaluateOptions(_Shuffling):
+class EvaluateOptions(OfTable, _Shuffling):
     by: str | None = None
     """A column whose groups are each given their own figures."""
     absent: Absent | None = None

@@ -39,3 +39,12 @@ def check_cells(rows: int, width: int, holder: str = "The table") -> None:
             f"{holder} reaches {rows:,} rows of {width:,} cells, and on cells in all "
             f"{stated('max_cells')}. Send fewer rows or columns.",
         )
+
+
+def check_unpacked(size: int) -> None:
+    if size > limits().max_file_bytes:
+        raise Problem(
+            "body_too_large",
+            f"The table unpacks to {size:,} bytes or more, and {stated('max_file_bytes')}. Send "
+            "fewer rows at a time.",
+        )

@@ -17,7 +17,8 @@ from espalier.engine.growth.options import (
 from espalier.engine.pruning.curve import Rule
 from espalier.engine.pruning.path import CostName
 from espalier.engine.schema import Label, Task
-from espalier.service.tables.table import Absent
+from espalier.service.tables.spellings import DateOrder, Mark, Told
+from espalier.service.tables.table import Absent, Table
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,63}$"
@@ -55,6 +56,29 @@ class Options(BaseModel):
         return [n for n in names if n in self.model_fields_set and getattr(self, n) is not None]
 
 
+class OfFile(Options):
+    encoding: Annotated[str, Field(max_length=40)] | None = None
+    """Of a text file. By default what a byte order mark says, or UTF-8, or else Windows-1252."""
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n ]$')] | None = None
+    """Of a CSV file. By default whichever fits: comma, semicolon, tab or bar."""
+    header_line: Count | None = None
+    """The line of the columns' names, counted from 1. By default the first below any title."""
+    sheet: str | int | None = None
+    """Of a workbook that has several: its name, or its place counted from 1."""
+
+
+class OfTable(OfFile):
+    decimal: Mark | None = None
+    """The decimal mark of numbers that are text, which settles what 1,234 and 1.234 are."""
+    date_order: DateOrder | None = None
+    """The order of day, month and year, which settles what 03/04/2025 is."""
+
+    def spelled(self, table: Table) -> Table:
+        if self.decimal or self.date_order:
+            table.told = Told(self.decimal, self.date_order)
+        return table
+
+
 class OfModel(Options):
     model: ModelName
 
@@ -70,7 +94,7 @@ class Policy(OfModel):
     """The warnings that refuse a scoring request instead, as in ["unseen_category"], or true."""
 
 
-class TrainOptions(Policy):
+class TrainOptions(OfTable, Policy):
     target: str | int | Annotated[list[str | int], Field(min_length=1, max_length=MAX_TARGETS)]
     """The column to predict, by name or position, where -1 is the last. A list gives several."""
     task: Task | None = None
@@ -149,7 +173,7 @@ class OfVersion(OfModel):
     """A number, "latest" or an alias. By default champion, or the latest if there never was one."""
 
 
-class PruneOptions(OfModel):
+class PruneOptions(OfTable, OfModel):
     version: Count | str | None = None
     """A number, an alias, or "latest", which is the default."""
     alpha: Size | None = None
@@ -185,7 +209,7 @@ class ReviseOptions(OfVersion, Policy):
     """Free text. By default the parent's."""
 
 
-class ScoreOptions(OfVersion):
+class ScoreOptions(OfTable, OfVersion):
     absent: Absent | None = None
     """What a key that a row lacks stands for. By default it is refused."""
     strict: Strict = False
@@ -215,7 +239,7 @@ class ExplainOptions(Inclusions, ScoreOptions):
     pass
 
 
-class DatasetOptions(Options):
+class DatasetOptions(OfFile):
     """A table is stored as it is. Training says how its columns are to be read."""
 
 

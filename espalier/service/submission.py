@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from espalier.service.examples import EXAMPLES
 from espalier.service.options import NAME_PATTERN, Options
 from espalier.service.problems import Fault, Problem, did_you_mean, listed, shown
-from espalier.service.tables.formats import FILE_TYPES, read_file
+from espalier.service.tables.formats import FILE_TYPES, FileOptions, read_file
 from espalier.service.tables.json_rows import UnreadRows, check_columns, invalid_json, read_json
 from espalier.service.tables.table import Table
 
@@ -30,6 +30,7 @@ _TABLE_FIELDS: dict[str, TypeAdapter[Any]] = {
 }
 _SHORT = 2000
 _ROWS_BEGIN = re.compile(rb'"rows": ?(?=\[)').search
+_CHARSET = re.compile(r'; *charset="?([^";]+)', re.I).search
 _NULL = msgspec.Raw(b"null")
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -61,7 +62,7 @@ def require_known_type(content_type: str) -> None:
             "unsupported_media_type",
             f"The body's Content-Type is {shown(media_type) if media_type else 'missing'}. Send "
             "'Content-Type: application/json' with JSON, or 'Content-Type: text/csv' with a file. "
-            f"The other types are {listed(FILE_TYPES[1:])}.",
+            f"The other types are {listed(FILE_TYPES[1:], 10)}.",
         )
 
 
@@ -70,15 +71,22 @@ def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSour
     is_file = (media_type := media_type_of(submission.content_type)) in FILE_TYPES
     if is_file + (rows is not None) + (dataset is not None) > 1:
         raise Problem("conflicting_options", "Give one table: rows, a dataset or a file.")
+    if not is_file and not options.model_fields_set.isdisjoint(FileOptions._fields):
+        _file_options(options).require_fit(None)
     if rows is not None:
         return options, UnreadRows(rows, columns)
     if columns is not None:
         raise Problem("conflicting_options", "columns names the cells of rows that are arrays.")
     if not is_file:
         return options, dataset
-    parts = submission.content_type.lower().split(";")
-    charset = dict(part.strip().partition("=")[::2] for part in parts).get("charset", "utf-8")
-    return options, read_file(submission.body, media_type, charset.strip('"'))
+    how, charset = _file_options(options), _CHARSET(submission.content_type)
+    if charset and not how.encoding and media_type.startswith("text/"):
+        how = how._replace(encoding=charset[1])
+    return options, read_file(submission.body, media_type, how)
+
+
+def _file_options(options: Options) -> FileOptions:
+    return FileOptions._make(getattr(options, name, None) for name in FileOptions._fields)
 
 
 def options_of(submission: Submission, kind: type[Chosen]) -> Chosen:

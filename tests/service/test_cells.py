@@ -97,7 +97,7 @@ def test_what_was_assumed_is_said(api, cells, kind, warning):
         ([1, "inf"], "invalid_cell"),
         ([1, "1e999"], "invalid_cell"),
         ([1, [2]], "invalid_cell"),
-        (["1,5", "2,25", "3"], "ambiguous_spelling"),
+        (["1,500", "2,250", "3"], "ambiguous_spelling"),
         (["03/04/2025", "05/06/2025"], "ambiguous_spelling"),
         ([None, ""], "no_features"),
     ],
@@ -121,7 +121,7 @@ def test_dates_are_ordered_and_shown_as_dates(api):
     moments = ["2024-02-03", "2024-02-04", "2024-02-03T01:00+02:00", "2024-02-03 00:00:01"]
     assert api.predictions(d=moments) == list("abab")
     assert api.explain({"d": "2024-01-05"})["path"][0]["text"].endswith("on or before 2024-02-03")
-    for cell in (20240203, "02/03/2024", "2024-02-30"):
+    for cell in (20240203, "31/02/2024", "2024-02-30"):
         api.predict([{"d": cell}], fails="invalid_cell")
     api.train(rows_of(d=["2024-01-01T10:00:00", "2024-01-01T10:00:04"], y="ab"))
     assert api.nodes()[0]["threshold"] == "2024-01-01T10:00:02"
@@ -219,7 +219,7 @@ def test_no_rows_give_empty_lists_but_a_header_is_still_checked(api):
         ('x,y\n1,"a\nb"\n2,b,c\n', "ragged_row", 4),
         ('x,y\n1,"a\n2,b\n', "invalid_csv", 2),
         ("x,x,y\n1,2,a\n", "duplicate_column", None),
-        ("x,y\n1,caf\xe9\n".encode("latin-1"), "invalid_encoding", None),
+        ("x,y\n1,a\n".encode("utf-16-le"), "invalid_encoding", None),
         ("x,y\n", "empty_table", None),
         ("", "empty_table", None),
     ],

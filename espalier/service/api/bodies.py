@@ -9,7 +9,7 @@ from espalier.service.api.call import Call
 from espalier.service.limits import limits, stated
 from espalier.service.problems import Problem, shown
 from espalier.service.submission import Chosen, Submission, example_of, media_type_of, parse
-from espalier.service.tables.formats import FILE_TYPES
+from espalier.service.tables.formats import FORMATS
 
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 _PIECE = 1 << 18
@@ -30,7 +30,7 @@ async def options_in(call: Call, kind: type[Chosen]) -> Chosen:
 async def receive_body(
     call: Call, write: Callable[[bytes], object], is_binary: bool = False
 ) -> None:
-    is_file = is_binary or media_type_of(call.content_type) in FILE_TYPES
+    is_file = is_binary or FORMATS.get(media_type_of(call.content_type)) not in (None, "JSON Lines")
     limit = "max_file_bytes" if is_file else "max_json_bytes"
     room = unpacked_room = getattr(limits(), limit)
     if int(call.headers.get(b"content-length", 0)) > room:

@@ -27,7 +27,7 @@ from espalier.service.operations.sources import require_table
 from espalier.service.options import ExplainOptions, ScoreOptions
 from espalier.service.problems import Problem
 from espalier.service.store.version import Version
-from espalier.service.submission import JSON, parse
+from espalier.service.submission import JSON, media_type_of, parse
 from espalier.service.tables.formats import ARROW_FILE, ARROW_TYPES
 from espalier.service.tables.table import Table
 
@@ -35,6 +35,7 @@ router = APIRouter(tags=["Scoring"])
 
 # Up to these the work takes a few milliseconds, which a thread would only add to.
 SMALL_BODY = 1 << 20
+_QUICK = (JSON, *ARROW_TYPES)
 _FEW_CELLS = 50_000
 _FEW_RECORDED_CELLS = 2000
 _FEW_STEPS = 100
@@ -132,7 +133,7 @@ async def _score(
     call: Call, kind: type[Scoring], render: Callable[[Routed, Scoring], Response]
 ) -> Response:
     submission = await submission_of(call)
-    is_small = len(submission.body) <= SMALL_BODY and not call.content_type.startswith("text/")
+    is_small = len(submission.body) <= SMALL_BODY and media_type_of(call.content_type) in _QUICK
     if is_small:
         options, source = parse(submission, kind)
     else:

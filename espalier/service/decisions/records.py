@@ -14,14 +14,14 @@ from espalier.service.decisions.log import Record, subject_key
 from espalier.service.limits import limits, stated
 from espalier.service.operations.policy import strict_codes
 from espalier.service.operations.score import Routed, row_answers
-from espalier.service.options import ScoreOptions
+from espalier.service.options import OfFile, ScoreOptions
 from espalier.service.problems import Fault, Problem, did_you_mean, shown
 from espalier.service.tables.cells import cell_text, is_rounded_integer
 from espalier.service.tables.json_rows import read_json
 from espalier.service.tables.table import Names, Table
 
 _HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
-_NOT_OPTIONS = ("model", "version", "record")
+_NOT_OPTIONS = {"model", "version", "record", *OfFile.model_fields}
 _CONTENT = ("subject", "options", "row", "answer")
 
 

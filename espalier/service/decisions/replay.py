@@ -13,6 +13,7 @@ from espalier.service.store.store import Store
 from espalier.service.submission import validate
 from espalier.service.tables.json_rows import ObjectRows, read_json
 
+_READING = ("absent", "decimal", "date_order")
 _OUTCOME = ("prediction", "probabilities", "leaf")
 
 
@@ -32,11 +33,13 @@ def replay(store: Store, record: sql.RowMapping, asked: dict[str, Any]) -> dict[
         asked = {"favourable": was["favourable"]} | asked
     fields = Inclusions.model_fields
     given = {n: v for n, v in asked.items() if n in fields and v != fields[n].default}
-    options = validate(given | {"model": model, "absent": was["absent"]}, ExplainOptions)
+    options = validate(
+        given | {"model": model} | {name: was[name] for name in _READING}, ExplainOptions
+    )
     try:
         version = store.load(model, store.history(model).once_published(record["version"]))
         table = ObjectRows([read_json(split_content(record["content"])[2])])
-        routed = route(version, table, options)
+        routed = route(version, options.spelled(table), options)
     except Problem as problem:
         message = f"The decision cannot be replayed. {problem.detail}"
         return entry | {

@@ -10,6 +10,7 @@ from espalier.engine.threads import Threads
 from espalier.service.audit_options import DiffOptions
 from espalier.service.operations.describe import rule_at, rules
 from espalier.service.operations.progress import Progress
+from espalier.service.operations.study import kept_table
 from espalier.service.problems import Notice, Problem, shown
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
@@ -67,9 +68,9 @@ def _rules(old: Version, new: Version, notices: list[Notice]) -> Entry:
 
 def _outcomes(store: Store, old: Version, new: Version, notices: list[Notice]) -> Entry | None:
     reason = "the store holds the table of neither"
-    for dataset in dict.fromkeys(each.facts["dataset"] for each in (new, old)):
+    for dataset, owner in {each.facts["dataset"]: each for each in (new, old)}.items():
         if dataset is not None and store.has_table(dataset):
-            table = store.table(dataset)
+            table = kept_table(store, owner)
             try:
                 leaves = _leaves(old, table), _leaves(new, table)
             except Problem as problem:

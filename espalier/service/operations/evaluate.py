@@ -41,7 +41,9 @@ def evaluate(
 ) -> Entry:
     with progress.stage("read"):
         version = store.version(options.model, options.version)
-        scoring = ScoreOptions(**options.model_dump(include={"model", "version", "absent"}))
+        scoring = ScoreOptions(
+            **options.model_dump(include={"model", "version", "absent", "decimal", "date_order"})
+        )
         table = table_to_score(require_table(source, store, options), scoring, version)
         model, routed = version.model, route(version, table, scoring, is_strict=False)
         notices = [*routed.notices, *warn_if_trained_on(table, version)]

@@ -122,6 +122,8 @@ def choose_from_path(
 
 
 def _check_combination(options: PruneOptions, has_table: bool) -> None:
+    if not has_table and (unused := options.given("decimal", "date_order")):
+        raise Problem("conflicting_options", f"{unused[0]} is for held-out rows. Leave it out.")
     ways = options.given("alpha", "max_leaf_nodes", "nodes") + ["a table"] * has_table
     if len(ways) > 1:
         raise Problem(

@@ -33,11 +33,11 @@ def table_to_score(source: Table | UnreadRows, options: ScoreOptions, version: V
         if picked is None and columns is None and _takes_positions(version, options):
             picked = pick(text, tuple(version.options["features"]))
         if picked is not None:
-            return picked
+            return options.spelled(picked)
         source = source.read()
     if isinstance(source, ArrayRows) and not source.is_named:
-        return source.named(positional_names(version, options))
-    return source
+        source = source.named(positional_names(version, options))
+    return options.spelled(source)
 
 
 def positional_names(version: Version, options: ScoreOptions) -> list[str]:

@@ -1,6 +1,6 @@
 """Getting hold of the table that a request means."""
 
-from espalier.service.options import Options
+from espalier.service.options import OfTable, Options
 from espalier.service.problems import Notice, Problem
 from espalier.service.store.store import Store, checksum
 from espalier.service.store.version import Version
@@ -16,8 +16,9 @@ def require_table(source: TableSource, store: Store, options: Options) -> Table:
             f"There is no table: send rows, or a CSV file. {example_of(type(options))}",
         )
     if isinstance(source, UnreadRows):
-        return source.read()
-    return store.table(source) if isinstance(source, str) else source
+        source = source.read()
+    table = store.table(source) if isinstance(source, str) else source
+    return options.spelled(table) if isinstance(options, OfTable) else table
 
 
 def warn_if_trained_on(table: Table, version: Version) -> list[Notice]:

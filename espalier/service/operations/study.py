@@ -32,6 +32,7 @@ from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.tables.labelled import Labelled, Roles, read_dataset
 from espalier.service.tables.reading import Reading
+from espalier.service.tables.spellings import Told
 from espalier.service.tables.table import Absent, Table
 from espalier.service.tables.targets import read_groups
 
@@ -177,12 +178,18 @@ def study_of(
     return Study(table, labelled, options, version.model.decision, progress)
 
 
+def kept_table(store: Store, version: Version) -> Table:
+    table = store.table(version.facts["dataset"])
+    table.told = Told(version.options["decimal"], version.options["date_order"])
+    return table
+
+
 def kept_study(store: Store, version: Version, progress: Progress) -> Study | None:
     dataset = version.facts["dataset"]
     if dataset is None or not store.has_table(dataset):
         return None
     return study_of(
-        store.table(dataset), version, version.options["absent"] or "missing", None, progress
+        kept_table(store, version), version, version.options["absent"] or "missing", None, progress
     )
 
 

@@ -84,7 +84,11 @@ def _test(model: Model, node: int) -> tuple[str, list[str]]:
     if not node:
         return "All rows", []
     condition = path_to(node, model.tree, model.schema)[0][-1].condition
-    text = branch_text(condition).removeprefix("is one of ").replace("<=", "≤", condition.operator == "<=")
+    text = (
+        branch_text(condition)
+        .removeprefix("is one of ")
+        .replace("<=", "≤", condition.operator == "<=")
+    )
     return condition.feature.name, textwrap.wrap(text, 24, max_lines=2, placeholder=" …")
 
 

@@ -178,5 +178,10 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"figure": _figure, "beside": _beside, "percent": _percent, "spelled": _spelled}
+_TEMPLATES.filters |= {
+    "figure": _figure,
+    "beside": _beside,
+    "percent": _percent,
+    "spelled": _spelled,
+}
 _TEMPLATES.globals |= {"names": _NAMES, "box_width": BOX_WIDTH, "box_height": BOX_HEIGHT}

@@ -95,7 +95,7 @@ class ArrowTable(Table):
     def column(self, name: str) -> Column:
         chunks = self._table.column(self._names.position[name])
         parts = [_readable(name, chunk) for chunk in chunks.chunks or [pa.nulls(0, chunks.type)]]
-        return Column(name, ArrowCells(pa.concat_arrays(parts)), np.arange(len(self)))
+        return Column(name, ArrowCells(pa.concat_arrays(parts)), np.arange(len(self)), self)
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats:
         table, position = self._table, self._names.position

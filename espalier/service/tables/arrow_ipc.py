@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from espalier.service.limits import check_cells, limits, stated
+from espalier.service.limits import check_cells, check_unpacked
 from espalier.service.problems import Problem
 from espalier.service.tables.arrow import ArrowTable
 
@@ -38,7 +38,7 @@ def read_arrow(body: bytes) -> ArrowTable:
             rows += length if message.type == "record batch" else 0
             size += unpacked + _BYTES_PER_ARRAY * len(names)
             check_cells(max(rows, length), len(names))
-            _check_size(size)
+            check_unpacked(size)
     return ArrowTable(names, rows, partial(_unpack, reader), size)
 
 
@@ -101,7 +101,9 @@ def _unpack(reader: pa.ipc.RecordBatchStreamReader | pa.ipc.RecordBatchFileReade
         table = reader.read_all()
         table.validate()
         if not _MAY_HAVE_VIEWS.isdisjoint(kind.id for kind in table.schema.types):
-            _check_size(sum(_text_bytes(chunk) for each in table.columns for chunk in each.chunks))
+            check_unpacked(
+                sum(_text_bytes(chunk) for each in table.columns for chunk in each.chunks)
+            )
         table.validate(full=True)
     return table
 
@@ -112,15 +114,6 @@ def _text_bytes(array: pa.Array) -> int:
     if array.type != pa.string_view() or not len(array):
         return 0
     return int(np.frombuffer(array.buffers()[1], "<u4", 4 * len(array))[::4].sum(dtype=np.int64))
-
-
-def _check_size(size: int) -> None:
-    if size > limits().max_file_bytes:
-        raise Problem(
-            "body_too_large",
-            f"The table unpacks to {size:,} bytes or more, and {stated('max_file_bytes')}. Send "
-            "fewer rows at a time, in large record batches.",
-        )
 
 
 @contextmanager

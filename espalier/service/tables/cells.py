@@ -7,20 +7,16 @@ from datetime import UTC, datetime
 from enum import IntEnum
 
 from espalier.engine.schema import EPOCH, MICROSECOND, label_text
+from espalier.service.tables.spellings import POINT_OR_THOUSANDS
 from espalier.service.tables.table import EXACT_INTEGERS, Cell, folded
 
-MARKERS = frozenset({"na", "n/a", "nan", "null", "?", "-"})
+MARKERS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "-"})
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.ASCII | re.I)
 _INTEGER = re.compile(r"[+-]?\d{1,400}", re.ASCII)
 _PADDED = re.compile(r"0\d+", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
-_LOCAL_SPELLING = re.compile(
-    r"[+-]?[$€£]? ?\d{1,15}([,.'\u00a0\u202f ]\d{1,15}){0,6} ?[%$€£]?"
-    r"|\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?"
-    r"|[A-Za-z]{3,9}\.? \d\d?, \d{4}",
-    re.ASCII,
-)
+_POINT_OR_THOUSANDS = re.compile(POINT_OR_THOUSANDS).match
 
 
 class Kind(IntEnum):
@@ -31,7 +27,7 @@ class Kind(IntEnum):
     PADDED = 4  # Digits after a leading zero.
     INFINITE = 5
     DATE = 6
-    LOCAL = 7  # A number or a date in a spelling that could be read in more than one way.
+    AMBIGUOUS = 7  # A number or a date that could be read in more than one way.
     WORD = 8
 
 
@@ -70,7 +66,14 @@ def read_cell(cell: Cell, missing_values: Collection[str] = ()) -> tuple[Kind, f
         return Kind.MARKER, math.nan
     if _DATE.fullmatch(text):
         return _read_date(text)
-    return Kind.LOCAL if _LOCAL_SPELLING.fullmatch(text) else Kind.WORD, math.nan
+    return Kind.WORD, math.nan
+
+
+def may_be_local(cell: Cell, kind: Kind) -> bool:
+    """Whether a cell that was read as `kind` is text that some convention may read otherwise."""
+    return isinstance(cell, str) and (
+        kind == Kind.WORD or bool(kind == Kind.NUMBER and _POINT_OR_THOUSANDS(cell))
+    )
 
 
 def _read_number(text: str) -> tuple[Kind, float]:

@@ -10,10 +10,11 @@ from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.ranges import columns_outside
 from espalier.engine.schema import Feature, Schema
 from espalier.service.problems import Fault, Notice, Problem, counted, listed, nearest, shown
-from espalier.service.tables.cells import GAPS, Kind, cell_text, level_key, read_cell
+from espalier.service.tables.cells import GAPS, Kind, cell_text, level_key, may_be_local, read_cell
 from espalier.service.tables.json_rows import JsonCells, ObjectRows
 from espalier.service.tables.picking import Picker
 from espalier.service.tables.reading import Reading
+from espalier.service.tables.respelling import Trained
 from espalier.service.tables.table import (
     DOUBTFUL,
     EXACT_INTEGERS,
@@ -65,7 +66,7 @@ class Encoder:
             feature = self._features[place]
             column = self._find(table, feature.name, absent, encoded.notices)
             column = column if rows is None else column.take(rows)
-            reading = Reading(column, feature.missing_values, absent)
+            reading = Reading(column, feature.missing_values, absent, Trained(feature.spelling))
             encoded.values[place] = self._read(reading, feature, strict, encoded)
         return encoded
 
@@ -94,7 +95,7 @@ class Encoder:
             message = f"The table has no {shown(name)}, so it is read as {absent} in every row."
             notices.append(Notice(code="absent_keys", message=message, column=name))
             cells, everywhere = JsonCells([None] * len(table), set()), np.ones(len(table), np.bool_)
-            return Column(name, cells, np.arange(len(table)), absent=everywhere)
+            return Column(name, cells, np.arange(len(table)), table, everywhere)
         return column
 
     def _lacking(self, table: Table, name: str, column: Column | None) -> Problem:
@@ -127,7 +128,8 @@ def _converter(feature: Feature) -> Callable[[Cell], float] | None:
 
     def convert(cell: Cell) -> float:
         kind, value = read_cell(cell, declared)
-        return value if kind in GAPS or (kind == plain and value not in gaps) else DOUBTFUL
+        is_plain = kind == plain and value not in gaps and not may_be_local(cell, kind)
+        return value if is_plain or kind in GAPS else DOUBTFUL
 
     return convert
 

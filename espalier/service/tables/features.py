@@ -19,11 +19,7 @@ _SEQUENCE_ROWS = 3
 
 def infer_type(reading: Reading, notices: list[Notice]) -> FeatureType:
     column, filled = reading.column, np.count_nonzero(~reading.where(*GAPS))
-    numbers, dates, local = (
-        reading.where(*NUMBERS),
-        reading.where(Kind.DATE),
-        reading.where(Kind.LOCAL),
-    )
+    numbers, dates = reading.where(*NUMBERS), reading.where(Kind.DATE)
     if (padded := reading.where(Kind.PADDED)).any():
         if numbers.sum() > _MOSTLY * filled:
             message = (
@@ -32,13 +28,8 @@ def infer_type(reading: Reading, notices: list[Notice]) -> FeatureType:
             )
             notices.append(column.notice("leading_zeros", message, padded))
         return "category"
-    if local.any() and (numbers | dates | local).sum() > _MOSTLY * filled:
-        raise column.problem(
-            "ambiguous_spelling",
-            local,
-            "looks like a number or a date, but could be read in more than one way",
-            "Write numbers as 1234.5 and dates as 2025-04-03, or name the column in categorical.",
-        )
+    if (numbers | dates | reading.where(Kind.AMBIGUOUS)).sum() > _MOSTLY * filled:
+        reading.require_unambiguous()
     if numbers.sum() > _MOSTLY * filled or not filled:
         return "number"
     if dates.sum() > _MOSTLY * filled:
@@ -76,7 +67,9 @@ def learn_feature(
         values = reading.numbers(notices, stray_remedy(reading, *NUMBERS))
     present = values[~np.isnan(values)]
     if feature_type != "category" and len(present):
-        feature = replace(feature, low=float(present.min()), high=float(present.max()))
+        low, high = float(present.min()), float(present.max())
+        spelling = reading.learn_spelling(feature_type == "date", notices)
+        feature = replace(feature, low=low, high=high, spelling=spelling)
     if feature_type == "number" and _is_sequence(values):
         message = (
             f"{shown(feature.name)} holds consecutive integers, each once. If it numbers the rows, "

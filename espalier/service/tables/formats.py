@@ -1,24 +1,76 @@
 """The formats that a table comes in. Their libraries are slow to import, so each waits its turn."""
 
+from typing import NamedTuple
+
 import orjson
 
-from espalier.service.tables.json_rows import read_rows
+from espalier.service.problems import Problem
+from espalier.service.tables.json_rows import read_lines, read_rows
 from espalier.service.tables.table import Table
 
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
 ARROW_FILE = "application/vnd.apache.arrow.file"
 ARROW_TYPES = (ARROW_STREAM, ARROW_FILE)
-FILE_TYPES = ("text/csv", "text/tab-separated-values", *ARROW_TYPES)
+FORMATS = {
+    "text/csv": "CSV",
+    "text/tab-separated-values": "TSV",
+    "application/jsonl": "JSON Lines",
+    "application/x-ndjson": "JSON Lines",
+    "application/vnd.apache.parquet": "Parquet",
+    "application/x-parquet": "Parquet",
+    ARROW_STREAM: "Arrow",
+    ARROW_FILE: "Arrow",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+}
+FILE_TYPES = tuple(FORMATS)
+
+_FITS = {
+    "encoding": ("CSV", "TSV", "JSON Lines"),
+    "separator": ("CSV",),
+    "header_line": ("CSV", "TSV", "xlsx"),
+    "sheet": ("xlsx",),
+}
 
 
-def read_file(body: bytes, media_type: str, charset: str) -> Table:
-    if media_type in ARROW_TYPES:
+class FileOptions(NamedTuple):
+    encoding: str | None = None
+    separator: str | None = None
+    header_line: int | None = None
+    sheet: str | int | None = None
+
+    def require_fit(self, format_: str | None) -> None:
+        for name, value in zip(self._fields, self, strict=True):
+            if value is not None and format_ not in _FITS[name]:
+                detail = f"{name} is for a file in {' or '.join(_FITS[name])}. Leave it out."
+                raise Problem("conflicting_options", detail)
+
+
+def read_file(body: bytes, media_type: str, options: FileOptions) -> Table:
+    options.require_fit(format_ := FORMATS[media_type])
+    if format_ == "Arrow":
         from espalier.service.tables.arrow_ipc import read_arrow
 
         return read_arrow(body)
-    from espalier.service.tables.delimited import SEPARATORS, read_delimited
+    if format_ == "Parquet":
+        from espalier.service.tables.parquet import read_parquet
 
-    return read_delimited(body, charset, SEPARATORS if media_type == "text/csv" else "\t")
+        return read_parquet(body)
+    if format_ == "xlsx":
+        from espalier.service.tables.workbook import read_workbook
+
+        return read_workbook(body, options.sheet, options.header_line)
+    from espalier.service.tables.decoding import decode
+    from espalier.service.tables.delimited import read_delimited
+
+    text, notices = decode(body, options.encoding)
+    if format_ == "JSON Lines":
+        table = read_lines(text)
+    else:
+        table = read_delimited(
+            text, "\t" if format_ == "TSV" else options.separator, options.header_line
+        )
+    table.notices = [*notices, *table.notices]
+    return table
 
 
 def from_bytes(stored: bytes) -> Table:

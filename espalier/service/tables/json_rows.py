@@ -1,5 +1,6 @@
 """Tables that arrive as JSON: rows that are objects, or rows that are arrays."""
 
+import io
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import chain
@@ -53,7 +54,7 @@ class JsonCells:
         return [cell for _, cell in seen], np.array(codes, np.int64)
 
 
-def json_column(name: str, cells: list[Any]) -> Column:
+def json_column(table: Table, name: str, cells: list[Any]) -> Column:
     kinds, absent = set(map(type, cells)), None
     if kinds & {list, dict}:
         message = "A cell must be text, a number, true, false or null."
@@ -66,7 +67,7 @@ def json_column(name: str, cells: list[Any]) -> Column:
     if object in kinds:
         absent = np.array([cell is _LACKING for cell in cells])
         cells = [None if cell is _LACKING else cell for cell in cells]
-    return Column(name, JsonCells(cells, kinds - {object}), np.arange(len(cells)), absent=absent)
+    return Column(name, JsonCells(cells, kinds - {object}), np.arange(len(cells)), table, absent)
 
 
 class ObjectRows(Table):
@@ -81,19 +82,19 @@ class ObjectRows(Table):
         return list(dict.fromkeys(chain.from_iterable(self.rows)))
 
     def column(self, name: str) -> Column:
-        return json_column(name, [row.get(name, _LACKING) for row in self.rows])
+        return json_column(self, name, [row.get(name, _LACKING) for row in self.rows])
 
     def find(self, name: str, taken: Collection[str] = ()) -> Column:
         """Each row is matched on its own, so that it scores the same in any batch."""
         try:
-            return json_column(name, list(map(itemgetter(name), self.rows)))
+            return json_column(self, name, list(map(itemgetter(name), self.rows)))
         except KeyError:
             keys = {names: Names(names).match(name, taken) for names in set(self._shapes)}
             matched = zip(self.rows, self._shapes, strict=True)
             cells = [
                 _LACKING if (key := keys[names]) is None else row[key] for row, names in matched
             ]
-            return json_column(name, cells)
+            return json_column(self, name, cells)
 
     @cached_property
     def _shapes(self) -> list[tuple[str, ...]]:
@@ -139,7 +140,7 @@ class ArrayRows(Table):
         return ArrayRows(self.rows, list(columns))
 
     def column(self, name: str) -> Column:
-        return json_column(name, self._cells_of(name))
+        return json_column(self, name, self._cells_of(name))
 
     def to_bytes(self) -> bytes:
         return dump_cells({"rows": self.rows, "columns": self._columns if self.is_named else None})
@@ -167,6 +168,25 @@ class UnreadRows(NamedTuple):
 
     def read(self) -> Table:
         return read_rows(read_json(memoryview(self.text)), self.columns)
+
+
+def read_lines(text: str) -> Table:
+    """JSON Lines: an object on each line that is not blank."""
+    rows, lines = [], []
+    for line, content in enumerate(io.StringIO(text, newline=None), 1):
+        if content.isspace():
+            continue
+        try:
+            rows.append(orjson.loads(content))
+        except orjson.JSONDecodeError as error:
+            raise invalid_json(f"on line {line}, {error.msg}") from None
+        if not isinstance(rows[-1], dict):
+            detail = f'Line {line} is not an object. Give each row a line like {{"age": 41}}.'
+            raise Problem("invalid_body", detail)
+        lines.append(line)
+    table = ObjectRows(rows)
+    table.lines = np.array(lines, np.int64)
+    return table
 
 
 def check_columns(columns: Any) -> tuple[str, ...] | None:

@@ -66,7 +66,7 @@ class PickedRows(Table):
         return self._layout.names
 
     def column(self, name: str) -> Column:
-        return json_column(name, list(map(self._layout.getters[name], self._rows)))
+        return json_column(self, name, list(map(self._layout.getters[name], self._rows)))
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats:
         layout, shape = self._layout, (len(self._rows), len(wanted))

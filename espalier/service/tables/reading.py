@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from espalier.engine.arrays import Bytes, Flags, Floats, Ints
+from espalier.engine.schema import number_text
 from espalier.service.problems import Notice, counted, shown
 from espalier.service.tables.cells import (
     GAPS,
@@ -14,9 +15,12 @@ from espalier.service.tables.cells import (
     cell_text,
     is_rounded_integer,
     level_key,
+    may_be_local,
     read_cell,
 )
-from espalier.service.tables.table import Absent, Column, Names
+from espalier.service.tables.respelling import Respelling, Trained
+from espalier.service.tables.spellings import DATE_ORDERS, MARKS
+from espalier.service.tables.table import Absent, Cell, Column, Names
 
 _NUMBER_REMEDY = "Send a number such as 1234.5, or null for a gap."
 _DATE_REMEDY = "Write dates as 2025-04-03 or 2025-04-03T14:30:00, or send null for a gap."
@@ -24,9 +28,16 @@ _DATE_REMEDY = "Write dates as 2025-04-03 or 2025-04-03T14:30:00, or send null f
 
 class Reading:
     def __init__(
-        self, column: Column, missing_values: Collection[str] = (), absent: Absent | None = None
+        self,
+        column: Column,
+        missing_values: Collection[str] = (),
+        absent: Absent | None = None,
+        trained: Trained | None = None,
     ) -> None:
-        self.column, self.missing_values = column, missing_values
+        """Without `trained`, the column's spelling is to be learned."""
+        self.column, self.missing_values, self._trained = column, missing_values, trained
+        self.respelled: dict[Cell, str] = {}  # Each local spelling that was met, made plain.
+        self._respelling = Respelling(column, [], trained)
         self._zeros = column.absent if absent == "zero" else None
 
     @cached_property
@@ -36,13 +47,43 @@ class Reading:
         kinds = np.full(len(values), Kind.NUMBER, np.uint8)
         if len(others := np.flatnonzero(np.isnan(values))):
             cells, codes = self.column.take(others).cells.distinct()
-            read = np.array([read_cell(cell, self.missing_values) for cell in cells])[codes]
-            kinds[others], values[others] = read.T
+            kinds[others], values[others] = np.array(self._read_cells(cells))[codes].T
         for kind, number in map(read_cell, self.missing_values):
             if kind == Kind.NUMBER:  # -999 is a gap however it is spelled.
                 kinds[values == number] = Kind.GAP
                 values[values == number] = np.nan
         return kinds, values
+
+    def _read_cells(self, cells: list[Cell]) -> list[tuple[Kind, float]]:
+        read = [read_cell(cell, self.missing_values) for cell in cells]
+        local = {
+            at: cell_text(cell) for at, cell in enumerate(cells) if may_be_local(cell, read[at][0])
+        }
+        self._respelling = Respelling(self.column, list(local.values()), self._trained)
+        for at, text in local.items():
+            if (plain := self._respelling.plain(text)) is None:
+                read[at] = Kind.AMBIGUOUS, np.nan
+            elif plain != text:
+                read[at], self.respelled[cells[at]] = read_cell(plain), plain
+        return read
+
+    def require_unambiguous(self) -> None:
+        if (ambiguous := self.where(Kind.AMBIGUOUS)).any():
+            remedy = self._respelling.remedy(cell_text(self.column.cell(int(ambiguous.argmax()))))
+            complaint = "could be read in more than one way"
+            raise self.column.problem("ambiguous_spelling", ambiguous, complaint, remedy)
+
+    def learn_spelling(self, is_date: bool, notices: list[Notice]) -> str | None:
+        """The convention for scoring to follow. A point is assumed anyway, unless beside commas."""
+        self.where()
+        convention = self._respelling.in_force(DATE_ORDERS if is_date else MARKS)
+        if self.respelled:
+            cell, plain = next(iter(self.respelled.items()))
+            value = plain if is_date else number_text(float(plain))
+            name = shown(self.column.name)
+            message = f"In {name}, {shown(cell)} is read as {value}, and so on."
+            notices.append(self.column.notice("local_spelling", message))
+        return convention if self.respelled or convention == "," else None
 
     def where(self, *kinds: Kind) -> Flags:
         wanted = np.zeros(len(Kind), np.bool_)
@@ -52,6 +93,7 @@ class Reading:
     def numbers(self, notices: list[Notice], remedy: str = _NUMBER_REMEDY) -> Floats:
         column, (kinds, values) = self.column, self._typed
         if kinds.max(initial=0) > Kind.NUMBER:
+            self.require_unambiguous()
             if (strays := ~self.where(*NUMBERS, *GAPS)).any():
                 raise column.problem("invalid_cell", strays, "is not a number", remedy)
             if (infinite := self.where(Kind.INFINITE)).any():
@@ -66,6 +108,7 @@ class Reading:
         return values if self._zeros is None else np.where(self._zeros, 0.0, values)
 
     def dates(self, remedy: str = _DATE_REMEDY) -> Floats:
+        self.require_unambiguous()
         if (strays := ~self.where(Kind.DATE, *GAPS)).any():
             raise self.column.problem("invalid_cell", strays, "is not a date", remedy)
         return self._typed[1]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
@@ -21,6 +22,7 @@ from espalier.service.problems import (
     listed,
     shown,
 )
+from espalier.service.tables.spellings import Told, proven_by
 
 Cell = str | int | float | bool | None
 Absent = Literal["missing", "zero"]
@@ -28,6 +30,8 @@ Absent = Literal["missing", "zero"]
 CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the line ends."
 EXACT_INTEGERS = 2.0**53
 DOUBTFUL = float("inf")
+
+_SAMPLED = 200
 
 
 class Wanted(NamedTuple):
@@ -56,7 +60,7 @@ class Column:
     name: str
     cells: Cells
     rows: Ints  # Each cell's row in the table as it was sent.
-    lines: Ints | None = None  # For a file, the line of each row of the table.
+    table: "Table"
     absent: Flags | None = None  # The rows that lack this key altogether. Their cells are None.
 
     def __len__(self) -> int:
@@ -71,14 +75,19 @@ class Column:
     def cell(self, index: int) -> Cell:
         return self.cells.take(np.array([index])).distinct()[0][0]
 
+    def proven(self, most: int) -> set[str]:
+        """The conventions of spelling that a sample of the cells needs."""
+        cells = self.take(np.arange(0, len(self), 1 + len(self) // most)).cells.distinct()[0]
+        return proven_by(cell.strip() for cell in cells if isinstance(cell, str))
+
     def faults(self, where: Flags, describe: Callable[[str], str]) -> list[Fault]:
         """`describe` is given each cell as it should be shown."""
         faults = []
         for index in np.flatnonzero(where)[:MAX_LISTED]:
             row, message = int(self.rows[index]), describe(shown(self.cell(index)))
             faults.append(Fault(row=row, column=self.name, message=message))
-            if self.lines is not None:
-                faults[-1]["line"] = int(self.lines[row])
+            if self.table.lines is not None:
+                faults[-1]["line"] = int(self.table.lines[row])
         return faults
 
     def problem(self, code: str, where: Flags, complaint: str, remedy: str) -> Problem:
@@ -101,6 +110,8 @@ class Table(ABC):
     notices: Sequence[Notice] = ()
     is_named = True  # False for arrays that came without `columns`.
     packed_bytes = 0  # What is still to be unpacked.
+    lines: Ints | None = None  # For a file, the line of each row.
+    told = Told()
 
     @property
     @abstractmethod
@@ -128,6 +139,14 @@ class Table(ABC):
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
         """[row, wanted], if the format can give that at once. A cell may be left `DOUBTFUL`."""
         return None
+
+    @cached_property
+    def proven(self) -> set[str]:
+        found = set[str]()
+        for name in self.names[:_SAMPLED]:
+            with suppress(Problem):  # A column that cannot be read proves nothing.
+                found |= self.column(name).proven(_SAMPLED)
+        return found
 
     @cached_property
     def _names(self) -> "Names":

@@ -56,7 +56,7 @@ def _learn_classes(reading: Reading, notices: list[Notice]) -> tuple[Label, ...]
         )
     classes: set[Label]
     if is_numbers and not (column.cells.typed and str in kinds):
-        classes = set(map(_number_label, cells))
+        classes = {_number_label(reading.respelled.get(cell, cell)) for cell in cells}
     else:
         levels = () if is_numbers else learn_levels(reading, notices)
         is_flag = bool in kinds or (not column.cells.typed and set(levels) <= {"true", "false"})
@@ -112,14 +112,17 @@ def _match_by_value(
     if any(kind not in NUMBERS for kind, _ in by_value):
         return positions, unknown
     texts, codes = reading.texts
-    found = np.array([by_value.get(read_cell(text), np.nan) for text in texts])[codes]
     unknown = unknown & ~reading.where(*GAPS)
+    plain = {cell_text(cell): text for cell, text in reading.respelled.items()}
+    found = np.array([by_value.get(read_cell(plain.get(t, t)), np.nan) for t in texts])[codes]
     return np.where(unknown, found, positions), unknown & np.isnan(found)
 
 
 def _read_numbers(reading: Reading, notices: list[Notice]) -> Floats:
     remedy = "Correct it, list it in missing_values, or set task to classification."
     numbers = reading.numbers(notices, remedy)
+    if reading.respelled:
+        reading.learn_spelling(False, notices)
     size = np.abs(numbers)
     largest = np.nanmax(size, initial=0)
     if largest > _LARGEST_TARGET or 0 < largest < 1 / _LARGEST_TARGET:
