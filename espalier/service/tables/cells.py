@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -37,7 +38,9 @@ GAPS = (Kind.GAP, Kind.MARKER)
 
 def cell_text(cell: Cell) -> str:
     """The level that a cell stands for. A gap is the empty text."""
-    return "" if cell is None else label_text(cell).strip()
+    text = "" if cell is None else label_text(cell).strip()
+    # One text has several encodings that look the same, and programs differ in which they write.
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def level_key(text: str) -> str:

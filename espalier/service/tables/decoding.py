@@ -30,8 +30,8 @@ def decode(body: bytes, encoding: str | None) -> tuple[str, list[Notice]]:
     except (LookupError, ValueError):
         raise Problem(
             "invalid_encoding",
-            f"The file is not {shown(encoding) if encoding else 'in a usual encoding of'} text. "
-            "Save it as UTF-8, or name its encoding, as in encoding=utf-16-le.",
+            f"The file is not {shown(encoding) if encoding else 'plain'} text: it holds bytes that "
+            "are no characters. Save it as UTF-8, or name its encoding, as in encoding=utf-16-le.",
         ) from None
     notices = []
     if used and not used.startswith("utf"):

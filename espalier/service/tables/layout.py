@@ -1,5 +1,6 @@
 """Finding the table among a file's records: its header, and the rows that belong to it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -12,6 +13,8 @@ from espalier.service.tables.table import check_names
 Record = tuple[int, list[Any]]  # With the line on which it starts. An empty cell is "".
 
 SAMPLE = 50
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 
 
 class Layout:
@@ -32,14 +35,14 @@ class Layout:
         check_names(self.names, hint)
         if place:
             message = (
-                f"Line {self._header_line} is taken as the header, and "
-                f"{shown(_filled(first[1])[0])} above it as a title. If that is wrong, set header_line."
+                f"{shown(_filled(first[1])[0])} is taken as a title, and line {self._header_line} "
+                "as the header. If that is wrong, set header_line."
             )
             self.notices.append(Notice(code="skipped_title", message=message))
 
     def rows(self) -> Iterator[list[Any]]:
         """Each is as wide as the header. Only empty cells beyond its last name may differ."""
-        width = len(self._header)
+        width, last = len(self._header), []
         named = max(set(range(width)).difference(self.unnamed)) + 1
         for line, cells in self._records:
             # A lone "" is how a row with one missing cell is written.
@@ -53,9 +56,15 @@ class Layout:
             self.lines.append(line)
             if len(self.lines) % 256 == 0:
                 check_cells(len(self.lines), width)
+            last = cells
             yield cells
         check_cells(len(self.lines), width)
         self._report_empty_lines()
+        if (filled := _filled(last)) and _TOTAL.fullmatch(cell_text(filled[0])):
+            message = f"Line {self.lines[-1]} is read as a row. If it is a total, remove it."
+            self.notices.append(
+                Notice(code="total_row", message=message, rows=[len(self.lines) - 1])
+            )
 
     def _report_empty_lines(self) -> None:
         """An empty line matters where it shifts the numbering, or might have been a row."""
@@ -89,10 +98,7 @@ def _header_place(sample: list[Record]) -> int:
     filled = [_filled(cells) for _, cells in sample]
     most = max(map(len, filled))
     place = next(at for at, cells in enumerate(filled) if 2 * len(cells) > most)
-    is_words = all(read_cell(cell)[0] == Kind.WORD for cell in filled[place])
-    # A first line that is as wide as the rest, with a name past its start, is a sparse header.
-    first, below = sample[0][1], sample[place][1]
-    is_sparse = len(first) == len(below) and any(
-        cell_text(mine) for mine in first[below.index(filled[place][0]) + 2 :]
-    )
-    return place if is_words and not is_sparse else 0
+    words, *below = ([read_cell(c)[0] == Kind.WORD for c in cells] for cells in filled[place:])
+    # Among words alone, a first line of several names may be a header that leaves many unnamed.
+    is_sure = len(filled[0]) == 1 or not all(map(all, below))
+    return place if all(words) and is_sure else 0

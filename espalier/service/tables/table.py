@@ -1,5 +1,6 @@
 """A table as it arrived, whatever its format: named columns of cells that are not yet typed."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -178,7 +179,7 @@ def dump_cells(cells: Any) -> bytes:
 
 
 def folded(name: str) -> str:
-    return name.strip().casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Names:
