@@ -235,6 +235,15 @@ class Inclusions(Options):
     """For a regression, the favourable values, as [low, high]. null leaves an end open."""
 
 
+ONLY_WITH = {
+    "max_reasons": {"reasons"},
+    "fixed": {"counterfactuals"},
+    "max_counterfactuals": {"counterfactuals"},
+    "desired": {"reasons", "counterfactuals"},
+    "favourable": {"contributions", "reasons", "counterfactuals"},
+}
+
+
 class ExplainOptions(Inclusions, ScoreOptions):
     pass
 

@@ -67,6 +67,8 @@ def test_a_key_names_the_caller_and_owns_its_jobs(keyed):
         assert Api(theirs, "m").start(ROWS, key="same")["id"] != job["id"]
         assert Api(admin, "m").job(job)["caller"] == "train-key"
         assert Api(admin, "m").promote(1)["history"][0]["caller"] == "admin-key"
+    with client(keyed.url, "secret:predict") as scorer:
+        Api(scorer, "m").predict(None, dataset=job["result"]["dataset"], fails="forbidden")
     assert "secret:" not in keyed.log()
 
 

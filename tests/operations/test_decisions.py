@@ -68,6 +68,16 @@ def test_a_decision_replays_unchanged_after_retraining_and_promotion(api):
     decision(api, "0" * 32, fails="decision_not_found")
 
 
+def test_a_replay_keeps_the_recorded_options_that_are_not_given_again(api):
+    api.train(rows_of(a=[0, 0, 1], b=[0, 1, 0], y=[0.5, 5.5, 9.5]), favourable="high")
+    options = {"include": ["reasons", "counterfactuals"], "fixed": ["b"], "desired": [5, None]}
+    (id_,) = api.post("/explain", [{"a": 0, "b": 0}], record=True, **options)["decisions"]
+    for query in ({"include": "counterfactuals"}, {"max_reasons": 1}, {"desired": [1, "null"]}):
+        found = decision(api, id_, **query)["explanation"]["counterfactuals"]
+        assert [each["changes"] for each in found] == [{"a": 1}]
+    assert "reasons" not in decision(api, id_, include="contributions")["explanation"]
+
+
 def test_every_form_of_request_is_recorded_and_replays(api):
     api.train(TABLE)
     query = {"model": api.model, "version": 1} | RECORDED
@@ -127,7 +137,7 @@ def test_a_retry_records_nothing_twice(api):
 def test_decisions_are_found_by_time_in_pages_and_exported_as_text(api):
     api.train(rows_of(x=[1, 9], y=["=1+1", "good"]))
     early = api.predict([{"x": 1, "who": "@cmd"}], **RECORDED)["decisions"]
-    late = api.predict([{"x": 9}] * 2100, record=True)["decisions"]
+    late = api.predict([{"x": 9, "who": "007"}] * 2100, **RECORDED)["decisions"]
     moment, today = decision(api, *early)["time"], decision(api, late[0])["time"][:10]
     assert search(api, until=moment) == early
     assert search(api, since=moment, until=today, limit=3) == early + late[:2]
@@ -146,6 +156,7 @@ def test_decisions_are_found_by_time_in_pages_and_exported_as_text(api):
     lines = list(csv.DictReader(io.StringIO(text)))
     assert [each["id"] for each in lines] == early + late
     assert (lines[0]["subject"], lines[0]["prediction"]) == ("'@cmd", "'=1+1")
+    assert lines[1]["subject"] == "'007"
 
 
 def test_a_kill_under_load_loses_no_acknowledged_decision(database, tmp_path):
@@ -213,4 +224,8 @@ def test_decisions_expire(own_server):
         decision(server.api("m"), ids[0], fails="decision_not_found")
         files = list(server.store.glob("*.sqlite*"))
         wait_until(lambda: not any(b"short-lived" in path.read_bytes() for path in files))
-        checked(server.http.delete("/models/m/versions/1"))
+        retry = {"json": {"model": "m", "record": True, "rows": [{"x": 1}]}}
+        retry["headers"] = {"Idempotency-Key": "k"}
+        (first,) = checked(server.http.post("/predict", **retry))["decisions"]
+        wait_until(lambda: checked(server.http.post("/predict", **retry))["decisions"] != [first])
+        wait_until(lambda: server.http.delete("/models/m/versions/1").is_success)

@@ -36,6 +36,7 @@ def test_reasons_of_a_regression_follow_high_or_low(api):
         ["b"],
     )
     assert reasons(api, row, favourable="high", desired=[1, None]) == []
+    assert reasons(api, row, favourable="high", desired=[0, 1]) == ["b"]
     asked = {"include": ["counterfactuals"], "favourable": "high"}
     api.post("/explain", [row], **asked, fails="desired_required")
     (found,) = api.explain(row, **asked, desired=[10, 11])["counterfactuals"]

@@ -161,6 +161,9 @@ def test_a_cutoff_from_the_table_gives_the_recall_that_it_promised(api):
     assert [chosen["recall"], chosen["precision"], chosen["specificity"]] == pytest.approx(
         [held_out["recall"]["bad"], held_out["precision"]["bad"], held_out["recall"]["good"]]
     )
+    for each in table["cutoffs"]:
+        api.post("/revise", cutoff={"bad": each["cutoff"]})
+        assert api.predict(TRAINING)["predictions"].count("bad") == round(each["share"] * 1500)
     assert api.get("cutoffs", **{"class": "good"})["class"] == "good"
     api.train(TRAINING, max_depth=3)
     assert api.get("cutoffs")["cutoffs"] == table["cutoffs"]
@@ -169,6 +172,20 @@ def test_a_cutoff_from_the_table_gives_the_recall_that_it_promised(api):
     api.post("/diagnose", fails="data_not_kept")
     api.train(rows_of(x=[1, 2, 3], y="abc"))
     api.get("cutoffs", fails="conflicting_options")
+
+
+def test_a_snipped_tree_is_diagnosed_as_it_stands(api):
+    api.train(TRAINING, max_depth=2)
+    api.prune(nodes=[1])
+    answer, given = api.post("/diagnose"), {p[1] for p in api.predict(TRAINING)["probabilities"]}
+    assert [each["predicted"] for each in answer["calibration"]] == pytest.approx(sorted(given))
+    assert "not_held_out" in codes(answer) & codes(api.get("cutoffs"))
+
+
+def test_rows_without_names_are_evaluated_as_they_were_trained(api):
+    api.train(rows := [[1, 0, "a"], [5, 0, "b"]], target=-1)
+    assert api.post("/evaluate", rows)["metrics"]["accuracy"] == 1
+    assert api.post("/evaluate", [[1, 0]])["metrics"] is None
 
 
 def test_the_diff_names_the_rules_and_the_rows_that_change(api):

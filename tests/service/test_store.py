@@ -170,3 +170,13 @@ def test_verify_names_every_kind_of_damage(tmp_path):
     )
     nowhere = espalier("verify", "--store", tmp_path / "typo")
     assert (nowhere.returncode, (tmp_path / "typo").exists()) == (2, False)
+
+
+def test_a_lost_event_stops_its_model_rather_than_reuse_a_number(own_server):
+    for _ in range(3):
+        own_server.api("m").train(rows_of(x=[1, 2], y="ab"))
+    own_server.kill()
+    (own_server.store / "models" / "m" / "0000000002").unlink()
+    with Server(own_server.store) as server:
+        assert "0000000002" in server.api("m").predict([], fails="damaged_history")["detail"]
+        server.api("m").train(rows_of(x=[1, 2], y="ab"), fails="damaged_history")

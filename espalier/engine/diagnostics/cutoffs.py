@@ -4,6 +4,7 @@ import numpy as np
 
 from espalier.engine.arrays import Floats
 from espalier.engine.diagnostics.metrics import ClassScores
+from espalier.engine.growth.thresholds import place_thresholds
 
 
 def cutoff_table(scores: ClassScores, label: int, cutoffs: Floats) -> dict[str, Floats]:
@@ -21,3 +22,26 @@ def cutoff_table(scores: ClassScores, label: int, cutoffs: Floats) -> dict[str, 
             "specificity": 1 - false_alarms / negatives,
             "share": (hits + false_alarms) / (positives + negatives),
         }
+
+
+def matched_to(own: ClassScores, held_out: ClassScores) -> ClassScores:
+    """The held-out rows dealt by rank to a tree's own probabilities, in its own proportions.
+
+    Each fold's tree has its own copy of a leaf. A cutoff among the copies would take some of the
+    leaf's rows, where the tree that serves takes all of them or none.
+    """
+    levels, first, among = np.unique(own.shares[:, 1], return_index=True, return_inverse=True)
+    ends = np.cumsum(np.bincount(among, own.totals.sum(axis=1), len(levels)))
+    ranks = np.unique(held_out.shares[:, 1], return_inverse=True)[1]
+    reached = [np.append(0, np.cumsum(np.bincount(ranks, each))) for each in held_out.totals.T]
+    rows = reached[0] + reached[1]
+    edges = np.append(0, ends * (rows[-1] / ends[-1]))
+    totals = [np.diff(np.interp(edges, rows, each)) for each in reached]
+    return ClassScores(own.shares[first], np.column_stack(totals))
+
+
+def distinct_cutoffs(probabilities: Floats) -> Floats:
+    """From the highest, the roundest cutoff that takes in each further probability."""
+    falling = np.unique(probabilities)[::-1]
+    is_date = np.zeros(len(falling) - 1, np.bool_)
+    return np.append(-place_thresholds(-falling[:-1], -falling[1:], is_date, "round"), 0.0)

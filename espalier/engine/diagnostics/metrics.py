@@ -55,6 +55,13 @@ def metrics_of(scored: Scored, dataset: Dataset, decision: Decision) -> Metrics:
     return by_target(dataset.schema, found)
 
 
+def leaf_scores(model: Model, class_weights: Floats) -> ClassScores:
+    """Of the training rows, from what the leaves hold."""
+    leaves, (_, observed, weight, *_) = ~model.tree.is_split, model.tree.statistics
+    totals = observed[leaves] * weight[leaves, None] / class_weights
+    return ClassScores(model.tree.value[leaves], totals)
+
+
 def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) -> Metrics:
     """Training metrics without the rows.
 
@@ -63,8 +70,7 @@ def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) 
     """
     schema, leaves = model.schema, ~model.tree.is_split
     _, observed, weight, impurity, _ = model.tree.statistics
-    value, found = model.tree.value[leaves], []
-    totals = observed[leaves] * weight[leaves, None] / class_weights
+    (value, totals), found = leaf_scores(model, class_weights), []
     for target, part in zip(schema.targets, schema.outputs, strict=True):
         if target.classes:
             scores = ClassScores(value[:, part], totals[:, part])

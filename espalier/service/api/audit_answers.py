@@ -132,6 +132,7 @@ _OfClass = TypedDict("_OfClass", {"class": Label})
 class Cutoffs(Heading, _OfClass):
     method: str
     cutoffs: list[Cutoff]
+    warnings: list[Notice]
 
 
 class BriefRule(TypedDict):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qs
 
 from fastapi import APIRouter, Path, Query, Response
@@ -71,10 +71,11 @@ async def get_decision(
     max_reasons: int | None = None,
     max_counterfactuals: int | None = None,
     fixed: Annotated[list[str] | None, Query()] = None,
-    desired: Annotated[list[float] | None, Query()] = None,
+    desired: Annotated[list[float | Literal["null"]] | None, Query()] = None,
 ) -> Response:
     """A decision as it was answered, and its explanation, replayed. The options are /explain's."""
     asked = {n: v for n, v in locals().items() if v is not None and n not in ("call", "decision")}
+    asked |= {"desired": [None if end == "null" else end for end in desired]} if desired else {}
     found = await call.services.decisions.find(Filter(decision), 1) if decision.isalnum() else []
     if not found:
         raise Problem(
@@ -102,6 +103,9 @@ async def erase_decisions(call: ThisCall) -> Response:
         "that with DELETE /datasets/{id}."
     )
     notices = [Notice(code="datasets_untouched", message=message)]
+    if not count:
+        message = "No decision has this subject. Check its spelling and letter case, and any model."
+        notices.append(Notice(code="nothing_erased", message=message))
     return json_reply({"erased": count, "warnings": notices})
 
 

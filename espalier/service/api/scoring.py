@@ -138,6 +138,8 @@ async def _score(
         options, source = parse(submission, kind)
     else:
         options, source = await asyncio.to_thread(parse, submission, kind)
+    if isinstance(source, str) and call.scopes.isdisjoint(("train", "audit")):
+        raise Problem("forbidden", "Scoring a stored dataset also needs the scope audit or train.")
     if source is None or isinstance(source, str):
         source = await asyncio.to_thread(require_table, source, call.services.store, options)
     read = partial(table_to_score, source, options)

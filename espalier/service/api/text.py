@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ from espalier.engine.explanation.wording import outcome_text, quoted
 from espalier.engine.schema import Schema, label_text
 from espalier.service.problems import counted
 
+# What a spreadsheet would turn into another number or a date: 007, 1e5, 3-4, or 16 digits.
+_ALTERED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)[0-9.][0-9.,:/ eE+-]*").fullmatch
 _OF_A_DECISION = (
     *("id", "time", "caller", "subject", "model", "version", "alias", "digest"),
     *("prediction", "probabilities", "leaf", "row", "options", "erased"),
@@ -56,6 +59,8 @@ def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
     writer.writerows([_OF_A_DECISION] * with_header)
     for decision in decisions:
         cells = decision | (decision["answer"] or {})
+        if _ALTERED(cells["subject"] or ""):
+            cells["subject"] = f"'{cells['subject']}"
         writer.writerow(_spreadsheet_cell(cells.get(name)) for name in _OF_A_DECISION)
     return text.getvalue()
 

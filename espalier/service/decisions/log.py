@@ -57,6 +57,11 @@ class DecisionLog:
     async def earlier(self, retry_key: str) -> Retry | None:
         query = retries.select().where(retries.c.retry_key == retry_key)
         found = await self._database.run(lambda each: each.execute(query).first(), "reads")
+        if found is not None and found.batch < self._oldest_id():
+            await self._database.run(
+                _counting(retries.delete().where(retries.c.batch == found.batch)), "writes"
+            )
+            return None
         return None if found is None else Retry(*found)
 
     async def find(self, wanted: Filter, limit: int) -> Sequence[sql.RowMapping]:

@@ -7,7 +7,7 @@ import sqlalchemy as sql
 from espalier.service.decisions.records import described, split_content
 from espalier.service.operations.explain import explanations
 from espalier.service.operations.score import route
-from espalier.service.options import ExplainOptions, Inclusions
+from espalier.service.options import ONLY_WITH, ExplainOptions
 from espalier.service.problems import Notice, Problem
 from espalier.service.store.store import Store
 from espalier.service.submission import validate
@@ -18,7 +18,7 @@ _OUTCOME = ("prediction", "probabilities", "leaf")
 
 
 def replay(store: Store, record: sql.RowMapping, asked: dict[str, Any]) -> dict[str, Any]:
-    """`asked` says what to include. By default it is what the first answer did."""
+    """`asked` is laid over the options that the first answer had."""
     entry: dict[str, Any] = described(record) | {
         "explanation": None,
         "matches": None,
@@ -27,12 +27,9 @@ def replay(store: Store, record: sql.RowMapping, asked: dict[str, Any]) -> dict[
     if record["erased"]:
         return entry
     was, model = entry["options"], record["model"]
-    if not asked:
-        asked = was
-    elif "favourable" in was and "include" in asked:
-        asked = {"favourable": was["favourable"]} | asked
-    fields = Inclusions.model_fields
-    given = {n: v for n, v in asked.items() if n in fields and v != fields[n].default}
+    include = asked.get("include", was.get("include", []))
+    given = {n: was[n] for n, uses in ONLY_WITH.items() if n in was and uses.intersection(include)}
+    given |= {"include": include} | asked
     options = validate(
         given | {"model": model} | {name: was[name] for name in _READING}, ExplainOptions
     )

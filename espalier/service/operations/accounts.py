@@ -17,25 +17,18 @@ from espalier.service.limits import limits, stated
 from espalier.service.operations.outputs import by_output
 from espalier.service.operations.policy import find_features, settle_favourable
 from espalier.service.operations.score import Routed
-from espalier.service.options import Inclusions
+from espalier.service.options import ONLY_WITH, Inclusions
 from espalier.service.problems import MAX_LISTED, Notice, Problem, counted
 
 Entry = dict[str, Any]
 
 _NEGLIGIBLE = 1e-12  # Of the largest value. A contribution below this is rounding.
-_ONLY_WITH = {
-    "max_reasons": {"reasons"},
-    "fixed": {"counterfactuals"},
-    "max_counterfactuals": {"counterfactuals"},
-    "desired": {"reasons", "counterfactuals"},
-    "favourable": {"contributions", "reasons", "counterfactuals"},
-}
 
 
 def add_accounts(routed: Routed, options: Inclusions, entries: list[Entry]) -> None:
-    for name in options.given(*_ONLY_WITH):
-        if _ONLY_WITH[name].isdisjoint(options.include):
-            wanted = " or ".join(sorted(_ONLY_WITH[name]))
+    for name in options.given(*ONLY_WITH):
+        if ONLY_WITH[name].isdisjoint(options.include):
+            wanted = " or ".join(sorted(ONLY_WITH[name]))
             raise Problem(
                 "conflicting_options", f"{name} has no effect unless include has {wanted}."
             )
@@ -173,7 +166,7 @@ class _Accounts:
         steps, region = path_to(leaf, model.tree, self._schema, values)
         on_path = {step.surrogate[0] if step.surrogate else step.feature for step in steps}
         shapley = dict(zip(values, self._shapley[0][1][row].tolist(), strict=True))
-        harm = {f: shapley[f] * (1 if self._is_high_adverse else -1) for f in sorted(on_path)}
+        harm = {f: shapley[f] * (1 if self._is_too_high(row) else -1) for f in sorted(on_path)}
         adverse = sorted((f for f in harm if harm[f] > self._negligible), key=lambda f: -harm[f])
         return [
             self._reason(row, region[f].conditions(self._schema.features[f]), values[f])
@@ -181,9 +174,10 @@ class _Accounts:
             for f in adverse[: self._options.max_reasons]
         ]
 
-    @property
-    def _is_high_adverse(self) -> bool:
-        return not self._schema.has_classes and self._favourable == "low"
+    def _is_too_high(self, row: int) -> bool:
+        if (desired := self._options.desired) is None:
+            return not self._schema.has_classes and self._favourable == "low"
+        return desired[1] is not None and bool(self._routed.values[row, 0] > desired[1])
 
     @cached_property
     def _negligible(self) -> float:

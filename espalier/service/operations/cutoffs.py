@@ -1,19 +1,21 @@
 """The table from which a cutoff is chosen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from espalier.engine.diagnostics.cutoffs import cutoff_table
+from espalier.engine.diagnostics.cutoffs import cutoff_table, distinct_cutoffs
 from espalier.engine.diagnostics.metrics import ClassScores, class_scores
 from espalier.engine.pruning.validation import pooled_predictions
 from espalier.engine.threads import Threads
 from espalier.service.audit_options import CutoffOptions
+from espalier.service.operations.facts import operating_scores
 from espalier.service.operations.outputs import as_entries
 from espalier.service.operations.progress import Progress
 from espalier.service.operations.refits import refit
 from espalier.service.operations.study import Folding, require_kept_study
-from espalier.service.problems import Problem
+from espalier.service.problems import Notice, Problem
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource
@@ -41,9 +43,9 @@ def cutoffs(
         study = require_kept_study(store, version, progress)
     with progress.stage("validate"):
         folding = Folding(_FOLDS, False, study.options.group, study.options.seed)
-        trials = refit(version, grown, study, folding, threads, []).trials
-    scores = class_scores(pooled_predictions(trials), study.dataset)
-    return _table(version, scores, _class_of(version, options.label), f"{len(trials)}-fold")
+        refits = refit(version, grown, study, folding, threads, notices := list[Notice]())
+    scores = class_scores(pooled_predictions(refits.trials), study.dataset)
+    return _table(version, scores, _class_of(version, options.label), refits.method, notices)
 
 
 def _class_of(version: Version, label: str | None) -> int:
@@ -60,15 +62,17 @@ def _class_of(version: Version, label: str | None) -> int:
     return 1 - int(model.tree.statistics.counts[0].argmax())
 
 
-def _table(version: Version, scores: ClassScores, label: int, method: str) -> dict[str, Any]:
-    """A cutoff for each probability that a fold's tree or this one gives."""
-    tree = version.model.tree
-    own = np.unique(tree.value[~tree.is_split, label])
-    possible = np.union1d(_thinned(own), _thinned(np.unique(scores.shares[:, label])))[::-1]
-    columns = {name: each.tolist() for name, each in cutoff_table(scores, label, possible).items()}
+def _table(
+    version: Version, held_out: ClassScores, label: int, method: str, notices: Sequence[Notice] = ()
+) -> dict[str, Any]:
+    tree, scores = (
+        version.model.tree,
+        operating_scores(version.model, version.training, held_out, method),
+    )
+    possible = distinct_cutoffs(tree.value[~tree.is_split, label])
+    places = np.linspace(0, len(possible) - 1, min(len(possible), _MOST)).round().astype(int)
+    columns = {
+        name: each.tolist() for name, each in cutoff_table(scores, label, possible[places]).items()
+    }
     named = {"class": version.model.schema.target.classes[label], "method": method}
-    return version.heading | named | {"cutoffs": as_entries(columns)}
-
-
-def _thinned(values: np.ndarray) -> np.ndarray:
-    return values.take(np.linspace(0, len(values) - 1, min(len(values), _MOST)).round().astype(int))
+    return version.heading | named | {"cutoffs": as_entries(columns), "warnings": notices}

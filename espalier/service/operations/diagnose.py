@@ -21,7 +21,8 @@ from espalier.service.operations.progress import Progress
 from espalier.service.operations.refits import Refits, refit
 from espalier.service.operations.shuffling import flattered_features, importance_entries
 from espalier.service.operations.study import Folding, Study, require_kept_study
-from espalier.service.problems import Notice, Problem
+from espalier.service.problems import Problem
+from espalier.service.store.serving import champion_notices
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource
@@ -45,7 +46,8 @@ def diagnose(
         raise Problem("invalid_body", "/diagnose uses the kept table. Send others to /evaluate.")
     with progress.stage("read"):
         version, grown = store.version_and_grown_tree(options.model, options.version)
-        study, notices = require_kept_study(store, version, progress), list[Notice]()
+        study = require_kept_study(store, version, progress)
+        notices = champion_notices(store.history(options.model), options.version, version)
     model, dataset, metric = version.model, study.dataset, study.metric(options.metric)
     folding = Folding(
         options.folds, bool(options.given("folds")), study.options.group, options.seed

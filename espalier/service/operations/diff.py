@@ -32,6 +32,9 @@ def diff(
             detail = f"Version {new.number} has no parent. Give against, a version or an alias."
             raise Problem("invalid_option", detail)
         old, notices = store.version(options.model, against), list[Notice]()
+    if any(old.facts[name] != new.facts[name] for name in ("task", "target", "classes")):
+        message = "The versions predict different things, so their outcomes may not compare."
+        notices.append(Notice(code="different_outcomes", message=message))
     with progress.stage("validate"):
         changed = [name for name, value in new.options.items() if value != old.options.get(name)]
         return new.heading | {

@@ -23,6 +23,7 @@ from espalier.service.operations.sources import require_table, warn_if_trained_o
 from espalier.service.operations.study import Study, study_of
 from espalier.service.options import ScoreOptions
 from espalier.service.problems import Notice, Problem, listed, one_of_each, shown
+from espalier.service.store.serving import champion_notices
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource
@@ -44,9 +45,13 @@ def evaluate(
         scoring = ScoreOptions(
             **options.model_dump(include={"model", "version", "absent", "decimal", "date_order"})
         )
-        table = table_to_score(require_table(source, store, options), scoring, version)
+        table = require_table(source, store, options)
+        # Rows without names are laid out as in training, unless they are just the features.
+        if not version.training.positional or len(table.names) == len(version.options["features"]):
+            table = table_to_score(table, scoring, version)
         model, routed = version.model, route(version, table, scoring, is_strict=False)
         notices = [*routed.notices, *warn_if_trained_on(table, version)]
+        notices += champion_notices(store.history(options.model), options.version, version)
         weights = _weights(table, version, notices)
         if not len(rows := np.flatnonzero(weights)):
             raise Problem("empty_table", f"The table has no rows with any weight. {CURL_HINT}")

@@ -6,13 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from espalier.engine.diagnostics.metrics import Metrics, metrics_from_leaves
+from espalier.engine.diagnostics.cutoffs import matched_to
+from espalier.engine.diagnostics.metrics import (
+    ClassScores,
+    Metrics,
+    class_metrics,
+    leaf_scores,
+    metrics_from_leaves,
+)
 from espalier.engine.model import Model
 from espalier.service.operations.outputs import by_output, classes_of
 from espalier.service.problems import Notice, listed
-from espalier.service.store.version import Version
+from espalier.service.store.version import Training, Version
 
 _OVERFIT = 0.05
+_DECIDED = ("accuracy", "recall", "precision", "confusion_matrix")
 
 
 def facts_of(
@@ -22,12 +30,18 @@ def facts_of(
     parent: int | None,
     dataset: str | None,
     metrics: dict[str, Metrics | None],
+    training: Training,
+    held_out: ClassScores | None,
     pruning: dict[str, Any] | None,
     shrinkage: float,
     seconds: dict[str, float],
     notices: list[Notice],
 ) -> dict[str, Any]:
     schema, tree = model.schema, model.tree
+    if model.decision.cutoff and held_out is not None and (validation := metrics["validation"]):
+        scores = operating_scores(model, training, held_out, validation["method"])
+        decided = class_metrics(schema.target, scores, model.decision)
+        metrics = metrics | {"validation": validation | {name: decided[name] for name in _DECIDED}}
     return {
         "parent": parent,
         "digest": model.digest(),
@@ -50,6 +64,15 @@ def facts_of(
         "seconds": seconds,
         "warnings": [*notices, *_model_notices(model, options), *_overfit(model, metrics, pruning)],
     }
+
+
+def operating_scores(
+    model: Model, training: Training, held_out: ClassScores, method: str
+) -> ClassScores:
+    """What a cutoff on this very tree would do to rows that it never saw."""
+    if not method.endswith("-fold"):
+        return held_out
+    return matched_to(leaf_scores(model, np.array(training.class_weights)), held_out)
 
 
 def metrics_without_rows(model: Model, relative: Version) -> Metrics:

@@ -78,6 +78,8 @@ def prune(
         parent=parent.number,
         dataset=parent.facts["dataset"],
         metrics={"training": training, "validation": choice.validation.metrics},
+        training=parent.training,
+        held_out=choice.validation.scores,
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
         seconds=progress.seconds,

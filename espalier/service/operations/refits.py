@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from espalier.engine.pruning.path import PruningPath, weakest_link_path
-from espalier.engine.pruning.validation import Trial, pruned, shrunk
+from espalier.engine.pruning.validation import Trial, pruned, shrunk, try_on
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
 from espalier.service.operations.study import Folding, Study
@@ -16,6 +16,7 @@ class Refits(NamedTuple):
     unpruned: list[Trial]
     path: PruningPath
     step: int
+    method: str
 
 
 def refit(
@@ -26,12 +27,20 @@ def refit(
     threads: Threads,
     notices: list[Notice],
 ) -> Refits:
-    """A tree that was snipped by hand is matched by its size."""
     if not (unpruned := study.cross_validate(folding, threads, notices)):
         raise Problem("too_few_rows", "This takes at least two rows, or groups, to hold one out.")
     path = weakest_link_path(grown, version.pruning_cost())
     step, trials = path.step_within(version.model.tree.n_leaves), unpruned
+    if "nodes" in (version.facts["pruning"] or ()):
+        message = (
+            "This tree was snipped by hand, which no fold can repeat. Its calibration, cutoffs and "
+            "importance are therefore of its own training rows, and flatter it. Send other rows "
+            "to /evaluate."
+        )
+        notices.append(Notice(code="not_held_out", message=message))
+        trials = [try_on(version.model.tree, study.dataset, each.rows) for each in unpruned]
+        return Refits(trials, unpruned, path, step, "training rows")
     if version.facts["pruning"]:
         trials = pruned(unpruned, study.dataset, float(path.typical_alphas()[step]), path.cost)
     trials = shrunk(trials, version.facts["shrinkage"], version.training.one_row)
-    return Refits(trials, unpruned, path, step)
+    return Refits(trials, unpruned, path, step, f"{len(trials)}-fold")

@@ -51,6 +51,8 @@ def revise(
         parent=parent.number,
         dataset=parent.facts["dataset"],
         metrics=metrics,
+        training=parent.training,
+        held_out=parent.held_out,
         pruning=parent.facts["pruning"],
         shrinkage=parent.facts["shrinkage"],
         seconds=progress.seconds,

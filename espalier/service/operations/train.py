@@ -53,18 +53,20 @@ def train(
         }
         profiles = profiles_of(study.dataset)
     progress.commit(options.model)
+    training = Training(not table.is_named, weights.tolist(), one_row, profiles)
     facts = facts_of(
         model,
         settled.model_dump(exclude={"model"}),
         parent=None,
         dataset=store.keep_table(table) if options.keep_data else None,
         metrics=metrics,
+        training=training,
+        held_out=choice.validation.scores,
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
         seconds=progress.seconds,
         notices=one_of_each(notices),
     )
-    training = Training(not table.is_named, weights.tolist(), one_row, profiles)
     version = Version(model, facts, training, choice.curve, choice.validation.scores)
     return store.publish(options.model, version, grown, progress.job)
 

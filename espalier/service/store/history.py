@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import chain, takewhile
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
@@ -41,6 +41,14 @@ class History:
         self._versions: dict[int, Event] = {}  # The publish event of each version still there.
         self._deleted: dict[int, Event] = {}
         self._moves: defaultdict[str, list[Event]] = defaultdict(list)
+
+    def opened(self) -> Self:
+        """A missing event would pass for the end, and its version's number would be used again."""
+        names = self._files.list(f"models/{self.model}")
+        self.catch_up()
+        if self.length < max((int(name) for name in names if name.isdecimal()), default=0):
+            raise self._damaged(self.length + 1)
+        return self
 
     def is_behind(self) -> bool:
         return self._files.exists(self._next_key)
@@ -141,13 +149,16 @@ class History:
                 self._moves[event["alias"]].append(event)
             self.length, self._next_key = number, self.key(number + 1)
 
+    def _damaged(self, number: int) -> Problem:
+        return Problem(
+            "damaged_history",
+            f"The history of {shown(self.model)} is damaged. Restore {self.key(number)} in the "
+            "store from a backup.",
+        )
+
     def _decode(self, stored: bytes, number: int) -> Event:
         if not (copies := sound_copies(stored)):
-            raise Problem(
-                "damaged_history",
-                f"The history of {shown(self.model)} is damaged. Restore {self.key(number)} in "
-                "the store from a backup.",
-            )
+            raise self._damaged(number)
         event: Event = orjson.loads(copies[0])
         require_known_format(event["format"])
         return event

@@ -48,13 +48,7 @@ class Serving:
                 if history.find(reference) is event:
                     raise
                 return await self.find(model, reference)  # The alias has left a deleted version.
-        if reference is None and not history.had_champion() and history.count() > 1:
-            message = (
-                f"The model has no champion, so its latest version, {version.number}, answered. "
-                "Set the alias champion, or the next training will change your answers."
-            )
-            notices.append(Notice(code="no_champion", message=message))
-        return version, notices
+        return version, notices + champion_notices(history, reference, version)
 
     async def until_all_know(self) -> None:
         """Of what has just been written."""
@@ -98,3 +92,13 @@ class Serving:
 
     def _aside(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+
+def champion_notices(history: History, reference: Reference, version: Version) -> list[Notice]:
+    if reference is not None or history.had_champion() or history.count() < 2:
+        return []
+    message = (
+        f"The model has no champion, so its latest version, {version.number}, answered. Set the "
+        "alias champion, or the next training will change your answers."
+    )
+    return [Notice(code="no_champion", message=message)]

@@ -56,8 +56,10 @@ class Store:
         return self._histories.get(model)
 
     def history(self, model: str) -> History:
-        history = self._histories.get(model) or History(self.files, model)
-        history.catch_up()
+        if history := self._histories.get(model):
+            history.catch_up()
+            return history
+        history = History(self.files, model).opened()
         if not history.length:  # Not remembered, or callers could fill the memory with names.
             return history
         if (first := self._histories.setdefault(model, history)) is not history:
