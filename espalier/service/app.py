@@ -16,6 +16,7 @@ from espalier.engine.warm_up import warm_up_scoring
 from espalier.service.api import (
     aliases,
     audit,
+    console,
     datasets,
     decisions,
     health,
@@ -63,6 +64,7 @@ def create_app() -> Gate:
         app.include_router(routes.router, responses=PROBLEMS)
     app.include_router(inference.router)
     app.include_router(health.router, responses=PROBLEMS)
+    app.include_router(console.router)
     answer_problems(app)
     serve_docs(app, inference.SCHEMAS, has_keys=bool(settings.key_list))
     return Gate(app, {"/predict": scoring.predict, "/explain": scoring.explain}, settings)

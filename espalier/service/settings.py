@@ -27,7 +27,16 @@ PREFIX = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _COMMAS = BeforeValidator(lambda text: text.replace(",", " ").split() if text else ())
 # Under one of these, a path that the gateway had stripped would be stripped again.
-_OWN_FOLDERS = ("/models", "/datasets", "/jobs", "/decisions", "/health", "/docs", "/v2")
+_OWN_FOLDERS = (
+    "/models",
+    "/datasets",
+    "/jobs",
+    "/decisions",
+    "/health",
+    "/docs",
+    "/v2",
+    "/console",
+)
 
 
 def usable_cores() -> int:

@@ -17,7 +17,7 @@ ALLOWED = {
     r"POST /(train|prune|revise|datasets)": {"train"},
     r"GET /datasets.*|\w+ /jobs.*|POST /(evaluate|diagnose)": {"train", "audit"},
     r"GET /(models.*|metrics|decisions.*)|POST /decisions/search": {"audit"},
-    r"GET /(docs.*|openapi.json)?": set(SCOPES),
+    r"GET /(docs.*|openapi.json)": set(SCOPES),
 }
 
 
@@ -35,9 +35,7 @@ def test_every_route_but_health_needs_a_key_with_its_scope(keyed):
 
     spec = keyed.http.get("/openapi.json", auth=("", "secret:predict")).json()
     routes = [(method.upper(), path) for path in spec["paths"] for method in spec["paths"][path]]
-    routes += [
-        ("GET", path) for path in ("/", "/docs", "/docs/assets/swagger-ui.css", "/openapi.json")
-    ]
+    routes += [("GET", path) for path in ("/docs", "/docs/assets/swagger-ui.css", "/openapi.json")]
     for method, path in routes:
         if "/health/" in path:
             assert status(method, path, None) == 200
@@ -142,7 +140,7 @@ def test_forwarded_headers_count_only_from_a_trusted_proxy(tmp_path):
                 assert made.headers["location"].startswith(f"{prefix}/models/m/")
                 assert Api(http, "m").promote("latest")["history"][-1]["caller"] == caller
                 assert http.get("/trees/openapi.json").json()["servers"] == [{"url": prefix}]
-                assert http.get("/trees").headers["location"] == f"{prefix}/docs"
+                assert f'src="{prefix}/console/main.js"' in http.get("/trees").text
                 assert http.get("/trees/docs/assets/swagger-ui.css").is_success
                 checked(http.post("/trees/predict", json={"model": "m", "rows": []}))
             assert f'"client":"{source}"' in server.log()

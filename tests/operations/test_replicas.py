@@ -138,7 +138,7 @@ def test_the_gateway_serves_under_a_prefix_and_only_to_its_own_names(cluster, ap
     assert location.startswith("/espalier/jobs/")
     assert api.outcome(checked(api.http.get(location)))["caller"] is None
     assert checked(api.http.post("/espalier/predict", json=body | {"target": 1}), "unknown_option")
-    assert api.http.get("/espalier/", follow_redirects=True).url.path == "/espalier/docs"
+    assert 'src="/espalier/console/main.js"' in api.http.get("/espalier/").text
     assert api.http.get("/models", headers={"Host": "elsewhere.example"}).status_code == 421
     checked(api.http.post("/train", json=body, headers={"Origin": "null"}), "cross_site")
 

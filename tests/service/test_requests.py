@@ -194,7 +194,7 @@ def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server)
 
 
 def test_the_docs_page_needs_no_other_host(server):
-    page = server.http.get("/", follow_redirects=True).text
+    page = server.http.get("/docs").text
     assert "http" not in page
     assert server.http.get("/docs/assets/swagger-ui-bundle.js").is_success
 

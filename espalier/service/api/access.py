@@ -10,7 +10,7 @@ from espalier.service.keys import EVERY_SCOPE, find_key
 from espalier.service.problems import Problem
 from espalier.service.settings import Settings, is_loopback
 
-PAGES = ("", "docs", "openapi.json")
+PAGES = ("docs", "openapi.json")
 
 # By a path's first part, and its method or any. What is not listed needs admin.
 _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
@@ -37,7 +37,7 @@ class Access:
         self._is_local = not self._keys and settings.auth != "gateway"
 
     def admit(self, call: Call) -> None:
-        if call.path in _OPEN:
+        if call.path in _OPEN or _is_console(call):
             return
         if not self._keys:
             self._refuse_other_sites(call)
@@ -84,6 +84,11 @@ class Access:
 
 def first_part(path: str) -> str:
     return path[1:].partition("/")[0]
+
+
+def _is_console(call: Call) -> bool:
+    """Its files hold no data, and must load before it can ask for a key."""
+    return call.method == "GET" and (call.path == "/" or call.path.startswith("/console/"))
 
 
 def _secret(call: Call, part: str) -> bytes:

@@ -45,10 +45,25 @@ def get_version(call: ThisCall, model: Name, version: Reference) -> Response:
 
 
 @router.get(f"{_VERSION}/tree", response_model=answers.Nodes)
-def get_tree(call: ThisCall, model: Name, version: Reference) -> Response:
-    """Every node, root first."""
-    found = call.services.store.version(model, version)
-    return json_reply(found.heading | {"nodes": describe.nodes(found.model)})
+def get_tree(
+    call: ThisCall,
+    model: Name,
+    version: Reference,
+    alpha: Annotated[
+        float | None, Query(ge=0, le=1e300, description="Show the grown tree pruned at this price.")
+    ] = None,
+    cost: CostName | None = None,
+) -> Response:
+    """Every node, root first. With `alpha`, those of a pruning that is not published."""
+    if alpha is not None:
+        found, grown = call.services.store.version_and_grown_tree(model, version)
+        shown = describe.pruned_at(found, grown, alpha, cost)
+    elif cost is not None:
+        raise Problem("conflicting_options", "cost has no effect without alpha. Leave it out.")
+    else:
+        found = call.services.store.version(model, version)
+        shown = found.model
+    return json_reply(found.heading | {"nodes": describe.nodes(shown)})
 
 
 @router.get(f"{_VERSION}/rules", response_model=answers.Rules, responses=also_as("text/plain"))

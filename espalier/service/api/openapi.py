@@ -4,12 +4,11 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import TypeAdapter
 
 from espalier.service.api import answers, errors
-from espalier.service.api.call import ThisCall
 from espalier.service.examples import EXAMPLES
 from espalier.service.options import Options
 from espalier.service.submission import JSON
@@ -94,7 +93,3 @@ def serve_docs(app: FastAPI, schemas: dict[str, Any], has_keys: bool) -> None:
             swagger_favicon_url="docs/assets/favicon-32x32.png",
             swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0},
         )
-
-    @app.get("/", include_in_schema=False)
-    async def home(call: ThisCall) -> RedirectResponse:
-        return RedirectResponse(f"{call.prefix}/docs" if call.prefix else "docs")

@@ -1,6 +1,7 @@
 """Models and versions as a reader sees them: lists, nodes, rules and the pruning path."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from espalier.engine.explanation.wording import rule_text
 from espalier.engine.model import Model
 from espalier.engine.pruning.path import CostName, weakest_link_path
 from espalier.engine.schema import Schema
+from espalier.engine.shrinkage import shrink
 from espalier.engine.surrogates import Surrogates
 from espalier.engine.tree import Tree
 from espalier.service.operations.outputs import as_entries, by_class, by_output, one_for_each
@@ -127,6 +129,14 @@ def leaf_entry(
 def condition_entry(condition: Condition) -> dict[str, Any]:
     name, operator = condition.feature.name, condition.operator
     return {"feature": name, "operator": operator, "value": condition.value}
+
+
+def pruned_at(version: Version, grown: Tree, alpha: float, cost: CostName | None) -> Model:
+    """One step of `pruning_path`, shrunk as the version is."""
+    path = weakest_link_path(grown, version.pruning_cost(cost))
+    tree = path.subtree(path.step_at(alpha))
+    shrunk = shrink(tree, version.facts["shrinkage"], version.training.one_row)
+    return replace(version.model, trees=(shrunk,))
 
 
 def pruning_path(version: Version, grown: Tree, cost: CostName | None) -> dict[str, Any]:

@@ -1,0 +1,67 @@
+// A tree's nodes linked to one another, with the words for each branch and a place for each box.
+
+import { figure } from "../format.js";
+
+export const BOX = { width: 190, height: 58, across: 30, down: 9 };
+
+/** By id. The API lists parents before their children. */
+export function link(nodes) {
+  const byId = new Map(nodes.map((node) => [node.id, { ...node, depth: 0, children: [] }]));
+  for (const node of byId.values()) {
+    if (node.left === null) continue;
+    node.children = ["left", "right"].map((side) =>
+      Object.assign(byId.get(node[side]), { parent: node, side, depth: node.depth + 1 }));
+  }
+  for (const node of [...byId.values()].reverse()) {
+    node.leaves = node.children.reduce((sum, child) => sum + child.leaves, 0) || 1;
+  }
+  return byId;
+}
+
+export function lineage(node) {
+  const line = [];
+  for (let each = node; each; each = each.parent) line.push(each);
+  return line.reverse();
+}
+
+/** What is true of the split's feature on one side of it. */
+export function testOf(split, side, features, isExact = false) {
+  const isLeft = side === "left";
+  if (split.levels) {
+    const left = new Set(split.levels);
+    const all = features.get(split.feature).levels;
+    const here = all.filter((level) => left.has(level) === isLeft);
+    const others = all.filter((level) => left.has(level) !== isLeft);
+    if (!here.length) return "is missing";
+    if (!others.length) return "is present";
+    return here.length > Math.max(2, others.length)
+      ? `is not ${others.join(", ")}`
+      : `is ${here.join(", ")}`;
+  }
+  if (split.threshold === null) return split.missing === side ? "is missing" : "is present";
+  return `${isLeft ? "≤" : ">"} ${isExact ? split.threshold : figure(split.threshold, 6)}`;
+}
+
+/** The splits to open so that about `ends` boxes end the drawing, the fullest first. */
+export function fullest(byId, ends) {
+  const splits = [...byId.values()].filter((node) => node.children.length);
+  // The sort is stable and no child is fuller than its parent, so parents come first.
+  return new Set(splits.sort((a, b) => b.samples - a.samples).slice(0, ends - 1).map((n) => n.id));
+}
+
+/** Gives each visible node `x` and `y`, and lists them in reading order. Trees can be too deep to recurse. */
+export function arrange(root, open) {
+  const visible = [];
+  let ends = 0;
+  for (const waiting = [root]; waiting.length; ) {
+    const node = waiting.pop();
+    visible.push(node);
+    node.x = node.depth * (BOX.width + BOX.across);
+    if (open.has(node.id)) waiting.push(node.children[1], node.children[0]);
+    else node.y = ends++ * (BOX.height + BOX.down);
+  }
+  for (const node of [...visible].reverse()) {
+    if (open.has(node.id)) node.y = (node.children[0].y + node.children[1].y) / 2;
+  }
+  return visible;
+}

@@ -1,0 +1,93 @@
+// Small plots: axes, lines with a band, and bars.
+
+import { fill, html, svg } from "../dom.js";
+import { figure } from "../format.js";
+import { swatch } from "./outcome.js";
+
+export const [BLUE, GREY, AMBER] = ["#1f5f8b", "#8a97a2", "#c77700"];
+
+/** An axis has `at`, from a value to its share of the length, and `ticks`, as [share, label]. */
+export function linearAxis(title, low, high, { label = figure, isWhole = false } = {}) {
+  if (low === high) [low, high] = [low - (isWhole ? 0 : 0.5), high + (isWhole ? 1 : 0.5)];
+  const rough = (high - low) / 6;
+  const unit = 10 ** Math.floor(Math.log10(rough));
+  const step = Math.max(isWhole ? 1 : 0, unit * [1, 2, 5, 10].find((each) => each * unit >= rough));
+  const at = (value) => (value - low) / (high - low);
+  const first = Math.ceil(low / step);
+  const values = Array.from({ length: 7 }, (_, index) => (first + index) * step);
+  const ticks = values.filter((value) => at(value) < 1.001).map((value) => [at(value), label(value)]);
+  return { title, at, ticks };
+}
+
+export function logAxis(title, high) {
+  const at = (value) => Math.log(value) / Math.log(Math.max(high, 2));
+  const steps = high > 300 ? [1] : [1, 2, 5];
+  const values = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => steps.map((each) => each * 10 ** power));
+  return { title, at, ticks: values.filter((v) => v <= high).map((v) => [at(v), figure(v)]) };
+}
+
+export function axisAround(title, values, options) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  return linearAxis(title, low - 0.06 * (high - low), high + 0.06 * (high - low), options);
+}
+
+/**
+ * `marks` gets functions from values to pixels. The plot is drawn again at each width, so that its
+ * text is the same size on any screen, and by `redraw`.
+ */
+export function plot({ title, x, y, marks, height = 240 }) {
+  const element = html("div", { class: "plot", style: { height: `${height}px` } });
+  const left = 28 + 6.5 * Math.max(2, ...y.ticks.map(([, label]) => label.length));
+  const [top, bottom] = [10, height - 38];
+
+  function redraw() {
+    const right = element.clientWidth - 16;
+    if (right <= left) return;
+    const across = (share) => left + share * (right - left);
+    const up = (share) => bottom - share * (bottom - top);
+    const room = 7 * Math.max(1, ...x.ticks.map(([, label]) => label.length)) + 6;
+    const every = Math.ceil((room * x.ticks.length) / (right - left));
+    const text = (attributes, words) => svg("text", { "text-anchor": "middle", ...attributes }, words);
+    fill(element, svg("svg", { width: element.clientWidth, height, role: "img", "aria-label": title },
+      y.ticks.map(([share, label]) => [
+        svg("path", { class: "grid", d: `M${left} ${up(share)}H${right}` }),
+        text({ x: left - 6, y: up(share) + 4, "text-anchor": "end" }, label),
+      ]),
+      x.ticks.map(([share, label], at) => at % every === 0 && text({ x: across(share), y: bottom + 16 }, label)),
+      text({ class: "title", x: across(0.5), y: height - 4 }, x.title),
+      text({ class: "title", transform: `translate(11 ${up(0.5)}) rotate(-90)` }, y.title),
+      marks({ x: (value) => across(x.at(value)), y: (value) => up(y.at(value)), across, up })));
+  }
+
+  new ResizeObserver(redraw).observe(element);
+  return Object.assign(element, { redraw });
+}
+
+const through = (points, to) => points.map(([x, y]) => `${to.x(x)},${to.y(y)}`).join(" ");
+
+export const line = (to, points, stroke) =>
+  svg("polyline", { class: "line", points: through(points, to), stroke });
+export const band = (to, lower, upper) =>
+  svg("polygon", { class: "band", points: through([...lower, ...[...upper].reverse()], to) });
+export const dot = (to, [x, y], colour, r = 3) =>
+  svg("circle", { cx: to.x(x), cy: to.y(y), r, fill: colour });
+export const marker = (to, x) =>
+  svg("path", { class: "marker", d: `M${to.x(x)} ${to.up(0)}V${to.up(1)}` });
+export const legend = (...keys) =>
+  html("div", { class: "legend" }, keys.map(([colour, label]) => swatch(colour, label)));
+
+/** Each entry has `label`, `value`, `text`, and perhaps a `spread` and a `remark`. */
+export function bars(entries, most) {
+  const low = Math.min(0, ...entries.map(({ value }) => value));
+  const high = most ?? Math.max(0, ...entries.map(({ value, spread = 0 }) => value + spread));
+  const at = (value) => (100 * (Math.max(low, value) - low)) / (high - low || 1);
+  const span = (from, to) => ({ left: `${at(from)}%`, width: `${at(to) - at(from)}%` });
+  return html("ul", { class: "bars" }, entries.map(({ label, value, text, spread, remark }) =>
+    html("li", {},
+      html("span", { class: "label", title: label }, label),
+      html("span", { class: "track" },
+        html("i", { class: value < 0 && "against", style: span(Math.min(0, value), Math.max(0, value)) }),
+        spread > 0 && html("i", { class: "spread", style: span(value - spread, value + spread) })),
+      html("span", { class: "number" }, text),
+      remark && html("small", {}, remark))));
+}

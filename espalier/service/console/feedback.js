@@ -1,0 +1,71 @@
+// Saying that work is under way, and what went wrong or was assumed.
+
+import { button, empty, fill, folded, html } from "./dom.js";
+import { counted } from "./format.js";
+import { askForKey } from "./key.js";
+
+const STAGES = { read: "reading the table", fit: "growing", validate: "validating" };
+const NOT_KEPT = "This needs the training table, which the server does not hold. Train again and keep it.";
+const running = new WeakMap();
+
+export const slot = () => html("div", { class: "slot" });
+export const done = (...words) => html("p", { class: "done", role: "status" }, words);
+
+/**
+ * Shows a progress bar in `place`, and then what `work` returns, or its problem. Of two attempts
+ * in one place, the later one wins.
+ */
+export async function attempt(place, label, work) {
+  const bar = html("progress", { "aria-label": label });
+  const words = html("span", { role: "status" }, `${label}…`);
+  const cancel = html("button", { type: "button", hidden: true }, "Cancel");
+  const progress = {
+    show(job) {
+      if (job.progress) bar.value = job.progress;
+      const stage = job.state === "queued" ? "waiting its turn" : STAGES[job.stage];
+      if (stage) words.textContent = `${label}: ${stage}…`;
+    },
+    onCancel(act) {
+      Object.assign(cancel, { hidden: false, onclick: act });
+    },
+    isWanted: () => running.get(place) === progress,
+  };
+  running.set(place, progress);
+  fill(place, html("div", { class: "working" }, bar, words, cancel));
+  const outcome = await work(progress).catch((error) =>
+    problemBox(error, () => attempt(place, label, work)));
+  if (!progress.isWanted()) return;
+  running.delete(place);
+  fill(place, outcome);
+}
+
+/** For work that changes something, which a second click must not do twice. */
+export function attemptOnce(place, label, work) {
+  if (!running.has(place)) attempt(place, label, work);
+}
+
+export function loaded(label, work) {
+  const place = slot();
+  attempt(place, label, work);
+  return place;
+}
+
+export function problemBox(error, retry) {
+  if (!error.code) console.error(error); // Not the API's, so a fault of the console.
+  if (error.code === "data_not_kept") return empty(NOT_KEPT);
+  if (error.code === "job_cancelled") return empty("Cancelled. ", button("Start again", retry));
+  const more = (error.errors ?? []).filter(({ message }) => !error.message.includes(message));
+  const changeKey = async () => (await askForKey(error.message)) && retry();
+  const needsKey = ["unauthenticated", "forbidden"].includes(error.code);
+  const mayPass = /unreachable|gateway|unavailable|queue_full|interrupted|stopping/.test(error.code);
+  return html("div", { class: "problem", role: "alert" },
+    html("p", {}, error.message),
+    more.length > 1 && html("ul", {}, more.map(({ message }) => html("li", {}, message))),
+    needsKey && button("Use another key", changeKey),
+    mayPass && button("Try again", retry));
+}
+
+export function warnings(notices) {
+  const boxes = notices.map(({ message }) => html("p", { class: "warning" }, message));
+  return boxes.length > 2 ? folded(counted(boxes.length, "warning"), boxes) : boxes;
+}

@@ -1,0 +1,37 @@
+// Shows the page that the address names.
+
+import { empty, fill, html } from "./dom.js";
+import { done, loaded } from "./feedback.js";
+import { decisionPage, decisionsPage } from "./pages/decisions.js";
+import { homePage } from "./pages/home.js";
+import { modelPage } from "./pages/model.js";
+import { takeMessage } from "./routes.js";
+
+const main = document.querySelector("main");
+
+async function pageAt([first, ...rest]) {
+  if (!first) return homePage();
+  if (first === "models" && rest[0]) return modelPage(...rest);
+  if (first === "decisions") return rest[0] ? decisionPage(rest[0]) : decisionsPage();
+  return empty("There is no such page. ", html("a", { href: "#/" }, "See the models"));
+}
+
+function show() {
+  const parts = location.hash.split("/").slice(1);
+  const message = takeMessage();
+  document.title = [parts[1] ?? parts[0], "Espalier"].filter(Boolean).join(" · ");
+  fill(main, message && done(message), loaded("Loading", () => pageAt(parts)));
+}
+
+addEventListener("hashchange", () => {
+  show();
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+});
+// A file that misses the drop zone would otherwise replace the console.
+for (const name of ["dragover", "drop"]) {
+  addEventListener(name, (event) => {
+    if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+  });
+}
+show();

@@ -1,0 +1,24 @@
+// The first page: a file to start from, and the models there are.
+
+import { getAll } from "../api.js";
+import { empty, html, section, table } from "../dom.js";
+import { loaded, warnings } from "../feedback.js";
+import { versionLink } from "../routes.js";
+import { upload } from "./upload.js";
+
+export function homePage() {
+  const names = new Set();
+  const list = loaded("Listing models", async () => {
+    const { models, warnings: notices } = await getAll("models", "models");
+    for (const { model } of models) names.add(model);
+    if (!models.length) return [warnings(notices), empty("No models yet. Drop a file above to train the first.")];
+    return [warnings(notices), table(["Model", "Latest version", "Champion"], models.map(modelRow))];
+  });
+  return [html("h1", {}, "Train a decision tree"), upload(names), section("Models", list)];
+}
+
+function modelRow({ model, latest, aliases }) {
+  const link = (version, label) => html("a", { href: versionLink({ model, version }) }, label);
+  const champion = aliases.champion ? link(aliases.champion, `Version ${aliases.champion}`) : "None yet";
+  return [link(latest, model), `Version ${latest}`, champion];
+}

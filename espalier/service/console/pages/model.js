@@ -1,0 +1,58 @@
+// The frame around one version: its name, its tabs and its report.
+
+import { get, getAll, modelPath, send, versionPath } from "../api.js";
+import { button, empty, html, saveFile, select } from "../dom.js";
+import { attemptOnce, loaded, slot } from "../feedback.js";
+import { leaves } from "../format.js";
+import { go, versionLink } from "../routes.js";
+import { explainTab } from "./explain.js";
+import { overviewTab } from "./overview.js";
+import { plotsTab } from "./plots.js";
+import { pruneTab } from "./prune.js";
+import { versionsTab } from "./versions.js";
+
+const TABS = new Map([
+  ["tree", ["Tree", overviewTab]],
+  ["prune", ["Prune", pruneTab]],
+  ["explain", ["Explain", explainTab]],
+  ["plots", ["Plots", plotsTab]],
+  ["versions", ["Versions", versionsTab]],
+]);
+
+const nodesOf = async (version) => (await get(`${versionPath(version)}/tree`)).nodes;
+
+export async function modelPage(model, reference = "latest", tab = "tree") {
+  const [version, history] = await Promise.all([
+    get(versionPath({ model, version: reference })),
+    getAll(modelPath(model), "versions"),
+  ]);
+  const status = slot();
+  const download = () => attemptOnce(status, "Writing the report", async () => {
+    const response = await send("GET", `${versionPath(version)}/report`);
+    saveFile(await response.blob(), `${version.model}-${version.version}-report.html`);
+  });
+  const links = [...TABS].map(([name, [label]]) =>
+    html("a", { href: versionLink(version, name), "aria-current": name === tab && "page" }, label));
+  const show = TABS.get(tab)?.[1] ?? (() => empty("There is no such tab."));
+  return [
+    html("div", { class: "heading" },
+      html("h1", {}, version.model),
+      versionChoice(version, history, tab),
+      button("Download report", download)),
+    status,
+    html("nav", { class: "tabs", "aria-label": "Model" }, links),
+    loaded("Loading", async (progress) => show({ version, history, progress, nodes: () => nodesOf(version) })),
+  ];
+}
+
+function versionChoice({ model, version }, history, tab) {
+  const label = (each) => [
+    `Version ${each.version}`,
+    leaves(each.leaves),
+    each.version === history.aliases.champion && "champion",
+  ].filter(Boolean).join(" · ");
+  return select(history.versions.map((each) => [each.version, label(each)]).reverse(), version, {
+    "aria-label": "Version",
+    onchange: ({ target }) => go(versionLink({ model, version: target.value }, tab)),
+  });
+}

@@ -1,0 +1,131 @@
+// Choosing a size along the pruning path, with the tree redrawn at each step.
+
+import { get, runJob, versionPath } from "../api.js";
+import { button, field, fill, html, input, note, row, section } from "../dom.js";
+import { AMBER, BLUE, axisAround, band, dot, line, logAxis, marker, plot } from "../drawing/plot.js";
+import { TreeView } from "../drawing/tree.js";
+import { attemptOnce, loaded, problemBox, slot } from "../feedback.js";
+import { figure, leaves, metricName } from "../format.js";
+import { go, versionLink } from "../routes.js";
+import { cutoffChoice } from "./cutoff.js";
+import { diagnosis } from "./diagnosis.js";
+
+const STOPS = 120;
+
+export async function pruneTab({ version, nodes }) {
+  const tree = new TreeView(version, await nodes());
+  const hasTwoClasses = !Array.isArray(version.target) && version.classes?.length === 2;
+  const size = loaded("Scoring each size", async (progress) =>
+    sizeChoice(version, await curveOf(version, progress), tree));
+  return html("div", { class: "beside" },
+    html("div", {},
+      section("Size", size),
+      hasTwoClasses && section("Cutoff", loaded("Scoring each cutoff", () => cutoffChoice(version)))),
+    html("div", { class: "stays" }, tree.element));
+}
+
+/** Steps from the smallest tree up. They lack errors only where nothing can supply them. */
+async function curveOf(version, progress) {
+  const { cost, metric, path } = await get(`${versionPath(version)}/pruning`);
+  if (metric || path.length === 1) return { cost, metric, steps: path.reverse() };
+  try {
+    const found = await diagnosis(version, progress);
+    return { cost, metric: found.metric, steps: [...found.pruning_curve].reverse() };
+  } catch (problem) {
+    if (!["data_not_kept", "too_few_rows", "job_cancelled"].includes(problem.code)) throw problem;
+    const lack = problem.code === "data_not_kept" ? "The training table was not kept." : problem.message;
+    return { cost, lack, steps: path.reverse() };
+  }
+}
+
+/** The plot's axis is logarithmic, so the slider's stops thin out in the same way. */
+function thinned(steps, wanted) {
+  const stop = (step) => Math.round((STOPS * Math.log(step.leaves)) / Math.log(steps.at(-1).leaves));
+  return steps.filter((step, at) =>
+    wanted.includes(step) || !steps[at + 1] || stop(step) !== stop(steps[at + 1]));
+}
+
+function curvePlot(steps, metric, chosen) {
+  const shifted = (by) => steps.map((step) =>
+    [step.leaves, metric ? step.error + by * step.standard_error : step.total_cost]);
+  const [lower, points, upper] = [-1, 0, 1].map(shifted);
+  return plot({
+    title: "Pruning curve",
+    height: 210,
+    x: logAxis("Leaves", steps.at(-1).leaves),
+    y: axisAround(metric ? `Held-out ${metricName(metric)}` : "Training cost", [...lower, ...upper].map(([, y]) => y)),
+    marks: (to) => [
+      metric && band(to, lower, upper),
+      line(to, points, BLUE),
+      marker(to, points[chosen()][0]),
+      dot(to, points[chosen()], AMBER, 5),
+    ],
+  });
+}
+
+function sizeChoice(version, { cost, metric, lack, steps: all }, tree) {
+  if (all.length === 1) return note("This tree has only one size, so there is nothing to prune.");
+  const best = metric && all.reduce((least, step) => (step.error < least.error ? step : least));
+  const simplest = metric && all.find((step) => step.error <= best.error + best.standard_error);
+  const own = all.findLast((step) => step.leaves <= version.leaves);
+  const steps = thinned(all, [best, simplest, own]);
+  const slider = input({ type: "range", max: steps.length - 1, value: steps.indexOf(own), oninput: move });
+  const chosen = () => steps[slider.valueAsNumber];
+  const curve = curvePlot(steps, metric, () => slider.valueAsNumber);
+  const [reading, status, trouble] = [html("p", { class: "reading" }), slot(), slot()];
+  const follow = follower(version, cost, chosen, tree, trouble);
+
+  function describe() {
+    const step = chosen();
+    slider.setAttribute("aria-valuetext", leaves(step.leaves));
+    fill(reading, html("b", {}, leaves(step.leaves)),
+      metric && `, ${metricName(metric)} ${figure(step.error, 3)} ± ${figure(step.standard_error, 2)}`);
+  }
+
+  function move() {
+    describe();
+    curve.redraw();
+    follow();
+  }
+
+  const jump = (label, step) => button(label, () => {
+    slider.value = steps.indexOf(step);
+    move();
+  });
+  const save = () => attemptOnce(status, "Pruning", async (progress) => {
+    const json = { model: version.model, version: version.version, alpha: chosen().alpha, cost };
+    const made = await runJob("prune", { json }, progress);
+    go(versionLink(made, "prune"), `Saved as version ${made.version}, with ${leaves(made.leaves)}.`, status);
+  });
+
+  describe();
+  if (own.leaves !== version.leaves) follow(); // A tree pruned by hand may lie off the path.
+  return [
+    note(metric
+      ? "Lower is better. The band is one standard error either way."
+      : `No held-out error can be shown, and training cost always favours the largest tree. ${lack}`),
+    curve, field("Tree size", slider), reading, trouble,
+    metric && row(jump("Lowest error", best), jump("Smallest within its band", simplest)),
+    row(button("Save this size as a version", save, { class: "primary" })),
+    status,
+  ];
+}
+
+/** Keeps one request in flight however fast the slider moves, and ends on its last stop. */
+function follower(version, cost, chosen, tree, trouble) {
+  let isBusy = false;
+  return async function follow() {
+    if (isBusy) return;
+    isBusy = true;
+    try {
+      for (let shown = null; shown !== chosen(); ) {
+        shown = chosen();
+        tree.show((await get(`${versionPath(version)}/tree`, { alpha: shown.alpha, cost })).nodes);
+      }
+      fill(trouble);
+    } catch (problem) {
+      fill(trouble, problemBox(problem, follow));
+    }
+    isBusy = false;
+  };
+}
