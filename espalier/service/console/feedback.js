@@ -5,7 +5,7 @@ import { counted } from "./format.js";
 import { askForKey } from "./key.js";
 
 const STAGES = { read: "reading the table", fit: "growing", validate: "validating" };
-const NOT_KEPT = "This needs the training table, which the server does not hold. Train again and keep it.";
+const NOT_KEPT = "This needs the training table, which the server does not hold. Train again from the file.";
 const running = new WeakMap();
 
 export const slot = () => html("div", { class: "slot" });

@@ -2,7 +2,7 @@
 
 import { figure } from "../format.js";
 
-export const BOX = { width: 190, height: 58, across: 30, down: 9 };
+export const BOX = { width: 184, height: 56, across: 26, down: 9 };
 
 /** By id. The API lists parents before their children. */
 export function link(nodes) {
@@ -49,19 +49,33 @@ export function fullest(byId, ends) {
   return new Set(splits.sort((a, b) => b.samples - a.samples).slice(0, ends - 1).map((n) => n.id));
 }
 
-/** Gives each visible node `x` and `y`, and lists them in reading order. Trees can be too deep to recurse. */
+/**
+ * Gives each visible node `x` and `y`, and lists them in reading order. Siblings sit as close as
+ * their subtrees allow at every depth. There is no recursion, since a tree can be too deep for it.
+ */
 export function arrange(root, open) {
   const visible = [];
-  let ends = 0;
   for (const waiting = [root]; waiting.length; ) {
     const node = waiting.pop();
     visible.push(node);
-    node.x = node.depth * (BOX.width + BOX.across);
     if (open.has(node.id)) waiting.push(node.children[1], node.children[0]);
-    else node.y = ends++ * (BOX.height + BOX.down);
   }
+  const outlines = new Map(); // For each depth below a node, its [top, bottom] from that node.
   for (const node of [...visible].reverse()) {
-    if (open.has(node.id)) node.y = (node.children[0].y + node.children[1].y) / 2;
+    const [upper, lower] = open.has(node.id) ? node.children.map((n) => outlines.get(n)) : [[], []];
+    const overlaps = upper.slice(0, lower.length).map(([, bottom], at) => bottom - lower[at][0]);
+    const half = (node.spread = (Math.max(0, ...overlaps) + BOX.height + BOX.down) / 2);
+    const below = (upper.length > lower.length ? upper : lower).map((_, at) => [
+      upper[at] ? upper[at][0] - half : lower[at][0] + half,
+      lower[at] ? lower[at][1] + half : upper[at][1] - half,
+    ]);
+    outlines.set(node, [[0, 0], ...below]);
+  }
+  const top = Math.min(...outlines.get(root).map(([each]) => each));
+  for (const node of visible) {
+    const { parent, side, depth } = node;
+    node.x = depth * (BOX.width + BOX.across);
+    node.y = parent ? parent.y + (side === "left" ? -parent.spread : parent.spread) : -top;
   }
   return visible;
 }

@@ -28,7 +28,7 @@ export function nodeFace(node, outcome, features) {
   const share = outcome.classes && outcome.own(node.value)[outcome.classes.indexOf(prediction)];
   const test = node.parent && testOf(node.parent, node.side, features);
   return [
-    html("span", { class: "test", title: test && `${node.parent.feature} ${test}` },
+    html("span", { class: node.parent?.levels ? "test levels" : "test", title: test && `${node.parent.feature} ${test}` },
       html("span", {}, node.parent?.feature ?? "All rows"), " ", test && html("b", {}, test)),
     html("span", { class: "holds" },
       html("b", {}, outcome.text(prediction)), " ",

@@ -27,7 +27,7 @@ export function logAxis(title, high) {
 }
 
 export function axisAround(title, values, options) {
-  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   return linearAxis(title, low - 0.06 * (high - low), high + 0.06 * (high - low), options);
 }
 
@@ -60,7 +60,9 @@ export function plot({ title, x, y, marks, height = 240 }) {
   }
 
   new ResizeObserver(redraw).observe(element);
-  return Object.assign(element, { redraw });
+  // A slider below the plot lines up with its axis, allowing for half of the thumb at each end.
+  const sliderStyle = { marginLeft: `${left - 8}px`, width: `calc(100% - ${left}px)` };
+  return Object.assign(element, { redraw, sliderStyle });
 }
 
 const through = (points, to) => points.map(([x, y]) => `${to.x(x)},${to.y(y)}`).join(" ");

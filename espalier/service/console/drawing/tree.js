@@ -11,17 +11,18 @@ const MOST_ENDS = 800; // More boxes make the page slow. Any node can still be o
 const HINT = "Choose a box for its details. Arrow keys move through the tree, and Enter folds a branch.";
 
 export class TreeView {
-  #version; #features; #nodes; #byId; #root; #open; #chosen; #outcome; #ends;
+  #version; #features; #nodes; #byId; #root; #open; #chosen; #outcome; #ends; #viewport;
   #target = 0;
   #lit = new Set();
   #boxes = new Map();
   #drawing = html("div", { class: "drawing", role: "tree", "aria-label": "Decision tree" });
-  #viewport = viewport(this.#drawing);
   #legend = html("div", { class: "legend" });
   #shown = html("span", { class: "note" });
   #details = html("div", { class: "details", "aria-live": "polite" });
 
-  constructor(version, nodes, ends = 12) {
+  /** It starts folded to about `ends` boxes, and shrinks to fit as far as the scale `least`. */
+  constructor(version, nodes, { ends = 12, least = 0.8 } = {}) {
+    this.#viewport = viewport(this.#drawing, least);
     this.#version = version;
     this.#ends = ends;
     this.#features = new Map(version.features.map((each) => [each.name, each]));
@@ -87,8 +88,8 @@ export class TreeView {
     this.#outcome = outcomeOf(this.#version, this.#nodes, this.#target);
     const visible = arrange(this.#root, this.#open);
     if (!visible.includes(this.#chosen)) this.#chosen = this.#root;
-    const width = visible.reduce((most, node) => Math.max(most, node.x), 0) + BOX.width + 24;
-    const height = visible.at(-1).y + BOX.height;
+    const width = Math.max(...visible.map(({ x }) => x)) + BOX.width + 24;
+    const height = Math.max(...visible.map(({ y }) => y)) + BOX.height;
     this.#boxes = new Map(visible.map((node) => [node, this.#box(node)]));
     this.#drawing.classList.toggle("has-path", this.#lit.size > 0);
     fill(this.#drawing,

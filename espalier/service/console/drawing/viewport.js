@@ -2,10 +2,10 @@
 
 import { button, html } from "../dom.js";
 
-const [SMALLEST, READABLE, LARGEST] = [0.05, 0.7, 2];
+const [SMALLEST, LARGEST] = [0.02, 2];
 const MARGIN = 16;
 
-export function viewport(drawing) {
+export function viewport(drawing, least) {
   const extent = html("div", { class: "extent" }, drawing);
   const element = html("div", { class: "viewport", tabindex: -1 }, extent);
   let [width, height, scale, isAutomatic] = [1, 1, 1, true];
@@ -28,10 +28,10 @@ export function viewport(drawing) {
   const down = () => (parseFloat(getComputedStyle(element).maxHeight) - 2 * MARGIN - 2) / height;
   const fitting = () => Math.min(1, across(), down());
 
-  /** Until the reader zooms, the drawing fits, though never so small that it cannot be read. */
+  /** Until the reader zooms, the drawing fits, though never at a scale under `least`. */
   function resize(newWidth = width, newHeight = height) {
     [width, height] = [newWidth, newHeight];
-    if (isAutomatic && element.isConnected) scale = Math.max(READABLE, fitting());
+    if (isAutomatic && element.isConnected) scale = Math.max(least, fitting());
     apply();
   }
 

@@ -8,8 +8,7 @@ const listIn = (control) => control.value.split(";").map((each) => each.trim()).
 
 function column({ name, type }, notices) {
   const named = (label) => ({ "aria-label": `${label} ${name}` });
-  const isLeftOut = notices.some(({ code }) => ["id_column", "empty_column"].includes(code));
-  const use = input({ type: "checkbox", checked: !isLeftOut, ...named("Use") });
+  const use = input({ type: "checkbox", checked: true, ...named("Use") });
   const levels = input({ hidden: true, placeholder: "low; middle; high", ...named("Levels in order of") });
   const choices = [["", TYPES[type] ?? "Unclear"], type !== "category" && ["category", "Category"], ["ordered", "Ordered category"]];
   const onchange = () => {
@@ -21,7 +20,7 @@ function column({ name, type }, notices) {
   const badge = html("span", { class: "badge", hidden: true }, "target");
   const remarks = notices.map(({ message }) => html("small", { class: "remark" }, message));
   const cells = [use, [html("b", {}, name), " ", badge, remarks], [kind, levels], gaps];
-  return { name, isLeftOut, use, kind, levels, gaps, badge, cells };
+  return { name, use, kind, levels, gaps, badge, cells };
 }
 
 export function columnTable(dataset) {
@@ -38,7 +37,7 @@ export function columnTable(dataset) {
   }
 
   /** `others` are the columns that have another role, and so are not features. */
-  function options(target, others) {
+  function options(target, others, keepsIds) {
     const free = columns.filter(({ name }) => name !== target && !others.includes(name));
     const used = free.filter(({ use }) => use.checked);
     const names = (some) => some.map(({ name }) => name);
@@ -48,7 +47,7 @@ export function columnTable(dataset) {
     const asClasses = columns.find(({ name }) => name === target).kind.value !== "";
     return {
       // Only a list of features keeps a column that the server would leave out.
-      ...(used.some(({ isLeftOut }) => isLeftOut)
+      ...(keepsIds
         ? { features: names(used) }
         : { ignore: names(free.filter(({ use }) => !use.checked)) }),
       categorical: names(ofKind("category")),

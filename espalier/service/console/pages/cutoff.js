@@ -34,6 +34,7 @@ function cutoffSlider(version, { class: label, cutoffs }) {
     y: linearAxis("Of held-out rows", 0, 1, shares),
     marks: (to) => [line(to, points("precision"), GREY), line(to, points("recall"), BLUE), marker(to, slider.valueAsNumber)],
   });
+  Object.assign(slider.style, curves.sliderStyle);
 
   function describe() {
     const { recall, precision, share } = effect(slider.valueAsNumber);

@@ -75,7 +75,7 @@ async function replay(path, decision) {
     const include = ["contributions", hasWish && "reasons", hasWish && version.classes && "counterfactuals"];
     explanation = (await get(path, { include: include.filter(Boolean) })).explanation;
   }
-  const tree = new TreeView(version, nodes, 6);
+  const tree = new TreeView(version, nodes, { ends: 6 });
   tree.light(explanation.leaf);
   const lack = (name) => {
     if (!hasWish) return "This version names no favourable outcome.";

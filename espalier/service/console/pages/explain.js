@@ -13,7 +13,7 @@ const lastWishes = new Map(); // By model, so that the choice outlives a change 
 
 export async function explainTab({ version, nodes: load }) {
   const nodes = await load();
-  const [tree, fields, wish] = [new TreeView(version, nodes, 6), rowForm(version), wishForm(version, again)];
+  const [tree, fields, wish] = [new TreeView(version, nodes, { ends: 6 }), rowForm(version), wishForm(version, again)];
   const result = fill(slot(), empty("Type or paste a row, and its path will light up in the tree."));
   const [pasting, recording] = [slot(), slot()];
   const subject = input({ placeholder: "Such as a case number" });
@@ -33,10 +33,17 @@ export async function explainTab({ version, nodes: load }) {
     explain();
   }
 
+  async function explainAndShow() {
+    await explain();
+    result.querySelector(".verdict, .problem")?.scrollIntoView({ block: "nearest" });
+  }
+
   function explain() {
-    attempt(result, "Explaining", async (progress) => {
-      tree.light(null);
-      const answer = await post("explain", request());
+    return attempt(result, "Explaining", async (progress) => {
+      const answer = await post("explain", request()).catch((problem) => {
+        if (progress.isWanted()) tree.light(null);
+        throw problem;
+      });
       if (!progress.isWanted()) return null;
       const [explanation] = answer.explanations;
       lastRows.set(version.model, fields.values());
@@ -46,6 +53,8 @@ export async function explainTab({ version, nodes: load }) {
     });
   }
 
+  const useTypical = () => attempt(pasting, "Finding a typical row", async () =>
+    explainWith(await typicalRow(version, nodes)));
   const paste = (text) => attempt(pasting, "Reading the row", async () => {
     if (!text.trim()) return note("Paste a row first.");
     const absent = await fields.paste(text);
@@ -75,9 +84,9 @@ export async function explainTab({ version, nodes: load }) {
     section("Row",
       field("Paste a row", pasted),
       row(button("Read it", () => paste(pasted.value)),
-        button("Use a typical row", () => explainWith(typicalRow(version, nodes)))),
+        button("Use a typical row", useTypical)),
       pasting,
-      form(explain, fields.element, wish.element, row(submit("Explain"))),
+      form(explainAndShow, fields.element, wish.element, row(submit("Explain"))),
       folded("Record this decision", form(record, field("Subject", subject), row(html("button", {}, "Record"))), recording)),
     html("div", {}, tree.element, html("div", { "aria-live": "polite" }, result)));
 }

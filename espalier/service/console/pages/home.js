@@ -11,7 +11,7 @@ export function homePage() {
   const list = loaded("Listing models", async () => {
     const { models, warnings: notices } = await getAll("models", "models");
     for (const { model } of models) names.add(model);
-    if (!models.length) return [warnings(notices), empty("No models yet. Drop a file above to train the first.")];
+    if (!models.length) return [warnings(notices), empty("No models yet. The first one that you train will be listed here.")];
     return [warnings(notices), table(["Model", "Latest version", "Champion"], models.map(modelRow))];
   });
   return [html("h1", {}, "Train a decision tree"), upload(names), section("Models", list)];

@@ -61,7 +61,7 @@ function importanceBars({ importance, metric, correlated }) {
   return [
     note(`How much the held-out ${metricName(metric)} rises when a feature is shuffled, with its spread.`),
     bars(importance.slice(0, MOST_FEATURES).map(entry)),
-    importance.length > MOST_FEATURES && note(`${importance.length - MOST_FEATURES} more matter less.`),
+    importance.length > MOST_FEATURES && note(`These are the first ${MOST_FEATURES} of ${importance.length} features.`),
     pairs.length > 0 && note(`These move together, and share their credit: ${pairs.join("; ")}.`),
   ];
 }

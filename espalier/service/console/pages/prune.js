@@ -10,10 +10,11 @@ import { go, versionLink } from "../routes.js";
 import { cutoffChoice } from "./cutoff.js";
 import { diagnosis } from "./diagnosis.js";
 
-const STOPS = 120;
+const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
 
 export async function pruneTab({ version, nodes }) {
-  const tree = new TreeView(version, await nodes());
+  // Here the shape matters more than the words, so more is shown, and smaller.
+  const tree = new TreeView(version, await nodes(), { ends: 48, least: 0.4 });
   const hasTwoClasses = !Array.isArray(version.target) && version.classes?.length === 2;
   const size = loaded("Scoring each size", async (progress) =>
     sizeChoice(version, await curveOf(version, progress), tree));
@@ -38,13 +39,6 @@ async function curveOf(version, progress) {
   }
 }
 
-/** The plot's axis is logarithmic, so the slider's stops thin out in the same way. */
-function thinned(steps, wanted) {
-  const stop = (step) => Math.round((STOPS * Math.log(step.leaves)) / Math.log(steps.at(-1).leaves));
-  return steps.filter((step, at) =>
-    wanted.includes(step) || !steps[at + 1] || stop(step) !== stop(steps[at + 1]));
-}
-
 function curvePlot(steps, metric, chosen) {
   const shifted = (by) => steps.map((step) =>
     [step.leaves, metric ? step.error + by * step.standard_error : step.total_cost]);
@@ -63,43 +57,62 @@ function curvePlot(steps, metric, chosen) {
   });
 }
 
-function sizeChoice(version, { cost, metric, lack, steps: all }, tree) {
-  if (all.length === 1) return note("This tree has only one size, so there is nothing to prune.");
-  const best = metric && all.reduce((least, step) => (step.error < least.error ? step : least));
-  const simplest = metric && all.find((step) => step.error <= best.error + best.standard_error);
-  const own = all.findLast((step) => step.leaves <= version.leaves);
-  const steps = thinned(all, [best, simplest, own]);
-  const slider = input({ type: "range", max: steps.length - 1, value: steps.indexOf(own), oninput: move });
-  const chosen = () => steps[slider.valueAsNumber];
-  const curve = curvePlot(steps, metric, () => slider.valueAsNumber);
+/** It runs along the plot's logarithmic axis and snaps to a step. An arrow key moves one step. */
+function stepSlider(steps, chosen, choose) {
+  const at = (step) => Math.log(step.leaves) / Math.log(steps.at(-1).leaves);
+  const miss = (step) => Math.abs(at(step) - slider.valueAsNumber);
+  const slider = input({
+    type: "range",
+    max: 1,
+    step: "any",
+    oninput: () => choose(steps.reduce((near, step) => (miss(step) < miss(near) ? step : near))),
+    onkeydown: (event) => {
+      if (!KEY_STEPS[event.key]) return;
+      event.preventDefault();
+      choose(steps[steps.indexOf(chosen()) + KEY_STEPS[event.key]] ?? chosen());
+    },
+  });
+  const update = () => {
+    slider.value = at(chosen());
+    slider.setAttribute("aria-valuetext", leaves(chosen().leaves));
+  };
+  return Object.assign(slider, { update });
+}
+
+function sizeChoice(version, { cost, metric, lack, steps }, tree) {
+  if (steps.length === 1) return note("This tree has only one size, so there is nothing to prune.");
+  const best = metric && steps.reduce((least, step) => (step.error < least.error ? step : least));
+  const simplest = metric && steps.find((step) => step.error <= best.error + best.standard_error);
+  let step = steps.findLast((each) => each.leaves <= version.leaves);
+  const slider = stepSlider(steps, () => step, choose);
+  const curve = curvePlot(steps, metric, () => steps.indexOf(step));
   const [reading, status, trouble] = [html("p", { class: "reading" }), slot(), slot()];
-  const follow = follower(version, cost, chosen, tree, trouble);
+  const follow = follower(version, cost, () => step, tree, trouble);
+  Object.assign(slider.style, curve.sliderStyle);
 
   function describe() {
-    const step = chosen();
-    slider.setAttribute("aria-valuetext", leaves(step.leaves));
+    slider.update();
     fill(reading, html("b", {}, leaves(step.leaves)),
       metric && `, ${metricName(metric)} ${figure(step.error, 3)} ± ${figure(step.standard_error, 2)}`);
   }
 
-  function move() {
+  function choose(wanted) {
+    const hasMoved = wanted !== step;
+    step = wanted;
     describe();
     curve.redraw();
-    follow();
+    if (hasMoved) follow();
   }
 
-  const jump = (label, step) => button(label, () => {
-    slider.value = steps.indexOf(step);
-    move();
-  });
+  const jump = (label, to) => button(label, () => choose(to));
   const save = () => attemptOnce(status, "Pruning", async (progress) => {
-    const json = { model: version.model, version: version.version, alpha: chosen().alpha, cost };
+    const json = { model: version.model, version: version.version, alpha: step.alpha, cost };
     const made = await runJob("prune", { json }, progress);
     go(versionLink(made, "prune"), `Saved as version ${made.version}, with ${leaves(made.leaves)}.`, status);
   });
 
   describe();
-  if (own.leaves !== version.leaves) follow(); // A tree pruned by hand may lie off the path.
+  if (step.leaves !== version.leaves) follow(); // A tree pruned by hand may lie off the path.
   return [
     note(metric
       ? "Lower is better. The band is one standard error either way."

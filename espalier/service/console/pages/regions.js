@@ -12,17 +12,20 @@ import { asDay, asNumber, typicalRow } from "../rows/typical.js";
 const CELLS = 60;
 const MOST_LEVELS = 24;
 
+/** A number that the tree uses makes a better first picture than a category. */
+const worth = ({ importance, range }) => importance + (importance && range ? 1 : 0);
+
 export function regions(version, nodes) {
   const usable = version.features.filter(({ levels, range }) => levels || range)
-    .sort((a, b) => b.importance - a.importance);
+    .sort((a, b) => worth(b) - worth(a));
   if (usable.length < 2) return empty("Regions need two features, and this model has fewer.");
   const [across, up] = [0, 1].map((at) => select(usable.map(({ name }) => name), usable[at].name));
   const typed = lastRows.get(version.model);
-  const others = select([typed && ["typed", "The row last explained"], ["typical", "Typical values"]].filter(Boolean));
+  const others = select([typed && ["typed", "Your last row"], ["typical", "Typical values"]].filter(Boolean));
   const result = slot();
   const draw = () => attempt(result, "Scoring the grid", async () => {
     if (across.value === up.value) return empty("Choose two different features.");
-    const held = others.value === "typed" ? typed : typicalRow(version, nodes);
+    const held = others.value === "typed" ? typed : await typicalRow(version, nodes);
     return regionPlot(version, nodes, usable[across.selectedIndex], usable[up.selectedIndex], held);
   });
   return [

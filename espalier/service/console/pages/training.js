@@ -56,7 +56,7 @@ export function trainingForm(dataset, fileName, modelNames) {
     pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}",
     title: "Up to 64 letters, digits, dots, dashes and underscores",
   });
-  const [prune, keep] = [1, 2].map(() => input({ type: "checkbox", checked: true }));
+  const [prune, ids] = [true, false].map((checked) => input({ type: "checkbox", checked }));
   const [more, spelling, status] = [settings(names), spellings(), slot()];
   const isUnclear = dataset.warnings.some(({ code }) => code === "ambiguous_spelling");
 
@@ -67,8 +67,7 @@ export function trainingForm(dataset, fileName, modelNames) {
       dataset: dataset.dataset,
       target: target.value,
       prune: prune.checked,
-      keep_data: keep.checked,
-      ...columns.options(target.value, [chosen.weight, chosen.group]),
+      ...columns.options(target.value, [chosen.weight, chosen.group], ids.checked),
       ...chosen,
     };
     const version = await runJob("train", { json }, progress);
@@ -88,7 +87,7 @@ export function trainingForm(dataset, fileName, modelNames) {
       field("Model name", model, "An existing name gets a new version."),
       ticked("Prune by cross-validation", prune),
       folded("More options", fieldsOf(isUnclear ? more : [...more, ...spelling]),
-        ticked("Link the table to the model, for pruning and plots", keep)),
+        ticked("Use columns that look like ids", ids)),
       row(submit("Train")),
       status)));
 }

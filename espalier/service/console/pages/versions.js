@@ -7,6 +7,7 @@ import { count, figure, percent, time } from "../format.js";
 import { go, versionLink } from "../routes.js";
 
 const MOST_LISTED = 50;
+const API_LIMIT = 1000; // Of each list in a diff.
 
 export async function versionsTab({ version, history }) {
   const { model } = version;
@@ -39,7 +40,7 @@ export async function versionsTab({ version, history }) {
         ? `Callers that name no version get the champion, version ${champion}.`
         : "There is no champion. Promote a version to fix what callers get."),
       table(["Version", "Serve", "#Leaves", "#Depth", "#Made from", "Created"], history.versions.map(versionRow).reverse()),
-      row(field("Note for the next move", why), moves.length > 1 && button("Roll back", rollBack)),
+      row(field("Note on a move", why), moves.length > 1 && button("Roll back", rollBack)),
       status,
       moves.length > 0 && folded("History of the champion",
         table(["Time", "Action", "#From", "#To", "By", "Note"], moves.map(moveRow).reverse()))),
@@ -62,6 +63,7 @@ function diffView({ options, rules, outcomes, warnings: notices }) {
   const listing = (title, headings, entries, cells) => entries.length > 0 && folded(title,
     table(headings, entries.slice(0, MOST_LISTED).map(cells)),
     entries.length > MOST_LISTED && note(`These are the first ${MOST_LISTED}. The API lists more.`));
+  const size = ({ length }) => count(length) + (length >= API_LIMIT ? "+" : "");
   const ruleRow = ({ rule, support }) => [rule, count(support)];
   const withShares = ({ rule, probabilities }) =>
     [rule, probabilities && ` (${probabilities.flat().slice(0, 6).map((each) => percent(each)).join(", ")})`];
@@ -74,11 +76,11 @@ function diffView({ options, rules, outcomes, warnings: notices }) {
     listing("Rules removed", ["Rule", "#Rows"], rules.removed, ruleRow),
     listing("Rules changed", ["From", "To"], rules.changed, ({ from, to }) => [withShares(from), withShares(to)]),
   ].filter(Boolean);
-  for (const list of lists.slice(0, 2)) list.open = true;
+  for (const list of lists.slice(0, Object.keys(options).length ? 2 : 1)) list.open = true;
   return [
     headline([
       outcomes && [`of ${count(outcomes.rows)} rows change outcome`, count(outcomes.changed)],
-      ...["added", "removed", "changed"].map((name) => [`rules ${name}`, count(rules[name].length)]),
+      ...["added", "removed", "changed"].map((name) => [`rules ${name}`, size(rules[name])]),
       ["rules unchanged", count(rules.unchanged)],
     ]),
     warnings(notices),

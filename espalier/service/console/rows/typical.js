@@ -1,11 +1,17 @@
 // A middling row. The API gives no medians, but a tree's splits fall where its rows are.
 
+import { get, versionPath } from "../api.js";
+
+const MOST_ROWS = 50_000; // Beyond this the grown tree is too large to fetch for the purpose.
+
 export const asNumber = (feature, value) =>
   feature.type === "date" ? Date.parse(/T[\d:.]+$/.test(value) ? `${value}Z` : value) : value;
 
 export const asDay = (milliseconds) => new Date(milliseconds).toISOString().slice(0, 10);
 
-export function typicalRow(version, nodes) {
+export async function typicalRow(version, ownNodes) {
+  const wantsGrown = version.pruning && version.rows <= MOST_ROWS;
+  const nodes = wantsGrown ? (await get(`${versionPath(version)}/tree`, { alpha: 0 })).nodes : ownNodes;
   const samples = new Map(nodes.map((node) => [node.id, node.samples]));
   const splits = new Map(version.features.map(({ name }) => [name, []]));
   for (const node of nodes) splits.get(node.feature)?.push(node);

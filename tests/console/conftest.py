@@ -1,0 +1,87 @@
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.programs import program
+from tests.server import PENGUINS
+
+_PATIENCE = 120_000
+# Chromium logs every answer that is not a success.
+_REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of (\d+)")
+
+
+class Console:
+    """A page, driven by the names that a reader sees. `refusals` are the statuses it may meet."""
+
+    def __init__(self, page):
+        self.page, self.faults, self.refusals, self.urls = page, [], set(), []
+        page.set_default_timeout(_PATIENCE)
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("console", self._hear)
+        page.on("request", lambda request: self.urls.append(request.url))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.add_init_script(
+            "addEventListener('securitypolicyviolation', (e) => console.error(e.violatedDirective))"
+        )
+
+    def _hear(self, message):
+        refusal = _REFUSAL.match(message.text)
+        if message.type == "error" and not (refusal and int(refusal[1]) in self.refusals):
+            self.faults.append(message.text)
+
+    def open(self, server, model=None, tab="tree"):
+        self.page.goto(f"{server.url}/#/models/{model}/latest/{tab}" if model else server.url)
+
+    def __call__(self, selector):
+        return self.page.locator(selector)
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def plot(self, name):
+        return self.page.get_by_role("img", name=name)
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+
+    def follow(self, name):
+        self.page.get_by_role("link", name=name, exact=True).click()
+
+    def says(self, words):
+        expect(self("main")).to_contain_text(words)
+
+    def choose_file(self, name, content):
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+        self("input[type=file]").set_input_files(file)
+
+    def train(self, model, target):
+        self.field("Target").select_option(target)
+        self.field("Model name").fill(model)
+        self.press("Train")
+        self.says("Version 1 is trained")
+
+    def node_ids(self, selector=".node"):
+        return self(selector).evaluate_all("(all) => all.map((each) => Number(each.dataset.node))")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright runs an event loop in this thread, which must not outlast these tests."""
+    chromium = program("chromium")
+    expect.set_options(timeout=_PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def console(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        yield (driven := Console(context.new_page()))
+    assert driven.faults == []
+
+
+@pytest.fixture
+def penguins(api):
+    api.train(PENGUINS, target="species", prune=True, folds=5)
+    return api
