@@ -58,7 +58,7 @@ export const post = (path, json) => call("POST", path, { json });
 /** Every page of a list, joined under `name`. */
 export async function getAll(path, name) {
   const whole = await get(path, { limit: 1000 });
-  for (let page = whole; page.next !== null; ) {
+  for (let page = whole; page.next !== null;) {
     page = await get(path, { limit: 1000, after: page.next });
     whole[name].push(...page[name]);
   }

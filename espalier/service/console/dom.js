@@ -39,7 +39,14 @@ export function form(act, ...parts) {
     event.preventDefault();
     act();
   };
-  return html("form", { onsubmit }, parts);
+  const made = html("form", { onsubmit }, parts);
+  // The browser cannot point at a wrong field that is folded away.
+  made.addEventListener(
+    "invalid",
+    ({ target }) => target.closest("details")?.setAttribute("open", ""),
+    true,
+  );
+  return made;
 }
 
 let fields = 0;
@@ -47,10 +54,13 @@ let fields = 0;
 export function field(label, control, hint) {
   control.id = `field-${++fields}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return html("div", { class: "field" },
+  return html(
+    "div",
+    { class: "field" },
     html("label", { for: control.id }, label),
     control,
-    hint && html("small", { id: `${control.id}-hint` }, hint));
+    hint && html("small", { id: `${control.id}-hint` }, hint),
+  );
 }
 
 export const ticked = (label, box) => html("label", { class: "ticked" }, box, label);
@@ -69,15 +79,26 @@ export function select(choices, chosen, attributes) {
 export function table(headings, rows) {
   const kinds = headings.map((heading) => ({ class: heading.startsWith("#") && "number" }));
   const heads = headings.map((heading, at) => html("th", kinds[at], heading.replace(/^#/, "")));
-  const line = (cells) => html("tr", {}, cells.map((cell, at) => html("td", kinds[at], cell)));
-  return html("div", { class: "scrolls" },
-    html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, rows.map(line))));
+  const line = (cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell, at) => html("td", kinds[at], cell)),
+    );
+  return html(
+    "div",
+    { class: "scrolls" },
+    html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, rows.map(line))),
+  );
 }
 
 /** Large figures, each a label and a value. */
 export const headline = (figures) =>
-  html("div", { class: "headline" },
-    figures.filter(Boolean).map(([label, value]) => html("div", {}, html("b", {}, value), label)));
+  html(
+    "div",
+    { class: "headline" },
+    figures.filter(Boolean).map(([label, value]) => html("div", {}, html("b", {}, value), label)),
+  );
 
 export function saveFile(blob, name) {
   const href = URL.createObjectURL(blob);

@@ -5,7 +5,8 @@ import { counted } from "./format.js";
 import { askForKey } from "./key.js";
 
 const STAGES = { read: "reading the table", fit: "growing", validate: "validating" };
-const NOT_KEPT = "This needs the training table, which the server does not hold. Train again from the file.";
+const NOT_KEPT =
+  "This needs the training table, which the server does not hold. Train again from the file.";
 const running = new WeakMap();
 
 export const slot = () => html("div", { class: "slot" });
@@ -33,7 +34,8 @@ export async function attempt(place, label, work) {
   running.set(place, progress);
   fill(place, html("div", { class: "working" }, bar, words, cancel));
   const outcome = await work(progress).catch((error) =>
-    problemBox(error, () => attempt(place, label, work)));
+    problemBox(error, () => attempt(place, label, work)),
+  );
   if (!progress.isWanted()) return;
   running.delete(place);
   fill(place, outcome);
@@ -57,12 +59,22 @@ export function problemBox(error, retry) {
   const more = (error.errors ?? []).filter(({ message }) => !error.message.includes(message));
   const changeKey = async () => (await askForKey(error.message)) && retry();
   const needsKey = ["unauthenticated", "forbidden"].includes(error.code);
-  const mayPass = /unreachable|gateway|unavailable|queue_full|interrupted|stopping/.test(error.code);
-  return html("div", { class: "problem", role: "alert" },
+  const mayPass = /unreachable|gateway|unavailable|queue_full|interrupted|stopping/.test(
+    error.code,
+  );
+  return html(
+    "div",
+    { class: "problem", role: "alert" },
     html("p", {}, error.message),
-    more.length > 1 && html("ul", {}, more.map(({ message }) => html("li", {}, message))),
+    more.length > 1 &&
+      html(
+        "ul",
+        {},
+        more.map(({ message }) => html("li", {}, message)),
+      ),
     needsKey && button("Use another key", changeKey),
-    mayPass && button("Try again", retry));
+    mayPass && button("Try again", retry),
+  );
 }
 
 export function warnings(notices) {

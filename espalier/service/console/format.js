@@ -13,6 +13,9 @@ export function figure(value, digits = 4) {
   if (typeof value !== "number") return String(value);
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e12)) return value.toExponential(2);
+  if (size >= 1e7) {
+    return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: digits });
+  }
   const precision = size >= 10 ** digits ? "maximumFractionDigits" : "maximumSignificantDigits";
   return value.toLocaleString("en", { [precision]: size >= 10 ** digits ? 0 : digits });
 }

@@ -29,13 +29,21 @@ export function askForKey(reason) {
       asking = null;
       resolve(dialog.returnValue === "given");
     };
-    const dialog = html("dialog", { onclose, "aria-label": "Enter your key" },
-      form(keep,
+    const dialog = html(
+      "dialog",
+      { onclose, "aria-label": "Enter your key" },
+      form(
+        keep,
         html("h2", {}, "Enter your key"),
         html("p", {}, reason),
         field("Key", secret),
         note("Whoever runs the server gives out keys. Yours is kept until this tab closes."),
-        row(submit("Continue"), button("Cancel", () => dialog.close()))));
+        row(
+          submit("Continue"),
+          button("Cancel", () => dialog.close()),
+        ),
+      ),
+    );
     document.body.append(dialog);
     dialog.showModal();
   });

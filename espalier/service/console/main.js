@@ -20,7 +20,11 @@ function show() {
   const parts = location.hash.split("/").slice(1);
   const message = takeMessage();
   document.title = [parts[1] ?? parts[0], "Espalier"].filter(Boolean).join(" · ");
-  fill(main, message && done(message), loaded("Loading", () => pageAt(parts)));
+  fill(
+    main,
+    message && done(message),
+    loaded("Loading", () => pageAt(parts)),
+  );
 }
 
 addEventListener("hashchange", () => {

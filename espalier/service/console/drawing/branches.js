@@ -2,7 +2,7 @@
 
 import { figure } from "../format.js";
 
-export const BOX = { width: 184, height: 56, across: 26, down: 9 };
+export const BOX = { width: 200, height: 56, across: 26, down: 9 };
 
 /** By id. The API lists parents before their children. */
 export function link(nodes) {
@@ -10,7 +10,8 @@ export function link(nodes) {
   for (const node of byId.values()) {
     if (node.left === null) continue;
     node.children = ["left", "right"].map((side) =>
-      Object.assign(byId.get(node[side]), { parent: node, side, depth: node.depth + 1 }));
+      Object.assign(byId.get(node[side]), { parent: node, side, depth: node.depth + 1 }),
+    );
   }
   for (const node of [...byId.values()].reverse()) {
     node.leaves = node.children.reduce((sum, child) => sum + child.leaves, 0) || 1;
@@ -46,7 +47,12 @@ export function testOf(split, side, features, isExact = false) {
 export function fullest(byId, ends) {
   const splits = [...byId.values()].filter((node) => node.children.length);
   // The sort is stable and no child is fuller than its parent, so parents come first.
-  return new Set(splits.sort((a, b) => b.samples - a.samples).slice(0, ends - 1).map((n) => n.id));
+  return new Set(
+    splits
+      .sort((a, b) => b.samples - a.samples)
+      .slice(0, ends - 1)
+      .map((n) => n.id),
+  );
 }
 
 /**
@@ -55,7 +61,7 @@ export function fullest(byId, ends) {
  */
 export function arrange(root, open) {
   const visible = [];
-  for (const waiting = [root]; waiting.length; ) {
+  for (const waiting = [root]; waiting.length;) {
     const node = waiting.pop();
     visible.push(node);
     if (open.has(node.id)) waiting.push(node.children[1], node.children[0]);

@@ -15,12 +15,18 @@ function mixOf(node, outcome) {
 }
 
 function mixBar(node, outcome) {
-  const part = (share, background) => html("i", { style: { width: `${100 * share}%`, background } });
+  const part = (share, background) =>
+    html("i", { style: { width: `${100 * share}%`, background } });
   const value = outcome.own(node.prediction);
-  return html("span", { class: "mix" },
+  return html(
+    "span",
+    { class: "mix" },
     outcome.classes
-      ? mixOf(node, outcome).map(([label, rows]) => part(rows / node.samples, outcome.colour(label)))
-      : part(0.04 + 0.96 * outcome.share(value), outcome.colour(value)));
+      ? mixOf(node, outcome).map(([label, rows]) =>
+          part(rows / node.samples, outcome.colour(label)),
+        )
+      : part(0.04 + 0.96 * outcome.share(value), outcome.colour(value)),
+  );
 }
 
 export function nodeFace(node, outcome, features) {
@@ -28,35 +34,57 @@ export function nodeFace(node, outcome, features) {
   const share = outcome.classes && outcome.own(node.value)[outcome.classes.indexOf(prediction)];
   const test = node.parent && testOf(node.parent, node.side, features);
   return [
-    html("span", { class: node.parent?.levels ? "test levels" : "test", title: test && `${node.parent.feature} ${test}` },
-      html("span", {}, node.parent?.feature ?? "All rows"), " ", test && html("b", {}, test)),
-    html("span", { class: "holds" },
-      html("b", {}, outcome.text(prediction)), " ",
-      outcome.classes && html("span", {}, percent(share)), " ",
-      html("span", { class: "support" }, counted(node.samples, "row"))),
+    html(
+      "span",
+      {
+        class: node.parent?.levels ? "test levels" : "test",
+        title: test && `${node.parent.feature} ${test}`,
+      },
+      html("span", {}, node.parent?.feature ?? "All rows"),
+      " ",
+      test && html("b", {}, test),
+    ),
+    html(
+      "span",
+      { class: "holds" },
+      html("b", {}, outcome.text(prediction)),
+      " ",
+      outcome.classes && html("span", {}, percent(share)),
+      " ",
+      html("span", { class: "support" }, counted(node.samples, "row")),
+    ),
     mixBar(node, outcome),
   ];
 }
 
 export function nodeDetails(node, outcome, features) {
   const [root, ...steps] = lineage(node);
-  const tests = steps.map(({ parent, side }) =>
-    `${parent.feature} ${testOf(parent, side, features, true)}`);
+  const tests = steps.map(
+    ({ parent, side }) => `${parent.feature} ${testOf(parent, side, features, true)}`,
+  );
   const classKey = ([label, rows]) => swatch(outcome.colour(label), `${label}: ${count(rows)}`);
   return [
-    html("p", {},
-      html("b", {}, node.children.length ? `Node ${node.id}, above ${leaves(node.leaves)}` : `Leaf ${node.id}`),
+    html(
+      "p",
+      {},
+      html(
+        "b",
+        {},
+        node.children.length ? `Node ${node.id}, above ${leaves(node.leaves)}` : `Leaf ${node.id}`,
+      ),
       ` holds ${counted(node.samples, "training row")} (${percent(node.samples / root.samples, 1)})`,
       ` and predicts ${outcome.text(outcome.own(node.prediction))}. `,
-      outcome.classes && mixOf(node, outcome).map(classKey)),
+      outcome.classes && mixOf(node, outcome).map(classKey),
+    ),
     tests.length > 0 && html("p", {}, `Reached when ${tests.join(", and ")}.`),
     node.children.length > 0 && note(gapsAt(node, features)),
   ];
 }
 
 function gapsAt(split, features) {
-  const standIns = split.surrogates.map(({ feature, agreement }) =>
-    `${feature} (agrees on ${figure(100 * agreement, 3)}%)`);
+  const standIns = split.surrogates.map(
+    ({ feature, agreement }) => `${feature} (agrees on ${figure(100 * agreement, 3)}%)`,
+  );
   const placed = standIns.length ? `is placed by ${standIns.join(", then ")}, or else ` : "";
   const branch = testOf(split, split.missing, features, true);
   return `A row with no ${split.feature} ${placed}takes the branch “${branch}”.`;

@@ -4,7 +4,16 @@ import { html } from "../dom.js";
 import { figure } from "../format.js";
 
 // The first six can be told apart with the common kinds of colour blindness.
-const PALETTE = ["#2b7bb0", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#6b5b95", "#8a8f3a"];
+const PALETTE = [
+  "#2b7bb0",
+  "#e69f00",
+  "#009e73",
+  "#cc79a7",
+  "#d55e00",
+  "#56b4e9",
+  "#6b5b95",
+  "#8a8f3a",
+];
 const MOST_KEYS = 16;
 
 export const swatch = (background, ...label) =>
@@ -19,7 +28,8 @@ export function outcomeOf(version, nodes, position = 0) {
 
 function ofClasses(classes) {
   const colours = new Map(
-    classes.map((label, at) => [label, PALETTE[at] ?? `hsl(${(at * 137.5) % 360} 50% 52%)`]));
+    classes.map((label, at) => [label, PALETTE[at] ?? `hsl(${(at * 137.5) % 360} 50% 52%)`]),
+  );
   const legend = (shown = classes) => [
     shown.slice(0, MOST_KEYS).map((label) => swatch(colours.get(label), String(label))),
     shown.length > MOST_KEYS && `and ${shown.length - MOST_KEYS} more`,

@@ -15,7 +15,9 @@ export function linearAxis(title, low, high, { label = figure, isWhole = false }
   const at = (value) => (value - low) / (high - low);
   const first = Math.ceil(low / step);
   const values = Array.from({ length: 7 }, (_, index) => (first + index) * step);
-  const ticks = values.filter((value) => at(value) < 1.001).map((value) => [at(value), label(value)]);
+  const ticks = values
+    .filter((value) => at(value) < 1.001)
+    .map((value) => [at(value), label(value)]);
   return { title, at, ticks };
 }
 
@@ -47,16 +49,26 @@ export function plot({ title, x, y, marks, height = 240 }) {
     const up = (share) => bottom - share * (bottom - top);
     const room = 7 * Math.max(1, ...x.ticks.map(([, label]) => label.length)) + 6;
     const every = Math.ceil((room * x.ticks.length) / (right - left));
-    const text = (attributes, words) => svg("text", { "text-anchor": "middle", ...attributes }, words);
-    fill(element, svg("svg", { width: element.clientWidth, height, role: "img", "aria-label": title },
-      y.ticks.map(([share, label]) => [
-        svg("path", { class: "grid", d: `M${left} ${up(share)}H${right}` }),
-        text({ x: left - 6, y: up(share) + 4, "text-anchor": "end" }, label),
-      ]),
-      x.ticks.map(([share, label], at) => at % every === 0 && text({ x: across(share), y: bottom + 16 }, label)),
-      text({ class: "title", x: across(0.5), y: height - 4 }, x.title),
-      text({ class: "title", transform: `translate(11 ${up(0.5)}) rotate(-90)` }, y.title),
-      marks({ x: (value) => across(x.at(value)), y: (value) => up(y.at(value)), across, up })));
+    const text = (attributes, words) =>
+      svg("text", { "text-anchor": "middle", ...attributes }, words);
+    fill(
+      element,
+      svg(
+        "svg",
+        { width: element.clientWidth, height, role: "img", "aria-label": title },
+        y.ticks.map(([share, label]) => [
+          svg("path", { class: "grid", d: `M${left} ${up(share)}H${right}` }),
+          text({ x: left - 6, y: up(share) + 4, "text-anchor": "end" }, label),
+        ]),
+        x.ticks.map(
+          ([share, label], at) =>
+            at % every === 0 && text({ x: across(share), y: bottom + 16 }, label),
+        ),
+        text({ class: "title", x: across(0.5), y: height - 4 }, x.title),
+        text({ class: "title", transform: `translate(11 ${up(0.5)}) rotate(-90)` }, y.title),
+        marks({ x: (value) => across(x.at(value)), y: (value) => up(y.at(value)), across, up }),
+      ),
+    );
   }
 
   new ResizeObserver(redraw).observe(element);
@@ -76,7 +88,11 @@ export const dot = (to, [x, y], colour, r = 3) =>
 export const marker = (to, x) =>
   svg("path", { class: "marker", d: `M${to.x(x)} ${to.up(0)}V${to.up(1)}` });
 export const legend = (...keys) =>
-  html("div", { class: "legend" }, keys.map(([colour, label]) => swatch(colour, label)));
+  html(
+    "div",
+    { class: "legend" },
+    keys.map(([colour, label]) => swatch(colour, label)),
+  );
 
 /** Each entry has `label`, `value`, `text`, and perhaps a `spread` and a `remark`. */
 export function bars(entries, most) {
@@ -84,12 +100,26 @@ export function bars(entries, most) {
   const high = most ?? Math.max(0, ...entries.map(({ value, spread = 0 }) => value + spread));
   const at = (value) => (100 * (Math.max(low, value) - low)) / (high - low || 1);
   const span = (from, to) => ({ left: `${at(from)}%`, width: `${at(to) - at(from)}%` });
-  return html("ul", { class: "bars" }, entries.map(({ label, value, text, spread, remark }) =>
-    html("li", {},
-      html("span", { class: "label", title: label }, label),
-      html("span", { class: "track" },
-        html("i", { class: value < 0 && "against", style: span(Math.min(0, value), Math.max(0, value)) }),
-        spread > 0 && html("i", { class: "spread", style: span(value - spread, value + spread) })),
-      html("span", { class: "number" }, text),
-      remark && html("small", {}, remark))));
+  return html(
+    "ul",
+    { class: "bars" },
+    entries.map(({ label, value, text, spread, remark }) =>
+      html(
+        "li",
+        {},
+        html("span", { class: "label", title: label }, label),
+        html(
+          "span",
+          { class: "track" },
+          html("i", {
+            class: value < 0 && "against",
+            style: span(Math.min(0, value), Math.max(0, value)),
+          }),
+          spread > 0 && html("i", { class: "spread", style: span(value - spread, value + spread) }),
+        ),
+        html("span", { class: "number" }, text),
+        remark && html("small", {}, remark),
+      ),
+    ),
+  );
 }

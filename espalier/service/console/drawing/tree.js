@@ -1,17 +1,27 @@
 // The tree, from left to right. Each box says which branch leads to it, so edges need no labels.
 
 import { button, fill, html, note, select, svg } from "../dom.js";
-import { count, leaves } from "../format.js";
+import { leaves } from "../format.js";
 import { BOX, arrange, fullest, lineage, link } from "./branches.js";
 import { nodeDetails, nodeFace } from "./node.js";
 import { outcomeOf } from "./outcome.js";
 import { viewport } from "./viewport.js";
 
 const MOST_ENDS = 800; // More boxes make the page slow. Any node can still be opened by hand.
-const HINT = "Choose a box for its details. Arrow keys move through the tree, and Enter folds a branch.";
+const HINT =
+  "Choose a box for its details. Arrow keys move through the tree, and Enter folds a branch.";
 
 export class TreeView {
-  #version; #features; #nodes; #byId; #root; #open; #chosen; #outcome; #ends; #viewport;
+  #version;
+  #features;
+  #nodes;
+  #byId;
+  #root;
+  #open;
+  #chosen;
+  #outcome;
+  #ends;
+  #viewport;
   #target = 0;
   #lit = new Set();
   #boxes = new Map();
@@ -21,20 +31,28 @@ export class TreeView {
   #details = html("div", { class: "details", "aria-live": "polite" });
 
   /** It starts folded to about `ends` boxes, and shrinks to fit as far as the scale `least`. */
-  constructor(version, nodes, { ends = 12, least = 0.8 } = {}) {
+  constructor(version, nodes, { ends = 12, least = 0.75 } = {}) {
     this.#viewport = viewport(this.#drawing, least);
     this.#version = version;
     this.#ends = ends;
     this.#features = new Map(version.features.map((each) => [each.name, each]));
     this.#drawing.addEventListener("keydown", (event) => this.#onKey(event));
-    const tools = html("div", { class: "tools" },
+    const tools = html(
+      "div",
+      { class: "tools" },
       this.#shown,
       this.#targetChoice(),
       button("Fold", () => this.#unfoldTo(Math.ceil((this.#open.size + 1) / 2))),
       button("Unfold", () => this.#unfoldTo(2 * (this.#open.size + 1))),
-      this.#viewport.controls);
-    this.element = html("div", { class: "tree" },
-      html("div", { class: "toolbar" }, this.#legend, tools), this.#viewport.element, this.#details);
+      this.#viewport.controls,
+    );
+    this.element = html(
+      "div",
+      { class: "tree" },
+      html("div", { class: "toolbar" }, this.#legend, tools),
+      this.#viewport.element,
+      this.#details,
+    );
     this.show(nodes);
     this.#frameOnceLaidOut();
   }
@@ -74,7 +92,9 @@ export class TreeView {
       this.#target = event.target.selectedIndex;
       this.#draw();
     };
-    return Array.isArray(target) && select(target, target[0], { onchange, "aria-label": "Target shown" });
+    return (
+      Array.isArray(target) && select(target, target[0], { onchange, "aria-label": "Target shown" })
+    );
   }
 
   #unfoldTo(ends) {
@@ -92,12 +112,21 @@ export class TreeView {
     const height = Math.max(...visible.map(({ y }) => y)) + BOX.height;
     this.#boxes = new Map(visible.map((node) => [node, this.#box(node)]));
     this.#drawing.classList.toggle("has-path", this.#lit.size > 0);
-    fill(this.#drawing,
-      svg("svg", { width, height, "aria-hidden": "true" }, visible.slice(1).map((n) => this.#edge(n))),
-      [...this.#boxes.values()]);
+    fill(
+      this.#drawing,
+      svg(
+        "svg",
+        { width, height, "aria-hidden": "true" },
+        visible.slice(1).map((n) => this.#edge(n)),
+      ),
+      [...this.#boxes.values()],
+    );
     fill(this.#legend, html("b", {}, this.#outcome.name), this.#outcome.legend());
-    const [shown, all] = [visible.filter((node) => !node.children.length).length, this.#root.leaves];
-    fill(this.#shown, shown < all ? `${count(shown)} of ${leaves(all)} shown` : leaves(all));
+    fill(
+      this.#shown,
+      leaves(this.#root.leaves),
+      visible.length < this.#byId.size && ", some folded",
+    );
     this.#viewport.resize(width, height);
   }
 
@@ -112,19 +141,37 @@ export class TreeView {
   }
 
   #box(node) {
-    const [isSplit, isOpen, isLit] = [node.children.length > 0, this.#open.has(node.id), this.#lit.has(node.id)];
-    const fold = html("span", { class: "fold", "aria-hidden": "true" }, isOpen ? "−" : `+${node.leaves}`);
-    return html("div", {
-      class: `node ${isSplit ? "split" : "leaf"}${isLit ? " lit" : ""}`,
-      role: "treeitem",
-      tabindex: node === this.#chosen ? 0 : -1,
-      "data-node": node.id,
-      "aria-level": node.depth + 1,
-      "aria-expanded": isSplit && String(isOpen),
-      "aria-current": isLit && "true",
-      style: { left: `${node.x}px`, top: `${node.y}px`, width: `${BOX.width}px`, height: `${BOX.height}px` },
-      onclick: (event) => (event.target === fold ? this.#toggle(node) : this.#choose(node)),
-    }, nodeFace(node, this.#outcome, this.#features), isSplit && fold);
+    const [isSplit, isOpen, isLit] = [
+      node.children.length > 0,
+      this.#open.has(node.id),
+      this.#lit.has(node.id),
+    ];
+    const fold = html(
+      "span",
+      { class: "fold", "aria-hidden": "true" },
+      isOpen ? "−" : `+${node.leaves}`,
+    );
+    return html(
+      "div",
+      {
+        class: `node ${isSplit ? "split" : "leaf"}${isLit ? " lit" : ""}`,
+        role: "treeitem",
+        tabindex: node === this.#chosen ? 0 : -1,
+        "data-node": node.id,
+        "aria-level": node.depth + 1,
+        "aria-expanded": isSplit && String(isOpen),
+        "aria-current": isLit && "true",
+        style: {
+          left: `${node.x}px`,
+          top: `${node.y}px`,
+          width: `${BOX.width}px`,
+          height: `${BOX.height}px`,
+        },
+        onclick: (event) => (event.target === fold ? this.#toggle(node) : this.#choose(node)),
+      },
+      nodeFace(node, this.#outcome, this.#features),
+      isSplit && fold,
+    );
   }
 
   #choose(node) {

@@ -39,13 +39,24 @@ export function viewport(drawing, least) {
     element.scrollTo(x * scale - element.clientWidth / 2, y * scale - element.clientHeight / 2);
   }
 
-  element.addEventListener("wheel", (event) => {
-    if (!event.ctrlKey && !event.metaKey) return;
-    event.preventDefault();
-    zoom(scale * Math.exp(-event.deltaY / 400));
-  }, { passive: false });
-  element.addEventListener("pointermove", ({ buttons, pointerType, movementX, movementY }) => {
-    if (buttons === 1 && pointerType === "mouse") element.scrollBy(-movementX, -movementY);
+  element.addEventListener(
+    "wheel",
+    (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      zoom(scale * Math.exp(-event.deltaY / 400));
+    },
+    { passive: false },
+  );
+  let isDragging = false;
+  element.addEventListener("pointerdown", ({ target, pointerType, offsetX, offsetY }) => {
+    const isOnScrollbar =
+      target === element && (offsetX >= element.clientWidth || offsetY >= element.clientHeight);
+    isDragging = pointerType === "mouse" && !isOnScrollbar; // A finger scrolls it anyway.
+  });
+  element.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
+    isDragging &&= buttons === 1;
+    if (isDragging) element.scrollBy(-movementX, -movementY);
   });
 
   const controls = [

@@ -4,13 +4,25 @@ import { html, input, select, table } from "../dom.js";
 
 const TYPES = { number: "Number", date: "Date", category: "Category" };
 
-const listIn = (control) => control.value.split(";").map((each) => each.trim()).filter(Boolean);
+const listIn = (control) =>
+  control.value
+    .split(";")
+    .map((each) => each.trim())
+    .filter(Boolean);
 
 function column({ name, type }, notices) {
   const named = (label) => ({ "aria-label": `${label} ${name}` });
   const use = input({ type: "checkbox", checked: true, ...named("Use") });
-  const levels = input({ hidden: true, placeholder: "low; middle; high", ...named("Levels in order of") });
-  const choices = [["", TYPES[type] ?? "Unclear"], type !== "category" && ["category", "Category"], ["ordered", "Ordered category"]];
+  const levels = input({
+    hidden: true,
+    placeholder: "low; middle; high",
+    ...named("Levels in order of"),
+  });
+  const choices = [
+    ["", TYPES[type] ?? "Unclear"],
+    type !== "category" && ["category", "Category"],
+    ["ordered", "Ordered category"],
+  ];
   const onchange = () => {
     levels.hidden = kind.value !== "ordered";
     levels.required = !levels.hidden;
@@ -25,8 +37,15 @@ function column({ name, type }, notices) {
 
 export function columnTable(dataset) {
   const columns = dataset.columns.map((each) =>
-    column(each, dataset.warnings.filter((notice) => notice.column === each.name)));
-  const element = table(["Use", "Column", "Read as", "Also means missing"], columns.map((each) => each.cells));
+    column(
+      each,
+      dataset.warnings.filter((notice) => notice.column === each.name),
+    ),
+  );
+  const element = table(
+    ["Use", "Column", "Read as", "Also means missing"],
+    columns.map((each) => each.cells),
+  );
   element.classList.add("columns");
 
   function markTarget(target) {
@@ -42,8 +61,10 @@ export function columnTable(dataset) {
     const used = free.filter(({ use }) => use.checked);
     const names = (some) => some.map(({ name }) => name);
     const ofKind = (wanted) => used.filter(({ kind }) => kind.value === wanted);
-    const lists = (some, part) => Object.fromEntries(
-      some.map((each) => [each.name, listIn(each[part])]).filter(([, list]) => list.length));
+    const lists = (some, part) =>
+      Object.fromEntries(
+        some.map((each) => [each.name, listIn(each[part])]).filter(([, list]) => list.length),
+      );
     const asClasses = columns.find(({ name }) => name === target).kind.value !== "";
     return {
       // Only a list of features keeps a column that the server would leave out.

@@ -11,8 +11,10 @@ export async function cutoffChoice(version) {
   const path = `${versionPath(version)}/cutoffs`;
   const first = await get(path);
   const body = fill(slot(), cutoffSlider(version, first));
-  const onchange = ({ target }) => attempt(body, "Scoring each cutoff", async () =>
-    cutoffSlider(version, await get(path, { class: target.value })));
+  const onchange = ({ target }) =>
+    attempt(body, "Scoring each cutoff", async () =>
+      cutoffSlider(version, await get(path, { class: target.value })),
+    );
   return [field("Class to catch", select(version.classes, first.class, { onchange })), body];
 }
 
@@ -32,31 +34,48 @@ function cutoffSlider(version, { class: label, cutoffs }) {
     height: 180,
     x: linearAxis("Cutoff", 0, 1),
     y: linearAxis("Of held-out rows", 0, 1, shares),
-    marks: (to) => [line(to, points("precision"), GREY), line(to, points("recall"), BLUE), marker(to, slider.valueAsNumber)],
+    marks: (to) => [
+      line(to, points("precision"), GREY),
+      line(to, points("recall"), BLUE),
+      marker(to, slider.valueAsNumber),
+    ],
   });
   Object.assign(slider.style, curves.sliderStyle);
 
   function describe() {
     const { recall, precision, share } = effect(slider.valueAsNumber);
-    fill(reading, "From ", html("b", {}, figure(slider.valueAsNumber)),
+    fill(
+      reading,
+      "From ",
+      html("b", {}, figure(slider.valueAsNumber)),
       ` up, ${percent(share)} of rows are called ${label}. That catches ${percent(recall)} of those that are`,
-      precision === null ? "." : `, and is right ${percent(precision)} of the time.`);
+      precision === null ? "." : `, and is right ${percent(precision)} of the time.`,
+    );
     curves.redraw();
   }
 
-  const save = (cutoff, words) => attemptOnce(status, "Saving", async (progress) => {
-    const json = { model: version.model, version: version.version, cutoff };
-    const made = await runJob("revise", { json }, progress);
-    go(versionLink(made, "prune"), `Saved as version ${made.version}, with ${words}.`, status);
-  });
-  const keep = () => save({ [label]: slider.valueAsNumber }, `a cutoff of ${slider.value} for ${label}`);
+  const save = (cutoff, words) =>
+    attemptOnce(status, "Saving", async (progress) => {
+      const json = { model: version.model, version: version.version, cutoff };
+      const made = await runJob("revise", { json }, progress);
+      go(versionLink(made, "prune"), `Saved as version ${made.version}, with ${words}.`, status);
+    });
+  const keep = () =>
+    save({ [label]: slider.valueAsNumber }, `a cutoff of ${slider.value} for ${label}`);
 
   describe();
   return [
-    legend([BLUE, "Recall"], [GREY, "Precision"]), curves, field("Cutoff", slider), reading,
-    row(button("Save this cutoff as a version", keep, { class: "primary" }),
-      own !== undefined && button("Remove the cutoff", () => save(null, "no cutoff"))),
+    legend([BLUE, "Recall"], [GREY, "Precision"]),
+    curves,
+    field("Cutoff", slider),
+    reading,
+    row(
+      button("Save this cutoff as a version", keep, { class: "primary" }),
+      own !== undefined && button("Remove the cutoff", () => save(null, "no cutoff")),
+    ),
     status,
-    note(`These figures are for version ${version.version} as it is saved, so save a new size first.`),
+    note(
+      `These figures are for version ${version.version} as it is saved, so save a new size first.`,
+    ),
   ];
 }

@@ -6,6 +6,7 @@ const known = new Map();
 
 export async function diagnosis({ model, version }, progress) {
   const key = `${model}/${version}`;
-  if (!known.has(key)) known.set(key, await runJob("diagnose", { json: { model, version } }, progress));
+  if (!known.has(key))
+    known.set(key, await runJob("diagnose", { json: { model, version } }, progress));
   return known.get(key);
 }

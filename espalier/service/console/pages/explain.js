@@ -1,7 +1,22 @@
 // Trying a row: its path through the tree, and the account of its outcome.
 
 import { post, runJob } from "../api.js";
-import { button, empty, field, fill, folded, form, html, input, note, row, section, select, submit, ticked } from "../dom.js";
+import {
+  button,
+  empty,
+  field,
+  fill,
+  folded,
+  form,
+  html,
+  input,
+  note,
+  row,
+  section,
+  select,
+  submit,
+  ticked,
+} from "../dom.js";
 import { TreeView } from "../drawing/tree.js";
 import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
 import { go, versionLink } from "../routes.js";
@@ -13,8 +28,15 @@ const lastWishes = new Map(); // By model, so that the choice outlives a change 
 
 export async function explainTab({ version, nodes: load }) {
   const nodes = await load();
-  const [tree, fields, wish] = [new TreeView(version, nodes, { ends: 6 }), rowForm(version), wishForm(version, again)];
-  const result = fill(slot(), empty("Type or paste a row, and its path will light up in the tree."));
+  const [tree, fields, wish] = [
+    new TreeView(version, nodes, { ends: 6 }),
+    rowForm(version),
+    wishForm(version, again),
+  ];
+  const result = fill(
+    slot(),
+    empty("Type or paste a row, and its path will light up in the tree."),
+  );
   const [pasting, recording] = [slot(), slot()];
   const subject = input({ placeholder: "Such as a case number" });
   const request = (more) => ({
@@ -49,21 +71,29 @@ export async function explainTab({ version, nodes: load }) {
       lastRows.set(version.model, fields.values());
       tree.light(explanation.leaf);
       const onTry = (changes) => explainWith(Object.entries(changes));
-      return [explanationView(version, explanation, wish.lacks(answer), onTry), warnings(answer.warnings)];
+      return [
+        explanationView(version, explanation, wish.lacks(answer), onTry),
+        warnings(answer.warnings),
+      ];
     });
   }
 
-  const useTypical = () => attempt(pasting, "Finding a typical row", async () =>
-    explainWith(await typicalRow(version, nodes)));
-  const paste = (text) => attempt(pasting, "Reading the row", async () => {
-    if (!text.trim()) return note("Paste a row first.");
-    const absent = await fields.paste(text);
-    explain();
-    return absent.length > 0 && warnings([{ message: `Not in that row, so taken as missing: ${absent.join(", ")}.` }]);
-  });
+  const useTypical = () =>
+    attempt(pasting, "Finding a typical row", async () =>
+      explainWith(await typicalRow(version, nodes)),
+    );
+  const paste = (text) =>
+    attempt(pasting, "Reading the row", async () => {
+      if (!text.trim()) return note("Paste a row first.");
+      const absent = await fields.paste(text);
+      explain();
+      return (
+        absent.length > 0 &&
+        warnings([{ message: `Not in that row, so taken as missing: ${absent.join(", ")}.` }])
+      );
+    });
   const pasted = html("textarea", {
     rows: 2,
-    wrap: "off",
     placeholder: "Cells from a spreadsheet, or JSON",
     onpaste: (event) => {
       event.preventDefault();
@@ -71,47 +101,77 @@ export async function explainTab({ version, nodes: load }) {
       paste(pasted.value);
     },
   });
-  const record = () => attemptOnce(recording, "Recording", async () => {
-    let column = "subject";
-    while (fields.values().has(column)) column += "_";
-    const named = subject.value.trim() ? { ...request({ [column]: subject.value.trim() }), subject: column } : request();
-    const { decisions: [id] } = await post("explain", { ...named, record: true });
-    return html("p", { class: "done" }, "Recorded as ", html("a", { href: `#/decisions/${id}` }, id));
-  });
+  const record = () =>
+    attemptOnce(recording, "Recording", async () => {
+      let column = "subject";
+      while (fields.values().has(column)) column += "_";
+      const named = subject.value.trim()
+        ? { ...request({ [column]: subject.value.trim() }), subject: column }
+        : request();
+      const {
+        decisions: [id],
+      } = await post("explain", { ...named, record: true });
+      return html(
+        "p",
+        { class: "done" },
+        "Recorded as ",
+        html("a", { href: `#/decisions/${id}` }, id),
+      );
+    });
 
   if (lastRows.has(version.model)) explainWith(lastRows.get(version.model));
-  return html("div", { class: "beside narrow-first" },
-    section("Row",
+  return html(
+    "div",
+    { class: "beside narrow-first" },
+    section(
+      "Row",
       field("Paste a row", pasted),
-      row(button("Read it", () => paste(pasted.value)),
-        button("Use a typical row", useTypical)),
+      row(
+        button("Read it", () => paste(pasted.value)),
+        button("Use a typical row", useTypical),
+      ),
       pasting,
       form(explainAndShow, fields.element, wish.element, row(submit("Explain"))),
-      folded("Record this decision", form(record, field("Subject", subject), row(html("button", {}, "Record"))), recording)),
-    html("div", {}, tree.element, html("div", { "aria-live": "polite" }, result)));
+      folded(
+        "Record this decision",
+        form(record, field("Subject", subject), row(html("button", {}, "Record"))),
+        recording,
+      ),
+    ),
+    html("div", {}, tree.element, html("div", { "aria-live": "polite" }, result)),
+  );
 }
 
 /** What the subject wants. It has no default, since a wrong guess would reverse every reason. */
 function wishForm(version, onchange) {
   if (Array.isArray(version.target)) {
     const lack = "A tree with several targets has no one favourable outcome.";
-    return { options: () => ({ include: ["contributions"] }), lacks: () => ({ reasons: lack, counterfactuals: lack }) };
+    return {
+      options: () => ({ include: ["contributions"] }),
+      lacks: () => ({ reasons: lack, counterfactuals: lack }),
+    };
   }
   const outcomes = version.classes ?? ["high", "low"];
   const start = version.options.favourable ?? lastWishes.get(version.model);
   const choice = select([["", "Not chosen"], ...outcomes], start ?? "", { onchange });
   const favourable = () => outcomes[choice.selectedIndex - 1];
   const goal = input({ type: "number", step: "any", onchange });
-  const fixed = version.features.filter(({ required }) => required)
-    .map(({ name }) => [name, input({ type: "checkbox", "aria-label": `Keep ${name} fixed`, onchange })]);
-  const canChange = () => favourable() !== undefined && (version.classes !== null || goal.value !== "");
+  const fixed = version.features
+    .filter(({ required }) => required)
+    .map(({ name }) => [
+      name,
+      input({ type: "checkbox", "aria-label": `Keep ${name} fixed`, onchange }),
+    ]);
+  const canChange = () =>
+    favourable() !== undefined && (version.classes !== null || goal.value !== "");
   const status = slot();
 
   function options() {
     lastWishes.set(version.model, favourable());
     if (favourable() === undefined) return { include: ["contributions"] };
     if (!canChange()) return { include: ["contributions", "reasons"], favourable: favourable() };
-    const desired = favourable() === "high" ? [goal.valueAsNumber, null] : [null, goal.valueAsNumber];
+    const desired =
+      favourable() === "high" ? [goal.valueAsNumber, null] : [null, goal.valueAsNumber];
     return {
       include: ["contributions", "reasons", "counterfactuals"],
       favourable: favourable(),
@@ -123,27 +183,41 @@ function wishForm(version, onchange) {
   function lacks(answer) {
     const why = (code, words) => {
       if (favourable() === undefined) return "Choose the favourable outcome to see these.";
-      return answer.warnings.some((each) => each.code === code) ? words : "None: this row has the favourable outcome.";
+      return answer.warnings.some((each) => each.code === code)
+        ? words
+        : "None: this row has the favourable outcome.";
     };
     return {
       reasons: why("no_reasons", "Nothing on the path counts against this row."),
-      counterfactuals: favourable() !== undefined && !canChange()
-        ? "Give a value to reach, to see these."
-        : why("no_counterfactual", "No allowed change gives the favourable outcome."),
+      counterfactuals:
+        favourable() !== undefined && !canChange()
+          ? "Give a value to reach, to see these."
+          : why("no_counterfactual", "No allowed change gives the favourable outcome."),
     };
   }
 
-  const save = () => attemptOnce(status, "Saving", async (progress) => {
-    if (favourable() === undefined) return note("Choose the favourable outcome first.");
-    const json = { model: version.model, version: version.version, favourable: favourable() };
-    const made = await runJob("revise", { json }, progress);
-    go(versionLink(made, "explain"), `Saved as version ${made.version}, where ${favourable()} is favourable.`, status);
-  });
+  const save = () =>
+    attemptOnce(status, "Saving", async (progress) => {
+      if (favourable() === undefined) return note("Choose the favourable outcome first.");
+      const json = { model: version.model, version: version.version, favourable: favourable() };
+      const made = await runJob("revise", { json }, progress);
+      go(
+        versionLink(made, "explain"),
+        `Saved as version ${made.version}, where ${favourable()} is favourable.`,
+        status,
+      );
+    });
   const element = [
-    field("Favourable outcome", choice, ["What the subject wants. ", button("Save as a version", save, { class: "link" })]),
+    field("Favourable outcome", choice, [
+      "What the subject wants. ",
+      button("Save as a version", save, { class: "link" }),
+    ]),
     status,
     !version.classes && field("Value to reach", goal),
-    folded("What cannot be changed", fixed.map(([name, box]) => ticked(name, box))),
+    folded(
+      "What cannot be changed",
+      fixed.map(([name, box]) => ticked(name, box)),
+    ),
   ];
   return { element, options, lacks };
 }

@@ -11,14 +11,23 @@ export function homePage() {
   const list = loaded("Listing models", async () => {
     const { models, warnings: notices } = await getAll("models", "models");
     for (const { model } of models) names.add(model);
-    if (!models.length) return [warnings(notices), empty("No models yet. The first one that you train will be listed here.")];
-    return [warnings(notices), table(["Model", "Latest version", "Champion"], models.map(modelRow))];
+    if (!models.length)
+      return [
+        warnings(notices),
+        empty("No models yet. The first one that you train will be listed here."),
+      ];
+    return [
+      warnings(notices),
+      table(["Model", "Latest version", "Champion"], models.map(modelRow)),
+    ];
   });
   return [html("h1", {}, "Train a decision tree"), upload(names), section("Models", list)];
 }
 
 function modelRow({ model, latest, aliases }) {
   const link = (version, label) => html("a", { href: versionLink({ model, version }) }, label);
-  const champion = aliases.champion ? link(aliases.champion, `Version ${aliases.champion}`) : "None yet";
+  const champion = aliases.champion
+    ? link(aliases.champion, `Version ${aliases.champion}`)
+    : "None yet";
   return [link(latest, model), `Version ${latest}`, champion];
 }

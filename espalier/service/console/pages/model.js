@@ -27,30 +27,40 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
     getAll(modelPath(model), "versions"),
   ]);
   const status = slot();
-  const download = () => attemptOnce(status, "Writing the report", async () => {
-    const response = await send("GET", `${versionPath(version)}/report`);
-    saveFile(await response.blob(), `${version.model}-${version.version}-report.html`);
-  });
+  const download = () =>
+    attemptOnce(status, "Writing the report", async () => {
+      const response = await send("GET", `${versionPath(version)}/report`);
+      saveFile(await response.blob(), `${version.model}-${version.version}-report.html`);
+    });
   const links = [...TABS].map(([name, [label]]) =>
-    html("a", { href: versionLink(version, name), "aria-current": name === tab && "page" }, label));
+    html("a", { href: versionLink(version, name), "aria-current": name === tab && "page" }, label),
+  );
   const show = TABS.get(tab)?.[1] ?? (() => empty("There is no such tab."));
   return [
-    html("div", { class: "heading" },
+    html(
+      "div",
+      { class: "heading" },
       html("h1", {}, version.model),
       versionChoice(version, history, tab),
-      button("Download report", download)),
+      button("Download report", download),
+    ),
     status,
     html("nav", { class: "tabs", "aria-label": "Model" }, links),
-    loaded("Loading", async (progress) => show({ version, history, progress, nodes: () => nodesOf(version) })),
+    loaded("Loading", async (progress) =>
+      show({ version, history, progress, nodes: () => nodesOf(version) }),
+    ),
   ];
 }
 
 function versionChoice({ model, version }, history, tab) {
-  const label = (each) => [
-    `Version ${each.version}`,
-    leaves(each.leaves),
-    each.version === history.aliases.champion && "champion",
-  ].filter(Boolean).join(" · ");
+  const label = (each) =>
+    [
+      `Version ${each.version}`,
+      leaves(each.leaves),
+      each.version === history.aliases.champion && "champion",
+    ]
+      .filter(Boolean)
+      .join(" · ");
   return select(history.versions.map((each) => [each.version, label(each)]).reverse(), version, {
     "aria-label": "Version",
     onchange: ({ target }) => go(versionLink({ model, version: target.value }, tab)),

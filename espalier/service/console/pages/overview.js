@@ -18,7 +18,7 @@ export async function overviewTab({ version, nodes }) {
   const { training, validation } = version.metrics;
   const first = [version.target].flat()[0];
   const hasSeveral = Array.isArray(version.target);
-  const scores = hasSeveral ? (validation ?? training)[first] : validation ?? training;
+  const scores = hasSeveral ? (validation ?? training)[first] : (validation ?? training);
   const known = SCORES.filter(([name]) => typeof scores[name] === "number");
   const link = (tab, label) => html("a", { href: versionLink(version, tab) }, label);
   return [
@@ -29,10 +29,18 @@ export async function overviewTab({ version, nodes }) {
       ["Training rows", count(version.rows)],
     ]),
     note(
-      validation ? "Scores are on held-out rows. " : "Scores are on the training rows, which flatter the tree. ",
-      validation?.optimistic && "The same rows chose the tree, so new ones will do a little worse. ",
+      validation
+        ? "Scores are on held-out rows. "
+        : "Scores are on the training rows, which flatter the tree. ",
+      validation?.optimistic &&
+        "The same rows chose the tree, so new ones will do a little worse. ",
       hasSeveral && `They are for ${first}, and the report has every target's. `,
-      "Next, ", link("prune", "change its size"), " or ", link("explain", "try a row"), "."),
+      "Next, ",
+      link("prune", "change its size"),
+      " or ",
+      link("explain", "try a row"),
+      ".",
+    ),
     warnings(version.warnings),
     new TreeView(version, await nodes()).element,
   ];

@@ -2,7 +2,18 @@
 
 import { empty, html, note, section } from "../dom.js";
 import { testOf } from "../drawing/branches.js";
-import { BLUE, GREY, axisAround, bars, dot, legend, line, linearAxis, marker, plot } from "../drawing/plot.js";
+import {
+  BLUE,
+  GREY,
+  axisAround,
+  bars,
+  dot,
+  legend,
+  line,
+  linearAxis,
+  marker,
+  plot,
+} from "../drawing/plot.js";
 import { loaded, warnings } from "../feedback.js";
 import { figure, metricName, percent } from "../format.js";
 import { diagnosis } from "./diagnosis.js";
@@ -19,7 +30,9 @@ export async function plotsTab({ version, nodes }) {
       if (problem.code !== "data_not_kept") throw problem;
       return [
         section("Importance", impurityBars(version)),
-        empty("The depth curve, stability and held-out importance need the training table, which was not kept."),
+        empty(
+          "The depth curve, stability and held-out importance need the training table, which was not kept.",
+        ),
       ];
     }
   });
@@ -29,39 +42,65 @@ export async function plotsTab({ version, nodes }) {
 function diagnosed(version, found) {
   return [
     warnings(found.warnings),
-    html("div", { class: "trio" },
+    html(
+      "div",
+      { class: "trio" },
       section("Depth curve", depthCurve(version, found)),
       section("Importance", importanceBars(found)),
-      section("Stability", stabilityBars(version, found))),
+      section("Stability", stabilityBars(version, found)),
+    ),
   ];
 }
 
 function depthCurve(version, { depth_curve: curve, best_depth: best, metric }) {
-  const [score, name, label] = version.classes ? ["accuracy", "Accuracy", (v) => percent(v, 0)] : ["r2", "R²", figure];
+  const [score, name, label] = version.classes
+    ? ["accuracy", "Accuracy", (v) => percent(v, 0)]
+    : ["r2", "R²", figure];
   const first = Array.isArray(version.target) ? version.target[0] : null;
-  const points = (part) => curve.map((each) => [each.depth, (first === null ? each[part] : each[part][first])[score]])
-    .filter(([, value]) => value !== null);
+  const points = (part) =>
+    curve
+      .map((each) => [each.depth, (first === null ? each[part] : each[part][first])[score]])
+      .filter(([, value]) => value !== null);
   const [training, heldOut] = [points("training"), points("validation")];
   if (!heldOut.length) return empty("The target does not vary, so there is nothing to score.");
   return [
-    note(`Unpruned trees of each depth. The held-out ${metricName(metric)} is least at depth ${best}.`),
+    note(
+      `Unpruned trees of each depth. The held-out ${metricName(metric)} is least at depth ${best}.`,
+    ),
     legend([BLUE, "Held-out"], [GREY, "Training"]),
     plot({
       title: "Depth curve",
       x: linearAxis("Depth", 0, curve.at(-1).depth, { isWhole: true }),
-      y: axisAround(first === null ? name : `${name} for ${first}`, [...training, ...heldOut].map(([, y]) => y), { label }),
-      marks: (to) => [marker(to, best), line(to, training, GREY), line(to, heldOut, BLUE), heldOut.map((p) => dot(to, p, BLUE, 2.5))],
+      y: axisAround(
+        first === null ? name : `${name} for ${first}`,
+        [...training, ...heldOut].map(([, y]) => y),
+        { label },
+      ),
+      marks: (to) => [
+        marker(to, best),
+        line(to, training, GREY),
+        line(to, heldOut, BLUE),
+        heldOut.map((p) => dot(to, p, BLUE, 2.5)),
+      ],
     }),
   ];
 }
 
 function importanceBars({ importance, metric, correlated }) {
-  const entry = ({ feature, importance: value, spread }) => ({ label: feature, value, spread, text: figure(value, 2) });
+  const entry = ({ feature, importance: value, spread }) => ({
+    label: feature,
+    value,
+    spread,
+    text: figure(value, 2),
+  });
   const pairs = correlated.slice(0, 3).map(({ features }) => features.join(" and "));
   return [
-    note(`How much the held-out ${metricName(metric)} rises when a feature is shuffled, with its spread.`),
+    note(
+      `How much the held-out ${metricName(metric)} rises when a feature is shuffled, with its spread.`,
+    ),
     bars(importance.slice(0, MOST_FEATURES).map(entry)),
-    importance.length > MOST_FEATURES && note(`These are the first ${MOST_FEATURES} of ${importance.length} features.`),
+    importance.length > MOST_FEATURES &&
+      note(`These are the first ${MOST_FEATURES} of ${importance.length} features.`),
     pairs.length > 0 && note(`These move together, and share their credit: ${pairs.join("; ")}.`),
   ];
 }
@@ -70,7 +109,13 @@ function impurityBars({ features }) {
   const ranked = [...features].sort((a, b) => b.importance - a.importance).slice(0, MOST_FEATURES);
   return [
     note("Each feature's share of the fall in impurity on the training rows."),
-    bars(ranked.map(({ name, importance }) => ({ label: name, value: importance, text: percent(importance) }))),
+    bars(
+      ranked.map(({ name, importance }) => ({
+        label: name,
+        value: importance,
+        text: percent(importance),
+      })),
+    ),
   ];
 }
 
@@ -80,18 +125,26 @@ function stabilityBars(version, { stability, resamples }) {
   const entry = (split) => {
     const rivals = Object.entries(split.rivals).sort((a, b) => b[1] - a[1]);
     return {
-      label: split.threshold === null ? split.feature : `${split.feature} ${testOf(split, "left", features)}`,
+      label:
+        split.threshold === null
+          ? split.feature
+          : `${split.feature} ${testOf(split, "left", features)}`,
       value: split.survival,
       text: percent(split.survival),
       remark: [
         `Depth ${split.depth}`,
-        split.threshold_range && `cut at ${split.threshold_range.map((end) => figure(end)).join(" to ")}`,
+        split.threshold_range &&
+          `cut at ${[...new Set(split.threshold_range.map((end) => figure(end)))].join(" to ")}`,
         rivals.length && `${rivals[0][0]} instead in ${percent(rivals[0][1])}`,
-      ].filter(Boolean).join(" · "),
+      ]
+        .filter(Boolean)
+        .join(" · "),
     };
   };
   return [
-    note(`How often each top split keeps its feature, in ${resamples} trees grown on random halves.`),
+    note(
+      `How often each top split keeps its feature, in ${resamples} trees grown on random halves.`,
+    ),
     bars(stability.map(entry), 1),
   ];
 }

@@ -2,7 +2,17 @@
 
 import { get, runJob, versionPath } from "../api.js";
 import { button, field, fill, html, input, note, row, section } from "../dom.js";
-import { AMBER, BLUE, axisAround, band, dot, line, logAxis, marker, plot } from "../drawing/plot.js";
+import {
+  AMBER,
+  BLUE,
+  axisAround,
+  band,
+  dot,
+  line,
+  logAxis,
+  marker,
+  plot,
+} from "../drawing/plot.js";
 import { TreeView } from "../drawing/tree.js";
 import { attemptOnce, loaded, problemBox, slot } from "../feedback.js";
 import { figure, leaves, metricName } from "../format.js";
@@ -14,15 +24,22 @@ const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
 
 export async function pruneTab({ version, nodes }) {
   // Here the shape matters more than the words, so more is shown, and smaller.
-  const tree = new TreeView(version, await nodes(), { ends: 48, least: 0.4 });
+  const tree = new TreeView(version, await nodes(), { ends: 32, least: 0.5 });
   const hasTwoClasses = !Array.isArray(version.target) && version.classes?.length === 2;
   const size = loaded("Scoring each size", async (progress) =>
-    sizeChoice(version, await curveOf(version, progress), tree));
-  return html("div", { class: "beside" },
-    html("div", {},
-      section("Size", size),
-      hasTwoClasses && section("Cutoff", loaded("Scoring each cutoff", () => cutoffChoice(version)))),
-    html("div", { class: "stays" }, tree.element));
+    sizeChoice(version, await curveOf(version, progress), tree),
+  );
+  return html(
+    "div",
+    { class: "beside" },
+    section("Size", size),
+    html("div", { class: "stays" }, tree.element),
+    hasTwoClasses &&
+      section(
+        "Cutoff",
+        loaded("Scoring each cutoff", () => cutoffChoice(version)),
+      ),
+  );
 }
 
 /** Steps from the smallest tree up. They lack errors only where nothing can supply them. */
@@ -34,20 +51,27 @@ async function curveOf(version, progress) {
     return { cost, metric: found.metric, steps: [...found.pruning_curve].reverse() };
   } catch (problem) {
     if (!["data_not_kept", "too_few_rows", "job_cancelled"].includes(problem.code)) throw problem;
-    const lack = problem.code === "data_not_kept" ? "The training table was not kept." : problem.message;
+    const lack =
+      problem.code === "data_not_kept" ? "The training table was not kept." : problem.message;
     return { cost, lack, steps: path.reverse() };
   }
 }
 
 function curvePlot(steps, metric, chosen) {
-  const shifted = (by) => steps.map((step) =>
-    [step.leaves, metric ? step.error + by * step.standard_error : step.total_cost]);
+  const shifted = (by) =>
+    steps.map((step) => [
+      step.leaves,
+      metric ? step.error + by * step.standard_error : step.total_cost,
+    ]);
   const [lower, points, upper] = [-1, 0, 1].map(shifted);
   return plot({
     title: "Pruning curve",
     height: 210,
     x: logAxis("Leaves", steps.at(-1).leaves),
-    y: axisAround(metric ? `Held-out ${metricName(metric)}` : "Training cost", [...lower, ...upper].map(([, y]) => y)),
+    y: axisAround(
+      metric ? `Held-out ${metricName(metric)}` : "Training cost",
+      [...lower, ...upper].map(([, y]) => y),
+    ),
     marks: (to) => [
       metric && band(to, lower, upper),
       line(to, points, BLUE),
@@ -92,8 +116,12 @@ function sizeChoice(version, { cost, metric, lack, steps }, tree) {
 
   function describe() {
     slider.update();
-    fill(reading, html("b", {}, leaves(step.leaves)),
-      metric && `, ${metricName(metric)} ${figure(step.error, 3)} ± ${figure(step.standard_error, 2)}`);
+    fill(
+      reading,
+      html("b", {}, leaves(step.leaves)),
+      metric &&
+        `, ${metricName(metric)} ${figure(step.error, 3)} ± ${figure(step.standard_error, 2)}`,
+    );
   }
 
   function choose(wanted) {
@@ -105,19 +133,29 @@ function sizeChoice(version, { cost, metric, lack, steps }, tree) {
   }
 
   const jump = (label, to) => button(label, () => choose(to));
-  const save = () => attemptOnce(status, "Pruning", async (progress) => {
-    const json = { model: version.model, version: version.version, alpha: step.alpha, cost };
-    const made = await runJob("prune", { json }, progress);
-    go(versionLink(made, "prune"), `Saved as version ${made.version}, with ${leaves(made.leaves)}.`, status);
-  });
+  const save = () =>
+    attemptOnce(status, "Pruning", async (progress) => {
+      const json = { model: version.model, version: version.version, alpha: step.alpha, cost };
+      const made = await runJob("prune", { json }, progress);
+      go(
+        versionLink(made, "prune"),
+        `Saved as version ${made.version}, with ${leaves(made.leaves)}.`,
+        status,
+      );
+    });
 
   describe();
   if (step.leaves !== version.leaves) follow(); // A tree pruned by hand may lie off the path.
   return [
-    note(metric
-      ? "Lower is better. The band is one standard error either way."
-      : `No held-out error can be shown, and training cost always favours the largest tree. ${lack}`),
-    curve, field("Tree size", slider), reading, trouble,
+    note(
+      metric
+        ? "Lower is better. The band is one standard error either way."
+        : `No held-out error can be shown, and training cost always favours the largest tree. ${lack}`,
+    ),
+    curve,
+    field("Tree size", slider),
+    reading,
+    trouble,
     metric && row(jump("Lowest error", best), jump("Smallest within its band", simplest)),
     row(button("Save this size as a version", save, { class: "primary" })),
     status,
@@ -131,7 +169,7 @@ function follower(version, cost, chosen, tree, trouble) {
     if (isBusy) return;
     isBusy = true;
     try {
-      for (let shown = null; shown !== chosen(); ) {
+      for (let shown = null; shown !== chosen();) {
         shown = chosen();
         tree.show((await get(`${versionPath(version)}/tree`, { alpha: shown.alpha, cost })).nodes);
       }

@@ -16,22 +16,45 @@ const MOST_LEVELS = 24;
 const worth = ({ importance, range }) => importance + (importance && range ? 1 : 0);
 
 export function regions(version, nodes) {
-  const usable = version.features.filter(({ levels, range }) => levels || range)
+  const usable = version.features
+    .filter(({ levels, range }) => levels || range)
     .sort((a, b) => worth(b) - worth(a));
   if (usable.length < 2) return empty("Regions need two features, and this model has fewer.");
-  const [across, up] = [0, 1].map((at) => select(usable.map(({ name }) => name), usable[at].name));
+  const [across, up] = [0, 1].map((at) =>
+    select(
+      usable.map(({ name }) => name),
+      usable[at].name,
+    ),
+  );
   const typed = lastRows.get(version.model);
-  const others = select([typed && ["typed", "Your last row"], ["typical", "Typical values"]].filter(Boolean));
+  const others = select(
+    [typed && ["typed", "Your last row"], ["typical", "Typical values"]].filter(Boolean),
+  );
   const result = slot();
-  const draw = () => attempt(result, "Scoring the grid", async () => {
-    if (across.value === up.value) return empty("Choose two different features.");
-    const held = others.value === "typed" ? typed : await typicalRow(version, nodes);
-    return regionPlot(version, nodes, usable[across.selectedIndex], usable[up.selectedIndex], held);
-  });
+  const draw = () =>
+    attempt(result, "Scoring the grid", async () => {
+      if (across.value === up.value) return empty("Choose two different features.");
+      const held = others.value === "typed" ? typed : await typicalRow(version, nodes);
+      return regionPlot(
+        version,
+        nodes,
+        usable[across.selectedIndex],
+        usable[up.selectedIndex],
+        held,
+      );
+    });
   return [
     // It waits to be asked, since the grid could otherwise fill a log unbidden.
     note("Scores a grid of made-up rows. A server that records every decision records these too."),
-    form(draw, row(field("Across", across), field("Up", up), field("Hold the others at", others), submit("Draw"))),
+    form(
+      draw,
+      row(
+        field("Across", across),
+        field("Up", up),
+        field("Hold the others at", others),
+        submit("Draw"),
+      ),
+    ),
     result,
   ];
 }
@@ -41,53 +64,93 @@ function gridOf(feature) {
   if (feature.levels) {
     const values = feature.levels.slice(0, MOST_LEVELS);
     const short = (level) => (level.length > 14 ? `${level.slice(0, 13)}…` : level);
-    const title = feature.name + (values.length < feature.levels.length ? ` (first ${MOST_LEVELS} levels)` : "");
-    return { values, axis: { title, ticks: values.map((level, at) => [(at + 0.5) / values.length, short(level)]) } };
+    const title =
+      feature.name +
+      (values.length < feature.levels.length ? ` (first ${MOST_LEVELS} levels)` : "");
+    return {
+      values,
+      axis: { title, ticks: values.map((level, at) => [(at + 0.5) / values.length, short(level)]) },
+    };
   }
   const [low, high] = feature.range.map((end) => asNumber(feature, end));
-  const middles = Array.from({ length: CELLS }, (_, at) => low + ((at + 0.5) * (high - low)) / CELLS);
-  if (feature.type !== "date") return { values: middles, axis: linearAxis(feature.name, low, high) };
+  const middles = Array.from(
+    { length: CELLS },
+    (_, at) => low + ((at + 0.5) * (high - low)) / CELLS,
+  );
+  if (feature.type !== "date")
+    return { values: middles, axis: linearAxis(feature.name, low, high) };
   const values = middles.map((each) => new Date(each).toISOString());
   return { values, axis: linearAxis(feature.name, low, high, { label: asDay }) };
 }
 
 async function regionPlot(version, nodes, first, second, held) {
   const [x, y] = [first, second].map(gridOf);
-  const rest = version.features.filter((each) => each.required && each !== first && each !== second)
+  const rest = version.features
+    .filter((each) => each.required && each !== first && each !== second)
     .map(({ name }) => [name, held.get(name) ?? null]);
   const answer = await post("predict", {
     model: version.model,
     version: version.version,
     columns: [first.name, second.name, ...rest.map(([name]) => name)],
-    rows: y.values.flatMap((up) => x.values.map((across) => [across, up, ...rest.map(([, value]) => value)])),
+    rows: y.values.flatMap((up) =>
+      x.values.map((across) => [across, up, ...rest.map(([, value]) => value)]),
+    ),
   });
   const reached = new Set(answer.leaf_ids);
-  const outcome = outcomeOf(version, nodes.filter(({ id }) => reached.has(id)));
+  const outcome = outcomeOf(
+    version,
+    nodes.filter(({ id }) => reached.has(id)),
+  );
   const predictions = answer.predictions.map(outcome.own);
   const [columns, lines] = [x.values.length, y.values.length];
 
   function patch(to, start, end) {
     const [prediction, line] = [predictions[start], Math.floor(start / columns)];
     const [left, top] = [to.across((start % columns) / columns), to.up((line + 1) / lines)];
-    const sure = outcome.classes ? outcome.own(answer.probabilities[start])[outcome.classes.indexOf(prediction)] : 1;
-    return svg("rect", {
-      class: "region",
-      x: left,
-      y: top,
-      width: to.across(((start % columns) + end - start) / columns) - left,
-      height: to.up(line / lines) - top,
-      fill: `color-mix(in srgb, ${outcome.colour(prediction)} ${25 + 75 * sure ** 2}%, white)`,
-    }, svg("title", {}, `${outcome.text(prediction)}, leaf ${answer.leaf_ids[start]}`));
+    const sure = outcome.classes
+      ? outcome.own(answer.probabilities[start])[outcome.classes.indexOf(prediction)]
+      : 1;
+    return svg(
+      "rect",
+      {
+        class: "region",
+        x: left,
+        y: top,
+        width: to.across(((start % columns) + end - start) / columns) - left,
+        height: to.up(line / lines) - top,
+        fill: `color-mix(in srgb, ${outcome.colour(prediction)} ${25 + 75 * sure ** 2}%, white)`,
+      },
+      svg("title", {}, `${outcome.text(prediction)}, leaf ${answer.leaf_ids[start]}`),
+    );
   }
 
   // Neighbours in one leaf share a patch.
-  const starts = [...predictions.keys()].filter((at) => at % columns === 0 || answer.leaf_ids[at] !== answer.leaf_ids[at - 1]);
-  const marks = (to) => starts.map((start, at) => patch(to, start, starts[at + 1] ?? predictions.length));
+  const starts = [...predictions.keys()].filter(
+    (at) => at % columns === 0 || answer.leaf_ids[at] !== answer.leaf_ids[at - 1],
+  );
+  const marks = (to) =>
+    starts.map((start, at) => patch(to, start, starts[at + 1] ?? predictions.length));
   const title = `${outcome.name} over ${first.name} and ${second.name}`;
-  const heldTable = table(["Feature", "Value"], rest.map(([name, value]) => [name, figure(value ?? "missing", 6)]));
-  return html("div", { class: "regions" },
-    html("div", { class: "legend" }, html("b", {}, outcome.name), outcome.legend(outcome.classes?.filter((each) => predictions.includes(each)))),
+  const heldTable = table(
+    ["Feature", "Value"],
+    rest.map(([name, value]) => [name, figure(value ?? "missing", 6)]),
+  );
+  return html(
+    "div",
+    { class: "regions" },
+    html(
+      "div",
+      { class: "legend" },
+      html("b", {}, outcome.name),
+      outcome.legend(outcome.classes?.filter((each) => predictions.includes(each))),
+    ),
     plot({ title, x: x.axis, y: y.axis, marks, height: 380 }),
     outcome.classes && note("Paler is less sure."),
-    rest.length > 0 && folded("Where the other features are held", note("Typical values are estimated from the tree's splits."), heldTable));
+    rest.length > 0 &&
+      folded(
+        "Where the other features are held",
+        note("Typical values are estimated from the tree's splits."),
+        heldTable,
+      ),
+  );
 }

@@ -1,7 +1,19 @@
 // From a stored table to a first version.
 
 import { runJob } from "../api.js";
-import { field, folded, form, html, input, note, row, section, select, submit, ticked } from "../dom.js";
+import {
+  field,
+  folded,
+  form,
+  html,
+  input,
+  note,
+  row,
+  section,
+  select,
+  submit,
+  ticked,
+} from "../dom.js";
 import { attemptOnce, slot, warnings } from "../feedback.js";
 import { counted, leaves } from "../format.js";
 import { go, versionLink } from "../routes.js";
@@ -14,31 +26,75 @@ function settings(names) {
   const size = (placeholder) => input({ type: "number", min: 1, placeholder });
   const aColumn = () => select([["", "None"], ...names]);
   return [
-    ["task", "Predict", select([AUTOMATIC, ["classification", "A class"], ["regression", "A number"]])],
+    [
+      "task",
+      "Predict",
+      select([AUTOMATIC, ["classification", "A class"], ["regression", "A number"]]),
+    ],
     ["max_depth", "Greatest depth", size("No limit")],
     ["max_leaf_nodes", "Most leaves", size("No limit")],
     ["min_samples_leaf", "Fewest rows in a leaf", size("1")],
-    ["missing", "Missing values", select([["", "Learn their side"], ["surrogate", "Use surrogates"]])],
-    ["thresholds", "Thresholds", select([["", "Midpoints"], ["round", "Round numbers"]])],
-    ["class_weight", "Class weights", select([["", "None"], ["balanced", "Balanced"]])],
+    [
+      "missing",
+      "Missing values",
+      select([
+        ["", "Learn their side"],
+        ["surrogate", "Use surrogates"],
+      ]),
+    ],
+    [
+      "thresholds",
+      "Thresholds",
+      select([
+        ["", "Midpoints"],
+        ["round", "Round numbers"],
+      ]),
+    ],
+    [
+      "class_weight",
+      "Class weights",
+      select([
+        ["", "None"],
+        ["balanced", "Balanced"],
+      ]),
+    ],
     ["weight", "Column of row weights", aColumn()],
     ["group", "Keep together in validation", aColumn()],
   ];
 }
 
 const spellings = () => [
-  ["decimal", "Decimal mark", select([AUTOMATIC, [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"]])],
-  ["date_order", "Order of dates", select([AUTOMATIC, ["dmy", "Day, month, year"], ["mdy", "Month, day, year"], ["ymd", "Year, month, day"]])],
+  [
+    "decimal",
+    "Decimal mark",
+    select([AUTOMATIC, [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"]]),
+  ],
+  [
+    "date_order",
+    "Order of dates",
+    select([
+      AUTOMATIC,
+      ["dmy", "Day, month, year"],
+      ["mdy", "Month, day, year"],
+      ["ymd", "Year, month, day"],
+    ]),
+  ],
 ];
 
 const fieldsOf = (some) => row(some.map(([, label, control]) => field(label, control)));
-const valuesOf = (some) => Object.fromEntries(
-  some.filter(([, , { value }]) => value)
-    .map(([name, , { type, value }]) => [name, type === "number" ? Number(value) : value]));
+const valuesOf = (some) =>
+  Object.fromEntries(
+    some
+      .filter(([, , { value }]) => value)
+      .map(([name, , { type, value }]) => [name, type === "number" ? Number(value) : value]),
+  );
 
 /** A name that is taken would add a version to someone's model, so it is never the default. */
 function freeName(fileName, taken) {
-  const stem = fileName.replace(/\.\w+$/, "").toLowerCase().replace(/[^a-z0-9._-]+/g, "-");
+  const stem = fileName
+    .replace(/\.\w+$/, "")
+    .toLowerCase()
+    .replace(/[^a-z0-9._-]+/g, "-");
   const base = stem.replace(/^[._-]+|-+$/g, "").slice(0, 56) || "model";
   let name = base;
   for (let number = 2; taken.has(name); number++) name = `${base}-${number}`;
@@ -60,34 +116,57 @@ export function trainingForm(dataset, fileName, modelNames) {
   const [more, spelling, status] = [settings(names), spellings(), slot()];
   const isUnclear = dataset.warnings.some(({ code }) => code === "ambiguous_spelling");
 
-  const train = () => attemptOnce(status, "Training", async (progress) => {
-    const chosen = valuesOf([...more, ...spelling]);
-    const json = {
-      model: model.value,
-      dataset: dataset.dataset,
-      target: target.value,
-      prune: prune.checked,
-      ...columns.options(target.value, [chosen.weight, chosen.group], ids.checked),
-      ...chosen,
-    };
-    const version = await runJob("train", { json }, progress);
-    const size = `${prune.checked ? "and pruned to" : "with"} ${leaves(version.leaves)}`;
-    go(versionLink(version), `Version ${version.version} is trained, ${size}.`, status);
-  });
+  const train = () =>
+    attemptOnce(status, "Training", async (progress) => {
+      const chosen = valuesOf([...more, ...spelling]);
+      const json = {
+        model: model.value,
+        dataset: dataset.dataset,
+        target: target.value,
+        prune: prune.checked,
+        ...columns.options(target.value, [chosen.weight, chosen.group], ids.checked),
+        ...chosen,
+      };
+      const version = await runJob("train", { json }, progress);
+      const size = `${prune.checked ? "and pruned to" : "with"} ${leaves(version.leaves)}`;
+      go(versionLink(version), `Version ${version.version} is trained, ${size}.`, status);
+    });
 
-  return form(train, html("div", { class: "beside wide-first" },
-    section("1. Check the columns",
-      note(`${counted(dataset.rows, "row")} and ${counted(names.length, "column")}. Untick what the tree must not use. `,
-        "Separate several missing values with semicolons, as in “unknown; -999”."),
-      warnings(dataset.warnings.filter(({ column }) => !names.includes(column))),
-      isUnclear && [html("p", { class: "warning" }, "Some numbers or dates can be read in two ways. Say which:"), fieldsOf(spelling)],
-      columns.element),
-    section("2. Train",
-      field("Target", target, "The column to predict."),
-      field("Model name", model, "An existing name gets a new version."),
-      ticked("Prune by cross-validation", prune),
-      folded("More options", fieldsOf(isUnclear ? more : [...more, ...spelling]),
-        ticked("Use columns that look like ids", ids)),
-      row(submit("Train")),
-      status)));
+  return form(
+    train,
+    html(
+      "div",
+      { class: "beside wide-first" },
+      section(
+        "1. Check the columns",
+        note(
+          `${counted(dataset.rows, "row")} and ${counted(names.length, "column")}. Untick what the tree must not use. `,
+          "Separate several missing values with semicolons, as in “unknown; -999”.",
+        ),
+        warnings(dataset.warnings.filter(({ column }) => !names.includes(column))),
+        isUnclear && [
+          html(
+            "p",
+            { class: "warning" },
+            "Some numbers or dates can be read in two ways. Say which:",
+          ),
+          fieldsOf(spelling),
+        ],
+        columns.element,
+      ),
+      section(
+        "2. Train",
+        field("Target", target, "The column to predict."),
+        field("Model name", model, "An existing name gets a new version."),
+        ticked("Prune by cross-validation", prune),
+        folded(
+          "More options",
+          fieldsOf(isUnclear ? more : [...more, ...spelling]),
+          ticked("Use columns that look like ids", ids),
+        ),
+        row(submit("Train")),
+        status,
+      ),
+    ),
+  );
 }

@@ -7,23 +7,37 @@ import { trainingForm } from "./training.js";
 
 const TEXT = ["header_line", "encoding"];
 // By extension: the media type, and the reading options that fit it.
-const FORMATS = new Map(Object.entries({
-  csv: ["text/csv", ["separator", ...TEXT]],
-  txt: ["text/csv", ["separator", ...TEXT]],
-  tsv: ["text/tab-separated-values", TEXT],
-  xlsx: ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", ["sheet", "header_line"]],
-  jsonl: ["application/jsonl", ["encoding"]],
-  ndjson: ["application/jsonl", ["encoding"]],
-  parquet: ["application/vnd.apache.parquet", []],
-  arrow: ["application/vnd.apache.arrow.file", []],
-  feather: ["application/vnd.apache.arrow.file", []],
-  arrows: ["application/vnd.apache.arrow.stream", []],
-}));
+const FORMATS = new Map(
+  Object.entries({
+    csv: ["text/csv", ["separator", ...TEXT]],
+    txt: ["text/csv", ["separator", ...TEXT]],
+    tsv: ["text/tab-separated-values", TEXT],
+    xlsx: [
+      "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+      ["sheet", "header_line"],
+    ],
+    jsonl: ["application/jsonl", ["encoding"]],
+    ndjson: ["application/jsonl", ["encoding"]],
+    parquet: ["application/vnd.apache.parquet", []],
+    arrow: ["application/vnd.apache.arrow.file", []],
+    feather: ["application/vnd.apache.arrow.file", []],
+    arrows: ["application/vnd.apache.arrow.stream", []],
+  }),
+);
 const KINDS = "CSV, TSV, Excel (.xlsx), JSON Lines, Parquet or Arrow";
-const SEPARATORS = [["", "Automatic"], [",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"]];
+const SEPARATORS = [
+  ["", "Automatic"],
+  [",", "Comma"],
+  [";", "Semicolon"],
+  ["\t", "Tab"],
+  ["|", "Bar"],
+];
 const READING = {
   sheet: ["Sheet", () => input({ placeholder: "Name or number" })],
-  header_line: ["Line of the column names", () => input({ type: "number", min: 1, placeholder: "Automatic" })],
+  header_line: [
+    "Line of the column names",
+    () => input({ type: "number", min: 1, placeholder: "Automatic" }),
+  ],
   separator: ["Separator", () => select(SEPARATORS)],
   encoding: ["Encoding", () => input({ placeholder: "Automatic" })],
 };
@@ -31,14 +45,25 @@ const READING = {
 export function upload(modelNames) {
   const [reading, result] = [slot(), slot()];
   const accept = [...FORMATS.keys()].map((each) => `.${each}`).join();
-  const picker = input({ type: "file", accept, class: "unseen", onchange: () => take(picker.files[0]) });
+  const picker = input({
+    type: "file",
+    accept,
+    class: "unseen",
+    onchange: () => take(picker.files[0]),
+  });
   const title = html("b", {}, "Drop a file here, or choose one");
-  const zone = html("label", {
-    class: "drop",
-    ondragover: () => zone.classList.add("over"),
-    ondragleave: () => zone.classList.remove("over"),
-    ondrop: (event) => take(event.dataTransfer.files[0]),
-  }, picker, title, html("span", {}, `${KINDS}, with one row for each case and names on top.`));
+  const zone = html(
+    "label",
+    {
+      class: "drop",
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+      ondrop: (event) => take(event.dataTransfer.files[0]),
+    },
+    picker,
+    title,
+    html("span", {}, `${KINDS}, with one row for each case and names on top.`),
+  );
 
   function take(file) {
     zone.classList.remove("over");
@@ -48,19 +73,29 @@ export function upload(modelNames) {
     fill(title, `${file.name}. Drop or choose another file to replace it`);
     const [type, options = []] = FORMATS.get(file.name.split(".").pop().toLowerCase()) ?? [];
     const controls = options.map((name) => [name, READING[name][1]()]);
-    const read = () => attempt(result, "Reading the file", async (progress) => {
-      if (!type) throw new Problem({ code: "unknown_format", detail: `${file.name} cannot be read. Save it as ${KINDS}.` });
-      const query = Object.fromEntries(controls.map(([name, { value }]) => [name, value || undefined]));
-      const request = { query, body: file, headers: { "Content-Type": type } };
-      const dataset = await runJob("datasets", request, progress).catch((problem) => {
-        panel.open = problem.code !== "job_cancelled";
-        if (problem.code === "several_sheets") controls[0][1].focus();
-        throw problem;
+    const read = () =>
+      attempt(result, "Reading the file", async (progress) => {
+        if (!type)
+          throw new Problem({
+            code: "unknown_format",
+            detail: `${file.name} cannot be read. Save it as ${KINDS}.`,
+          });
+        const query = Object.fromEntries(
+          controls.map(([name, { value }]) => [name, value || undefined]),
+        );
+        const request = { query, body: file, headers: { "Content-Type": type } };
+        const dataset = await runJob("datasets", request, progress).catch((problem) => {
+          panel.open = problem.code !== "job_cancelled";
+          if (problem.code === "several_sheets") controls[0][1].focus();
+          throw problem;
+        });
+        return trainingForm(dataset, file.name, modelNames);
       });
-      return trainingForm(dataset, file.name, modelNames);
-    });
     const fields = controls.map(([name, control]) => field(READING[name][0], control));
-    const panel = folded("How the file is read", form(read, row(fields, html("button", {}, "Read again"))));
+    const panel = folded(
+      "How the file is read",
+      form(read, row(fields, html("button", {}, "Read again"))),
+    );
     fill(reading, options.length > 0 && panel);
     read();
   }

@@ -11,7 +11,9 @@ const MOST_SUGGESTIONS = 500;
 export const lastRows = new Map();
 
 export function rowForm(version) {
-  const controls = new Map(version.features.map(({ name }) => [name, input({ placeholder: "missing" })]));
+  const controls = new Map(
+    version.features.map(({ name }) => [name, input({ placeholder: "missing" })]),
+  );
   // A number that was not typed stays a number: as text, 1.250 could be read as 1250.
   const given = new Map();
 
@@ -34,8 +36,13 @@ export function rowForm(version) {
     }
   }
 
-  const values = () => new Map([...controls].map(([name, { value }]) =>
-    [name, !value.trim() ? null : value === String(given.get(name)) ? given.get(name) : value]));
+  const values = () =>
+    new Map(
+      [...controls].map(([name, { value }]) => [
+        name,
+        !value.trim() ? null : value === String(given.get(name)) ? given.get(name) : value,
+      ]),
+    );
 
   async function paste(text) {
     const names = [...controls.keys()];
@@ -49,13 +56,25 @@ export function rowForm(version) {
     }
     set([...names.map((name) => [name, null]), ...pairs]);
     const pasted = new Set(pairs.map(([name]) => name));
-    return version.features.filter(({ name, required }) => required && !pasted.has(name)).map(({ name }) => name);
+    return version.features
+      .filter(({ name, required }) => required && !pasted.has(name))
+      .map(({ name }) => name);
   }
 
-  const fields = (required) => html("div", { class: "fields" },
-    version.features.filter((each) => each.required === required).map(fieldOf));
+  const ranked = [...version.features].sort((a, b) => b.importance - a.importance);
+  const fields = (required) =>
+    html(
+      "div",
+      { class: "fields" },
+      ranked.filter((each) => each.required === required).map(fieldOf),
+    );
   const unused = version.features.filter(({ required }) => !required).length;
-  const element = html("div", {}, fields(true), unused > 0 && folded(`${unused} that this tree does not use`, fields(false)));
+  const element = html(
+    "div",
+    {},
+    fields(true),
+    unused > 0 && folded(`Unused by this tree (${unused})`, fields(false)),
+  );
   return { element, set, values, paste };
 }
 

@@ -12,10 +12,14 @@ export function readPasted(text, orders) {
   const names = second ? first : orders.find((order) => order.length === first.length);
   if (!names) {
     const wanted = [...new Set(orders.map((order) => order.length))].join(" or ");
-    throw refuse(`That is ${counted(first.length, "cell")}, and ${wanted} are needed. Paste the line of column names above it.`);
+    throw refuse(
+      `That is ${counted(first.length, "cell")}, and ${wanted} are needed. Paste the line of column names above it.`,
+    );
   }
   if (second && second.length !== first.length) {
-    throw refuse(`There are ${counted(first.length, "name")} but ${counted(second.length, "cell")}.`);
+    throw refuse(
+      `There are ${counted(first.length, "name")} but ${counted(second.length, "cell")}.`,
+    );
   }
   return names.map((name, at) => [name, (second ?? first)[at]]);
 }
@@ -29,7 +33,11 @@ function fromJson(text) {
 }
 
 function linesOf(text) {
-  const head = text.replace(/"[^"]*"/g, "").split("\n").find((line) => line.trim()) ?? "";
+  const head =
+    text
+      .replace(/"[^"]*"/g, "")
+      .split("\n")
+      .find((line) => line.trim()) ?? "";
   const separator = head.includes("\t") ? "\t" : head.includes(";") ? ";" : ",";
   const cell = new RegExp(`(?:"((?:[^"]|"")*)"|([^${separator}\\n]*))(${separator}|\\n|$)`, "g");
   const lines = [[]];

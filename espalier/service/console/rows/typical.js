@@ -1,4 +1,5 @@
-// A middling row. The API gives no medians, but a tree's splits fall where its rows are.
+// A middling row. The API gives no medians, so each feature is narrowed down by its own splits,
+// from the fullest, always to the side that has more rows.
 
 import { get, versionPath } from "../api.js";
 
@@ -11,35 +12,52 @@ export const asDay = (milliseconds) => new Date(milliseconds).toISOString().slic
 
 export async function typicalRow(version, ownNodes) {
   const wantsGrown = version.pruning && version.rows <= MOST_ROWS;
-  const nodes = wantsGrown ? (await get(`${versionPath(version)}/tree`, { alpha: 0 })).nodes : ownNodes;
+  const nodes = wantsGrown
+    ? (await get(`${versionPath(version)}/tree`, { alpha: 0 })).nodes
+    : ownNodes;
   const samples = new Map(nodes.map((node) => [node.id, node.samples]));
   const splits = new Map(version.features.map(({ name }) => [name, []]));
-  for (const node of nodes) splits.get(node.feature)?.push(node);
-  return new Map(version.features.map((feature) => {
-    const own = splits.get(feature.name);
-    return [feature.name, feature.levels ? busiestLevel(feature, own[0], samples) : middle(feature, own)];
-  }));
+  for (const node of [...nodes].sort((a, b) => b.samples - a.samples)) {
+    const isLeftFuller = samples.get(node.left) >= samples.get(node.right);
+    splits.get(node.feature)?.push({ ...node, isLeftFuller });
+  }
+  return new Map(
+    version.features.map((feature) => [
+      feature.name,
+      (feature.levels ? usualLevel : middle)(feature, splits.get(feature.name)),
+    ]),
+  );
 }
 
-/** From the side of its highest split that has the most rows for each level. */
-function busiestLevel({ levels }, split, samples) {
-  if (!split?.levels) return levels[0];
-  const left = new Set(split.levels);
-  const right = levels.filter((level) => !left.has(level));
-  const isLeft = samples.get(split.left) * right.length >= samples.get(split.right) * left.size;
-  return (isLeft ? split.levels : right)[0] ?? levels[0];
+function usualLevel({ levels }, splits) {
+  for (const split of splits) {
+    const left = new Set(split.levels);
+    const remaining = levels.filter((level) => left.has(level) === split.isLeftFuller);
+    if (remaining.length) levels = remaining;
+  }
+  return levels[0];
 }
 
-/** The median of its thresholds, each counting for the rows that meet it. */
 function middle(feature, splits) {
   if (!feature.range) return null;
-  const [low, high] = feature.range.map((end) => asNumber(feature, end));
-  const cuts = splits.filter(({ threshold }) => threshold !== null)
-    .map(({ threshold, samples }) => [asNumber(feature, threshold), samples])
-    .sort((a, b) => a[0] - b[0]);
-  let ahead = cuts.reduce((sum, [, rows]) => sum + rows, 0) / 2;
-  const [value] = cuts.find(([, rows]) => (ahead -= rows) <= 0) ?? [(low + high) / 2];
-  if (feature.type === "date") return value - low < 86_400_000 ? feature.range[0] : asDay(value);
-  const isWhole = Number.isInteger(low) && Number.isInteger(high) && high - low > 1;
-  return Math.min(high, Math.max(low, isWhole ? Math.round(value) : Number(value.toPrecision(3))));
+  let [low, high] = feature.range.map((end) => asNumber(feature, end));
+  const isWhole = Number.isInteger(low) && Number.isInteger(high);
+  for (const { threshold, isLeftFuller } of splits.filter((each) => each.threshold !== null)) {
+    const cut = asNumber(feature, threshold);
+    if (cut > low && cut < high) [low, high] = isLeftFuller ? [low, cut] : [cut, high];
+  }
+  const centre = (low + high) / 2;
+  const [plain, exact] =
+    feature.type === "date"
+      ? [[asDay(centre)], new Date(centre).toISOString()]
+      : [
+          [
+            isWhole ? Math.round(centre) : NaN,
+            ...[3, 4, 5, 6].map((digits) => Number(centre.toPrecision(digits))),
+          ],
+          centre,
+        ];
+  return (
+    plain.find((each) => asNumber(feature, each) >= low && asNumber(feature, each) <= high) ?? exact
+  );
 }
