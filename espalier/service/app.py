@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -108,6 +109,8 @@ async def _keep_up(ledger: Ledger, log: DecisionLog, days: float | None) -> None
 
 def _also_on(number: signal.Signals, act: Callable[[], None]) -> None:
     """uvicorn tells an application nothing until every request is over."""
+    if threading.current_thread() is not threading.main_thread():
+        return  # Inside a command, which keeps its own signals.
     uvicorns = signal.getsignal(number)
 
     def handle(number: int, frame: FrameType | None) -> None:
