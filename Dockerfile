@@ -8,6 +8,7 @@ FROM base AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY espalier espalier
+COPY espalier_client espalier_client
 RUN python -m venv /opt/espalier/venv \
     && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres]" \
     && espalier compile

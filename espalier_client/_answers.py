@@ -1,0 +1,165 @@
+"""The main answers. They are plain dictionaries, so a newer server's extra fields come through."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Json = dict[str, Any]
+Task = Literal["classification", "regression"]
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+
+# Each depends on the model: a label or a number, within a further list for several targets.
+Prediction = Any
+ByClass = list[Any]
+
+
+class Notice(TypedDict):
+    code: str
+    message: str
+    column: NotRequired[str]
+    rows: NotRequired[list[int]]
+    count: NotRequired[int]
+
+
+class Feature(TypedDict):
+    name: str
+    type: Literal["number", "date", "category"]
+    required: bool
+    importance: float
+    levels: NotRequired[list[str]]
+    ordered: NotRequired[bool]
+    range: NotRequired[list[float | str]]
+
+
+class VersionSummary(TypedDict):
+    version: int
+    parent: int | None
+    digest: str
+    created: str
+    kind: str
+    task: Task
+    target: str | list[str]
+    leaves: int
+    depth: int
+
+
+class Version(VersionSummary):
+    model: str
+    description: str | None
+    classes: ByClass | None
+    features: list[Feature]
+    options: Json
+    dataset: str | None
+    rows: int
+    trees: int
+    metrics: Json
+    pruning: Json | None
+    shrinkage: float
+    seconds: dict[str, float]
+    warnings: list[Notice]
+
+
+class ModelSummary(TypedDict):
+    model: str
+    latest: int
+    aliases: dict[str, int]
+
+
+class Models(TypedDict):
+    models: list[ModelSummary]
+    warnings: list[Notice]
+
+
+class Model(TypedDict):
+    model: str
+    versions: list[VersionSummary]
+    aliases: dict[str, int]
+
+
+class Alias(TypedDict):
+    model: str
+    alias: str
+    version: int
+    history: list[Json]
+    warnings: NotRequired[list[Notice]]
+
+
+class Dataset(TypedDict):
+    dataset: str
+    rows: int
+    columns: list[Json]
+    warnings: list[Notice]
+
+
+class Job(TypedDict):
+    id: str
+    operation: str
+    model: str | None
+    caller: str | None
+    state: State
+    stage: str | None
+    progress: float
+    created: str
+    started: str | None
+    ended: str | None
+    result: Json | None
+    problem: Json | None
+
+
+class Heading(TypedDict):
+    model: str
+    version: int
+    classes: NotRequired[ByClass]
+
+
+class Predictions(Heading):
+    predictions: list[Prediction]
+    probabilities: NotRequired[list[ByClass]]
+    leaf_ids: list[int]
+    decisions: NotRequired[list[str]]
+    warnings: list[Notice]
+
+
+class Rule(TypedDict):
+    leaf: int
+    prediction: Prediction
+    probabilities: NotRequired[ByClass]
+    support: int
+    counts: NotRequired[ByClass]
+    conditions: list[Json]
+    rule: str
+
+
+class Rules(Heading):
+    rules: list[Rule]
+
+
+class Explanation(Rule):
+    path: list[Json]
+    contributions: NotRequired[Any]
+    reasons: NotRequired[list[Json]]
+    counterfactuals: NotRequired[list[Json]]
+
+
+class Explanations(Heading):
+    explanations: list[Explanation]
+    decisions: NotRequired[list[str]]
+    warnings: list[Notice]
+
+
+class Decision(TypedDict):
+    id: str
+    time: str
+    caller: str | None
+    request_id: str
+    model: str
+    version: int
+    alias: str | None
+    digest: str
+    erased: str | None
+    erased_by: str | None
+    subject: str | None
+    options: Json | None
+    row: Json | None
+    answer: Json | None
+    explanation: NotRequired[Explanation | None]
+    matches: NotRequired[bool | None]
+    warnings: NotRequired[list[Notice]]

@@ -1,0 +1,298 @@
+"""A method for each route."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from sys import float_info
+from typing import Any, Literal, Self, Unpack, cast
+from urllib.parse import quote
+
+import httpx
+
+from espalier_client import _jobs
+from espalier_client._answers import (
+    Alias,
+    Dataset,
+    Decision,
+    Explanations,
+    Job,
+    Json,
+    Model,
+    Models,
+    Predictions,
+    Rules,
+    State,
+    Version,
+)
+from espalier_client._bodies import Table, body_of, plain_options
+from espalier_client._errors import EspalierError
+from espalier_client._options import (
+    AliasOptions,
+    DatasetOptions,
+    DiagnoseOptions,
+    EvaluateOptions,
+    ExplainOptions,
+    Inclusions,
+    Label,
+    PredictOptions,
+    Progress,
+    PruneOptions,
+    Reference,
+    ReviseOptions,
+    SearchOptions,
+    TrainOptions,
+)
+from espalier_client._sender import Sender
+
+_PAGE = 1000
+_CONNECT_SECONDS = 10.0
+
+
+class Client:
+    """A connection to a server, which threads may share. Options have the API's own names."""
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        key: str | None = None,
+        timeout: float | None = 300,
+        retries: int = 4,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        """`timeout` bounds each silence of the server, in seconds, and not the length of a job."""
+        key = (key or "").strip()
+        if not (key.isascii() and key.isprintable()):  # httpx's own error would quote it.
+            raise EspalierError("invalid_option", "The key must be one line of ASCII.")
+        http = httpx.Client(
+            base_url=_checked(url),
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx.Timeout(timeout, connect=min(timeout or 1e9, _CONNECT_SECONDS)),
+            transport=transport,
+        )
+        self._sender = Sender(http, retries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._sender.http.close()
+
+    def train(
+        self,
+        model: str,
+        table: Table | None = None,
+        *,
+        target: str | int | Sequence[str | int],
+        **options: Unpack[TrainOptions],
+    ) -> Version:
+        """Grow a tree, and publish it as the model's next version."""
+        return cast(Version, self._run("/train", table, model=model, target=target, **options))
+
+    def prune(
+        self, model: str, table: Table | None = None, **options: Unpack[PruneOptions]
+    ) -> Version:
+        """Publish a smaller tree, chosen by cross-validation or else by a held-out table."""
+        return cast(Version, self._run("/prune", table, model=model, **options))
+
+    def revise(self, model: str, **options: Unpack[ReviseOptions]) -> Version:
+        """Publish the same tree under another policy. None removes a cutoff or favourable."""
+        return cast(Version, self._run("/revise", None, model=model, **options))
+
+    def predict(
+        self, model: str, table: Table | None = None, **options: Unpack[PredictOptions]
+    ) -> Predictions:
+        return cast(Predictions, self._score("/predict", table, model=model, **options))
+
+    def explain(
+        self, model: str, table: Table | None = None, **options: Unpack[ExplainOptions]
+    ) -> Explanations:
+        """Predict each row, with the path and the rule that led there."""
+        return cast(Explanations, self._score("/explain", table, model=model, **options))
+
+    def evaluate(
+        self, model: str, table: Table | None = None, **options: Unpack[EvaluateOptions]
+    ) -> Json:
+        """Metrics, importance, drift and groups, on a table that training never saw."""
+        return self._run("/evaluate", table, model=model, **options)
+
+    def diagnose(self, model: str, **options: Unpack[DiagnoseOptions]) -> Json:
+        """Depth, stability and held-out importance, from the kept table."""
+        return self._run("/diagnose", None, model=model, **options)
+
+    def models(self) -> Models:
+        pages = list(self._pages("/models"))
+        return Models(
+            models=[each for page in pages for each in page["models"]],
+            warnings=[each for page in pages for each in page["warnings"]],
+        )
+
+    def model(self, model: str) -> Model:
+        """A model's aliases, and all its versions from the oldest."""
+        pages = list(self._pages(_path("models", model)))
+        versions = [each for page in pages for each in page["versions"]]
+        return Model(model=pages[-1]["model"], versions=versions, aliases=pages[-1]["aliases"])
+
+    def version(self, model: str, version: Reference) -> Version:
+        """`version` is a number, "latest" or an alias, here and in every method."""
+        return cast(Version, self._get(_version(model, version)))
+
+    def tree(self, model: str, version: Reference) -> Json:
+        return self._get(_version(model, version, "tree"))
+
+    def rules(self, model: str, version: Reference) -> Rules:
+        return cast(Rules, self._get(_version(model, version, "rules")))
+
+    def pruning(
+        self, model: str, version: Reference, *, cost: Literal["impurity", "error"] | None = None
+    ) -> Json:
+        return self._get(_version(model, version, "pruning"), cost=cost)
+
+    def cutoffs(self, model: str, version: Reference, *, class_: Label | None = None) -> Json:
+        return self._get(_version(model, version, "cutoffs"), **{"class": class_})
+
+    def diff(self, model: str, version: Reference, *, against: Reference | None = None) -> Json:
+        return self._get(_version(model, version, "diff"), against=against)
+
+    def report(self, model: str, version: Reference) -> str:
+        """One self-contained page of HTML."""
+        return self._sender.send("GET", _version(model, version, "report")).text
+
+    def delete_version(self, model: str, version: int) -> None:
+        self._sender.send("DELETE", _version(model, version))
+
+    def alias(self, model: str, *, alias: str = "champion") -> Alias:
+        return cast(Alias, self._get(_alias(model, alias)))
+
+    def promote(
+        self,
+        model: str,
+        version: Reference,
+        *,
+        alias: str = "champion",
+        **options: Unpack[AliasOptions],
+    ) -> Alias:
+        """Point an alias at a version. `expected=None` means that it must not exist yet."""
+        body = body_of({"version": version, **options})
+        return cast(Alias, self._sender.json("PUT", _alias(model, alias), body))
+
+    def rollback(
+        self, model: str, *, alias: str = "champion", **options: Unpack[AliasOptions]
+    ) -> Alias:
+        """Undo an alias's last move."""
+        path = _alias(model, alias, "rollback")
+        return cast(Alias, self._sender.json("POST", path, body_of(options)))
+
+    def delete_alias(self, model: str, *, alias: str, **options: Unpack[AliasOptions]) -> None:
+        self._sender.send("DELETE", _alias(model, alias), body_of(options))
+
+    def store_dataset(self, table: Table, **options: Unpack[DatasetOptions]) -> Dataset:
+        """Store a table, which any method then takes as `dataset=`."""
+        return cast(Dataset, self._run("/datasets", table, **options))
+
+    def datasets(self) -> list[str]:
+        return [each["dataset"] for page in self._pages("/datasets") for each in page["datasets"]]
+
+    def dataset(self, dataset: str) -> Dataset:
+        return cast(Dataset, self._get(_path("datasets", dataset)))
+
+    def delete_dataset(self, dataset: str) -> None:
+        self._sender.send("DELETE", _path("datasets", dataset))
+
+    def jobs(self, *, state: State | None = None) -> Iterator[Job]:
+        """Newest first. Pages are fetched as they are reached."""
+        for page in self._pages("/jobs", state=state, limit=100):  # Each holds its whole result.
+            yield from page["jobs"]
+
+    def job(self, job: str) -> Job:
+        return cast(Job, self._get(_path("jobs", job)))
+
+    def wait(self, job: str, *, progress: Progress | None = None) -> Json:
+        """The result of a job that was begun elsewhere. Ctrl-C leaves it running."""
+        return cast(Json, _jobs.result_of(_jobs.follow(self._sender, self.job(job), progress)))
+
+    def cancel(self, job: str) -> Job:
+        return cast(Job, self._sender.json("DELETE", _path("jobs", job), is_repeatable=True))
+
+    def decisions(self, **options: Unpack[SearchOptions]) -> Iterator[Decision]:
+        """Recorded decisions, oldest first. Pages are fetched as they are reached."""
+        after = None
+        while True:
+            body = body_of({**options, "after": after, "limit": _PAGE})
+            page = self._sender.json("POST", "/decisions/search", body, is_repeatable=True)
+            yield from page["decisions"]
+            if (after := page["next"]) is None:
+                return
+
+    def decision(self, decision: str, **options: Unpack[Inclusions]) -> Decision:
+        """A decision as it was answered, with its `explanation` replayed."""
+        query = plain_options(options)
+        if desired := query.get("desired"):  # This route takes no null for an open end.
+            ends = zip(desired, (-float_info.max, float_info.max), strict=True)
+            query["desired"] = [widest if end is None else end for end, widest in ends]
+        return cast(Decision, self._get(_path("decisions", decision), **query))
+
+    def erase(self, subject: str | int, *, model: str | None = None) -> Json:
+        """Erase the rows and answers that were recorded about a subject."""
+        body = body_of({"subject": subject, "model": model})
+        return cast(Json, self._sender.json("POST", "/decisions/erase", body))
+
+    def is_live(self) -> bool:
+        return self._is("live")
+
+    def is_ready(self) -> bool:
+        return self._is("ready")
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._sender.send("GET", "/metrics").text
+
+    def _is(self, state: str) -> bool:
+        try:
+            answer = Sender(self._sender.http, retries=0).json("GET", f"/health/{state}")
+        except EspalierError:
+            return False
+        return bool(answer.get("status") == state)
+
+    def _get(self, path: str, **query: Any) -> Json:
+        return cast(Json, self._sender.json("GET", path, query=query))
+
+    def _pages(self, path: str, **query: Any) -> Iterator[Mapping[str, Any]]:
+        query = {"limit": _PAGE} | query
+        yield (page := self._get(path, **query))
+        while page["next"] is not None:
+            yield (page := self._get(path, after=page["next"], **query))
+
+    def _run(self, path: str, table: Table | None, /, **options: Any) -> Json:
+        key, progress = options.pop("idempotency_key", None), options.pop("progress", None)
+        return cast(Json, _jobs.run(self._sender, path, body_of(options, table), key, progress))
+
+    def _score(self, path: str, table: Table | None, /, **options: Any) -> Any:
+        # Always with a key, since a server may record every row whatever the request says.
+        headers = _jobs.retry_header(options.pop("idempotency_key", None))
+        body = body_of(options, table)
+        return self._sender.json("POST", path, body, headers=headers, is_repeatable=True)
+
+
+def _checked(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise EspalierError("invalid_option", "Write the URL like http://127.0.0.1:8000.")
+    return parsed
+
+
+def _path(*parts: object) -> str:
+    """Dots are escaped too, or a name such as .. would lead to another route."""
+    return "".join("/" + quote(str(part), safe="").replace(".", "%2E") for part in parts)
+
+
+def _version(model: str, version: Reference, *rest: str) -> str:
+    return _path("models", model, "versions", version, *rest)
+
+
+def _alias(model: str, alias: str, *rest: str) -> str:
+    return _path("models", model, "aliases", alias, *rest)

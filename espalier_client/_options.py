@@ -1,0 +1,152 @@
+"""Each route's options, for type checkers. The server checks them, so a newer one's pass too."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import Any, Literal, TypedDict
+
+from espalier_client._answers import Job, Task
+
+Label = str | int | float | bool
+Reference = int | str
+Absent = Literal["missing", "zero"]
+Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
+Strict = bool | Sequence[Literal["unseen_category", "outside_training_range"]]
+Progress = Callable[[Job], object]
+
+
+class _Retried(TypedDict, total=False):
+    idempotency_key: str | None
+
+
+class _OfJob(_Retried, total=False):
+    progress: Progress | None
+
+
+class _OfFile(TypedDict, total=False):
+    encoding: str | None
+    separator: str | None
+    header_line: int | None
+    sheet: str | int | None
+
+
+class _OfTable(_OfFile, total=False):
+    dataset: str | None
+    columns: Sequence[str]
+    decimal: Literal[".", ","] | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+    absent: Absent | None
+
+
+class _OfVersion(TypedDict, total=False):
+    version: Reference | None
+
+
+class _Policy(TypedDict, total=False):
+    cutoff: Mapping[Any, float] | None
+    favourable: Label | None
+    reason_codes: Mapping[str, Mapping[str, str]]
+    strict: Strict
+    description: str | None
+
+
+class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
+    task: Task | None
+    features: Sequence[str] | None
+    ignore: Sequence[str]
+    categorical: Sequence[str]
+    ordered: Mapping[str, Sequence[Label]]
+    missing_values: Sequence[Label] | Mapping[str, Sequence[Label]]
+    weight: str | None
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None
+    loss: Mapping[Any, Mapping[Any, float]] | None
+    kind: str
+    criterion: Literal["gini", "entropy", "squared_error", "absolute_error", "poisson"] | None
+    splitter: Literal["exact", "histogram"]
+    max_bins: int
+    search: Literal["greedy", "lookahead"]
+    missing: Literal["learn", "surrogate"]
+    max_surrogates: int
+    surrogate_style: Literal["total", "shared"]
+    monotonic: Mapping[str, Literal["increasing", "decreasing"]]
+    shrinkage: float | Literal["auto"]
+    max_depth: int | None
+    max_leaf_nodes: int | None
+    min_samples_split: int
+    min_samples_leaf: int
+    min_impurity_decrease: float
+    ccp_alpha: float
+    category_penalty: float
+    thresholds: Literal["midpoint", "round"]
+    folds: int
+    group: str | None
+    seed: int
+    prune: bool
+    keep_data: bool
+
+
+class PruneOptions(_OfJob, _OfTable, _OfVersion, total=False):
+    alpha: float | None
+    max_leaf_nodes: int | None
+    nodes: Sequence[int] | None
+    rule: Literal["min", "one_se"]
+    cost: Literal["impurity", "error"]
+    metric: Metric | None
+    folds: int
+    group: str | None
+    seed: int | None
+    description: str | None
+
+
+class ReviseOptions(_OfJob, _OfVersion, _Policy):
+    pass
+
+
+class PredictOptions(_Retried, _OfTable, _OfVersion, total=False):
+    strict: Strict
+    record: bool
+    subject: str | None
+
+
+class Inclusions(TypedDict, total=False):
+    include: Sequence[Literal["contributions", "reasons", "counterfactuals"]]
+    favourable: Label | None
+    max_reasons: int
+    max_counterfactuals: int
+    fixed: Sequence[str]
+    desired: Sequence[float | None] | None
+
+
+class ExplainOptions(PredictOptions, Inclusions):
+    pass
+
+
+class _Shuffling(_OfJob, _OfVersion, total=False):
+    metric: Metric | None
+    repeats: int
+    seed: int
+
+
+class EvaluateOptions(_Shuffling, _OfTable, total=False):
+    by: str | None
+
+
+class DiagnoseOptions(_Shuffling, total=False):
+    folds: int
+    resamples: int
+
+
+class DatasetOptions(_OfJob, _OfFile, total=False):
+    columns: Sequence[str]
+
+
+class AliasOptions(TypedDict, total=False):
+    expected: int | None
+    note: str | None
+
+
+class SearchOptions(TypedDict, total=False):
+    model: str | None
+    version: int | None
+    subject: str | int | None
+    since: str | date | None
+    until: str | date | None
