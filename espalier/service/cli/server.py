@@ -1,4 +1,4 @@
-"""The `espalier` command. Heavy modules are imported late, so that --help is instant."""
+"""The commands that run and look after a server."""
 
 import atexit
 import os
@@ -12,20 +12,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
 
 def _flag(meaning: str, default: str) -> Any:
     return typer.Option(help=meaning, show_default=default)
 
 
-@app.callback()
-def main() -> None:
-    """Train, prune, serve and explain decision trees."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, to no purpose.
-
-
-@app.command()
 def serve(
     host: Annotated[str | None, _flag("The address to listen on.", "127.0.0.1")] = None,
     port: Annotated[int | None, _flag("The port to listen on.", "8000")] = None,
@@ -45,7 +36,7 @@ def serve(
     from espalier.service.settings import Settings
     from espalier.service.store.store import Store
 
-    with _refusals():
+    with refused_settings():
         settings = Settings()
         engine_for(settings.database_url)
         Store(settings.store).prepared()
@@ -73,7 +64,6 @@ def serve(
     )
 
 
-@app.command("compile")
 def compile_kernels() -> None:
     """Compile the kernels now, as an image's build does, unless they are cached."""
     from espalier.engine.warm_up import compile_all, is_compiled
@@ -87,7 +77,6 @@ def compile_kernels() -> None:
         note(f"Compiled in {time.perf_counter() - start:.0f} s.")
 
 
-@app.command()
 def verify(
     store: Annotated[
         str, typer.Option(help="A folder, or an s3:// URL.", envvar="ESPALIER_STORE")
@@ -99,7 +88,7 @@ def verify(
     from espalier.service.store.verification import faults_in
 
     tally, faults = Counter(dict.fromkeys(["event", "version", "dataset"], 0)), 0
-    with _refusals():
+    with refused_settings():
         for fault in faults_in(Store(store), tally):
             typer.echo(fault)
             faults += 1
@@ -109,7 +98,7 @@ def verify(
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def refused_settings() -> Iterator[None]:
     from pydantic import ValidationError
 
     try:

@@ -1,0 +1,79 @@
+"""The flags that commands share, and how flags become the API's options."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+_WHERE, _READING = "Where", "Reading the file"
+_NOT_OPTIONS = ("model", "table", "progress", "idempotency_key", "self")
+
+
+def flag(meaning: str, *names: str, shown: str | None = None, panel: str | None = None) -> Any:
+    return typer.Option(*names, help=meaning, metavar=shown, rich_help_panel=panel)
+
+
+def file_argument(meaning: str) -> Any:
+    return typer.Argument(help=meaning, exists=True, dir_okay=False, metavar="FILE")
+
+
+Model = Annotated[str, typer.Argument(help="The model's name.", metavar="MODEL")]
+File = Annotated[Path, file_argument("CSV, TSV, xlsx, JSON Lines, Parquet or Arrow.")]
+Version = Annotated[
+    str | None, flag("A number, latest or an alias. By default champion, or else latest.")
+]
+AsJson = Annotated[bool, flag("Print the answer as JSON, for a script.", "--json")]
+Settings = Annotated[
+    list[str] | None,
+    flag("Any other option of the API, as JSON or text. Repeatable.", "--set", shown="NAME=VALUE"),
+]
+
+Url = Annotated[
+    str | None, flag("A server, or ESPALIER_URL. Its key is ESPALIER_KEY.", panel=_WHERE)
+]
+Store = Annotated[
+    str | None,
+    flag("With no server: the store, or ESPALIER_STORE, or ./espalier-data.", panel=_WHERE),
+]
+
+Sheet = Annotated[str | None, flag("A sheet's name, or its place from 1.", panel=_READING)]
+HeaderLine = Annotated[int | None, flag("The line of the columns' names.", panel=_READING)]
+Separator = Annotated[str | None, flag("What parts a CSV file's cells.", panel=_READING)]
+Encoding = Annotated[str | None, flag("A text file's encoding.", panel=_READING)]
+DecimalMark = Annotated[str | None, flag("The decimal mark: '.' or ','.", panel=_READING)]
+DateOrder = Annotated[str | None, flag("dmy, mdy or ymd.", panel=_READING)]
+
+
+def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
+    """A command's parameters have the options' names, but for the shared ones and `others`."""
+    others += ("model", "file", "settings", "as_json", "url", "store")
+    options = {
+        name: value
+        for name, value in flags.items()
+        if name not in others and value is not None and value is not False
+    }
+    for name in options.keys() & {"version", "sheet"}:
+        text = options[name]
+        options[name] = int(text) if text.isdecimal() and str(int(text)) == text else text
+    if options.get("separator") == r"\t":
+        options["separator"] = "\t"
+    for setting in flags.get("settings") or ():
+        name, equals, text = setting.partition("=")
+        name = name.strip().replace("-", "_")
+        if not equals or not name or name in _NOT_OPTIONS:
+            raise typer.BadParameter(f"{setting!r} is not an option=value.", param_hint="--set")
+        if name in options:
+            raise typer.BadParameter(f"{name} is given twice.", param_hint="--set")
+        options[name] = _value(name, text)
+    return options
+
+
+def _value(name: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        if text.startswith(("{", "[")):
+            complaint = f"{name} is not JSON ({error}). Put it in single quotes."
+            raise typer.BadParameter(complaint, param_hint="--set") from None
+        return text

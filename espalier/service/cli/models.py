@@ -1,0 +1,110 @@
+"""The commands that read models and move their aliases."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from espalier.service.cli import flags, terminal, views
+from espalier.service.cli.connection import connected, reported
+from espalier.service.cli.drafts import draft_of
+from espalier.service.cli.flags import flag
+
+if TYPE_CHECKING:
+    from espalier_client import Client
+
+AliasName = Annotated[str, flag("The alias to move.")]
+Expected = Annotated[int | None, flag("Refuse unless the alias stands at this version.")]
+Note = Annotated[str | None, flag("Why, for the alias's history.")]
+
+
+def rules(
+    model: flags.Model,
+    version: flags.Version = None,
+    as_json: flags.AsJson = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """Print one rule for each leaf."""
+    with reported(as_json), connected(url, store) as client:
+        terminal.show(client.rules(model, version or _serving(client, model)), as_json, views.rules)
+
+
+def models(
+    model: Annotated[str | None, typer.Argument(help="List its versions.", metavar="MODEL")] = None,
+    as_json: flags.AsJson = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """List the models, or one model's versions."""
+    with reported(as_json), connected(url, store) as client:
+        if model is None:
+            terminal.show(client.models(), as_json, views.models)
+        else:
+            terminal.show(client.model(model), as_json, views.model)
+
+
+def promote(
+    model: flags.Model,
+    version: Annotated[
+        str, typer.Argument(help="A number, latest or an alias.", metavar="VERSION")
+    ],
+    alias: AliasName = "champion",
+    expected: Expected = None,
+    note: Note = None,
+    as_json: flags.AsJson = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """Make a version the one that callers get."""
+    options = flags.options_of(locals())
+    with reported(as_json), connected(url, store) as client:
+        terminal.show(client.promote(model, **options), as_json, views.alias)
+
+
+def rollback(
+    model: flags.Model,
+    alias: AliasName = "champion",
+    expected: Expected = None,
+    note: Note = None,
+    as_json: flags.AsJson = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """Undo the last promotion."""
+    options = flags.options_of(locals())
+    with reported(as_json), connected(url, store) as client:
+        terminal.show(client.rollback(model, **options), as_json, views.alias)
+
+
+def report(
+    model: flags.Model,
+    version: flags.Version = None,
+    output: Annotated[
+        Path | None, flag("The file to write. By default MODEL-VERSION.html.", "--output", "-o")
+    ] = None,
+    as_json: flags.AsJson = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """Write a page of HTML for a model's reviewers."""
+    with reported(as_json), connected(url, store) as client:
+        found = client.version(model, version or _serving(client, model))
+        name, number = found["model"], found["version"]
+        output = output or Path(Path(f"{name}-{number}.html").name)
+        with draft_of(output) as draft, terminal.waiting("Writing the report"):
+            draft.write_text(client.report(name, number), "utf-8")
+        answer = {"model": name, "version": number, "output": str(output)}
+        summary = f"{views.title(answer)}: wrote the report to {output}"
+        terminal.show(answer, as_json, lambda _: terminal.line(summary))
+
+
+def _serving(client: "Client", model: str) -> str:
+    """What scoring would use, so that the rules shown are the rules in force."""
+    found = client.model(model)
+    if "champion" in found["aliases"]:
+        return "champion"
+    if len(found["versions"]) > 1:
+        message = f"{found['model']} has no champion, so this is its latest version."
+        terminal.warn({"warnings": [{"code": "no_champion", "message": message}]})
+    return "latest"

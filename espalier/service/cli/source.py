@@ -1,0 +1,123 @@
+"""A file to score, read as the server would read it, from which any rows can be sent alone."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from espalier.service.cli.server import refused_settings
+from espalier.service.limits import limits
+from espalier.service.options import OfTable
+from espalier.service.problems import Problem
+from espalier.service.submission import validate
+from espalier.service.tables.formats import FORMATS, FileOptions, read_file
+from espalier.service.tables.table import Column
+from espalier_client import EspalierError
+from espalier_client._bodies import media_type_of
+
+_PLACE = re.compile(r"(?<=, )(?:line|row) \d+(?=[: ])|^Row \d+")
+
+
+class Source:
+    def __init__(self, path: Path, options: dict[str, Any]) -> None:
+        self.path, media_type = path, media_type_of(path)
+        self._format = FORMATS[media_type]
+        with refused_settings():
+            limits()
+        with _as_the_server_would():
+            how = validate({n: v for n, v in options.items() if n in OfTable.model_fields}, OfTable)
+            reading = FileOptions._make(getattr(how, name) for name in FileOptions._fields)
+            self.table = read_file(path.read_bytes(), media_type, reading)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def identifiers(self, names: Sequence[str]) -> dict[str, list[Any]]:
+        """These columns as they were written, or else each row's place in the file."""
+        if not names:
+            lines = self.table.lines
+            return {"row": list(range(len(self)))} if lines is None else {"line": lines.tolist()}
+        with _as_the_server_would():
+            found = [self.table.resolve(name, "--id") for name in names]
+            return {name: _cells(self.table.column(name)) for name in found}
+
+    def ask_about(self, rows: Sequence[int], ask: Callable[..., Any], options: Any) -> Any:
+        """Sends only these rows. Errors and warnings count rows as the whole file does."""
+        options = {name: v for name, v in options.items() if name not in FileOptions._fields}
+        with tempfile.TemporaryDirectory(prefix="espalier-") as folder, _as_the_server_would():
+            part, reading = self._write(rows, Path(folder))
+            try:
+                answer = ask(part, **options, **reading)
+            except EspalierError as error:
+                raise self._relocated(error, rows) from None
+        for notice in answer["warnings"]:
+            if "rows" in notice:
+                notice["rows"] = [rows[row] for row in notice["rows"]]
+        return answer
+
+    def _write(self, rows: Sequence[int], folder: Path) -> tuple[Path, dict[str, Any]]:
+        """In a format that holds the cells exactly: JSON would make a gap of Arrow's infinity."""
+        if self._format in ("CSV", "TSV"):
+            return self._write_text(rows, folder / "part.csv")
+        if self._format in ("Arrow", "Parquet"):
+            import pyarrow as pa
+
+            path = folder / "part.arrows"
+            with pa.ipc.new_stream(str(path), self._arrow.schema) as writer:
+                for run in np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1):
+                    writer.write(self._arrow.slice(run[0], len(run)))  # Not every type can `take`.
+            return path, {}
+        (path := folder / "part.jsonl").write_bytes(b"\n".join(self._records[row] for row in rows))
+        return path, {"encoding": "utf-8"}
+
+    def _write_text(self, rows: Sequence[int], path: Path) -> tuple[Path, dict[str, Any]]:
+        # Commas between cells speak for a decimal point, so they are used just where that holds.
+        separator, chosen = "," if "." in self.table.proven else "\t", np.array(rows)
+        columns = [_cells(self.table.column(name).take(chosen)) for name in self.table.names]
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
+            writer.writerow(self.table.names)
+            writer.writerows(zip(*columns, strict=True))
+        return path, {"separator": separator, "header_line": 1, "encoding": "utf-8"}
+
+    @cached_property
+    def _records(self) -> list[bytes]:
+        return self.table.records()
+
+    @cached_property
+    def _arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.ipc.open_stream(self.table.to_bytes()).read_all()
+
+    def _relocated(self, error: EspalierError, rows: Sequence[int]) -> EspalierError:
+        faults = [fault.copy() for fault in error.errors]
+        placed, lines, detail = [f for f in faults if "row" in f], self.table.lines, error.detail
+        for fault in placed:
+            fault["row"] = rows[fault["row"]]
+            if lines is not None:
+                fault["line"] = int(lines[fault["row"]])
+        if placed:
+            row = placed[0]["row"]
+            place = f"row {row}" if lines is None else f"line {lines[row]}"
+            detail = _PLACE.sub(lambda m: place if m.start() else f"Row {row}", detail, count=1)
+        return EspalierError(error.code, detail, error.status, faults, error.request_id)
+
+
+def _cells(column: Column) -> list[Any]:
+    cells, codes = column.cells.distinct()
+    return [cells[code] for code in codes.tolist()]
+
+
+@contextmanager
+def _as_the_server_would() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        raise EspalierError(problem.code, problem.detail, problem.status, problem.errors) from None

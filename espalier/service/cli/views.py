@@ -1,0 +1,139 @@
+"""Each answer as a person reads it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from espalier.service.cli.terminal import line, say, table
+
+if TYPE_CHECKING:
+    from espalier_client import Alias, Explanations, Model, Models, Rule, Rules, Version
+
+_SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
+_MOST_FEATURES, _BAR = 8, 20
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def label(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(label, value))
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def title(answer: Mapping[str, Any]) -> str:
+    return f"Model {answer['model']}, version {answer['version']}"
+
+
+def version(made: "Version") -> None:
+    line(title(made) + (f", from version {made['parent']}" if made["parent"] else ""), "bold")
+    size = f"{counted(made['leaves'], 'leaf', 'leaves')}, depth {made['depth']}"
+    line(f"Predicts {label(made['target'])} from {counted(made['rows'], 'row')}: {size}")
+    if pruning := made["pruning"]:
+        line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
+    line()
+    parts = {name: scores for name, scores in made["metrics"].items() if scores}
+    table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2])
+    if parts.get("validation", {}).get("optimistic") is True:
+        line("The same rows chose the tree, so validation is a little optimistic.", "dim")
+    used = sorted((f for f in made["features"] if f["importance"]), key=lambda f: -f["importance"])
+    if used:
+        line()
+        rows = [
+            [f["name"], f"{f['importance']:.1%}", "█" * round(_BAR * f["importance"])]
+            for f in used[:_MOST_FEATURES]
+        ]
+        table(["Feature", "Importance", ""], rows, [1])
+    if len(used) > _MOST_FEATURES:
+        line(f"and {len(used) - _MOST_FEATURES} more", "dim")
+
+
+def _score_rows(made: "Version", parts: list[Any]) -> Iterator[list[str]]:
+    for target in made["target"] if isinstance(made["target"], list) else [None]:
+        scores = [part if target is None else part[target] for part in parts]
+        for name in _SCORES:
+            if scores[0].get(name) is not None:
+                figures = ("" if each.get(name) is None else label(each[name]) for each in scores)
+                yield [name if target is None else f"{target} {name}", *figures]
+
+
+def rules(answer: "Rules") -> None:
+    line(title(answer), "bold")
+    for rule in answer["rules"]:
+        line()
+        line(rule["rule"])
+        line(f"  {_support(rule, answer.get('classes'))}", "dim")
+
+
+def explanations(answer: "Explanations", headings: Sequence[str]) -> None:
+    line(title(answer), "bold")
+    for at, (heading, each) in enumerate(zip(headings, answer["explanations"], strict=True)):
+        line()
+        line(f"{heading}: {label(each['prediction'])}", "bold")
+        for step in each["path"]:
+            line(f"  {step['text']}")
+        line(f"  Rule: {each['rule']}", "cyan")
+        line(f"  {_support(each, answer.get('classes'))}", "dim")
+        found = each.get("contributions", [])
+        for part in found if isinstance(found, list) else [found]:
+            about = "" if part["class"] is None else f" to {label(part['class'])}"
+            line(f"  Contributions{about}, from {label(part['base'])} to {label(part['output'])}:")
+            for name, value in sorted(part["values"].items(), key=lambda pair: -abs(pair[1])):
+                if value:
+                    line(f"    {'+' * (value > 0)}{label(value)} {name}")
+        for place, reason in enumerate(each.get("reasons", ()), 1):
+            code = f" ({reason['code']})" if reason["code"] else ""
+            line(f"  Reason {place}{code}: {reason['text']}", "yellow")
+        for counterfactual in each.get("counterfactuals", ()):
+            line(f"  {counterfactual['text']}", "green")
+        if "decisions" in answer:
+            line(f"  Decision: {answer['decisions'][at]}", "dim")
+
+
+def _support(leaf: "Rule", classes: list[Any] | None) -> str:
+    text = f"Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
+    if not classes:
+        return text
+    is_several = isinstance(classes[0], list)
+    targets = (
+        zip(leaf["counts"], classes, strict=True) if is_several else [(leaf["counts"], classes)]
+    )
+    return f"{text}: " + "; ".join(
+        ", ".join(f"{count:,} {label(name)}" for count, name in zip(*target, strict=True))
+        for target in targets
+    )
+
+
+def models(answer: "Models") -> None:
+    rows = [
+        [m["model"], str(m["latest"]), ", ".join(f"{a} = {v}" for a, v in m["aliases"].items())]
+        for m in answer["models"]
+    ]
+    if rows:
+        table(["Model", "Latest", "Aliases"], rows, [1])
+    else:
+        say("There are no models yet. espalier train makes one.")
+
+
+def model(answer: "Model") -> None:
+    rows = (
+        [
+            *(str(each["version"]), str(each["parent"] or "")),
+            *(each["created"][:16].replace("T", " "), label(each["target"])),
+            *(f"{each['leaves']:,}", str(each["depth"])),
+            ", ".join(name for name, at in answer["aliases"].items() if at == each["version"]),
+        ]
+        for each in answer["versions"]
+    )
+    header = ["Version", "Parent", "Created (UTC)", "Target", "Leaves", "Depth", "Aliases"]
+    table(header, rows, [0, 1, 4, 5])
+
+
+def alias(answer: "Alias") -> None:
+    before = answer["history"][-1]["from"]
+    earlier = f" Before, it was version {before}." if before else ""
+    line(f"The {answer['alias']} of {answer['model']} is version {answer['version']}.{earlier}")
