@@ -71,7 +71,7 @@ def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def _table_fields(table: Any) -> dict[str, Any]:
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         # By column, since a row of pandas turns its integers into floats.
-        series = [table.iloc[:, place].tolist() for place in range(table.shape[1])]
+        series = [_values(table.iloc[:, place]) for place in range(table.shape[1])]
     elif hasattr(table, "get_columns"):
         series = [each.to_list() for each in table.get_columns()]
     elif isinstance(table, Iterable) and not isinstance(table, Mapping | bytes):
@@ -84,6 +84,14 @@ def _table_fields(table: Any) -> dict[str, Any]:
         for name, values in zip(names, series, strict=True)
     ]
     return {"columns": names, "rows": list(zip(*columns, strict=True))}
+
+
+def _values(series: Any) -> Any:
+    if series.dtype.name != "category":
+        return series.tolist()
+    # Beside a gap, pandas would turn the levels' integers into floats.
+    levels = [*series.cat.categories.tolist(), None]
+    return [levels[code] for code in series.cat.codes.tolist()]
 
 
 def _row(row: Any, place: int) -> dict[str, Cell] | list[Cell]:

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 FAILED, USAGE, REFUSED, NOT_FOUND, CONFLICT, DENIED, UNAVAILABLE = range(1, 8)
 INTERRUPTED = 130
 
-_BY_STATUS = {
+_BY_STATUS: dict[int | None, int] = {
     **dict.fromkeys([None, 400, 413, 415, 422], REFUSED),
     **dict.fromkeys([429, 502, 503, 504], UNAVAILABLE),
-    401: DENIED, 403: DENIED, 404: NOT_FOUND, 409: CONFLICT,
+    401: DENIED,
+    403: DENIED,
+    404: NOT_FOUND,
+    409: CONFLICT,
 }
 _BY_CODE = {"unreachable": UNAVAILABLE, "outcome_unknown": FAILED, "unusable_file": USAGE}
 

@@ -78,7 +78,7 @@ def progress(title: str, is_measured: bool = True) -> Iterator[Callable[[float, 
     from rich import progress as bars
 
     measures = [bars.BarColumn(), bars.TaskProgressColumn()] if is_measured else []
-    columns = [bars.SpinnerColumn(), title, *measures, bars.TimeElapsedColumn()]
+    columns: list[Any] = [bars.SpinnerColumn(), title, *measures, bars.TimeElapsedColumn()]
     remarks = bars.TextColumn("{task.description}", style="dim", markup=False)
     with bars.Progress(
         *columns, remarks, console=_console(True), transient=True, redirect_stdout=False

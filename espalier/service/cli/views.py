@@ -78,7 +78,7 @@ def explanations(answer: "Explanations", headings: Sequence[str]) -> None:
             line(f"  {step['text']}")
         line(f"  Rule: {each['rule']}", "cyan")
         line(f"  {_support(each, answer.get('classes'))}", "dim")
-        found = each.get("contributions", [])
+        found: Any = each.get("contributions", [])
         for part in found if isinstance(found, list) else [found]:
             about = "" if part["class"] is None else f" to {label(part['class'])}"
             line(f"  Contributions{about}, from {label(part['base'])} to {label(part['output'])}:")

@@ -1,0 +1,164 @@
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from openpyxl import load_workbook
+from typer.testing import CliRunner
+
+from espalier.service.cli import app
+from tests.server import ESPALIER, ROOT, Server, _with, espalier, rows_of
+
+PENGUINS = ROOT / "examples" / "penguins.csv"
+ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "=b", "=b"])
+
+
+@pytest.fixture
+def run(server, client, tmp_path, monkeypatch):
+    """The command in this process, which spares each call a second of imports."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, exits=0, **environment):
+        environment = {"ESPALIER_URL": server.url, "ESPALIER_KEY": None} | environment
+        done = CliRunner().invoke(
+            app, [*map(str, arguments)], env=environment, catch_exceptions=False
+        )
+        assert done.exit_code == exits, done.output
+        return done
+
+    return invoke
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, espalier.service.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"httpx", "numpy", "numba", "pydantic", "fastapi", "polars"} & set(loaded)
+
+
+def test_the_pages_examples_run(server, name, tmp_path):
+    page = (ROOT / "docs/commands.md").read_text()
+    page = re.sub(r"(?<= )penguins\b", name, page).replace(
+        "--target s", f"--model {name} --target s"
+    )
+    script, shown = re.findall(r"```\w+\n(.*?)```", page, re.S)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    path = f"{ESPALIER.parent}{os.pathsep}{os.environ['PATH']}"
+    environment = _with({"PATH": path, "ESPALIER_URL": server.url, "no_proxy": "127.0.0.1"})
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    for expected in (shown, "THEN species = Gentoo", "Reason 1:", "is version 1. Before"):
+        assert expected in done.stdout
+    assert "</html>" in (tmp_path / f"{name}-2.html").read_text()
+    assert len(pl.read_csv(tmp_path / "predictions.csv")) == 344
+
+
+def test_without_a_url_it_uses_the_store_itself(tmp_path):
+    store = tmp_path / "store"
+    assert (espalier("models", "--store", store).returncode, store.exists()) == (4, False)
+    for_a_server = {"ESPALIER_HOST": "0.0.0.0", "ESPALIER_PORT": "tcp://espalier"}
+    done = espalier(
+        "train", PENGUINS, "--target", "sex", "--store", store, "--json", **for_a_server
+    )
+    assert json.loads(done.stdout)["model"] == "penguins"
+    assert "(overfit)" in done.stderr
+    assert all(line.startswith("Warning: ") for line in done.stderr.splitlines())
+    done = espalier("predict", "penguins", PENGUINS, "--chunk-rows", 100, ESPALIER_STORE=str(store))
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 345)
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_publishes_nothing(tmp_path):
+    rows = "".join(f"{n},{n * n % 9973}\n" for n in range(100_000))
+    (path := tmp_path / "slow.csv").write_text(f"x,y\n{rows}")
+    command = [
+        ESPALIER,
+        "train",
+        path,
+        "--target",
+        "y",
+        "--folds",
+        "100",
+        "--store",
+        tmp_path / "s",
+    ]
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(command, stderr=theirs, env=_with({"TERM": "xterm"})) as process:
+        os.close(theirs)
+        screen = b""
+        while not re.search(b"queued|running|reading|growing|validating", screen):
+            screen += os.read(ours, 1 << 16)
+        process.send_signal(signal.SIGINT)
+        while b"published nothing" not in screen:
+            screen += os.read(ours, 1 << 16)
+    os.close(ours)
+    assert (process.returncode, b"Traceback" in screen) == (130, False)
+    assert not list((tmp_path / "s").glob("versions/*"))
+
+
+def test_ids_stay_as_written_and_no_cell_is_a_formula(run, client, name, tmp_path):
+    client.train(name, ROWS, target="y", folds=0)
+    (tmp_path / "in.csv").write_text("ID,x\n007,1\n\n1.50,4\n=A1,2\n-5,3\n")
+    ids = ["007", "1.50", "=A1", "-5"]
+    for output in ("o.csv", "o.jsonl", "o.parquet", "o.xlsx"):
+        done = run("predict", name, "in.csv", "--id", "id", "-o", output, "--chunk-rows", 3)
+        assert "(empty_rows)" in done.stderr
+    assert (tmp_path / "o.csv").read_text().splitlines() == [
+        "ID,prediction,probability_=b,probability_a,leaf_id",
+        *("007,a,0.0,1.0,1", "1.50,'=b,1.0,0.0,2", "'=A1,a,0.0,1.0,1", "-5,'=b,1.0,0.0,2"),
+    ]
+    assert list(pl.read_ndjson("o.jsonl")["ID"]) == list(pl.read_parquet("o.parquet")["ID"]) == ids
+    cells = load_workbook("o.xlsx").active["A"][1:]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(each, "s") for each in ids]
+    printed = run("predict", name, "in.csv").stdout
+    assert [line.split(",")[0] for line in printed.splitlines()] == ["line", "2", "4", "5", "6"]
+    explained = run("explain", name, "in.csv", "--id", "ID", "--row", "1.50").stdout
+    assert re.findall("^ID .*", explained, re.M) == ["ID 1.50: =b"]
+
+
+def test_several_targets_get_their_own_columns(run, name):
+    run("train", PENGUINS, "--model", name, "--target", "species", "--target", "island")
+    header = run("predict", name, PENGUINS).stdout.splitlines()[0].split(",")
+    assert {"prediction_species", "probability_island_Dream"} < set(header)
+    assert "Leaf" in run("rules", name).stdout
+    assert "species, island" in run("models", name).stdout
+
+
+def test_a_refusal_leaves_the_files_as_they_were(run, client, name, tmp_path):
+    client.train(name, ROWS, target="y", folds=0)
+    files = {"in.csv": "x\n1\n2\n3\noops\n", "out.csv": "earlier"}
+    for file, text in files.items():
+        (tmp_path / file).write_text(text)
+    done = run("predict", name, "in.csv", "-o", "out.csv", "--chunk-rows", 2, "--json", exits=3)
+    assert "line 5" in done.stderr
+    assert json.loads(done.stdout)["code"] == "invalid_cell"
+    run("predict", name, "in.csv", "-o", tmp_path / "in.csv", exits=2)
+    run("predict", name, "in.csv", "-o", "nowhere/out.csv", exits=2)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+def test_each_mistake_has_its_exit_code(run, client, name, monkeypatch):
+    client.train(name, ROWS, target="y", folds=0)
+    train = ("train", PENGUINS, "--model", name, "--target")
+    run("train", "absent.csv", "--target", "y", exits=2)
+    run(*train, "sex", "--set", "loss={", exits=2)
+    run("models", "--url", "http://127.0.0.1", "--store", "here", exits=2)
+    run("explain", name, PENGUINS, "--row", 344, exits=2)
+    assert 'Did you mean "species"' in run(*train, "specis", exits=3).stderr
+    assert "max_depth" in run(*train, "sex", "--set", "max_dept=2", exits=3).stderr
+    run("predict", name, PENGUINS, "--id", "ring", exits=3)
+    run("rules", "nobody", exits=4)
+    run("promote", name, 1, "--expected", 5, exits=5)
+
+
+def test_the_key_comes_from_the_environment(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("espalier_client._sender.sleep", lambda _: None)
+    with Server(tmp_path / "store", ESPALIER_KEYS=f"ops:audit:{'s' * 32}") as guarded:
+        assert "ESPALIER_KEY" in run("models", "--url", guarded.url, exits=6).stderr
+        run("models", "--url", guarded.url, ESPALIER_KEY="s" * 32)
+    run("models", "--url", guarded.url, exits=7)
