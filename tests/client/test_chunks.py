@@ -111,3 +111,11 @@ def test_a_file_over_the_limit_is_cut_to_fit_and_errors_name_its_lines(
         assert chunked(limited, name, path, 1000) == client.predict(name, path)
         path.write_text(path.read_text() + "oops,a\n")
         assert outcome(chunked, limited, name, path, 30) == outcome(client.predict, name, path)
+
+
+@pytest.mark.parametrize("ending", [".csv", ".parquet", ".xlsx"])
+def test_a_lacking_column_is_warned_of_once(client, name, tmp_path, ending):
+    client.train(name, ROWS, target="y", folds=0)
+    path = write(tmp_path / f"rows{ending}", rows_of(z=[1, 2, 3]))
+    answer = chunked(client, name, path, absent="missing")
+    assert [each["code"] for each in answer["warnings"]] == ["absent_keys"]

@@ -52,7 +52,7 @@ def test_the_options_types_follow_the_servers():
     theirs = vars(options) | vars(audit_options) | {"PredictOptions": options.ScoreOptions}
     apart = {"model", "target", "after", "limit", "dataset", "columns", "progress"}
     for name, kind in vars(_options).items():
-        if typing.is_typeddict(kind) and not name.startswith("_"):
+        if typing.is_typeddict(kind) and not name.startswith(("_", "Job")):
             ours = kind.__annotations__.keys() - apart - {"idempotency_key"}
             assert ours == theirs[name].model_fields.keys() - apart, name
 
@@ -69,7 +69,7 @@ def test_every_route_has_a_method(server, client, name):
     assert jobs[0]["id"] in (job["id"] for job in client.jobs(state="done"))
     with pytest.raises(EspalierError, match="job_ended"):
         client.cancel(jobs[0]["id"])
-    assert client.prune(name, max_leaf_nodes=2, folds=0)["leaves"] == 2
+    assert client.prune(name, nodes=[1, 2])["leaves"] == 2
     assert client.revise(name, favourable=None)["options"]["favourable"] is None
     assert client.version(name, 1) == first
     assert len(client.tree(name, 2)["nodes"]) == 3

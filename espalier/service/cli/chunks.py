@@ -28,7 +28,9 @@ def predict_in_chunks(
 ) -> Answer:
     ask: Callable[..., Any] = partial(client.predict, model)
     size = max(1, min(most_rows, _MOST_CELLS // max(len(source.table.names), 1)))
-    chunks = _chunks(source, size) if len(source) > size else None
+    # A sheet's chunks are JSON Lines, for which the server would not warn of a lacking column.
+    is_whole = len(source) <= size or (source.format == "xlsx" and "absent" in options)
+    chunks = None if is_whole else _chunks(source, size)
     if chunks is None:
         try:
             return dict(ask(source.path, **options))

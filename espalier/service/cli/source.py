@@ -27,7 +27,7 @@ _PLACE = re.compile(r"(?<=, )(?:line|row) \d+(?=[: ])|^Row \d+")
 class Source:
     def __init__(self, path: Path, options: dict[str, Any]) -> None:
         self.path, media_type = path, media_type_of(path)
-        self._format = FORMATS[media_type]
+        self.format = FORMATS[media_type]
         with refused_settings():
             limits()
         with _as_the_server_would():
@@ -63,9 +63,9 @@ class Source:
 
     def _write(self, rows: Sequence[int], folder: Path) -> tuple[Path, dict[str, Any]]:
         """In a format that holds the cells exactly: JSON would make a gap of Arrow's infinity."""
-        if self._format in ("CSV", "TSV"):
+        if self.format in ("CSV", "TSV"):
             return self._write_text(rows, folder / "part.csv")
-        if self._format in ("Arrow", "Parquet"):
+        if self.format in ("Arrow", "Parquet"):
             import pyarrow as pa
 
             path = folder / "part.arrows"
