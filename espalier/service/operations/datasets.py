@@ -7,10 +7,10 @@ from espalier.service.limits import check_cells
 from espalier.service.operations.progress import Progress
 from espalier.service.operations.sources import require_table
 from espalier.service.options import DatasetOptions
-from espalier.service.problems import Notice, Problem
+from espalier.service.problems import Notice, Problem, shown
 from espalier.service.store.store import Store
 from espalier.service.submission import TableSource
-from espalier.service.tables.features import infer_type
+from espalier.service.tables.features import infer_type, is_identifier
 from espalier.service.tables.reading import Reading
 from espalier.service.tables.table import CURL_HINT, Table, check_names
 
@@ -43,7 +43,10 @@ def _summary(table: Table) -> dict[str, Any]:
     columns, notices = [], list(table.notices)
     for name in table.names:
         try:
-            kind = infer_type(Reading(table.column(name)), notices)
+            kind = infer_type(reading := Reading(table.column(name)), notices)
+            if kind == "category" and is_identifier(reading):
+                message = f"{shown(name)} looks like an id, so training leaves it out by default."
+                notices.append(reading.column.notice("id_column", message))
         except Problem as problem:  # Training may yet ignore this column, or be told its type.
             kind = None
             notices.append(Notice(code=problem.code, message=problem.detail, column=name))

@@ -127,6 +127,6 @@ def _overfit(
         if None not in (training, validation) and training - validation > _OVERFIT:
             message = (
                 f"{name} is {training:.3f} on the training rows but {validation:.3f} on "
-                "held-out ones. POST /prune finds a smaller tree."
+                "held-out ones. Pruning (/prune) finds a smaller tree."
             )
             yield Notice(code="overfit", message=message, column=target.name)
