@@ -1,12 +1,17 @@
 """A table encoded for the engine."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from espalier.engine.arrays import Floats, Ints
 from espalier.engine.schema import Schema
+
+_CELLS_PER_COPY = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,7 @@ class Dataset:
     values: Floats  # [feature, row]: growth reads one feature at a time.
     targets: Floats  # [output, row]: a number, or a position in the target's classes.
     weights: Floats  # [row], all above zero.
+    derived: dict[Any, Any] = field(default_factory=dict, init=False)  # From `values` alone.
 
     def __post_init__(self) -> None:
         # Kernels check no bounds, and they index by class and by level.
@@ -54,7 +60,31 @@ class Dataset:
         return replace(self, values=values, targets=targets, weights=self.weights[rows])
 
     def weighted_by_class(self, class_weights: Floats) -> Self:
-        return replace(self, weights=self.weights * class_weights[self.target.astype(np.int64)])
+        return self.reweighted(self.weights * class_weights[self.target.astype(np.int64)])
+
+    def reweighted(self, weights: Floats) -> Self:
+        return self._like(weights=weights)
+
+    def with_numbers(self, numbers: Floats, weights: Floats) -> Self:
+        return self._like(schema=self.schema.of_a_score, targets=numbers[None], weights=weights)
+
+    def _like(self, **changes: Any) -> Self:
+        """Without checking the whole table again, which an ensemble would do for each tree."""
+        vars(other := copy.copy(self)).update(changes)
+        return other
+
+    def matrices(self, features: Ints, rows: Ints | None = None) -> list[Callable[[], Floats]]:
+        """Pieces of the table as [row, one of `features`], each copied only when called for."""
+        rows = np.arange(len(self)) if rows is None else rows
+        size = max(_CELLS_PER_COPY // (len(features) + self.schema.width), 1)
+        starts = range(0, len(rows) or 1, size)
+        return [partial(self._matrix, features, rows[at : at + size]) for at in starts]
+
+    def _matrix(self, features: Ints, rows: Ints) -> Floats:
+        return np.asarray(self.values.T[rows[:, None], features])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"derived": {}}
 
 
 def _outside(codes: Floats, count: int) -> bool:

@@ -5,5 +5,9 @@ class InvalidTreeError(ValueError):
     """Arrays that do not describe a tree."""
 
 
+class OneTreeOnlyError(ValueError):
+    """Something was asked of an ensemble that only a single tree has."""
+
+
 class UnworkableError(ValueError):
     """A request that this data cannot meet."""

@@ -10,6 +10,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -23,13 +24,16 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrappe
 _numba: Any = numba
 
 
+@cache
+def source_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
 def _fingerprint() -> str:
     """Numba's own cache key misses edits to a callee in another file, and these flags."""
     flags = [numba.__version__, _numba.config.BOUNDSCHECK, _numba.config.CPU_NAME]
-    digest = hashlib.sha256(repr([__file__, *flags]).encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
+    return hashlib.sha256(repr([__file__, source_digest(), *flags]).encode()).hexdigest()[:16]
 
 
 def _writable_cache() -> Path:

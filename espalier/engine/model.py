@@ -7,11 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from espalier.engine.arrays import Floats, Ints, SmallInts
+from espalier.engine.answers import Answers, Scored
+from espalier.engine.arrays import Floats, Indices, Ints, SmallInts
+from espalier.engine.combination import Combination, Combiner
+from espalier.engine.dataset import Dataset
 from espalier.engine.decision import LIKELIEST, Decision
+from espalier.engine.errors import OneTreeOnlyError
 from espalier.engine.routing import Router
 from espalier.engine.schema import Schema
 from espalier.engine.surrogates import NO_SURROGATES
+from espalier.engine.threads import ONE_THREAD, Threads
 from espalier.engine.tree import Tree
 
 
@@ -20,29 +25,67 @@ class Model:
     schema: Schema
     trees: tuple[Tree, ...]
     decision: Decision = LIKELIEST
+    combination: Combination | None = None  # An ensemble has one, even an ensemble of one tree.
 
     @property
     def tree(self) -> Tree:
-        (only,) = self.trees
-        return only
+        if self.combination:
+            raise OneTreeOnlyError
+        return self.trees[0]
+
+    @cached_property
+    def features(self) -> Ints:
+        """Those that any tree can consult. Rows to score have a column for each."""
+        return np.unique(np.concatenate([tree.features for tree in self.trees]))
 
     @cached_property
     def router(self) -> Router:
         return Router(self.tree)
 
     @cached_property
-    def decided(self) -> Ints:
-        """[output, node]: the position of the predicted class."""
-        parts = self.schema.outputs
-        return np.array([self.decision.classes(self.tree.value[:, part]) for part in parts])
+    def routers(self) -> list[Router]:
+        return (
+            [Router(tree, self.features) for tree in self.trees]
+            if self.combination
+            else [self.router]
+        )
 
     @cached_property
+    def combiner(self) -> Combiner:
+        assert self.combination
+        return Combiner(self.trees, self.combination, self.features, self.schema.width)
+
+    @cached_property
+    def at_nodes(self) -> Answers:
+        return Answers(self.schema, self.decision, self.tree.value)
+
+    @property
+    def decided(self) -> Ints:
+        return self.at_nodes.decided
+
+    @property
     def predictions(self) -> np.ndarray:
-        """[node, output]: a label as it was given, or a number."""
-        if not self.schema.has_classes:
-            return self.tree.value
-        pairs = zip(self.schema.targets, self.decided, strict=True)
-        return np.stack([np.array(target.classes, object)[at] for target, at in pairs], axis=1)
+        return self.at_nodes.predictions
+
+    def answer(self, rows: Floats) -> tuple[Answers, Indices, Floats]:
+        """Some answers, which of them each row gets (for one tree, its leaf), and its value."""
+        if not self.combination:
+            return self.at_nodes, *self.router.route(rows)
+        values = self.combiner.values(rows)
+        return (
+            Answers(self.schema, self.decision, values),
+            np.arange(len(rows), dtype=np.uint32),
+            values,
+        )
+
+    def score_dataset(
+        self, dataset: Dataset, rows: Ints | None = None, threads: Threads = ONE_THREAD
+    ) -> Scored:
+        if not self.combination:
+            return Scored(self.tree.value, self.router.route_dataset(dataset, rows))
+        combiner, pieces = self.combiner, dataset.matrices(self.features, rows)
+        values = np.concatenate(threads.map(lambda piece: combiner.values(piece()), pieces))
+        return Scored(values, np.arange(len(values)))
 
     @cached_property
     def support(self) -> SmallInts:
@@ -65,6 +108,7 @@ class Model:
         """A hash of everything that decides a prediction, and of nothing else."""
         classes = [target.classes for target in self.schema.targets]
         digest = hashlib.sha256(json.dumps([classes, self.schema.several, self.decision]).encode())
+        digest.update(json.dumps(self.combination).encode() if self.combination else b"")
         for tree in self.trees:
             features = [self.schema.features[index] for index in tree.features]
             described = [

@@ -18,7 +18,6 @@ from espalier.engine.tree import Tree
 
 _BLOCK = 32
 _LEVELS_BETWEEN_CHECKS = 4  # For an early exit, which a lopsided tree needs.
-_CELLS_PER_COPY = 1 << 17
 
 
 class Nodes(NamedTuple):
@@ -30,28 +29,32 @@ class Nodes(NamedTuple):
     level_bits: Bytes
 
 
+def compile_nodes(tree: Tree, features: Ints) -> Nodes:
+    splits, at = tree.splits, tree.split_nodes
+    nodes = Nodes(
+        np.zeros(len(tree), np.uint32),
+        np.full(len(tree), np.inf),
+        np.arange(len(tree), dtype=np.uint32),
+        np.zeros(len(tree), np.bool_),
+        np.full(len(tree), -1, np.int32),
+        splits.level_bits,
+    )
+    nodes.column[at] = np.searchsorted(features, splits.feature)
+    nodes.threshold[at] = splits.threshold
+    nodes.left[at] = 2 * np.arange(len(at)) + 1
+    nodes.gaps_right[at] = splits.gaps_right
+    nodes.level_start[at] = np.where(np.diff(splits.level_bounds), splits.level_bounds[:-1], -1)
+    return nodes
+
+
 class Router:
     """A tree compiled for scoring."""
 
     def __init__(self, tree: Tree, features: Ints | None = None) -> None:
         """`features`, in rising order, are the columns of the rows to come."""
-        splits, at = tree.splits, tree.split_nodes
         self.features = tree.features if features is None else features
-        surrogates = tree.surrogates or NO_SURROGATES
+        surrogates, nodes = tree.surrogates or NO_SURROGATES, compile_nodes(tree, self.features)
         columns = np.searchsorted(self.features, surrogates.feature).astype(np.int32)
-        nodes = Nodes(
-            np.zeros(len(tree), np.uint32),
-            np.full(len(tree), np.inf),
-            np.arange(len(tree), dtype=np.uint32),
-            np.zeros(len(tree), np.bool_),
-            np.full(len(tree), -1, np.int32),
-            splits.level_bits,
-        )
-        nodes.column[at] = np.searchsorted(self.features, splits.feature)
-        nodes.threshold[at] = splits.threshold
-        nodes.left[at] = 2 * np.arange(len(at)) + 1
-        nodes.gaps_right[at] = splits.gaps_right
-        nodes.level_start[at] = np.where(np.diff(splits.level_bounds), splits.level_bounds[:-1], -1)
         # Numba takes a plain tuple apart in a fraction of the time of a named one.
         self.arrays = tuple(nodes), tuple(surrogates._replace(feature=columns))
         self._arguments, self._width = (*self.arrays, tree.value, tree.depth), tree.value.shape[1]
@@ -65,10 +68,8 @@ class Router:
         return leaves, values
 
     def route_dataset(self, dataset: Dataset, rows: Ints | None = None) -> Indices:
-        rows = np.arange(len(dataset)) if rows is None else rows
-        cells, table = len(rows) * (len(self.features) + self._width), dataset.values.T
-        pieces = np.array_split(rows, 1 + cells // _CELLS_PER_COPY)
-        return np.concatenate([self.route(table[at[:, None], self.features])[0] for at in pieces])
+        pieces = dataset.matrices(self.features, rows)
+        return np.concatenate([self.route(piece())[0] for piece in pieces])
 
 
 @kernel
@@ -85,13 +86,13 @@ def _route(
     for start in range(0, len(rows), _BLOCK):
         block, at = rows[start : start + _BLOCK], leaves[start : start + _BLOCK]
         for level in range(depth):
-            if level % _LEVELS_BETWEEN_CHECKS == 0 and _all_arrived(nodes, at):
+            if level % _LEVELS_BETWEEN_CHECKS == 0 and all_arrived(nodes, at):
                 break
             # The constant lets the compiler drop what a tree of plain thresholds never needs.
             if len(nodes.level_bits) or len(surrogates.feature):
-                step(nodes, surrogates, block, at, True)
+                step(nodes, surrogates, block, at, True, 1)
             else:
-                step(nodes, surrogates, block, at, False)
+                step(nodes, surrogates, block, at, False, 1)
         answers = values[start : start + _BLOCK]
         for output in range(value.shape[1]):
             for lane in range(len(at)):
@@ -99,7 +100,7 @@ def _route(
 
 
 @inlined
-def _all_arrived(nodes: Nodes, at: Indices) -> bool:
+def all_arrived(nodes: Nodes, at: Indices) -> bool:
     lane = 0
     while lane < len(at) and nodes.left[at[lane]] == at[lane]:
         lane += 1
@@ -107,14 +108,18 @@ def _all_arrived(nodes: Nodes, at: Indices) -> bool:
 
 
 @inlined
-def step(nodes: Nodes, surrogates: Surrogates, block: Floats, at: Indices, in_full: bool) -> None:
+def step(
+    nodes: Nodes, surrogates: Surrogates, block: Floats, at: Indices, in_full: bool, stride: int
+) -> None:
     for lane in range(len(at)):
         node = at[lane]
-        value = block[lane, nodes.column[node]]
+        value = block[lane * stride, nodes.column[node]]
         if value != value:
             right = bool(nodes.gaps_right[node])
             if in_full and len(surrogates.feature) and nodes.left[node] != node:
-                _, right = placing_surrogate(surrogates, nodes.left[node] // 2, block[lane], right)
+                _, right = placing_surrogate(
+                    surrogates, nodes.left[node] // 2, block[lane * stride], right
+                )
             at[lane] = nodes.left[node] + unsigned(right)
         elif in_full and nodes.level_start[node] >= 0:
             right = has_level(nodes.level_bits, nodes.level_start[node], value)

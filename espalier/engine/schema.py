@@ -10,6 +10,8 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Literal
 
+import numpy as np
+
 FeatureType = Literal["number", "date", "category"]
 Task = Literal["classification", "regression"]
 Label = str | int | float | bool
@@ -72,6 +74,10 @@ class Target:
         """How many numbers a prediction holds: a probability for each class, or one value."""
         return len(self.classes) or 1
 
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array(self.classes, object)
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -91,6 +97,11 @@ class Schema:
     @property
     def has_two_classes(self) -> bool:
         return not self.several and len(self.target.classes) == 2
+
+    @cached_property
+    def of_a_score(self) -> "Schema":
+        """What a boosted tree predicts."""
+        return Schema(self.features, (Target("score"),))
 
     @property
     def task(self) -> Task:

@@ -1,10 +1,11 @@
 """Kernels check no bounds, so a tree from outside passes here before it reaches one."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from espalier.engine.arrays import Flags, Ints
+from espalier.engine.combination import Combination, Link
 from espalier.engine.errors import InvalidTreeError
 from espalier.engine.schema import Schema
 from espalier.engine.splits import Splits
@@ -29,6 +30,15 @@ def check_tree(tree: Tree, schema: Schema) -> None:
         _check_shapes(arrays, (total,), flipped="bool", agreement="f8", adjusted="f8")
         _check_bounds("surrogates", surrogates.bounds, total)
         _check_tests("Surrogate", surrogates, total, 2 * level_bytes(schema))
+
+
+def check_combination(combination: Combination, schema: Schema, trees: int) -> None:
+    link, start = combination
+    scores = {"mean": 0, "softmax": schema.width}.get(link, 1)
+    width = {"identity": 1, "log": 1, "logit": 2}.get(link, schema.width)
+    is_known = link in get_args(Link) and np.isfinite(start).all()
+    if not (is_known and trees and (len(start), schema.width) == (scores, width)):
+        raise InvalidTreeError("The way in which the trees combine does not fit the target.")
 
 
 def _check_tests(kind: str, tests: Splits | Surrogates, count: int, set_sizes: Ints) -> None:

@@ -49,6 +49,11 @@ class Tree:
     def n_leaves(self) -> int:
         return (len(self) + 1) // 2
 
+    @property
+    def nbytes(self) -> int:
+        arrays = self.is_split, self.ids, *self.splits, *self.statistics, *(self.surrogates or ())
+        return sum(array.nbytes for array in arrays)
+
     @cached_property
     def split_nodes(self) -> Ints:
         return np.flatnonzero(self.is_split)

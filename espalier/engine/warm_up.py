@@ -5,7 +5,10 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+from espalier.engine.combination import Combination
 from espalier.engine.dataset import Dataset
+from espalier.engine.ensembles.fitting import Recipe, fit
+from espalier.engine.ensembles.options import EnsembleOptions
 from espalier.engine.explanation.contributions import contributions
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.kernel import CACHE
@@ -31,7 +34,9 @@ def warm_up_scoring() -> None:
     statistics = Statistics(np.ones((1, 1), np.int32), value, np.ones(1), np.zeros(1), np.empty(0))
     leaf = Tree(np.zeros(1, np.bool_), np.zeros(1, np.int32), value, no_splits, statistics)
     Router(leaf).route(np.empty((1, 0)))
-    contributions(Model(Schema((), (Target("y"),)), (leaf,)), np.empty((1, 0)), np.zeros(1, int))
+    forest = Model(Schema((), (Target("y"),)), (leaf,), combination=Combination())
+    contributions(forest, np.empty((1, 0)), np.zeros(1, int))
+    forest.answer(np.empty((1, 0)))
     columns_outside(value, np.zeros((2, 1)))
     weakest_link_path(shrink(leaf, 1, 1))
 
@@ -39,11 +44,17 @@ def warm_up_scoring() -> None:
 def warm_up_training() -> None:
     _try(GrowthOptions("gini", 1))
     _try(GrowthOptions("squared_error", 1))
+    _try(GrowthOptions("gini", 1, max_features=1, has_random_cuts=True))
 
 
 def _warm_up_the_rest() -> None:
     _try(GrowthOptions("absolute_error", 1, missing="surrogate"))
     _try(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
+    boosting = EnsembleOptions("boosting", 1, early_stopping=True)
+    fit(
+        _sample(GrowthOptions(), False),
+        Recipe(GrowthOptions(max_depth=1, splitter="histogram"), boosting),
+    )
 
 
 def compile_all() -> None:
@@ -59,9 +70,13 @@ def compile_all() -> None:
 
 
 def _try(options: GrowthOptions, with_category: bool = True) -> None:
+    dataset = _sample(options, with_category)
+    cross_validate(dataset, options, np.arange(len(dataset)) % 2)
+
+
+def _sample(options: GrowthOptions, with_category: bool) -> Dataset:
     rows = np.arange(10_000)  # Enough for a histogram to be kept and subtracted.
     features = (Feature("x"), Feature("z", "category", ("a", "b")))[: 1 + with_category]
     target = Target("y", (0, 1, 2) if options.criterion == "gini" else ())
     values = np.array([rows // 100, rows % 2], np.float64)[: len(features)]
-    dataset = Dataset(Schema(features, (target,)), values, values[:1] // 34, np.ones(len(rows)))
-    cross_validate(dataset, options, rows % 2)
+    return Dataset(Schema(features, (target,)), values, values[:1] // 34, np.ones(len(rows)))

@@ -32,6 +32,8 @@ class DiagnoseOptions(_Shuffling):
     """Folds of cross-validation."""
     resamples: Annotated[int, Field(ge=2, le=1000)] = 40
     """How often the top of the tree is grown again, each time on half of the rows."""
+    compare: bool = True
+    """For one tree, also fit a forest and boosting on the same folds, which takes longer."""
 
 
 class DiffOptions(OfVersion):

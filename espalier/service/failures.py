@@ -2,7 +2,7 @@
 
 import errno
 
-from espalier.engine.errors import UnworkableError
+from espalier.engine.errors import OneTreeOnlyError, UnworkableError
 from espalier.service.logs import log
 from espalier.service.problems import Problem
 
@@ -12,6 +12,12 @@ def problem_of(error: BaseException, request_id: str) -> Problem:
         return error
     if isinstance(error, UnworkableError):
         return Problem("unworkable", str(error))
+    if isinstance(error, OneTreeOnlyError):
+        return Problem(
+            "one_tree_only",
+            "This version is an ensemble, and pruning, rules, nodes and counterfactuals apply to "
+            'one tree only. Use a version of kind "tree".',
+        )
     if isinstance(error, MemoryError):
         return Problem(
             "out_of_memory", "The work ran out of memory. Send fewer rows, or allow more memory."

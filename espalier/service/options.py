@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from espalier.engine.diagnostics.losses import Metric
+from espalier.engine.ensembles.options import EnsembleKind
 from espalier.engine.growth.options import (
     MAX_BINS,
     CriterionName,
@@ -119,9 +120,28 @@ class TrainOptions(OfTable, Policy):
     """"balanced", or a weight for each class, as in {"bad": 3}. Classes left out weigh 1."""
     loss: dict[str, dict[str, Annotated[float, Field(ge=0, le=1e9)]]] | None = None
     """The cost of each mistake by actual class, as in {"bad": {"good": 5}}. The rest cost 1."""
-    kind: Literal["tree"] = "tree"
+    kind: Literal["tree"] | EnsembleKind = "tree"
+    """One readable tree, or an ensemble of many."""
+    n_estimators: Annotated[int, Field(ge=1, le=10_000)] = 100
+    """The trees of a forest, or the rounds of boosting."""
+    max_features: Literal["sqrt", "log2"] | Count | Annotated[float, Field(gt=0, le=1)] | None = (
+        None
+    )
+    """How many features each node of an ensemble draws: a number, or a share such as 0.5."""
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """The part of each boosted tree's step that is taken."""
+    l2_regularization: Annotated[float, Field(ge=0, le=1e12)] = 1.0
+    """Pulls each boosted leaf toward 0."""
+    subsample: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of the rows that each round of boosting draws."""
+    early_stopping: bool = False
+    """Set some rows aside, and keep the rounds up to the one that does best on them."""
+    validation_fraction: Annotated[float, Field(ge=0.01, le=0.5)] = 0.1
+    """The share of the rows that early stopping sets aside."""
+    n_iter_no_change: Count = 10
+    """Early stopping gives up after this many rounds with no gain."""
     criterion: CriterionName | None = None
-    """By default gini for classes and squared_error for numbers."""
+    """By default gini for classes (log_loss in boosting), and squared_error for numbers."""
     splitter: Splitter = "exact"
     """histogram cuts only between quantile bins, which is quicker on large tables."""
     max_bins: Annotated[int, Field(ge=2, le=MAX_BINS)] = MAX_BINS
@@ -159,7 +179,7 @@ class TrainOptions(OfTable, Policy):
     group: str | None = None
     """Rows that are equal in this column share a fold."""
     seed: Seed = 0
-    """Decides how rows are dealt into folds."""
+    """Decides how rows are dealt into folds, and an ensemble's draws."""
     prune: bool = False
     """Prune as /prune does by default, and publish only the pruned tree."""
     keep_data: bool = True

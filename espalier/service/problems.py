@@ -22,7 +22,7 @@ _CODES = {
     429: "queue_full",
     500: "damaged_version damaged_history damaged_dataset newer_format training_failed "
     "out_of_memory internal_error",
-    503: "store_unavailable database_unavailable job_interrupted stopping",
+    503: "store_unavailable database_unavailable cluster_unavailable job_interrupted stopping",
     507: "store_full",
 }
 _STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}

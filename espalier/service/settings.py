@@ -4,6 +4,7 @@ import math
 import os
 import re
 from functools import cached_property
+from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -64,6 +65,7 @@ class Settings(Limits):
     cache_bytes: ByteSize = ByteSize(512 << 20)
 
     threads: int = Field(default_factory=usable_cores, ge=1)
+    scheduler: Annotated[str, Field(pattern="^(tcp|tls)://")] | None = None
     max_running_jobs: int = Field(default=2, ge=1)
     max_queued_jobs: int = Field(default=32, ge=0)
     max_job_bytes: ByteSize | None = None
@@ -110,6 +112,8 @@ class Settings(Limits):
                 f"anyone who can reach {self.host} could use this server. Set ESPALIER_KEYS to "
                 "name:scope+scope:secret, or ESPALIER_AUTH=gateway if a gateway checks callers"
             )
+        if self.scheduler and not find_spec("distributed"):
+            raise ValueError("a scheduler needs the dask extra: pip install '.[dask]'")
         if self.store.startswith("s3://") and not self.database:
             raise ValueError("an S3 store needs --database, a PostgreSQL or SQLite URL for jobs")
         return self

@@ -41,7 +41,7 @@ def test_contributions_are_the_shapley_values_by_brute_force(seed, missing):
     options = GrowthOptions("gini" if n_classes else "squared_error", missing=missing)
     model = Model(dataset.schema, (shrink(grow(dataset, options), seed % 2 * 3, 1),))
     features, outputs = model.router.features.tolist(), np.arange(2) % dataset.schema.width
-    found = contributions(model, dataset.values.T[:2, features], outputs)
+    found = contributions(model, dataset.values.T[:2, features], outputs).values
     for row, output, shapley in zip(dataset.values.T, outputs, found, strict=False):
         row, count = dict(enumerate(row)), len(features)
         worth = {
@@ -74,7 +74,7 @@ def test_contributions_are_those_of_the_shap_package():
     )
     found, explainer = np.zeros((50, 15)), shap.TreeExplainer(peer)
     used = model.router.features
-    found[:, used] = contributions(model, matrix[:50, used], np.zeros(50, int))
+    found[:, used] = contributions(model, matrix[:50, used], np.zeros(50, int)).values
     np.testing.assert_allclose(found, explainer.shap_values(matrix[:50]), atol=1e-9)
     np.testing.assert_allclose(expected_value(model.tree), explainer.expected_value)
 
@@ -87,6 +87,6 @@ def test_contributions_add_up_in_a_very_deep_tree(features):
     model = Model(dataset.schema, (grow(dataset, GrowthOptions()),))
     assert model.tree.depth > 100
     some = matrix[::37, model.router.features].astype(float)
-    total = contributions(model, some, np.ones(len(some), int)).sum(axis=1)
+    total = contributions(model, some, np.ones(len(some), int)).values.sum(axis=1)
     output = model.router.route(some)[1][:, 1]
     np.testing.assert_allclose(total + expected_value(model.tree)[1], output, atol=1e-9)

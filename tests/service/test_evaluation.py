@@ -103,7 +103,7 @@ def test_drift_is_flagged_only_where_it_is(api):
 def test_a_diagnosis_sees_through_noise_and_finds_the_twin(api):
     rows = [row | {"pay": row["income"] and row["income"] * 12} for row in TRAINING]
     version = api.train(rows, folds=5, ignore=["region"])
-    answer = api.post("/diagnose")
+    answer = api.post("/diagnose", compare=False)
     by_impurity = {each["name"]: each["importance"] for each in version["features"]}
     assert by_impurity["ticket"] > 2 * by_impurity["record"]
     ranked = [each["feature"] for each in answer["importance"] if each["impurity"]]
@@ -122,7 +122,7 @@ def test_a_diagnosis_sees_through_noise_and_finds_the_twin(api):
         assert point["leaves"] == expected["leaves"]
         for part in ("training", "validation"):
             assert point[part]["brier"] == pytest.approx(expected["metrics"][part]["brier"])
-    assert api.post("/diagnose", version=1) == answer
+    assert api.post("/diagnose", version=1, compare=False) == answer
     assert (
         api.post("/evaluate", LATER, version=1, absent="missing")["importance"][0]["feature"]
         == "income"
@@ -145,7 +145,7 @@ def test_every_kind_of_tree_can_be_audited(api, options):
     answer = api.post("/evaluate", PENGUINS, by="island")
     assert answer["metrics"] == version["metrics"]["training"]
     assert sum(each["rows"] for each in answer["groups"]) == 344
-    assert len(api.post("/diagnose", resamples=2, folds=3)["importance"]) == len(
+    assert len(api.post("/diagnose", resamples=2, folds=3, compare=False)["importance"]) == len(
         version["features"]
     )
     assert api.http.get(f"/models/{api.model}/versions/1/report").is_success
@@ -177,7 +177,10 @@ def test_a_cutoff_from_the_table_gives_the_recall_that_it_promised(api):
 def test_a_snipped_tree_is_diagnosed_as_it_stands(api):
     api.train(TRAINING, max_depth=2)
     api.prune(nodes=[1])
-    answer, given = api.post("/diagnose"), {p[1] for p in api.predict(TRAINING)["probabilities"]}
+    answer, given = (
+        api.post("/diagnose", compare=False),
+        {p[1] for p in api.predict(TRAINING)["probabilities"]},
+    )
     assert [each["predicted"] for each in answer["calibration"]] == pytest.approx(sorted(given))
     assert "not_held_out" in codes(answer) & codes(api.get("cutoffs"))
 

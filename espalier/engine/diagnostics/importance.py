@@ -1,16 +1,15 @@
 """How much worse predictions get when a feature is shuffled, and which features go together."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from espalier.engine.arrays import Floats, Ints
 from espalier.engine.dataset import Dataset
-from espalier.engine.decision import Decision
 from espalier.engine.diagnostics.losses import Metric, row_losses
+from espalier.engine.model import Model
 from espalier.engine.profile import Profile, bins_of, sample_of
-from espalier.engine.routing import Router
-from espalier.engine.tree import Tree
 
 STRONG = 0.8
 
@@ -20,24 +19,27 @@ _LEVELS = 12  # With the gaps, and the rarest as one.
 
 
 def permutation_losses(
-    tree: Tree, dataset: Dataset, metric: Metric, decision: Decision, repeats: int, seed: int
+    model: Model, dataset: Dataset, metric: Metric, repeats: int, seed: int
 ) -> Floats:
     """[repeat, feature]: the rise in the mean loss. It is 0 for a feature that is not consulted."""
-    router, random = Router(tree), np.random.RandomState(seed)
-    most = min(_SHUFFLED_ROWS, _SHUFFLED_CELLS // max(len(router.features), 1))
-    rows, loss_at = (
-        sample_of(len(dataset), most, seed),
-        row_losses(tree.value, dataset, metric, decision),
+    most = min(_SHUFFLED_ROWS, _SHUFFLED_CELLS // max(len(model.features), 1))
+    rows = sample_of(len(dataset), most // 10 if model.combination else most, seed)
+    matrix, weights = dataset.values.T[rows[:, None], model.features], dataset.weights[rows]
+    losses_given = lru_cache(1)(
+        lambda answers: row_losses(answers.value, dataset, metric, model.decision)
     )
-    matrix, weights = dataset.values.T[rows[:, None], router.features], dataset.weights[rows]
-    unshuffled = loss_at(router.route(matrix)[0], rows)
+
+    def losses() -> Floats:
+        answers, given, _ = model.answer(matrix)
+        return np.asarray(losses_given(answers)(given, rows))
+
+    unshuffled, random = losses(), np.random.RandomState(seed)
     rises = np.zeros((repeats, len(dataset.schema.features)))
-    for feature, column in zip(router.features, matrix.T, strict=True):
+    for feature, column in zip(model.features, matrix.T, strict=True):
         values = column.copy()
         for repeat in range(repeats):
             column[:] = random.permutation(values)
-            losses = loss_at(router.route(matrix)[0], rows)
-            rises[repeat, feature] = np.average(losses - unshuffled, weights=weights)
+            rises[repeat, feature] = np.average(losses() - unshuffled, weights=weights)
         column[:] = values
     return rises
 

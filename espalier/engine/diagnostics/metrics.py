@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Floats, Indices, Ints
+from espalier.engine.answers import Scored
+from espalier.engine.arrays import Floats
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import Decision
 from espalier.engine.diagnostics.losses import class_losses
@@ -12,13 +13,6 @@ from espalier.engine.model import Model
 from espalier.engine.schema import Schema, Target, label_text
 
 Metrics = dict[str, Any]
-
-
-class Scored(NamedTuple):
-    """Row `i` was given `values[given[i]]`. Many rows share a leaf, so this stays small."""
-
-    values: Floats
-    given: Ints | Indices
 
 
 class ClassScores(NamedTuple):
@@ -37,8 +31,7 @@ def class_scores(scored: Scored, dataset: Dataset, output: int = 0) -> ClassScor
 
 
 def training_metrics(model: Model, dataset: Dataset) -> Metrics:
-    scored = Scored(model.tree.value, model.router.route_dataset(dataset))
-    return metrics_of(scored, dataset, model.decision)
+    return metrics_of(model.score_dataset(dataset), dataset, model.decision)
 
 
 def metrics_of(scored: Scored, dataset: Dataset, decision: Decision) -> Metrics:

@@ -4,21 +4,21 @@ Each resample is half of the rows. That varies about as much as the bootstrap, a
 bootstrap it gives the right spread for a threshold.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Floats, Ints
+from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.growth.search import prepare
+from espalier.engine.growth.search import prepared_once
 from espalier.engine.profile import sample_of
 from espalier.engine.pruning.folds import deal_folds
 from espalier.engine.routing import Router
-from espalier.engine.threads import Threads
+from espalier.engine.threads import Advance, Threads
 from espalier.engine.tree import Tree
 
 DEPTHS = 3
@@ -40,31 +40,39 @@ def resample_top_splits(
     groups: Ints | None,
     seeds: range,
     threads: Threads,
-    advance: Callable[[float], None],
+    advance: Advance,
 ) -> Counterparts:
     if options.search == "greedy" and not options.ccp_alpha:  # Nothing deeper can affect the top.
         options = replace(options, max_depth=min(options.max_depth or DEPTHS, DEPTHS))
-    everything, rows = prepare(dataset, options, threads), sample_of(len(dataset), _MATCHED_ROWS)
+    rows = sample_of(len(dataset), _MATCHED_ROWS)
     leaves = Router(tree).route_dataset(dataset, rows)
     tops = [(node, int(tree.depths[node])) for node in tree.split_nodes[: top_splits(tree)]]
-    members = [tree.ancestors_at(depth, leaves) == node for node, depth in tops]
-
-    def resample(seed: int) -> list[tuple[float, float]]:
-        half = deal_folds(dataset, 2, seed % 2**32, groups) == seed % 2
-        other, found = grow(dataset, options, rows=everything.only(half)), []
-        reached = Router(other).route_dataset(dataset, rows)
-        for (_, depth), theirs in zip(tops, members, strict=True):
-            node = np.bincount(other.ancestors_at(depth, reached[theirs]), minlength=1).argmax()
-            if theirs.any() and other.is_split[node]:
-                split = other.split_nodes.searchsorted(node)
-                found.append((other.splits.feature[split], other.splits.threshold[split]))
-            else:
-                found.append((-1, np.nan))
-        advance((seeds.index(seed) + 1) / len(seeds))
-        return found
-
-    found = np.array(threads.map(resample, seeds)).reshape(len(seeds), len(tops), 2)
+    members = [(depth, tree.ancestors_at(depth, leaves) == node) for node, depth in tops]
+    resampled = threads.spread(
+        partial(_resample, options, groups, members), dataset, seeds, advance
+    )
+    found = np.array(resampled).reshape(len(seeds), len(tops), 2)
     return Counterparts(found[..., 0].astype(np.int64), found[..., 1])
+
+
+def _resample(
+    options: GrowthOptions,
+    groups: Ints | None,
+    members: list[tuple[int, Flags]],
+    dataset: Dataset,
+    seed: int,
+) -> list[tuple[float, float]]:
+    half = deal_folds(dataset, 2, seed % 2**32, groups) == seed % 2
+    other, found = grow(dataset, options, rows=prepared_once(dataset, options).only(half)), []
+    reached = Router(other).route_dataset(dataset, sample_of(len(dataset), _MATCHED_ROWS))
+    for depth, theirs in members:
+        node = np.bincount(other.ancestors_at(depth, reached[theirs]), minlength=1).argmax()
+        if theirs.any() and other.is_split[node]:
+            split = other.split_nodes.searchsorted(node)
+            found.append((other.splits.feature[split], other.splits.threshold[split]))
+        else:
+            found.append((-1, np.nan))
+    return found
 
 
 def top_splits(tree: Tree) -> int:

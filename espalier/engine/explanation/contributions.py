@@ -9,16 +9,26 @@ so far, and `ratio` is 1 ÷ z if the row passes them all, or else 0.
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from espalier.engine.arrays import Floats, Indices, Ints
+from espalier.engine.combination import Combination
 from espalier.engine.kernel import inlined, kernel
 from espalier.engine.model import Model
-from espalier.engine.routing import Nodes, step
+from espalier.engine.routing import Nodes, Router, step
 from espalier.engine.surrogates import Surrogates, placing_surrogate
 from espalier.engine.tree import Tree
+
+
+class Shapley(NamedTuple):
+    """For each row: `base` and its `values` add up to `output`."""
+
+    base: Floats
+    values: Floats  # [row, one of the model's features]
+    output: Floats
+    by_tree: Floats  # [row, tree]: how far each tree took the row from its own mean.
 
 
 def expected_value(tree: Tree) -> Floats:
@@ -26,14 +36,38 @@ def expected_value(tree: Tree) -> Floats:
     return np.asarray(np.average(tree.value[leaves], 0, tree.statistics.weight[leaves]))
 
 
-def contributions(model: Model, rows: Floats, outputs: Ints) -> Floats:
-    """[row, one of the router's features], for the given entry of each row's value.
+def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
+    """To the given entry of each row's value, or in boosting to that entry's score.
 
     Where a surrogate places a row, the split is credited to the surrogate's feature.
     """
-    router, tree = model.router, model.tree
-    if rows.shape != (len(outputs), len(router.features)) or (outputs >= model.schema.width).any():
+    if rows.shape != (len(outputs), len(model.features)) or (outputs >= model.schema.width).any():
         raise ValueError("each row needs every feature, and an output that the model has")
+    combination, count = model.combination or Combination(), len(model.trees)
+    factor, scores, entries = np.full(len(rows), 1 / count), np.zeros_like(outputs), outputs
+    base, values, by_tree = np.zeros(len(rows)), np.zeros(rows.shape), np.zeros((len(rows), count))
+    if combination.start:
+        factor, entries = np.ones(len(rows)), scores
+        if combination.link == "logit":  # The first class's log odds are the second's, negated.
+            factor[outputs == 0] = -1
+        else:
+            scores = outputs
+        base += np.take(combination.start, scores)
+    output = base.copy()
+    for index, (tree, router) in enumerate(zip(model.trees, model.routers, strict=True)):
+        at = np.flatnonzero(scores == combination.score_of(index))
+        mean, own = (
+            expected_value(tree)[entries[at]],
+            router.route(rows[at])[1][np.arange(len(at)), entries[at]],
+        )
+        values[at] += _of_one_tree(tree, router, rows[at], entries[at])
+        base[at], output[at], by_tree[at, index] = base[at] + mean, output[at] + own, own - mean
+    return Shapley(
+        base * factor, values * factor[:, None], output * factor, by_tree * factor[:, None]
+    )
+
+
+def _of_one_tree(tree: Tree, router: Router, rows: Floats, outputs: Ints) -> Floats:
     points, depth = _quadrature(min(tree.depth, rows.shape[1]) // 2 + 1), tree.depth + 1
     found = np.zeros(rows.shape)
     _contributions(
@@ -98,7 +132,7 @@ def _contributions(
                 continue
             if seen == 0:
                 taken[depth] = node
-                step(nodes, surrogates, rows[row : row + 1], taken[depth : depth + 1], True)
+                step(nodes, surrogates, rows[row : row + 1], taken[depth : depth + 1], True, 1)
                 deciding[depth] = _deciding_column(nodes, surrogates, rows[row], node)
                 ratio_above[depth] = ratios[deciding[depth]]
             child, above = left + seen, ratio_above[depth]

@@ -96,8 +96,10 @@ def branch_text(condition: Condition) -> str:
     return text.removeprefix(f"{quoted(condition.feature.name)} ")
 
 
-def fact_text(conditions: Sequence[Condition], observed: str | float) -> str:
+def fact_text(feature: Feature, conditions: Sequence[Condition], observed: str | float) -> str:
     """A value, with all that a rule asks of it."""
+    if not conditions:
+        return f"{quoted(feature.name)} is {_SPELLINGS[feature.type](observed)}"
     first, *others = conditions
     return " and ".join([wording_of(first)(observed), *map(_comparison_text, others)])
 

@@ -3,7 +3,7 @@
 import math
 
 from espalier.engine.arrays import Bytes, Floats, Ints
-from espalier.engine.growth.bins import GAP_BIN, Bins
+from espalier.engine.growth.bins import GAP_BIN, N_CODES, Bins
 from espalier.engine.growth.criteria import (
     ROWS,
     SUMS,
@@ -23,6 +23,7 @@ from espalier.engine.growth.passes import (
     Pass,
     bar_of,
     features_of,
+    is_left_out,
     is_settling,
     limits_of,
     make_cut,
@@ -152,6 +153,10 @@ def search_bins(
         for feature in range(first, last):
             column = bins.column[feature]
             if column < 0:
+                continue
+            if is_left_out(this_pass, node, feature):
+                for code in range(0 if is_kept or is_tiny else N_CODES):
+                    clear(spare[column, code])
                 continue
             histogram = pool[slots[node], column] if is_kept else spare[column]
             if is_tiny:

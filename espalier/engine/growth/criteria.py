@@ -4,6 +4,7 @@ A *tally* describes a set of rows as [rows, weight, sum, sum, …], where each r
 *amount* to one *slot* among the sums:
 
     squared error   one slot; the amount is weight × (target − the node's mean)
+    with a ridge    one slot; the amount is weight × target
     Poisson         one slot; the amount is weight × target
     two classes     one slot; the amount is the weight of a row of the second class, else 0
     more classes    a slot for each; the amount is the row's weight
@@ -36,6 +37,7 @@ class Criterion(NamedTuple):
     scale: float  # From the formula's units to the criterion's, which is a mean over outputs.
     n_outputs: int
     n_slots: int
+    ridge: float
 
 
 class Limits(NamedTuple):
@@ -58,6 +60,7 @@ def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
         scale.get(options.criterion, 1.0) / n_outputs,
         n_outputs,
         1 if two_classes else schema.width,
+        float(options.l2),
     )
 
 
@@ -95,8 +98,8 @@ def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats
                 return False
     if not limits.trend:
         return True
-    on_right = (total[SUMS] - left[SUMS]) / (total[WEIGHT] - left[WEIGHT])
-    return follows_trend(limits, left[SUMS] / left[WEIGHT], on_right)
+    on_right = (total[SUMS] - left[SUMS]) / (total[WEIGHT] - left[WEIGHT] + criterion.ridge)
+    return follows_trend(limits, left[SUMS] / (left[WEIGHT] + criterion.ridge), on_right)
 
 
 @inlined
@@ -111,6 +114,10 @@ def gain_of(criterion: Criterion, left: Floats, total: Floats) -> float:
     on_right, gain = weight - on_left, 0.0
     if on_left <= 0 or on_right <= 0:  # One side is too light to register beside the other.
         return 0.0
+    if criterion.ridge:  # This is never more than the plain gain, so the ceilings hold.
+        ridge, rest = criterion.ridge, total[SUMS] - left[SUMS]
+        apart = left[SUMS] ** 2 / (on_left + ridge) + rest**2 / (on_right + ridge)
+        return float(apart - total[SUMS] ** 2 / (weight + ridge))
     for slot in range(SUMS, len(total)):
         mean, rest = total[slot] / weight, total[slot] - left[slot]
         if not criterion.logarithmic:

@@ -25,6 +25,7 @@ from espalier.engine.growth.describe import (
     describe_classes,
     describe_means,
     describe_medians,
+    describe_with_ridge,
 )
 from espalier.engine.growth.imitation import SurrogateSearch
 from espalier.engine.growth.monotonic import UNBOUNDED, bounds_of_children, clipped
@@ -144,6 +145,8 @@ class Descent:
             if self._options.criterion == "absolute_error":
                 largest = (stop[some] - start[some]).max()
                 describe_medians(*job, np.empty(largest, np.int64), np.empty(largest))
+            elif criterion.ridge:
+                describe_with_ridge(*job)
             else:
                 (describe_classes if schema.has_classes else describe_means)(*job)
 

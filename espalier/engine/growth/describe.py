@@ -126,6 +126,34 @@ def describe_means(
             value[node, output], counts[node, output] = mean, stop - start
 
 
+@kernel
+def describe_with_ridge(
+    criterion: Criterion,
+    outcomes: Outcomes,
+    samples: Samples,
+    nodes: Nodes,
+    value: Floats,
+    counts: SmallInts,
+) -> None:
+    """A ridge pulls toward 0, so nothing is centred, and one pass is enough."""
+    target = outcomes.targets[0]
+    for node in range(len(nodes.start)):
+        start, stop = unsigned(nodes.start[node]), unsigned(nodes.stop[node])
+        total, weighted_sum, squares = 0.0, 0.0, 0.0
+        for position in range(start, stop):
+            row, weight = samples.rows[position], 1.0
+            if len(samples.weight):
+                samples.weight[position] = weight = outcomes.weights[row]
+            samples.amount[position] = amount = weight * target[row]
+            total, weighted_sum = total + weight, weighted_sum + amount
+            squares += amount * target[row]
+        nodes.tally[node, ROWS] = counts[node, 0] = stop - start
+        nodes.tally[node, WEIGHT], nodes.tally[node, SUMS] = total, weighted_sum
+        value[node, 0] = weighted_sum / (total + criterion.ridge)
+        spread = squares - weighted_sum**2 / total
+        nodes.cost[node] = spread if spread > TIE * squares else 0.0
+
+
 @inlined
 def _deviance(count: float, mean: float) -> float:
     """Half the Poisson deviance, as scikit-learn has it."""

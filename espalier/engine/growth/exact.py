@@ -10,7 +10,9 @@ from espalier.engine.growth.passes import (
     Features,
     Pass,
     bar_of,
+    draw,
     features_of,
+    is_left_out,
     is_settling,
     level_penalty,
     limits_of,
@@ -25,6 +27,7 @@ from espalier.engine.growth.subsets import (
     count_levels,
     forget_groups,
     record_subset,
+    subset_by_keys,
     tally_groups,
 )
 from espalier.engine.growth.sweep import (
@@ -50,7 +53,7 @@ def search_thresholds(
     for node in range(share[0], share[1]):
         cost, best, is_prepared = nodes.cost[node], -math.inf, False
         for feature in range(*features_of(this_pass, share, node)):
-            if features.line[feature] < 0:
+            if features.line[feature] < 0 or is_left_out(this_pass, node, feature):
                 continue
             column, limits = features.values[feature], limits_of(features, nodes, node, feature)
             line = features.ordering[features.line[feature], nodes.start[node] : nodes.stop[node]]
@@ -85,7 +88,7 @@ def search_subsets(
     for node in range(share[0], share[1]):
         start, stop, cost, best = nodes.start[node], nodes.stop[node], nodes.cost[node], -math.inf
         for feature in range(*features_of(this_pass, share, node)):
-            if features.line[feature] != SUBSETS:
+            if features.line[feature] != SUBSETS or is_left_out(this_pass, node, feature):
                 continue
             column, limits = features.values[feature], limits_of(features, nodes, node, feature)
             count = tally_groups(groups, column, samples, start, stop, criterion.skips_gaps)
@@ -94,9 +97,16 @@ def search_subsets(
                 clear(total)
                 for i in range(count):
                     add(total, groups.tally[present[i]], 1.0)
-                gain = best_subset(criterion, limits, groups, present, total, TIE * cost)
+                if features.has_random_cuts:
+                    for group in present:
+                        groups.key[group] = draw(features.seed, nodes, node, group << 32 | feature)
+                    luck = draw(features.seed, nodes, node, -1 << 32 | feature)
+                    gain = subset_by_keys(criterion, limits, groups, present, total, luck)
+                else:
+                    gain = best_subset(criterion, limits, groups, present, total, TIE * cost)
             cut = record_subset(this_pass, node, groups, present, gain)
-            penalty = level_penalty(features, nodes, node, feature, count_levels(groups, present))
+            levels = 0 if features.has_random_cuts else count_levels(groups, present)
+            penalty = level_penalty(features, nodes, node, feature, levels)
             forget_groups(groups, present)
             best = report(this_pass, node, feature, cut, cost, penalty, best)
             if best == cost:

@@ -75,24 +75,31 @@ def tally_rows(
 ) -> None:
     """Tally some positions into the columns `first:last` of a histogram, all zero on entry."""
     width, stop = unsigned(codes.shape[1]), unsigned(stop)
-    if len(samples.slot) or len(samples.weight):
+    if len(samples.slot):
         for position in range(unsigned(start), stop):
             for column in range(unsigned(first), unsigned(last)):
                 add_sample(
                     histogram[column, codes[samples.rows[position], column]], samples, position
                 )
         return
-    # The common case, in which the weight is the count, packs each bin into two numbers.
     for position in range(unsigned(start), stop):
         coming = samples.rows[min(position + AHEAD, stop - unsigned(1))] * width
         prefetch(codes, coming + unsigned(first))
         prefetch(codes, coming + unsigned(last - 1))
         row, amount = codes[samples.rows[position]], samples.amount[position]
+        if len(samples.weight):
+            weight = samples.weight[position]
+            for column in range(unsigned(first), unsigned(last)):
+                histogram[column, row[column], ROWS] += 1
+                at = unsigned(3) * (column * unsigned(N_CODES) + row[column]) + unsigned(WEIGHT)
+                add_pair(histogram, at, weight, amount)
+            continue
+        # Where the weight is the count, each bin is packed into two numbers.
         for column in range(unsigned(first), unsigned(last)):
             add_pair(
                 histogram, column * unsigned(3 * N_CODES) + unsigned(2) * row[column], 1.0, amount
             )
-    for column in range(first, last):
+    for column in range(first, first if len(samples.weight) else last):
         for code in range(N_CODES - 1, -1, -1):
             count = histogram[column, 2 * code // 3, 2 * code % 3]
             amount = histogram[column, (2 * code + 1) // 3, (2 * code + 1) % 3]

@@ -23,6 +23,7 @@ from espalier.engine.growth.passes import (
     Pass,
     bar_of,
     features_of,
+    is_left_out,
     is_settling,
     level_penalty,
     limits_of,
@@ -298,6 +299,8 @@ def search_medians(
         start, stop, cost, best = nodes.start[node], nodes.stop[node], nodes.cost[node], -math.inf
         _hang(ladder, samples, start, stop - start)
         for feature in range(*features_of(this_pass, share, node)):
+            if is_left_out(this_pass, node, feature):
+                continue
             column, limits = features.values[feature], limits_of(features, nodes, node, feature)
             settling, penalty, cut = is_settling(this_pass), 0.0, no_cut()
             if features.line[feature] != SUBSETS:

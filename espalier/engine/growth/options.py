@@ -5,7 +5,7 @@ from typing import Literal
 
 from espalier.engine.decision import Loss
 
-CriterionName = Literal["gini", "entropy", "squared_error", "absolute_error", "poisson"]
+CriterionName = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
 ThresholdStyle = Literal["midpoint", "round"]
 Splitter = Literal["exact", "histogram"]
 SearchName = Literal["greedy", "lookahead"]
@@ -34,5 +34,9 @@ class GrowthOptions:
     surrogate_style: SurrogateStyle = "total"
     for_dataset_only: bool = False  # No other rows will come, so only their gaps need surrogates.
     loss: Loss | None = None
+    max_features: int | None = None  # How many are drawn for each node, if not all.
+    has_random_cuts: bool = False
+    seed: int = 0
+    l2: float = 0.0  # For squared error: a ridge, in units of weight, that pulls values toward 0.
     # For each feature: 1 if the value, or the last class's share, must rise with it; -1 if fall.
     trends: tuple[int, ...] = ()

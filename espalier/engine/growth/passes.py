@@ -17,10 +17,10 @@ from espalier.engine.growth.criteria import TIE, WEIGHT, Limits, steadied
 from espalier.engine.growth.ordering import position_of
 from espalier.engine.growth.samples import Nodes, Samples
 from espalier.engine.growth.shares import Share
-from espalier.engine.kernel import inlined, signed
+from espalier.engine.kernel import inlined, signed, unsigned
 from espalier.engine.splits import Splits, join_splits, take_splits
 
-SUBSETS, BINNED = -1, -2  # In `Features.line`, for the features that have none.
+SUBSETS, UNSORTED = -1, -2  # In `Features.line`, for the features that have none.
 
 
 class Features(NamedTuple):
@@ -31,6 +31,8 @@ class Features(NamedTuple):
     penalty: Floats  # For each level past the second, in units of the node's impurity.
     trend: Ints
     min_rows: int
+    has_random_cuts: bool
+    seed: int
 
 
 class Found(NamedTuple):
@@ -49,6 +51,7 @@ class Pass(NamedTuple):
     bars: Floats
     found: Found
     scores_all: bool  # Else a feature that cannot tie with the best may be left at -inf.
+    drawn: Flags  # [node, feature]: those to score. Empty for all.
 
 
 class Cut(NamedTuple):
@@ -102,6 +105,23 @@ def features_of(this_pass: Pass, share: Share, node: int) -> tuple[int, int]:
         return share[2], share[3]
     chosen = signed(this_pass.found.splits.feature[node])
     return chosen, chosen + 1
+
+
+@inlined
+def is_left_out(this_pass: Pass, node: int, feature: int) -> bool:
+    return len(this_pass.drawn) > 0 and not this_pass.drawn[node, feature]
+
+
+@inlined
+def draw(seed: int, nodes: Nodes, node: int, purpose: int) -> float:
+    """From 0 up to 1. No two nodes of a tree have the same range. The mixing is SplitMix64's."""
+    bits = unsigned(seed)
+    for part in (nodes.start[node] << 32 | nodes.stop[node], signed(purpose)):
+        bits = (bits + unsigned(part)) * unsigned(0x9E3779B97F4A7C15)
+        bits = (bits ^ bits >> unsigned(30)) * unsigned(0xBF58476D1CE4E5B9)
+        bits = (bits ^ bits >> unsigned(27)) * unsigned(0x94D049BB133111EB)
+        bits ^= bits >> unsigned(31)
+    return signed(bits >> unsigned(11)) * 2.0**-53
 
 
 @inlined

@@ -221,6 +221,21 @@ def best_subset(
 
 
 @inlined
+def subset_by_keys(
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, share: float
+) -> float:
+    """Mark that share of the groups with the lowest keys, but never none or all."""
+    sort_by_key(present, groups.key)
+    for i in range(len(present)):
+        groups.on_left[present[i]] = i <= int(share * (len(present) - 1))
+    left = groups.work[0]
+    _tally_left(groups, present, left)
+    return (
+        gain_of(criterion, left, total) if is_allowed(criterion, limits, left, total) else -math.inf
+    )
+
+
+@inlined
 def record_subset(this_pass: Pass, node: int, groups: Groups, present: Ints, gain: float) -> Cut:
     """Write the marked subset as a level set. Levels that the node lacks go with the gaps."""
     if not is_settling(this_pass):

@@ -4,26 +4,26 @@ A node answers for its rows over one range of alphas: from its own collapse up t
 So one walk from each row's leaf to the root scores all alphas at once.
 """
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from espalier.engine.answers import Scored
 from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import LIKELIEST, Decision
 from espalier.engine.diagnostics.losses import Metric, row_losses
-from espalier.engine.diagnostics.metrics import Scored
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.growth.search import prepare
+from espalier.engine.growth.search import prepared_once
 from espalier.engine.pruning.curve import Curve
 from espalier.engine.pruning.path import IMPURITY, Cost, PruningPath, collapse_alphas, reach
 from espalier.engine.routing import Router
 from espalier.engine.shrinkage import shrink
-from espalier.engine.threads import ONE_THREAD, Threads
+from espalier.engine.threads import ONE_THREAD, Advance, Threads, unwatched
 from espalier.engine.tree import Tree
 
 
@@ -48,21 +48,17 @@ def cross_validate(
     options: GrowthOptions,
     folds: Ints,
     threads: Threads = ONE_THREAD,
-    advance: Callable[[float], None] = lambda _: None,
+    advance: Advance = unwatched,
 ) -> list[Trial]:
-    """`advance` is told the share of the folds that have been grown."""
-    total, grown = int(folds.max()) + 1, itertools.count(1)
-    everything, options = (
-        prepare(dataset, options, threads),
-        replace(options, for_dataset_only=True),
-    )
+    if threads.is_local:
+        prepared_once(dataset, options, threads)
+    work = partial(_try_fold, replace(options, for_dataset_only=True), folds.astype(np.uint8))
+    return threads.spread(work, dataset, range(folds.max() + 1), advance)
 
-    def try_fold(fold: int) -> Trial:
-        tree = grow(dataset, options, rows=everything.only(folds != fold))
-        advance(next(grown) / total)
-        return try_on(tree, dataset, np.flatnonzero(folds == fold))
 
-    return threads.map(try_fold, range(total))
+def _try_fold(options: GrowthOptions, folds: np.ndarray, dataset: Dataset, fold: int) -> Trial:
+    tree = grow(dataset, options, rows=prepared_once(dataset, options).only(folds != fold))
+    return try_on(tree, dataset, np.flatnonzero(folds == fold))
 
 
 def score_path(

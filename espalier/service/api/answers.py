@@ -201,7 +201,7 @@ class Heading(TypedDict):
 class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[Shares]]
-    leaf_ids: list[int]
+    leaf_ids: NotRequired[list[int]]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
 
@@ -250,7 +250,13 @@ class Rule(TypedDict):
 
 Contributions = TypedDict(
     "Contributions",
-    {"class": Label | None, "base": float, "output": float, "values": dict[str, float]},
+    {
+        "class": Label | None,
+        "scale": Literal["probability", "value", "log_odds", "log_value", "class_score"],
+        "base": float,
+        "output": float,
+        "values": dict[str, float],
+    },
 )
 
 
@@ -277,9 +283,25 @@ class Explanation(Rule):
     counterfactuals: NotRequired[list[Counterfactual]]
 
 
+class Part(TypedDict):
+    tree: int
+    effect: float
+    leaf: int
+    path: list[Step]
+
+
+class EnsembleExplanation(TypedDict):
+    prediction: Prediction
+    probabilities: NotRequired[Shares]
+    trees: list[Part]
+    note: str
+    contributions: Contributions | list[Contributions]
+    reasons: NotRequired[list[Reason]]
+
+
 class Explanations(Heading):
     warnings: list[Notice]
-    explanations: list[Explanation]
+    explanations: list[Explanation] | list[EnsembleExplanation]
     decisions: NotRequired[list[str]]
 
 

@@ -6,7 +6,15 @@ from typing_extensions import TypedDict
 
 from espalier.engine.diagnostics.losses import Metric
 from espalier.engine.schema import Label
-from espalier.service.api.answers import ByTarget, Explanation, Heading, Prediction, Scores, Shares
+from espalier.service.api.answers import (
+    ByTarget,
+    EnsembleExplanation,
+    Explanation,
+    Heading,
+    Prediction,
+    Scores,
+    Shares,
+)
 from espalier.service.problems import Notice
 
 # A number, or one for each class or target, or both. Null where there are too few rows.
@@ -42,7 +50,7 @@ class FeatureShift(Shift):
 
 
 class Drift(TypedDict):
-    leaves: Shift
+    leaves: Shift | None
     features: list[FeatureShift]
 
 
@@ -58,7 +66,7 @@ class Group(TypedDict):
 class Evaluation(Heading):
     rows: int
     metrics: Scores | ByTarget | None
-    by_leaf: list[LeafOutcome]
+    by_leaf: list[LeafOutcome] | None
     metric: Metric | None
     importance: list[Importance] | None
     drift: Drift
@@ -104,15 +112,22 @@ class Correlation(TypedDict):
     correlation: float
 
 
+class Alternative(TypedDict):
+    kind: str
+    rows: int
+    validation: Scores | ByTarget
+
+
 class Diagnosis(Heading):
     metric: Metric
     folds: int
-    resamples: int
-    depth_curve: list[Depth]
-    best_depth: int
-    pruning_curve: list[Size]
+    resamples: int | None
+    depth_curve: list[Depth] | None
+    best_depth: int | None
+    pruning_curve: list[Size] | None
+    alternatives: list[Alternative] | None
     calibration: list[Band]
-    stability: list[Stability]
+    stability: list[Stability] | None
     importance: list[Importance]
     correlated: list[Correlation]
     warnings: list[Notice]
@@ -136,11 +151,11 @@ class Cutoffs(Heading, _OfClass):
 
 
 class BriefRule(TypedDict):
-    leaf: int
-    rule: str
-    prediction: Prediction
+    leaf: NotRequired[int]
+    rule: NotRequired[str]
+    prediction: Prediction | None
     probabilities: NotRequired[Shares]
-    support: int
+    support: NotRequired[int]
 
 
 RuleChange = TypedDict("RuleChange", {"from": BriefRule, "to": BriefRule})
@@ -168,7 +183,7 @@ class OutcomeChanges(TypedDict):
 class Diff(Heading):
     against: int
     options: dict[str, dict[str, Any]]
-    rules: RuleChanges
+    rules: RuleChanges | None
     outcomes: OutcomeChanges | None
     warnings: list[Notice]
 
@@ -196,7 +211,7 @@ class Decisions(TypedDict):
 
 
 class Replay(Decision):
-    explanation: Explanation | None
+    explanation: Explanation | EnsembleExplanation | None
     matches: bool | None
     warnings: list[Notice]
 

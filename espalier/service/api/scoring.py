@@ -96,8 +96,10 @@ async def answer(
     rows, is_long = len(table), table.packed_bytes > SMALL_BODY
     if isinstance(options, ExplainOptions):
         check_rows_to_explain(rows)
-        is_long |= rows * version.facts["depth"] > _FEW_STEPS or bool(options.include)
-    is_long |= rows * version.cells_per_row > (_FEW_RECORDED_CELLS if recording else _FEW_CELLS)
+        is_long |= rows * version.facts["depth"] > _FEW_STEPS or bool(
+            options.include or version.model.combination
+        )
+    is_long |= rows * version.work_per_row > (_FEW_RECORDED_CELLS if recording else _FEW_CELLS)
 
     def work() -> Response:
         routed = route(version, table, options)

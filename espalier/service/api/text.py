@@ -25,12 +25,7 @@ def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
     lines = [_title(answer), *(f"Warning: {notice['message']}" for notice in answer["warnings"])]
     for row, explanation in enumerate(answer["explanations"]):
         outcome = outcome_text(schema, _outputs(schema, explanation["prediction"]))
-        lines += [
-            "",
-            f"Row {row}: {outcome}",
-            *(f"  {step['text']}" for step in explanation["path"]),
-        ]
-        lines += [f"  Rule: {explanation['rule']}", f"  {_support(explanation, schema)}"]
+        lines += ["", f"Row {row}: {outcome}", *_paths(explanation, schema)]
         lines += _accounts(explanation, schema)
         lines += [f"  Decision: {answer['decisions'][row]}"] if "decisions" in answer else []
     return "\n".join(lines) + "\n"
@@ -65,11 +60,23 @@ def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
     return text.getvalue()
 
 
+def _paths(explanation: dict[str, Any], schema: Schema) -> Iterator[str]:
+    if "trees" not in explanation:
+        yield from (f"  {step['text']}" for step in explanation["path"])
+        yield from (f"  Rule: {explanation['rule']}", f"  {_support(explanation, schema)}")
+        return
+    yield f"  {explanation['note']}"
+    for part in explanation["trees"]:
+        yield f"  Tree {part['tree']}, {part['effect']:+.4g}:"
+        yield from (f"    {step['text']}" for step in part["path"])
+
+
 def _accounts(explanation: dict[str, Any], schema: Schema) -> Iterator[str]:
     for found in (
         _outputs(schema, explanation["contributions"]) if "contributions" in explanation else ()
     ):
         about = "" if found["class"] is None else f" to {quoted(label_text(found['class']))}"
+        about += f", as {found['scale'].replace('_', ' ')}"
         yield f"  Contributions{about}, from {found['base']:.4g} to {found['output']:.4g}:"
         strongest = sorted(found["values"].items(), key=lambda each: -abs(each[1]))
         yield from (f"    {value:+.4g} {quoted(name)}" for name, value in strongest if value)

@@ -25,6 +25,7 @@ def serve(
     workers: Annotated[int | None, _flag("Processes that answer requests.", "1")] = None,
     threads: Annotated[int | None, _flag("Threads for each training.", "all cores")] = None,
     prefix: Annotated[str | None, _flag("The path that a gateway serves it at.", "none")] = None,
+    scheduler: Annotated[str | None, _flag("A Dask scheduler, as tcp://host:port.", "none")] = None,
 ) -> None:
     """Run the server. Each flag is also an environment variable, such as ESPALIER_PORT."""
     # Workers and training processes start afresh, and read their settings from the environment.

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier.service.problems import Problem
-from espalier.service.tables.respelling import _SAMPLE as COLUMN_SAMPLE
+from espalier.service.tables.respelling import COLUMN_SAMPLE
 from espalier.service.tables.spellings import readings
-from espalier.service.tables.table import _SAMPLED as TABLE_SAMPLE
-from espalier.service.tables.table import Column, Table
+from espalier.service.tables.table import TABLE_SAMPLE, Column, Table
 
 
 class _Spelling(NamedTuple):

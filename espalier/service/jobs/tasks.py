@@ -54,18 +54,28 @@ def carry_out_orders(channel: Connection, settings: Settings) -> NoReturn:
     while True:
         order: Order = channel.recv()
         try:
-            channel.send(result_of(_carry_out(order, channel, store, settings.threads)))
+            channel.send(result_of(_carry_out(order, channel, store, settings)))
         except Exception as error:
             channel.send(problem_of(error, order.request_id))
 
 
-def _carry_out(order: Order, channel: Connection, store: Store, threads: int) -> dict[str, Any]:
+def _threads(settings: Settings) -> Threads:
+    if settings.scheduler is None:
+        return Threads(settings.threads)
+    from espalier.service.jobs.cluster import Cluster
+
+    return Cluster(settings.threads, settings.scheduler)
+
+
+def _carry_out(
+    order: Order, channel: Connection, store: Store, settings: Settings
+) -> dict[str, Any]:
     progress = _Reporter(order.job, channel)
     with open(recv_handle(channel), "rb") as body, progress.stage("read"):
         body.seek(0)
         options, source = parse(
             Submission(body.read(), order.content_type, order.query), OPTIONS[order.operation]
         )
-    with Threads(threads) as pool:
+    with _threads(settings) as pool:
         made = _OPERATIONS[order.operation](store, options, source, pool, progress)
     return made.described() if isinstance(made, Version) else made

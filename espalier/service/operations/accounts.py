@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from espalier.engine.arrays import Flags, Floats, Ints
-from espalier.engine.explanation.conditions import Condition, path_to
-from espalier.engine.explanation.contributions import contributions, expected_value
+from espalier.engine.arrays import Flags, Ints
+from espalier.engine.errors import OneTreeOnlyError
+from espalier.engine.explanation.conditions import Range, path_to
+from espalier.engine.explanation.contributions import Shapley, contributions
 from espalier.engine.explanation.counterfactuals import Counterfactual, Search
 from espalier.engine.explanation.wording import change_text, fact_text, outcome_text, quoted
-from espalier.engine.schema import label_text
+from espalier.engine.schema import Feature, label_text
 from espalier.service.limits import limits, stated
-from espalier.service.operations.outputs import by_output
+from espalier.service.operations.outputs import as_entries, by_output
 from espalier.service.operations.policy import find_features, settle_favourable
 from espalier.service.operations.score import Routed
 from espalier.service.options import ONLY_WITH, Inclusions
@@ -22,25 +23,20 @@ from espalier.service.problems import MAX_LISTED, Notice, Problem, counted
 
 Entry = dict[str, Any]
 
-_NEGLIGIBLE = 1e-12  # Of the largest value. A contribution below this is rounding.
+_NEGLIGIBLE = 1e-12  # Of the values at hand. A contribution below this is rounding.
+_SCALES = {"log": "log_value", "logit": "log_odds", "softmax": "class_score"}
 
 
-def add_accounts(routed: Routed, options: Inclusions, entries: list[Entry]) -> None:
-    for name in options.given(*ONLY_WITH):
-        if ONLY_WITH[name].isdisjoint(options.include):
-            wanted = " or ".join(sorted(ONLY_WITH[name]))
-            raise Problem(
-                "conflicting_options", f"{name} has no effect unless include has {wanted}."
-            )
-    accounts = _Accounts(routed, options)
-    for name in sorted(set(options.include)):
-        for entry, account in zip(entries, getattr(accounts, name)(), strict=True):
-            entry[name] = account
-
-
-class _Accounts:
+class Accounts:
     def __init__(self, routed: Routed, options: Inclusions) -> None:
+        for name in options.given(*ONLY_WITH):
+            if ONLY_WITH[name].isdisjoint(options.include):
+                wanted = " or ".join(sorted(ONLY_WITH[name]))
+                detail = f"{name} has no effect unless include has {wanted}."
+                raise Problem("conflicting_options", detail)
         self._routed, self._options, self._model = routed, options, routed.version.model
+        if self._model.combination and "counterfactuals" in options.include:
+            raise OneTreeOnlyError
         self._schema, self._rows = self._model.schema, routed.encoded.values.T
         given = options.favourable
         if self._schema.several and (given is not None or set(options.include) - {"contributions"}):
@@ -50,36 +46,45 @@ class _Accounts:
             )
         given = routed.version.options["favourable"] if given is None else given
         self._favourable = settle_favourable(given, self._schema.targets[0])
-        _check_work(len(self._rows) * len(self._model.tree) * len(self._schema.targets), "nodes")
+        nodes = 2 * routed.version.facts["leaves"] * len(self._schema.targets)
+        check_work(len(self._rows) * nodes, "nodes")
+
+    def add_to(self, entries: list[Entry]) -> None:
+        for name in sorted(set(self._options.include)):
+            for entry, account in zip(entries, getattr(self, name)(), strict=True):
+                entry[name] = account
 
     def contributions(self) -> list[Any]:
-        schema, base, found = self._schema, expected_value(self._model.tree), []
-        _check_work(len(self._rows) * len(schema.features) * len(schema.targets), "steps")
-        names, values = [each.name for each in schema.features], self._routed.values
+        schema, combination, found = self._schema, self._model.combination, []
+        check_work(len(self._rows) * len(schema.features) * len(schema.targets), "steps")
+        names, scale = (
+            [each.name for each in schema.features],
+            "probability" if schema.has_classes else "value",
+        )
+        scale = _SCALES.get(combination.link, scale) if combination else scale
         for target, part, (outputs, shapley) in zip(
-            schema.targets, schema.outputs, self._shapley, strict=True
+            schema.targets, schema.outputs, self.shapley, strict=True
         ):
             every = np.zeros((len(self._rows), len(names)))
-            every[:, self._model.router.features] = shapley
-            found.append(
-                [
-                    {
-                        "class": target.classes[output - part.start] if target.classes else None,
-                        "base": float(base[output]),
-                        "output": float(values[row, output]),
-                        "values": dict(zip(names, every[row].tolist(), strict=True)),
-                    }
-                    for row, output in enumerate(outputs.tolist())
-                ]
-            )
+            every[:, self._model.features] = shapley.values
+            columns: dict[str, Any] = {
+                "class": target.labels[outputs - part.start]
+                if target.classes
+                else [None] * len(every),
+                "scale": [scale] * len(every),
+                "base": shapley.base.tolist(),
+                "output": shapley.output.tolist(),
+                "values": [dict(zip(names, row, strict=True)) for row in every.tolist()],
+            }
+            found.append(as_entries(columns))
         return [by_output(schema, each) for each in zip(*found, strict=True)]
 
     def reasons(self) -> list[list[Entry]]:
         return self._for_each_adverse_row(
             self._reasons_of,
             "no_reasons",
-            "no feature on the path counts against the subject, so the outcome is owed to the "
-            "starting value and the policy",
+            "no feature that was consulted counts against the subject, so the outcome is owed to "
+            "the starting value and the policy",
         )
 
     def counterfactuals(self) -> list[list[Entry]]:
@@ -91,7 +96,7 @@ class _Accounts:
 
         def spend() -> None:
             nonlocal opened
-            _check_work(opened := opened + 1, "steps")
+            check_work(opened := opened + 1, "steps")
 
         profiles = self._routed.version.training.profiles
         search = Search(self._model, profiles, self._is_favourable, fixed, spend)
@@ -107,7 +112,7 @@ class _Accounts:
         )
 
     @cached_property
-    def _shapley(self) -> list[tuple[Ints, Floats]]:
+    def shapley(self) -> list[tuple[Ints, Shapley]]:
         """For each target, the entry of the value that is explained, and its Shapley values."""
         model, leaves, found = self._model, self._routed.leaves, []
         for output, (target, part) in enumerate(
@@ -115,7 +120,7 @@ class _Accounts:
         ):
             entries = np.full(len(leaves), part.start)
             if target.classes and self._favourable is None:
-                entries += model.decided[output][leaves]
+                entries += self._routed.answers.decided[output][leaves]
             elif target.classes:
                 entries += target.classes.index(self._favourable)
             found.append((entries, contributions(model, self._rows, entries)))
@@ -123,7 +128,7 @@ class _Accounts:
 
     @cached_property
     def _is_favourable(self) -> Flags:
-        """For each node. Without `desired`, any number could be better."""
+        """For each answer. Without `desired`, any number could be better."""
         classes, desired = self._schema.target.classes, self._options.desired
         if self._favourable is None:
             raise Problem(
@@ -134,8 +139,8 @@ class _Accounts:
         if classes and desired is not None:
             raise Problem("conflicting_options", "desired is for a regression. Leave it out.")
         if classes:
-            return np.asarray(self._model.decided[0] == classes.index(self._favourable))
-        value = self._model.tree.value[:, 0]
+            return np.asarray(self._routed.answers.decided[0] == classes.index(self._favourable))
+        value = self._routed.answers.value[:, 0]
         if desired is None:
             return np.zeros(len(value), np.bool_)
         low, high = (
@@ -158,18 +163,22 @@ class _Accounts:
         return found
 
     def _values(self, row: int) -> dict[int, float]:
-        features = self._model.router.features.tolist()
+        features = self._model.features.tolist()
         return dict(zip(features, self._rows[row].tolist(), strict=True))
 
     def _reasons_of(self, row: int) -> list[Entry]:
-        model, values, leaf = self._model, self._values(row), int(self._routed.leaves[row])
-        steps, region = path_to(leaf, model.tree, self._schema, values)
-        on_path = {step.surrogate[0] if step.surrogate else step.feature for step in steps}
-        shapley = dict(zip(values, self._shapley[0][1][row].tolist(), strict=True))
-        harm = {f: shapley[f] * (1 if self._is_too_high(row) else -1) for f in sorted(on_path)}
-        adverse = sorted((f for f in harm if harm[f] > self._negligible), key=lambda f: -harm[f])
+        values, found = self._values(row), self.shapley[0][1]
+        shapley, region = dict(zip(values, found.values[row].tolist(), strict=True)), None
+        if not self._model.combination:
+            leaf = int(self._routed.leaves[row])
+            steps, region = path_to(leaf, self._model.tree, self._schema, values)
+            on_path = {step.surrogate[0] if step.surrogate else step.feature for step in steps}
+            shapley = {feature: shapley[feature] for feature in sorted(on_path)}
+        harm = {f: each * (1 if self._is_too_high(row) else -1) for f, each in shapley.items()}
+        least = _NEGLIGIBLE * (abs(found.base[row]) + abs(found.output[row]))
+        adverse = sorted((f for f in harm if harm[f] > least), key=lambda f: -harm[f])
         return [
-            self._reason(row, region[f].conditions(self._schema.features[f]), values[f])
+            self._reason(row, self._schema.features[f], region[f] if region else None, values[f])
             | {"contribution": shapley[f]}
             for f in adverse[: self._options.max_reasons]
         ]
@@ -179,16 +188,13 @@ class _Accounts:
             return not self._schema.has_classes and self._favourable == "low"
         return desired[1] is not None and bool(self._routed.values[row, 0] > desired[1])
 
-    @cached_property
-    def _negligible(self) -> float:
-        return _NEGLIGIBLE * float(np.abs(self._model.tree.value).max())
-
-    def _reason(self, row: int, conditions: list[Condition], value: float) -> Entry:
+    def _reason(self, row: int, feature: Feature, allowed: Range | None, value: float) -> Entry:
         """The user's text describes a value, so it is never said of a gap."""
-        feature = conditions[0].feature
         own = self._routed.version.options["reason_codes"].get(feature.name, {})
         if (observed := feature.decode(value)) is not None:
-            text = own.get("text") or fact_text(conditions, observed)
+            text = own.get("text") or fact_text(
+                feature, allowed.conditions(feature) if allowed else [], observed
+            )
         elif unseen := self._routed.encoded.unseen.get((feature.name, row)):
             text = f"{quoted(feature.name)} is {quoted(unseen)}, which training never saw"
         else:
@@ -217,7 +223,7 @@ class _Accounts:
         }
 
 
-def _check_work(amount: int, unit: str) -> None:
+def check_work(amount: int, unit: str) -> None:
     if amount > getattr(limits(), limit := f"max_explained_{unit}"):
         raise Problem(
             "too_many_rows",

@@ -1,11 +1,30 @@
 """Training options that cannot go together. None is ever ignored."""
 
 from collections.abc import Iterator
+from typing import get_args
 
+from espalier.engine.ensembles.options import EnsembleKind
 from espalier.service.options import TrainOptions
-from espalier.service.problems import Problem
+from espalier.service.problems import Problem, listed, shown
 
 _FOR_ONE_TARGET = ("class_weight", "loss", "cutoff", "favourable", "reason_codes", "monotonic")
+_ENSEMBLES = get_args(EnsembleKind)
+_KINDS = {
+    **dict.fromkeys(("search", "missing", "shrinkage", "prune"), ("tree",)),
+    **dict.fromkeys(("n_estimators", "max_features"), _ENSEMBLES),
+    **dict.fromkeys(
+        ("learning_rate", "l2_regularization", "subsample", "early_stopping"), ("boosting",)
+    ),
+    **dict.fromkeys(("splitter", "thresholds"), ("tree", "forest", "boosting")),
+    "ccp_alpha": ("tree", "forest", "extra_trees"),
+}
+_BY_TALLIES = ("gini", "entropy", "squared_error", "poisson")
+_CRITERIA = {
+    "tree": (*_BY_TALLIES, "absolute_error"),
+    "forest": (*_BY_TALLIES, "absolute_error"),
+    "extra_trees": _BY_TALLIES,
+    "boosting": ("log_loss", "squared_error", "poisson"),
+}
 
 
 def check_combination(options: TrainOptions) -> None:
@@ -18,6 +37,15 @@ def _conflicts(options: TrainOptions) -> Iterator[str]:
         options.model_dump(exclude_defaults=True),
         options.splitter == "histogram",
     )
+    for name in (name for name in changed if options.kind not in _KINDS.get(name, _CRITERIA)):
+        yield f"{name} is only for kind {' or '.join(map(shown, _KINDS[name]))}."
+    for name in ("validation_fraction", "n_iter_no_change"):
+        if name in changed and not options.early_stopping:
+            yield f"{name} has no effect unless early_stopping is true."
+    if options.criterion and options.criterion not in _CRITERIA[options.kind]:
+        yield f"For {options.kind}, criterion is one of {listed(_CRITERIA[options.kind])}."
+    if options.kind == "boosting" and isinstance(options.target, list):
+        yield "boosting has one target. Train a model for each, or use a forest."
     if "max_bins" in changed and not is_histogram:
         yield 'max_bins has no effect unless splitter is "histogram".'
     for name in ("max_surrogates", "surrogate_style"):

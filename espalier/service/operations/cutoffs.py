@@ -7,13 +7,15 @@ import numpy as np
 
 from espalier.engine.diagnostics.cutoffs import cutoff_table, distinct_cutoffs
 from espalier.engine.diagnostics.metrics import ClassScores, class_scores
+from espalier.engine.ensembles.fitting import cross_predict
 from espalier.engine.pruning.validation import pooled_predictions
 from espalier.engine.threads import Threads
 from espalier.service.audit_options import CutoffOptions
+from espalier.service.operations.ensembles import recipe_of
 from espalier.service.operations.facts import operating_scores
 from espalier.service.operations.outputs import as_entries
 from espalier.service.operations.progress import Progress
-from espalier.service.operations.refits import refit
+from espalier.service.operations.refits import refit, require_folds
 from espalier.service.operations.study import Folding, require_kept_study
 from espalier.service.problems import Notice, Problem
 from espalier.service.store.store import Store
@@ -36,16 +38,22 @@ def stored_cutoffs(version: Version, label: str | None) -> dict[str, Any] | None
 
 
 def cutoffs(
-    store: Store, options: CutoffOptions, _: TableSource, threads: Threads, progress: Progress
+    store: Store, options: CutoffOptions, __: TableSource, threads: Threads, progress: Progress
 ) -> dict[str, Any]:
     with progress.stage("read"):
         version, grown = store.version_and_grown_tree(options.model, options.version)
         study = require_kept_study(store, version, progress)
     with progress.stage("validate"):
         folding = Folding(_FOLDS, False, study.options.group, study.options.seed)
-        refits = refit(version, grown, study, folding, threads, notices := list[Notice]())
-    scores = class_scores(pooled_predictions(refits.trials), study.dataset)
-    return _table(version, scores, _class_of(version, options.label), refits.method, notices)
+        folds = require_folds(study, folding, notices := list[Notice]())
+        if version.model.combination:
+            scored, _ = cross_predict(study.weighted, recipe_of(study), folds, threads)
+            method = f"{folds.max() + 1}-fold"
+        else:
+            refits = refit(version, grown, study, folds, threads, notices)
+            scored, method = pooled_predictions(refits.trials), refits.method
+    scores = class_scores(scored, study.dataset)
+    return _table(version, scores, _class_of(version, options.label), method, notices)
 
 
 def _class_of(version: Version, label: str | None) -> int:
@@ -59,17 +67,17 @@ def _class_of(version: Version, label: str | None) -> int:
         return model.decision.cutoff.label
     if favourable is not None:
         return 1 - model.schema.target.classes.index(favourable)
-    return 1 - int(model.tree.statistics.counts[0].argmax())
+    return 1 - int(
+        np.sum(version.facts["metrics"]["training"]["confusion_matrix"], axis=1).argmax()
+    )
 
 
 def _table(
     version: Version, held_out: ClassScores, label: int, method: str, notices: Sequence[Notice] = ()
 ) -> dict[str, Any]:
-    tree, scores = (
-        version.model.tree,
-        operating_scores(version.model, version.training, held_out, method),
-    )
-    possible = distinct_cutoffs(tree.value[~tree.is_split, label])
+    scores = operating_scores(model := version.model, version.training, held_out, method)
+    given = scores.shares if model.combination else model.tree.value[~model.tree.is_split]
+    possible = distinct_cutoffs(given[:, label])
     places = np.linspace(0, len(possible) - 1, min(len(possible), _MOST)).round().astype(int)
     columns = {
         name: each.tolist() for name, each in cutoff_table(scores, label, possible[places]).items()

@@ -2,23 +2,30 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from espalier.engine.answers import Scored
+from espalier.engine.arrays import Floats, Ints
+from espalier.engine.dataset import Dataset
 from espalier.engine.diagnostics.importance import correlated_pairs, permutation_losses
 from espalier.engine.diagnostics.losses import Metric, row_losses
-from espalier.engine.diagnostics.metrics import Scored, metrics_of
 from espalier.engine.diagnostics.stability import resample_top_splits, top_splits
+from espalier.engine.ensembles.fitting import cross_predict
 from espalier.engine.growth.grower import grow
+from espalier.engine.model import Model
 from espalier.engine.pruning.validation import pooled_predictions, shrunk, try_on
 from espalier.engine.threads import Threads
 from espalier.service.audit_options import DiagnoseOptions
+from espalier.service.operations.alternatives import alternatives
 from espalier.service.operations.describe import split_entry
+from espalier.service.operations.ensembles import recipe_of
 from espalier.service.operations.estimates import Grouping, intervals
 from espalier.service.operations.outputs import as_entries
 from espalier.service.operations.progress import Progress
-from espalier.service.operations.refits import Refits, refit
+from espalier.service.operations.refits import Refits, refit, require_folds
 from espalier.service.operations.shuffling import flattered_features, importance_entries
 from espalier.service.operations.study import Folding, Study, require_kept_study
 from espalier.service.problems import Problem
@@ -33,6 +40,14 @@ _DEEPEST = 30
 _CURVE_POINTS = 100
 _COMPARED_FEATURES = 50
 _BANDS = 10
+_OF_ONE_TREE = (
+    "depth_curve",
+    "best_depth",
+    "pruning_curve",
+    "resamples",
+    "stability",
+    "alternatives",
+)
 
 
 def diagnose(
@@ -52,32 +67,56 @@ def diagnose(
     folding = Folding(
         options.folds, bool(options.given("folds")), study.options.group, options.seed
     )
-    with progress.stage("fit"):
-        refits = refit(version, grown, study, folding, threads, notices)
-        rises = np.concatenate(
-            [
-                permutation_losses(
-                    tree, dataset.take(rows), metric, model.decision, options.repeats, options.seed
-                )
+    folds, answer = require_folds(study, folding, notices), dict[str, Any].fromkeys(_OF_ONE_TREE)
+    shuffle = partial(_shuffled, metric, options.repeats, options.seed)
+    if model.combination:
+        with progress.stage("validate"):
+            recipe = recipe_of(study)
+            scored, rises = cross_predict(
+                study.weighted, recipe, folds, threads, progress.advance, inspect=shuffle
+            )
+    else:
+        with progress.stage("fit"):
+            refits = refit(version, grown, study, folds, threads, notices)
+            rises = [
+                shuffle(replace(model, trees=(tree,)), dataset, rows)
                 for tree, rows, _ in refits.trials
             ]
-        )
-        depth_curve = _depth_curve(version, study, folding, metric, threads)
-    with progress.stage("validate"):
-        stability = _stability(version, study, options, threads)
-    return version.heading | {
-        "metric": metric,
-        "folds": len(refits.trials),
-        "resamples": options.resamples,
-        "depth_curve": depth_curve,
-        "best_depth": min(depth_curve, key=lambda each: each["error"])["depth"],
-        "pruning_curve": _pruning_curve(version, study, refits, metric),
-        "calibration": _calibration(study, pooled_predictions(refits.trials)),
-        "stability": stability,
-        "importance": importance_entries(model, rises),
-        "correlated": _correlated(version, study),
-        "warnings": [*notices, *flattered_features(model, dataset, rises)],
-    }
+            scored, curve = (
+                pooled_predictions(refits.trials),
+                _depth_curve(version, study, folding, metric, threads),
+            )
+            answer["depth_curve"], answer["pruning_curve"] = (
+                curve,
+                _pruning_curve(version, study, refits, metric),
+            )
+            answer["best_depth"] = min(curve, key=lambda each: each["error"])["depth"]
+        with progress.stage("validate"):
+            answer["resamples"], answer["stability"] = (
+                options.resamples,
+                _stability(version, study, options, threads),
+            )
+            answer["alternatives"] = (
+                alternatives(study, folds, scored, threads) if options.compare else None
+            )
+    return (
+        version.heading
+        | answer
+        | {
+            "metric": metric,
+            "folds": int(folds.max()) + 1,
+            "calibration": _calibration(study, scored),
+            "importance": importance_entries(model, np.concatenate(rises)),
+            "correlated": _correlated(version, study),
+            "warnings": [*notices, *flattered_features(model, dataset, np.concatenate(rises))],
+        }
+    )
+
+
+def _shuffled(
+    metric: Metric, repeats: int, seed: int, model: Model, dataset: Dataset, rows: Ints
+) -> Floats:
+    return permutation_losses(model, dataset.take(rows), metric, repeats, seed)
 
 
 def _depth_curve(
@@ -100,20 +139,13 @@ def _depth_curve(
         training, validation = pooled_predictions(trials[:1]), pooled_predictions(trials[1:])
         losses = row_losses(validation.values, dataset, metric, study.decision)
         entry: Entry = {"depth": depth, "leaves": len(training.values)}
-        entry |= {"training": _scores(training, study), "validation": _scores(validation, study)}
+        entry |= {
+            "training": study.brief_metrics(training),
+            "validation": study.brief_metrics(validation),
+        }
         error = np.average(losses(validation.given, everything), weights=dataset.weights)
         curve.append(entry | {"error": float(error)})
     return curve[::-1]
-
-
-def _scores(scored: Scored, study: Study) -> Entry:
-    def brief(metrics: Entry) -> Entry:
-        return {name: each for name, each in metrics.items() if not isinstance(each, dict | list)}
-
-    metrics = metrics_of(scored, study.dataset, study.decision)
-    if study.dataset.schema.several:
-        return {target: brief(each) for target, each in metrics.items()}
-    return brief(metrics)
 
 
 def _pruning_curve(version: Version, study: Study, refits: Refits, metric: Metric) -> list[Entry]:

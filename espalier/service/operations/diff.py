@@ -1,14 +1,15 @@
 """What differs between two versions: their rules, and the outcomes of the kept rows."""
 
+from operator import ne
 from typing import Any
 
 import numpy as np
 import orjson
 
-from espalier.engine.arrays import Indices
 from espalier.engine.threads import Threads
 from espalier.service.audit_options import DiffOptions
 from espalier.service.operations.describe import rule_at, rules
+from espalier.service.operations.outputs import by_output
 from espalier.service.operations.progress import Progress
 from espalier.service.operations.study import kept_table
 from espalier.service.problems import Notice, Problem, shown
@@ -42,7 +43,9 @@ def diff(
             "options": {
                 name: {"from": old.options.get(name), "to": new.options[name]} for name in changed
             },
-            "rules": _rules(old, new, notices),
+            "rules": None
+            if old.model.combination or new.model.combination
+            else _rules(old, new, notices),
             "outcomes": _outcomes(store, old, new, notices),
             "warnings": notices,
         }
@@ -75,47 +78,55 @@ def _outcomes(store: Store, old: Version, new: Version, notices: list[Notice]) -
         if dataset is not None and store.has_table(dataset):
             table = kept_table(store, owner)
             try:
-                leaves = _leaves(old, table), _leaves(new, table)
+                sides = _Side(old, table), _Side(new, table)
             except Problem as problem:
                 reason = f"no kept table suits both. {problem.detail.removesuffix('.')}"
                 continue
-            return {"dataset": dataset, "rows": len(table)} | _moves(old, new, *leaves, notices)
+            return {"dataset": dataset, "rows": len(table)} | _moves(*sides, notices)
     notices.append(Notice(code="data_not_kept", message=f"No rows are compared, since {reason}."))
     return None
 
 
-def _leaves(version: Version, table: Table) -> Indices:
-    """Training read an absent key as a gap, but a whole absent column would pass for one too."""
-    features = version.model.schema.features
-    for name in (features[index].name for index in version.model.router.features):
-        if (column := table.find(name)) is None or (
-            column.absent is not None and column.absent.all()
-        ):
-            raise Problem("missing_feature", f"One has no {shown(name)}.")
-    encoded = version.encoder.encode(table, version.options["absent"] or "missing")
-    return version.model.router.route(encoded.values.T)[0]
+class _Side:
+    """One version's outcomes. Rows are grouped by their leaf, or in an ensemble by their class."""
 
+    def __init__(self, version: Version, table: Table) -> None:
+        self._model = model = version.model
+        # Training read an absent key as a gap, but a whole absent column would pass for one too.
+        for name in (model.schema.features[index].name for index in model.features):
+            column = table.find(name)
+            if column is None or (column.absent is not None and column.absent.all()):
+                raise Problem("missing_feature", f"One has no {shown(name)}.")
+        encoded = version.encoder.encode(table, version.options["absent"] or "missing")
+        answers, given, _ = model.answer(encoded.values.T)
+        self.predictions, self.groups = answers.predictions[given].tolist(), given.astype(np.int64)
+        if model.combination:
+            classes = answers.decided if model.schema.has_classes else np.zeros((1, len(given)))
+            self.groups = np.unique(classes, axis=1, return_inverse=True)[1].ravel()
 
-def _moves(old: Version, new: Version, was: Indices, now: Indices, notices: list[Notice]) -> Entry:
-    pairs = was.astype(np.int64) * len(new.model.tree) + now
-    order = np.argsort(pairs, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(pairs[order])) + 1)
-    moved = [
-        rows
-        for rows in sorted(groups, key=len, reverse=True)
-        if old.model.predictions[was[rows[0]]].tolist()
-        != new.model.predictions[now[rows[0]]].tolist()
-    ]
-    changes = [
-        {
-            "from": _brief(rule_at(old.model, int(was[rows[0]]))),
-            "to": _brief(rule_at(new.model, int(now[rows[0]]))),
-            "count": len(rows),
-            "rows": rows[:_MOST].tolist(),
+    def described(self, row: int) -> Entry:
+        if not self._model.combination:
+            return _brief(rule_at(self._model, int(self.groups[row])))
+        schema = self._model.schema
+        return {
+            "prediction": by_output(schema, self.predictions[row]) if schema.has_classes else None
         }
-        for rows in _capped(moved, "groups of rows that change outcome", notices)
+
+
+def _moves(old: _Side, new: _Side, notices: list[Notice]) -> Entry:
+    moved = np.flatnonzero(list(map(ne, old.predictions, new.predictions)))
+    pairs = (old.groups * (new.groups.max() + 1) + new.groups)[moved]
+    order = np.argsort(pairs, kind="stable")
+    groups = np.split(moved[order], np.flatnonzero(np.diff(pairs[order])) + 1) if len(moved) else []
+    groups = _capped(
+        sorted(groups, key=len, reverse=True), "groups of rows that change outcome", notices
+    )
+    changes = [
+        {"from": old.described(rows[0]), "to": new.described(rows[0])}
+        | {"count": len(rows), "rows": rows[:_MOST].tolist()}
+        for rows in groups
     ]
-    return {"changed": sum(map(len, moved)), "changes": changes}
+    return {"changed": len(moved), "changes": changes}
 
 
 def _brief(rule: Entry) -> Entry:

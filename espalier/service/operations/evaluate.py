@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from espalier.engine.answers import Answers, Scored
 from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
-from espalier.engine.diagnostics.drift import feature_drift, leaf_drift
+from espalier.engine.diagnostics.drift import Drift, feature_drift, leaf_drift
 from espalier.engine.diagnostics.importance import permutation_losses
-from espalier.engine.diagnostics.metrics import Scored, metrics_of
+from espalier.engine.diagnostics.metrics import metrics_of
 from espalier.engine.model import Model
 from espalier.engine.schema import label_text
 from espalier.engine.threads import Threads
@@ -57,22 +58,27 @@ def evaluate(
             raise Problem("empty_table", f"The table has no rows with any weight. {CURL_HINT}")
         study = _study(table, version, options, progress, notices)
     with progress.stage("validate"):
-        reached, among = np.unique(routed.leaves, return_inverse=True)
-        answer = version.heading | dict.fromkeys(("metrics", "metric", "importance", "groups"))
+        answer = version.heading | dict.fromkeys(
+            ("metrics", "by_leaf", "metric", "importance", "groups")
+        )
         answer["rows"] = len(rows)
-        answer["by_leaf"] = _by_leaf(model, reached, Grouping(among, weights, len(reached)), study)
+        if not model.combination:
+            reached, among = np.unique(routed.leaves, return_inverse=True)
+            answer["by_leaf"] = _by_leaf(
+                model, reached, Grouping(among, weights, len(reached)), study
+            )
         answer["drift"] = _drift(version, table, rows, routed.leaves, options, notices)
         if study:
             dataset, metric = study.dataset, study.metric(options.metric)
             answer["metric"] = metric
-            answer["metrics"] = _metrics(model, routed.leaves[study.labelled.rows], dataset)
-            rises = permutation_losses(
-                model.tree, dataset, metric, model.decision, options.repeats, options.seed
+            answer["metrics"] = _metrics(
+                routed.answers, routed.leaves[study.labelled.rows], dataset
             )
+            rises = permutation_losses(model, dataset, metric, options.repeats, options.seed)
             answer["importance"] = importance_entries(model, rises)
         if options.by is not None:
             column = table.column(table.resolve(options.by, "by"))
-            answer["groups"] = _groups(model, routed.leaves, weights, column, study)
+            answer["groups"] = _groups(routed.answers, routed.leaves, weights, column, study)
     return answer | {"warnings": one_of_each(notices)}
 
 
@@ -102,15 +108,15 @@ def _study(
         message = f"The table has no {listed(names)}, so nothing is compared with outcomes."
         notices.append(Notice(code="unlabelled", message=message))
         return None
-    wanted = version.model.router.features.tolist()
+    wanted = version.model.features.tolist()
     is_weighted = all(each["code"] != "unweighted" for each in notices)
     study = study_of(table, version, options.absent, wanted, progress, is_weighted)
     notices += study.labelled.notices
     return study
 
 
-def _metrics(model: Model, leaves: Indices, dataset: Dataset) -> Entry:
-    return metrics_of(Scored(model.tree.value, leaves), dataset, model.decision)
+def _metrics(answers: Answers, leaves: Indices, dataset: Dataset) -> Entry:
+    return metrics_of(Scored(answers.value, leaves), dataset, answers.decision)
 
 
 def _by_leaf(model: Model, leaves: Indices, grouping: Grouping, study: Study | None) -> list[Entry]:
@@ -137,7 +143,7 @@ def _drift(
     notices: list[Notice],
 ) -> Entry:
     """Of every feature that the table has, consulted or not."""
-    schema, found = version.model.schema, {}
+    schema, found = version.model.schema, dict[str | None, Drift]()
     for index, feature in enumerate(schema.features):
         try:
             encoded = Encoder(schema, [index]).encode(table, options.absent, rows=rows)
@@ -149,13 +155,15 @@ def _drift(
             continue
         profile, unseen = version.training.profiles[index], Counter(encoded.unseen.values())
         found[feature.name] = feature_drift(feature, profile, encoded.values[0], [*unseen.values()])
+    if not version.model.combination:
+        found[None] = leaf_drift(version.model, leaves[rows])
     entries = {
         name: {
             "psi": drift.psi,
             "p_value": drift.p_value,
-            "drifted": drift.is_alarming(len(found) + 1),
+            "drifted": drift.is_alarming(len(found)),
         }
-        for name, drift in [*found.items(), (None, leaf_drift(version.model, leaves[rows]))]
+        for name, drift in found.items()
     }
     for name, entry in entries.items():
         if entry["drifted"]:
@@ -166,15 +174,15 @@ def _drift(
             notices.append(Notice(code="drift", message=message))
             if name is not None:
                 notices[-1]["column"] = name
-    by_leaf = entries.pop(None)
+    by_leaf = entries.pop(None, None)
     features = [{"feature": name, **entry} for name, entry in entries.items()]
     return {"leaves": by_leaf, "features": sorted(features, key=lambda each: -each["psi"])}
 
 
 def _groups(
-    model: Model, leaves: Indices, weights: Floats, column: Column, study: Study | None
+    answers: Answers, leaves: Indices, weights: Floats, column: Column, study: Study | None
 ) -> list[Entry]:
-    schema, (texts, codes) = model.schema, Reading(column).texts
+    schema, (texts, codes) = answers.schema, Reading(column).texts
     if len(names := sorted(set(texts))) > MAX_GROUPS:
         raise Problem(
             "too_many_groups",
@@ -182,7 +190,7 @@ def _groups(
             "Add a column of bands, and name that.",
         )
     grouping = Grouping(np.array([names.index(text) for text in texts])[codes], weights, len(names))
-    outcomes = (model.decided if schema.has_classes else model.tree.value.T)[:, leaves]
+    outcomes = (answers.decided if schema.has_classes else answers.value.T)[:, leaves]
     columns: dict[str, list[Any]] = {"group": [name or None for name in names]}
     columns["rows"] = np.bincount(grouping.groups, weights > 0).astype(int).tolist()
     ranges: dict[str, list[Any]] = {}
@@ -193,7 +201,7 @@ def _groups(
         columns["observed"], ranges["observed"] = grouping.outcomes(schema, dataset.targets)
         members = [np.flatnonzero(grouping.groups == group) for group in range(len(names))]
         columns["metrics"] = [
-            _metrics(model, leaves[at], dataset.take(at)) if len(at) else None for at in members
+            _metrics(answers, leaves[at], dataset.take(at)) if len(at) else None for at in members
         ]
         ranges |= _metric_intervals(grouping, outcomes[:, rows], dataset)
     entries = as_entries(columns | {"intervals": as_entries(ranges)})

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import orjson
 
-from espalier.engine.explanation.conditions import Step, conditions_of, path_to
+from espalier.engine.explanation.conditions import Region, Step, conditions_of, path_to
 from espalier.engine.explanation.wording import Via, step_text, wording_of
 from espalier.engine.model import Model
+from espalier.engine.tree import Tree
 from espalier.service.limits import limits, stated
-from espalier.service.operations.accounts import add_accounts
+from espalier.service.operations.accounts import Accounts, check_work
 from espalier.service.operations.describe import condition_entry, leaf_entry
-from espalier.service.operations.score import Routed
+from espalier.service.operations.score import Routed, row_answers
 from espalier.service.options import Inclusions
 from espalier.service.problems import Problem
 from espalier.service.store.cache import REMEMBERED_STEPS
@@ -20,6 +22,7 @@ from espalier.service.store.version import Version
 
 Entry = dict[str, Any]
 
+_SHOWN_TREES = 3
 _INCLUSIONS = frozenset(Inclusions.model_fields)
 
 
@@ -49,6 +52,45 @@ def check_rows_to_explain(rows: int) -> None:
 
 
 def explanations(routed: Routed, options: Inclusions) -> Entry:
+    accounts = None
+    if routed.version.model.combination:
+        options = options.model_copy(update={"include": [*options.include, "contributions"]})
+        entries = _of_an_ensemble(routed, accounts := Accounts(routed, options))
+    else:
+        entries = _of_one_tree(routed)
+    if not options.model_fields_set.isdisjoint(_INCLUSIONS):
+        (accounts or Accounts(routed, options)).add_to(entries)
+    routed.additions["explanations"] = entries
+    return {**routed.version.heading, "warnings": routed.notices, **routed.additions}
+
+
+def _of_an_ensemble(routed: Routed, accounts: Accounts) -> list[Entry]:
+    """With several targets, the trees are those that mattered most to the first."""
+    model, entries, by_tree = (
+        routed.version.model,
+        row_answers(routed),
+        accounts.shapley[0][1].by_tree,
+    )
+    check_work(len(entries) * _SHOWN_TREES * routed.version.facts["depth"], "steps")
+    for row, entry in enumerate(entries):
+        line, entry["trees"] = routed.encoded.values[:, row], []
+        for index in np.argsort(-np.abs(by_tree[row]), kind="stable")[:_SHOWN_TREES].tolist():
+            tree, leaf = model.trees[index], int(model.routers[index].route(line[None])[0][0])
+            path, _ = _path(routed, tree, row, leaf, line.tolist())
+            part = {
+                "tree": index,
+                "effect": float(by_tree[row, index]),
+                "leaf": int(tree.ids[leaf]),
+            }
+            entry["trees"].append(part | {"path": path})
+        entry["note"] = (
+            f"These are {len(entry['trees'])} of the model's {len(model.trees):,} trees: those "
+            "that moved this row most. None decides alone. The contributions cover them all."
+        )
+    return entries
+
+
+def _of_one_tree(routed: Routed) -> list[Entry]:
     version, model, leaves = routed.version, routed.version.model, routed.leaves
     most = limits().max_explained_steps
     if len(leaves) * model.tree.depth > most and (steps := model.tree.depths[leaves].sum()) > most:
@@ -69,21 +111,18 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
             path.append({**common, "observed": observed, "text": wording(observed)})
         else:
             entries.append({**entry, "path": path})
-    if not options.model_fields_set.isdisjoint(_INCLUSIONS):
-        add_accounts(routed, options, entries)
-    routed.additions["explanations"] = entries
-    return {**version.heading, "warnings": routed.notices, **routed.additions}
+    return entries
 
 
 def _learn(known: _Leaves, model: Model, leaf: int) -> tuple[Entry, list[_PlainStep]]:
     steps, region = path_to(leaf, model.tree, model.schema)
     entry = leaf_entry(model, leaf, conditions_of(region, model.schema))
     entry["conditions"] = orjson.Fragment(orjson.dumps(entry["conditions"]))
-    columns = model.router.features.searchsorted([step.feature for step in steps]).tolist()
+    columns = model.features.searchsorted([step.feature for step in steps]).tolist()
     plain_steps = [
         _PlainStep(
             column,
-            _step_entry(model, step, None, "value"),
+            _step_entry(model.tree, step, None, "value"),
             step.condition.feature.decode,
             wording_of(step.condition),
         )
@@ -97,17 +136,26 @@ def _learn(known: _Leaves, model: Model, leaf: int) -> tuple[Entry, list[_PlainS
 
 
 def _with_gaps(routed: Routed, row: int, leaf: int, line: list[float]) -> Entry:
-    model, schema = routed.version.model, routed.version.model.schema
-    values = dict(zip(model.router.features.tolist(), line, strict=True))
-    steps, region = path_to(leaf, model.tree, schema, values)
-    gaps = {schema.features[each].name for each in region if values[each] != values[each]}
+    model = routed.version.model
+    path, region = _path(routed, model.tree, row, leaf, line)
+    features = zip(model.features.tolist(), line, strict=True)
+    gaps = {model.schema.features[each].name for each, value in features if value != value}
+    return leaf_entry(model, leaf, conditions_of(region, model.schema), gaps) | {"path": path}
+
+
+def _path(
+    routed: Routed, tree: Tree, row: int, leaf: int, line: list[float]
+) -> tuple[list[Entry], Region]:
+    model = routed.version.model
+    values = dict(zip(model.features.tolist(), line, strict=True))
+    steps, region = path_to(leaf, tree, model.schema, values)
     path = []
     for step in steps:
         observed = step.condition.feature.decode(values[step.feature])
         unseen = routed.encoded.unseen.get((step.condition.feature.name, row))
         via: Via = "surrogate" if step.surrogate else "missing" if step.saw_gaps else "majority"
         via = via if observed is None else "value"
-        entry = _step_entry(model, step, observed, via)
+        entry = _step_entry(tree, step, observed, via)
         entry["text"] = step_text(step.condition, observed, via, unseen)
         if unseen is not None:
             entry["unseen"] = unseen
@@ -118,9 +166,9 @@ def _with_gaps(routed: Routed, row: int, leaf: int, line: list[float]) -> Entry:
             entry["surrogate"] |= {"or_missing": False, "observed": seen}
             entry["text"] += f", so a surrogate decides: {step_text(condition, seen, 'value')}"
         path.append(entry)
-    return leaf_entry(model, leaf, conditions_of(region, schema), gaps) | {"path": path}
+    return path, region
 
 
-def _step_entry(model: Model, step: Step, observed: str | float | None, via: Via) -> Entry:
-    node = int(model.tree.ids[step.node])
+def _step_entry(tree: Tree, step: Step, observed: str | float | None, via: Via) -> Entry:
+    node = int(tree.ids[step.node])
     return {"node": node, **condition_entry(step.condition), "observed": observed, "via": via}

@@ -15,6 +15,7 @@ from espalier.engine.diagnostics.metrics import (
     metrics_from_leaves,
 )
 from espalier.engine.model import Model
+from espalier.engine.schema import label_text
 from espalier.service.operations.outputs import by_output, classes_of
 from espalier.service.problems import Notice, listed
 from espalier.service.store.version import Training, Version
@@ -37,7 +38,7 @@ def facts_of(
     seconds: dict[str, float],
     notices: list[Notice],
 ) -> dict[str, Any]:
-    schema, tree = model.schema, model.tree
+    schema = model.schema
     if model.decision.cutoff and held_out is not None and (validation := metrics["validation"]):
         scores = operating_scores(model, training, held_out, validation["method"])
         decided = class_metrics(schema.target, scores, model.decision)
@@ -54,15 +55,19 @@ def facts_of(
         "features": _features(model, options["features"]),
         "options": options,
         "dataset": dataset,
-        "rows": int(model.support[0]),
+        "rows": training.rows,
         "trees": len(model.trees),
-        "leaves": tree.n_leaves,
-        "depth": tree.depth,
+        "leaves": sum(tree.n_leaves for tree in model.trees),
+        "depth": max(tree.depth for tree in model.trees),
         "metrics": metrics,
         "pruning": pruning,
         "shrinkage": shrinkage,
         "seconds": seconds,
-        "warnings": [*notices, *_model_notices(model, options), *_overfit(model, metrics, pruning)],
+        "warnings": [
+            *notices,
+            *_model_notices(model, options, metrics),
+            *_overfit(model, metrics, pruning),
+        ],
     }
 
 
@@ -70,19 +75,21 @@ def operating_scores(
     model: Model, training: Training, held_out: ClassScores, method: str
 ) -> ClassScores:
     """What a cutoff on this very tree would do to rows that it never saw."""
-    if not method.endswith("-fold"):
+    if model.combination or not method.endswith("-fold"):
         return held_out
     return matched_to(leaf_scores(model, np.array(training.class_weights)), held_out)
 
 
 def metrics_without_rows(model: Model, relative: Version) -> Metrics:
     """`relative` is a version from the same training."""
+    if relative.fitted is not None:
+        return class_metrics(model.schema.target, relative.fitted, model.decision)
     is_variance = relative.options["criterion"] == "squared_error"
     return metrics_from_leaves(model, np.array(relative.training.class_weights), is_variance)
 
 
 def _features(model: Model, table_order: list[str]) -> list[dict[str, Any]]:
-    required, importances = set(model.router.features.tolist()), model.importances().tolist()
+    required, importances = set(model.features.tolist()), model.importances().tolist()
     described = {}
     for index, feature in enumerate(model.schema.features):
         entry: dict[str, Any] = {"name": feature.name, "type": feature.type}
@@ -95,17 +102,20 @@ def _features(model: Model, table_order: list[str]) -> list[dict[str, Any]]:
     return [described[name] for name in table_order]
 
 
-def _model_notices(model: Model, options: dict[str, Any]) -> Iterator[Notice]:
+def _model_notices(
+    model: Model, options: dict[str, Any], metrics: dict[str, Any]
+) -> Iterator[Notice]:
     if options["class_weight"] is not None:
         yield Notice(
             code="weighted_probabilities",
             message="Class weights shift the probabilities, so they no longer match how often each "
             "class occurs. To keep them and change only the decisions, use cutoff.",
         )
-    schema, at_leaves = model.schema, model.predictions[~model.tree.is_split].T
-    for target, predicted in zip(schema.targets, at_leaves, strict=True):
-        if target.classes and (never := sorted(set(target.classes) - set(predicted))):
-            message = f"No leaf predicts {listed(never)}."
+    schema, training = model.schema, metrics["training"]
+    for target in schema.targets if schema.has_classes else ():
+        precision = (training[target.name] if schema.several else training)["precision"]
+        if never := [each for each in target.classes if precision[label_text(each)] is None]:
+            message = f"No training row is predicted as {listed(never)}."
             if schema.has_two_classes and model.decision.loss is None:
                 message += " Set a cutoff with /revise to change that."
             elif not schema.several:
@@ -116,7 +126,7 @@ def _model_notices(model: Model, options: dict[str, Any]) -> Iterator[Notice]:
 def _overfit(
     model: Model, metrics: dict[str, Any], pruning: dict[str, Any] | None
 ) -> Iterator[Notice]:
-    if metrics["validation"] is None or (pruning and "rule" in pruning):
+    if model.combination or metrics["validation"] is None or (pruning and "rule" in pruning):
         return
     score, name = ("accuracy", "Accuracy") if model.schema.has_classes else ("r2", "R²")
     for target in model.schema.targets:

@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 from pydantic_core import from_json
 
+from espalier.engine.answers import Answers
 from espalier.service.operations.outputs import typed_labels
 from espalier.service.operations.score import Routed, positional_names
 from espalier.service.options import ScoreOptions
@@ -70,7 +71,7 @@ def table_of(
 def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[bytes]]:
     """The JSON part, and the tensors that follow it."""
     version, asked = routed.version, request.parameters or {}
-    arrays, outputs, binary = _outputs(version, routed.leaves), [], []
+    arrays, outputs, binary = _outputs(version, routed.answers, routed.leaves), [], []
     arrays |= {name: np.array(each, object) for name, each in routed.additions.items()}
     for wanted in request.outputs or [Output(name) for name in arrays if name != "leaf_ids"]:
         if (array := arrays.pop(wanted.name, None)) is None:
@@ -99,6 +100,7 @@ def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[
 
 
 def metadata_of(version: Version, numbers: list[int]) -> dict[str, Any]:
+    no_rows = np.empty((0, len(version.model.features)))
     inputs = [
         {
             "name": feature["name"],
@@ -109,23 +111,23 @@ def metadata_of(version: Version, numbers: list[int]) -> dict[str, Any]:
     ]
     outputs = [
         _described(name, array) | {"shape": [-1, *array.shape[1:]]}
-        for name, array in _outputs(version, np.empty(0, np.uint32)).items()
+        for name, array in _outputs(version, *version.model.answer(no_rows)[:2]).items()
     ]
     named = {"name": version.name, "versions": list(map(str, numbers)), "platform": "espalier"}
     return named | {"inputs": inputs, "outputs": outputs}
 
 
-def _outputs(version: Version, leaves: np.ndarray) -> dict[str, np.ndarray]:
+def _outputs(version: Version, answers: Answers, leaves: np.ndarray) -> dict[str, np.ndarray]:
     model, schema = version.model, version.model.schema
-    arrays = {"predictions": model.tree.value[leaves]}
+    arrays = {"predictions": answers.value[leaves]}
     if schema.has_classes:
         labels = typed_labels([label for target in schema.targets for label in target.classes])
         starts = np.array([part.start for part in schema.outputs])
-        predicted = labels[model.decided[:, leaves].T + starts]
+        predicted = labels[answers.decided[:, leaves].T + starts]
         arrays = {"predictions": predicted, "probabilities": arrays["predictions"]}
     if not schema.several:
         arrays["predictions"] = arrays["predictions"][:, 0]
-    return arrays | {"leaf_ids": model.tree.ids[leaves]}
+    return arrays if model.combination else arrays | {"leaf_ids": model.tree.ids[leaves]}
 
 
 def _described(name: str, array: np.ndarray) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from espalier.engine.diagnostics.metrics import training_metrics
+from espalier.engine.errors import OneTreeOnlyError
 from espalier.engine.model import Model
 from espalier.engine.pruning.curve import Curve
 from espalier.engine.pruning.path import cost_of, weakest_link_path
@@ -51,6 +52,8 @@ def prune(
     notices: list[Notice] = []
     with progress.stage("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version or LATEST)
+        if parent.model.combination:
+            raise OneTreeOnlyError
         kept, held_out = kept_study(store, parent, progress), None
         if source is not None:
             table, used = require_table(source, store, options), grown.features

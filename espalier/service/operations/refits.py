@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from espalier.engine.arrays import Ints
 from espalier.engine.pruning.path import PruningPath, weakest_link_path
-from espalier.engine.pruning.validation import Trial, pruned, shrunk, try_on
+from espalier.engine.pruning.validation import Trial, cross_validate, pruned, shrunk, try_on
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
 from espalier.service.operations.study import Folding, Study
@@ -19,16 +20,21 @@ class Refits(NamedTuple):
     method: str
 
 
+def require_folds(study: Study, folding: Folding, notices: list[Notice]) -> Ints:
+    if (folds := study.deal(folding, notices)) is None:
+        raise Problem("too_few_rows", "This takes at least two rows, or groups, to hold one out.")
+    return folds
+
+
 def refit(
     version: Version,
     grown: Tree,
     study: Study,
-    folding: Folding,
+    folds: Ints,
     threads: Threads,
     notices: list[Notice],
 ) -> Refits:
-    if not (unpruned := study.cross_validate(folding, threads, notices)):
-        raise Problem("too_few_rows", "This takes at least two rows, or groups, to hold one out.")
+    unpruned = cross_validate(study.weighted, study.growth, folds, threads, study.progress.advance)
     path = weakest_link_path(grown, version.pruning_cost())
     step, trials = path.step_within(version.model.tree.n_leaves), unpruned
     if "nodes" in (version.facts["pruning"] or ()):

@@ -12,6 +12,7 @@ from espalier.service.tables.table import CURL_HINT, Table
 _TASK_OF: dict[str | None, Task] = {
     "gini": "classification",
     "entropy": "classification",
+    "log_loss": "classification",
     "squared_error": "regression",
     "absolute_error": "regression",
     "poisson": "regression",
@@ -100,6 +101,7 @@ def resolved_options(
 ) -> dict[str, Any]:
     """The options that the table settled."""
     used = {feature.name for feature in schema.features}
+    of_classes = "log_loss" if options.kind == "boosting" else "gini"
     pruning_folds = options.prune and not options.given("folds")
     return {
         "folds": PruneOptions.model_fields["folds"].default if pruning_folds else options.folds,
@@ -114,5 +116,12 @@ def resolved_options(
         "missing_values": roles.missing_values,
         "weight": roles.weight,
         "group": options.group and table.resolve(options.group, "group"),
-        "criterion": options.criterion or ("gini" if schema.has_classes else "squared_error"),
+        "criterion": options.criterion or (of_classes if schema.has_classes else "squared_error"),
+        "max_features": options.max_features or default_max_features(options.kind, schema),
     }
+
+
+def default_max_features(kind: str, schema: Schema) -> str | float | None:
+    if kind == "tree":
+        return None
+    return "sqrt" if schema.has_classes and kind != "boosting" else 1.0

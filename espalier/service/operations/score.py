@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from espalier.engine.answers import Answers
 from espalier.engine.arrays import Floats, Indices
 from espalier.engine.schema import label_text
 from espalier.service.limits import check_cells
@@ -20,7 +21,8 @@ from espalier.service.tables.table import CURL_HINT, Table
 class Routed(NamedTuple):
     version: Version
     encoded: Encoded
-    leaves: Indices
+    answers: Answers
+    leaves: Indices  # Or for an ensemble, each row's place among the answers.
     values: Floats
     notices: list[Notice]
     additions: dict[str, list[Any]]  # Further parts of the answer, with an entry for each row.
@@ -66,26 +68,35 @@ def route(version: Version, table: Table, options: ScoreOptions, is_strict: bool
         usual = shown(version.options["absent"] or "missing")
         hint = f"For sparse rows, set absent to {usual}." if len(table) else CURL_HINT
         raise Problem(problem.code, f"{problem.detail} {hint}", problem.errors) from None
-    leaves, values = version.model.router.route(encoded.values.T)
-    return Routed(version, encoded, leaves, values, [*table.notices, *encoded.notices], {})
+    return Routed(
+        version,
+        encoded,
+        *version.model.answer(encoded.values.T),
+        [*table.notices, *encoded.notices],
+        {},
+    )
 
 
 def predictions(routed: Routed) -> dict[str, Any]:
-    version, _, leaves, values, notices, additions = routed
+    version, _, answers, leaves, values, notices, additions = routed
     model, schema, answer = version.model, version.model.schema, version.heading.copy()
-    answer["predictions"] = one_for_each(schema, model.predictions.take(leaves, axis=0))
+    answer["predictions"] = one_for_each(schema, answers.predictions.take(leaves, axis=0))
     if schema.has_classes:
         answer["probabilities"] = by_class(schema, values) if schema.several else values
-    answer["leaf_ids"], answer["warnings"] = model.tree.ids.take(leaves), notices
+    if not model.combination:
+        answer["leaf_ids"] = model.tree.ids.take(leaves)
+    answer["warnings"] = notices
     return answer | additions if additions else answer
 
 
 def row_answers(routed: Routed) -> list[dict[str, Any]]:
     model, schema, leaves = routed.version.model, routed.version.model.schema, routed.leaves
-    columns = {"prediction": one_for_each(schema, model.predictions.take(leaves, axis=0))}
+    columns = {"prediction": one_for_each(schema, routed.answers.predictions.take(leaves, axis=0))}
     if schema.has_classes:
         columns["probabilities"] = by_class(schema, routed.values)
-    return as_entries(columns | {"leaf": model.tree.ids.take(leaves).tolist()})
+    if not model.combination:
+        columns["leaf"] = model.tree.ids.take(leaves).tolist()
+    return as_entries(columns)
 
 
 def prediction_columns(routed: Routed) -> list[tuple[str, np.ndarray]]:
@@ -95,11 +106,12 @@ def prediction_columns(routed: Routed) -> list[tuple[str, np.ndarray]]:
         if not target.classes:
             columns.append((f"prediction{suffix}", values[0]))
             continue
-        decided = model.decided[output].take(routed.leaves)
+        decided = routed.answers.decided[output].take(routed.leaves)
         columns.append((f"prediction{suffix}", typed_labels(target.classes).take(decided)))
         for label, shares in zip(target.classes, values, strict=True):
             columns.append((f"probability{suffix}_{label_text(label)}", shares))
-    columns.append(("leaf_id", model.tree.ids.take(routed.leaves)))
+    if not model.combination:
+        columns.append(("leaf_id", model.tree.ids.take(routed.leaves)))
     if (decisions := routed.additions.get("decisions")) is not None:
         columns.append(("decision", np.array(decisions, object)))
     return columns

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from espalier.engine.answers import Scored
 from espalier.engine.arrays import Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import Decision
@@ -76,7 +77,7 @@ class Study:
     @property
     def growth(self) -> GrowthOptions:
         same = self.options.model_dump(
-            include={field.name for field in fields(GrowthOptions)} - {"loss"}
+            include={field.name for field in fields(GrowthOptions)} - {"loss", "max_features"}
         )
         return GrowthOptions(
             **same, loss=self.decision.loss, trends=trends(self.options, self.dataset.schema)
@@ -119,7 +120,23 @@ class Study:
     def cross_validate(
         self, folding: Folding, threads: Threads, notices: list[Notice]
     ) -> list[Trial]:
-        """No trials if none were asked for, or if there is nothing to hold out."""
+        if (folds := self.deal(folding, notices)) is None:
+            return []
+        return cross_validate(self.weighted, self.growth, folds, threads, self.progress.advance)
+
+    def brief_metrics(self, scored: Scored) -> Metrics:
+        """Those that are one number each."""
+
+        def brief(metrics: Metrics) -> Metrics:
+            return {n: each for n, each in metrics.items() if not isinstance(each, dict | list)}
+
+        metrics = metrics_of(scored, self.dataset, self.decision)
+        if self.dataset.schema.several:
+            return {target: brief(each) for target, each in metrics.items()}
+        return brief(metrics)
+
+    def deal(self, folding: Folding, notices: list[Notice]) -> Ints | None:
+        """None if no folds were asked for, or if there is nothing to hold out."""
         if folding.count == 1:
             raise Problem("invalid_option", "folds is 1. It should be at least 2, or 0 for none.")
         groups, available, unit = self.groups(folding.group), len(self.dataset), "row"
@@ -134,10 +151,7 @@ class Study:
                 raise Problem("too_few_rows", f"{shortage}. Ask for fewer folds, or for 0.")
             outcome = f"{count} are used" if count > 1 else "nothing is validated"
             notices.append(Notice(code="too_few_rows", message=f"{shortage}, so {outcome}."))
-        if count < 2:
-            return []
-        folds = deal_folds(self.dataset, count, folding.seed, groups)
-        return cross_validate(self.weighted, self.growth, folds, threads, self.progress.advance)
+        return deal_folds(self.dataset, count, folding.seed, groups) if count > 1 else None
 
     def validate(
         self,
@@ -152,11 +166,16 @@ class Study:
             return Validation()
         scored = held_out_predictions(shrunk(trials, shrinkage, self.weighted.one_row), alpha, cost)
         method = f"{len(trials)}-fold" if len(trials) > 1 else "held-out rows"
-        metrics = {"method": method, "optimistic": optimistic}
-        return Validation(
-            metrics | metrics_of(scored, self.dataset, self.decision),
-            class_scores(scored, self.dataset) if self.dataset.schema.has_two_classes else None,
-        )
+        return validation_of(scored, self.dataset, self.decision, method, optimistic)
+
+
+def validation_of(
+    scored: Scored, dataset: Dataset, decision: Decision, method: str, optimistic: bool = False
+) -> Validation:
+    return Validation(
+        {"method": method, "optimistic": optimistic} | metrics_of(scored, dataset, decision),
+        class_scores(scored, dataset) if dataset.schema.has_two_classes else None,
+    )
 
 
 def study_of(

@@ -2,14 +2,21 @@
 
 from dataclasses import replace
 
-from espalier.engine.diagnostics.metrics import training_metrics
+from espalier.engine.diagnostics.metrics import class_scores, metrics_of
+from espalier.engine.ensembles.fitting import fit
 from espalier.engine.growth.grower import grow
 from espalier.engine.model import Model
 from espalier.engine.profile import profiles_of
 from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
+from espalier.engine.tree import Tree
 from espalier.service.operations.combinations import check_combination
+from espalier.service.operations.ensembles import (
+    recipe_of,
+    validate_ensemble,
+    with_defaults_of_kind,
+)
 from espalier.service.operations.facts import facts_of
 from espalier.service.operations.policy import class_weights, settle_policy
 from espalier.service.operations.progress import Progress
@@ -28,7 +35,7 @@ from espalier.service.tables.labelled import learn_dataset
 def train(
     store: Store, options: TrainOptions, source: TableSource, threads: Threads, progress: Progress
 ) -> Version:
-    check_combination(options)
+    check_combination(options := with_defaults_of_kind(options))
     with progress.stage("read"):
         table = require_table(source, store, options)
         roles = column_roles(table, options)
@@ -42,18 +49,21 @@ def train(
         raise Problem(
             "invalid_target", "poisson is for counts and rates: no target may be negative."
         )
-    with progress.stage("fit"):
-        grown = grow(study.weighted, study.growth, threads)
+    if options.kind == "tree":
+        model, grown, choice = _tree(study, options, threads, notices)
+    else:
+        (model, choice), grown = _ensemble(study, options, threads, notices), None
     with progress.stage("validate"):
-        choice = _validate(Model(schema, (grown,), decision), study, options, threads, notices)
-        model = Model(schema, (shrink(choice.tree, choice.shrinkage, one_row),), decision)
+        scored = model.score_dataset(study.dataset, threads=threads)
+        is_needed = model.combination and schema.has_two_classes
+        fitted = class_scores(scored, study.dataset) if is_needed else None
         metrics = {
-            "training": training_metrics(model, study.dataset),
+            "training": metrics_of(scored, study.dataset, decision),
             "validation": choice.validation.metrics,
         }
         profiles = profiles_of(study.dataset)
     progress.commit(options.model)
-    training = Training(not table.is_named, weights.tolist(), one_row, profiles)
+    training = Training(not table.is_named, weights.tolist(), one_row, profiles, len(study.dataset))
     facts = facts_of(
         model,
         settled.model_dump(exclude={"model"}),
@@ -67,8 +77,33 @@ def train(
         seconds=progress.seconds,
         notices=one_of_each(notices),
     )
-    version = Version(model, facts, training, choice.curve, choice.validation.scores)
+    version = Version(model, facts, training, choice.curve, choice.validation.scores, fitted)
     return store.publish(options.model, version, grown, progress.job)
+
+
+def _tree(
+    study: Study, asked: TrainOptions, threads: Threads, notices: list[Notice]
+) -> tuple[Model, Tree | None, Choice]:
+    with study.progress.stage("fit"):
+        grown = Model(
+            study.dataset.schema, (grow(study.weighted, study.growth, threads),), study.decision
+        )
+    with study.progress.stage("validate"):
+        choice = _validate(grown, study, asked, threads, notices)
+        tree = shrink(choice.tree, choice.shrinkage, study.weighted.one_row)
+    return replace(grown, trees=(tree,)), grown.tree, choice
+
+
+def _ensemble(
+    study: Study, asked: TrainOptions, threads: Threads, notices: list[Notice]
+) -> tuple[Model, Choice]:
+    with study.progress.stage("fit"):
+        model = fit(study.weighted, recipe_of(study), threads, study.progress.advance)
+        model = replace(model, decision=study.decision)
+    with study.progress.stage("validate"):
+        folding = Folding(asked.folds, bool(asked.given("folds")), study.options.group, asked.seed)
+        validation = validate_ensemble(model, study, folding, threads, notices)
+    return model, Choice(model.trees[0], 0.0, validation=validation)
 
 
 def _validate(

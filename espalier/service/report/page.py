@@ -42,8 +42,6 @@ _NAMES = {
 
 def render_report(store: Store, version: Version, diagnosis: Entry | None) -> str:
     model, facts, history = version.model, version.facts, store.history(version.name)
-    leaves = np.flatnonzero(~model.tree.is_split)
-    largest = leaves[np.argsort(-model.support[leaves], kind="stable")][:_MOST_RULES]
     defaults = TrainOptions(model=version.name, target=0).model_dump()
     return _TEMPLATES.get_template("report.html").render(
         version=version.described(),
@@ -56,16 +54,24 @@ def render_report(store: Store, version: Version, diagnosis: Entry | None) -> st
         ],
         changed={name for name, value in version.options.items() if value != defaults[name]},
         scores=_scores(version),
-        drawing=draw(model, _DRAWN_LEAVES, _DRAWN_DEPTH),
-        rules=[rule_at(model, leaf) for leaf in largest.tolist()],
-        small_leaves=int((model.support[leaves] < 30).sum()),
+        tree=None if model.combination else _of_one_tree(store, version, diagnosis),
         cutoffs=_cutoffs(version),
-        pruning_chart=_pruning_chart(store, version, diagnosis),
-        depth_chart=diagnosis and _depth_chart(version, diagnosis),
         calibration_chart=diagnosis and _calibration_chart(diagnosis),
         diagnosis=diagnosis,
         warnings=facts["warnings"] + (diagnosis["warnings"] if diagnosis else []),
     )
+
+
+def _of_one_tree(store: Store, version: Version, diagnosis: Entry | None) -> Entry:
+    model, leaves = version.model, np.flatnonzero(~version.model.tree.is_split)
+    largest = leaves[np.argsort(-model.support[leaves], kind="stable")][:_MOST_RULES]
+    return {
+        "drawing": draw(model, _DRAWN_LEAVES, _DRAWN_DEPTH),
+        "rules": [rule_at(model, leaf) for leaf in largest.tolist()],
+        "small_leaves": int((model.support[leaves] < 30).sum()),
+        "pruning_chart": _pruning_chart(store, version, diagnosis),
+        "depth_chart": diagnosis and _depth_chart(version, diagnosis),
+    }
 
 
 def _lineage(history: History, number: int | None) -> list[Event]:

@@ -38,7 +38,7 @@ class VersionCache:
 def _estimated_bytes(version: Version) -> int:
     schema = version.model.schema
     names = sum(4 + len(feature.levels) for feature in schema.features)
-    per_node = _PER_NODE + _PER_OUTPUT * schema.width
+    per_node = _PER_NODE + _PER_OUTPUT * version.model.trees[0].value.shape[1]
     trees = sum(len(tree) * per_node + len(tree.splits.level_bits) for tree in version.model.trees)
     surrogates = sum(
         array.nbytes for tree in version.model.trees for array in tree.surrogates or ()

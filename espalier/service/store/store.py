@@ -101,7 +101,9 @@ class Store:
         elif checksum(stored) == event["file"]:
             try:
                 version = unpack(stored, model, number)
-                return version, unpack_grown(stored, version) if with_grown else version.model.tree
+                return version, unpack_grown(
+                    stored, version
+                ) if with_grown else version.model.trees[0]
             except InvalidTreeError as error:
                 fault = str(error).removesuffix(".")
         raise Problem(
@@ -110,7 +112,7 @@ class Store:
             "from a backup, or use another version.",
         )
 
-    def publish(self, model: str, version: Version, grown: Tree, job: str | None) -> Version:
+    def publish(self, model: str, version: Version, grown: Tree | None, job: str | None) -> Version:
         history = self.history(model)
         file = self._put("versions", pack(version, grown))
         summary = {name: version.facts[name] for name in _SUMMARY}

@@ -10,14 +10,16 @@ from typing import Any, Self
 import numpy as np
 import orjson
 
+from espalier.engine.combination import Combination
 from espalier.engine.decision import Cutoff, Decision
 from espalier.engine.diagnostics.metrics import ClassScores
+from espalier.engine.errors import OneTreeOnlyError
 from espalier.engine.model import Model
 from espalier.engine.profile import Profile
 from espalier.engine.pruning.curve import Curve
 from espalier.engine.pruning.path import Cost, CostName, cost_of
 from espalier.engine.schema import Feature, Schema, Target
-from espalier.engine.soundness import check_tree
+from espalier.engine.soundness import check_combination, check_tree
 from espalier.engine.splits import Splits
 from espalier.engine.surrogates import Surrogates
 from espalier.engine.tree import Statistics, Tree
@@ -25,6 +27,8 @@ from espalier.service.problems import Problem
 from espalier.service.tables.encoding import Encoder
 
 FORMAT = 1
+
+_PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Training:
     class_weights: list[float]
     one_row: float  # The weight that shrinkage counts as one row.
     profiles: list[Profile]  # One for each feature.
+    rows: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,7 @@ class Version:
     training: Training
     curve: Curve | None = None  # Held-out error along the grown tree's pruning path.
     held_out: ClassScores | None = None  # For two classes, to score any cutoff without the rows.
+    fitted: ClassScores | None = None  # Likewise in training, where no leaves hold that.
     name: str = field(default="", kw_only=True)
     number: int = field(default=0, kw_only=True)
 
@@ -54,7 +60,7 @@ class Version:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.model.schema, self.model.router.features.tolist())
+        return Encoder(self.model.schema, self.model.features.tolist())
 
     @cached_property
     def heading(self) -> dict[str, Any]:
@@ -65,16 +71,24 @@ class Version:
     @cached_property
     def cells_per_row(self) -> int:
         """What scoring one row takes, and gives."""
-        return len(self.model.router.features) + self.model.schema.width
+        return len(self.model.features) + self.model.schema.width
+
+    @cached_property
+    def work_per_row(self) -> int:
+        """Roughly, in cells, by which a request is judged too long for the event loop."""
+        return self.cells_per_row + (len(self.model.trees) - 1) * 5
 
     def pruning_cost(self, name: CostName | None = None) -> Cost:
         """By default the one that pruned this version."""
+        if self.model.combination:
+            raise OneTreeOnlyError
         own = (self.facts["pruning"] or {}).get("cost")
         return cost_of(name or own or "impurity", self.model.schema, self.model.decision.loss)
 
     def made_ready(self) -> Self:
         """Compile now what the first request would otherwise wait for."""
-        _ = self.encoder, self.model.predictions
+        model = self.model
+        _ = self.encoder, model.combiner if model.combination else (model.router, model.predictions)
         return self
 
     def described(self) -> dict[str, Any]:
@@ -89,7 +103,7 @@ def require_known_format(number: int) -> None:
         )
 
 
-def pack(version: Version, grown: Tree) -> bytes:
+def pack(version: Version, grown: Tree | None) -> bytes:
     """`grown` is the tree before any pruning or shrinkage. Each version holds its own copy."""
     model, arrays = version.model, dict[str, Any]()
     manifest = {
@@ -102,9 +116,12 @@ def pack(version: Version, grown: Tree) -> bytes:
         "cutoff": model.decision.cutoff and list(model.decision.cutoff),
         "loss": model.decision.loss,
         "trees": len(model.trees),
+        "combination": model.combination and list(model.combination),
     }
     trees = {f"tree{index}": tree for index, tree in enumerate(model.trees)}
-    for prefix, tree in (trees | ({} if grown in model.trees else {"grown": grown})).items():
+    for prefix, tree in (
+        trees | ({} if grown is None or grown in model.trees else {"grown": grown})
+    ).items():
         parts = {"is_split": tree.is_split, "ids": tree.ids, "value": tree.value}
         parts |= tree.splits._asdict() | tree.statistics._asdict()
         if parts["observed"] is tree.value:
@@ -114,7 +131,7 @@ def pack(version: Version, grown: Tree) -> bytes:
                 f"surrogates.{name}": each for name, each in tree.surrogates._asdict().items()
             }
         arrays |= {f"{prefix}.{name}": array for name, array in parts.items()}
-    for prefix, extra in (("curve", version.curve), ("held_out", version.held_out)):
+    for prefix, extra in ((name, getattr(version, name)) for name in _PARTS):
         if extra is not None:
             arrays |= {f"{prefix}.{name}": array for name, array in extra._asdict().items()}
     buffer = io.BytesIO()
@@ -128,21 +145,26 @@ def unpack(stored: bytes, name: str, number: int) -> Version:
         manifest = orjson.loads(arrays["manifest"].tobytes())
         require_known_format(manifest["format"])
         schema = _schema(manifest["schema"])
-        trees = tuple(_tree(arrays, f"tree{index}", schema) for index in range(manifest["trees"]))
-        curve, held_out = _part(arrays, "curve", Curve), _part(arrays, "held_out", ClassScores)
+        combination = None
+        if stated := manifest["combination"]:
+            combination = Combination(stated[0], tuple(stated[1]))
+            check_combination(combination, schema, manifest["trees"])
+        of_trees = schema.of_a_score if combination and combination.start else schema
+        trees = tuple(_tree(arrays, f"tree{index}", of_trees) for index in range(manifest["trees"]))
+        parts = [_part(arrays, *each) for each in _PARTS.items()]
     cutoff, loss = manifest["cutoff"], manifest["loss"]
-    model = Model(
-        schema, trees, Decision(cutoff and Cutoff(*cutoff), loss and tuple(map(tuple, loss)))
-    )
+    decision = Decision(cutoff and Cutoff(*cutoff), loss and tuple(map(tuple, loss)))
+    model = Model(schema, trees, decision, combination)
     profiles = [Profile(*each) for each in manifest["training"].pop("profiles")]
     training = Training(**manifest["training"], profiles=profiles)
-    return Version(model, manifest["facts"], training, curve, held_out, name=name, number=number)
+    return Version(model, manifest["facts"], training, *parts, name=name, number=number)
 
 
 def unpack_grown(stored: bytes, version: Version) -> Tree:
+    """An ensemble has none, and gives its first tree."""
     with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
         if "grown.ids" not in arrays:
-            return version.model.tree
+            return version.model.trees[0]
         return _tree(arrays, "grown", version.model.schema)
 
 

@@ -11,7 +11,7 @@ from espalier.service.problems import shown
 from espalier.service.tables.spellings import DATE_ORDERS, MARKS, readings
 from espalier.service.tables.table import Column
 
-_SAMPLE = 1000
+COLUMN_SAMPLE = 1000
 
 
 class Trained(NamedTuple):
@@ -72,4 +72,4 @@ class Respelling:
     def _own(self) -> set[str]:
         needed = (found.keys() - {"ymd"} for found in self._readings.values())
         proven = {convention for each in needed if len(each) == 1 for convention in each}
-        return proven | self._column.proven(_SAMPLE)
+        return proven | self._column.proven(COLUMN_SAMPLE)

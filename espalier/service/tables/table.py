@@ -32,7 +32,7 @@ CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the l
 EXACT_INTEGERS = 2.0**53
 DOUBTFUL = float("inf")
 
-_SAMPLED = 200
+TABLE_SAMPLE = 200
 
 
 class Wanted(NamedTuple):
@@ -144,9 +144,9 @@ class Table(ABC):
     @cached_property
     def proven(self) -> set[str]:
         found = set[str]()
-        for name in self.names[:_SAMPLED]:
+        for name in self.names[:TABLE_SAMPLE]:
             with suppress(Problem):  # A column that cannot be read proves nothing.
-                found |= self.column(name).proven(_SAMPLED)
+                found |= self.column(name).proven(TABLE_SAMPLE)
         return found
 
     @cached_property

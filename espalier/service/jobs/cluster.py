@@ -1,0 +1,87 @@
+"""A Dask cluster in place of a job's threads, for the tasks that are large enough to send."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from distributed import Client, KilledWorker, as_completed
+
+from espalier.engine.dataset import Dataset
+from espalier.engine.kernel import source_digest
+from espalier.engine.threads import Advance, Result, Task, Threads, unwatched
+from espalier.service.problems import Problem
+
+_PATIENCE = 20
+
+
+class Cluster(Threads):
+    """It connects only when there is something to send. Its tasks end when the connection does."""
+
+    is_local = False
+
+    def __init__(self, count: int, address: str) -> None:
+        super().__init__(count)
+        self._address, self._opened = address, ExitStack()
+        self._client: Any = None
+        self._shipped: dict[int, tuple[Dataset, Any]] = {}
+
+    def spread(
+        self,
+        work: Callable[[Dataset, Task], Result],
+        dataset: Dataset,
+        tasks: Sequence[Task],
+        advance: Advance = unwatched,
+    ) -> list[Result]:
+        with self._as_problem():
+            client = self._client = self._client or self._connect()
+            if id(dataset) not in self._shipped:
+                # To every worker, since Dask cannot make again what only a lost one held.
+                self._shipped[id(dataset)] = (
+                    dataset,
+                    client.scatter(dataset, broadcast=True, hash=False),
+                )
+            shipped, sent = (
+                self._shipped[id(dataset)][1],
+                client.scatter([work], broadcast=True, hash=False)[0],
+            )
+            futures = [
+                client.submit(_run, source_digest(), sent, shipped, task, pure=False)
+                for task in tasks
+            ]
+            places, results = {each.key: place for place, each in enumerate(futures)}, {}
+            for future in as_completed(futures, loop=client.loop):
+                results[places[future.key]] = future.result()
+                advance(len(results) / len(tasks))
+        return [results[place] for place in range(len(tasks))]
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+        super().__exit__()
+
+    def _connect(self) -> Any:
+        client = self._opened.enter_context(
+            Client(self._address, timeout=_PATIENCE, set_as_default=False)
+        )
+        client.wait_for_workers(1, timeout=_PATIENCE)
+        return client
+
+    @contextmanager
+    def _as_problem(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, CancelledError, KilledWorker, ImportError) as error:
+            cause = str(error).partition("\n")[0][:200].removesuffix(".") or type(error).__name__
+            raise Problem(
+                "cluster_unavailable",
+                f"The Dask cluster failed: {cause}. Check that it has workers, with this same "
+                "version of Espalier, and send the request again.",
+            ) from None
+
+
+def _run(
+    digest: str, work: Callable[[Dataset, Task], Result], dataset: Dataset, task: Task
+) -> Result:
+    if digest != source_digest():
+        raise ImportError("a worker has another version of the engine")
+    return work(dataset, task)
