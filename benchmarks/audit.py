@@ -42,9 +42,9 @@ def against_shap(depth: int | None) -> None:
             "shap": partial(explainer.shap_values, rows, check_additivity=False),
         }
         ours, theirs = (work() for work in contestants.values())
-        assert np.abs(ours - theirs[:, used]).mean() < 1e-3 * np.abs(ours).mean()
+        assert np.abs(ours.values - theirs[:, used]).mean() < 1e-3 * np.abs(theirs).mean()
         ours, theirs = race(contestants, rounds=5, calls=1 if size > 1 else 50).values()
-        times = f"{ours * 1e3:.3g} ms", f"{theirs * 1e3:.3g} ms ({theirs / ours:.1f}×)"
+        times = f"{ours * 1e3:,.2f} ms", f"{theirs * 1e3:,.2f} ms ({theirs / ours:.1f}×)"
         row(depth or "any", f"{model.tree.n_leaves:,}", f"{size:,}", *times)
 
 

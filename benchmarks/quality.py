@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.public_tables import PublicTable, as_table, load_tables
 from benchmarks.timing import row, table
-from espalier.engine.threads import ONE_THREAD
+from espalier.engine.threads import Threads
 from espalier.service.operations.progress import Progress
 from espalier.service.operations.score import predictions, route
 from espalier.service.operations.train import train
@@ -65,13 +65,11 @@ def shown(figures: np.ndarray) -> str:
     return f"{score:.4f} / {'–' if np.isnan(auc) else f'{auc:.3f}'} / {leaves:,.0f}"
 
 
-def espalier(public: PublicTable, seed: int, **options: Any) -> Fitted:
+def espalier(public: PublicTable, seed: int, threads: int = 1, **options: Any) -> Fitted:
     training, test = map(as_table, public.split(seed))
     options = {"model": "m", "target": public.target, "seed": seed, "prune": True} | options
-    with tempfile.TemporaryDirectory() as root:
-        version = train(
-            Store(root).prepared(), TrainOptions(**options), training, ONE_THREAD, Progress()
-        )
+    with tempfile.TemporaryDirectory() as root, Threads(threads) as pool:
+        version = train(Store(root).prepared(), TrainOptions(**options), training, pool, Progress())
     answer = predictions(route(version, test, ScoreOptions(model="m")))
     return np.array(answer.get("probabilities", answer["predictions"])), version.facts["leaves"]
 

@@ -30,7 +30,7 @@ from espalier.engine.growth.passes import (
     make_cut,
     report,
 )
-from espalier.engine.growth.samples import AHEAD, Nodes, Samples, add_sample, weight_at
+from espalier.engine.growth.samples import AHEAD, Nodes, Samples, add_sample
 from espalier.engine.growth.shares import Share
 from espalier.engine.growth.sweep import GAPS, LEFT
 from espalier.engine.intrinsics import prefetch
@@ -58,22 +58,35 @@ def _gather(column: Floats, samples: Samples, start: int, values: Floats) -> tup
 
 
 @inlined
+def _sum_up_to(threshold: float, values: Floats, amounts: Floats) -> float:
+    """In four sums, so that no addition waits for the last."""
+    a = b = c = d = 0.0
+    for i in range(unsigned(0), unsigned(len(values) & ~3), unsigned(4)):
+        four, own = values[i:], amounts[i:]
+        a, b = a + own[0] * (four[0] <= threshold), b + own[1] * (four[1] <= threshold)
+        c, d = c + own[2] * (four[2] <= threshold), d + own[3] * (four[3] <= threshold)
+    for at in range(len(values) & ~3, len(values)):
+        a += amounts[unsigned(at)] * (values[unsigned(at)] <= threshold)
+    return a + b + c + d
+
+
+@inlined
 def _tally_up_to(
     threshold: float, values: Floats, samples: Samples, start: int, left: Floats
 ) -> int:
     """Give the number of gaps. A row's side is a coin's toss, so nothing branches on it."""
-    rows, weight, total, gaps = 0, 0.0, 0.0, 0
-    outputs = unsigned(samples.n_outputs)
+    rows, gaps, outputs = 0, 0, unsigned(samples.n_outputs)
     for i in range(unsigned(len(values))):
-        is_left, position = values[i] <= threshold, start + i
-        rows, gaps = rows + is_left, gaps + (values[i] != values[i])
-        weight += is_left * weight_at(samples, position)
-        if not len(samples.slot):
-            total += is_left * samples.amount[position]
-            continue
-        for entry in range(position * outputs, (position + unsigned(1)) * outputs):
-            left[unsigned(SUMS) + samples.slot[entry]] += is_left * samples.amount[entry]
-    left[ROWS], left[WEIGHT], left[SUMS] = rows, weight, left[SUMS] + total
+        rows, gaps = rows + (values[i] <= threshold), gaps + (values[i] != values[i])
+    left[ROWS] = left[WEIGHT] = rows
+    if len(samples.weight):
+        left[WEIGHT] = _sum_up_to(threshold, values, samples.weight[start:])
+    if not len(samples.slot):
+        left[SUMS] = _sum_up_to(threshold, values, samples.amount[start:])
+    for i in range(unsigned(len(values) if len(samples.slot) else 0)):
+        for entry in range((start + i) * outputs, (start + i + unsigned(1)) * outputs):
+            amount = samples.amount[entry] * (values[i] <= threshold)
+            left[unsigned(SUMS) + samples.slot[entry]] += amount
     return gaps
 
 

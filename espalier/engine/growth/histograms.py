@@ -7,7 +7,7 @@ A small node has no histogram here, since tallying it afresh costs less than kee
 import numpy as np
 
 from espalier.engine.arrays import Bytes, Flags, Floats, Ints
-from espalier.engine.growth.bins import N_CODES, Bins
+from espalier.engine.growth.bins import GAP_BIN, N_CODES, Bins
 from espalier.engine.growth.criteria import ROWS, SUMS, WEIGHT
 from espalier.engine.growth.samples import AHEAD, Nodes, Samples, add_sample
 from espalier.engine.growth.shares import Share, share_nodes_and_features
@@ -16,6 +16,7 @@ from espalier.engine.kernel import kernel, routine, unsigned
 from espalier.engine.threads import Threads
 
 _FEWEST_ROWS = 1024
+_PAST_ALL = np.array([1 << 62])
 _LEAST_ROOM = 16 << 20
 # A difference keeps the rounding error of its largest term, so it may shrink only this far.
 _LEAST_REMAINDER = 1e-4
@@ -30,21 +31,19 @@ class Histograms:
         self._fewest_rows = max(
             _FEWEST_ROWS, len(samples.rows) // most_kept if most_kept else np.inf
         )
-        self._starts = np.empty(0, np.int64)
+        self._starts = _PAST_ALL
         self._scale = np.empty((0, 2))  # The weight and cost of the ancestor last tallied afresh.
 
     def slots(self, nodes: Nodes) -> Ints:
         """Each node's place in `pool`, or -1."""
-        slots = np.searchsorted(self._starts, nodes.start)
-        return np.where(np.append(self._starts, -1)[slots] == nodes.start, slots, -1)
+        slots = self._starts.searchsorted(nodes.start)
+        return np.where(self._starts[slots] == nodes.start, slots, -1)
 
     def update(self, nodes: Nodes, searched: Flags, parents: Nodes | None) -> None:
         """`nodes` are the roots, or else the children of `parents` in pairs."""
         sizes = nodes.stop - nodes.start
-        kept, scale = (
-            searched & (sizes >= self._fewest_rows),
-            np.c_[nodes.tally[:, WEIGHT], nodes.cost],
-        )
+        kept = searched & (sizes >= self._fewest_rows)
+        scale = np.array([nodes.tally[:, WEIGHT], nodes.cost]).T
         large = small = pairs = above = np.empty(0, np.int64)
         if parents is not None and len(self.pool):
             above = self.slots(parents)
@@ -53,8 +52,10 @@ class Histograms:
             pairs = np.flatnonzero((above >= 0) & kept[large] & is_precise)
             large, small, above = large[pairs], large[pairs] ^ 1, above[pairs]
             kept[small], scale[large] = True, self._scale[above]
-        slot, pool = np.cumsum(kept) - 1, np.zeros((np.count_nonzero(kept), *self.pool.shape[1:]))
-        afresh = np.setdiff1d(np.flatnonzero(kept), large)
+        slot, pool = kept.cumsum() - 1, np.empty((np.count_nonzero(kept), *self.pool.shape[1:]))
+        is_afresh = kept.copy()
+        is_afresh[large] = False
+        afresh = is_afresh.nonzero()[0]
         start, stop = nodes.start[afresh], nodes.stop[afresh]
 
         def tally(share: Share) -> None:
@@ -65,8 +66,10 @@ class Histograms:
         )
         if parents is not None and len(pairs):
             shifts = [nodes.centre[child] - parents.centre[pairs] for child in (small, large)]
-            _subtract(self.pool, above, pool, slot[small], slot[large], *shifts)
-        self.pool, self._starts, self._scale = pool, nodes.start[kept], scale[kept]
+            old, new = (each.reshape(len(each), each[0].size) for each in (self.pool, pool))
+            _subtract(old, above, new, slot[small], slot[large], *shifts, pool.shape[3])
+        self.pool, self._scale = pool, scale[kept]
+        self._starts = np.concatenate([nodes.start[kept], _PAST_ALL])
 
 
 @routine
@@ -90,8 +93,9 @@ def tally_rows(
         if len(samples.weight):
             weight = samples.weight[position]
             for column in range(unsigned(first), unsigned(last)):
-                histogram[column, row[column], ROWS] += 1
-                at = unsigned(3) * (column * unsigned(N_CODES) + row[column]) + unsigned(WEIGHT)
+                code = row[column]
+                histogram[column, code, ROWS] += 1
+                at = unsigned(3) * (column * unsigned(N_CODES) + code) + unsigned(WEIGHT)
                 add_pair(histogram, at, weight, amount)
             continue
         # Where the weight is the count, each bin is packed into two numbers.
@@ -112,7 +116,12 @@ def _tally(
     codes: Bytes, samples: Samples, start: Ints, stop: Ints, slot: Ints, share: Share, pool: Floats
 ) -> None:
     for node in range(share[0], share[1]):
-        tally_rows(codes, samples, start[node], stop[node], share[2], share[3], pool[slot[node]])
+        histogram = pool[slot[node]]
+        for column in range(share[2], share[3]):
+            cells = histogram[column].flat
+            for cell in range(N_CODES * pool.shape[3]):
+                cells[cell] = 0.0
+        tally_rows(codes, samples, start[node], stop[node], share[2], share[3], histogram)
 
 
 @kernel
@@ -124,17 +133,19 @@ def _subtract(
     large: Ints,
     small_shift: Floats,
     large_shift: Floats,
+    length: int,
 ) -> None:
-    """A node's sums are about its own centre, which lies a shift away from its parent's."""
+    """Each histogram is flat. A node's sums are about its own centre, a shift from its parent's."""
     for pair in range(len(parent)):
-        for column in range(new.shape[1]):
-            for code in range(N_CODES):
-                whole, part = old[parent[pair], column, code], new[small[pair], column, code]
-                rest = new[large[pair], column, code]
-                if whole[ROWS] == part[ROWS]:
-                    continue
-                for i in range(len(rest)):
-                    rest[i] = whole[i] - part[i]
-                for output in range(small_shift.shape[1]):
-                    rest[SUMS + output] -= part[WEIGHT] * small_shift[pair, output]
-                    rest[SUMS + output] -= rest[WEIGHT] * large_shift[pair, output]
+        whole, part, rest = old[parent[pair]], new[small[pair]], new[large[pair]]
+        for i in range(len(rest)):
+            rest[i] = whole[i] - part[i]
+        for output in range(small_shift.shape[1]):
+            if small_shift[pair, output] or large_shift[pair, output]:
+                for at in range(0, len(rest), length):
+                    rest[at + SUMS + output] -= part[at + WEIGHT] * small_shift[pair, output]
+                    rest[at + SUMS + output] -= rest[at + WEIGHT] * large_shift[pair, output]
+        # Any other bin with no rows is never read, so what rounding leaves there does no harm.
+        for at in range(GAP_BIN * length, len(rest), N_CODES * length):
+            for i in range(0 if rest[at + ROWS] else length):
+                rest[at + i] = 0.0
