@@ -10,7 +10,9 @@ from tests.server import ROOT, Server
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/decisions.md", "docs/audit.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/decisions.md", "docs/audit.md", "docs/ensembles.md"]
+)
 def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
     text = (ROOT / page).read_text()
     script = "\n".join(re.findall(r"```bash\n(.*?)```", text, re.S))

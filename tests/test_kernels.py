@@ -44,6 +44,12 @@ def test_nothing_compiles_once_the_cache_is_warm(tmp_path):
             api.get("pruning")
             api.post("/explain", PENGUINS)
             api.predict([{}], absent="missing")
+        for options in ({"kind": "forest"}, {"kind": "extra_trees"}, {"kind": "boosting"}):
+            for target in ("species", "body_mass_g"):
+                api.train(PENGUINS, target=target, n_estimators=2, max_features=2, **options)
+                api.post("/explain", PENGUINS)
+        api.train(PENGUINS, target="species", kind="boosting", n_estimators=2, early_stopping=True)
+        api.post("/evaluate", PENGUINS)
         assert "data loaded" in server.log()
         assert "data saved" not in server.log()
 

@@ -106,7 +106,7 @@ def test_what_needs_one_tree_or_another_kind_is_refused(api):
     ],
     ids=str,
 )
-def test_options_combine_and_a_stored_ensemble_is_sound(server, api, options):
+def test_options_combine_and_the_stored_ensemble_scores_as_the_fitted_one(api, options):
     version = api.train(PENGUINS, missing_values="NA", n_estimators=8, **options)
     assert api.post("/evaluate", PENGUINS)["metrics"] == version["metrics"]["training"]
     assert len(api.post("/explain", PENGUINS)["explanations"]) == 344
