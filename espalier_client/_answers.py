@@ -113,7 +113,7 @@ class Heading(TypedDict):
 class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[ByClass]]
-    leaf_ids: list[int]
+    leaf_ids: NotRequired[list[int]]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
 
@@ -139,8 +139,17 @@ class Explanation(Rule):
     counterfactuals: NotRequired[list[Json]]
 
 
+class EnsembleExplanation(TypedDict):
+    prediction: Prediction
+    probabilities: NotRequired[ByClass]
+    trees: list[Json]
+    note: str
+    contributions: Any
+    reasons: NotRequired[list[Json]]
+
+
 class Explanations(Heading):
-    explanations: list[Explanation]
+    explanations: list[Explanation] | list[EnsembleExplanation]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
 
@@ -160,6 +169,6 @@ class Decision(TypedDict):
     options: Json | None
     row: Json | None
     answer: Json | None
-    explanation: NotRequired[Explanation | None]
+    explanation: NotRequired[Explanation | EnsembleExplanation | None]
     matches: NotRequired[bool | None]
     warnings: NotRequired[list[Notice]]

@@ -1,7 +1,6 @@
 """A method for each route."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from sys import float_info
 from typing import Any, Literal, Self, Unpack, cast
 from urllib.parse import quote
 
@@ -87,7 +86,7 @@ class Client:
         target: str | int | Sequence[str | int],
         **options: Unpack[TrainOptions],
     ) -> Version:
-        """Grow a tree, and publish it as the model's next version."""
+        """Grow a tree or an ensemble, and publish it as the model's next version."""
         return cast(Version, self._run("/train", table, model=model, target=target, **options))
 
     def prune(
@@ -97,7 +96,7 @@ class Client:
         return cast(Version, self._run("/prune", table, model=model, **options))
 
     def revise(self, model: str, **options: Unpack[ReviseOptions]) -> Version:
-        """Publish the same tree under another policy. None removes a cutoff or favourable."""
+        """Publish the same model under another policy. None removes a cutoff or favourable."""
         return cast(Version, self._run("/revise", None, model=model, **options))
 
     def predict(
@@ -108,7 +107,7 @@ class Client:
     def explain(
         self, model: str, table: Table | None = None, **options: Unpack[ExplainOptions]
     ) -> Explanations:
-        """Predict each row, with the path and the rule that led there."""
+        """Predict each row, with its path and rule, or an ensemble's contributions and trees."""
         return cast(Explanations, self._score("/explain", table, model=model, **options))
 
     def evaluate(
@@ -118,7 +117,7 @@ class Client:
         return self._run("/evaluate", table, model=model, **options)
 
     def diagnose(self, model: str, **options: Unpack[DiagnoseOptions]) -> Json:
-        """Depth, stability and held-out importance, from the kept table."""
+        """From the kept table: importance, and a tree's depth, stability and alternatives."""
         return self._run("/diagnose", None, model=model, **options)
 
     def models(self) -> Models:
@@ -228,9 +227,8 @@ class Client:
     def decision(self, decision: str, **options: Unpack[Inclusions]) -> Decision:
         """A decision as it was answered, with its `explanation` replayed."""
         query = plain_options(options)
-        if desired := query.get("desired"):  # This route takes no null for an open end.
-            ends = zip(desired, (-float_info.max, float_info.max), strict=True)
-            query["desired"] = [widest if end is None else end for end, widest in ends]
+        if desired := query.get("desired"):
+            query["desired"] = ["null" if end is None else end for end in desired]
         return cast(Decision, self._get(_path("decisions", decision), **query))
 
     def erase(self, subject: str | int, *, model: str | None = None) -> Json:

@@ -10,6 +10,7 @@ Label = str | int | float | bool
 Reference = int | str
 Absent = Literal["missing", "zero"]
 Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
+Criterion = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
 Strict = bool | Sequence[Literal["unseen_category", "outside_training_range"]]
 Progress = Callable[[Job], object]
 
@@ -59,8 +60,16 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     weight: str | None
     class_weight: Literal["balanced"] | Mapping[Any, float] | None
     loss: Mapping[Any, Mapping[Any, float]] | None
-    kind: str
-    criterion: Literal["gini", "entropy", "squared_error", "absolute_error", "poisson"] | None
+    kind: Literal["tree", "forest", "extra_trees", "boosting"]
+    n_estimators: int
+    max_features: Literal["sqrt", "log2"] | int | float | None
+    learning_rate: float
+    l2_regularization: float
+    subsample: float
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int
+    criterion: Criterion | None
     splitter: Literal["exact", "histogram"]
     max_bins: int
     search: Literal["greedy", "lookahead"]
@@ -133,6 +142,7 @@ class EvaluateOptions(_Shuffling, _OfTable, total=False):
 class DiagnoseOptions(_Shuffling, total=False):
     folds: int
     resamples: int
+    compare: bool
 
 
 class DatasetOptions(_OfJob, _OfFile, total=False):

@@ -22,9 +22,9 @@ ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
 
 def test_the_public_names_are_these():
     assert espalier_client.__all__ == [
-        *("Alias", "Client", "Dataset", "Decision", "EspalierError", "Explanation"),
-        *("Explanations", "Fault", "Job", "Model", "Models", "Notice", "Predictions"),
-        *("Rule", "Rules", "Version"),
+        *("Alias", "Client", "Dataset", "Decision", "EnsembleExplanation", "EspalierError"),
+        *("Explanation", "Explanations", "Fault", "Job", "Model", "Models", "Notice"),
+        *("Predictions", "Rule", "Rules", "Version"),
     ]
 
 
@@ -78,7 +78,7 @@ def test_every_route_has_a_method(server, client, name):
     assert client.cutoffs(name, 1, class_="male")["class"] == "male"
     assert client.diff(name, 3, against=1)["against"] == 1
     assert client.evaluate(name, PENGUINS, by="island")["rows"] == 344
-    assert client.diagnose(name, resamples=2)["resamples"] == 2
+    assert client.diagnose(name, resamples=2, compare=False)["resamples"] == 2
     assert "</html>" in client.report(name, 1)
 
     client.promote(name, 1, expected=None)
@@ -106,6 +106,17 @@ def test_every_route_has_a_method(server, client, name):
         for method in () if path.startswith("/v2") else methods:
             route = re.compile(f"{method.upper()} {re.sub('{.*?}', '[^/]+', path)}")
             assert any(map(route.fullmatch, asked)), route
+
+
+def test_an_ensembles_decision_is_replayed_with_an_open_end(client, name):
+    rows = rows_of(x=[1, 9] * 9, y=[0.5, 10.5] * 9)
+    made = client.train(name, rows, target="y", kind="forest", n_estimators=3, favourable="high")
+    (decision,) = client.predict(name, [{"x": 1}], record=True)["decisions"]
+    short, enough = (
+        client.decision(decision, include=["reasons"], desired=[low, None])["explanation"]
+        for low in (5, 0)
+    )
+    assert (made["trees"], short["reasons"][0]["text"], enough["reasons"]) == (3, "x is 1", [])
 
 
 def received(client, name, table):

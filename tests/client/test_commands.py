@@ -129,6 +129,21 @@ def test_several_targets_get_their_own_columns(run, name):
     assert "species, island" in run("models", name).stdout
 
 
+def test_an_ensemble_is_trained_scored_and_explained_but_has_no_rules(run, client, name):
+    options = ("--target", "sex", "--kind", "boosting", "--trees", 4, "--missing-value", "NA")
+    assert "boosting with 4 trees" in run("train", PENGUINS, "--model", name, *options).stdout
+    table = pl.read_csv(run("predict", name, PENGUINS, "--chunk-rows", 200).stdout.encode())
+    assert table.columns == ["line", "prediction", "probability_female", "probability_male"]
+    assert list(table["prediction"]) == client.predict(name, PENGUINS)["predictions"]
+    explained = run("explain", name, PENGUINS, "--row", 0).stdout
+    assert len(re.findall(r"^  Tree \d", explained, re.M)) == 3
+    assert "in log odds, from" in explained
+    assert "None decides alone" in " ".join(explained.split())
+    assert "boosting" in run("models", name).stdout
+    for command in ("rules", "prune"):
+        assert "This version is an ensemble" in run(command, name, exits=3).stderr
+
+
 def test_a_refusal_leaves_the_files_as_they_were(run, client, name, tmp_path):
     client.train(name, ROWS, target="y", folds=0)
     files = {"in.csv": "x\n1\n2\n3\noops\n", "out.csv": "earlier"}

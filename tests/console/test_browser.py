@@ -1,6 +1,7 @@
 """The console in Chromium. Any script error or breach of the policy fails a test."""
 
 import io
+import json
 import re
 
 import numpy as np
@@ -120,6 +121,9 @@ def test_the_plots_show_the_diagnosis_and_the_regions(console, server, penguins)
     importance, stability = console(".bars").all()
     expect(importance.locator(".label")).to_have_text([e["feature"] for e in found["importance"]])
     expect(stability.locator("li")).to_have_count(len(found["stability"]))
+    expect(console(".alternatives tbody td:nth-child(2)")).to_have_text(
+        [f"{each['validation']['accuracy']:.1%}" for each in found["alternatives"]]
+    )
     console.field("Across").select_option("flipper_length_mm")
     console.field("Up").select_option("island")
     console.press("Draw")
@@ -127,6 +131,73 @@ def test_the_plots_show_the_diagnosis_and_the_regions(console, server, penguins)
     patches = console.plot("species over flipper_length_mm and island").locator("rect")
     expect(patches.first).not_to_contain_text("Gentoo")
     expect(patches.filter(has_text="Gentoo").first).to_be_visible()
+
+
+def test_boosting_is_trained_cut_off_explained_and_replayed(console, server, api):
+    console.open(server)
+    console.choose_file("penguins.csv", PENGUINS)
+    console.field("Missing values of sex").fill("NA")
+    console("summary:text('More options')").click()
+    console.field("Missing values").select_option("surrogate")  # Which boosting would refuse.
+    console.field("Kind").select_option("boosting")
+    expect(console.field("Prune by cross-validation")).to_be_hidden()
+    console.field("Trees").fill("6")
+    console.field("Learning rate").fill("0.5")
+    console.train(api.model, "sex")
+    console.says("Boosting: what it relies on")
+    assert (api.get()["trees"], api.get()["options"]["learning_rate"]) == (6, 0.5)
+
+    console.follow("Cutoff")
+    console.says("Pruning applies to one tree only")
+    console.field("Cutoff").fill("0.2")
+    console.press("Save this cutoff as a version")
+    console.says("Saved as version 2")
+    console.follow("Versions")
+    console.says(f"{api.get('diff')['outcomes']['changed']}of")
+    expect(console("details:has-text('change outcome') td").last).to_have_text("female")
+    with console.page.expect_download() as download:
+        console.press("Download report")
+    assert "of 6 trees" in download.value.path().read_text()
+
+    row = {name: BIRD.get(name) for name in (each["name"] for each in api.get()["features"])}
+    wanted = api.explain(row, include=["reasons"], favourable="male")
+    console.follow("Explain")
+    console.field("Favourable outcome").select_option("male")
+    paste(console, json.dumps(row))
+    expect(console(".reasons li")).to_have_text([each["text"] for each in wanted["reasons"]])
+    console.says("The log odds of male move")
+    expect(console(".contributions")).not_to_contain_text("%")
+    console("summary:text('Record this decision')").click()
+    console.press("Record")
+    console(".done a").click()
+    console.says("with the same outcome")
+    console.says(wanted["note"])
+    steps = [step["text"] for tree in wanted["trees"] for step in tree["path"]]
+    expect(console(".trees li")).to_have_text(steps)
+
+
+def test_a_forest_of_numbers_is_plotted_and_compared_on_a_narrow_screen(console, server, api):
+    api.train(PENGUINS, target="body_mass_g", max_depth=1)
+    api.train(PENGUINS, target="body_mass_g", kind="forest", n_estimators=4)
+    console.page.set_viewport_size({"width": 360, "height": 700})
+    console.open(server, api.model)
+    for tab, act, shown in [
+        ("Overview", None, "Random forest: what it relies on"),
+        ("Prune", None, "Pruning applies to one tree only"),
+        ("Explain", "Use a mid-range row", "3 of the model's 4 trees"),
+        ("Versions", None, "The ensemble's value"),
+        ("Plots", "Draw", "Where the other features are held"),
+    ]:
+        console.follow(tab)
+        if act:
+            console.press(act)
+        console.says(shown)
+        expect(console(".working")).to_have_count(0)
+        assert console.page.evaluate("document.documentElement.scrollWidth") <= 360, tab
+    ranked = [each["feature"] for each in api.post("/diagnose")["importance"]]
+    expect(console(".bars .label")).to_have_text(ranked)
+    fills = console(".region").evaluate_all("(all) => all.map((each) => each.getAttribute('fill'))")
+    assert len(set(fills)) > 2
 
 
 def test_names_and_cells_stay_text(console, server, api):

@@ -31,7 +31,8 @@ def columns_of(kept: Columns, answer: dict[str, Any], targets: list[str] | None)
         columns[f"prediction{suffix}"] = predictions
         for place, label in enumerate(classes):
             columns[f"probability{suffix}_{label_text(label)}"] = [row[place] for row in shares]
-    columns["leaf_id"] = answer["leaf_ids"]
+    if "leaf_ids" in answer:
+        columns["leaf_id"] = answer["leaf_ids"]
     if "decisions" in answer:
         columns["decision"] = answer["decisions"]
     return {f"input_{n}" if n in columns else n: cells for n, cells in kept.items()} | columns

@@ -27,6 +27,12 @@ def train(
     target: Annotated[list[str], flag("The column to predict. Repeat it for several.")],
     model: Annotated[str | None, flag("The model's name. By default the file's.")] = None,
     task: Annotated[str | None, flag("classification or regression.")] = None,
+    kind: Annotated[
+        str | None, flag("tree (the default), forest, extra_trees or boosting.")
+    ] = None,
+    n_estimators: Annotated[
+        int | None, flag("An ensemble's trees, or rounds of boosting (n_estimators).", "--trees")
+    ] = None,
     features: Annotated[Names, flag("A column to use. Repeatable.", "--feature")] = None,
     ignore: Annotated[Names, flag("A column to leave out. Repeatable.")] = None,
     categorical: Annotated[Names, flag("A column to read as categories. Repeatable.")] = None,
@@ -41,7 +47,7 @@ def train(
     search: Annotated[str | None, flag("greedy, or lookahead for a better small tree.")] = None,
     prune: Annotated[bool, flag("Publish only the pruned tree.", "--prune")] = False,
     folds: Annotated[int | None, flag("Folds of cross-validation. 0 skips it.")] = None,
-    seed: Annotated[int | None, flag("Decides the folds.")] = None,
+    seed: Annotated[int | None, flag("Decides the folds, and an ensemble's draws.")] = None,
     description: Description = None,
     settings: flags.Settings = None,
     as_json: flags.AsJson = False,
@@ -54,7 +60,7 @@ def train(
     url: flags.Url = None,
     store: flags.Store = None,
 ) -> None:
-    """Grow a tree from a file, as the model's next version."""
+    """Grow a tree or an ensemble from a file, as the model's next version."""
     options = flags.options_of(locals())
     if len(target) == 1:
         options["target"] = -1 if target[0] == "-1" else target[0]

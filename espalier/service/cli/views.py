@@ -7,10 +7,21 @@ from typing import TYPE_CHECKING, Any
 from espalier.service.cli.terminal import line, say, table
 
 if TYPE_CHECKING:
-    from espalier_client import Alias, Explanations, Model, Models, Rule, Rules, Version
+    from espalier_client import (
+        Alias,
+        EnsembleExplanation,
+        Explanations,
+        Model,
+        Models,
+        Rule,
+        Rules,
+        Version,
+    )
 
 _SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
 _MOST_FEATURES, _BAR = 8, 20
+_KINDS = {"forest": "a forest of", "extra_trees": "extra trees,", "boosting": "boosting with"}
+_SCALES = {"log_odds": " in log odds", "log_value": " in logarithms", "class_score": " in score"}
 
 
 def counted(count: int, one: str, several: str = "") -> str:
@@ -32,6 +43,9 @@ def title(answer: Mapping[str, Any]) -> str:
 def version(made: "Version") -> None:
     line(title(made) + (f", from version {made['parent']}" if made["parent"] else ""), "bold")
     size = f"{counted(made['leaves'], 'leaf', 'leaves')}, depth {made['depth']}"
+    if made["kind"] != "tree":
+        trees = f"{_KINDS.get(made['kind'], made['kind'])} {counted(made['trees'], 'tree')}"
+        size = f"{trees}, depth up to {made['depth']}"
     line(f"Predicts {label(made['target'])} from {counted(made['rows'], 'row')}: {size}")
     if pruning := made["pruning"]:
         line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
@@ -40,6 +54,8 @@ def version(made: "Version") -> None:
     table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2])
     if parts.get("validation", {}).get("optimistic") is True:
         line("The same rows chose the tree, so validation is a little optimistic.", "dim")
+    if parts.get("validation", {}).get("method") == "out-of-bag":
+        line("Validation is out of bag: by the trees that never saw each row.", "dim")
     used = sorted((f for f in made["features"] if f["importance"]), key=lambda f: -f["importance"])
     if used:
         line()
@@ -71,27 +87,55 @@ def rules(answer: "Rules") -> None:
 
 def explanations(answer: "Explanations", headings: Sequence[str]) -> None:
     line(title(answer), "bold")
-    for at, (heading, each) in enumerate(zip(headings, answer["explanations"], strict=True)):
+    entries: Sequence[Any] = answer["explanations"]
+    for at, (heading, each) in enumerate(zip(headings, entries, strict=True)):
         line()
         line(f"{heading}: {label(each['prediction'])}", "bold")
-        for step in each["path"]:
-            line(f"  {step['text']}")
-        line(f"  Rule: {each['rule']}", "cyan")
-        line(f"  {_support(each, answer.get('classes'))}", "dim")
-        found: Any = each.get("contributions", [])
-        for part in found if isinstance(found, list) else [found]:
-            about = "" if part["class"] is None else f" to {label(part['class'])}"
-            line(f"  Contributions{about}, from {label(part['base'])} to {label(part['output'])}:")
-            for name, value in sorted(part["values"].items(), key=lambda pair: -abs(pair[1])):
-                if value:
-                    line(f"    {'+' * (value > 0)}{label(value)} {name}")
+        if "trees" in each:
+            _probabilities(each, answer.get("classes"))
+        else:
+            for step in each["path"]:
+                line(f"  {step['text']}")
+            line(f"  Rule: {each['rule']}", "cyan")
+            line(f"  {_support(each, answer.get('classes'))}", "dim")
+        _contributions(each.get("contributions", []))
         for place, reason in enumerate(each.get("reasons", ()), 1):
             code = f" ({reason['code']})" if reason["code"] else ""
             line(f"  Reason {place}{code}: {reason['text']}", "yellow")
         for counterfactual in each.get("counterfactuals", ()):
             line(f"  {counterfactual['text']}", "green")
+        if "trees" in each:
+            _weightiest_trees(each)
         if "decisions" in answer:
             line(f"  Decision: {answer['decisions'][at]}", "dim")
+
+
+def _probabilities(found: "EnsembleExplanation", classes: list[Any] | None) -> None:
+    if classes and not isinstance(found["prediction"], list):
+        shares = zip(found["probabilities"], classes, strict=True)
+        line("  " + ", ".join(f"{share:.1%} {label(name)}" for share, name in shares), "dim")
+
+
+def _weightiest_trees(found: "EnsembleExplanation") -> None:
+    for part in found["trees"]:
+        line(f"  Tree {part['tree']}, {_signed(part['effect'])}:")
+        for step in part["path"]:
+            line(f"    {step['text']}")
+    line(f"  {found['note']}", "cyan")
+
+
+def _contributions(found: Any) -> None:
+    for part in found if isinstance(found, list) else [found]:
+        about = "" if part["class"] is None else f" to {label(part['class'])}"
+        about += _SCALES.get(part["scale"], "")
+        line(f"  Contributions{about}, from {label(part['base'])} to {label(part['output'])}:")
+        for name, value in sorted(part["values"].items(), key=lambda pair: -abs(pair[1])):
+            if value:
+                line(f"    {_signed(value)} {name}")
+
+
+def _signed(value: float) -> str:
+    return "+" * (value > 0) + label(value)
 
 
 def _support(leaf: "Rule", classes: list[Any] | None) -> str:
@@ -124,13 +168,13 @@ def model(answer: "Model") -> None:
         [
             *(str(each["version"]), str(each["parent"] or "")),
             *(each["created"][:16].replace("T", " "), label(each["target"])),
-            *(f"{each['leaves']:,}", str(each["depth"])),
+            *(each["kind"], f"{each['leaves']:,}", str(each["depth"])),
             ", ".join(name for name, at in answer["aliases"].items() if at == each["version"]),
         ]
         for each in answer["versions"]
     )
-    header = ["Version", "Parent", "Created (UTC)", "Target", "Leaves", "Depth", "Aliases"]
-    table(header, rows, [0, 1, 4, 5])
+    header = ["Version", "Parent", "Created (UTC)", "Target", "Kind", "Leaves", "Depth", "Aliases"]
+    table(header, rows, [0, 1, 5, 6])
 
 
 def alias(answer: "Alias") -> None:

@@ -1,6 +1,7 @@
 // Every request that the console makes.
 
 import { askForKey, currentKey } from "./key.js";
+import { isEnsemble } from "./kinds.js";
 
 // Found from this file's own address, so that any prefix works.
 const ROOT = new URL("..", import.meta.url);
@@ -54,6 +55,10 @@ export async function send(method, path, options = {}) {
 export const call = async (method, path, options) => (await send(method, path, options)).json();
 export const get = (path, query) => call("GET", path, { query });
 export const post = (path, json) => call("POST", path, { json });
+
+/** Null for an ensemble. */
+export const nodesOf = async (version) =>
+  isEnsemble(version) ? null : (await get(`${versionPath(version)}/tree`)).nodes;
 
 /** Every page of a list, joined under `name`. */
 export async function getAll(path, name) {

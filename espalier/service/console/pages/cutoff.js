@@ -3,8 +3,9 @@
 import { get, runJob, versionPath } from "../api.js";
 import { button, field, fill, html, input, note, row, select } from "../dom.js";
 import { BLUE, GREY, legend, line, linearAxis, marker, plot } from "../drawing/plot.js";
-import { attempt, attemptOnce, slot } from "../feedback.js";
+import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
 import { figure, percent } from "../format.js";
+import { isEnsemble } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 
 export async function cutoffChoice(version) {
@@ -18,7 +19,7 @@ export async function cutoffChoice(version) {
   return [field("Class to catch", select(version.classes, first.class, { onchange })), body];
 }
 
-function cutoffSlider(version, { class: label, cutoffs }) {
+function cutoffSlider(version, { class: label, cutoffs, warnings: notices }) {
   // A cutoff acts as the lowest listed one at or above it. Above them all, nothing is flagged.
   const effect = (cutoff) =>
     cutoffs.findLast((each) => each.cutoff >= cutoff) ?? { recall: 0, precision: null, share: 0 };
@@ -65,6 +66,7 @@ function cutoffSlider(version, { class: label, cutoffs }) {
 
   describe();
   return [
+    warnings(notices),
     legend([BLUE, "Recall"], [GREY, "Precision"]),
     curves,
     field("Cutoff", slider),
@@ -74,8 +76,9 @@ function cutoffSlider(version, { class: label, cutoffs }) {
       own !== undefined && button("Remove the cutoff", () => save(null, "no cutoff")),
     ),
     status,
-    note(
-      `These figures are for version ${version.version} as it is saved, so save a new size first.`,
-    ),
+    !isEnsemble(version) &&
+      note(
+        `These figures are for version ${version.version} as it is saved, so save a new size first.`,
+      ),
   ];
 }

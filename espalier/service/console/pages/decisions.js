@@ -1,6 +1,6 @@
 // Finding a recorded decision, and replaying it.
 
-import { get, post, versionPath } from "../api.js";
+import { get, nodesOf, post, versionPath } from "../api.js";
 import {
   button,
   empty,
@@ -119,10 +119,8 @@ export async function decisionPage(id) {
 }
 
 async function replay(path, decision) {
-  const [version, { nodes }] = await Promise.all([
-    get(versionPath(decision)),
-    get(`${versionPath(decision)}/tree`),
-  ]);
+  const version = await get(versionPath(decision));
+  const nodes = await nodesOf(version);
   const hasWish = (decision.options.favourable ?? version.options.favourable ?? null) !== null;
   let { explanation } = decision;
   // What the caller was told stands. A bare answer is given the fullest account there is.
@@ -130,18 +128,18 @@ async function replay(path, decision) {
     const include = [
       "contributions",
       hasWish && "reasons",
-      hasWish && version.classes && "counterfactuals",
+      hasWish && nodes && version.classes && "counterfactuals",
     ];
     explanation = (await get(path, { include: include.filter(Boolean) })).explanation;
   }
-  const tree = new TreeView(version, nodes, { ends: 6 });
-  tree.light(explanation.leaf);
+  const tree = nodes && new TreeView(version, nodes, { ends: 6 });
+  tree?.light(explanation.leaf);
   const lack = (name) => {
     if (!hasWish) return "This version names no favourable outcome.";
     return explanation[name] ? "There are none." : "These were not asked for.";
   };
   return [
-    tree.element,
+    tree?.element,
     explanationView(version, explanation, {
       reasons: lack("reasons"),
       counterfactuals: lack("counterfactuals"),

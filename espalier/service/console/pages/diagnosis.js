@@ -4,9 +4,10 @@ import { runJob } from "../api.js";
 
 const known = new Map();
 
-export async function diagnosis({ model, version }, progress) {
+/** `compare` also fits the alternatives, which takes longer. */
+export async function diagnosis({ model, version }, progress, { compare }) {
   const key = `${model}/${version}`;
-  if (!known.has(key))
-    known.set(key, await runJob("diagnose", { json: { model, version } }, progress));
+  if (!known.has(key) || (compare && !known.get(key).alternatives))
+    known.set(key, await runJob("diagnose", { json: { model, version, compare } }, progress));
   return known.get(key);
 }

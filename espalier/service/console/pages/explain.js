@@ -1,4 +1,4 @@
-// Trying a row: its path through the tree, and the account of its outcome.
+// Trying a row: the account of its outcome, and for one tree its path.
 
 import { post, runJob } from "../api.js";
 import {
@@ -19,6 +19,7 @@ import {
 } from "../dom.js";
 import { TreeView } from "../drawing/tree.js";
 import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
+import { isEnsemble } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 import { lastRows, rowForm } from "../rows/form.js";
 import { typicalRow } from "../rows/typical.js";
@@ -29,13 +30,17 @@ const lastWishes = new Map(); // By model, so that the choice outlives a change 
 export async function explainTab({ version, nodes: load }) {
   const nodes = await load();
   const [tree, fields, wish] = [
-    new TreeView(version, nodes, { ends: 6 }),
+    nodes && new TreeView(version, nodes, { ends: 6 }),
     rowForm(version),
     wishForm(version, again),
   ];
   const result = fill(
     slot(),
-    empty("Type or paste a row, and its path will light up in the tree."),
+    empty(
+      tree
+        ? "Type or paste a row, and its path will light up in the tree."
+        : "Type or paste a row, to see its outcome and what led to it.",
+    ),
   );
   const [pasting, recording] = [slot(), slot()];
   const subject = input({ placeholder: "Such as a case number" });
@@ -63,13 +68,13 @@ export async function explainTab({ version, nodes: load }) {
   function explain() {
     return attempt(result, "Explaining", async (progress) => {
       const answer = await post("explain", request()).catch((problem) => {
-        if (progress.isWanted()) tree.light(null);
+        if (progress.isWanted()) tree?.light(null);
         throw problem;
       });
       if (!progress.isWanted()) return null;
       const [explanation] = answer.explanations;
       lastRows.set(version.model, fields.values());
-      tree.light(explanation.leaf);
+      tree?.light(explanation.leaf);
       const onTry = (changes) => explainWith(Object.entries(changes));
       return [
         explanationView(version, explanation, wish.lacks(answer), onTry),
@@ -128,7 +133,7 @@ export async function explainTab({ version, nodes: load }) {
       field("Paste a row", pasted),
       row(
         button("Read it", () => paste(pasted.value)),
-        button("Use a typical row", useTypical),
+        button(tree ? "Use a typical row" : "Use a mid-range row", useTypical),
       ),
       pasting,
       form(explainAndShow, fields.element, wish.element, row(submit("Explain"))),
@@ -138,14 +143,14 @@ export async function explainTab({ version, nodes: load }) {
         recording,
       ),
     ),
-    html("div", {}, tree.element, html("div", { "aria-live": "polite" }, result)),
+    html("div", {}, tree?.element, html("div", { "aria-live": "polite" }, result)),
   );
 }
 
 /** What the subject wants. It has no default, since a wrong guess would reverse every reason. */
 function wishForm(version, onchange) {
   if (Array.isArray(version.target)) {
-    const lack = "A tree with several targets has no one favourable outcome.";
+    const lack = "A model with several targets has no one favourable outcome.";
     return {
       options: () => ({ include: ["contributions"] }),
       lacks: () => ({ reasons: lack, counterfactuals: lack }),
@@ -162,20 +167,21 @@ function wishForm(version, onchange) {
       name,
       input({ type: "checkbox", "aria-label": `Keep ${name} fixed`, onchange }),
     ]);
-  const canChange = () =>
-    favourable() !== undefined && (version.classes !== null || goal.value !== "");
+  const hasGoal = () => version.classes !== null || goal.value !== "";
+  const isMany = isEnsemble(version);
   const status = slot();
 
   function options() {
     lastWishes.set(version.model, favourable());
     if (favourable() === undefined) return { include: ["contributions"] };
-    if (!canChange()) return { include: ["contributions", "reasons"], favourable: favourable() };
+    if (!hasGoal()) return { include: ["contributions", "reasons"], favourable: favourable() };
     const desired =
       favourable() === "high" ? [goal.valueAsNumber, null] : [null, goal.valueAsNumber];
+    const wish = { favourable: favourable(), desired: version.classes ? undefined : desired };
+    if (isMany) return { include: ["contributions", "reasons"], ...wish };
     return {
       include: ["contributions", "reasons", "counterfactuals"],
-      favourable: favourable(),
-      desired: version.classes ? undefined : desired,
+      ...wish,
       fixed: fixed.filter(([, box]) => box.checked).map(([name]) => name),
     };
   }
@@ -188,9 +194,9 @@ function wishForm(version, onchange) {
         : "None: this row has the favourable outcome.";
     };
     return {
-      reasons: why("no_reasons", "Nothing on the path counts against this row."),
+      reasons: why("no_reasons", "No feature that was consulted counts against this row."),
       counterfactuals:
-        favourable() !== undefined && !canChange()
+        favourable() !== undefined && !hasGoal()
           ? "Give a value to reach, to see these."
           : why("no_counterfactual", "No allowed change gives the favourable outcome."),
     };
@@ -214,10 +220,11 @@ function wishForm(version, onchange) {
     ]),
     status,
     !version.classes && field("Value to reach", goal),
-    folded(
-      "What cannot be changed",
-      fixed.map(([name, box]) => ticked(name, box)),
-    ),
+    !isMany &&
+      folded(
+        "What cannot be changed",
+        fixed.map(([name, box]) => ticked(name, box)),
+      ),
   ];
   return { element, options, lacks };
 }

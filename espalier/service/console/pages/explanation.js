@@ -1,10 +1,33 @@
-// One explained decision: the outcome, its rule, its reasons and what would change it.
+// One explained decision: the outcome, its rule or its trees, its reasons and what would change it.
 
 import { button, html, note } from "../dom.js";
 import { bars } from "../drawing/plot.js";
 import { counted, figure, percent } from "../format.js";
+import { oneTreeOnly } from "../kinds.js";
 
 const MOST_CONTRIBUTIONS = 8;
+// What each scale's contributions add up to.
+const TOTALS = {
+  probability: (label) => `The probability of ${label} moves`,
+  value: () => "The prediction moves",
+  log_odds: (label) => `The log odds of ${label} move`,
+  log_value: () => "The logarithm of the prediction moves",
+  class_score: (label) => `The score of ${label}, before it becomes a probability, moves`,
+};
+
+function onScale(scale, value) {
+  if (scale === "probability") return percent(value, 1);
+  return scale === "value" ? figure(value) : value.toFixed(4);
+}
+
+const signed = (scale, value) => `${value < 0 ? "−" : "+"}${onScale(scale, Math.abs(value))}`;
+const part = (name, title, ...body) => html("div", { class: name }, html("h3", {}, title), body);
+const list = (entries, item) =>
+  html(
+    "ol",
+    {},
+    entries.map((each) => html("li", {}, item(each))),
+  );
 
 function verdict(version, { prediction, probabilities, leaf, support }) {
   const hasSeveral = Array.isArray(version.target);
@@ -20,39 +43,44 @@ function verdict(version, { prediction, probabilities, leaf, support }) {
       probabilities && html("span", {}, ` probability ${percent(share, 1)}`),
     );
   });
+  if (leaf === undefined) return lines;
   return [lines, note(`From leaf ${leaf}, which holds ${counted(support, "training row")}.`)];
 }
 
-function contributionBars({ class: label, base, output, values }) {
+function contributionBars({ class: label, scale, base, output, values }) {
   const entries = Object.entries(values)
     .filter(([, value]) => value)
     .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
     .slice(0, MOST_CONTRIBUTIONS);
-  const shown = (value) => (label === null ? figure(value) : percent(value, 1));
   return [
     note(
-      `${label === null ? "The prediction" : `The probability of ${label}`} moves from an average of ${shown(base)} to ${shown(output)}.`,
+      `${TOTALS[scale](label)} from an average of ${onScale(scale, base)} to ${onScale(scale, output)}.`,
     ),
-    bars(
-      entries.map(([name, value]) => ({
-        label: name,
-        value,
-        text: `${value > 0 ? "+" : "−"}${shown(Math.abs(value))}`,
-      })),
-    ),
+    bars(entries.map(([name, value]) => ({ label: name, value, text: signed(scale, value) }))),
   ];
+}
+
+/** Their effects are on the scale of the first target's contributions. */
+function weightiestTrees({ trees, note: caveat, contributions }) {
+  const [{ scale }] = [contributions].flat();
+  const one = ({ tree, effect, path }) =>
+    html(
+      "div",
+      {},
+      html("b", {}, `Tree ${tree}: ${signed(scale, effect)}`),
+      path.length ? list(path, ({ text }) => text) : note("It has no splits."),
+    );
+  return part(
+    "trees",
+    "The trees that mattered most",
+    html("p", {}, caveat),
+    html("div", { class: "trio" }, trees.map(one)),
+  );
 }
 
 /** `lacks` says why there are no reasons or counterfactuals. `onTry` takes a counterfactual's changes. */
 export function explanationView(version, explanation, lacks, onTry) {
-  const { rule, path, reasons, counterfactuals, contributions } = explanation;
-  const part = (name, title, ...body) => html("div", { class: name }, html("h3", {}, title), body);
-  const list = (entries, item) =>
-    html(
-      "ol",
-      {},
-      entries.map((each) => html("li", {}, item(each))),
-    );
+  const { rule, path, trees, reasons, counterfactuals, contributions } = explanation;
   const change = ({ text, changes }) => [
     text,
     " ",
@@ -62,7 +90,7 @@ export function explanationView(version, explanation, lacks, onTry) {
     "div",
     { class: "explanation" },
     verdict(version, explanation),
-    html("p", { class: "rule" }, rule),
+    rule && html("p", { class: "rule" }, rule),
     html(
       "div",
       { class: "pair" },
@@ -73,12 +101,13 @@ export function explanationView(version, explanation, lacks, onTry) {
           ? list(reasons, ({ code, text }) => (code ? `${code}: ${text}` : text))
           : note(lacks.reasons),
       ),
-      part(
-        "counterfactuals",
-        "What would change it",
-        counterfactuals?.length ? list(counterfactuals, change) : note(lacks.counterfactuals),
-      ),
-      path.length > 0 &&
+      !trees &&
+        part(
+          "counterfactuals",
+          "What would change it",
+          counterfactuals?.length ? list(counterfactuals, change) : note(lacks.counterfactuals),
+        ),
+      path?.length > 0 &&
         part(
           "path",
           "Path",
@@ -87,5 +116,6 @@ export function explanationView(version, explanation, lacks, onTry) {
       contributions &&
         part("contributions", "Contributions", [contributions].flat().map(contributionBars)),
     ),
+    trees && [weightiestTrees(explanation), note(oneTreeOnly("A rule and counterfactuals apply"))],
   );
 }

@@ -1,9 +1,10 @@
 // The frame around one version: its name, its tabs and its report.
 
-import { get, getAll, modelPath, send, versionPath } from "../api.js";
+import { get, getAll, modelPath, nodesOf, send, versionPath } from "../api.js";
 import { button, empty, html, saveFile, select } from "../dom.js";
 import { attemptOnce, loaded, slot } from "../feedback.js";
 import { leaves } from "../format.js";
+import { hasTwoClasses, isEnsemble, kindName } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 import { explainTab } from "./explain.js";
 import { overviewTab } from "./overview.js";
@@ -19,7 +20,12 @@ const TABS = new Map([
   ["versions", ["Versions", versionsTab]],
 ]);
 
-const nodesOf = async (version) => (await get(`${versionPath(version)}/tree`)).nodes;
+/** An ensemble has no tree to draw or prune, so two tabs are named for what remains. */
+function tabLabel(version, name) {
+  if (isEnsemble(version) && name === "tree") return "Overview";
+  if (isEnsemble(version) && name === "prune" && hasTwoClasses(version)) return "Cutoff";
+  return TABS.get(name)[0];
+}
 
 export async function modelPage(model, reference = "latest", tab = "tree") {
   const [version, history] = await Promise.all([
@@ -32,8 +38,12 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
       const response = await send("GET", `${versionPath(version)}/report`);
       saveFile(await response.blob(), `${version.model}-${version.version}-report.html`);
     });
-  const links = [...TABS].map(([name, [label]]) =>
-    html("a", { href: versionLink(version, name), "aria-current": name === tab && "page" }, label),
+  const links = [...TABS.keys()].map((name) =>
+    html(
+      "a",
+      { href: versionLink(version, name), "aria-current": name === tab && "page" },
+      tabLabel(version, name),
+    ),
   );
   const show = TABS.get(tab)?.[1] ?? (() => empty("There is no such tab."));
   return [
@@ -56,7 +66,7 @@ function versionChoice({ model, version }, history, tab) {
   const label = (each) =>
     [
       `Version ${each.version}`,
-      leaves(each.leaves),
+      isEnsemble(each) ? kindName(each) : leaves(each.leaves),
       each.version === history.aliases.champion && "champion",
     ]
       .filter(Boolean)

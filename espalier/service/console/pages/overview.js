@@ -1,47 +1,48 @@
-// A version at a glance: its scores and its tree.
+// A version at a glance: its scores, and its tree or what its trees rely on.
 
-import { headline, html, note } from "../dom.js";
+import { headline, html, note, section } from "../dom.js";
 import { TreeView } from "../drawing/tree.js";
 import { warnings } from "../feedback.js";
-import { count, figure, percent } from "../format.js";
+import { count } from "../format.js";
+import { hasTwoClasses, isEnsemble, kindName, oneTreeOnly } from "../kinds.js";
 import { versionLink } from "../routes.js";
-
-const SCORES = [
-  ["accuracy", "Accuracy", (value) => percent(value, 1)],
-  ["auc", "AUC", (value) => value.toFixed(3)],
-  ["r2", "R²", (value) => value.toFixed(3)],
-  ["rmse", "RMSE", figure],
-  ["mae", "Mean absolute error", figure],
-];
+import { impurityBars } from "./plots.js";
+import { mainScores } from "./scores.js";
 
 export async function overviewTab({ version, nodes }) {
   const { training, validation } = version.metrics;
   const first = [version.target].flat()[0];
   const hasSeveral = Array.isArray(version.target);
-  const scores = hasSeveral ? (validation ?? training)[first] : (validation ?? training);
-  const known = SCORES.filter(([name]) => typeof scores[name] === "number");
+  const isMany = isEnsemble(version);
   const link = (tab, label) => html("a", { href: versionLink(version, tab) }, label);
   return [
     headline([
-      ...known.map(([name, label, shown]) => [label, shown(scores[name])]),
-      ["Leaves", count(version.leaves)],
-      ["Depth", count(version.depth)],
+      ...mainScores(version, validation ?? training),
+      isMany ? ["Trees", count(version.trees)] : ["Leaves", count(version.leaves)],
+      [isMany ? "Greatest depth" : "Depth", count(version.depth)],
       ["Training rows", count(version.rows)],
     ]),
     note(
       validation
         ? "Scores are on held-out rows. "
-        : "Scores are on the training rows, which flatter the tree. ",
+        : "Scores are on the training rows, which flatter the model. ",
+      validation?.method === "out-of-bag" && "Each is scored by the trees that never saw it. ",
       validation?.optimistic &&
         "The same rows chose the tree, so new ones will do a little worse. ",
       hasSeveral && `They are for ${first}, and the report has every target's. `,
       "Next, ",
-      link("prune", "change its size"),
-      " or ",
+      !isMany && [link("prune", "change its size"), " or "],
+      isMany && hasTwoClasses(version) && [link("prune", "choose a cutoff"), " or "],
       link("explain", "try a row"),
       ".",
     ),
     warnings(version.warnings),
-    new TreeView(version, await nodes()).element,
+    isMany
+      ? section(
+          `${kindName(version)}: what it relies on`,
+          html("div", { class: "measure" }, impurityBars(version)),
+          note(oneTreeOnly("The drawing and the rules apply")),
+        )
+      : new TreeView(version, await nodes()).element,
   ];
 }

@@ -1,6 +1,6 @@
-// How sound a version is: depth, importance, stability and its decision regions.
+// How sound a version is: depth, importance, stability, its rivals and its decision regions.
 
-import { empty, html, note, section } from "../dom.js";
+import { empty, html, note, section, table } from "../dom.js";
 import { testOf } from "../drawing/branches.js";
 import {
   BLUE,
@@ -15,23 +15,28 @@ import {
   plot,
 } from "../drawing/plot.js";
 import { loaded, warnings } from "../feedback.js";
-import { figure, metricName, percent } from "../format.js";
+import { count, figure, metricName, percent } from "../format.js";
+import { isEnsemble, kindName, oneTreeOnly } from "../kinds.js";
 import { diagnosis } from "./diagnosis.js";
 import { regions } from "./regions.js";
+import { mainScores } from "./scores.js";
 
 const MOST_FEATURES = 12;
 
 export async function plotsTab({ version, nodes }) {
   const map = section("Decision regions", regions(version, await nodes()));
-  const found = loaded("Growing the tree again on parts of its table", async (progress) => {
+  const found = loaded("Growing the model again on parts of its table", async (progress) => {
     try {
-      return diagnosed(version, await diagnosis(version, progress));
+      const compare = !isEnsemble(version);
+      return diagnosed(version, await diagnosis(version, progress, { compare }));
     } catch (problem) {
       if (problem.code !== "data_not_kept") throw problem;
       return [
         section("Importance", impurityBars(version)),
         empty(
-          "The depth curve, stability and held-out importance need the training table, which was not kept.",
+          isEnsemble(version)
+            ? "Held-out importance needs the training table, which was not kept."
+            : "The depth curve, stability, alternatives and held-out importance need the training table, which was not kept.",
         ),
       ];
     }
@@ -40,6 +45,13 @@ export async function plotsTab({ version, nodes }) {
 }
 
 function diagnosed(version, found) {
+  if (isEnsemble(version)) {
+    return [
+      warnings(found.warnings),
+      section("Importance", html("div", { class: "measure" }, importanceBars(found))),
+      note(oneTreeOnly("The depth curve and stability apply")),
+    ];
+  }
   return [
     warnings(found.warnings),
     html(
@@ -49,7 +61,30 @@ function diagnosed(version, found) {
       section("Importance", importanceBars(found)),
       section("Stability", stabilityBars(version, found)),
     ),
+    section("The price of being readable", alternativesTable(version, found)),
   ];
+}
+
+function alternativesTable(version, { alternatives, folds }) {
+  const scores = alternatives.map(({ validation }) => new Map(mainScores(version, validation)));
+  const labels = [...scores[0].keys()];
+  const [own, other] = alternatives;
+  return html(
+    "div",
+    { class: "measure alternatives" },
+    note(
+      `Held-out scores on the same ${folds} folds. An ensemble has no rules to read, so it must earn its place. `,
+      other.rows < own.rows && `The ensembles learnt from a sample of ${count(other.rows)} rows. `,
+      Array.isArray(version.target) && `The scores are for ${version.target[0]}.`,
+    ),
+    table(
+      ["Model", ...labels.map((label) => `#${label}`)],
+      alternatives.map((each, at) => [
+        isEnsemble(each) ? kindName(each) : "This tree",
+        ...labels.map((label) => scores[at].get(label) ?? "–"),
+      ]),
+    ),
+  );
 }
 
 function depthCurve(version, { depth_curve: curve, best_depth: best, metric }) {
@@ -105,7 +140,7 @@ function importanceBars({ importance, metric, correlated }) {
   ];
 }
 
-function impurityBars({ features }) {
+export function impurityBars({ features }) {
   const ranked = [...features].sort((a, b) => b.importance - a.importance).slice(0, MOST_FEATURES);
   return [
     note("Each feature's share of the fall in impurity on the training rows."),

@@ -1,7 +1,7 @@
 // Choosing a size along the pruning path, with the tree redrawn at each step.
 
 import { get, runJob, versionPath } from "../api.js";
-import { button, field, fill, html, input, note, row, section } from "../dom.js";
+import { button, empty, field, fill, html, input, note, row, section } from "../dom.js";
 import {
   AMBER,
   BLUE,
@@ -16,6 +16,7 @@ import {
 import { TreeView } from "../drawing/tree.js";
 import { attemptOnce, loaded, problemBox, slot } from "../feedback.js";
 import { figure, leaves, metricName } from "../format.js";
+import { hasTwoClasses, isEnsemble, oneTreeOnly } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 import { cutoffChoice } from "./cutoff.js";
 import { diagnosis } from "./diagnosis.js";
@@ -23,9 +24,18 @@ import { diagnosis } from "./diagnosis.js";
 const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
 
 export async function pruneTab({ version, nodes }) {
+  const cutoff =
+    hasTwoClasses(version) &&
+    section(
+      "Cutoff",
+      loaded("Scoring each cutoff", () => cutoffChoice(version)),
+    );
+  if (isEnsemble(version)) {
+    const lack = `${oneTreeOnly("Pruning applies")} For a smaller one, train with fewer trees or leaves.`;
+    return cutoff ? html("div", { class: "measure" }, cutoff, note(lack)) : empty(lack);
+  }
   // Here the shape matters more than the words, so more is shown, and smaller.
   const tree = new TreeView(version, await nodes(), { ends: 32, least: 0.5 });
-  const hasTwoClasses = !Array.isArray(version.target) && version.classes?.length === 2;
   const size = loaded("Scoring each size", async (progress) =>
     sizeChoice(version, await curveOf(version, progress), tree),
   );
@@ -34,11 +44,7 @@ export async function pruneTab({ version, nodes }) {
     { class: "beside" },
     section("Size", size),
     html("div", { class: "stays" }, tree.element),
-    hasTwoClasses &&
-      section(
-        "Cutoff",
-        loaded("Scoring each cutoff", () => cutoffChoice(version)),
-      ),
+    cutoff,
   );
 }
 
@@ -47,7 +53,7 @@ async function curveOf(version, progress) {
   const { cost, metric, path } = await get(`${versionPath(version)}/pruning`);
   if (metric || path.length === 1) return { cost, metric, steps: path.reverse() };
   try {
-    const found = await diagnosis(version, progress);
+    const found = await diagnosis(version, progress, { compare: false });
     return { cost, metric: found.metric, steps: [...found.pruning_curve].reverse() };
   } catch (problem) {
     if (!["data_not_kept", "too_few_rows", "job_cancelled"].includes(problem.code)) throw problem;

@@ -1,11 +1,11 @@
-// What the tree predicts over two features, found by scoring a grid of rows.
+// What a version predicts over two features, found by scoring a grid of rows.
 
 import { post } from "../api.js";
 import { empty, field, folded, form, html, note, row, select, submit, svg, table } from "../dom.js";
 import { outcomeOf } from "../drawing/outcome.js";
 import { linearAxis, plot } from "../drawing/plot.js";
 import { attempt, slot } from "../feedback.js";
-import { figure } from "../format.js";
+import { figure, percent } from "../format.js";
 import { lastRows } from "../rows/form.js";
 import { asDay, asNumber, typicalRow } from "../rows/typical.js";
 
@@ -28,7 +28,10 @@ export function regions(version, nodes) {
   );
   const typed = lastRows.get(version.model);
   const others = select(
-    [typed && ["typed", "Your last row"], ["typical", "Typical values"]].filter(Boolean),
+    [
+      typed && ["typed", "Your last row"],
+      ["typical", nodes ? "Typical values" : "Mid-range values"],
+    ].filter(Boolean),
   );
   const result = slot();
   const draw = () =>
@@ -96,20 +99,29 @@ async function regionPlot(version, nodes, first, second, held) {
       x.values.map((across) => [across, up, ...rest.map(([, value]) => value)]),
     ),
   });
-  const reached = new Set(answer.leaf_ids);
   const outcome = outcomeOf(
     version,
-    nodes.filter(({ id }) => reached.has(id)),
+    answer.predictions.map((prediction) => ({ prediction })),
   );
   const predictions = answer.predictions.map(outcome.own);
   const [columns, lines] = [x.values.length, y.values.length];
+  const sureness = predictions.map((prediction, at) =>
+    outcome.classes
+      ? outcome.own(answer.probabilities[at])[outcome.classes.indexOf(prediction)]
+      : 1,
+  );
+  const captions = predictions.map((prediction, at) =>
+    [
+      outcome.text(prediction),
+      answer.leaf_ids ? `leaf ${answer.leaf_ids[at]}` : outcome.classes && percent(sureness[at]),
+    ]
+      .filter(Boolean)
+      .join(", "),
+  );
 
   function patch(to, start, end) {
     const [prediction, line] = [predictions[start], Math.floor(start / columns)];
     const [left, top] = [to.across((start % columns) / columns), to.up((line + 1) / lines)];
-    const sure = outcome.classes
-      ? outcome.own(answer.probabilities[start])[outcome.classes.indexOf(prediction)]
-      : 1;
     return svg(
       "rect",
       {
@@ -118,15 +130,18 @@ async function regionPlot(version, nodes, first, second, held) {
         y: top,
         width: to.across(((start % columns) + end - start) / columns) - left,
         height: to.up(line / lines) - top,
-        fill: `color-mix(in srgb, ${outcome.colour(prediction)} ${25 + 75 * sure ** 2}%, white)`,
+        fill: `color-mix(in srgb, ${outcome.colour(prediction)} ${25 + 75 * sureness[start] ** 2}%, white)`,
       },
-      svg("title", {}, `${outcome.text(prediction)}, leaf ${answer.leaf_ids[start]}`),
+      svg("title", {}, captions[start]),
     );
   }
 
-  // Neighbours in one leaf share a patch.
+  // Neighbours that read the same share a patch.
   const starts = [...predictions.keys()].filter(
-    (at) => at % columns === 0 || answer.leaf_ids[at] !== answer.leaf_ids[at - 1],
+    (at) =>
+      at % columns === 0 ||
+      predictions[at] !== predictions[at - 1] ||
+      captions[at] !== captions[at - 1],
   );
   const marks = (to) =>
     starts.map((start, at) => patch(to, start, starts[at + 1] ?? predictions.length));
@@ -149,7 +164,11 @@ async function regionPlot(version, nodes, first, second, held) {
     rest.length > 0 &&
       folded(
         "Where the other features are held",
-        note("Typical values are estimated from the tree's splits."),
+        note(
+          nodes
+            ? "Typical values are estimated from the tree's splits."
+            : "Mid-range values are the middle of each range, and each category's first level.",
+        ),
         heldTable,
       ),
   );

@@ -15,11 +15,28 @@ import {
   ticked,
 } from "../dom.js";
 import { attemptOnce, slot, warnings } from "../feedback.js";
-import { counted, leaves } from "../format.js";
+import { counted } from "../format.js";
+import { KINDS, sizeOf } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 import { columnTable } from "./columns.js";
 
 const AUTOMATIC = ["", "Automatic"];
+const ABOUT = {
+  tree: "Can be read whole, as rules.",
+  forest: "Averages many trees. Often more accurate, but has no rules to read.",
+  extra_trees: "A forest whose cuts are drawn at random. It has no rules to read.",
+  boosting: "Each tree corrects those before. Often the most accurate, but has no rules to read.",
+};
+// Options that the other kinds refuse.
+const ONLY_FOR = {
+  prune: ["tree"],
+  missing: ["tree"],
+  thresholds: ["tree", "forest", "boosting"],
+  n_estimators: ["forest", "extra_trees", "boosting"],
+  learning_rate: ["boosting"],
+  early_stopping: ["boosting"],
+};
+const BOOSTING_DEFAULTS = { max_leaf_nodes: "31", min_samples_leaf: "20" };
 
 /** Each is an option of /train, its label and its control. An empty control leaves the default. */
 function settings(names) {
@@ -30,6 +47,11 @@ function settings(names) {
       "task",
       "Predict",
       select([AUTOMATIC, ["classification", "A class"], ["regression", "A number"]]),
+    ],
+    [
+      "learning_rate",
+      "Learning rate",
+      input({ type: "number", min: 0, max: 1, step: "any", placeholder: "0.1" }),
     ],
     ["max_depth", "Greatest depth", size("No limit")],
     ["max_leaf_nodes", "Most leaves", size("No limit")],
@@ -82,12 +104,26 @@ const spellings = () => [
 ];
 
 const fieldsOf = (some) => row(some.map(([, label, control]) => field(label, control)));
+const valueOf = ({ type, value, checked }) =>
+  type === "checkbox" ? checked : type === "number" ? Number(value) : value;
 const valuesOf = (some) =>
   Object.fromEntries(
     some
-      .filter(([, , { value }]) => value)
-      .map(([name, , { type, value }]) => [name, type === "number" ? Number(value) : value]),
+      .filter(([, , { value, disabled }]) => value && !disabled)
+      .map(([name, , control]) => [name, valueOf(control)]),
   );
+
+/** Leaves only the controls that the chosen kind takes. Each is a name, a label and a control. */
+function suitKind(kind, controls) {
+  for (const [name, , control] of controls) {
+    control.disabled = !(ONLY_FOR[name]?.includes(kind) ?? true);
+    control.parentElement.hidden = control.disabled;
+    if (name in BOOSTING_DEFAULTS) {
+      control.dataset.usual ??= control.placeholder;
+      control.placeholder = kind === "boosting" ? BOOSTING_DEFAULTS[name] : control.dataset.usual;
+    }
+  }
+}
 
 /** A name that is taken would add a version to someone's model, so it is never the default. */
 function freeName(fileName, taken) {
@@ -112,27 +148,41 @@ export function trainingForm(dataset, fileName, modelNames) {
     pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}",
     title: "Up to 64 letters, digits, dots, dashes and underscores",
   });
-  const [prune, ids] = [true, false].map((checked) => input({ type: "checkbox", checked }));
+  const [prune, stops, ids] = [true, false, false].map((checked) =>
+    input({ type: "checkbox", checked }),
+  );
+  const [kind, about] = [select([...KINDS], "tree", { onchange: showKind }), html("span")];
+  const trees = input({ type: "number", min: 1, max: 10_000, placeholder: "100" });
+  const ofKind = [
+    ["n_estimators", "Trees", trees],
+    ["prune", "Prune by cross-validation", prune],
+    ["early_stopping", "Stop when more trees do not help", stops],
+  ];
   const [more, spelling, status] = [settings(names), spellings(), slot()];
   const isUnclear = dataset.warnings.some(({ code }) => code === "ambiguous_spelling");
 
+  function showKind() {
+    about.textContent = ABOUT[kind.value];
+    suitKind(kind.value, [...ofKind, ...more]);
+  }
+
   const train = () =>
     attemptOnce(status, "Training", async (progress) => {
-      const chosen = valuesOf([...more, ...spelling]);
+      const chosen = valuesOf([...ofKind, ...more, ...spelling]);
       const json = {
         model: model.value,
         dataset: dataset.dataset,
         target: target.value,
-        prune: prune.checked,
+        kind: kind.value,
         ...columns.options(target.value, [chosen.weight, chosen.group], ids.checked),
         ...chosen,
       };
       const version = await runJob("train", { json }, progress);
-      const size = `${prune.checked ? "and pruned to" : "with"} ${leaves(version.leaves)}`;
+      const size = `${chosen.prune ? "and pruned to" : "with"} ${sizeOf(version)}`;
       go(versionLink(version), `Version ${version.version} is trained, ${size}.`, status);
     });
 
-  return form(
+  const made = form(
     train,
     html(
       "div",
@@ -140,7 +190,7 @@ export function trainingForm(dataset, fileName, modelNames) {
       section(
         "1. Check the columns",
         note(
-          `${counted(dataset.rows, "row")} and ${counted(names.length, "column")}. Untick what the tree must not use. `,
+          `${counted(dataset.rows, "row")} and ${counted(names.length, "column")}. Untick what the model must not use. `,
           "Separate several missing values with semicolons, as in “unknown; -999”.",
         ),
         warnings(dataset.warnings.filter(({ column }) => !names.includes(column))),
@@ -158,7 +208,8 @@ export function trainingForm(dataset, fileName, modelNames) {
         "2. Train",
         field("Target", target, "The column to predict."),
         field("Model name", model, "An existing name gets a new version."),
-        ticked("Prune by cross-validation", prune),
+        field("Kind", kind, about),
+        ofKind.map(([, label, control]) => (control === trees ? field : ticked)(label, control)),
         folded(
           "More options",
           fieldsOf(isUnclear ? more : [...more, ...spelling]),
@@ -169,4 +220,6 @@ export function trainingForm(dataset, fileName, modelNames) {
       ),
     ),
   );
+  showKind();
+  return made;
 }

@@ -18,6 +18,7 @@ import {
 } from "../dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
 import { count, figure, percent, time } from "../format.js";
+import { kindName } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 
 const MOST_LISTED = 50;
@@ -61,6 +62,7 @@ export async function versionsTab({ version, history }) {
       button("Promote", () => promote(each.version), {
         "aria-label": `Promote version ${each.version}`,
       }),
+    kindName(each),
     count(each.leaves),
     count(each.depth),
     figure(each.parent),
@@ -83,7 +85,7 @@ export async function versionsTab({ version, history }) {
           : "There is no champion. Promote a version to fix what callers get.",
       ),
       table(
-        ["Version", "Serve", "#Leaves", "#Depth", "#Made from", "Created"],
+        ["Version", "Serve", "Kind", "#Leaves", "#Depth", "#Made from", "Created"],
         history.versions.map(versionRow).reverse(),
       ),
       row(field("Note on a move", why), moves.length > 1 && button("Roll back", rollBack)),
@@ -106,7 +108,7 @@ export async function versionsTab({ version, history }) {
 
 function comparison({ model, version, parent }, numbers) {
   if (numbers.length < 2)
-    return empty("There is only one version. Save another under Prune, and compare them here.");
+    return empty("There is only one version. Train or save another, and compare them here.");
   const choices = numbers.map((number) => [number, `Version ${number}`]);
   const before = numbers.includes(parent)
     ? parent
@@ -124,6 +126,10 @@ function comparison({ model, version, parent }, numbers) {
     result,
   ];
 }
+
+/** An ensemble has no rule to show, and its numbers differ from row to row. */
+const outcomeText = ({ rule, prediction }) =>
+  rule ?? (prediction === null ? "The ensemble's value" : [prediction].flat().join(", "));
 
 function diffView({ options, rules, outcomes, warnings: notices }) {
   const listing = (title, headings, entries, cells) =>
@@ -156,11 +162,11 @@ function diffView({ options, rules, outcomes, warnings: notices }) {
       "Rows that change outcome",
       ["#Rows", "From", "To"],
       outcomes?.changes ?? [],
-      (each) => [count(each.count), each.from.rule, each.to.rule],
+      (each) => [count(each.count), outcomeText(each.from), outcomeText(each.to)],
     ),
-    listing("Rules added", ["Rule", "#Rows"], rules.added, ruleRow),
-    listing("Rules removed", ["Rule", "#Rows"], rules.removed, ruleRow),
-    listing("Rules changed", ["From", "To"], rules.changed, ({ from, to }) => [
+    listing("Rules added", ["Rule", "#Rows"], rules?.added ?? [], ruleRow),
+    listing("Rules removed", ["Rule", "#Rows"], rules?.removed ?? [], ruleRow),
+    listing("Rules changed", ["From", "To"], rules?.changed ?? [], ({ from, to }) => [
       withShares(from),
       withShares(to),
     ]),
@@ -169,9 +175,12 @@ function diffView({ options, rules, outcomes, warnings: notices }) {
   return [
     headline([
       outcomes && [`of ${count(outcomes.rows)} rows change outcome`, count(outcomes.changed)],
-      ...["added", "removed", "changed"].map((name) => [`rules ${name}`, size(rules[name])]),
-      ["rules unchanged", count(rules.unchanged)],
+      ...["added", "removed", "changed"].map(
+        (name) => rules && [`rules ${name}`, size(rules[name])],
+      ),
+      rules && ["rules unchanged", count(rules.unchanged)],
     ]),
+    !rules && note("Rules are compared only between single trees."),
     warnings(notices),
     lists,
   ];

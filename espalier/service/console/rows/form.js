@@ -73,7 +73,7 @@ export function rowForm(version) {
     "div",
     {},
     fields(true),
-    unused > 0 && folded(`Unused by this tree (${unused})`, fields(false)),
+    unused > 0 && folded(`Unused by this model (${unused})`, fields(false)),
   );
   return { element, set, values, paste };
 }

@@ -1,5 +1,6 @@
 // A middling row. The API gives no medians, so each feature is narrowed down by its own splits,
-// from the fullest, always to the side that has more rows.
+// from the fullest, always to the side that has more rows. An ensemble shows no splits, so its row
+// has the middle of each range and each first level.
 
 import { get, versionPath } from "../api.js";
 
@@ -14,7 +15,7 @@ export async function typicalRow(version, ownNodes) {
   const wantsGrown = version.pruning && version.rows <= MOST_ROWS;
   const nodes = wantsGrown
     ? (await get(`${versionPath(version)}/tree`, { alpha: 0 })).nodes
-    : ownNodes;
+    : (ownNodes ?? []);
   const samples = new Map(nodes.map((node) => [node.id, node.samples]));
   const splits = new Map(version.features.map(({ name }) => [name, []]));
   for (const node of [...nodes].sort((a, b) => b.samples - a.samples)) {
