@@ -69,7 +69,7 @@ def test_what_needs_one_tree_or_another_kind_is_refused(api):
     for part in ("rules", "tree", "pruning"):
         api.get(part, fails="one_tree_only")
     for options in (
-        {"n_estimators": 5},
+        {"n_estimators": 100},
         {"kind": "forest", "learning_rate": 0.5},
         {"kind": "forest", "prune": True},
         {"kind": "forest", "criterion": "log_loss"},

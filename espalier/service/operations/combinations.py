@@ -37,7 +37,13 @@ def _conflicts(options: TrainOptions) -> Iterator[str]:
         options.model_dump(exclude_defaults=True),
         options.splitter == "histogram",
     )
-    for name in (name for name in changed if options.kind not in _KINDS.get(name, _CRITERIA)):
+    # A version's own options, sent back whole, name the kind. Without that, a default is a slip.
+    asked = (
+        changed
+        if options.given("kind")
+        else [*changed, *options.given("n_estimators", "learning_rate")]
+    )
+    for name in (name for name in asked if options.kind not in _KINDS.get(name, _CRITERIA)):
         yield f"{name} is only for kind {' or '.join(map(shown, _KINDS[name]))}."
     for name in ("validation_fraction", "n_iter_no_change"):
         if name in changed and not options.early_stopping:
