@@ -10,7 +10,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY espalier espalier
 COPY espalier_client espalier_client
 RUN python -m venv /opt/espalier/venv \
-    && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres]" \
+    && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres,onnx]" \
     && espalier compile
 
 FROM base

@@ -48,7 +48,8 @@ class Version(VersionSummary):
     features: list[Feature]
     options: Json
     dataset: str | None
-    rows: int
+    rows: int | None
+    imported_from: str | None
     trees: int
     metrics: Json
     pruning: Json | None

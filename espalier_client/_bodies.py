@@ -46,12 +46,18 @@ def media_type_of(path: Path) -> str:
     raise EspalierError("unsupported_media_type", detail)
 
 
+def file_body(
+    options: Mapping[str, Any], file: str | os.PathLike[str] | bytes, media_type: str
+) -> Body:
+    # Bare, the name "2024" would be read as a position, and a list of one as its item.
+    query = {name: json.dumps(value) for name, value in plain_options(options).items()}
+    return Body(file if isinstance(file, bytes) else Path(file), media_type, query)
+
+
 def body_of(options: Mapping[str, Any], table: Table | None = None) -> Body:
-    fields = plain_options(options)
     if isinstance(table, str | os.PathLike):
-        # Bare, the name "2024" would be read as a position, and a list of one as its item.
-        query = {name: json.dumps(value) for name, value in fields.items()}
-        return Body(Path(table), media_type_of(Path(table)), query)
+        return file_body(options, table, media_type_of(Path(table)))
+    fields = plain_options(options)
     if table is not None:
         fields |= _table_fields(table)  # Last, where the server finds rows without a search.
     return Body(json.dumps(fields, separators=(",", ":")).encode(), "application/json", {})

@@ -1,5 +1,6 @@
 """A method for each route."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self, Unpack, cast
 from urllib.parse import quote
@@ -21,14 +22,18 @@ from espalier_client._answers import (
     State,
     Version,
 )
-from espalier_client._bodies import Table, body_of, plain_options
+from espalier_client._bodies import Table, body_of, file_body, plain_options
 from espalier_client._errors import EspalierError
+from espalier_client._estimators import estimator_json
 from espalier_client._options import (
     AliasOptions,
     DatasetOptions,
     DiagnoseOptions,
     EvaluateOptions,
     ExplainOptions,
+    ExportOptions,
+    Format,
+    ImportOptions,
     Inclusions,
     Label,
     PredictOptions,
@@ -157,6 +162,22 @@ class Client:
     def report(self, model: str, version: Reference) -> str:
         """One self-contained page of HTML."""
         return self._sender.send("GET", _version(model, version, "report")).text
+
+    def export(
+        self, model: str, version: Reference, *, format: Format, **options: Unpack[ExportOptions]
+    ) -> bytes:
+        """The file's bytes. Python, SQL, DOT and SVG are UTF-8."""
+        query = {"format": format, **plain_options(options)}
+        return self._sender.send("GET", _version(model, version, "export"), query=query).content
+
+    def import_model(self, model: str, source: Any, **options: Unpack[ImportOptions]) -> Version:
+        """Publish a file, by its path or bytes, with its `format`; or a scikit-learn model."""
+        stated: dict[str, Any] = {"model": model, **options}
+        if not isinstance(source, str | os.PathLike | bytes):
+            source, stated = estimator_json(source), {"format": "scikit-learn"} | stated
+        key, progress = stated.pop("idempotency_key", None), stated.pop("progress", None)
+        body = file_body(stated, source, "application/octet-stream")
+        return cast(Version, _jobs.run(self._sender, "/import", body, key, progress))
 
     def delete_version(self, model: str, version: int) -> None:
         self._sender.send("DELETE", _version(model, version))

@@ -12,6 +12,7 @@ Absent = Literal["missing", "zero"]
 Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
 Criterion = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
 Strict = bool | Sequence[Literal["unseen_category", "outside_training_range"]]
+Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
 Progress = Callable[[Job], object]
 
 
@@ -160,3 +161,17 @@ class SearchOptions(TypedDict, total=False):
     subject: str | int | None
     since: str | date | None
     until: str | date | None
+
+
+class ExportOptions(TypedDict, total=False):
+    dialect: Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"] | None
+    output: Literal["prediction", "leaf"] | None
+    probability: Label | None
+
+
+class ImportOptions(_OfJob, total=False):
+    format: Literal["xgboost", "lightgbm", "catboost", "espalier"]
+    target: str
+    classes: Sequence[Label] | None
+    features: Sequence[str] | None
+    description: str | None

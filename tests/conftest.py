@@ -3,6 +3,7 @@ import os
 import pytest
 
 from espalier.engine.warm_up import compile_all
+from espalier_client import Client
 from tests.server import Server
 
 
@@ -27,6 +28,13 @@ def own_server(tmp_path):
 def api(server, request):
     """A client of the shared server, with a model name of this test's own."""
     return server.api(f"m{abs(hash(request.node.nodeid))}")
+
+
+@pytest.fixture
+def client(server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Client(server.url) as connected:
+        yield connected
 
 
 @pytest.hookimpl(wrapper=True)

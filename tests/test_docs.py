@@ -11,10 +11,11 @@ from tests.server import ROOT, Server
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/decisions.md", "docs/audit.md", "docs/ensembles.md"]
+    "page",
+    ["README", "docs/api", "docs/decisions", "docs/audit", "docs/ensembles", "docs/exchange"],
 )
 def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
-    text = (ROOT / page).read_text()
+    text = (ROOT / f"{page}.md").read_text()
     script = "\n".join(re.findall(r"```bash\n(.*?)```", text, re.S))
     with Server(tmp_path) as server:
         script = "export no_proxy=127.0.0.1\n" + script.replace("http://127.0.0.1:8000", server.url)

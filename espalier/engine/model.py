@@ -112,7 +112,8 @@ class Model:
         for tree in self.trees:
             features = [self.schema.features[index] for index in tree.features]
             described = [
-                (each.name, each.type, each.levels, each.missing_values) for each in features
+                (each.name, each.type, each.levels, each.missing_values, each.has_other)
+                for each in features
             ]
             digest.update(json.dumps([len(tree), described]).encode())
             arrays: list[np.ndarray] = [

@@ -18,6 +18,7 @@ Label = str | int | float | bool
 
 EPOCH = datetime(1970, 1, 1)
 MICROSECOND = timedelta(microseconds=1)
+OTHER_LEVEL = "(any other)"
 
 
 def number_text(number: float) -> str:
@@ -50,6 +51,7 @@ class Feature:
     missing_values: tuple[str, ...] = ()  # Cells that the user declared to be gaps.
     ordered: bool = False  # A category whose levels are cut like numbers, in the order given.
     spelling: str | None = None  # Training's decimal mark or order of dates, if not the plain one.
+    has_other: bool = False  # The last level stands for every unseen one, which is then no gap.
 
     @property
     def takes_subsets(self) -> bool:

@@ -22,6 +22,8 @@ def check_tree(tree: Tree, schema: Schema) -> None:
     _check_shapes(arrays, (count,), gaps_right="bool", saw_gaps="bool", gain="f8")
     _require(tree.split_nodes <= 2 * np.arange(count), "Split {} has no parent.")
     _require(np.isfinite(tree.value).all(axis=1), "Node {} has a value that is not finite.")
+    for figures in (tree.statistics.weight, tree.statistics.gain):
+        _require(np.isfinite(figures) & (figures >= 0), "Node {} has no usable weight or gain.")
     _check_tests("Split", tree.splits, count, level_bytes(schema))
     if surrogates := tree.surrogates:
         arrays, total = surrogates._asdict(), surrogates.feature.size
@@ -32,12 +34,13 @@ def check_tree(tree: Tree, schema: Schema) -> None:
         _check_tests("Surrogate", surrogates, total, 2 * level_bytes(schema))
 
 
-def check_combination(combination: Combination, schema: Schema, trees: int) -> None:
-    link, start = combination
+def check_combination(combination: Combination | None, schema: Schema, trees: int) -> None:
+    link, start = combination or Combination()
     scores = {"mean": 0, "softmax": schema.width}.get(link, 1)
     width = {"identity": 1, "log": 1, "logit": 2}.get(link, schema.width)
     is_known = link in get_args(Link) and np.isfinite(start).all()
-    if not (is_known and trees and (len(start), schema.width) == (scores, width)):
+    is_whole = trees > 0 and trees % max(scores, 1) == 0 if combination else trees == 1
+    if not (is_known and is_whole and (len(start), schema.width) == (scores, width)):
         raise InvalidTreeError("The way in which the trees combine does not fit the target.")
 
 
@@ -58,6 +61,8 @@ def _check_shapes(arrays: dict[str, Any], shape: tuple[int, ...], **dtypes: str)
     for name, dtype in dtypes.items():
         if (arrays[name].dtype, arrays[name].shape) != (dtype, shape):
             raise InvalidTreeError(f"The array {name} should be {dtype} of shape {shape}.")
+        if not arrays[name].flags.c_contiguous:
+            raise InvalidTreeError(f"The array {name} should be laid out row by row.")
 
 
 def _check_bounds(kind: str, bounds: Ints, total: int) -> None:

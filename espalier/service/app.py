@@ -20,6 +20,7 @@ from espalier.service.api import (
     console,
     datasets,
     decisions,
+    exchange,
     health,
     inference,
     jobs,
@@ -61,7 +62,7 @@ def create_app() -> Gate:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (training, scoring, aliases, models, audit, decisions, datasets, jobs):
+    for routes in (training, scoring, aliases, models, audit, exchange, decisions, datasets, jobs):
         app.include_router(routes.router, responses=PROBLEMS)
     app.include_router(inference.router)
     app.include_router(health.router, responses=PROBLEMS)

@@ -12,6 +12,7 @@ from espalier.service.options import (
     AliasOptions,
     DatasetOptions,
     ExplainOptions,
+    ImportOptions,
     MoveOptions,
     Options,
     PruneOptions,
@@ -62,6 +63,7 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
     SearchOptions: {"model": MODEL, "subject": "A-17"},
     EraseOptions: {"subject": "A-17"},
     DatasetOptions: {"columns": ["income", "home"], "rows": [[85, "rent"], [140, "owner"]]},
+    ImportOptions: {"model": "copy", "format": "espalier"},
     MoveOptions: {"version": 2, "note": "Pruned, and reviewed"},
     AliasOptions: {"note": "More declines than expected"},
 }

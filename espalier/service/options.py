@@ -39,6 +39,7 @@ Size = Annotated[float, Field(ge=0, le=1e300)]
 Folds = Annotated[int, Field(ge=0, le=MAX_FOLDS)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Text = Annotated[str, Field(min_length=1, max_length=1000)]
+Description = Annotated[str, Field(max_length=10_000)]
 Inclusion = Literal["contributions", "reasons", "counterfactuals"]
 
 
@@ -184,7 +185,7 @@ class TrainOptions(OfTable, Policy):
     """Prune as /prune does by default, and publish only the pruned tree."""
     keep_data: bool = True
     """Keep the table in the store, so that /prune can cross-validate."""
-    description: Annotated[str, Field(max_length=10_000)] | None = None
+    description: Description | None = None
     """Free text."""
 
 
@@ -218,14 +219,14 @@ class PruneOptions(OfTable, OfModel):
     """By default as in training."""
     absent: Absent | None = None
     """What a key that a held-out row lacks stands for. By default it is refused."""
-    description: Annotated[str, Field(max_length=10_000)] | None = None
+    description: Description | None = None
     """Free text. By default the parent's."""
 
 
 class ReviseOptions(OfVersion, Policy):
     """Policy that is left out stays as it is. null removes cutoff or favourable."""
 
-    description: Annotated[str, Field(max_length=10_000)] | None = None
+    description: Description | None = None
     """Free text. By default the parent's."""
 
 
@@ -270,6 +271,19 @@ class ExplainOptions(Inclusions, ScoreOptions):
 
 class DatasetOptions(OfFile):
     """A table is stored as it is. Training says how its columns are to be read."""
+
+
+class ImportOptions(OfModel):
+    format: Literal["xgboost", "lightgbm", "catboost", "scikit-learn", "espalier"]
+    """What wrote the file. scikit-learn is for espalier_client, which converts the live object."""
+    target: Text = "target"
+    """The name of what the model predicts, by which /evaluate finds it in a table."""
+    classes: list[Label] | None = None
+    """Each class's label, in the library's order. By default the file's, or else 0, 1 and so on."""
+    features: list[str] | None = None
+    """Each feature's name, in the library's order. By default the file's, or x0, x1 and so on."""
+    description: Description | None = None
+    """Free text."""
 
 
 class AliasOptions(Options):

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from espalier.service.examples import EXAMPLES
-from espalier.service.options import NAME_PATTERN, Options
+from espalier.service.options import NAME_PATTERN, ImportOptions, Options
 from espalier.service.problems import Fault, Problem, did_you_mean, listed, shown
 from espalier.service.tables.formats import FILE_TYPES, FileOptions, read_file
 from espalier.service.tables.json_rows import UnreadRows, check_columns, invalid_json, read_json
@@ -94,7 +94,16 @@ def options_of(submission: Submission, kind: type[Chosen]) -> Chosen:
     return _read(submission, kind)[0].options
 
 
+def options_alone(submission: Submission, kind: type[Chosen]) -> Chosen:
+    options, table = parse(submission, kind)
+    if table is not None:
+        raise Problem("invalid_body", f"This route takes no table. {example_of(kind)}")
+    return options
+
+
 def example_of(kind: type[Options]) -> str:
+    if kind is ImportOptions:  # Its body is the model's file.
+        return f"A query that works: {urlencode(EXAMPLES[kind])}"
     return f"A body that works: {orjson.dumps(EXAMPLES[kind]).decode()}"
 
 

@@ -52,7 +52,7 @@ def test_the_options_types_follow_the_servers():
     theirs = vars(options) | vars(audit_options) | {"PredictOptions": options.ScoreOptions}
     apart = {"model", "target", "after", "limit", "dataset", "columns", "progress"}
     for name, kind in vars(_options).items():
-        if typing.is_typeddict(kind) and not name.startswith(("_", "Job")):
+        if typing.is_typeddict(kind) and not name.startswith(("_", "Job", "Export")):
             ours = kind.__annotations__.keys() - apart - {"idempotency_key"}
             assert ours == theirs[name].model_fields.keys() - apart, name
 
@@ -80,6 +80,11 @@ def test_every_route_has_a_method(server, client, name):
     assert client.evaluate(name, PENGUINS, by="island")["rows"] == 344
     assert client.diagnose(name, resamples=2, compare=False)["resamples"] == 2
     assert "</html>" in client.report(name, 1)
+
+    copy = client.import_model(
+        f"{name}-2", client.export(name, 2, format="espalier"), format="espalier"
+    )
+    assert copy["digest"] == client.version(name, 2)["digest"]
 
     client.promote(name, 1, expected=None)
     with pytest.raises(EspalierError, match="alias_moved"):

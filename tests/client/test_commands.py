@@ -177,3 +177,14 @@ def test_the_key_comes_from_the_environment(run, tmp_path, monkeypatch):
         assert "ESPALIER_KEY" in run("models", "--url", guarded.url, exits=6).stderr
         run("models", "--url", guarded.url, ESPALIER_KEY="s" * 32)
     run("models", "--url", guarded.url, exits=7)
+
+
+def test_a_version_is_exported_and_imported(run, api, client, tmp_path):
+    trained = api.train(ROWS)
+    run("export", api.model, "--format", "python")
+    exec((tmp_path / f"{api.model}-1.py").read_text(), module := {})
+    assert module["predict"]({"x": 4})["prediction"] == "=b"
+    run("export", api.model, "--format", "espalier", "-o", "saved")
+    run("import", "saved", "--format", "espalier", "--model", api.model)
+    assert client.version(api.model, 2)["digest"] == trained["digest"]
+    assert "not a sound xgboost" in run("import", "saved", "--format", "xgboost", exits=3).stderr

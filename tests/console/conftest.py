@@ -53,7 +53,7 @@ class Console:
 
     def choose_file(self, name, content):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-        self("input[type=file]").set_input_files(file)
+        self(".drop input").set_input_files(file)
 
     def train(self, model, target):
         self.field("Target").select_option(target)

@@ -402,3 +402,20 @@ def test_it_works_behind_a_gateway_that_strips_a_prefix_unannounced(console, ser
         console.train(api.model, "species")
         expect(console(".node").first).to_contain_text("344 rows")
         assert all(each.startswith(f"{url}/espalier/") for each in console.urls)
+
+
+def test_a_version_is_exported_and_imported(console, server, penguins):
+    console.open(server, penguins.model)
+    console.field("Export as").select_option("espalier")
+    with console.page.expect_download() as download:
+        console.press("Export")
+    console.page.screenshot(path="/tmp/w/s1.png")
+    console.open(server)
+    console("summary:text('Import a model that you have')").click()
+    console.field("Saved model").set_input_files(download.value.path())
+    console.field("Saved by").select_option("espalier")
+    console.field("Publish as").fill(penguins.model)
+    console.page.screenshot(path="/tmp/w/s2.png")
+    console.press("Import")
+    console.says("Version 2 is imported")
+    assert penguins.get(version=2)["digest"] == penguins.get(version=1)["digest"]

@@ -156,7 +156,7 @@ def test_what_does_not_exist_is_a_problem_too(api):
 
 def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server):
     server = own_server
-    spec, called = server.http.get("/openapi.json").json(), 0
+    spec, called = (response := server.http.get("/openapi.json")).json(), 0
     for schema in spec["components"]["schemas"].values():
         schema["additionalProperties"] = False
     operations = [(p, *pair) for p, methods in spec["paths"].items() for pair in methods.items()]
@@ -180,7 +180,12 @@ def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server)
             jsonschema.validate(
                 body["example"], body["schema"] | {"components": spec["components"]}
             )
-        response = server.http.request(method, url, json=body and body["example"])
+        sent = {"json": body and body["example"]}
+        if path.endswith("export"):
+            sent = {"params": {"format": "espalier"}}
+        if path == "/import":  # Of what was just exported.
+            sent = {"params": {"model": "copy", "format": "espalier"}, "content": response.content}
+        response = server.http.request(method, url, **sent)
         if path.startswith("/jobs/") and method == "delete":
             checked(response, "job_ended")
             continue

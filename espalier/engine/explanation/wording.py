@@ -6,8 +6,9 @@ from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
-from espalier.engine.explanation.conditions import Condition
+from espalier.engine.explanation.conditions import Condition, conditions_of, ways_to
 from espalier.engine.schema import Feature, Label, Schema, label_text, number_text
+from espalier.engine.tree import Tree
 
 Via = Literal["value", "missing", "surrogate", "majority"]
 
@@ -94,6 +95,14 @@ def branch_text(condition: Condition) -> str:
     """A condition without its feature's name."""
     text = condition_text(condition, condition.feature.has_gaps)
     return text.removeprefix(f"{quoted(condition.feature.name)} ")
+
+
+def ways_text(child: int, tree: Tree, schema: Schema) -> list[str]:
+    """A line for each way from a split to this child, with gaps and surrogates spelled out."""
+    return [
+        " AND ".join(condition_text(each, True) for each in conditions_of(way, schema))
+        for way in ways_to(child, tree, schema)
+    ]
 
 
 def fact_text(feature: Feature, conditions: Sequence[Condition], observed: str | float) -> str:

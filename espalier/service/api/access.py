@@ -17,7 +17,7 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
     (part, method): frozenset(scopes)
     for scopes, method, parts in [
         (["predict"], None, ["predict", "explain", "v2"]),
-        (["train"], None, ["train", "prune", "revise"]),
+        (["train"], None, ["train", "prune", "revise", "import"]),
         (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
         (["audit"], None, ["decisions"]),
         (["train"], "POST", ["datasets"]),

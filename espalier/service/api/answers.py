@@ -7,12 +7,12 @@ from typing_extensions import TypedDict
 from espalier.engine.diagnostics.losses import Metric
 from espalier.engine.explanation.conditions import Operator
 from espalier.engine.explanation.wording import Via
-from espalier.engine.pruning import curve
 from espalier.engine.pruning.path import CostName
 from espalier.engine.schema import FeatureType, Label, Task
 from espalier.service.jobs.ledger import State
 from espalier.service.jobs.messages import Operation
 from espalier.service.operations.aliases import Action
+from espalier.service.operations.facts import Pruning, ScoresOfVersion
 from espalier.service.problems import Fault, Notice
 
 # With a list of targets, each of these gains a level.
@@ -45,42 +45,6 @@ class Feature(TypedDict):
     range: NotRequired[list[float | str]]
 
 
-class Scores(TypedDict, total=False):
-    method: str
-    optimistic: bool
-    loss: float
-    accuracy: float
-    auc: float | None
-    ks: float | None
-    brier: float
-    log_loss: float
-    recall: dict[str, float | None]
-    precision: dict[str, float | None]
-    confusion_matrix: list[list[float]]
-    rmse: float | None
-    mae: float | None
-    r2: float | None
-
-
-ByTarget = dict[str, Scores | str | bool]
-
-
-class Metrics(TypedDict):
-    training: Scores | ByTarget
-    validation: Scores | ByTarget | None
-
-
-class Pruning(TypedDict):
-    alpha: float | None
-    cost: CostName | None
-    chosen_by: Literal["cross_validation", "held_out", "alpha", "max_leaf_nodes", "nodes"]
-    rule: NotRequired[curve.Rule]
-    metric: NotRequired[Metric]
-    error: NotRequired[float]
-    standard_error: NotRequired[float]
-    nodes: NotRequired[list[int]]
-
-
 class VersionSummary(TypedDict):
     version: int
     parent: int | None
@@ -100,9 +64,10 @@ class Version(VersionSummary):
     features: list[Feature]
     options: dict[str, Any]
     dataset: str | None
-    rows: int
+    rows: int | None
+    imported_from: str | None
     trees: int
-    metrics: Metrics
+    metrics: ScoresOfVersion
     pruning: Pruning | None
     shrinkage: float
     seconds: dict[str, float]

@@ -7,14 +7,13 @@ from typing_extensions import TypedDict
 from espalier.engine.diagnostics.losses import Metric
 from espalier.engine.schema import Label
 from espalier.service.api.answers import (
-    ByTarget,
     EnsembleExplanation,
     Explanation,
     Heading,
     Prediction,
-    Scores,
     Shares,
 )
+from espalier.service.operations.facts import ByTarget, Scores
 from espalier.service.problems import Notice
 
 # A number, or one for each class or target, or both. Null where there are too few rows.

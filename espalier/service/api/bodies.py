@@ -8,7 +8,7 @@ from collections.abc import Callable
 from espalier.service.api.call import Call
 from espalier.service.limits import limits, stated
 from espalier.service.problems import Problem, shown
-from espalier.service.submission import Chosen, Submission, example_of, media_type_of, parse
+from espalier.service.submission import Chosen, Submission, media_type_of, options_alone
 from espalier.service.tables.formats import FORMATS
 
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
@@ -21,10 +21,7 @@ async def submission_of(call: Call) -> Submission:
 
 
 async def options_in(call: Call, kind: type[Chosen]) -> Chosen:
-    options, table = parse(await submission_of(call), kind)
-    if table is not None:
-        raise Problem("invalid_body", f"This route takes no table. {example_of(kind)}")
-    return options
+    return options_alone(await submission_of(call), kind)
 
 
 async def receive_body(

@@ -120,7 +120,8 @@ async def cancel_job(call: ThisCall, job: Id) -> Response:
 
 async def _receive(operation: Operation, call: Call, body: IO[bytes]) -> tuple[str | None, str]:
     """The model's name, if the options are quick to check here, and the request's fingerprint."""
-    media_type = media_type_of(call.content_type)
+    is_model = operation == "import"  # Then the query says what the body is.
+    media_type = "" if is_model else media_type_of(call.content_type)
     digest = hashlib.sha256(orjson.dumps([operation, media_type, call.query]))
 
     def model_in(content: bytes) -> str | None:
@@ -131,10 +132,11 @@ async def _receive(operation: Operation, call: Call, body: IO[bytes]) -> tuple[s
         digest.update(chunk)
         body.write(chunk)
 
-    if b"transfer-encoding" in call.headers or int(call.headers.get(b"content-length", 0)):
+    has_body = b"transfer-encoding" in call.headers or int(call.headers.get(b"content-length", 0))
+    if has_body and not is_model:
         require_known_type(call.content_type)
     model = None if media_type == JSON else model_in(b"")
-    await receive_body(call, write)
+    await receive_body(call, write, is_binary=is_model)
     if media_type == JSON and body.tell() <= _SMALL_BODY:
         body.seek(0)
         model = model_in(body.read())

@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from espalier.service.cli import models, scoring, server, training
+from espalier.service.cli import exchange, models, scoring, server, training
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -20,6 +20,8 @@ for command in (
     *(models.rules, models.models, models.promote, models.rollback, models.report),
 ):
     app.command(rich_help_panel="Models")(command)
+app.command(rich_help_panel="Models")(exchange.export)
+app.command("import", rich_help_panel="Models")(exchange.import_model)
 app.command(rich_help_panel="Server")(server.serve)
 app.command("compile", rich_help_panel="Server")(server.compile_kernels)
 app.command(rich_help_panel="Server")(server.verify)

@@ -1,6 +1,8 @@
 """The flags that commands share, and how flags become the API's options."""
 
 import json
+import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,6 +69,16 @@ def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
             raise typer.BadParameter(f"{name} is given twice.", param_hint="--set")
         options[name] = _value(name, text)
     return options
+
+
+def name_of(file: Path) -> str:
+    letters = (c for c in unicodedata.normalize("NFKD", file.stem) if not unicodedata.combining(c))
+    stem = "".join(letters)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", stem).strip("-._")[:64]
+    # Dropping another script's letters could give two files one name.
+    if not name or any(c.isalnum() and not c.isascii() for c in stem):
+        raise typer.BadParameter(f"{file.stem!r} cannot name a model. Give --model.")
+    return name
 
 
 def _value(name: str, text: str) -> Any:

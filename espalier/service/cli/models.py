@@ -1,5 +1,6 @@
 """The commands that read models and move their aliases."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,7 +28,7 @@ def rules(
 ) -> None:
     """Print one rule for each leaf."""
     with reported(as_json), connected(url, store) as client:
-        terminal.show(client.rules(model, version or _serving(client, model)), as_json, views.rules)
+        terminal.show(client.rules(model, version or serving(client, model)), as_json, views.rules)
 
 
 def models(
@@ -89,17 +90,32 @@ def report(
 ) -> None:
     """Write a page of HTML for a model's reviewers."""
     with reported(as_json), connected(url, store) as client:
-        found = client.version(model, version or _serving(client, model))
-        name, number = found["model"], found["version"]
-        output = output or Path(Path(f"{name}-{number}.html").name)
-        with draft_of(output) as draft, terminal.waiting("Writing the report"):
-            draft.write_text(client.report(name, number), "utf-8")
-        answer = {"model": name, "version": number, "output": str(output)}
-        summary = f"{views.title(answer)}: wrote the report to {output}"
-        terminal.show(answer, as_json, lambda _: terminal.line(summary))
+        write_version(
+            client, model, version, "html", output, as_json, lambda *at: client.report(*at).encode()
+        )
 
 
-def _serving(client: "Client", model: str) -> str:
+def write_version(
+    client: "Client",
+    model: str,
+    version: str | None,
+    ending: str,
+    output: Path | None,
+    as_json: bool,
+    fetch: Callable[[str, int], bytes],
+) -> None:
+    found = client.version(model, version or serving(client, model))
+    name, number = found["model"], found["version"]
+    output = output or Path(Path(f"{name}-{number}.{ending}").name)
+    with draft_of(output) as draft, terminal.waiting(f"Writing {output}"):
+        draft.write_bytes(fetch(name, number))
+    answer = {"model": name, "version": number, "output": str(output)}
+    terminal.show(
+        answer, as_json, lambda _: terminal.line(f"{views.title(answer)}: wrote {output}")
+    )
+
+
+def serving(client: "Client", model: str) -> str:
     """What scoring would use, so that the rules shown are the rules in force."""
     found = client.model(model)
     if "champion" in found["aliases"]:

@@ -1,13 +1,9 @@
 """The commands that make a version."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-
-import typer
 
 from espalier.service.cli import flags, terminal, views
 from espalier.service.cli.connection import connected, reported
@@ -64,7 +60,7 @@ def train(
     options = flags.options_of(locals())
     if len(target) == 1:
         options["target"] = -1 if target[0] == "-1" else target[0]
-    name = _name_of(file) if model is None else model
+    name = flags.name_of(file) if model is None else model
     with reported(as_json):
         with connected(url, store, may_create=True) as client, _bar("Training") as progress:
             made = client.train(name, file, progress=progress, **options)
@@ -102,16 +98,6 @@ def prune(
         with connected(url, store) as client, _bar("Pruning") as progress:
             made = client.prune(model, file, progress=progress, **options)
         terminal.show(made, as_json, views.version)
-
-
-def _name_of(file: Path) -> str:
-    letters = (c for c in unicodedata.normalize("NFKD", file.stem) if not unicodedata.combining(c))
-    stem = "".join(letters)
-    name = re.sub(r"[^A-Za-z0-9._-]+", "-", stem).strip("-._")[:64]
-    # Dropping another script's letters could give two files one name.
-    if not name or any(c.isalnum() and not c.isascii() for c in stem):
-        raise typer.BadParameter(f"{file.stem!r} cannot name a model. Give --model.")
-    return name
 
 
 @contextmanager

@@ -46,12 +46,14 @@ def version(made: "Version") -> None:
     if made["kind"] != "tree":
         trees = f"{_KINDS.get(made['kind'], made['kind'])} {counted(made['trees'], 'tree')}"
         size = f"{trees}, depth up to {made['depth']}"
-    line(f"Predicts {label(made['target'])} from {counted(made['rows'], 'row')}: {size}")
+    source = f"from {counted(made['rows'] or 0, 'row')}"
+    source = f"as {made['imported_from']} did" if made["imported_from"] else source
+    line(f"Predicts {label(made['target'])} {source}: {size}")
     if pruning := made["pruning"]:
         line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
-    line()
-    parts = {name: scores for name, scores in made["metrics"].items() if scores}
-    table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2])
+    if parts := {name: scores for name, scores in made["metrics"].items() if scores}:
+        line()
+        table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2])
     if parts.get("validation", {}).get("optimistic") is True:
         line("The same rows chose the tree, so validation is a little optimistic.", "dim")
     if parts.get("validation", {}).get("method") == "out-of-bag":

@@ -11,6 +11,7 @@ export const KINDS = new Map([
 
 export const kindName = ({ kind }) => KINDS.get(kind) ?? kind;
 export const isEnsemble = ({ kind }) => kind !== "tree";
+export const hasCounterfactuals = (version) => !isEnsemble(version) && !version.imported_from;
 export const hasTwoClasses = ({ target, classes }) =>
   !Array.isArray(target) && classes?.length === 2;
 export const sizeOf = (version) =>

@@ -12,6 +12,7 @@ from espalier.service.audit_options import (
 )
 from espalier.service.options import (
     DatasetOptions,
+    ImportOptions,
     Options,
     PruneOptions,
     ReviseOptions,
@@ -19,7 +20,7 @@ from espalier.service.options import (
 )
 
 Operation = Literal[
-    "train", "prune", "revise", "dataset", "evaluate", "diagnose", "cutoffs", "diff"
+    "train", "prune", "revise", "dataset", "evaluate", "diagnose", "cutoffs", "diff", "import"
 ]
 
 OPTIONS: dict[Operation, type[Options]] = {
@@ -31,6 +32,7 @@ OPTIONS: dict[Operation, type[Options]] = {
     "diagnose": DiagnoseOptions,
     "cutoffs": CutoffOptions,
     "diff": DiffOptions,
+    "import": ImportOptions,
 }
 STORING = "store"  # The stage that no cancel can stop.
 

@@ -7,6 +7,7 @@ from multiprocessing.reduction import recv_handle
 from typing import Any, NoReturn
 
 from espalier.engine.threads import Threads
+from espalier.service.exchange.importing import import_model
 from espalier.service.failures import problem_of
 from espalier.service.jobs.messages import OPTIONS, Commit, Operation, Order, Report, result_of
 from espalier.service.operations import datasets
@@ -18,10 +19,11 @@ from espalier.service.operations.progress import Progress
 from espalier.service.operations.prune import prune
 from espalier.service.operations.revise import revise
 from espalier.service.operations.train import train
+from espalier.service.options import Options
 from espalier.service.settings import Settings
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
-from espalier.service.submission import Submission, parse
+from espalier.service.submission import Submission, TableSource, options_alone, parse
 
 _OPERATIONS: dict[Operation, Callable[..., Version | dict[str, Any]]] = {
     "train": train,
@@ -32,6 +34,7 @@ _OPERATIONS: dict[Operation, Callable[..., Version | dict[str, Any]]] = {
     "diagnose": diagnose,
     "cutoffs": cutoffs,
     "diff": diff,
+    "import": import_model,
 }
 
 
@@ -67,15 +70,20 @@ def _threads(settings: Settings) -> Threads:
     return Cluster(settings.threads, settings.scheduler)
 
 
+def _read(order: Order, body: bytes) -> tuple[Options, TableSource | bytes]:
+    kind = OPTIONS[order.operation]
+    if order.operation == "import":
+        return options_alone(Submission(b"", "", order.query), kind), body
+    return parse(Submission(body, order.content_type, order.query), kind)
+
+
 def _carry_out(
     order: Order, channel: Connection, store: Store, settings: Settings
 ) -> dict[str, Any]:
     progress = _Reporter(order.job, channel)
     with open(recv_handle(channel), "rb") as body, progress.stage("read"):
         body.seek(0)
-        options, source = parse(
-            Submission(body.read(), order.content_type, order.query), OPTIONS[order.operation]
-        )
+        options, source = _read(order, body.read())
     with _threads(settings) as pool:
         made = _OPERATIONS[order.operation](store, options, source, pool, progress)
     return made.described() if isinstance(made, Version) else made

@@ -98,7 +98,8 @@ class Accounts:
             nonlocal opened
             check_work(opened := opened + 1, "steps")
 
-        profiles = self._routed.version.training.profiles
+        if not (profiles := self._routed.version.training.profiles):
+            raise _lacking("Counterfactuals need each feature's training range and spread")
         search = Search(self._model, profiles, self._is_favourable, fixed, spend)
 
         def nearest(row: int) -> list[Entry]:
@@ -115,6 +116,8 @@ class Accounts:
     def shapley(self) -> list[tuple[Ints, Shapley]]:
         """For each target, the entry of the value that is explained, and its Shapley values."""
         model, leaves, found = self._model, self._routed.leaves, []
+        if not all(tree.statistics.weight[0] for tree in model.trees):
+            raise _lacking("Contributions and reasons need the training weight of each leaf")
         for output, (target, part) in enumerate(
             zip(self._schema.targets, self._schema.outputs, strict=True)
         ):
@@ -221,6 +224,11 @@ class Accounts:
             "leaf": int(self._model.tree.ids[found.leaf]),
             "text": f"If {' and '.join(phrases)}, then {outcome_text(self._schema, predictions)}",
         }
+
+
+def _lacking(need: str) -> Problem:
+    detail = f"{need}, which the imported file lacks. Do without them, or train the model here."
+    return Problem("statistics_missing", detail)
 
 
 def check_work(amount: int, unit: str) -> None:

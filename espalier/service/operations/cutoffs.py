@@ -67,9 +67,8 @@ def _class_of(version: Version, label: str | None) -> int:
         return model.decision.cutoff.label
     if favourable is not None:
         return 1 - model.schema.target.classes.index(favourable)
-    return 1 - int(
-        np.sum(version.facts["metrics"]["training"]["confusion_matrix"], axis=1).argmax()
-    )
+    training = version.facts["metrics"]["training"]
+    return 1 - int(np.sum(training["confusion_matrix"], axis=1).argmax()) if training else 1
 
 
 def _table(

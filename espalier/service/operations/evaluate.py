@@ -144,7 +144,10 @@ def _drift(
 ) -> Entry:
     """Of every feature that the table has, consulted or not."""
     schema, found = version.model.schema, dict[str | None, Drift]()
-    for index, feature in enumerate(schema.features):
+    if not (profiles := version.training.profiles):
+        message = "The features' drift is unknown, since the imported file had no training values."
+        notices.append(Notice(code="statistics_missing", message=message))
+    for index, (feature, profile) in enumerate(zip(schema.features, profiles, strict=False)):
         try:
             encoded = Encoder(schema, [index]).encode(table, options.absent, rows=rows)
         except Problem as problem:
@@ -153,7 +156,7 @@ def _drift(
                     Notice(code=problem.code, message=problem.detail, column=feature.name)
                 )
             continue
-        profile, unseen = version.training.profiles[index], Counter(encoded.unseen.values())
+        unseen = Counter(encoded.unseen.values())
         found[feature.name] = feature_drift(feature, profile, encoded.values[0], [*unseen.values()])
     if not version.model.combination:
         found[None] = leaf_drift(version.model, leaves[rows])

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal, NotRequired
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from espalier.engine.diagnostics.cutoffs import matched_to
+from espalier.engine.diagnostics.losses import Metric
 from espalier.engine.diagnostics.metrics import (
     ClassScores,
     Metrics,
@@ -15,13 +17,51 @@ from espalier.engine.diagnostics.metrics import (
     metrics_from_leaves,
 )
 from espalier.engine.model import Model
+from espalier.engine.pruning.curve import Rule
+from espalier.engine.pruning.path import CostName
 from espalier.engine.schema import label_text
 from espalier.service.operations.outputs import by_output, classes_of
-from espalier.service.problems import Notice, listed
+from espalier.service.problems import Notice, listed, one_of_each
 from espalier.service.store.version import Training, Version
 
 _OVERFIT = 0.05
 _DECIDED = ("accuracy", "recall", "precision", "confusion_matrix")
+
+
+class Scores(TypedDict, total=False):
+    method: str
+    optimistic: bool
+    loss: float
+    accuracy: float
+    auc: float | None
+    ks: float | None
+    brier: float
+    log_loss: float
+    recall: dict[str, float | None]
+    precision: dict[str, float | None]
+    confusion_matrix: list[list[float]]
+    rmse: float | None
+    mae: float | None
+    r2: float | None
+
+
+ByTarget = dict[str, Scores | str | bool]
+
+
+class ScoresOfVersion(TypedDict):
+    training: Scores | ByTarget | None
+    validation: Scores | ByTarget | None
+
+
+class Pruning(TypedDict):
+    alpha: float | None
+    cost: CostName | None
+    chosen_by: Literal["cross_validation", "held_out", "alpha", "max_leaf_nodes", "nodes"]
+    rule: NotRequired[Rule]
+    metric: NotRequired[Metric]
+    error: NotRequired[float]
+    standard_error: NotRequired[float]
+    nodes: NotRequired[list[int]]
 
 
 def facts_of(
@@ -56,6 +96,7 @@ def facts_of(
         "options": options,
         "dataset": dataset,
         "rows": training.rows,
+        "imported_from": training.library,
         "trees": len(model.trees),
         "leaves": sum(tree.n_leaves for tree in model.trees),
         "depth": max(tree.depth for tree in model.trees),
@@ -63,11 +104,9 @@ def facts_of(
         "pruning": pruning,
         "shrinkage": shrinkage,
         "seconds": seconds,
-        "warnings": [
-            *notices,
-            *_model_notices(model, options, metrics),
-            *_overfit(model, metrics, pruning),
-        ],
+        "warnings": one_of_each(
+            [*notices, *_model_notices(model, options, metrics), *_overfit(model, metrics, pruning)]
+        ),
     }
 
 
@@ -80,10 +119,12 @@ def operating_scores(
     return matched_to(leaf_scores(model, np.array(training.class_weights)), held_out)
 
 
-def metrics_without_rows(model: Model, relative: Version) -> Metrics:
-    """`relative` is a version from the same training."""
+def metrics_without_rows(model: Model, relative: Version) -> Metrics | None:
+    """`relative` is a version from the same training. An imported ensemble has none."""
     if relative.fitted is not None:
         return class_metrics(model.schema.target, relative.fitted, model.decision)
+    if model.combination:
+        return None
     is_variance = relative.options["criterion"] == "squared_error"
     return metrics_from_leaves(model, np.array(relative.training.class_weights), is_variance)
 
@@ -112,7 +153,7 @@ def _model_notices(
             "class occurs. To keep them and change only the decisions, use cutoff.",
         )
     schema, training = model.schema, metrics["training"]
-    for target in schema.targets if schema.has_classes else ():
+    for target in schema.targets if schema.has_classes and training else ():
         precision = (training[target.name] if schema.several else training)["precision"]
         if never := [each for each in target.classes if precision[label_text(each)] is None]:
             message = f"No training row is predicted as {listed(never)}."

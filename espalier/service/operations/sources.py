@@ -22,7 +22,8 @@ def require_table(source: TableSource, store: Store, options: Options) -> Table:
 
 
 def warn_if_trained_on(table: Table, version: Version) -> list[Notice]:
-    if len(table) < version.facts["rows"] or checksum(table.to_bytes()) != version.facts["dataset"]:
+    kept, rows = version.facts["dataset"], version.training.rows or 0
+    if kept is None or len(table) < rows or checksum(table.to_bytes()) != kept:
         return []
     message = "These are the training rows, which flatter every split. Send others."
     return [Notice(code="not_held_out", message=message)]

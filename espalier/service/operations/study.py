@@ -215,6 +215,9 @@ def kept_study(store: Store, version: Version, progress: Progress) -> Study | No
 def require_kept_study(store: Store, version: Version, progress: Progress) -> Study:
     if study := kept_study(store, version, progress):
         return study
+    if version.training.library:
+        detail = "This needs the training table, and an imported model has none. Use /evaluate."
+        raise Problem("data_not_kept", detail)
     raise Problem(
         "data_not_kept",
         "This needs the training table, which the store does not hold. Train again with "

@@ -25,7 +25,7 @@ from espalier.service.operations.roles import column_roles, implied_task, resolv
 from espalier.service.operations.sources import require_table
 from espalier.service.operations.study import Folding, Study
 from espalier.service.options import PruneOptions, TrainOptions
-from espalier.service.problems import Notice, Problem, one_of_each
+from espalier.service.problems import Notice, Problem
 from espalier.service.store.store import Store
 from espalier.service.store.version import Training, Version
 from espalier.service.submission import TableSource
@@ -75,7 +75,7 @@ def train(
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
         seconds=progress.seconds,
-        notices=one_of_each(notices),
+        notices=notices,
     )
     version = Version(model, facts, training, choice.curve, choice.validation.scores, fitted)
     return store.publish(options.model, version, grown, progress.job)

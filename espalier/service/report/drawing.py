@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier.engine.explanation.conditions import path_to
-from espalier.engine.explanation.wording import branch_text
+from espalier.engine.explanation.wording import branch_text, outcome_text, quoted, ways_text
 from espalier.engine.model import Model
 from espalier.engine.schema import label_text
 
@@ -22,6 +22,7 @@ class Box(NamedTuple):
     parent: tuple[float, float] | None
     feature: str
     test: list[str]  # Up to two lines.
+    in_full: str  # What the box has no room for.
     outcome: str
     rows: int
     shares: list[float]  # Of the first target's classes. A regression has its place in the range.
@@ -56,6 +57,7 @@ def draw(model: Model, most_leaves: int, deepest: int) -> Drawing:
             *places[node],
             places.get(int(tree.parent[node])),
             *_test(model, node),
+            _in_full(model, node),
             _outcome(model, node),
             int(model.support[node]),
             _shares(model, node),
@@ -89,14 +91,30 @@ def _test(model: Model, node: int) -> tuple[str, list[str]]:
         .removeprefix("is one of ")
         .replace("<=", "≤", condition.operator == "<=")
     )
-    return condition.feature.name, textwrap.wrap(text, 24, max_lines=2, placeholder=" …")
+    return _printable(condition.feature.name), textwrap.wrap(
+        text, 24, max_lines=2, placeholder=" …"
+    )
+
+
+def _in_full(model: Model, node: int) -> str:
+    outcome = outcome_text(model.schema, model.predictions[node].tolist())
+    if not node:
+        return outcome
+    return f"{' OR '.join(ways_text(node, model.tree, model.schema))}, so {outcome}"
+
+
+def _printable(text: str) -> str:
+    """XML has no way to write most control characters."""
+    return text if text.isprintable() else quoted(text)
 
 
 def _outcome(model: Model, node: int) -> str:
     target, prediction = model.schema.targets[0], model.predictions[node, 0]
     if not target.classes:
         return f"{prediction:,.0f}" if 1000 <= abs(prediction) < 1e9 else f"{prediction:.4g}"
-    return f"{label_text(prediction)} {model.tree.value[node, model.decided[0, node]]:.0%}"
+    return (
+        f"{_printable(label_text(prediction))} {model.tree.value[node, model.decided[0, node]]:.0%}"
+    )
 
 
 def _shares(model: Model, node: int) -> list[float]:

@@ -12,6 +12,7 @@ from espalier.service.logs import timestamp
 from espalier.service.operations.cutoffs import stored_cutoffs
 from espalier.service.operations.describe import pruning_path, rule_at
 from espalier.service.options import TrainOptions
+from espalier.service.problems import Problem
 from espalier.service.report.charts import Chart, Series, chart
 from espalier.service.report.drawing import BOX_HEIGHT, BOX_WIDTH, draw
 from espalier.service.store.history import Event, History
@@ -22,6 +23,7 @@ Entry = dict[str, Any]
 
 _MOST_RULES = 100
 _DRAWN_LEAVES, _DRAWN_DEPTH = 17, 5
+_MOST_LEAVES_IN_A_FILE = 2000
 _CURVE_POINTS = 100
 _RECALLS = (0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _NAMES = {
@@ -60,6 +62,18 @@ def render_report(store: Store, version: Version, diagnosis: Entry | None) -> st
         diagnosis=diagnosis,
         warnings=facts["warnings"] + (diagnosis["warnings"] if diagnosis else []),
     )
+
+
+def render_tree(version: Version) -> str:
+    """The whole tree, as an SVG file."""
+    if (leaves := version.model.tree.n_leaves) > _MOST_LEAVES_IN_A_FILE:
+        raise Problem(
+            "not_exportable",
+            f"The tree has {leaves:,} leaves, and a drawing holds {_MOST_LEAVES_IN_A_FILE:,}. "
+            "Prune it, or export it as dot.",
+        )
+    drawing = draw(version.model, leaves, version.model.tree.depth)
+    return _TEMPLATES.get_template("tree.svg").render(version=version, drawing=drawing).lstrip()
 
 
 def _of_one_tree(store: Store, version: Version, diagnosis: Entry | None) -> Entry:

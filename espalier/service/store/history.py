@@ -19,7 +19,7 @@ import orjson
 from espalier.service.logs import timestamp
 from espalier.service.problems import Problem, did_you_mean, listed, shown
 from espalier.service.store.files import Files
-from espalier.service.store.version import FORMAT, require_known_format
+from espalier.service.store.packing import FORMAT, require_known_format
 
 Event = dict[str, Any]
 Reference = int | str | None

@@ -22,7 +22,8 @@ from espalier.service.problems import Problem, did_you_mean, listed, shown
 from espalier.service.store.cache import VersionCache
 from espalier.service.store.files import open_files
 from espalier.service.store.history import Event, History, Reference
-from espalier.service.store.version import Version, pack, unpack, unpack_grown
+from espalier.service.store.packing import pack, unpack, unpack_grown
+from espalier.service.store.version import Version
 from espalier.service.tables.formats import from_bytes
 from espalier.service.tables.table import Table
 

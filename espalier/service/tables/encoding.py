@@ -8,7 +8,7 @@ import numpy as np
 
 from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.ranges import columns_outside
-from espalier.engine.schema import Feature, Schema
+from espalier.engine.schema import OTHER_LEVEL, Feature, Schema
 from espalier.service.problems import Fault, Notice, Problem, counted, listed, nearest, shown
 from espalier.service.tables.cells import GAPS, Kind, cell_text, level_key, may_be_local, read_cell
 from espalier.service.tables.json_rows import JsonCells, ObjectRows
@@ -77,6 +77,7 @@ class Encoder:
             values, is_unseen = reading.levels(self._levels[feature.name])
             if is_unseen.any():
                 _report_unseen(reading, feature, is_unseen, strict, encoded)
+                values[is_unseen] = len(feature.levels) - 1 if feature.has_other else math.nan
             return values
         values = reading.dates() if feature.type == "date" else reading.numbers(encoded.notices)
         if feature.low is not None and feature.high is not None:
@@ -151,7 +152,8 @@ def _report_unseen(
     unseen = {(feature.name, row): texts[codes[row]] for row in np.flatnonzero(where).tolist()}
     message = (
         f"Training never saw {listed(dict.fromkeys(unseen.values()))} in {shown(feature.name)}, "
-        f"so it is routed as missing in {counted(len(unseen), 'row')}."
+        f"so it is routed as {OTHER_LEVEL if feature.has_other else 'missing'} in "
+        f"{counted(len(unseen), 'row')}."
     )
     encoded.notices.append(column.notice("unseen_category", message, where))
     encoded.unseen.update(unseen)

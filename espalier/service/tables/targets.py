@@ -86,7 +86,11 @@ def find_class(target: Target, label: Label, option: str) -> int:
         raise Problem(
             "unknown_class",
             f"{option}: {shown(label)} is not a class of {shown(target.name)}. "
-            f"The classes are {listed(target.classes, 10)}.",
+            + (
+                f"The classes are {listed(target.classes, 10)}."
+                if target.classes
+                else "It has none."
+            ),
         )
     return names.position[match]
 

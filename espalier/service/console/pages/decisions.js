@@ -18,6 +18,7 @@ import {
 import { TreeView } from "../drawing/tree.js";
 import { attempt, done, slot, warnings } from "../feedback.js";
 import { figure, time } from "../format.js";
+import { hasCounterfactuals } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 import { explanationView } from "./explanation.js";
 
@@ -128,7 +129,7 @@ async function replay(path, decision) {
     const include = [
       "contributions",
       hasWish && "reasons",
-      hasWish && nodes && version.classes && "counterfactuals",
+      hasWish && hasCounterfactuals(version) && version.classes && "counterfactuals",
     ];
     explanation = (await get(path, { include: include.filter(Boolean) })).explanation;
   }

@@ -19,7 +19,7 @@ import {
 } from "../dom.js";
 import { TreeView } from "../drawing/tree.js";
 import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
-import { isEnsemble } from "../kinds.js";
+import { hasCounterfactuals } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 import { lastRows, rowForm } from "../rows/form.js";
 import { typicalRow } from "../rows/typical.js";
@@ -168,7 +168,7 @@ function wishForm(version, onchange) {
       input({ type: "checkbox", "aria-label": `Keep ${name} fixed`, onchange }),
     ]);
   const hasGoal = () => version.classes !== null || goal.value !== "";
-  const isMany = isEnsemble(version);
+  const canAdvise = hasCounterfactuals(version);
   const status = slot();
 
   function options() {
@@ -178,7 +178,7 @@ function wishForm(version, onchange) {
     const desired =
       favourable() === "high" ? [goal.valueAsNumber, null] : [null, goal.valueAsNumber];
     const wish = { favourable: favourable(), desired: version.classes ? undefined : desired };
-    if (isMany) return { include: ["contributions", "reasons"], ...wish };
+    if (!canAdvise) return { include: ["contributions", "reasons"], ...wish };
     return {
       include: ["contributions", "reasons", "counterfactuals"],
       ...wish,
@@ -195,8 +195,9 @@ function wishForm(version, onchange) {
     };
     return {
       reasons: why("no_reasons", "No feature that was consulted counts against this row."),
-      counterfactuals:
-        favourable() !== undefined && !hasGoal()
+      counterfactuals: version.imported_from
+        ? "These need the training values, which an imported model lacks."
+        : favourable() !== undefined && !hasGoal()
           ? "Give a value to reach, to see these."
           : why("no_counterfactual", "No allowed change gives the favourable outcome."),
     };
@@ -220,7 +221,7 @@ function wishForm(version, onchange) {
     ]),
     status,
     !version.classes && field("Value to reach", goal),
-    !isMany &&
+    canAdvise &&
       folded(
         "What cannot be changed",
         fixed.map(([name, box]) => ticked(name, box)),

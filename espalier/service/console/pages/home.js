@@ -4,6 +4,7 @@ import { getAll } from "../api.js";
 import { empty, html, section, table } from "../dom.js";
 import { loaded, warnings } from "../feedback.js";
 import { versionLink } from "../routes.js";
+import { importForm } from "./exchange.js";
 import { upload } from "./upload.js";
 
 export function homePage() {
@@ -21,7 +22,7 @@ export function homePage() {
       table(["Model", "Latest version", "Champion"], models.map(modelRow)),
     ];
   });
-  return [html("h1", {}, "Train a decision tree"), upload(names), section("Models", list)];
+  return [html("h1", {}, "Train a decision tree"), upload(names), section("Models", list, importForm())];
 }
 
 function modelRow({ model, latest, aliases }) {

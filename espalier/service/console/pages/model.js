@@ -6,6 +6,7 @@ import { attemptOnce, loaded, slot } from "../feedback.js";
 import { leaves } from "../format.js";
 import { hasTwoClasses, isEnsemble, kindName } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
+import { exportControls } from "./exchange.js";
 import { explainTab } from "./explain.js";
 import { overviewTab } from "./overview.js";
 import { plotsTab } from "./plots.js";
@@ -53,6 +54,7 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
       html("h1", {}, version.model),
       versionChoice(version, history, tab),
       button("Download report", download),
+      exportControls(version, status),
     ),
     status,
     html("nav", { class: "tabs", "aria-label": "Model" }, links),

@@ -17,15 +17,16 @@ export async function overviewTab({ version, nodes }) {
   const link = (tab, label) => html("a", { href: versionLink(version, tab) }, label);
   return [
     headline([
-      ...mainScores(version, validation ?? training),
+      ...mainScores(version, validation ?? training ?? {}),
       isMany ? ["Trees", count(version.trees)] : ["Leaves", count(version.leaves)],
       [isMany ? "Greatest depth" : "Depth", count(version.depth)],
-      ["Training rows", count(version.rows)],
+      version.rows !== null && ["Training rows", count(version.rows)],
     ]),
     note(
+      version.imported_from && `Imported from ${version.imported_from}. `,
       validation
         ? "Scores are on held-out rows. "
-        : "Scores are on the training rows, which flatter the model. ",
+        : training && "Scores are on the training rows, which flatter the model. ",
       validation?.method === "out-of-bag" && "Each is scored by the trees that never saw it. ",
       validation?.optimistic &&
         "The same rows chose the tree, so new ones will do a little worse. ",

@@ -19,6 +19,8 @@ export function regions(version, nodes) {
   const usable = version.features
     .filter(({ levels, range }) => levels || range)
     .sort((a, b) => worth(b) - worth(a));
+  if (version.imported_from)
+    return empty("Regions need the training ranges, which an imported model lacks.");
   if (usable.length < 2) return empty("Regions need two features, and this model has fewer.");
   const [across, up] = [0, 1].map((at) =>
     select(

@@ -1,0 +1,84 @@
+"""CatBoost's JSON. It sends a row right when its float32 is above the border."""
+
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from espalier.engine.combination import Link
+from espalier.engine.schema import Feature
+from espalier.service.exchange.foreign import Foreign, ForeignTree, floats, refusal, up_to_float32
+from espalier.service.problems import shown
+
+_LINKS: dict[str, Link] = {
+    **dict.fromkeys(["Logloss", "CrossEntropy"], "logit"),
+    "MultiClass": "softmax",
+    **dict.fromkeys(["Poisson", "Tweedie"], "log"),
+    **dict.fromkeys(["RMSE", "MAE", "Quantile", "MAPE", "Huber", "Expectile", "Lq"], "identity"),
+}
+
+
+def read_catboost(body: bytes) -> Foreign:
+    model = from_json(body, allow_inf_nan=True)
+    about, columns = model["model_info"], model["features_info"]
+    if any(each for kind, each in columns.items() if kind != "float_features"):
+        raise refusal(
+            "category statistics, hashed levels or text features", "Train it on numbers alone"
+        )
+    if "oblivious_trees" not in model:
+        raise refusal("trees that are not symmetric", "Train it with the default grow_policy")
+    if (link := _LINKS.get(loss := about["params"]["loss_function"]["type"])) is None:
+        raise refusal(f"the loss {shown(loss)}")
+    if float(about.get("binclass_probability_threshold", 0.5)) != 0.5:
+        raise refusal("its own probability threshold", "Reset that, and set a cutoff with /revise")
+    scale, start = model["scale_and_bias"]
+    gaps_right = np.array(
+        [each["nan_value_treatment"] == "AsTrue" for each in columns["float_features"]]
+    )
+    trees = [
+        each
+        for tree in model["oblivious_trees"]
+        for each in _trees(tree, scale, len(start), gaps_right)
+    ]
+    classes = range({"logit": 2, "softmax": len(start)}.get(link, 0))
+    names = (about.get("class_params") or {}).get("class_names") if classes else None
+    features = [Feature(each.get("feature_id", "")) for each in columns["float_features"]]
+    return Foreign("boosting", features, trees, link, floats(start).tolist(), names or classes)
+
+
+def _trees(
+    tree: dict[str, Any], scale: float, scores: int, gaps_right: np.ndarray
+) -> list[ForeignTree]:
+    """One for each score. The last split is a leaf's highest bit, so it is the root's."""
+    tests, leaves = (
+        (tree.get("splits") or [])[::-1],
+        floats(tree["leaf_values"]).reshape(-1, scores),
+    )
+    if len(leaves) != 1 << len(tests):
+        raise ValueError("a tree has the wrong number of leaves")
+    count, nodes = len(leaves) - 1, np.arange(2 * len(leaves) - 1)
+    depth = np.repeat(np.arange(len(tests) + 1), 1 << np.arange(len(tests) + 1))
+    feature = np.array([*(each["float_feature_index"] for each in tests), 0], np.int64)[depth]
+    border = np.array([*(each["border"] for each in tests), 0], np.float32)[depth]
+    weight, left = (
+        np.append(np.zeros(count), floats(tree.get("leaf_weights") or [0] * len(leaves))),
+        np.where(nodes < count, 2 * nodes + 1, -1),
+    )
+    sums, gain = (
+        np.vstack([np.zeros((count, scores)), leaves]) * weight[:, None],
+        np.zeros((len(nodes), scores)),
+    )
+    for node in reversed(
+        range(count)
+    ):  # The file has no gains, so take how far a split's sides differ.
+        pair = slice(2 * node + 1, 2 * node + 3)
+        weight[node], sums[node] = weight[pair].sum(), sums[pair].sum(axis=0)
+        if weight[pair].all():
+            gain[node] = (
+                np.diff(sums[pair] / weight[pair, None], axis=0)[0] ** 2
+                * weight[pair].prod()
+                / weight[node]
+            )
+    values = np.vstack([np.zeros((count, scores)), leaves * scale])
+    shape = left, left + 1, feature, up_to_float32(border), gaps_right[feature]
+    return [ForeignTree(*shape, values[:, [each]], weight, gain[:, each]) for each in range(scores)]

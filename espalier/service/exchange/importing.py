@@ -1,0 +1,159 @@
+"""From a model file to a new version."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from espalier.engine.diagnostics.metrics import metrics_from_leaves
+from espalier.engine.schema import Feature, Label, label_text
+from espalier.engine.threads import Threads
+from espalier.engine.tree import Tree
+from espalier.service.exchange.archive import read_archive
+from espalier.service.exchange.catboost import read_catboost
+from espalier.service.exchange.foreign import Foreign, to_model
+from espalier.service.exchange.lightgbm import read_lightgbm
+from espalier.service.exchange.scikit_learn import read_scikit_learn
+from espalier.service.exchange.xgboost import read_xgboost
+from espalier.service.operations.facts import facts_of
+from espalier.service.operations.progress import Progress
+from espalier.service.options import ImportOptions, TrainOptions
+from espalier.service.problems import Problem, counted, shown
+from espalier.service.store.store import Store
+from espalier.service.store.version import Training, Version
+from espalier.service.tables.cells import cell_text
+from espalier.service.tables.table import check_names
+
+_READERS = {
+    "xgboost": read_xgboost,
+    "lightgbm": read_lightgbm,
+    "catboost": read_catboost,
+    "scikit-learn": read_scikit_learn,
+}
+_SAVING = {
+    "xgboost": 'save_model("model.json")',
+    "lightgbm": 'save_model("model.txt")',
+    "catboost": 'save_model("model.json", format="json")',
+    "scikit-learn": "espalier_client's import_model",
+    "espalier": "export?format=espalier",
+}
+
+
+def import_model(
+    store: Store, options: ImportOptions, body: bytes, _: Threads, progress: Progress
+) -> Version:
+    if options.format == "espalier" and (given := options.given("target", "classes", "features")):
+        raise Problem(
+            "conflicting_options", f"An espalier file has its own {given[0]}. Leave it out."
+        )
+    with progress.stage("read"):
+        try:
+            version, grown = _read(options, body)
+        except Problem as problem:
+            if problem.code == "newer_format":
+                raise Problem(
+                    "invalid_model", "The file is from a newer Espalier. Upgrade this one."
+                ) from None
+            raise
+        except Exception as error:  # A file of the wrong shape can fail at any step of its reading.
+            cause = (
+                f"it lacks {error}"
+                if isinstance(error, KeyError)
+                else str(error).partition("\n")[0]
+            )
+            raise Problem(
+                "invalid_model",
+                f"The body is not a sound {options.format} model: {cause[:200].removesuffix('.')}. "
+                f"Save it with {_SAVING[options.format]}, and send it with --data-binary.",
+            ) from None
+    if options.description is not None:
+        version.facts["description"] = version.options["description"] = options.description
+    progress.commit(options.model)
+    return store.publish(options.model, version, grown, progress.job)
+
+
+def _read(options: ImportOptions, body: bytes) -> tuple[Version, Tree | None]:
+    if options.format == "espalier":
+        return read_archive(body, options.model)
+    foreign = _READERS[options.format](body)
+    is_positional = options.features is None and not all(each.name for each in foreign.features)
+    foreign = replace(
+        foreign, features=_features(foreign, options), classes=_classes(foreign, options)
+    )
+    if options.target in (names := [each.name for each in foreign.features]):
+        raise Problem(
+            "conflicting_options",
+            f"A feature is called {shown(options.target)}. Give another target.",
+        )
+    model = to_model(foreign, options.target)
+    of_boosting = (
+        "log_loss" if foreign.classes else "poisson" if foreign.link == "log" else "squared_error"
+    )
+    stated: dict[str, Any] = {"kind": foreign.kind, "criterion": foreign.criterion or of_boosting}
+    if model.combination:
+        stated["n_estimators"] = min(len(model.trees) // max(len(foreign.start), 1), 10_000)
+    stated |= {
+        "target": options.target,
+        "task": model.schema.task,
+        "features": names,
+        "keep_data": False,
+    }
+    settled = TrainOptions(model=options.model, **stated).model_dump(exclude={"model"})
+    weights, scores, rows = np.ones(model.schema.width), None, None
+    if not model.combination:
+        scores, rows = (
+            metrics_from_leaves(model, weights, foreign.criterion == "squared_error"),
+            int(model.support[0]),
+        )
+    training = Training(is_positional, weights.tolist(), 1.0, [], rows, options.format)
+    nothing: dict[str, Any] = dict.fromkeys(("parent", "dataset", "held_out", "pruning"))
+    metrics: dict[str, Any] = {"training": scores, "validation": None}
+    facts = facts_of(
+        model,
+        settled,
+        metrics=metrics,
+        training=training,
+        shrinkage=0.0,
+        seconds={},
+        notices=foreign.notices,
+        **nothing,
+    )
+    return Version(model, facts, training), None
+
+
+def _features(foreign: Foreign, options: ImportOptions) -> list[Feature]:
+    own = [cell_text(each.name) or f"x{at}" for at, each in enumerate(foreign.features)]
+    if len(names := options.features or own) != len(own):
+        raise Problem(
+            "invalid_option",
+            f"features: the model has {counted(len(own), 'feature')}. Name each, in order.",
+        )
+    check_names(names)
+    features = [
+        replace(f, name=name, levels=tuple(map(cell_text, f.levels)))
+        for f, name in zip(foreign.features, names, strict=True)
+    ]
+    if any("" in each.levels or len(set(each.levels)) < len(each.levels) for each in features):
+        raise ValueError("a level is empty, or differs from another only in its outer spaces")
+    return features
+
+
+def _classes(foreign: Foreign, options: ImportOptions) -> list[Label]:
+    classes = TypeAdapter(list[Label]).validate_python(
+        list(options.classes or foreign.classes), strict=True
+    )
+    kinds = {float if type(each) is int else type(each) for each in classes}
+    is_finite = all(math.isfinite(each) for each in classes if isinstance(each, float))
+    if (
+        len(set(map(label_text, classes))) != len(classes)
+        or len(classes) != len(foreign.classes)
+        or len(kinds) > 1
+        or not is_finite
+    ):
+        raise Problem(
+            "invalid_option",
+            f"classes: the model has {len(foreign.classes)}. Give labels of one type, in order.",
+        )
+    return classes

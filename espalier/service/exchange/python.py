@@ -1,0 +1,108 @@
+"""A tree as Python if-statements, with no imports."""
+
+import builtins
+import keyword
+import math
+import re
+from collections.abc import Iterator
+
+from espalier.engine.explanation.conditions import Range
+from espalier.engine.schema import Feature, date_text
+from espalier.service.exchange.branches import Branches, declared_gaps, level_test
+from espalier.service.operations.outputs import by_class, by_output
+from espalier.service.store.version import Version
+
+_MIDNIGHT = "0000-00-00T00:00:00.000000"
+_READERS = {
+    "number": """def _number(value, *gaps):
+    value = None if value is None or value == "" else float(value)
+    return None if value != value or value in gaps else value""",
+    "date": f'''def _date(value, *gaps):
+    """As ISO 8601 text of one length, which sorts as the times do."""
+    if value is None or value != value or value == "":
+        return None
+    if getattr(value, "tzinfo", None):
+        value = (value - value.utcoffset()).replace(tzinfo=None)
+    text = str(value).replace(" ", "T")
+    text += "{_MIDNIGHT}"[len(text) :]
+    if "".join("0" if each.isdigit() else each for each in text) != "{_MIDNIGHT}":
+        raise ValueError("Give a date, a datetime, or text such as 2025-04-03T14:30:00.")
+    return None if text in gaps else text''',
+    "category": """def _category(value):
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if value is None or value != value:
+        return None
+    return str(value).lower() if str(value) in ("True", "False") else str(value).strip()""",
+}
+_TAKEN = {*keyword.kwlist, *dir(builtins), "row", "predict"}
+
+
+def as_python(version: Version) -> str:
+    model = version.model
+    features, variables = (
+        [model.schema.features[each] for each in model.tree.features],
+        dict[str, str](),
+    )
+    for feature in features:
+        name = re.sub("[^a-z0-9]+", "_", feature.name.lower()).strip("_")[:40]
+        name = name if name[:1].isalpha() else f"x_{name}"
+        is_free = name not in _TAKEN and name not in variables.values()
+        variables[feature.name] = name if is_free else f"{name}__{len(variables)}"
+
+    def statements(node: int, indent: str) -> Iterator[str]:
+        for condition, child in branches.chain(node):
+            if condition is None:
+                yield f"{indent}return {_answer(version, child)!r}"
+            else:
+                yield f"{indent}if {condition}:"
+                yield from statements(child, indent + "    ")
+
+    branches = Branches(
+        model, lambda each, allowed: _test(variables[each.name], each, allowed), " or ", " and "
+    )
+    lines = [
+        "def predict(row):",
+        '    """`row` maps each feature\'s exact name to its value, with None for a gap."""',
+        *(f"    {variables[each.name]} = {_reading(each)}" for each in features),
+        *statements(0, "    "),
+    ]
+    heading = f'"""Model {version.name}, version {version.number}: {version.facts["digest"]}"""'
+    readers = [text for kind, text in _READERS.items() if any(f.type == kind for f in features)]
+    return "\n\n\n".join([heading, "\n".join(lines), *readers]) + "\n"
+
+
+def _reading(feature: Feature) -> str:
+    gaps = [] if feature.levels else [_literal(feature, each) for each in declared_gaps(feature)]
+    return f"_{feature.type}({', '.join([f'row[{feature.name!r}]', *gaps])})"
+
+
+def _literal(feature: Feature, value: float) -> str:
+    if feature.type == "number":
+        return repr(value)
+    text = date_text(value)
+    return repr(text + _MIDNIGHT[len(text) :])
+
+
+def _test(name: str, feature: Feature, allowed: Range) -> list[str]:
+    if feature.levels:
+        is_among, levels = level_test(feature, allowed)
+        return [f"{name} {'in' if is_among else 'not in'} {tuple(levels)!r}"]
+    if allowed.has_no_value:
+        return [f"{name} is None" if allowed.missing else "False"]
+    comparison = f"> {_literal(feature, allowed.above)}" if allowed.above > -math.inf else None
+    if allowed.up_to < math.inf:
+        comparison = f"<= {_literal(feature, allowed.up_to)}"
+    if comparison is None:
+        return ["True" if allowed.missing else f"{name} is not None"]
+    if allowed.missing:
+        return [f"{name} is None", f"{name} {comparison}"]
+    return [f"{name} is not None and {name} {comparison}"]
+
+
+def _answer(version: Version, leaf: int) -> dict[str, object]:
+    model, schema = version.model, version.model.schema
+    answer = {"prediction": by_output(schema, model.predictions[leaf].tolist())}
+    if schema.has_classes:
+        (answer["probabilities"],) = by_class(schema, model.tree.value[leaf : leaf + 1])
+    return answer | {"leaf": int(model.tree.ids[leaf])}
