@@ -98,10 +98,8 @@ def fitting(kind: str, matrix: np.ndarray, target: np.ndarray) -> None:
 
 def routing(kind: str, matrix: np.ndarray, target: np.ndarray, test: np.ndarray) -> None:
     """Each library scores its own model by its quickest call, and ONNX Runtime the first one's."""
-    model, others = (
-        ours(kind, matrix, target),
-        {n: p.fit(matrix, target) for n, p in peers(kind).items()},
-    )
+    model = ours(kind, matrix, target)
+    others = {n: p.fit(matrix, target) for n, p in peers(kind).items()}
     narrow, calls = test.astype(np.float32), dict[str, Callable[[np.ndarray], object]]()
     if kind == "forest":
         (peer,) = others.values()
@@ -110,10 +108,8 @@ def routing(kind: str, matrix: np.ndarray, target: np.ndarray, test: np.ndarray)
     else:
         booster, xgb = others["LightGBM"].booster_, others["XGBoost hist"].get_booster()
         xgb.set_param({"nthread": 1})
-        calls["LightGBM"], calls["XGBoost hist"] = (
-            partial(booster.predict, num_threads=1),
-            xgb.inplace_predict,
-        )
+        calls["LightGBM"] = partial(booster.predict, num_threads=1)
+        calls["XGBoost hist"] = xgb.inplace_predict
         calls["HistGradientBoosting"] = others["HistGradientBoosting"].predict_proba
         calls["CatBoost"] = partial(others["CatBoost"].predict_proba, thread_count=1)
         graph = onnxmltools.convert_lightgbm(

@@ -32,11 +32,9 @@ def run(_: Path | None) -> None:
 
 def compare(name: str, criterion: CriterionName, n_classes: int, depth: int | None) -> None:
     matrix, target = generate(200_000, n_classes)
-    dataset, narrow, nodes = (
-        as_dataset(matrix, target, n_classes),
-        np.asfortranarray(matrix, np.float32),
-        {},
-    )
+    dataset = as_dataset(matrix, target, n_classes)
+    narrow = np.asfortranarray(matrix, np.float32)
+    nodes = {}
 
     def ours(count: int) -> None:
         with Threads(count) as threads:

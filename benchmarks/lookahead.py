@@ -77,10 +77,8 @@ def against_the_optimum(tables: list[PublicTable]) -> None:
 def gap_row(
     name: str, greedy: int, ours: int, fewest: int, our_time: float, their_time: float
 ) -> None:
-    counts, closed = (
-        [int(each) for each in (greedy, ours, fewest)],
-        (greedy - ours) / (greedy - fewest),
-    )
+    counts = [int(each) for each in (greedy, ours, fewest)]
+    closed = (greedy - ours) / (greedy - fewest)
     row(name, *counts, f"{closed:.0%}", f"{our_time:.2f} s", f"{their_time:.2f} s")
 
 

@@ -16,6 +16,7 @@ from espalier_client._answers import (
     Rules,
     Version,
 )
+from espalier_client._bodies import Table
 from espalier_client._client import Client
 from espalier_client._errors import EspalierError, Fault
 
@@ -36,5 +37,6 @@ __all__ = [
     "Predictions",
     "Rule",
     "Rules",
+    "Table",
     "Version",
 ]

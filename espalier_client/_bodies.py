@@ -39,7 +39,7 @@ class Body(NamedTuple):
     query: Mapping[str, str]
 
 
-def media_type_of(path: Path) -> str:
+def media_type_by_suffix(path: Path) -> str:
     if media_type := _MEDIA_TYPES.get(path.suffix.lower()):
         return media_type
     detail = f"The format of {path} is told by its ending: use one of {', '.join(_MEDIA_TYPES)}."
@@ -49,17 +49,23 @@ def media_type_of(path: Path) -> str:
 def file_body(
     options: Mapping[str, Any], file: str | os.PathLike[str] | bytes, media_type: str
 ) -> Body:
-    # Bare, the name "2024" would be read as a position, and a list of one as its item.
-    query = {name: json.dumps(value) for name, value in plain_options(options).items()}
-    return Body(file if isinstance(file, bytes) else Path(file), media_type, query)
+    return Body(file if isinstance(file, bytes) else Path(file), media_type, query_of(options))
+
+
+def query_of(options: Mapping[str, Any]) -> dict[str, str]:
+    """As JSON: bare, the name "2024" would be read as a position, and a list of one as its item."""
+    return {name: json.dumps(value) for name, value in plain_options(options).items()}
 
 
 def body_of(options: Mapping[str, Any], table: Table | None = None) -> Body:
     if isinstance(table, str | os.PathLike):
-        return file_body(options, table, media_type_of(Path(table)))
+        return file_body(options, table, media_type_by_suffix(Path(table)))
     fields = plain_options(options)
     if table is not None:
-        fields |= _table_fields(table)  # Last, where the server finds rows without a search.
+        own = _table_fields(table)
+        if "columns" in own and fields.get("columns") is not None:
+            raise EspalierError("conflicting_options", "A DataFrame has its own columns.")
+        fields |= own  # Last, where the server finds rows without a search.
     return Body(json.dumps(fields, separators=(",", ":")).encode(), "application/json", {})
 
 
@@ -101,6 +107,9 @@ def _values(series: Any) -> Any:
 
 
 def _row(row: Any, place: int) -> dict[str, Cell] | list[Cell]:
+    # A named tuple, a Series or a database's row would otherwise be scored by position.
+    row = row._asdict() if hasattr(row, "_asdict") else row
+    row = dict(row) if hasattr(row, "keys") else row
     if isinstance(row, Mapping):
         cells = {str(name): _cell(value, place, str(name)) for name, value in row.items()}
         if len(cells) < len(row):

@@ -22,7 +22,7 @@ from espalier_client._answers import (
     State,
     Version,
 )
-from espalier_client._bodies import Table, body_of, file_body, plain_options
+from espalier_client._bodies import Table, body_of, file_body, plain_options, query_of
 from espalier_client._errors import EspalierError
 from espalier_client._estimators import estimator_json
 from espalier_client._options import (
@@ -48,6 +48,8 @@ from espalier_client._sender import Sender
 
 _PAGE = 1000
 _CONNECT_SECONDS = 10.0
+
+Cost = Literal["impurity", "error"]
 
 
 class Client:
@@ -142,15 +144,20 @@ class Client:
         """`version` is a number, "latest" or an alias, here and in every method."""
         return cast(Version, self._get(_version(model, version)))
 
-    def tree(self, model: str, version: Reference) -> Json:
-        return self._get(_version(model, version, "tree"))
+    def tree(
+        self,
+        model: str,
+        version: Reference,
+        *,
+        alpha: float | None = None,
+        cost: Cost | None = None,
+    ) -> Json:
+        return self._get(_version(model, version, "tree"), alpha=alpha, cost=cost)
 
     def rules(self, model: str, version: Reference) -> Rules:
         return cast(Rules, self._get(_version(model, version, "rules")))
 
-    def pruning(
-        self, model: str, version: Reference, *, cost: Literal["impurity", "error"] | None = None
-    ) -> Json:
+    def pruning(self, model: str, version: Reference, *, cost: Cost | None = None) -> Json:
         return self._get(_version(model, version, "pruning"), cost=cost)
 
     def cutoffs(self, model: str, version: Reference, *, class_: Label | None = None) -> Json:
@@ -239,7 +246,7 @@ class Client:
         """Recorded decisions, oldest first. Pages are fetched as they are reached."""
         after = None
         while True:
-            body = body_of({**options, "after": after, "limit": _PAGE})
+            body = body_of(dict(after=after, limit=_PAGE, **options))
             page = self._sender.json("POST", "/decisions/search", body, is_repeatable=True)
             yield from page["decisions"]
             if (after := page["next"]) is None:
@@ -247,10 +254,7 @@ class Client:
 
     def decision(self, decision: str, **options: Unpack[Inclusions]) -> Decision:
         """A decision as it was answered, with its `explanation` replayed."""
-        query = plain_options(options)
-        if desired := query.get("desired"):
-            query["desired"] = ["null" if end is None else end for end in desired]
-        return cast(Decision, self._get(_path("decisions", decision), **query))
+        return cast(Decision, self._get(_path("decisions", decision), **query_of(options)))
 
     def erase(self, subject: str | int, *, model: str | None = None) -> Json:
         """Erase the rows and answers that were recorded about a subject."""

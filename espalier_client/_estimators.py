@@ -43,6 +43,8 @@ def estimator_json(estimator: Any) -> bytes:
     }
     if _KINDS[name] == "boosting":
         return json.dumps(model | _boosting(estimator)).encode()
+    if getattr(estimator, "is_categorical_", None) is not None:
+        raise _refusal(f"A {name} with categorical_features cannot be converted. Encode them.")
     trees = [_tree(each.tree_) for each in getattr(estimator, "estimators_", [estimator])]
     criterion = _CRITERIA.get(estimator.criterion, estimator.criterion)
     return json.dumps(
@@ -88,10 +90,8 @@ def _boosting(estimator: Any) -> dict[str, Any]:
             | {"left": [left or -1 for left in nodes["left"].tolist()], "sets": sets}
             | {"feature": [columns[each] for each in nodes["feature_idx"].tolist()]}
         )
-    link, start = (
-        type(estimator._loss.link).__name__,
-        estimator._baseline_prediction.ravel().tolist(),
-    )
+    link = type(estimator._loss.link).__name__
+    start = estimator._baseline_prediction.ravel().tolist()
     return {
         "trees": trees,
         "levels": levels,

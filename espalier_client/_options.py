@@ -174,4 +174,5 @@ class ImportOptions(_OfJob, total=False):
     target: str
     classes: Sequence[Label] | None
     features: Sequence[str] | None
+    missing_values: Sequence[float]
     description: str | None

@@ -40,10 +40,8 @@ class Combiner:
         self, trees: Sequence[Tree], combination: Combination, features: Ints, width: int
     ) -> None:
         self.features, self._width = features, width
-        parts, roots = (
-            [compile_nodes(tree, features) for tree in trees],
-            bounds_of(np.array([*map(len, trees)])),
-        )
+        parts = [compile_nodes(tree, features) for tree in trees]
+        roots = bounds_of(np.array([*map(len, trees)]))
         level_starts = bounds_of(np.array([len(part.level_bits) for part in parts]))
         for part, root, level_start in zip(parts, roots, level_starts, strict=False):
             part.left[:] += np.uint32(root)

@@ -52,6 +52,7 @@ class Feature:
     ordered: bool = False  # A category whose levels are cut like numbers, in the order given.
     spelling: str | None = None  # Training's decimal mark or order of dates, if not the plain one.
     has_other: bool = False  # The last level stands for every unseen one, which is then no gap.
+    is_imported: bool = False  # Another library trained on it, which took true for 1.
 
     @property
     def takes_subsets(self) -> bool:

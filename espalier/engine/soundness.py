@@ -1,5 +1,6 @@
 """Kernels check no bounds, so a tree from outside passes here before it reaches one."""
 
+import math
 from typing import Any, get_args
 
 import numpy as np
@@ -38,7 +39,7 @@ def check_combination(combination: Combination | None, schema: Schema, trees: in
     link, start = combination or Combination()
     scores = {"mean": 0, "softmax": schema.width}.get(link, 1)
     width = {"identity": 1, "log": 1, "logit": 2}.get(link, schema.width)
-    is_known = link in get_args(Link) and np.isfinite(start).all()
+    is_known = link in get_args(Link) and all(type(s) is float and math.isfinite(s) for s in start)
     is_whole = trees > 0 and trees % max(scores, 1) == 0 if combination else trees == 1
     if not (is_known and is_whole and (len(start), schema.width) == (scores, width)):
         raise InvalidTreeError("The way in which the trees combine does not fit the target.")

@@ -59,6 +59,18 @@ class Tree:
         return np.flatnonzero(self.is_split)
 
     @cached_property
+    def left(self) -> Ints:
+        """Each split's left child, by node. A leaf's entry means nothing."""
+        return 2 * np.cumsum(self.is_split) - 1
+
+    @cached_property
+    def leaves_below(self) -> Ints:
+        below = np.ones(len(self), np.int64)
+        for split, node in reversed(list(enumerate(self.split_nodes.tolist()))):
+            below[node] = below[2 * split + 1] + below[2 * split + 2]
+        return below
+
+    @cached_property
     def parent(self) -> Ints:
         """The root's is -1."""
         return np.concatenate([[-1], np.repeat(self.split_nodes, 2)])

@@ -15,8 +15,8 @@ def problem_of(error: BaseException, request_id: str) -> Problem:
     if isinstance(error, OneTreeOnlyError):
         return Problem(
             "one_tree_only",
-            "This version is an ensemble, and pruning, rules, nodes and counterfactuals apply to "
-            'one tree only. Use a version of kind "tree".',
+            "This version is an ensemble. Pruning, rules, nodes, counterfactuals and every export "
+            'but onnx and espalier apply to one tree only. Use a version of kind "tree".',
         )
     if isinstance(error, MemoryError):
         return Problem(

@@ -282,6 +282,8 @@ class ImportOptions(OfModel):
     """Each class's label, in the library's order. By default the file's, or else 0, 1 and so on."""
     features: list[str] | None = None
     """Each feature's name, in the library's order. By default the file's, or x0, x1 and so on."""
+    missing_values: list[float] = []
+    """Numbers that the library took for gaps, which its file does not say: XGBoost's missing."""
     description: Description | None = None
     """Free text."""
 

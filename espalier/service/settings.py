@@ -113,7 +113,7 @@ class Settings(Limits):
                 "name:scope+scope:secret, or ESPALIER_AUTH=gateway if a gateway checks callers"
             )
         if self.scheduler and not find_spec("distributed"):
-            raise ValueError("a scheduler needs the dask extra: pip install '.[dask]'")
+            raise ValueError("a scheduler needs Espalier installed with its extra [dask]")
         if self.store.startswith("s3://") and not self.database:
-            raise ValueError("an S3 store needs --database, a PostgreSQL or SQLite URL for jobs")
+            raise ValueError("an S3 store needs --database, a SQL URL for jobs and decisions")
         return self

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast
@@ -13,7 +12,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from espalier.service.examples import EXAMPLES
-from espalier.service.options import NAME_PATTERN, ImportOptions, Options
+from espalier.service.options import NAME_PATTERN, ImportOptions, Inclusions, Options
 from espalier.service.problems import Fault, Problem, did_you_mean, listed, shown
 from espalier.service.tables.formats import FILE_TYPES, FileOptions, read_file
 from espalier.service.tables.json_rows import UnreadRows, check_columns, invalid_json, read_json
@@ -72,20 +71,20 @@ def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSour
     if is_file + (rows is not None) + (dataset is not None) > 1:
         raise Problem("conflicting_options", "Give one table: rows, a dataset or a file.")
     if not is_file and not options.model_fields_set.isdisjoint(FileOptions._fields):
-        _file_options(options).require_fit(None)
+        file_options(options).require_fit(None)
     if rows is not None:
         return options, UnreadRows(rows, columns)
     if columns is not None:
         raise Problem("conflicting_options", "columns names the cells of rows that are arrays.")
     if not is_file:
         return options, dataset
-    how, charset = _file_options(options), _CHARSET(submission.content_type)
+    how, charset = file_options(options), _CHARSET(submission.content_type)
     if charset and not how.encoding and media_type.startswith("text/"):
         how = how._replace(encoding=charset[1])
     return options, read_file(submission.body, media_type, how)
 
 
-def _file_options(options: Options) -> FileOptions:
+def file_options(options: Options) -> FileOptions:
     return FileOptions._make(getattr(options, name, None) for name in FileOptions._fields)
 
 
@@ -102,8 +101,8 @@ def options_alone(submission: Submission, kind: type[Chosen]) -> Chosen:
 
 
 def example_of(kind: type[Options]) -> str:
-    if kind is ImportOptions:  # Its body is the model's file.
-        return f"A query that works: {urlencode(EXAMPLES[kind])}"
+    if kind in (ImportOptions, Inclusions):  # Their routes take no JSON.
+        return f"A query that works: {urlencode(EXAMPLES[kind], doseq=True)}"
     return f"A body that works: {orjson.dumps(EXAMPLES[kind]).decode()}"
 
 
@@ -168,7 +167,10 @@ def _read_query(query: str, kind: type[Options]) -> dict[str, Any]:
     texts: defaultdict[str, list[str]] = defaultdict(list)
     for name, text in parse_qsl(query, keep_blank_values=True):
         texts[name].append(text)
-    return {name: _typed(given, _adapters(kind).get(name)) for name, given in texts.items()}
+    return {
+        name: _typed(_readings(name, given), _adapters(kind).get(name))
+        for name, given in texts.items()
+    }
 
 
 @cache
@@ -178,9 +180,8 @@ def _adapters(kind: type[Options]) -> dict[str, TypeAdapter[Any]]:
     }
 
 
-def _typed(texts: list[str], adapter: TypeAdapter[Any] | None) -> Any:
+def _typed(readings: list[Any], adapter: TypeAdapter[Any] | None) -> Any:
     """A query string holds only text, so take the first reading that has the option's type."""
-    readings = list(_readings(texts))
     for reading in readings:
         try:
             if adapter is not None:
@@ -191,11 +192,11 @@ def _typed(texts: list[str], adapter: TypeAdapter[Any] | None) -> Any:
     return readings[0]
 
 
-def _readings(texts: list[str]) -> Iterator[Any]:
+def _readings(name: str, texts: list[str]) -> list[Any]:
     decoded = [_as_json(text) for text in texts]
-    if len(set(texts)) == 1:
-        yield from (decoded[0], texts[0])
-    yield from (texts, decoded)
+    alone = [decoded[0], texts[0]] if len(set(texts)) == 1 else []
+    # In a list, -1 is still a position and 0 a class, but elsewhere 1.50 keeps its spelling.
+    return [*alone, decoded, texts] if name in ("target", "classes") else [*alone, texts, decoded]
 
 
 def _as_json(text: str) -> Any:

@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from espalier.service.cli.chunks import predict_in_chunks
 from espalier.service.cli.source import Source
 from espalier_client import Client, EspalierError
-from tests.server import rows_of
+from tests.server import Server, rows_of
 
 ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
 
@@ -119,3 +119,19 @@ def test_a_lacking_column_is_warned_of_once(client, name, tmp_path, ending):
     path = write(tmp_path / f"rows{ending}", rows_of(z=[1, 2, 3]))
     answer = chunked(client, name, path, absent="missing")
     assert [each["code"] for each in answer["warnings"]] == ["absent_keys"]
+
+
+def test_a_late_row_without_a_subject_leaves_nothing_in_the_log(client, name, tmp_path):
+    client.train(name, ROWS, target="y", folds=0)
+    (path := tmp_path / "rows.csv").write_text("who,x\na,1\nb,2\nc,3\n,4\n")
+    assert outcome(chunked, client, name, path, record=True, subject="who")[0] == "invalid_cell"
+    assert list(client.decisions(model=name)) == []
+
+
+def test_a_server_that_records_always_gets_each_row_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Server(tmp_path / "s", ESPALIER_RECORD="always") as server, Client(server.url) as client:
+        client.train("m", ROWS, target="y", folds=0)
+        (path := tmp_path / "rows.csv").write_text("who,x\na,1\nb,2\nc,3\n")
+        chunked(client, "m", path, record=True, subject="who")
+        assert [each["subject"] for each in client.decisions()] == ["a", "b", "c"]

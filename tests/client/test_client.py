@@ -24,7 +24,7 @@ def test_the_public_names_are_these():
     assert espalier_client.__all__ == [
         *("Alias", "Client", "Dataset", "Decision", "EnsembleExplanation", "EspalierError"),
         *("Explanation", "Explanations", "Fault", "Job", "Model", "Models", "Notice"),
-        *("Predictions", "Rule", "Rules", "Version"),
+        *("Predictions", "Rule", "Rules", "Table", "Version"),
     ]
 
 
@@ -228,3 +228,13 @@ def test_the_pages_example_prints_what_it_shows(server, client, name, capsys, mo
     code, shown = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.S)
     exec(code.replace("http://127.0.0.1:8000", server.url).replace('"penguins"', repr(name)), {})
     assert capsys.readouterr().out == shown
+
+
+def test_rows_that_have_names_are_never_scored_by_position(client, name):
+    frame = pd.DataFrame({"a": [1, 2, 1, 2], "b": [2, 1, 1, 2], "y": list("pqpq")})
+    client.train(name, frame, target="y", folds=0)
+    swapped = frame[["b", "a"]]
+    for rows in ([row for _, row in swapped.iterrows()], swapped.itertuples(index=False)):
+        assert client.predict(name, rows, version=1)["predictions"] == list("pqpq")
+    with pytest.raises(EspalierError, match="its own columns"):
+        client.predict(name, swapped, columns=["a", "b"])

@@ -137,7 +137,7 @@ def test_an_ensemble_is_trained_scored_and_explained_but_has_no_rules(run, clien
     assert list(table["prediction"]) == client.predict(name, PENGUINS)["predictions"]
     explained = run("explain", name, PENGUINS, "--row", 0).stdout
     assert len(re.findall(r"^  Tree \d", explained, re.M)) == 3
-    assert "in log odds, from" in explained
+    assert "as log odds, from" in explained
     assert "None decides alone" in " ".join(explained.split())
     assert "boosting" in run("models", name).stdout
     for command in ("rules", "prune"):

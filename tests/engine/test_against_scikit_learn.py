@@ -122,10 +122,8 @@ def test_class_metrics_agree(n_classes):
 
 def test_regression_metrics_agree():
     dataset, model, peer = fit_both("squared_error", 0, max_depth=4)
-    pair, weighted = (
-        (dataset.target, peer.predict(dataset.values.T)),
-        {"sample_weight": dataset.weights},
-    )
+    pair = (dataset.target, peer.predict(dataset.values.T))
+    weighted = {"sample_weight": dataset.weights}
     expected = {
         "rmse": metrics.root_mean_squared_error(*pair, **weighted),
         "r2": metrics.r2_score(*pair, **weighted),

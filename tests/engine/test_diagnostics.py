@@ -36,10 +36,8 @@ def test_a_sample_of_any_size_from_the_training_population_raises_no_alarm(train
     for _ in range(10):
         table = population(random, training)
         dataset = make_dataset(table, random.random(training) < 0.3, 2, levels={2: 200})
-        model, profiles = (
-            Model(dataset.schema, (grow(dataset, GrowthOptions()),)),
-            profiles_of(dataset),
-        )
+        model = Model(dataset.schema, (grow(dataset, GrowthOptions()),))
+        profiles = profiles_of(dataset)
 
         def is_alarming(sample, model=model, profiles=profiles):
             found = list(map(feature_drift, model.schema.features, profiles, sample.T))

@@ -135,11 +135,16 @@ def test_a_monotonic_constraint_holds_for_the_whole_ensemble(kind):
 
 def test_early_stopping_keeps_the_best_round():
     table, target = make_classification(600, 8, flip_y=0.4, random_state=0)
-    dataset, stopping = (
-        make_dataset(table, target, 2),
-        {"early_stopping": True, "n_iter_no_change": 5},
-    )
+    dataset = make_dataset(table, target, 2)
+    stopping = {"early_stopping": True, "n_iter_no_change": 5}
     model = fitted(dataset, "boosting", 500, ensemble=stopping, max_leaf_nodes=8)
     assert 1 < len(model.trees) < 100
     again = fitted(dataset, "boosting", len(model.trees), ensemble=stopping, max_leaf_nodes=8)
     assert again.digest() == model.digest() != replace(model, trees=model.trees[:-1]).digest()
+
+
+def test_early_stopping_leaves_a_rare_class_to_learn_from():
+    target = (np.arange(1000) >= 8).astype(int)
+    dataset = make_dataset(target[:, None].astype(float), target, 2)
+    model = fitted(dataset, "boosting", 30, ensemble={"early_stopping": True})
+    assert model.answer(np.array([[0.0], [1.0]]))[2].argmax(axis=1).tolist() == [0, 1]

@@ -72,10 +72,8 @@ def test_it_finds_xor_among_twenty_noise_features(is_binary, criterion, n_classe
 
 def test_on_a_sample_of_a_large_table_it_still_finds_xor_on_any_number_of_threads(monkeypatch):
     monkeypatch.setattr(lookahead, "_WORK_PER_DEPTH", 5e6)
-    dataset, options = (
-        make_dataset(*xor_table(30_000, 0), 2),
-        GrowthOptions(max_depth=2, search="lookahead"),
-    )
+    dataset = make_dataset(*xor_table(30_000, 0), 2)
+    options = GrowthOptions(max_depth=2, search="lookahead")
     with Threads(3) as threads:
         trees = grow(dataset, options), grow(dataset, options, threads)
     assert len({Model(dataset.schema, (tree,)).digest() for tree in trees}) == 1

@@ -35,10 +35,8 @@ def test_each_step_is_the_smallest_best_of_all_subtrees(cost, criterion, n_class
     for seed in range(40):
         dataset = random_dataset(seed, n_classes)
         tree = grow(dataset, GrowthOptions(criterion, max_leaf_nodes=16))
-        costs, subtrees = (
-            node_costs(tree, dataset, criterion, cost),
-            list(brute_force.all_subtrees(tree)),
-        )
+        costs = node_costs(tree, dataset, criterion, cost)
+        subtrees = list(brute_force.all_subtrees(tree))
         totals = np.array([costs[leaves].sum() for leaves in subtrees])
         sizes = np.array([len(leaves) for leaves in subtrees])
         path = weakest_link_path(tree, cost_of(cost, dataset.schema))

@@ -263,3 +263,19 @@ def test_options_that_do_not_fit_are_refused(api):
     assert b"WHEN `x` IS NULL OR `x` <= 1.5e0 THEN 1" in exported(
         api, "sql", output="leaf", dialect="mysql"
     )
+
+
+@pytest.mark.parametrize(
+    "cells", [["True", "False"], ["True", "False", "Unknown"], [3.0, 4.0, 5.0]], ids=str
+)
+def test_exports_read_levels_as_the_training_table_spelled_them(api, cells):
+    rows = rows_of(x=cells, y=list("abc")[: len(cells)])
+    api.train(rows, categorical=["x"])
+    wanted = api.predict(rows)["predictions"]
+    assert len(set(wanted)) == len(cells)
+    exec(exported(api, "python"), names := {})
+    assert [names["predict"](row)["prediction"] for row in rows] == wanted
+    query = f"SELECT {exported(api, 'sql', dialect='duckdb').decode()} FROM (SELECT ? AS x)"
+    assert [duckdb.execute(query, [cell]).fetchone()[0] for cell in cells] == wanted
+    session = onnxruntime.InferenceSession(exported(api, "onnx"))
+    assert list(session.run(["predictions"], {"x": list(map(str, cells))})[0]) == wanted

@@ -360,3 +360,23 @@ def test_a_damaged_file_is_a_422(client, api, tmp_path):
     refused(client, "conflicting_options", files["espalier"], format="espalier", target="y")
     assert "format=espalier" in refused(client, "invalid_option", files["xgboost"])
     assert "never-stored" not in [each["model"] for each in client.models()["models"]]
+
+
+def test_a_models_own_gaps_and_booleans_are_read_as_its_library_read_them(client, api):
+    table, outcome = training("two classes")
+    table = table.fillna(-999).assign(flag=table.z > 0.3).drop(columns="z")
+    model = xgboost.XGBClassifier(n_estimators=8, missing=-999, n_jobs=1).fit(table, outcome)
+    saved = bytes(model.get_booster().save_raw("json"))
+    made = client.import_model(api.model, saved, format="xgboost", missing_values=[-999])
+    assert "learning_rate" not in made["options"]
+    assert_agrees(client, api, table, model.predict_proba(table)[:, 1], 1e-5)
+    assert codes(client.predict(api.model, table, strict=True)) == {"statistics_missing"}
+    with pytest.raises(EspalierError, match="swap"):
+        client.import_model(api.model, saved, format="xgboost", classes=[1, 0])
+
+
+def test_a_tree_with_scikit_learns_own_categories_is_refused(client):
+    model = tree.DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    model.is_categorical_ = np.array([True])  # As categorical_features leaves it, from 1.10.
+    with pytest.raises(EspalierError, match="categorical_features"):
+        client.import_model("refused", model)

@@ -1,6 +1,7 @@
 import io
 import json
 import random
+import struct
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -112,3 +113,11 @@ def test_damaged_arrow_is_never_a_500(api):
             body = bytearray(sound)
             body[dice.randrange(dice.choice([1500, len(body)]))] = dice.randrange(256)
             assert post(api, "/predict", bytes(body)).status_code in (200, 413, 422)
+
+
+def test_a_damaged_stream_is_never_stored_as_an_empty_table(api):
+    body = arrow_bytes({"x": ["aaaa", "bbb", "cc"]})
+    offsets = struct.pack("<4i", 0, 4, 7, 9)
+    assert offsets in body
+    body = body.replace(offsets, struct.pack("<4i", 0, 99, 7, 9))
+    checked(api.http.post("/datasets", content=body, headers=ARROW), "invalid_arrow")

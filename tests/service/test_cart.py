@@ -125,11 +125,9 @@ def test_ordered_levels_are_cut_in_order_and_an_untrained_one_has_its_place(api)
 )
 def test_monotonic_constraints_hold_for_every_pair_after_pruning_too(api, options):
     random, grades = np.random.default_rng(0), ["c", "b", "a"]
-    up, grade, free = (
-        random.integers(0, 12, 600),
-        random.integers(0, 3, 600),
-        random.integers(0, 6, 600),
-    )
+    up = random.integers(0, 12, 600)
+    grade = random.integers(0, 3, 600)
+    free = random.integers(0, 6, 600)
     signal = np.sin(up) + up / 6 - grade / 2 + np.cos(free * up) + random.normal(size=600)
     labels = (
         np.where(signal > 0.5, "good", "bad") if "favourable" in options else np.exp(signal / 2)

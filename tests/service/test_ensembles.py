@@ -72,7 +72,6 @@ def test_what_needs_one_tree_or_another_kind_is_refused(api):
         {"n_estimators": 100},
         {"kind": "forest", "learning_rate": 0.5},
         {"kind": "forest", "prune": True},
-        {"kind": "forest", "criterion": "log_loss"},
         {"kind": "extra_trees", "splitter": "histogram"},
         {"kind": "boosting", "criterion": "entropy"},
         {"kind": "boosting", "missing": "surrogate"},

@@ -177,10 +177,8 @@ def test_a_cutoff_from_the_table_gives_the_recall_that_it_promised(api):
 def test_a_snipped_tree_is_diagnosed_as_it_stands(api):
     api.train(TRAINING, max_depth=2)
     api.prune(nodes=[1])
-    answer, given = (
-        api.post("/diagnose", compare=False),
-        {p[1] for p in api.predict(TRAINING)["probabilities"]},
-    )
+    answer = api.post("/diagnose", compare=False)
+    given = {p[1] for p in api.predict(TRAINING)["probabilities"]}
     assert [each["predicted"] for each in answer["calibration"]] == pytest.approx(sorted(given))
     assert "not_held_out" in codes(answer) & codes(api.get("cutoffs"))
 

@@ -42,10 +42,8 @@ def test_exactly_one_rule_holds_and_it_is_the_one_explained_and_predicted(api, s
     api.train([row | {"y": outcome()} for row in training], thresholds=style)
     if seed > 3:
         api.prune(max_leaf_nodes=25, folds=0)
-    rules, rows = (
-        api.get("rules")["rules"],
-        random_rows(dice, 300, [*LEVELS, "palm"], lambda _: 0.2),
-    )
+    rules = api.get("rules")["rules"]
+    rows = random_rows(dice, 300, [*LEVELS, "palm"], lambda _: 0.2)
     on_thresholds = [node for node in api.nodes() if node.get("threshold") is not None]
     rows += [dice.choice(rows) | {node["feature"]: node["threshold"]} for node in on_thresholds]
     predicted, explained = api.predict(rows), api.post("/explain", rows)["explanations"]

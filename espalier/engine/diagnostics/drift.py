@@ -53,7 +53,7 @@ def _pooled(counts: Ints, sizes: Ints) -> Ints:
 
 
 def _left_to_right(tree: Tree) -> list[int]:
-    left, is_split = (2 * np.cumsum(tree.is_split) - 1).tolist(), tree.is_split.tolist()
+    left, is_split = tree.left.tolist(), tree.is_split.tolist()
     waiting, leaves = [0], []
     while waiting:
         if is_split[node := waiting.pop()]:

@@ -63,10 +63,8 @@ def correlated_pairs(
     for place, first in enumerate(chosen):
         present = ~np.isnan(values[first] + values)
         with np.errstate(invalid="ignore", divide="ignore"):
-            by_level, by_rank = (
-                _cramer(bins[first], bins, present),
-                _pearson(ranks[first], ranks, present),
-            )
+            by_level = _cramer(bins[first], bins, present)
+            by_rank = _pearson(ranks[first], ranks, present)
         ties = np.where(is_category | is_category[first], by_level, by_rank)
         for second in np.flatnonzero((np.abs(ties) >= STRONG) & (present.sum(axis=1) >= 20)):
             if second not in chosen[: place + 1]:

@@ -71,7 +71,9 @@ def _set_aside(
             "early_stopping needs at least two rows, or groups, to set one aside."
         )
     aside = max(round(parts * options.validation_fraction), 1)
-    watched[rows] = deal_folds(dataset.take(rows), parts, options.seed, groups) < aside
+    # Parts are dealt in the order of the classes, so those set aside must be evenly spaced.
+    part = deal_folds(dataset.take(rows), parts, options.seed, groups)
+    watched[rows] = (part + 1) * aside % parts < aside
     return watched
 
 
@@ -116,10 +118,8 @@ class _Booster:
         if not len(rows := self._watched):
             return 0.0
         dataset = self._dataset
-        values, actual = (
-            linked(self._link, self._scores.T[rows], dataset.schema.width),
-            dataset.target[rows],
-        )
+        values = linked(self._link, self._scores.T[rows], dataset.schema.width)
+        actual = dataset.target[rows]
         if dataset.schema.has_classes:
             losses = -np.log(
                 np.maximum(values[np.arange(len(rows)), actual.astype(np.int64)], _RARE)
@@ -169,10 +169,8 @@ class _Booster:
         value = tree.value if link == "identity" else tree.value.clip(-_LONGEST_STEP, _LONGEST_STEP)
         value = value * self._options.learning_rate
         tree = replace(tree, value=value, statistics=tree.statistics._replace(observed=value))
-        counts, starts = (
-            tree.statistics.counts[:, 0].astype(np.int64),
-            np.zeros(len(tree), np.int64),
-        )
+        counts = tree.statistics.counts[:, 0].astype(np.int64)
+        starts = np.zeros(len(tree), np.int64)
         _add_leaves(tree.is_split, value[:, 0], counts, starts, prepared.rows, self._scores[score])
         if len(prepared.rows) < len(dataset):
             others = np.flatnonzero(~chosen)

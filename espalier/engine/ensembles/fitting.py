@@ -38,10 +38,8 @@ def fit(
     if options.kind == "boosting":
         trees, combination = boost(dataset, growth, options, kept, groups, threads, advance)
     else:
-        trees, combination = (
-            grow_forest(dataset, growth, options, kept, threads, advance),
-            Combination(),
-        )
+        trees = grow_forest(dataset, growth, options, kept, threads, advance)
+        combination = Combination()
     return Model(dataset.schema, trees, combination=combination)
 
 
@@ -56,10 +54,8 @@ def cross_predict(
 ) -> tuple[Scored, list[Floats]]:
     """Each row's value from the model that did not see it. Only `usable` rows are learned from."""
     work = partial(_try_fold, recipe, folds.astype(np.uint8), usable, inspect)
-    tried, values = (
-        threads.spread(work, dataset, range(folds.max() + 1), advance),
-        np.empty((len(dataset), dataset.schema.width)),
-    )
+    tried = threads.spread(work, dataset, range(folds.max() + 1), advance)
+    values = np.empty((len(dataset), dataset.schema.width))
     for fold, (found, _) in enumerate(tried):
         values[folds == fold] = found
     return Scored(values, np.arange(len(dataset))), [each for _, each in tried if each is not None]

@@ -69,10 +69,8 @@ def _grow_one(
     dataset: Dataset,
     index: int,
 ) -> Tree:
-    everything, growth = (
-        prepared_once(dataset, growth),
-        replace(growth, seed=options.seed << 20 | index),
-    )
+    everything = prepared_once(dataset, growth)
+    growth = replace(growth, seed=options.seed << 20 | index)
     chosen = np.ones(len(dataset), np.bool_) if kept is None else kept.copy()
     if options.kind == "forest":
         draws, times = _draws(options, index, int(chosen.sum())), np.ones(len(dataset))

@@ -116,14 +116,13 @@ def path_to(
 
 def leaf_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
     """Every leaf, from left to right, and what reaches it without the help of a surrogate."""
-    left_child = 2 * np.cumsum(tree.is_split) - 1
     waiting: list[tuple[int, Region]] = [(0, {})]
     while waiting:
         node, region = waiting.pop()
         if not tree.is_split[node]:
             yield node, region
             continue
-        for child in (int(left_child[node]) + 1, int(left_child[node])):
+        for child in (int(tree.left[node]) + 1, int(tree.left[node])):
             waiting.append((child, dict(region)))
             _narrow(waiting[-1][1], *_branch_to(child, tree, schema))
 

@@ -56,10 +56,8 @@ def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
     output = base.copy()
     for index, (tree, router) in enumerate(zip(model.trees, model.routers, strict=True)):
         at = np.flatnonzero(scores == combination.score_of(index))
-        mean, own = (
-            expected_value(tree)[entries[at]],
-            router.route(rows[at])[1][np.arange(len(at)), entries[at]],
-        )
+        mean = expected_value(tree)[entries[at]]
+        own = router.route(rows[at])[1][np.arange(len(at)), entries[at]]
         values[at] += _of_one_tree(tree, router, rows[at], entries[at])
         base[at], output[at], by_tree[at, index] = base[at] + mean, output[at] + own, own - mean
     return Shapley(

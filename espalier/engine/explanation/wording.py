@@ -1,31 +1,19 @@
 """Conditions, rules and steps as sentences."""
 
-import json
-import re
 from collections.abc import Callable, Container, Sequence
-from functools import lru_cache
 from typing import Any, Literal
 
 from espalier.engine.explanation.conditions import Condition, conditions_of, ways_to
+from espalier.engine.quoting import quoted
 from espalier.engine.schema import Feature, Label, Schema, label_text, number_text
 from espalier.engine.tree import Tree
 
 Via = Literal["value", "missing", "surrogate", "majority"]
 
-_PLAIN = re.compile(r"[\w.+/%&$#'-]+( [\w.+/%&$#'-]+)*")
-_KEYWORD = re.compile(r"\b(IF|AND|THEN|is)\b|^(missing|present|one of .*)$")
 _COMPARISONS = {
     "number": {"<=": "at most", ">": "above"},
     "date": {"<=": "on or before", ">": "after"},
 }
-
-
-@lru_cache(maxsize=4096)
-def quoted(text: str) -> str:
-    """Users' text goes in quotes wherever it could be read as part of the sentence."""
-    if _PLAIN.fullmatch(text) and not _KEYWORD.search(text):
-        return text
-    return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 _SPELLINGS: dict[str, Callable[[Any], str]] = {
@@ -78,6 +66,7 @@ def step_text(
     if condition.operator == "is_missing" or via == "surrogate":
         return text
     reason = "as gaps did in training" if via == "missing" else "the larger branch"
+    reason = "where this model sends gaps" if condition.feature.is_imported else reason
     return f"{text} and goes with {_comparison_text(condition)} ({reason})"
 
 

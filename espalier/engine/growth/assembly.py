@@ -31,12 +31,10 @@ def assemble(levels: Iterable[Level], schema: Schema, options: GrowthOptions) ->
         tests.append((surrogates.feature, surrogates.threshold, whole("above")))
     for feature, low, high in tests:
         low[:] = place_feature_thresholds(schema, feature, low, high, options.thresholds)
-    is_split, value, weight, cost = (
-        whole("is_split"),
-        whole("value"),
-        whole("weight"),
-        whole("cost"),
-    )
+    is_split = whole("is_split")
+    value = whole("value")
+    weight = whole("weight")
+    cost = whole("cost")
     is_plain = options.missing == "learn" and options.search == "greedy"
     gain = whole("gain") if is_plain else _fall_in(cost, np.flatnonzero(is_split))
     if surrogates and options.search == "lookahead":

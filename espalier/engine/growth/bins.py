@@ -107,10 +107,8 @@ class _Guide(NamedTuple):
 
 def _make_guide(highest: Floats) -> _Guide:
     is_finite = np.isfinite(highest)
-    origin, top = (
-        np.where(is_finite[:, 0], highest[:, 0], 0.0),
-        highest.max(axis=1, where=is_finite, initial=-np.inf),
-    )
+    origin = np.where(is_finite[:, 0], highest[:, 0], 0.0)
+    top = highest.max(axis=1, where=is_finite, initial=-np.inf)
     with np.errstate(all="ignore"):
         scale = (_CELLS - 1) / (top - origin)
         scale[~(np.isfinite(scale) & (scale > 0))] = 1.0
@@ -132,10 +130,8 @@ def _encode(
     for first in range(start, stop, len(at)):
         block = codes[first : min(first + len(at), stop)]
         for column in range(len(features)):
-            source, edges = (
-                values[features[column], first : first + len(block)],
-                guide.edges[column],
-            )
+            source = values[features[column], first : first + len(block)]
+            edges = guide.edges[column]
             origin, scale, starts = guide.origin[column], guide.scale[column], guide.first[column]
             for i in range(len(block)):
                 cell = (source[i] - origin) * scale

@@ -91,10 +91,8 @@ class Contest:
         on_left = on_left[on_left < len(values)]
         splits = blank_splits(np.full(len(on_left), feature, np.int32), np.zeros_like(on_left))
         (model,) = np.flatnonzero(own_best.splits.feature == feature)
-        splits.threshold[:], splits.saw_gaps[:] = (
-            values[on_left - 1],
-            own_best.splits.saw_gaps[model],
-        )
+        splits.threshold[:] = values[on_left - 1]
+        splits.saw_gaps[:] = own_best.splits.saw_gaps[model]
         if own_best.splits.saw_gaps[model]:
             splits.gaps_right[:] = own_best.splits.gaps_right[model]
         else:
@@ -113,10 +111,8 @@ class Contest:
                 and threshold[entrant] < np.inf
                 and feature[entrant] not in ranges
             ):
-                values, tried = (
-                    self._sorted_values(feature[entrant]),
-                    threshold[feature == feature[entrant]],
-                )
+                values = self._sorted_values(feature[entrant])
+                tried = threshold[feature == feature[entrant]]
                 below = tried[tried < threshold[entrant]].max(initial=-np.inf)
                 above = tried[tried > threshold[entrant]].min(initial=np.inf)
                 low, high = np.searchsorted(values, [below, above], side="right") / len(values)

@@ -109,10 +109,8 @@ def search_at_random(
             if features.line[feature] == SUBSETS or is_left_out(this_pass, node, feature):
                 continue
             low, high = _gather(features.values[feature], samples, start, values)
-            luck, limits = (
-                draw(features.seed, nodes, node, feature),
-                limits_of(features, nodes, node, feature),
-            )
+            luck = draw(features.seed, nodes, node, feature)
+            limits = limits_of(features, nodes, node, feature)
             threshold = max(low * (1 - luck) + high * luck, low)
             if not threshold < high:
                 threshold = low if low < high else math.inf

@@ -125,10 +125,8 @@ class Descent:
     def _describe(self, start: Ints, stop: Ints) -> tuple[Nodes, Floats, SmallInts]:
         schema, criterion, count = self._dataset.schema, self._criterion, len(start)
         self._reserve(12 * count * schema.width)
-        tally, centre = (
-            np.zeros((count, SUMS + criterion.n_slots)),
-            np.zeros((count, criterion.n_outputs)),
-        )
+        tally = np.zeros((count, SUMS + criterion.n_slots))
+        centre = np.zeros((count, criterion.n_outputs))
         nodes = Nodes(start, stop, tally, np.zeros(count), centre, np.zeros((count, 2)))
         value, counts = np.zeros((count, schema.width)), np.zeros((count, schema.width), np.int32)
 
@@ -155,10 +153,8 @@ class Descent:
 
     def _divide(self, nodes: Nodes, found: Found) -> tuple[Ints, tuple[Surrogates, Floats] | None]:
         samples, values = self.samples, self._dataset.values
-        middle, shares = (
-            np.empty_like(nodes.start),
-            share_nodes(nodes.start, nodes.stop, self._threads),
-        )
+        middle = np.empty_like(nodes.start)
+        shares = share_nodes(nodes.start, nodes.stop, self._threads)
         self._threads.map(
             lambda share: choose_sides(values, samples, nodes, found.splits, *share[:2]), shares
         )

@@ -41,12 +41,10 @@ def _count_two_classes(
         ones += label
         zeros_weight += weight * (1 - label)
         ones_weight += weight * label
-    by_class[0], by_class[1], count[0], count[1] = (
-        zeros_weight,
-        ones_weight,
-        stop - start - ones,
-        ones,
-    )
+    by_class[0] = zeros_weight
+    by_class[1] = ones_weight
+    count[0] = stop - start - ones
+    count[1] = ones
 
 
 @kernel
@@ -118,10 +116,8 @@ def describe_means(
                     samples.slot[entry] = output
             if not criterion.poisson:  # What is left over is the rounding in the mean.
                 mean, cost = mean + left_over / total, cost - left_over * left_over / total
-            nodes.tally[node, unsigned(SUMS) + output], nodes.centre[node, output] = (
-                left_over,
-                centre,
-            )
+            nodes.tally[node, unsigned(SUMS) + output] = left_over
+            nodes.centre[node, output] = centre
             nodes.cost[node] += max(cost, 0.0) / outputs
             value[node, output], counts[node, output] = mean, stop - start
 

@@ -35,11 +35,9 @@ def grow_greedily(
 
 class _Greedy:
     def __init__(self, descent: Descent, options: GrowthOptions, budget: LeafBudget | None) -> None:
-        self._descent, self._budget, self._least_gain = (
-            descent,
-            budget,
-            options.min_impurity_decrease,
-        )
+        self._descent = descent
+        self._budget = budget
+        self._least_gain = options.min_impurity_decrease
         self._priority = np.array([np.inf])
 
     def levels(self, max_depth: float) -> Iterator[Level]:

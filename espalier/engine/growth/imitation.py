@@ -114,10 +114,8 @@ class SurrogateSearch:
         lead, room = found.agreed - np.maximum(left, right), np.minimum(left, right)
         is_useful = (lead > _LEAST_ADJUSTED * room) & (room > TIE * (left + right))
         with np.errstate(divide="ignore", invalid="ignore"):
-            agreement, adjusted = (
-                np.where(is_useful, found.agreed / (left + right), 0.0),
-                lead / room,
-            )
+            agreement = np.where(is_useful, found.agreed / (left + right), 0.0)
+            adjusted = lead / room
         # Rounded, so that of two equal agreements the first feature wins.
         ranked = np.argsort(np.rint(agreement / -TIE), axis=1, kind="stable")
         ranked = ranked[:, : self._options.max_surrogates]
@@ -236,11 +234,9 @@ def _imitate(
                 continue
             column = features.values[feature]
             if features.line[feature] == SUBSETS:
-                pull, rows, no_bits = (
-                    pulls.pull[start:stop],
-                    samples.rows[start:stop],
-                    splits.level_bits[:0],
-                )
+                pull = pulls.pull[start:stop]
+                rows = samples.rows[start:stop]
+                no_bits = splits.level_bits[:0]
                 agreed, left, right = _imitate_by_levels(
                     pull, totals, column, rows, levels, no_bits
                 )
@@ -276,10 +272,8 @@ def _settle(
         start, stop = nodes.start[node], nodes.stop[node]
         pull, rows = pulls.pull[start:stop], samples.rows[start:stop]
         for index in range(surrogates.bounds[node], surrogates.bounds[node + 1]):
-            column, line = (
-                features.values[surrogates.feature[index]],
-                features.line[surrogates.feature[index]],
-            )
+            column = features.values[surrogates.feature[index]]
+            line = features.line[surrogates.feature[index]]
             if line == SUBSETS:
                 first, last = surrogates.level_bounds[index], surrogates.level_bounds[index + 1]
                 bits = surrogates.level_bits[first:last]

@@ -54,11 +54,9 @@ def grow_by_lookahead(
 
 def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Threads) -> Tree:
     """The tree that lookahead grows, or `greedy` if that is as good."""
-    dataset, options, budget = (
-        objective.dataset,
-        objective.options,
-        objective.options.max_leaf_nodes,
-    )
+    dataset = objective.dataset
+    options = objective.options
+    budget = objective.options.max_leaf_nodes
     max_depth, price = options.max_depth or math.inf, 0.0
     if budget:
         max_depth = min(max_depth, budget - 1, max(greedy.depth, budget.bit_length() + 1))
@@ -92,10 +90,8 @@ def _holds_up(objective: Objective, prepared: Prepared, threads: Threads) -> boo
     folds = np.where(turn < _GUARD_ROWS, turn % _GUARD_FOLDS, -1)
 
     def held_out_losses(fold: int) -> Floats:
-        training, rows = (
-            (folds != fold) & (folds >= 0),
-            prepared.rows[folds == fold].astype(np.int64),
-        )
+        training = (folds != fold) & (folds >= 0)
+        rows = prepared.rows[folds == fold].astype(np.int64)
         greedy = grow_greedily(dataset, objective.options, prepared.only(training), ONE_THREAD)
         searched = _search(objective, prepared.only(training), greedy, ONE_THREAD)
         leaf = greedy.keeping(np.zeros(len(greedy.split_nodes), np.bool_))

@@ -85,12 +85,10 @@ def _hang(ladder: Ladder, samples: Samples, start: int, size: int) -> None:
 @routine
 def _peel(ladder: Ladder, output: int, size: int, count: int, side: int) -> None:
     """Add the cost of the left (0) or right (1) side of each cut in `sequence[:count]`."""
-    value, weight, down, up = (
-        ladder.value[output],
-        ladder.weight[output],
-        ladder.links[0],
-        ladder.links[1],
-    )
+    value = ladder.value[output]
+    weight = ladder.weight[output]
+    down = ladder.links[0]
+    up = ladder.links[1]
     total = total_sum = below = below_sum = 0.0
     for rank in range(size):
         down[rank], up[rank] = rank - 1, rank + 1
@@ -101,11 +99,9 @@ def _peel(ladder: Ladder, output: int, size: int, count: int, side: int) -> None
         cut = count - left_on if side else left_on
         if left_on <= count:
             while 2 * (below + weight[at]) < total and up[at] < size:
-                below, below_sum, at = (
-                    below + weight[at],
-                    below_sum + weight[at] * value[at],
-                    up[at],
-                )
+                below = below + weight[at]
+                below_sum = below_sum + weight[at] * value[at]
+                at = up[at]
             while 2 * below >= total and down[at] >= 0:
                 at = down[at]
                 below, below_sum = below - weight[at], below_sum - weight[at] * value[at]
@@ -116,11 +112,9 @@ def _peel(ladder: Ladder, output: int, size: int, count: int, side: int) -> None
         ]
         if rank == at and left_on > 1:  # Step off the rung before it goes.
             if up[at] < size:
-                below, below_sum, at = (
-                    below + weight[at],
-                    below_sum + weight[at] * value[at],
-                    up[at],
-                )
+                below = below + weight[at]
+                below_sum = below_sum + weight[at] * value[at]
+                at = up[at]
             else:
                 at = down[at]
                 below, below_sum = below - weight[at], below_sum - weight[at] * value[at]
@@ -229,10 +223,8 @@ def _cost_of_subset(ladder: Ladder, groups: Groups, size: int, left: float, righ
                 continue
             weight, is_left = ladder.weight[output, rank], groups.on_left[group]
             below = min(to_go_left if is_left else to_go_right, weight)
-            to_go_left, to_go_right = (
-                to_go_left - below * is_left,
-                to_go_right - below * (not is_left),
-            )
+            to_go_left = to_go_left - below * is_left
+            to_go_right = to_go_right - below * (not is_left)
             cost += ladder.value[output, rank] * (weight - 2 * below)
     return cost / len(ladder.rank)
 
@@ -305,10 +297,8 @@ def search_medians(
             settling, penalty, cut = is_settling(this_pass), 0.0, no_cut()
             if features.line[feature] != SUBSETS:
                 line = features.ordering[features.line[feature], start:stop]
-                filled, bar = (
-                    count_present(column, samples, line),
-                    bar_of(this_pass, node, best, cost),
-                )
+                filled = count_present(column, samples, line)
+                bar = bar_of(this_pass, node, best, cost)
                 cut = _best_threshold(criterion, limits, ladder, line, filled, start, bar, settling)
                 record_neighbours(this_pass, node, cut, column, samples, line)
             else:

@@ -121,11 +121,9 @@ class Search:
         if parents is None or not len(ordering):
             return
         going_on = searched[::2] | searched[1::2]
-        start, middle, stop = (
-            parents.start[going_on],
-            nodes.stop[::2][going_on],
-            parents.stop[going_on],
-        )
+        start = parents.start[going_on]
+        middle = nodes.stop[::2][going_on]
+        stop = parents.stop[going_on]
 
         def follow_share(share: Share) -> None:
             some, lines = slice(*share[:2]), ordering[slice(*share[2:])]

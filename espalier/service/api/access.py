@@ -82,6 +82,12 @@ class Access:
             )
 
 
+def admit_to_datasets(call: Call) -> None:
+    """For a scoring request, once its body turns out to name one."""
+    if _SCOPES["datasets", "GET"].isdisjoint(call.scopes):
+        raise Problem("forbidden", "Scoring a stored dataset also needs the scope audit or train.")
+
+
 def first_part(path: str) -> str:
     return path[1:].partition("/")[0]
 

@@ -9,9 +9,9 @@ from fastapi.responses import HTMLResponse
 
 from espalier.service.api import audit_answers
 from espalier.service.api.call import ThisCall
-from espalier.service.api.jobs import as_job, run_job, run_own_job
 from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Reference
 from espalier.service.api.replies import Reply, json_reply
+from espalier.service.api.submitting import as_job, run_job, run_own_job
 from espalier.service.audit_options import DiagnoseOptions, EvaluateOptions
 from espalier.service.operations.cutoffs import stored_cutoffs
 from espalier.service.problems import Problem

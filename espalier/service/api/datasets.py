@@ -6,9 +6,9 @@ from fastapi import APIRouter, Path, Response
 
 from espalier.service.api import answers
 from espalier.service.api.call import ThisCall
-from espalier.service.api.jobs import as_job, run_job
 from espalier.service.api.parameters import NO_OTHER_OPTIONS, After, Limit
 from espalier.service.api.replies import json_reply
+from espalier.service.api.submitting import as_job, run_job
 from espalier.service.operations import datasets
 from espalier.service.options import DatasetOptions
 

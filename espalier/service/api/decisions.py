@@ -2,17 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qs
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Response
 from fastapi.responses import StreamingResponse
 
 from espalier.service.api import audit_answers
 from espalier.service.api.bodies import options_in
 from espalier.service.api.call import Call, ThisCall
-from espalier.service.api.openapi import also_as, body_of
-from espalier.service.api.parameters import NO_OTHER_OPTIONS
+from espalier.service.api.openapi import also_as, body_of, query_of
 from espalier.service.api.replies import CSV, json_reply, preferred
 from espalier.service.api.text import decisions_csv
 from espalier.service.audit_options import EraseOptions, SearchOptions
@@ -21,7 +20,7 @@ from espalier.service.decisions.log import DecisionLog, Filter
 from espalier.service.decisions.records import described
 from espalier.service.decisions.replay import replay
 from espalier.service.logs import note
-from espalier.service.options import Inclusion
+from espalier.service.options import Inclusions
 from espalier.service.problems import Notice, Problem, shown
 from espalier.service.submission import JSON
 from espalier.service.tables.cells import Kind, cell_text, read_cell
@@ -62,20 +61,12 @@ async def search_decisions(call: ThisCall) -> Response:
     return StreamingResponse(lines, media_type=CSV, headers=headers)
 
 
-@router.get("/{id}", response_model=audit_answers.Replay, dependencies=NO_OTHER_OPTIONS)
-async def get_decision(
-    call: ThisCall,
-    decision: Annotated[str, Path(alias="id")],
-    include: Annotated[list[Inclusion] | None, Query()] = None,
-    favourable: str | None = None,
-    max_reasons: int | None = None,
-    max_counterfactuals: int | None = None,
-    fixed: Annotated[list[str] | None, Query()] = None,
-    desired: Annotated[list[float | Literal["null"]] | None, Query()] = None,
-) -> Response:
+@router.get(
+    "/{id}", response_model=audit_answers.Replay, openapi_extra={"parameters": query_of(Inclusions)}
+)
+async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")]) -> Response:
     """A decision as it was answered, and its explanation, replayed. The options are /explain's."""
-    asked = {n: v for n, v in locals().items() if v is not None and n not in ("call", "decision")}
-    asked |= {"desired": [None if end == "null" else end for end in desired]} if desired else {}
+    asked = (await options_in(call, Inclusions)).model_dump(exclude_unset=True, exclude_none=True)
     found = await call.services.decisions.find(Filter(decision), 1) if decision.isalnum() else []
     if not found:
         raise Problem(

@@ -9,7 +9,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from espalier.engine.errors import OneTreeOnlyError
 from espalier.service.api.access import PAGES, first_part
 from espalier.service.api.call import Call
 from espalier.service.api.replies import Reply, json_reply
@@ -24,14 +23,7 @@ def answer_problems(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         return problem_reply(request.scope["call"], error)
 
-    for kind in (
-        Problem,
-        OneTreeOnlyError,
-        HTTPException,
-        RequestValidationError,
-        OSError,
-        Exception,
-    ):
+    for kind in (Problem, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, handle)
 
 

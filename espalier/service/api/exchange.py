@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Response
 
 from espalier.service.api import answers
 from espalier.service.api.call import ThisCall
-from espalier.service.api.jobs import as_job, run_job
-from espalier.service.api.openapi import also_as
+from espalier.service.api.openapi import also_as, query_of
 from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Reference
 from espalier.service.api.replies import TEXT, Reply
+from espalier.service.api.submitting import as_job, run_job
 from espalier.service.exchange.dot import as_dot
 from espalier.service.exchange.python import as_python
 from espalier.service.exchange.sql import DialectName, as_sql
@@ -72,16 +72,10 @@ def export_version(
 
 def _import_route() -> dict[str, Any]:
     """The body is the model's file, so every option is in the query string."""
-    route, fields = (
-        as_job(ImportOptions, answers.Version, takes_table=False),
-        ImportOptions.model_json_schema(),
-    )
+    route = as_job(ImportOptions, answers.Version, takes_table=False)
     file = {_BINARY: {"schema": {"type": "string", "format": "binary"}}}
     route["openapi_extra"]["requestBody"] = {"required": True, "content": file}
-    route["openapi_extra"]["parameters"] += [
-        {"name": name, "in": "query", "required": name in fields["required"], "schema": schema}
-        for name, schema in fields["properties"].items()
-    ]
+    route["openapi_extra"]["parameters"] += query_of(ImportOptions)
     return route
 
 
@@ -102,6 +96,6 @@ def _written(version: Version, format: Format) -> bytes:
         from espalier.service.exchange.onnx_graph import as_onnx
     except ImportError:
         raise Problem(
-            "not_exportable", "ONNX needs the onnx extra: pip install '.[onnx]'."
+            "not_exportable", "ONNX needs Espalier installed with its extra [onnx]."
         ) from None
     return as_onnx(version)

@@ -14,8 +14,8 @@ from espalier.service.api import health
 from espalier.service.api.bodies import receive_body, too_large
 from espalier.service.api.call import Call, ThisCall
 from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Reference
+from espalier.service.api.pipeline import SMALL_BODY, heading_headers, score
 from espalier.service.api.replies import Reply, json_reply
-from espalier.service.api.scoring import SMALL_BODY, answer, heading_headers
 from espalier.service.limits import limits
 from espalier.service.operations import inference
 from espalier.service.operations.score import Routed
@@ -149,7 +149,7 @@ async def _infer(call: Call, model: str, reference: str | None) -> Response:
         return Reply(b"".join([head, *tensors]), _BINARY, 200, headers | {_SPLIT: str(len(head))})
 
     read = partial(inference.table_of, request, binary, options)
-    return await answer(call, options, body, is_small, read, render)
+    return await score(call, options, body, is_small, read, render)
 
 
 async def _receive(call: Call) -> tuple[bytes, int]:

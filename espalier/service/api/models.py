@@ -72,7 +72,7 @@ def get_rules(call: ThisCall, model: Name, version: Reference) -> Response:
     found = call.services.store.version(model, version)
     answer = found.heading | {"rules": describe.rules(found.model)}
     if preferred(call, "text/plain") != JSON:
-        return Reply(rules_text(answer, found.model.schema).encode(), TEXT)
+        return Reply(rules_text(answer).encode(), TEXT)
     return json_reply(answer)
 
 

@@ -61,6 +61,15 @@ def body_of(kind: type[Options], takes_table: bool = True) -> dict[str, Any]:
     return {"requestBody": body, "parameters": parameters}
 
 
+def query_of(kind: type[Options]) -> list[dict[str, Any]]:
+    """For a route whose options can only be in the query string."""
+    schema = kind.model_json_schema()
+    return [
+        {"name": name, "in": "query", "required": name in schema.get("required", ()), "schema": own}
+        for name, own in schema["properties"].items()
+    ]
+
+
 def _schema_of(media_type: str) -> dict[str, Any]:
     return _TEXT if media_type.startswith("text/") else _BINARY
 

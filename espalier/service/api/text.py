@@ -3,18 +3,19 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import orjson
 
-from espalier.engine.explanation.wording import outcome_text, quoted
-from espalier.engine.schema import Schema, label_text
-from espalier.service.problems import counted
+from espalier.engine.explanation.wording import outcome_text
+from espalier.engine.schema import Schema
+from espalier.service.prose import Line, explanation_lines, rule_lines, title
+from espalier.service.tables.cells import kept_as_text
 
 # What a spreadsheet would turn into another number or a date: 007, 1e5, 3-4, or 16 digits.
-_ALTERED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)[0-9.][0-9.,:/ eE+-]*").fullmatch
+_ALTERED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)[-+]?[0-9.][0-9.,:/ eE+-]*").fullmatch
 _OF_A_DECISION = (
     *("id", "time", "caller", "subject", "model", "version", "alias", "digest"),
     *("prediction", "probabilities", "leaf", "row", "options", "erased"),
@@ -22,20 +23,17 @@ _OF_A_DECISION = (
 
 
 def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
-    lines = [_title(answer), *(f"Warning: {notice['message']}" for notice in answer["warnings"])]
-    for row, explanation in enumerate(answer["explanations"]):
-        outcome = outcome_text(schema, _outputs(schema, explanation["prediction"]))
-        lines += ["", f"Row {row}: {outcome}", *_paths(explanation, schema)]
-        lines += _accounts(explanation, schema)
-        lines += [f"  Decision: {answer['decisions'][row]}"] if "decisions" in answer else []
-    return "\n".join(lines) + "\n"
+    outcomes = (each["prediction"] for each in answer["explanations"])
+    headings = (
+        f"Row {row}: {outcome_text(schema, outcome if schema.several else [outcome])}"
+        for row, outcome in enumerate(outcomes)
+    )
+    warnings = (Line(f"Warning: {notice['message']}") for notice in answer["warnings"])
+    return _page(answer, [*warnings, *explanation_lines(answer, headings)])
 
 
-def rules_text(answer: dict[str, Any], schema: Schema) -> str:
-    lines = [_title(answer)]
-    for rule in answer["rules"]:
-        lines += ["", rule["rule"], f"  {_support(rule, schema)}"]
-    return "\n".join(lines) + "\n"
+def rules_text(answer: dict[str, Any]) -> str:
+    return _page(answer, rule_lines(answer))
 
 
 def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
@@ -60,56 +58,11 @@ def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
     return text.getvalue()
 
 
-def _paths(explanation: dict[str, Any], schema: Schema) -> Iterator[str]:
-    if "trees" not in explanation:
-        yield from (f"  {step['text']}" for step in explanation["path"])
-        yield from (f"  Rule: {explanation['rule']}", f"  {_support(explanation, schema)}")
-        return
-    yield f"  {explanation['note']}"
-    for part in explanation["trees"]:
-        yield f"  Tree {part['tree']}, {part['effect']:+.4g}:"
-        yield from (f"    {step['text']}" for step in part["path"])
-
-
-def _accounts(explanation: dict[str, Any], schema: Schema) -> Iterator[str]:
-    for found in (
-        _outputs(schema, explanation["contributions"]) if "contributions" in explanation else ()
-    ):
-        about = "" if found["class"] is None else f" to {quoted(label_text(found['class']))}"
-        about += f", as {found['scale'].replace('_', ' ')}"
-        yield f"  Contributions{about}, from {found['base']:.4g} to {found['output']:.4g}:"
-        strongest = sorted(found["values"].items(), key=lambda each: -abs(each[1]))
-        yield from (f"    {value:+.4g} {quoted(name)}" for name, value in strongest if value)
-    for place, reason in enumerate(explanation.get("reasons", ()), 1):
-        code = f" ({quoted(reason['code'])})" if reason["code"] else ""
-        text = reason["text"] if reason["text"].isprintable() else quoted(reason["text"])
-        yield f"  Reason {place}{code}: {text}"
-    yield from (f"  {each['text']}" for each in explanation.get("counterfactuals", ()))
-
-
-def _outputs(schema: Schema, entry: Any) -> Any:
-    return entry if schema.several else [entry]
-
-
-def _title(answer: dict[str, Any]) -> str:
-    return f"Model {answer['model']}, version {answer['version']}"
-
-
-def _support(leaf: dict[str, Any], schema: Schema) -> str:
-    text = f"Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
-    if not schema.has_classes:
-        return text
-    return f"{text}: " + "; ".join(
-        ", ".join(
-            f"{count:,} {quoted(label_text(label))}"
-            for count, label in zip(counts, target.classes, strict=True)
-        )
-        for counts, target in zip(_outputs(schema, leaf["counts"]), schema.targets, strict=True)
-    )
+def _page(answer: dict[str, Any], lines: Iterable[Line]) -> str:
+    return "\n".join([title(answer), *(line.text for line in lines), ""])
 
 
 def _spreadsheet_cell(cell: Any) -> str:
-    """A spreadsheet would run text that starts like a formula."""
     if isinstance(cell, str):
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        return kept_as_text(cell)
     return "" if cell is None else orjson.dumps(cell).decode()

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from espalier.service.api import answers
 from espalier.service.api.call import ThisCall
-from espalier.service.api.jobs import as_job, run_job
+from espalier.service.api.submitting import as_job, run_job
 from espalier.service.options import PruneOptions, ReviseOptions, TrainOptions
 
 router = APIRouter(tags=["Training"])

@@ -38,9 +38,11 @@ def predict_in_chunks(
             if not (_is_too_large(error) and (chunks := _chunks(source, -(-len(source) // 2)))):
                 raise
     try:
-        if not options.get("record"):
+        if not options.get("record") or _records_always(ask, options):
             return _gather(ask, source, chunks, options, update)
         # A file that is refused near its end must leave nothing in the log.
+        if options.get("subject"):
+            source.require_subjects(options["subject"])
         unrecorded = {n: v for n, v in options.items() if n not in ("record", "subject")}
         trial = _gather(ask, source, chunks, unrecorded, update)
     except EspalierError as refusal:
@@ -52,6 +54,10 @@ def predict_in_chunks(
             raise (refusal if _is_too_large(error) else error) from None
     recorded = _gather(ask, source, chunks, options | {"version": trial["version"]}, update)
     return recorded | {"warnings": trial["warnings"]}
+
+
+def _records_always(ask: Callable[..., Any], options: Answer) -> bool:
+    return "decisions" in ask([], version=options.get("version"))
 
 
 def _chunks(source: Source, size: int) -> list[list[int]] | None:
@@ -88,7 +94,8 @@ def _gather(
         for name in whole.keys() & _BY_ROW:
             for row, entry in zip(rows, answer[name], strict=True):
                 whole[name][row] = entry
-        notices += answer["warnings"]
+        # The file's own last line is among its notices, and a chunk's is not last.
+        notices += [each for each in answer["warnings"] if each["code"] != "total_row"]
         done += len(rows)
         update(done / len(source), f"{done:,} of {len(source):,} rows")
     return whole | {"warnings": _merged(notices)}

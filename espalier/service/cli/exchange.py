@@ -20,6 +20,7 @@ def export(
     version: flags.Version = None,
     dialect: Annotated[Dialect | None, flag("Of SQL.")] = None,
     probability: Annotated[str | None, flag("For SQL to give this class's probability.")] = None,
+    leaf: Annotated[bool, flag("For SQL to give the leaf's id.", "--leaf")] = False,
     output: Annotated[
         Path | None, flag("The file to write. By default MODEL-VERSION.FORMAT.", "--output", "-o")
     ] = None,
@@ -30,6 +31,7 @@ def export(
     """Write a version as Python, SQL, ONNX, a drawing, or a file for another server."""
     with reported(as_json), connected(url, store) as client:
         fetch = partial(client.export, format=format, dialect=dialect, probability=probability)
+        fetch = partial(fetch, output="leaf") if leaf else fetch
         write_version(
             client, model, version, format.replace("python", "py"), output, as_json, fetch
         )
@@ -44,6 +46,7 @@ def import_model(
     features: Annotated[
         list[str] | None, flag("Each feature's name, in order.", "--feature")
     ] = None,
+    settings: flags.Settings = None,
     as_json: flags.AsJson = False,
     url: flags.Url = None,
     store: flags.Store = None,

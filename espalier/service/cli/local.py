@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import httpx
 
 from espalier.service.cli import terminal
-from espalier.service.cli.server import refused_settings
+from espalier.service.cli.refusals import refused_settings
 from espalier_client import EspalierError
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from typing import Any, TextIO
 import typer
 
 from espalier.engine.schema import label_text
+from espalier.service.tables.cells import kept_as_text
 
 Columns = dict[str, list[Any]]
 
-_SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)?")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _SHEET_ROWS = (1 << 20) - 1
 _SHEET_DIGITS = 15
@@ -66,9 +66,8 @@ def write_text(columns: Columns, file: TextIO, separator: str = ",") -> None:
 
 
 def _text_cell(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
-        return cell if _SIGNED_NUMBER.fullmatch(cell) else f"'{cell}"
+    if isinstance(cell, str):
+        return kept_as_text(cell)
     return label_text(cell) if isinstance(cell, bool) else cell
 
 

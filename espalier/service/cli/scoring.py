@@ -128,7 +128,7 @@ def explain(
         if rows:
             found["warnings"] = [*source.table.notices, *found["warnings"]]
         headings = [f"{name} {names[row]}" for row in chosen]
-        terminal.show(found, as_json, partial(views.explanations, headings=headings))
+        terminal.show(found, as_json, partial(views.explanations, names=headings))
 
 
 def _chosen(wanted: list[str], column: str, names: list[str]) -> list[int]:

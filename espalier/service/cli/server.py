@@ -6,11 +6,11 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
+
+from espalier.service.cli.refusals import refused_settings
 
 
 def _flag(meaning: str, default: str) -> Any:
@@ -21,7 +21,7 @@ def serve(
     host: Annotated[str | None, _flag("The address to listen on.", "127.0.0.1")] = None,
     port: Annotated[int | None, _flag("The port to listen on.", "8000")] = None,
     store: Annotated[str | None, _flag("A folder, or an s3:// URL.", "./espalier-data")] = None,
-    database: Annotated[str | None, _flag("A SQL URL, for jobs.", "SQLite in the store")] = None,
+    database: Annotated[str | None, _flag("For jobs and decisions.", "SQLite in the store")] = None,
     workers: Annotated[int | None, _flag("Processes that answer requests.", "1")] = None,
     threads: Annotated[int | None, _flag("Threads for each training.", "all cores")] = None,
     prefix: Annotated[str | None, _flag("The path that a gateway serves it at.", "none")] = None,
@@ -96,29 +96,3 @@ def verify(
     read = ", ".join(counted(count, noun) for noun, count in tally.items())
     typer.echo(f"Checked {read}: {counted(faults, 'fault') if faults else 'all sound'}.")
     raise typer.Exit(1 if faults else 0)
-
-
-@contextmanager
-def refused_settings() -> Iterator[None]:
-    from pydantic import ValidationError
-
-    try:
-        yield
-    except ValidationError as error:
-        _fail(
-            "; ".join(
-                "".join(f"ESPALIER_{str(name).upper()}: " for name in each["loc"][:1])
-                + each["msg"].removeprefix("Value error, ")
-                for each in error.errors()
-            )
-        )
-    except ValueError as error:
-        _fail(str(error))
-    except OSError as error:
-        subject = error.filename or "the store"
-        _fail(f"cannot use {subject}: {error.strerror}. Check it, or choose another with --store")
-
-
-def _fail(reason: str) -> NoReturn:
-    typer.echo(f"espalier: {reason}.", err=True)
-    raise typer.Exit(2)

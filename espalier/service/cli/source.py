@@ -11,29 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from espalier.service.cli.server import refused_settings
+from espalier.service.cli.refusals import refused_settings
 from espalier.service.limits import limits
 from espalier.service.options import OfTable
 from espalier.service.problems import Problem
-from espalier.service.submission import validate
+from espalier.service.submission import file_options, validate
+from espalier.service.tables.cells import names_a_subject
 from espalier.service.tables.formats import FORMATS, FileOptions, read_file
-from espalier.service.tables.table import Column
 from espalier_client import EspalierError
-from espalier_client._bodies import media_type_of
+from espalier_client._bodies import media_type_by_suffix
 
 _PLACE = re.compile(r"(?<=, )(?:line|row) \d+(?=[: ])|^Row \d+")
 
 
 class Source:
     def __init__(self, path: Path, options: dict[str, Any]) -> None:
-        self.path, media_type = path, media_type_of(path)
+        self.path, media_type = path, media_type_by_suffix(path)
         self.format = FORMATS[media_type]
         with refused_settings():
             limits()
         with _as_the_server_would():
             how = validate({n: v for n, v in options.items() if n in OfTable.model_fields}, OfTable)
-            reading = FileOptions._make(getattr(how, name) for name in FileOptions._fields)
-            self.table = read_file(path.read_bytes(), media_type, reading)
+            self.table = read_file(path.read_bytes(), media_type, file_options(how))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -45,7 +44,13 @@ class Source:
             return {"row": list(range(len(self)))} if lines is None else {"line": lines.tolist()}
         with _as_the_server_would():
             found = [self.table.resolve(name, "--id") for name in names]
-            return {name: _cells(self.table.column(name)) for name in found}
+            return {name: self.table.column(name).values() for name in found}
+
+    def require_subjects(self, column: str) -> None:
+        with _as_the_server_would():
+            found = self.table.column(self.table.resolve(column, "subject"))
+            if (lacking := np.array([not names_a_subject(cell) for cell in found.values()])).any():
+                raise found.problem("invalid_cell", lacking, "names no subject", "Fill it in.")
 
     def ask_about(self, rows: Sequence[int], ask: Callable[..., Any], options: Any) -> Any:
         """Sends only these rows. Errors and warnings count rows as the whole file does."""
@@ -79,7 +84,7 @@ class Source:
     def _write_text(self, rows: Sequence[int], path: Path) -> tuple[Path, dict[str, Any]]:
         # Commas between cells speak for a decimal point, so they are used just where that holds.
         separator, chosen = "," if "." in self.table.proven else "\t", np.array(rows)
-        columns = [_cells(self.table.column(name).take(chosen)) for name in self.table.names]
+        columns = [self.table.column(name).take(chosen).values() for name in self.table.names]
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
             writer.writerow(self.table.names)
@@ -108,11 +113,6 @@ class Source:
             place = f"row {row}" if lines is None else f"line {lines[row]}"
             detail = _PLACE.sub(lambda m: place if m.start() else f"Row {row}", detail, count=1)
         return EspalierError(error.code, detail, error.status, faults, error.request_id)
-
-
-def _cells(column: Column) -> list[Any]:
-    cells, codes = column.cells.distinct()
-    return [cells[code] for code in codes.tolist()]
 
 
 @contextmanager

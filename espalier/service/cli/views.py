@@ -1,7 +1,7 @@
 """Each answer as a person reads it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from espalier.service.cli.terminal import line, say, table
@@ -9,11 +9,9 @@ from espalier.service.cli.terminal import line, say, table
 if TYPE_CHECKING:
     from espalier_client import (
         Alias,
-        EnsembleExplanation,
         Explanations,
         Model,
         Models,
-        Rule,
         Rules,
         Version,
     )
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
 _SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
 _MOST_FEATURES, _BAR = 8, 20
 _KINDS = {"forest": "a forest of", "extra_trees": "extra trees,", "boosting": "boosting with"}
-_SCALES = {"log_odds": " in log odds", "log_value": " in logarithms", "class_score": " in score"}
+_STYLES = {"heading": "bold", "rule": "cyan", "reason": "yellow", "remedy": "green", "aside": "dim"}
 
 
 def counted(count: int, one: str, several: str = "") -> str:
@@ -80,78 +78,23 @@ def _score_rows(made: "Version", parts: list[Any]) -> Iterator[list[str]]:
 
 
 def rules(answer: "Rules") -> None:
+    from espalier.service.prose import rule_lines
+
+    _print(answer, rule_lines(answer))
+
+
+def explanations(answer: "Explanations", names: Sequence[str]) -> None:
+    from espalier.service.prose import explanation_lines
+
+    outcomes = (label(each["prediction"]) for each in answer["explanations"])
+    headings = (f"{name}: {outcome}" for name, outcome in zip(names, outcomes, strict=True))
+    _print(answer, explanation_lines(answer, headings))
+
+
+def _print(answer: Mapping[str, Any], lines: Iterable[tuple[str, str]]) -> None:
     line(title(answer), "bold")
-    for rule in answer["rules"]:
-        line()
-        line(rule["rule"])
-        line(f"  {_support(rule, answer.get('classes'))}", "dim")
-
-
-def explanations(answer: "Explanations", headings: Sequence[str]) -> None:
-    line(title(answer), "bold")
-    entries: Sequence[Any] = answer["explanations"]
-    for at, (heading, each) in enumerate(zip(headings, entries, strict=True)):
-        line()
-        line(f"{heading}: {label(each['prediction'])}", "bold")
-        if "trees" in each:
-            _probabilities(each, answer.get("classes"))
-        else:
-            for step in each["path"]:
-                line(f"  {step['text']}")
-            line(f"  Rule: {each['rule']}", "cyan")
-            line(f"  {_support(each, answer.get('classes'))}", "dim")
-        _contributions(each.get("contributions", []))
-        for place, reason in enumerate(each.get("reasons", ()), 1):
-            code = f" ({reason['code']})" if reason["code"] else ""
-            line(f"  Reason {place}{code}: {reason['text']}", "yellow")
-        for counterfactual in each.get("counterfactuals", ()):
-            line(f"  {counterfactual['text']}", "green")
-        if "trees" in each:
-            _weightiest_trees(each)
-        if "decisions" in answer:
-            line(f"  Decision: {answer['decisions'][at]}", "dim")
-
-
-def _probabilities(found: "EnsembleExplanation", classes: list[Any] | None) -> None:
-    if classes and not isinstance(found["prediction"], list):
-        shares = zip(found["probabilities"], classes, strict=True)
-        line("  " + ", ".join(f"{share:.1%} {label(name)}" for share, name in shares), "dim")
-
-
-def _weightiest_trees(found: "EnsembleExplanation") -> None:
-    for part in found["trees"]:
-        line(f"  Tree {part['tree']}, {_signed(part['effect'])}:")
-        for step in part["path"]:
-            line(f"    {step['text']}")
-    line(f"  {found['note']}", "cyan")
-
-
-def _contributions(found: Any) -> None:
-    for part in found if isinstance(found, list) else [found]:
-        about = "" if part["class"] is None else f" to {label(part['class'])}"
-        about += _SCALES.get(part["scale"], "")
-        line(f"  Contributions{about}, from {label(part['base'])} to {label(part['output'])}:")
-        for name, value in sorted(part["values"].items(), key=lambda pair: -abs(pair[1])):
-            if value:
-                line(f"    {_signed(value)} {name}")
-
-
-def _signed(value: float) -> str:
-    return "+" * (value > 0) + label(value)
-
-
-def _support(leaf: "Rule", classes: list[Any] | None) -> str:
-    text = f"Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
-    if not classes:
-        return text
-    is_several = isinstance(classes[0], list)
-    targets = (
-        zip(leaf["counts"], classes, strict=True) if is_several else [(leaf["counts"], classes)]
-    )
-    return f"{text}: " + "; ".join(
-        ", ".join(f"{count:,} {label(name)}" for count, name in zip(*target, strict=True))
-        for target in targets
-    )
+    for text, role in lines:
+        line(text, _STYLES.get(role))
 
 
 def models(answer: "Models") -> None:

@@ -96,7 +96,7 @@ def engine_for(text: str) -> sql.Engine:
     try:
         return sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
     except ImportError:
-        raise ValueError("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from None
+        raise ValueError("PostgreSQL needs Espalier installed with its extra [postgres]") from None
 
 
 def insert_rows(connection: sql.Connection, table: sql.Table, rows: list[tuple[Any, ...]]) -> None:

@@ -16,7 +16,7 @@ from espalier.service.operations.policy import strict_codes
 from espalier.service.operations.score import Routed, row_answers
 from espalier.service.options import OfFile, ScoreOptions
 from espalier.service.problems import Fault, Problem, did_you_mean, shown
-from espalier.service.tables.cells import cell_text, is_rounded_integer
+from espalier.service.tables.cells import cell_text, names_a_subject
 from espalier.service.tables.json_rows import read_json
 from espalier.service.tables.table import Names, Table
 
@@ -89,7 +89,7 @@ def _subject(row: dict[str, Any], column: str | None, place: int) -> str | None:
         detail = f"subject: row {place} has no {shown(column)}.{did_you_mean(column, row)}"
         raise Problem("unknown_column", detail, [Fault(row=place, column=column, message=detail)])
     cell = row[key]
-    if isinstance(cell, list | dict) or is_rounded_integer(cell) or not (text := cell_text(cell)):
+    if isinstance(cell, list | dict) or not names_a_subject(cell):
         detail = f"In {shown(key)}, row {place}: {shown(cell)} names no subject. Send it as text."
         raise Problem("invalid_cell", detail, [Fault(row=place, column=key, message=detail)])
-    return text
+    return cell_text(cell)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from espalier.engine.profile import Profile
+from espalier.engine.arrays import Floats
 from espalier.engine.schema import Schema
 from espalier.engine.tree import Tree
 from espalier.service.limits import check_unpacked
@@ -18,7 +18,7 @@ from espalier.service.operations.policy import settle_policy
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Notice
 from espalier.service.store.packing import unpack, unpack_grown
-from espalier.service.store.version import Version
+from espalier.service.store.version import Training, Version
 
 
 class _Kept(TypedDict):
@@ -37,7 +37,7 @@ def read_archive(body: bytes, name: str) -> tuple[Version, Tree]:
     version = unpack(body, name, 0)
     options = TrainOptions(model=name, **version.options)
     TypeAdapter(Schema).validate_python(asdict(version.model.schema))
-    TypeAdapter(list[Profile]).validate_python(version.training.profiles)
+    TypeAdapter(Training).validate_python(vars(version.training))
     TypeAdapter(_Kept).validate_python(version.facts, strict=True)
     if not _is_consistent(version, options):
         raise ValueError("its parts do not agree with each other, or with its digest")
@@ -57,7 +57,6 @@ def read_archive(body: bytes, name: str) -> tuple[Version, Tree]:
 def _is_consistent(version: Version, options: TrainOptions) -> bool:
     model, schema, training = version.model, version.model.schema, version.training
     names = [feature.name for feature in schema.features]
-    scores = [*(version.held_out or ()), *(version.fitted or ())]
     return (
         settle_policy(options, schema)[0] == model.decision
         and model.digest() == version.facts["digest"]
@@ -67,5 +66,14 @@ def _is_consistent(version: Version, options: TrainOptions) -> bool:
         and np.shape(training.class_weights) == (schema.width,)
         and all(bool(each.levels) == (each.type == "category") for each in schema.features)
         and all(model.combination or not each.has_other for each in schema.features)
-        and all(each.shape[1:] == (2,) for each in scores)
+        and min(training.one_row, *training.class_weights) > 0
+        and _are_alike(version.held_out, (2,))
+        and _are_alike(version.fitted, (2,))
+        and _are_alike(version.curve, ())
+    )
+
+
+def _are_alike(pair: tuple[Floats, Floats] | None, row_shape: tuple[int, ...]) -> bool:
+    return pair is None or all(
+        each.dtype == np.float64 and each.shape == (len(pair[0]), *row_shape) for each in pair
     )

@@ -4,14 +4,13 @@ Only the smaller side of a split is nested, and the larger carries on the chain.
 deeper than the logarithm of its leaves.
 """
 
-from collections.abc import Callable, Iterator
-
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator
 
 from espalier.engine.explanation.conditions import Range, ways_to
 from espalier.engine.model import Model
 from espalier.engine.schema import Feature
-from espalier.service.tables.cells import Kind, read_cell
+from espalier.service.tables.cells import Kind, level_key, read_cell
+from espalier.service.tables.table import Names
 
 Test = Callable[[Feature, Range], list[str]]  # Any one of these makes the range hold.
 
@@ -19,16 +18,13 @@ Test = Callable[[Feature, Range], list[str]]  # Any one of these makes the range
 class Branches:
     def __init__(self, model: Model, test: Test, either: str, both: str) -> None:
         self._model, self._test, self._either, self._both = model, test, either, both
-        tree = model.tree
-        self._left, self._leaves = 2 * np.cumsum(tree.is_split) - 1, np.ones(len(tree), np.int64)
-        for node in tree.split_nodes[::-1].tolist():
-            self._leaves[node] = self._leaves[self._left[node] :][:2].sum()
 
     def chain(self, node: int) -> Iterator[tuple[str | None, int]]:
         """Each test with the node that it leads to, and at last the leaf that is left."""
-        while self._model.tree.is_split[node]:
-            left = int(self._left[node])
-            small, node = sorted((left, left + 1), key=self._leaves.__getitem__)
+        tree = self._model.tree
+        while tree.is_split[node]:
+            left = int(tree.left[node])
+            small, node = sorted((left, left + 1), key=tree.leaves_below.__getitem__)
             yield self._condition(small), small
         yield None, node
 
@@ -48,6 +44,19 @@ def level_test(feature: Feature, allowed: Range) -> tuple[bool, list[str]]:
     return not allowed.missing, [
         feature.levels[at] for at in every if (at in inside) != allowed.missing
     ]
+
+
+def spellings(feature: Feature, levels: Iterable[str], with_points: bool = True) -> list[str]:
+    """With the other ways in which programs write a boolean, or a whole number held as a float."""
+    known, found = Names(feature.levels, level_key), []
+    for level in levels:
+        usual = [level]
+        if (word := level.lower()) in ("true", "false"):
+            usual += [word, word.title(), word.upper()]
+        elif with_points and level.removeprefix("-").isdecimal():
+            usual.append(f"{level}.0")
+        found += [each for each in dict.fromkeys(usual) if known.match(each) == level]
+    return found
 
 
 def declared_gaps(feature: Feature) -> list[float]:

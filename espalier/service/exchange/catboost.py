@@ -23,7 +23,7 @@ def read_catboost(body: bytes) -> Foreign:
     about, columns = model["model_info"], model["features_info"]
     if any(each for kind, each in columns.items() if kind != "float_features"):
         raise refusal(
-            "category statistics, hashed levels or text features", "Train it on numbers alone"
+            "category statistics, one-hot levels or text features", "Train it on numbers alone"
         )
     if "oblivious_trees" not in model:
         raise refusal("trees that are not symmetric", "Train it with the default grow_policy")
@@ -50,24 +50,18 @@ def _trees(
     tree: dict[str, Any], scale: float, scores: int, gaps_right: np.ndarray
 ) -> list[ForeignTree]:
     """One for each score. The last split is a leaf's highest bit, so it is the root's."""
-    tests, leaves = (
-        (tree.get("splits") or [])[::-1],
-        floats(tree["leaf_values"]).reshape(-1, scores),
-    )
+    tests = (tree.get("splits") or [])[::-1]
+    leaves = floats(tree["leaf_values"]).reshape(-1, scores)
     if len(leaves) != 1 << len(tests):
         raise ValueError("a tree has the wrong number of leaves")
     count, nodes = len(leaves) - 1, np.arange(2 * len(leaves) - 1)
     depth = np.repeat(np.arange(len(tests) + 1), 1 << np.arange(len(tests) + 1))
     feature = np.array([*(each["float_feature_index"] for each in tests), 0], np.int64)[depth]
     border = np.array([*(each["border"] for each in tests), 0], np.float32)[depth]
-    weight, left = (
-        np.append(np.zeros(count), floats(tree.get("leaf_weights") or [0] * len(leaves))),
-        np.where(nodes < count, 2 * nodes + 1, -1),
-    )
-    sums, gain = (
-        np.vstack([np.zeros((count, scores)), leaves]) * weight[:, None],
-        np.zeros((len(nodes), scores)),
-    )
+    weight = np.append(np.zeros(count), floats(tree.get("leaf_weights") or [0] * len(leaves)))
+    left = np.where(nodes < count, 2 * nodes + 1, -1)
+    sums = np.vstack([np.zeros((count, scores)), leaves]) * weight[:, None]
+    gain = np.zeros((len(nodes), scores))
     for node in reversed(
         range(count)
     ):  # The file has no gains, so take how far a split's sides differ.

@@ -1,6 +1,7 @@
 """A tree for Graphviz."""
 
-from espalier.engine.explanation.wording import outcome_text, quoted, ways_text
+from espalier.engine.explanation.wording import outcome_text, ways_text
+from espalier.engine.quoting import quoted
 from espalier.service.problems import counted
 from espalier.service.store.version import Version
 

@@ -115,10 +115,8 @@ def _tree(foreign: ForeignTree, places: Ints, schema: Schema) -> Tree:
     sizes = level_bytes(schema)[feature]
     check_cells(int(sizes.sum()), 1, "The model's level sets")
     splits = blank_splits(feature, sizes)
-    splits.threshold[sizes == 0], splits.gaps_right[:] = (
-        foreign.threshold[at][sizes == 0],
-        foreign.gaps_right[at],
-    )
+    splits.threshold[sizes == 0] = foreign.threshold[at][sizes == 0]
+    splits.gaps_right[:] = foreign.gaps_right[at]
     splits.saw_gaps[:] = True  # The file fixes their side, whatever the reason was.
     if {int(node) for node in at[sizes > 0]} != foreign.sets.keys() & set(at.tolist()):
         raise InvalidTreeError("A split's kind does not fit its feature's.")

@@ -13,17 +13,17 @@ from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
 from espalier.service.exchange.archive import read_archive
 from espalier.service.exchange.catboost import read_catboost
-from espalier.service.exchange.foreign import Foreign, to_model
+from espalier.service.exchange.foreign import Foreign, refusal, to_model
 from espalier.service.exchange.lightgbm import read_lightgbm
 from espalier.service.exchange.scikit_learn import read_scikit_learn
 from espalier.service.exchange.xgboost import read_xgboost
 from espalier.service.operations.facts import facts_of
 from espalier.service.operations.progress import Progress
 from espalier.service.options import ImportOptions, TrainOptions
-from espalier.service.problems import Problem, counted, shown
+from espalier.service.problems import Problem, counted, listed, shown
 from espalier.service.store.store import Store
 from espalier.service.store.version import Training, Version
-from espalier.service.tables.cells import cell_text
+from espalier.service.tables.cells import cell_text, level_key
 from espalier.service.tables.table import check_names
 
 _READERS = {
@@ -32,6 +32,7 @@ _READERS = {
     "catboost": read_catboost,
     "scikit-learn": read_scikit_learn,
 }
+_OF_THE_MODEL = ("target", "classes", "features", "missing_values")
 _SAVING = {
     "xgboost": 'save_model("model.json")',
     "lightgbm": 'save_model("model.txt")',
@@ -44,7 +45,7 @@ _SAVING = {
 def import_model(
     store: Store, options: ImportOptions, body: bytes, _: Threads, progress: Progress
 ) -> Version:
-    if options.format == "espalier" and (given := options.given("target", "classes", "features")):
+    if options.format == "espalier" and (given := options.given(*_OF_THE_MODEL)):
         raise Problem(
             "conflicting_options", f"An espalier file has its own {given[0]}. Leave it out."
         )
@@ -66,7 +67,8 @@ def import_model(
             raise Problem(
                 "invalid_model",
                 f"The body is not a sound {options.format} model: {cause[:200].removesuffix('.')}. "
-                f"Save it with {_SAVING[options.format]}, and send it with --data-binary.",
+                f"Check format, save it with {_SAVING[options.format]}, and send it with "
+                "--data-binary.",
             ) from None
     if options.description is not None:
         version.facts["description"] = version.options["description"] = options.description
@@ -98,15 +100,14 @@ def _read(options: ImportOptions, body: bytes) -> tuple[Version, Tree | None]:
         "target": options.target,
         "task": model.schema.task,
         "features": names,
+        "missing_values": options.missing_values,
         "keep_data": False,
     }
     settled = TrainOptions(model=options.model, **stated).model_dump(exclude={"model"})
     weights, scores, rows = np.ones(model.schema.width), None, None
     if not model.combination:
-        scores, rows = (
-            metrics_from_leaves(model, weights, foreign.criterion == "squared_error"),
-            int(model.support[0]),
-        )
+        scores = metrics_from_leaves(model, weights, foreign.criterion == "squared_error")
+        rows = int(model.support[0])
     training = Training(is_positional, weights.tolist(), 1.0, [], rows, options.format)
     nothing: dict[str, Any] = dict.fromkeys(("parent", "dataset", "held_out", "pruning"))
     metrics: dict[str, Any] = {"training": scores, "validation": None}
@@ -132,11 +133,17 @@ def _features(foreign: Foreign, options: ImportOptions) -> list[Feature]:
         )
     check_names(names)
     features = [
-        replace(f, name=name, levels=tuple(map(cell_text, f.levels)))
-        for f, name in zip(foreign.features, names, strict=True)
+        replace(
+            feature,
+            name=name,
+            levels=tuple(map(cell_text, feature.levels)),
+            missing_values=tuple(level_key(label_text(each)) for each in options.missing_values),
+            is_imported=True,
+        )
+        for feature, name in zip(foreign.features, names, strict=True)
     ]
     if any("" in each.levels or len(set(each.levels)) < len(each.levels) for each in features):
-        raise ValueError("a level is empty, or differs from another only in its outer spaces")
+        raise refusal("a level that is empty, or is another but for its spaces", "Rename it")
     return features
 
 
@@ -155,5 +162,11 @@ def _classes(foreign: Foreign, options: ImportOptions) -> list[Label]:
         raise Problem(
             "invalid_option",
             f"classes: the model has {len(foreign.classes)}. Give labels of one type, in order.",
+        )
+    if classes != list(foreign.classes) and set(classes) == set(foreign.classes):
+        raise Problem(
+            "invalid_option",
+            f"classes: the file's own order is {listed(foreign.classes)}, so these would swap its "
+            "predictions. Leave classes out.",
         )
     return classes

@@ -27,7 +27,7 @@ _LINKS: dict[str, Link] = {
 def read_lightgbm(body: bytes) -> Foreign:
     text, ending, rest = body.decode().replace("\r\n", "\n").partition("\nend of trees")
     if not ending or ("\npandas_categorical:" not in rest and "end of parameters" not in rest):
-        raise ValueError("it is cut short")
+        raise ValueError("it is cut short, or of another format")
     about, *parts = (
         dict(line.partition("=")[::2] for line in part.split("\n"))
         for part in text.split("\nTree=")
@@ -92,10 +92,8 @@ def _tree(tree: dict[str, str], scale: float) -> ForeignTree:
 def _features(about: dict[str, str], rest: str) -> list[Feature]:
     """A level that a split does not name goes right, as a gap does."""
     names, ranges = about["feature_names"].split(" "), about["feature_infos"].split(" ")
-    stated, listed = (
-        re.search(r"^\[categorical_feature: (.*)\]", rest, re.M),
-        re.search(r"^pandas_categorical:(.*)", rest, re.M),
-    )
+    stated = re.search(r"^\[categorical_feature: (.*)\]", rest, re.M)
+    listed = re.search(r"^pandas_categorical:(.*)", rest, re.M)
     levels = {at: each.split(":") for at, each in enumerate(ranges) if each[:1] not in ("[", "n")}
     named = orjson.loads(listed[1]) if listed else None
     if named:
@@ -104,7 +102,8 @@ def _features(about: dict[str, str], rest: str) -> list[Feature]:
         )
         if len(places) != len(named):
             raise refusal(
-                "ordered pandas categories, or both those and integer codes", "Use one kind"
+                "ordered pandas categories, or pandas categories beside integer codes",
+                "Train it on unordered pandas categories, or on codes alone",
             )
         known = {at: tuple(map(label_text, each)) for at, each in zip(places, named, strict=True)}
     else:

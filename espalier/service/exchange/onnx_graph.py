@@ -13,10 +13,12 @@ from espalier.engine.arrays import bounds_of
 from espalier.engine.model import Model
 from espalier.engine.schema import Feature
 from espalier.engine.splits import levels_going_right
-from espalier.service.exchange.branches import declared_gaps
+from espalier.service.exchange.branches import declared_gaps, spellings
 from espalier.service.operations.outputs import typed_labels
 from espalier.service.problems import Problem
 from espalier.service.store.version import Version
+from espalier.service.tables.cells import level_key
+from espalier.service.tables.table import Names
 
 _AT_MOST, _MEMBER = 0, 6
 _ML = "ai.onnx.ml"
@@ -56,8 +58,9 @@ def as_onnx(version: Version) -> bytes:
         (not features, "consults no feature"),
     ]:
         if is_so:
+            other = "espalier" if model.combination else "python"
             raise Problem(
-                "not_exportable", f"ONNX cannot hold this model, which {reason}. Try python."
+                "not_exportable", f"ONNX cannot hold this model, which {reason}. Try {other}."
             )
     graph = _Graph({feature.name for feature in features})
     matrix = graph.add("Concat", *(_column(graph, feature) for feature in features), axis=1)
@@ -88,16 +91,19 @@ def as_onnx(version: Version) -> bytes:
 def _column(graph: _Graph, feature: Feature) -> str:
     column = feature.name
     if feature.levels:
-        codes = np.arange(len(feature.levels), dtype=np.float64)
+        known = Names(feature.levels, level_key)
+        codes = {"": np.nan} | {
+            each: known.position[known.match(each) or ""]
+            for each in spellings(feature, feature.levels)
+        }
+        unseen = len(feature.levels) - 1.0 if feature.has_other else np.nan
         column = graph.add(
             "LabelEncoder",
             column,
             domain=_ML,
-            keys_strings=feature.levels + ("",) * feature.has_other,
-            values_tensor=numpy_helper.from_array(np.append(codes, [np.nan] * feature.has_other)),
-            default_tensor=numpy_helper.from_array(
-                codes[-1:] if feature.has_other else np.array([np.nan])
-            ),
+            keys_strings=list(codes),
+            values_tensor=numpy_helper.from_array(np.array(list(codes.values()))),
+            default_tensor=numpy_helper.from_array(np.array([unseen])),
         )
     for gap in [] if feature.levels else declared_gaps(feature):
         column = graph.add("Where", graph.add("Equal", column, gap), np.nan, column)
@@ -125,9 +131,7 @@ def _trees(model: Model) -> dict[str, Any]:
                 *(np.flatnonzero(right != splits.gaps_right[split]).tolist() or [-1]),
                 np.nan,
             ]
-        target = np.where(
-            tree.is_split, first + np.cumsum(tree.is_split) - 1, start + np.arange(len(tree))
-        )
+        target = np.where(tree.is_split, first + tree.left // 2, start + np.arange(len(tree)))
         is_flipped, left = is_set & ~splits.gaps_right, 2 * np.arange(count) + 1
         true, false = left + is_flipped, left + ~is_flipped
         columns = [

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from espalier.engine.explanation.conditions import Range
 from espalier.engine.schema import Feature, date_text
-from espalier.service.exchange.branches import Branches, declared_gaps, level_test
+from espalier.service.exchange.branches import Branches, declared_gaps, level_test, spellings
 from espalier.service.operations.outputs import by_class, by_output
 from espalier.service.store.version import Version
 
@@ -33,17 +33,15 @@ _READERS = {
         value = int(value)
     if value is None or value != value:
         return None
-    return str(value).lower() if str(value) in ("True", "False") else str(value).strip()""",
+    return str(value).strip()""",
 }
 _TAKEN = {*keyword.kwlist, *dir(builtins), "row", "predict"}
 
 
 def as_python(version: Version) -> str:
     model = version.model
-    features, variables = (
-        [model.schema.features[each] for each in model.tree.features],
-        dict[str, str](),
-    )
+    features = [model.schema.features[each] for each in model.tree.features]
+    variables = dict[str, str]()
     for feature in features:
         name = re.sub("[^a-z0-9]+", "_", feature.name.lower()).strip("_")[:40]
         name = name if name[:1].isalpha() else f"x_{name}"
@@ -87,7 +85,9 @@ def _literal(feature: Feature, value: float) -> str:
 def _test(name: str, feature: Feature, allowed: Range) -> list[str]:
     if feature.levels:
         is_among, levels = level_test(feature, allowed)
-        return [f"{name} {'in' if is_among else 'not in'} {tuple(levels)!r}"]
+        return [
+            f"{name} {'in' if is_among else 'not in'} {tuple(spellings(feature, levels, False))!r}"
+        ]
     if allowed.has_no_value:
         return [f"{name} is None" if allowed.missing else "False"]
     comparison = f"> {_literal(feature, allowed.above)}" if allowed.above > -math.inf else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from espalier.engine.explanation.conditions import Range
 from espalier.engine.schema import Feature, Label, date_text
-from espalier.service.exchange.branches import Branches, declared_gaps, level_test
+from espalier.service.exchange.branches import Branches, declared_gaps, level_test, spellings
 from espalier.service.operations.outputs import typed_labels
 from espalier.service.problems import Problem
 from espalier.service.store.version import Version
@@ -39,7 +39,7 @@ _DIALECTS = {
         "`", "{}", "CAST(CONVERT({} USING utf8mb4) AS BINARY)", "CAST({} AS DATETIME(6))"
     ),
 }
-_BOOLEANS = {"true": ("true", "TRUE", "1"), "false": ("false", "FALSE", "0")}
+_AS_DIGITS = {"true": "1", "false": "0"}  # As SQLite and MySQL hold booleans.
 
 
 def as_sql(
@@ -98,8 +98,10 @@ class _Writer:
         column = getattr(self._dialect, feature.type).format(name)
         if feature.levels:
             is_among, levels = level_test(feature, allowed)
-            if set(feature.levels) <= _BOOLEANS.keys():
-                levels = [spelling for level in levels for spelling in _BOOLEANS[level]]
+            is_boolean = set(feature.levels) <= _AS_DIGITS.keys()
+            levels = spellings(feature, levels) + [
+                _AS_DIGITS[each] for each in levels if is_boolean
+            ]
             if not levels:
                 return ["1 = 0" if is_among else "1 = 1"]
             among = f"IN ({', '.join(map(self.literal, levels))})"

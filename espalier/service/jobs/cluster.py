@@ -41,10 +41,8 @@ class Cluster(Threads):
                     dataset,
                     client.scatter(dataset, broadcast=True, hash=False),
                 )
-            shipped, sent = (
-                self._shipped[id(dataset)][1],
-                client.scatter([work], broadcast=True, hash=False)[0],
-            )
+            shipped = self._shipped[id(dataset)][1]
+            sent = client.scatter([work], broadcast=True, hash=False)[0]
             futures = [
                 client.submit(_run, source_digest(), sent, shipped, task, pure=False)
                 for task in tasks

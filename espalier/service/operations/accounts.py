@@ -12,7 +12,8 @@ from espalier.engine.errors import OneTreeOnlyError
 from espalier.engine.explanation.conditions import Range, path_to
 from espalier.engine.explanation.contributions import Shapley, contributions
 from espalier.engine.explanation.counterfactuals import Counterfactual, Search
-from espalier.engine.explanation.wording import change_text, fact_text, outcome_text, quoted
+from espalier.engine.explanation.wording import change_text, fact_text, outcome_text
+from espalier.engine.quoting import quoted
 from espalier.engine.schema import Feature, label_text
 from espalier.service.limits import limits, stated
 from espalier.service.operations.outputs import as_entries, by_output
@@ -57,10 +58,8 @@ class Accounts:
     def contributions(self) -> list[Any]:
         schema, combination, found = self._schema, self._model.combination, []
         check_work(len(self._rows) * len(schema.features) * len(schema.targets), "steps")
-        names, scale = (
-            [each.name for each in schema.features],
-            "probability" if schema.has_classes else "value",
-        )
+        names = [each.name for each in schema.features]
+        scale = "probability" if schema.has_classes else "value"
         scale = _SCALES.get(combination.link, scale) if combination else scale
         for target, part, (outputs, shapley) in zip(
             schema.targets, schema.outputs, self.shapley, strict=True

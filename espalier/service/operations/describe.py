@@ -74,10 +74,8 @@ def nodes(model: Model) -> list[dict[str, Any]]:
 
 def split_entry(model: Model, split: int) -> dict[str, Any]:
     schema, tree = model.schema, model.tree
-    feature, left = (
-        schema.features[tree.splits.feature[split]],
-        side_of_split(tree, schema, split, False),
-    )
+    feature = schema.features[tree.splits.feature[split]]
+    left = side_of_split(tree, schema, split, False)
     entry: dict[str, Any] = {"feature": feature.name}
     entry["missing"] = "right" if tree.splits.gaps_right[split] else "left"
     if surrogates := tree.surrogates:

@@ -82,20 +82,14 @@ def diagnose(
                 shuffle(replace(model, trees=(tree,)), dataset, rows)
                 for tree, rows, _ in refits.trials
             ]
-            scored, curve = (
-                pooled_predictions(refits.trials),
-                _depth_curve(version, study, folding, metric, threads),
-            )
-            answer["depth_curve"], answer["pruning_curve"] = (
-                curve,
-                _pruning_curve(version, study, refits, metric),
-            )
+            scored = pooled_predictions(refits.trials)
+            curve = _depth_curve(version, study, folding, metric, threads)
+            answer["depth_curve"] = curve
+            answer["pruning_curve"] = _pruning_curve(version, study, refits, metric)
             answer["best_depth"] = min(curve, key=lambda each: each["error"])["depth"]
         with progress.stage("validate"):
-            answer["resamples"], answer["stability"] = (
-                options.resamples,
-                _stability(version, study, options, threads),
-            )
+            answer["resamples"] = options.resamples
+            answer["stability"] = _stability(version, study, options, threads)
             answer["alternatives"] = (
                 alternatives(study, folds, scored, threads) if options.compare else None
             )

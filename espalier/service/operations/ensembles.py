@@ -21,6 +21,8 @@ def with_defaults_of_kind(options: TrainOptions) -> TrainOptions:
     unset = {
         name: value for name, value in defaults.items() if name not in options.model_fields_set
     }
+    if options.criterion == "log_loss" and options.kind != "boosting":  # As scikit-learn has it.
+        unset["criterion"] = "entropy"
     return options.model_copy(update=unset)
 
 
@@ -41,8 +43,8 @@ def validate_ensemble(
     model: Model, study: Study, folding: Folding, threads: Threads, notices: list[Notice]
 ) -> Validation:
     """A forest needs no folds, unless they are asked for, or a group must stay together."""
-    recipe, wants_folds = recipe_of(study), folding.group or (folding.count and folding.is_chosen)
-    if recipe.options.kind == "forest" and not wants_folds:
+    recipe = recipe_of(study)
+    if recipe.options.kind == "forest" and not (folding.group or folding.is_chosen):
         rows, scored = out_of_bag(study.dataset, model.trees, recipe.options, threads)
         if len(rows):
             return validation_of(scored, study.dataset.take(rows), model.decision, "out-of-bag")

@@ -106,6 +106,8 @@ def _study(
     names = [target.name for target in version.model.schema.targets]
     if all(_filled(table, version, name) is None for name in names):
         message = f"The table has no {listed(names)}, so nothing is compared with outcomes."
+        if version.training.library:
+            message += " To name the outcome, import the model again with target."
         notices.append(Notice(code="unlabelled", message=message))
         return None
     wanted = version.model.features.tolist()

@@ -66,11 +66,9 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
 
 def _of_an_ensemble(routed: Routed, accounts: Accounts) -> list[Entry]:
     """With several targets, the trees are those that mattered most to the first."""
-    model, entries, by_tree = (
-        routed.version.model,
-        row_answers(routed),
-        accounts.shapley[0][1].by_tree,
-    )
+    model = routed.version.model
+    entries = row_answers(routed)
+    by_tree = accounts.shapley[0][1].by_tree
     check_work(len(entries) * _SHOWN_TREES * routed.version.facts["depth"], "steps")
     for row, entry in enumerate(entries):
         line, entry["trees"] = routed.encoded.values[:, row], []

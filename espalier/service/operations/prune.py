@@ -48,7 +48,7 @@ class Choice:
 def prune(
     store: Store, options: PruneOptions, source: TableSource, threads: Threads, progress: Progress
 ) -> Version:
-    _check_combination(options, source is not None)
+    _refuse_conflicts(options, source is not None)
     notices: list[Notice] = []
     with progress.stage("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version or LATEST)
@@ -126,7 +126,7 @@ def choose_from_path(
     return Choice(path.subtree(step), shrinkage, facts, curve, validation, typical)
 
 
-def _check_combination(options: PruneOptions, has_table: bool) -> None:
+def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
     if not has_table and (unused := options.given("decimal", "date_order")):
         raise Problem("conflicting_options", f"{unused[0]} is for held-out rows. Leave it out.")
     ways = options.given("alpha", "max_leaf_nodes", "nodes") + ["a table"] * has_table

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from espalier.engine.diagnostics.metrics import class_metrics
 from espalier.engine.threads import Threads
-from espalier.service.operations.combinations import check_combination
+from espalier.service.operations.conflicts import refuse_conflicts
 from espalier.service.operations.facts import facts_of, metrics_without_rows
 from espalier.service.operations.policy import settle_policy
 from espalier.service.operations.progress import Progress
 from espalier.service.options import Policy, ReviseOptions, TrainOptions
 from espalier.service.problems import Problem
+from espalier.service.store.serving import champion_notices
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource, example_of
@@ -29,7 +30,7 @@ def revise(
     with progress.stage("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version)
     settled, schema = parent.options | changes, parent.model.schema
-    check_combination(revised := TrainOptions(model=options.model, **settled))
+    refuse_conflicts(revised := TrainOptions(model=options.model, **settled))
     decision, spelled = settle_policy(revised, schema)
     if (
         revised.monotonic
@@ -56,7 +57,7 @@ def revise(
         pruning=parent.facts["pruning"],
         shrinkage=parent.facts["shrinkage"],
         seconds=progress.seconds,
-        notices=[],
+        notices=champion_notices(store.history(options.model), options.version, parent),
     )
     progress.commit(options.model)
     revision = replace(parent, model=model, facts=facts)

@@ -67,7 +67,12 @@ def route(version: Version, table: Table, options: ScoreOptions, is_strict: bool
             raise
         usual = shown(version.options["absent"] or "missing")
         hint = f"For sparse rows, set absent to {usual}." if len(table) else CURL_HINT
+        if version.training.library:
+            hint = "If the library renamed the column, import the model again with features."
         raise Problem(problem.code, f"{problem.detail} {hint}", problem.errors) from None
+    if "outside_training_range" in strict and version.training.library:
+        message = "An imported model has no training ranges, so strict checks only its levels."
+        encoded.notices.append(Notice(code="statistics_missing", message=message))
     return Routed(
         version,
         encoded,

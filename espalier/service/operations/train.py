@@ -11,7 +11,7 @@ from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
-from espalier.service.operations.combinations import check_combination
+from espalier.service.operations.conflicts import refuse_conflicts
 from espalier.service.operations.ensembles import (
     recipe_of,
     validate_ensemble,
@@ -35,7 +35,7 @@ from espalier.service.tables.labelled import learn_dataset
 def train(
     store: Store, options: TrainOptions, source: TableSource, threads: Threads, progress: Progress
 ) -> Version:
-    check_combination(options := with_defaults_of_kind(options))
+    refuse_conflicts(options := with_defaults_of_kind(options))
     with progress.stage("read"):
         table = require_table(source, store, options)
         roles = column_roles(table, options)
@@ -63,12 +63,15 @@ def train(
         }
         profiles = profiles_of(study.dataset)
     progress.commit(options.model)
+    dataset = None
+    if options.keep_data:
+        dataset = source if isinstance(source, str) else store.keep_table(table)
     training = Training(not table.is_named, weights.tolist(), one_row, profiles, len(study.dataset))
     facts = facts_of(
         model,
         settled.model_dump(exclude={"model"}),
         parent=None,
-        dataset=store.keep_table(table) if options.keep_data else None,
+        dataset=dataset,
         metrics=metrics,
         training=training,
         held_out=choice.validation.scores,

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier.engine.explanation.conditions import path_to
-from espalier.engine.explanation.wording import branch_text, outcome_text, quoted, ways_text
+from espalier.engine.explanation.wording import branch_text, outcome_text, ways_text
 from espalier.engine.model import Model
+from espalier.engine.quoting import quoted
 from espalier.engine.schema import label_text
 
 BOX_WIDTH, BOX_HEIGHT = 142, 66
@@ -39,9 +40,7 @@ class Drawing(NamedTuple):
 def draw(model: Model, most_leaves: int, deepest: int) -> Drawing:
     """Of a larger tree, the splits that most rows pass."""
     tree, opened = model.tree, _busiest(model, most_leaves, deepest)
-    left, below = 2 * np.cumsum(tree.is_split) - 1, (~tree.is_split).astype(int)
-    for node in reversed(tree.split_nodes.tolist()):
-        below[node] = below[left[node]] + below[left[node] + 1]
+    left, below = tree.left, tree.leaves_below
     rows, waiting = dict[int, float](), [0]
     while waiting:
         if (node := waiting.pop()) in opened:

@@ -46,7 +46,7 @@ def render_report(store: Store, version: Version, diagnosis: Entry | None) -> st
     model, facts, history = version.model, version.facts, store.history(version.name)
     defaults = TrainOptions(model=version.name, target=0).model_dump()
     return _TEMPLATES.get_template("report.html").render(
-        version=version.described(),
+        version=version.described() | {"options": version.options},
         schema=model.schema,
         printed=timestamp(),
         lineage=_lineage(history, version.number),

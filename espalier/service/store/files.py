@@ -35,7 +35,7 @@ def open_files(location: str) -> Files:
         try:
             from espalier.service.store.bucket import Bucket
         except ImportError:
-            raise ValueError("an S3 store needs the s3 extra: pip install '.[s3]'") from None
+            raise ValueError("an S3 store needs Espalier installed with its extra [s3]") from None
         return Bucket(location)
     if "://" in location:
         raise ValueError("the store must be a folder or an s3:// URL")

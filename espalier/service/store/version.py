@@ -12,6 +12,11 @@ from espalier.engine.pruning.curve import Curve
 from espalier.engine.pruning.path import Cost, CostName, cost_of
 from espalier.service.tables.encoding import Encoder
 
+_KNOWN_OF_IMPORTS = (
+    *("kind", "target", "task", "features", "missing_values", "description"),
+    *("cutoff", "favourable", "reason_codes", "strict"),
+)
+
 
 @dataclass(frozen=True)
 class Training:
@@ -75,4 +80,7 @@ class Version:
         return self
 
     def described(self) -> dict[str, Any]:
-        return {"model": self.name, "version": self.number, **self.facts}
+        facts = self.facts
+        if self.training.library:  # The rest are Espalier's defaults, and not how it was trained.
+            facts = facts | {"options": {name: self.options[name] for name in _KNOWN_OF_IMPORTS}}
+        return {"model": self.name, "version": self.number, **facts}

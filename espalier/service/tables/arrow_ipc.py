@@ -5,10 +5,11 @@ without showing its header. So the sizes are read here, from the header's FlatBu
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,16 +31,16 @@ _BLOCKS, _BLOCK_BYTES = (2, 3), 24
 def read_arrow(body: bytes) -> ArrowTable:
     buffer, rows, size = pa.py_buffer(body), 0, 0
     is_file = body.startswith(_MAGIC)
+    begin = partial(pa.ipc.open_file if is_file else pa.ipc.open_stream, buffer, options=_ONE_THREAD)
     with _as_problem():
-        reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(buffer, options=_ONE_THREAD)
-        names = reader.schema.names
+        names = begin().schema.names
         for message in _file_messages(body) if is_file else _stream_messages(buffer):
             length, unpacked = _measure(message)
             rows += length if message.type == "record batch" else 0
             size += unpacked + _BYTES_PER_ARRAY * len(names)
             check_cells(max(rows, length), len(names))
             check_unpacked(size)
-    return ArrowTable(names, rows, partial(_unpack, reader), size)
+    return ArrowTable(names, rows, partial(_unpack, begin), size)
 
 
 def _stream_messages(buffer: pa.Buffer) -> Iterator[pa.ipc.Message]:
@@ -96,9 +97,10 @@ def _read(code: str, data: bytes, at: int) -> int:
     return int(struct.unpack_from(code, data, at)[0])
 
 
-def _unpack(reader: pa.ipc.RecordBatchStreamReader | pa.ipc.RecordBatchFileReader) -> pa.Table:
+def _unpack(begin: Callable[[], Any]) -> pa.Table:
+    """With a new reader, since one that has been refused would next give an empty table."""
     with _as_problem():
-        table = reader.read_all()
+        table = begin().read_all()
         table.validate()
         if not _MAY_HAVE_VIEWS.isdisjoint(kind.id for kind in table.schema.types):
             check_unpacked(

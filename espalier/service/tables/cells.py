@@ -15,6 +15,7 @@ MARKERS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "-"})
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.ASCII | re.I)
 _INTEGER = re.compile(r"[+-]?\d{1,400}", re.ASCII)
+_SIGNED = re.compile(r"[-+][0-9]+([.,][0-9]+)?")
 _PADDED = re.compile(r"0\d+", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
 _POINT_OR_THOUSANDS = re.compile(POINT_OR_THOUSANDS).match
@@ -51,9 +52,19 @@ def level_key(text: str) -> str:
     )
 
 
+def kept_as_text(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula, unless it is just a number."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED.fullmatch(text)
+    return f"'{text}" if is_formula else text
+
+
 def is_rounded_integer(cell: Cell) -> bool:
     """The JSON parser makes a float of an integer beyond 64 bits. One as short as 1e30 was not."""
     return isinstance(cell, float) and 2**63 <= abs(cell) < 1e60 and float(f"{cell:.15g}") != cell
+
+
+def names_a_subject(cell: Cell) -> bool:
+    return bool(cell_text(cell)) and not is_rounded_integer(cell)
 
 
 def read_cell(cell: Cell, missing_values: Collection[str] = ()) -> tuple[Kind, float]:

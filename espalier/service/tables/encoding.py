@@ -66,7 +66,8 @@ class Encoder:
             feature = self._features[place]
             column = self._find(table, feature.name, absent, encoded.notices)
             column = column if rows is None else column.take(rows)
-            reading = Reading(column, feature.missing_values, absent, Trained(feature.spelling))
+            trained = Trained(feature.spelling, takes_booleans=feature.is_imported)
+            reading = Reading(column, feature.missing_values, absent, trained)
             encoded.values[place] = self._read(reading, feature, strict, encoded)
         return encoded
 

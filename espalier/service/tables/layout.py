@@ -63,7 +63,7 @@ class Layout:
         if (filled := _filled(last)) and _TOTAL.fullmatch(cell_text(filled[0])):
             message = f"Line {self.lines[-1]} is read as a row. If it is a total, remove it."
             self.notices.append(
-                Notice(code="total_row", message=message, rows=[len(self.lines) - 1])
+                Notice(code="total_row", message=message, rows=[len(self.lines) - 1], count=1)
             )
 
     def _report_empty_lines(self) -> None:

@@ -27,7 +27,7 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 Columns = tuple[str, ...] | None
 
 
-class Layout:
+class RowDecoder:
     """How to decode rows that are objects, or else arrays of these columns."""
 
     def __init__(self, wanted: Sequence[Wanted], columns: Columns) -> None:
@@ -55,34 +55,34 @@ class Layout:
 
 
 class PickedRows(Table):
-    def __init__(self, rows: list[Any], layout: Layout, text: msgspec.Raw) -> None:
-        self._rows, self._layout, self._text = rows, layout, text
+    def __init__(self, rows: list[Any], decoder: RowDecoder, text: msgspec.Raw) -> None:
+        self._rows, self._decoder, self._text = rows, decoder, text
 
     def __len__(self) -> int:
         return len(self._rows)
 
     @property
     def names(self) -> Sequence[str]:
-        return self._layout.names
+        return self._decoder.names
 
     def column(self, name: str) -> Column:
-        return json_column(self, name, list(map(self._layout.getters[name], self._rows)))
+        return json_column(self, name, list(map(self._decoder.getters[name], self._rows)))
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats:
-        layout, shape = self._layout, (len(self._rows), len(wanted))
-        if not layout.converters:
+        decoder, shape = self._decoder, (len(self._rows), len(wanted))
+        if not decoder.converters:
             try:
-                packed = bytearray().join(starmap(layout.pack, map(layout.cells_of, self._rows)))
+                packed = bytearray().join(starmap(decoder.pack, map(decoder.cells_of, self._rows)))
                 return np.ndarray(shape, np.float64, packed)
             except struct.error:  # There is a gap, which NumPy takes and struct does not.
                 pass
-        cells = list(chain.from_iterable(map(layout.cells_of, self._rows)))
-        for place, convert in layout.converters:
+        cells = list(chain.from_iterable(map(decoder.cells_of, self._rows)))
+        for place, convert in decoder.converters:
             cells[place :: len(wanted)] = map(convert, cells[place :: len(wanted)])
         return np.array(cells, np.float64).reshape(shape)
 
     def records(self) -> list[bytes]:
-        if (columns := self._layout.columns) is None:
+        if (columns := self._decoder.columns) is None:
             return list(map(bytes, _split(self._text)))
         rows = (zip(columns, _split(row), strict=True) for row in _split(self._text))
         return [msgspec.json.encode(dict(row)) for row in rows]
@@ -93,18 +93,18 @@ class PickedRows(Table):
 
 class Picker:
     def __init__(self, wanted: Sequence[Wanted]) -> None:
-        self._layout = lru_cache(maxsize=4)(partial(_layout, wanted))
+        self._decoder = lru_cache(maxsize=4)(partial(_decoder, wanted))
 
     def pick(self, text: msgspec.Raw, columns: Columns) -> PickedRows | None:
-        if layout := self._layout(columns):
+        if decoder := self._decoder(columns):
             try:
-                return PickedRows(layout.decode(text), layout, text)
+                return PickedRows(decoder.decode(text), decoder, text)
             except (ValueError, RecursionError):
                 pass
         return None
 
 
-def _layout(wanted: Sequence[Wanted], columns: Columns) -> Layout | None:
+def _decoder(wanted: Sequence[Wanted], columns: Columns) -> RowDecoder | None:
     with suppress(ValueError):  # msgspec also refuses a name that JSON has to escape.
-        return None if columns == () else Layout(wanted, columns)
+        return None if columns == () else RowDecoder(wanted, columns)
     return None

@@ -22,6 +22,7 @@ from espalier.service.tables.respelling import Respelling, Trained
 from espalier.service.tables.spellings import DATE_ORDERS, MARKS
 from espalier.service.tables.table import Absent, Cell, Column, Names
 
+_TRUTHS = {"true": (Kind.NUMBER, 1.0), "false": (Kind.NUMBER, 0.0)}
 _NUMBER_REMEDY = "Send a number such as 1234.5, or null for a gap."
 _DATE_REMEDY = "Write dates as 2025-04-03 or 2025-04-03T14:30:00, or send null for a gap."
 
@@ -59,6 +60,10 @@ class Reading:
         local = {
             at: cell_text(cell) for at, cell in enumerate(cells) if may_be_local(cell, read[at][0])
         }
+        if self._trained and self._trained.takes_booleans:
+            read = [
+                _TRUTHS.get(cell_text(c).lower(), was) for c, was in zip(cells, read, strict=True)
+            ]
         self._respelling = Respelling(self.column, list(local.values()), self._trained)
         for at, text in local.items():
             if (plain := self._respelling.plain(text)) is None:

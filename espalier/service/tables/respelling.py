@@ -16,6 +16,7 @@ COLUMN_SAMPLE = 1000
 
 class Trained(NamedTuple):
     spelling: str | None
+    takes_booleans: bool = False  # As the numbers 1 and 0.
 
 
 class Respelling:

@@ -76,6 +76,10 @@ class Column:
     def cell(self, index: int) -> Cell:
         return self.cells.take(np.array([index])).distinct()[0][0]
 
+    def values(self) -> list[Cell]:
+        cells, codes = self.cells.distinct()
+        return [cells[code] for code in codes.tolist()]
+
     def proven(self, most: int) -> set[str]:
         """The conventions of spelling that a sample of the cells needs."""
         cells = self.take(np.arange(0, len(self), 1 + len(self) // most)).cells.distinct()[0]
@@ -100,10 +104,8 @@ class Column:
     def notice(self, code: str, message: str, where: Flags | None = None) -> Notice:
         notice = Notice(code=code, message=message, column=self.name)
         if where is not None:
-            notice["rows"], notice["count"] = (
-                self.rows[where][:MAX_LISTED].tolist(),
-                int(where.sum()),
-            )
+            notice["rows"] = self.rows[where][:MAX_LISTED].tolist()
+            notice["count"] = int(where.sum())
         return notice
 
 
@@ -134,8 +136,7 @@ class Table(ABC):
         return [dump_cells(dict(zip(self.names, row, strict=True))) for row in rows]
 
     def _cells_of(self, name: str) -> list[Any]:
-        cells, codes = self.column(name).cells.distinct()
-        return [cells[code] for code in codes.tolist()]
+        return self.column(name).values()
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
         """[row, wanted], if the format can give that at once. A cell may be left `DOUBTFUL`."""

@@ -9,6 +9,9 @@ import { isEnsemble } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
 
 export async function cutoffChoice(version) {
+  if (version.imported_from && !version.metrics.validation) {
+    return note("An imported model has no held-out rows to judge a cutoff by. /revise sets one.");
+  }
   const path = `${versionPath(version)}/cutoffs`;
   const first = await get(path);
   const body = fill(slot(), cutoffSlider(version, first));

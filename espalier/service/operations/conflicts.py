@@ -27,16 +27,14 @@ _CRITERIA = {
 }
 
 
-def check_combination(options: TrainOptions) -> None:
+def refuse_conflicts(options: TrainOptions) -> None:
     if reason := next(_conflicts(options), None):
         raise Problem("conflicting_options", reason)
 
 
 def _conflicts(options: TrainOptions) -> Iterator[str]:
-    changed, is_histogram = (
-        options.model_dump(exclude_defaults=True),
-        options.splitter == "histogram",
-    )
+    changed = options.model_dump(exclude_defaults=True)
+    is_histogram = options.splitter == "histogram"
     # A version's own options, sent back whole, name the kind. Without that, a default is a slip.
     asked = (
         changed
@@ -52,6 +50,10 @@ def _conflicts(options: TrainOptions) -> Iterator[str]:
         yield f"For {options.kind}, criterion is one of {listed(_CRITERIA[options.kind])}."
     if options.kind == "boosting" and isinstance(options.target, list):
         yield "boosting has one target. Train a model for each, or use a forest."
+    if options.group and not (
+        options.folds or options.prune or options.early_stopping or options.keep_data
+    ):
+        yield "group only shapes folds, and with folds 0 and keep_data false there are none."
     if "max_bins" in changed and not is_histogram:
         yield 'max_bins has no effect unless splitter is "histogram".'
     for name in ("max_surrogates", "surrogate_style"):
