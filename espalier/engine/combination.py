@@ -8,7 +8,8 @@ import numpy as np
 
 from espalier.engine.arrays import Floats, Indices, Ints, bounds_of
 from espalier.engine.kernel import inlined, kernel, unsigned
-from espalier.engine.routing import Nodes, all_arrived, compile_nodes, step
+from espalier.engine.routing import Nodes, all_arrived, compile_nodes, descend_twice
+from espalier.engine.sifting import make_sieve, sift
 from espalier.engine.surrogates import NO_SURROGATES, Surrogates
 from espalier.engine.tree import Tree
 
@@ -18,6 +19,7 @@ _MEAN, _IDENTITY, _LOG, _LOGIT, _SOFTMAX = range(5)
 _LANES = 32
 _ROWS_AT_ONCE = 1024  # Their cells stay in the cache while every tree passes over them.
 _FEW_ROWS = 12
+_MANY_ROWS = 32  # From here, sifting is quicker than walking.
 
 
 class Combination(NamedTuple):
@@ -46,41 +48,40 @@ class Combiner:
         for part, root, level_start in zip(parts, roots, level_starts, strict=False):
             part.left[:] += np.uint32(root)
             part.level_start[part.level_start >= 0] += level_start
+        nodes = Nodes._make(map(np.concatenate, zip(*parts, strict=True)))
+        self._sieve, self._link = make_sieve(nodes, roots, len(features)), combination.link
+        self._value = np.concatenate([tree.value for tree in trees])
+        self._start, self._count = np.array(combination.start or [0.0] * width), len(trees)
         self._arguments = (
-            tuple(map(np.concatenate, zip(*parts, strict=True))),
-            tuple(NO_SURROGATES),
-            np.concatenate([tree.value for tree in trees]),
-            roots[:-1].astype(np.uint32),
-            np.array(combination.start or [0.0] * width),
-            get_args(Link).index(combination.link),
+            *(tuple(nodes), tuple(NO_SURROGATES), self._value, roots[:-1].astype(np.uint32)),
+            *(self._start, get_args(Link).index(combination.link)),
         )
 
     def values(self, rows: Floats) -> Floats:
         """`rows` is [row, one of `self.features`]."""
         if rows.shape[1] != len(self.features):
             raise ValueError(f"rows must have {len(self.features)} columns")
+        if self._sieve and len(rows) >= _MANY_ROWS:
+            scores = np.repeat(self._start[:, None], len(rows), axis=1)
+            sift(self._sieve, np.ascontiguousarray(rows), self._value, scores)
+            return linked(self._link, scores.T, self._width, self._count)
         values, at = np.empty((len(rows), self._width)), np.empty(_LANES, np.uint32)
         _combine(np.ascontiguousarray(rows), values, at, *self._arguments)
         return values
 
 
-def linked(link: Link, scores: Floats, width: int) -> Floats:
+def linked(link: Link, scores: Floats, width: int, trees: int = 1) -> Floats:
     """The answers for scores that are [row, score]."""
     values = np.empty((len(scores), width))
     values[:, : scores.shape[1]] = scores
-    _link_all(values, get_args(Link).index(link))
+    _link_all(values, get_args(Link).index(link), trees)
     return values
 
 
 @inlined
 def _walk(nodes: Nodes, surrogates: Surrogates, rows: Floats, at: Indices, stride: int) -> None:
-    """Lane `i` follows row `i × stride`."""
     while not all_arrived(nodes, at):
-        for _ in range(2):
-            if len(nodes.level_bits):
-                step(nodes, surrogates, rows, at, True, stride)
-            else:
-                step(nodes, surrogates, rows, at, False, stride)
+        descend_twice(nodes, surrogates, rows, at, stride)
 
 
 @inlined
@@ -104,9 +105,9 @@ def _link(values: Floats, link: int, count: int) -> None:
 
 
 @kernel
-def _link_all(values: Floats, link: int) -> None:
+def _link_all(values: Floats, link: int, count: int) -> None:
     for row in range(len(values)):
-        _link(values[row], link, 1)
+        _link(values[row], link, count)
 
 
 @kernel

@@ -51,6 +51,10 @@ class Dataset:
         """Weights count as copies of a row. Weights that average under 1 cannot be meant so."""
         return min(1.0, float(self.weights.mean()))
 
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.weights[0] != 1 or (self.weights != 1).any())
+
     def class_totals(self) -> Floats:
         classes = self.target.astype(np.int64)
         return np.bincount(classes, self.weights, self.schema.target.width).astype(np.float64)

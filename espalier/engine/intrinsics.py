@@ -1,4 +1,4 @@
-"""Two processor instructions that Numba has no words for. Neither checks its bounds."""
+"""What Numba has no words for. None of it checks bounds."""
 
 from typing import Any
 
@@ -42,4 +42,17 @@ def _add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     return types.void(array, index, types.float64, types.float64), generate
 
 
-prefetch, add_pair = _intrinsic(_prefetch), _intrinsic(_add_pair)
+def _is_rare(_: Any, condition: Any) -> Any:
+    """The condition, with a hint to keep its branch out of the way."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flag = ir.IntType(1)
+        expect = builder.module.declare_intrinsic(
+            "llvm.expect", [flag], ir.FunctionType(flag, [flag] * 2)
+        )
+        return builder.call(expect, [arguments[0], flag(0)])
+
+    return types.boolean(types.boolean), generate
+
+
+prefetch, add_pair, is_rare = map(_intrinsic, (_prefetch, _add_pair, _is_rare))

@@ -1,7 +1,7 @@
 """Rows to leaves.
 
 One row's walk is a chain of dependent loads, which leaves the processor idle. So a block of
-rows walks together, a level at a time, and their loads overlap. Siblings are adjacent and a
+rows walks together, two levels at a time, and their loads overlap. Siblings are adjacent and a
 leaf points at itself, which makes a step one addition with no branch on the direction.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from espalier.engine.arrays import Bytes, Flags, Floats, Indices, Ints, SmallInts
 from espalier.engine.dataset import Dataset
+from espalier.engine.intrinsics import is_rare
 from espalier.engine.kernel import inlined, kernel, unsigned
 from espalier.engine.splits import has_level
 from espalier.engine.surrogates import NO_SURROGATES, Surrogates, placing_surrogate
@@ -22,7 +23,7 @@ _LEVELS_BETWEEN_CHECKS = 4  # For an early exit, which a lopsided tree needs.
 
 class Nodes(NamedTuple):
     column: Indices
-    threshold: Floats  # Infinite at a leaf.
+    threshold: Floats  # Infinite at a leaf, and NaN for a category.
     left: Indices
     gaps_right: Flags
     level_start: SmallInts  # -1 unless the split is on a category.
@@ -40,10 +41,11 @@ def compile_nodes(tree: Tree, features: Ints) -> Nodes:
         splits.level_bits,
     )
     nodes.column[at] = np.searchsorted(features, splits.feature)
-    nodes.threshold[at] = splits.threshold
+    is_set = np.diff(splits.level_bounds) > 0
+    nodes.threshold[at] = np.where(is_set, np.nan, splits.threshold)
     nodes.left[at] = 2 * np.arange(len(at)) + 1
     nodes.gaps_right[at] = splits.gaps_right
-    nodes.level_start[at] = np.where(np.diff(splits.level_bounds), splits.level_bounds[:-1], -1)
+    nodes.level_start[at] = np.where(is_set, splits.level_bounds[:-1], -1)
     return nodes
 
 
@@ -85,14 +87,10 @@ def _route(
     nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
     for start in range(0, len(rows), _BLOCK):
         block, at = rows[start : start + _BLOCK], leaves[start : start + _BLOCK]
-        for level in range(depth):
+        for level in range(0, depth, 2):
             if level % _LEVELS_BETWEEN_CHECKS == 0 and all_arrived(nodes, at):
                 break
-            # The constant lets the compiler drop what a tree of plain thresholds never needs.
-            if len(nodes.level_bits) or len(surrogates.feature):
-                step(nodes, surrogates, block, at, True, 1)
-            else:
-                step(nodes, surrogates, block, at, False, 1)
+            descend_twice(nodes, surrogates, block, at, 1)
         answers = values[start : start + _BLOCK]
         for output in range(value.shape[1]):
             for lane in range(len(at)):
@@ -108,21 +106,24 @@ def all_arrived(nodes: Nodes, at: Indices) -> bool:
 
 
 @inlined
-def step(
-    nodes: Nodes, surrogates: Surrogates, block: Floats, at: Indices, in_full: bool, stride: int
+def descend_twice(
+    nodes: Nodes, surrogates: Surrogates, block: Floats, at: Indices, stride: int
 ) -> None:
-    for lane in range(len(at)):
-        node = at[lane]
-        value = block[lane * stride, nodes.column[node]]
-        if value != value:
-            right = bool(nodes.gaps_right[node])
-            if in_full and len(surrogates.feature) and nodes.left[node] != node:
-                _, right = placing_surrogate(
-                    surrogates, nodes.left[node] // 2, block[lane * stride], right
-                )
-            at[lane] = nodes.left[node] + unsigned(right)
-        elif in_full and nodes.level_start[node] >= 0:
-            right = has_level(nodes.level_bits, nodes.level_start[node], value)
-            at[lane] = nodes.left[node] + unsigned(right)
-        else:
-            at[lane] = nodes.left[node] + unsigned(value > nodes.threshold[node])
+    """Lane `i` follows row `i × stride`."""
+    for lane in range(unsigned(len(at))):
+        row = block[lane * unsigned(stride)]
+        at[lane] = child_of(nodes, surrogates, row, child_of(nodes, surrogates, row, at[lane]))
+
+
+@inlined
+def child_of(nodes: Nodes, surrogates: Surrogates, row: Floats, node: int) -> int:
+    value, threshold, left = row[nodes.column[node]], nodes.threshold[node], nodes.left[node]
+    # One comparison tells the side, and also whether this is a gap or a category.
+    if not is_rare((value != value) | (threshold != threshold)):
+        return unsigned(left) + unsigned(value > threshold)
+    if value == value:
+        return unsigned(left) + unsigned(has_level(nodes.level_bits, nodes.level_start[node], value))
+    right = bool(nodes.gaps_right[node])
+    if len(surrogates.feature) and left != node:
+        _, right = placing_surrogate(surrogates, left // 2, row, right)
+    return unsigned(left) + unsigned(right)

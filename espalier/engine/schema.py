@@ -107,6 +107,10 @@ class Schema:
         return Schema(self.features, (Target("score"),))
 
     @property
+    def most_levels(self) -> int:
+        return max(len(feature.levels) for feature in self.features)
+
+    @property
     def task(self) -> Task:
         return "classification" if self.has_classes else "regression"
 

@@ -36,7 +36,8 @@ def warm_up_scoring() -> None:
     Router(leaf).route(np.empty((1, 0)))
     forest = Model(Schema((), (Target("y"),)), (leaf,), combination=Combination())
     contributions(forest, np.empty((1, 0)), np.zeros(1, int))
-    forest.answer(np.empty((1, 0)))
+    for rows in (1, 1000):
+        forest.answer(np.empty((rows, 0)))
     columns_outside(value, np.zeros((2, 1)))
     weakest_link_path(shrink(leaf, 1, 1))
 
@@ -53,7 +54,7 @@ def _warm_up_the_rest() -> None:
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)
     fit(
         _sample(GrowthOptions(), False),
-        Recipe(GrowthOptions(max_depth=1, splitter="histogram"), boosting),
+        Recipe(GrowthOptions(max_leaf_nodes=3, splitter="histogram"), boosting),
     )
 
 

@@ -5,11 +5,16 @@ import pytest
 from sklearn import ensemble
 from sklearn.datasets import make_classification, make_friedman1
 
+from espalier.engine.dataset import Dataset
 from espalier.engine.ensembles.fitting import Recipe, fit
 from espalier.engine.ensembles.forest import out_of_bag
 from espalier.engine.ensembles.options import EnsembleOptions
 from espalier.engine.explanation.contributions import contributions
+from espalier.engine.growth.best_first import BestFirst
+from espalier.engine.growth.greedy import grow_greedily
 from espalier.engine.growth.options import GrowthOptions
+from espalier.engine.growth.search import prepare
+from espalier.engine.schema import Feature, Schema, Target
 from espalier.engine.soundness import check_tree
 from espalier.engine.threads import ONE_THREAD, Threads
 from tests.tables import make_dataset, predict, random_dataset, rows_at_nodes
@@ -148,3 +153,60 @@ def test_early_stopping_leaves_a_rare_class_to_learn_from():
     dataset = make_dataset(target[:, None].astype(float), target, 2)
     model = fitted(dataset, "boosting", 30, ensemble={"early_stopping": True})
     assert model.answer(np.array([[0.0], [1.0]]))[2].argmax(axis=1).tolist() == [0, 1]
+
+
+def awkward_table(seed, rows=3000):
+    """Numbers with gaps and ties, and a category."""
+    random = np.random.default_rng(seed)
+    values = np.vstack([random.normal(size=(4, rows)).round(2), random.integers(13, size=rows)])
+    target = values[0] * values[1] + values[4] % 3 + random.normal(size=rows)
+    values[random.random(values.shape) < 0.1] = np.nan
+    target += 2 * np.isnan(values[2])
+    features = (*map(Feature, "abcd"), Feature("e", "category", tuple("abcdefghijklm")))
+    schema = Schema(features, (Target("y"),))
+    return Dataset(schema, values, target[None], random.uniform(0.1, 2, rows))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"max_depth": 3},
+        {"max_features": 2},
+        {"min_impurity_decrease": 0.01},
+        {"min_samples_leaf": 200},
+        {"trends": (1, 0, -1, 0, 0)},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("columns", [4, 5])
+def test_a_leaf_at_a_time_grows_the_descents_tree(more, columns):
+    whole = awkward_table(columns)
+    schema = replace(whole.schema, features=whole.schema.features[:columns])
+    dataset = replace(whole, schema=schema, values=whole.values[:columns])
+    more = more | {"trends": more.get("trends", ())[:columns]}
+    options = GrowthOptions("squared_error", splitter="histogram", max_leaf_nodes=20, l2=1, **more)
+    ours = BestFirst(dataset, options, prepare(dataset, options, ONE_THREAD), ONE_THREAD).grow()
+    theirs = grow_greedily(dataset, options, prepare(dataset, options, ONE_THREAD), ONE_THREAD)
+    assert len(ours) > 5
+    np.testing.assert_equal([ours.is_split, *ours.splits], [theirs.is_split, *theirs.splits])
+    for found, expected in zip(ours.statistics, theirs.statistics, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(("kind", "classes"), [("boosting", 0), ("boosting", 3), ("forest", 3)])
+def test_a_row_scores_to_the_bit_the_same_alone_or_sifted_among_many(kind, classes):
+    dataset = awkward_table(0)
+    if classes:
+        schema = replace(dataset.schema, targets=(Target("y", (0, 1, 2)),))
+        dataset = replace(dataset, schema=schema, targets=dataset.targets // 1 % 3)
+    options = {"max_leaf_nodes": 40, "splitter": "histogram"}
+    model = fitted(dataset, kind, 6, criterion="gini" if classes else "squared_error", **options)
+    assert model.combiner._sieve
+    rows = awkward_table(1, 1100).values.T.copy()
+    splits = model.trees[0].splits
+    for row, (feature, threshold) in enumerate(zip(splits.feature, splits.threshold, strict=True)):
+        rows[row :: len(splits.feature) * 2, feature] = threshold if feature < 4 else 12
+    rows = rows[:, model.features]
+    alone = np.vstack([model.combiner.values(row[None]) for row in rows])
+    assert (model.combiner.values(rows) == alone).all()

@@ -35,6 +35,9 @@ def fit(
     kept: Flags | None = None,
 ) -> Model:
     growth, options, groups = recipe
+    # Once glibc has freed a block this large, it keeps smaller ones for the next tree to use, and
+    # does not have the system clear new pages for each.
+    np.empty(31 << 20, np.uint8)
     if options.kind == "boosting":
         trees, combination = boost(dataset, growth, options, kept, groups, threads, advance)
     else:

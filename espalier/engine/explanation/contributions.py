@@ -17,7 +17,7 @@ from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.combination import Combination
 from espalier.engine.kernel import inlined, kernel
 from espalier.engine.model import Model
-from espalier.engine.routing import Nodes, Router, step
+from espalier.engine.routing import Nodes, Router, child_of
 from espalier.engine.surrogates import Surrogates, placing_surrogate
 from espalier.engine.tree import Tree
 
@@ -129,8 +129,7 @@ def _contributions(
                     ratios[column] = above
                 continue
             if seen == 0:
-                taken[depth] = node
-                step(nodes, surrogates, rows[row : row + 1], taken[depth : depth + 1], True, 1)
+                taken[depth] = child_of(nodes, surrogates, rows[row], node)
                 deciding[depth] = _deciding_column(nodes, surrogates, rows[row], node)
                 ratio_above[depth] = ratios[deciding[depth]]
             child, above = left + seen, ratio_above[depth]

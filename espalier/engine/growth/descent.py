@@ -64,8 +64,7 @@ class Descent:
         first_slots = np.array([part.start for part in dataset.schema.outputs], np.uint32)
         self._outcomes = Outcomes(dataset.targets, dataset.weights, first_slots)
         with_slots = criterion.n_slots > 1 or options.criterion == "absolute_error"
-        weighted = bool((dataset.weights != 1).any())
-        self.samples = lay_out(prepared.rows, weighted, criterion, with_slots)
+        self.samples = lay_out(prepared.rows, dataset.is_weighted, criterion, with_slots)
         self._spare_rows = np.empty_like(prepared.rows)
         self.search = Search(dataset, options, criterion, self.samples, prepared, threads)
         self._imitation = None

@@ -150,6 +150,29 @@ def describe_with_ridge(
         nodes.cost[node] = spread if spread > TIE * squares else 0.0
 
 
+@kernel
+def describe_by_difference(
+    criterion: Criterion,
+    nodes: Nodes,
+    value: Floats,
+    counts: SmallInts,
+    parent: int,
+    sibling: int,
+    node: int,
+    least: Floats,
+) -> bool:
+    """With a ridge. False if the weight or cost falls below `least`, where rounding would show."""
+    whole, part, rest = nodes.tally[parent], nodes.tally[sibling], nodes.tally[node]
+    for i in range(len(rest)):
+        rest[i] = whole[i] - part[i]
+    apart = part[SUMS] / part[WEIGHT] - rest[SUMS] / rest[WEIGHT]
+    between = apart**2 * part[WEIGHT] * rest[WEIGHT] / whole[WEIGHT]
+    nodes.cost[node] = nodes.cost[parent] - nodes.cost[sibling] - between
+    value[node, 0], counts[node, 0] = rest[SUMS] / (rest[WEIGHT] + criterion.ridge), rest[ROWS]
+    least[node, 0], least[node, 1] = least[parent, 0], least[parent, 1]
+    return bool(rest[WEIGHT] >= least[node, 0] and nodes.cost[node] >= least[node, 1])
+
+
 @inlined
 def _deviance(count: float, mean: float) -> float:
     """Half the Poisson deviance, as scikit-learn has it."""

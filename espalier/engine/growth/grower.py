@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from espalier.engine.dataset import Dataset
+from espalier.engine.growth.best_first import BestFirst, suits_best_first
 from espalier.engine.growth.greedy import grow_greedily
 from espalier.engine.growth.lookahead import grow_by_lookahead
 from espalier.engine.growth.losses import altered_priors, with_true_priors
@@ -28,6 +29,10 @@ def grow(
         tree = grow_by_lookahead(
             weighted, options, rows or prepare(dataset, options, threads), threads, factors
         )
+    elif suits_best_first(dataset, options):
+        tree = BestFirst(
+            weighted, options, rows or prepare(dataset, options, threads), threads
+        ).grow()
     else:
         tree = grow_greedily(weighted, options, rows or prepare(dataset, options, threads), threads)
     if factors is not None:

@@ -9,17 +9,17 @@ import numpy as np
 from espalier.engine.arrays import Bytes, Flags, Floats, Ints
 from espalier.engine.growth.bins import GAP_BIN, N_CODES, Bins
 from espalier.engine.growth.criteria import ROWS, SUMS, WEIGHT
-from espalier.engine.growth.samples import AHEAD, Nodes, Samples, add_sample
+from espalier.engine.growth.samples import AHEAD, Nodes, Samples, add_sample, weight_at
 from espalier.engine.growth.shares import Share, share_nodes_and_features
 from espalier.engine.intrinsics import add_pair, prefetch
-from espalier.engine.kernel import kernel, routine, unsigned
+from espalier.engine.kernel import inlined, kernel, routine, unsigned
 from espalier.engine.threads import Threads
 
 _FEWEST_ROWS = 1024
 _PAST_ALL = np.array([1 << 62])
 _LEAST_ROOM = 16 << 20
 # A difference keeps the rounding error of its largest term, so it may shrink only this far.
-_LEAST_REMAINDER = 1e-4
+LEAST_REMAINDER = 1e-4
 
 
 class Histograms:
@@ -48,7 +48,7 @@ class Histograms:
         if parents is not None and len(self.pool):
             above = self.slots(parents)
             large = 2 * np.arange(len(above)) + (sizes[1::2] > sizes[::2])
-            is_precise = (scale[large] >= _LEAST_REMAINDER * self._scale[above]).all(axis=1)
+            is_precise = (scale[large] >= LEAST_REMAINDER * self._scale[above]).all(axis=1)
             pairs = np.flatnonzero((above >= 0) & kept[large] & is_precise)
             large, small, above = large[pairs], large[pairs] ^ 1, above[pairs]
             kept[small], scale[large] = True, self._scale[above]
@@ -56,20 +56,42 @@ class Histograms:
         is_afresh = kept.copy()
         is_afresh[large] = False
         afresh = is_afresh.nonzero()[0]
-        start, stop = nodes.start[afresh], nodes.stop[afresh]
-
-        def tally(share: Share) -> None:
-            _tally(self._codes, self._samples, start, stop, slot[afresh], share, pool)
-
-        self._threads.map(
-            tally, share_nodes_and_features(start, stop, pool.shape[1], self._threads)
-        )
+        ranges = nodes.start[afresh], nodes.stop[afresh], slot[afresh]
+        tally_nodes(self._codes, self._samples, *ranges, pool, self._threads)
         if parents is not None and len(pairs):
-            shifts = [nodes.centre[child] - parents.centre[pairs] for child in (small, large)]
+            on_small, on_large = (
+                nodes.centre[each] - parents.centre[pairs] for each in (small, large)
+            )
             old, new = (each.reshape(len(each), each[0].size) for each in (self.pool, pool))
-            _subtract(old, above, new, slot[small], slot[large], *shifts, pool.shape[3])
+            subtract(old, above, new, slot[small], slot[large], on_small, on_large, pool.shape[3])
         self.pool, self._scale = pool, scale[kept]
         self._starts = np.concatenate([nodes.start[kept], _PAST_ALL])
+
+
+def tally_nodes(
+    codes: Bytes,
+    samples: Samples,
+    start: Ints,
+    stop: Ints,
+    slot: Ints,
+    pool: Floats,
+    threads: Threads,
+) -> None:
+    shares = share_nodes_and_features(start, stop, pool.shape[1], threads)
+    threads.map(lambda share: _tally(codes, samples, start, stop, slot, share, pool), shares)
+
+
+@inlined
+def _add(
+    histogram: Floats, column: int, row: Bytes, is_weighted: bool, weight: float, amount: float
+) -> None:
+    """Where the weight is the count, each bin is packed into two numbers."""
+    start, code = column * unsigned(3 * N_CODES), unsigned(row[column])
+    if is_weighted:
+        histogram.flat[start + unsigned(3) * code] += 1
+        add_pair(histogram, start + unsigned(3) * code + unsigned(WEIGHT), weight, amount)
+    else:
+        add_pair(histogram, start + unsigned(2) * code, 1.0, amount)
 
 
 @routine
@@ -90,19 +112,13 @@ def tally_rows(
         prefetch(codes, coming + unsigned(first))
         prefetch(codes, coming + unsigned(last - 1))
         row, amount = codes[samples.rows[position]], samples.amount[position]
-        if len(samples.weight):
-            weight = samples.weight[position]
-            for column in range(unsigned(first), unsigned(last)):
-                code = row[column]
-                histogram[column, code, ROWS] += 1
-                at = unsigned(3) * (column * unsigned(N_CODES) + code) + unsigned(WEIGHT)
-                add_pair(histogram, at, weight, amount)
-            continue
-        # Where the weight is the count, each bin is packed into two numbers.
-        for column in range(unsigned(first), unsigned(last)):
-            add_pair(
-                histogram, column * unsigned(3 * N_CODES) + unsigned(2) * row[column], 1.0, amount
-            )
+        weight, column = weight_at(samples, position), unsigned(first)
+        while column + unsigned(4) <= unsigned(last):  # A loop this short is slow unless unrolled.
+            for ahead in range(unsigned(4)):
+                _add(histogram, column + ahead, row, len(samples.weight) > 0, weight, amount)
+            column += unsigned(4)
+        for rest in range(column, unsigned(last)):
+            _add(histogram, rest, row, len(samples.weight) > 0, weight, amount)
     for column in range(first, first if len(samples.weight) else last):
         for code in range(N_CODES - 1, -1, -1):
             count = histogram[column, 2 * code // 3, 2 * code % 3]
@@ -125,7 +141,7 @@ def _tally(
 
 
 @kernel
-def _subtract(
+def subtract(
     old: Floats,
     parent: Ints,
     new: Floats,

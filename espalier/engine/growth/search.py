@@ -28,7 +28,7 @@ from espalier.engine.tree import level_bytes
 MANY_LEVELS = 10  # A category with more pays `category_penalty`.
 
 _PREPARING = threading.Lock()
-_ALL = np.empty((0, 0), np.bool_)
+ALL_FEATURES = np.empty((0, 0), np.bool_)
 
 
 class Prepared(NamedTuple):
@@ -83,8 +83,8 @@ class Search:
         self._criterion, self._samples, self._threads = criterion, samples, threads
         self._by_medians, self._bins = options.criterion == "absolute_error", prepared.bins
         self._level_bytes, self._length = level_bytes(dataset.schema), SUMS + criterion.n_slots
-        self.most_levels = max(len(feature.levels) for feature in dataset.schema.features)
-        self.features = _features(dataset, options, prepared)
+        self._most_levels = dataset.schema.most_levels
+        self.features = features_for(dataset, options, prepared)
         self._max_features = options.max_features or len(self._level_bytes)
         self._has_subsets = bool((self.features.line == SUBSETS).any())
         if self._bins:
@@ -97,7 +97,7 @@ class Search:
         feature = (scores >= bar[:, None]).argmax(axis=1).astype(np.int32)
         return self.settle(nodes, splittable, feature[splittable], bar[splittable])
 
-    def score(self, nodes: Nodes, scores_all: bool = False, drawn: Flags = _ALL) -> Floats:
+    def score(self, nodes: Nodes, scores_all: bool = False, drawn: Flags = ALL_FEATURES) -> Floats:
         scores = np.full((len(nodes.start), len(self._level_bytes)), -np.inf)
         this_pass = Pass(scores, _NOTHING.gain, _NOTHING, scores_all, drawn)
         shares = share_nodes_and_features(nodes.start, nodes.stop, scores.shape[1], self._threads)
@@ -108,7 +108,7 @@ class Search:
         """For each chosen node, the lowest cut of its feature that reaches its bar."""
         splits, nodes = blank_splits(feature, self._level_bytes[feature]), take_nodes(nodes, chosen)
         found = Found(chosen, splits, np.empty(len(bar)), np.full(len(bar), np.inf))
-        this_pass = Pass(np.empty((0, 0)), bar, found, False, _ALL)
+        this_pass = Pass(np.empty((0, 0)), bar, found, False, ALL_FEATURES)
         shares = share_nodes(nodes.start, nodes.stop, self._threads)
         self._threads.map(lambda share: self._run(nodes, share, this_pass), shares)
         return found
@@ -148,7 +148,7 @@ class Search:
         job = self._criterion, self.features, self._samples, nodes, share, this_pass
         if self._by_medians:
             ladder = make_ladder(self._criterion.n_outputs, int((nodes.stop - nodes.start).max()))
-            search_medians(*job, ladder, make_groups(self.most_levels, self._length))
+            search_medians(*job, ladder, make_groups(self._most_levels, self._length))
             return
         work = np.empty((N_LINES, self._length))
         if self._bins:
@@ -160,7 +160,7 @@ class Search:
         else:
             search_thresholds(*job, work)
         if self._has_subsets:
-            search_subsets(*job, work, make_groups(self.most_levels, self._length))
+            search_subsets(*job, work, make_groups(self._most_levels, self._length))
 
 
 _NOTHING = Found(
@@ -171,7 +171,7 @@ _NOTHING = Found(
 )
 
 
-def _features(dataset: Dataset, options: GrowthOptions, prepared: Prepared) -> Features:
+def features_for(dataset: Dataset, options: GrowthOptions, prepared: Prepared) -> Features:
     schema, ordered = dataset.schema, ordered_features(dataset.schema)
     line, has_gaps = np.full(len(schema.features), SUBSETS), np.ones(len(schema.features), np.bool_)
     line[ordered] = np.arange(len(ordered)) if len(prepared.ordering) else UNSORTED

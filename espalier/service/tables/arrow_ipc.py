@@ -31,7 +31,9 @@ _BLOCKS, _BLOCK_BYTES = (2, 3), 24
 def read_arrow(body: bytes) -> ArrowTable:
     buffer, rows, size = pa.py_buffer(body), 0, 0
     is_file = body.startswith(_MAGIC)
-    begin = partial(pa.ipc.open_file if is_file else pa.ipc.open_stream, buffer, options=_ONE_THREAD)
+    begin = partial(
+        pa.ipc.open_file if is_file else pa.ipc.open_stream, buffer, options=_ONE_THREAD
+    )
     with _as_problem():
         names = begin().schema.names
         for message in _file_messages(body) if is_file else _stream_messages(buffer):
