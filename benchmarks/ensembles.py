@@ -127,7 +127,7 @@ def routing(kind: str, matrix: np.ndarray, target: np.ndarray, test: np.ndarray)
         times = [
             race(
                 {
-                    n: partial(score_all, call, np.split(rows[: 32 * size], 32))
+                    n: partial(score_all, call, batches(n, rows, size))
                     for n, (rows, call) in contestants.items()
                 },
                 rounds=5,
@@ -140,6 +140,14 @@ def routing(kind: str, matrix: np.ndarray, target: np.ndarray, test: np.ndarray)
             name,
             *(f"{t[name] / 32 * 1e6:,.1f} µs ({t[name] / t['Espalier']:.1f}×)" for t in times),
         )
+
+
+def batches(name: str, rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """CatBoost is quickest with each column's cells together."""
+    return [
+        np.array(each, order="F" if name == "CatBoost" else "C")
+        for each in np.split(rows[: 32 * size], 32)
+    ]
 
 
 def on_public_tables(kind: str, tables: list[PublicTable]) -> None:

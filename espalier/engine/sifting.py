@@ -37,7 +37,7 @@ def make_sieve(nodes: Nodes, roots: Ints, n_columns: int) -> Sieve | None:
     sizes = np.diff(starts[is_set], append=len(nodes.level_bits))
     if np.diff(roots).max() > 256 or len(sizes) > _MOST_SETS or 8 * sizes.max(initial=0) > _GAP:
         return None
-    edges, cut = np.full((n_columns, 256), np.inf), -np.cumsum(is_set)
+    edges, cut = np.full((n_columns, 256), np.inf), -np.cumsum(is_set.astype(np.int64))
     edges[column[is_set], :_GAP] = np.arange(_GAP)  # So that a level's code is itself.
     by_column = np.flatnonzero(~is_set)[np.argsort(column[~is_set], kind="stable")]
     for own in np.split(by_column, np.flatnonzero(np.diff(column[by_column])) + 1):

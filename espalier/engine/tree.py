@@ -87,6 +87,12 @@ class Tree:
         return int(self.depths[-1])
 
     @cached_property
+    def mean_value(self) -> Floats:
+        """Over the training weight."""
+        leaves = ~self.is_split
+        return np.asarray(np.average(self.value[leaves], 0, self.statistics.weight[leaves]))
+
+    @cached_property
     def features(self) -> Ints:
         """The features that the tree can consult."""
         stand_ins = [self.surrogates.feature] if self.surrogates else []

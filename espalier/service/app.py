@@ -81,6 +81,7 @@ async def _lifespan(settings: Settings) -> AsyncIterator[dict[str, Any]]:
     upkeep = asyncio.create_task(_keep_up(queue.ledger, log, settings.decision_days))
     warm_up_scoring()
     gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
+    gc.enable()
 
     def stop(patience: float) -> None:
         services.is_stopping = True

@@ -25,7 +25,7 @@ def parse_keys(text: str) -> list[Key]:
     for place, entry in enumerate(filter(None, map(str.strip, re.split("[,\n]", text))), 1):
         if not (match := _ENTRY.fullmatch(entry)):
             raise ValueError(f"key {place} should be name:scope+scope:secret, with no spaces")
-        scopes, digest = frozenset(match[2].split("+")), hashlib.sha256(match[3].encode()).digest()
+        scopes, digest = frozenset(match[2].split("+")), hashlib.blake2s(match[3].encode()).digest()
         if not scopes <= EVERY_SCOPE:
             raise ValueError(f"key {place} has a scope other than {', '.join(get_args(Scope))}")
         if any(key.digest == digest for key in keys):
@@ -38,7 +38,7 @@ def parse_keys(text: str) -> list[Key]:
 
 def find_key(keys: Sequence[Key], secret: bytes) -> Key | None:
     """Every key is compared, by digest, so the time tells nothing of any secret or its length."""
-    digest, found = hashlib.sha256(secret).digest(), None
+    digest, found = hashlib.blake2s(secret).digest(), None
     for key in keys:
         if hmac.compare_digest(key.digest, digest):
             found = key

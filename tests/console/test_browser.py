@@ -409,13 +409,11 @@ def test_a_version_is_exported_and_imported(console, server, penguins):
     console.field("Export as").select_option("espalier")
     with console.page.expect_download() as download:
         console.press("Export")
-    console.page.screenshot(path="/tmp/w/s1.png")
     console.open(server)
     console("summary:text('Import a model that you have')").click()
     console.field("Saved model").set_input_files(download.value.path())
     console.field("Saved by").select_option("espalier")
     console.field("Publish as").fill(penguins.model)
-    console.page.screenshot(path="/tmp/w/s2.png")
     console.press("Import")
     console.says("Version 2 is imported")
     assert penguins.get(version=2)["digest"] == penguins.get(version=1)["digest"]

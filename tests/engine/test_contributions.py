@@ -7,7 +7,7 @@ from sklearn.datasets import make_regression
 from sklearn.tree import DecisionTreeRegressor
 
 from espalier.engine.explanation.conditions import path_to, ways_to
-from espalier.engine.explanation.contributions import contributions, expected_value
+from espalier.engine.explanation.contributions import contributions
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.model import Model
@@ -58,7 +58,7 @@ def test_contributions_are_the_shapley_values_by_brute_force(seed, missing):
             for feature in features
         ]
         np.testing.assert_allclose(shapley, expected, atol=1e-12)
-        assert expected_value(model.tree)[output] == pytest.approx(worth[frozenset()])
+        assert model.tree.mean_value[output] == pytest.approx(worth[frozenset()])
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -76,7 +76,7 @@ def test_contributions_are_those_of_the_shap_package():
     used = model.router.features
     found[:, used] = contributions(model, matrix[:50, used], np.zeros(50, int)).values
     np.testing.assert_allclose(found, explainer.shap_values(matrix[:50]), atol=1e-9)
-    np.testing.assert_allclose(expected_value(model.tree), explainer.expected_value)
+    np.testing.assert_allclose(model.tree.mean_value, explainer.expected_value)
 
 
 @pytest.mark.parametrize("features", [1, 300])
@@ -89,4 +89,4 @@ def test_contributions_add_up_in_a_very_deep_tree(features):
     some = matrix[::37, model.router.features].astype(float)
     total = contributions(model, some, np.ones(len(some), int)).values.sum(axis=1)
     output = model.router.route(some)[1][:, 1]
-    np.testing.assert_allclose(total + expected_value(model.tree)[1], output, atol=1e-9)
+    np.testing.assert_allclose(total + model.tree.mean_value[1], output, atol=1e-9)

@@ -61,7 +61,7 @@ def row_losses(values, target, metric):
     return {
         "brier": ((values - actual) ** 2).sum(axis=1),
         "error": values.argmax(axis=1) != target,
-        "log_loss": -np.log(np.maximum((values * actual).sum(axis=1), 1e-15)),
+        "log_loss": -np.log(np.maximum((values * actual).sum(axis=1), np.finfo(float).eps)),
     }[metric]
 
 

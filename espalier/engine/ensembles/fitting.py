@@ -74,6 +74,5 @@ def _try_fold(
 ) -> tuple[Floats, Floats | None]:
     kept, rows = folds != fold, np.flatnonzero(folds == fold)
     model = fit(dataset, recipe, kept=kept if usable is None else kept & usable)
-    return model.score_dataset(dataset, rows).values, inspect(
-        model, dataset, rows
-    ) if inspect else None
+    found = inspect(model, dataset, rows) if inspect else None
+    return model.score_dataset(dataset, rows).values, found

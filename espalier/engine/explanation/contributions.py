@@ -31,11 +31,6 @@ class Shapley(NamedTuple):
     by_tree: Floats  # [row, tree]: how far each tree took the row from its own mean.
 
 
-def expected_value(tree: Tree) -> Floats:
-    leaves = ~tree.is_split
-    return np.asarray(np.average(tree.value[leaves], 0, tree.statistics.weight[leaves]))
-
-
 def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
     """To the given entry of each row's value, or in boosting to that entry's score.
 
@@ -53,12 +48,12 @@ def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
         else:
             scores = outputs
         base += np.take(combination.start, scores)
-    output = base.copy()
+    output, has_turns = base.copy(), len(combination.start) > 1
     for index, (tree, router) in enumerate(zip(model.trees, model.routers, strict=True)):
-        at = np.flatnonzero(scores == combination.score_of(index))
-        mean = expected_value(tree)[entries[at]]
-        own = router.route(rows[at])[1][np.arange(len(at)), entries[at]]
-        values[at] += _of_one_tree(tree, router, rows[at], entries[at])
+        at = np.flatnonzero(scores == combination.score_of(index)) if has_turns else slice(None)
+        some, wanted = rows[at], entries[at]
+        mean, own = tree.mean_value[wanted], tree.value[router.route(some)[0], wanted]
+        values[at] += _of_one_tree(tree, router, some, wanted)
         base[at], output[at], by_tree[at, index] = base[at] + mean, output[at] + own, own - mean
     return Shapley(
         base * factor, values * factor[:, None], output * factor, by_tree * factor[:, None]

@@ -21,7 +21,7 @@ HORIZON = 4  # The most levels in a rollout.
 
 _MOST_FEATURES = 32
 _CUTS = 5  # For each feature in each round.
-_FINALISTS, _ROUNDS = 3, 3
+_FINALISTS, _ROUNDS = 6, 3
 _FEWEST_ROWS = 200
 _ENTRIES_AT_ONCE = 1 << 20
 

@@ -105,9 +105,7 @@ def divide(
         middle[node] = right
         for position in range(start, stop):
             side = unsigned(moved_to[position])
-            destination = left + (
-                (right - left) & (unsigned(0) - side)
-            )  # A choice, with no branch.
+            destination = left + ((right - left) & (unsigned(0) - side))  # With no branch.
             moved_to[position], rows[destination] = destination, spare[position]
             left += unsigned(1) - side
             right += side

@@ -108,10 +108,8 @@ def held_out_predictions(
     """As the trees would give them if pruned at `alpha`, without routing any row again."""
     climbed = []
     for trial in trials:
-        tree, is_gone = (
-            trial.tree,
-            np.zeros(len(trial.tree) + 1, np.bool_),
-        )  # And the root's parent.
+        tree = trial.tree
+        is_gone = np.zeros(len(tree) + 1, np.bool_)  # The last is the root's parent.
         is_gone[tree.split_nodes] = collapse_alphas(tree, cost) <= reach(alpha)
         nodes, among = np.unique(trial.leaves.astype(np.int64), return_inverse=True)
         while (climbs := is_gone[tree.parent[nodes]]).any():

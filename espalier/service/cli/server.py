@@ -1,6 +1,7 @@
 """The commands that run and look after a server."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -31,6 +32,7 @@ def serve(
     # Workers and training processes start afresh, and read their settings from the environment.
     os.environ |= {f"ESPALIER_{n.upper()}": str(v) for n, v in locals().items() if v is not None}
 
+    gc.disable()  # Until the application has started: collections are a third of that time.
     import uvicorn
 
     from espalier.service.database.connection import engine_for
@@ -43,6 +45,7 @@ def serve(
         Store(settings.store).prepared()
     compile_kernels()
     if settings.workers > 1:
+        gc.enable()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = pool = tempfile.mkdtemp(prefix="espalier-metrics-")
         atexit.register(shutil.rmtree, pool, ignore_errors=True)
     uvicorn.run(
@@ -72,7 +75,8 @@ def compile_kernels() -> None:
 
     start_logging()
     if not is_compiled():
-        note("Compiling the tree kernels. This happens once, and takes under a minute.")
+        note("Compiling the tree kernels. This happens once, and takes about a minute.")
+        gc.enable()
         start = time.perf_counter()
         compile_all()
         note(f"Compiled in {time.perf_counter() - start:.0f} s.")

@@ -1,6 +1,7 @@
 """The life of a training process. It steps back for the server before it imports anything large."""
 
 import contextlib
+import gc
 import os
 import resource
 import signal
@@ -18,10 +19,13 @@ def main(channel: Connection) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_server, daemon=True).start()
 
+    gc.disable()  # Collections are a third of the imports' time, and find next to nothing.
     from espalier.service.jobs.tasks import carry_out_orders
     from espalier.service.logs import start_logging
     from espalier.service.settings import Settings
 
+    gc.freeze()
+    gc.enable()
     start_logging()
     settings = Settings()
     if settings.max_job_bytes:

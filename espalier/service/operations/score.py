@@ -85,11 +85,13 @@ def route(version: Version, table: Table, options: ScoreOptions, is_strict: bool
 def predictions(routed: Routed) -> dict[str, Any]:
     version, _, answers, leaves, values, notices, additions = routed
     model, schema, answer = version.model, version.model.schema, version.heading.copy()
+    is_few = values.size < 50  # orjson writes an array quickly, but is slow to begin one.
     answer["predictions"] = one_for_each(schema, answers.predictions.take(leaves, axis=0))
     if schema.has_classes:
-        answer["probabilities"] = by_class(schema, values) if schema.several else values
+        answer["probabilities"] = by_class(schema, values) if schema.several or is_few else values
     if not model.combination:
-        answer["leaf_ids"] = model.tree.ids.take(leaves)
+        ids = model.tree.ids.take(leaves)
+        answer["leaf_ids"] = ids.tolist() if is_few else ids
     answer["warnings"] = notices
     return answer | additions if additions else answer
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from obstore.store import S3Store
 
 _PROBE = "probe"
 _READERS = 16
+_PAUSES = (0.05, 0.2, 0.8, 0)
 
 
 class Bucket:
@@ -46,10 +48,16 @@ class Bucket:
         return False
 
     def create(self, key: str, content: bytes) -> bool:
-        with _as_os_error(), suppress(AlreadyExistsError):
-            self._store.put(key, content, mode="create")
-            return True
-        return False
+        for pause in _PAUSES:
+            with _as_os_error(), suppress(AlreadyExistsError):
+                self._store.put(key, content, mode="create")
+                return True
+            # S3 answers 409 to a write that met another and should be retried. To obstore that
+            # too is "already exists", though nothing may have been stored.
+            if self.exists(key):
+                return False
+            time.sleep(pause)
+        raise OSError(errno.EBUSY, "it keeps reporting a conflicting write")
 
     def remove(self, key: str) -> None:
         with _as_os_error(), suppress(FileNotFoundError):

@@ -102,9 +102,8 @@ class Store:
         elif checksum(stored) == event["file"]:
             try:
                 version = unpack(stored, model, number)
-                return version, unpack_grown(
-                    stored, version
-                ) if with_grown else version.model.trees[0]
+                grown = unpack_grown(stored, version) if with_grown else version.model.trees[0]
+                return version, grown
             except InvalidTreeError as error:
                 fault = str(error).removesuffix(".")
         raise Problem(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from espalier.service.tables.cells import (
     read_cell,
 )
 from espalier.service.tables.respelling import Respelling, Trained
-from espalier.service.tables.spellings import DATE_ORDERS, MARKS
+from espalier.service.tables.spellings import DATE_ORDERS, MARKS, has_three_places
 from espalier.service.tables.table import Absent, Cell, Column, Names
 
 _TRUTHS = {"true": (Kind.NUMBER, 1.0), "false": (Kind.NUMBER, 0.0)}
@@ -48,12 +49,24 @@ class Reading:
         kinds = np.full(len(values), Kind.NUMBER, np.uint8)
         if len(others := np.flatnonzero(np.isnan(values))):
             cells, codes = self.column.take(others).cells.distinct()
-            kinds[others], values[others] = np.array(self._read_cells(cells))[codes].T
+            kinds[others], values[others] = np.array(self._read_briefly(cells))[codes].T
         for kind, number in map(read_cell, self.missing_values):
             if kind == Kind.NUMBER:  # -999 is a gap however it is spelled.
                 kinds[values == number] = Kind.GAP
                 values[values == number] = np.nan
         return kinds, values
+
+    def _read_briefly(self, cells: list[Any]) -> list[tuple[Kind, float]]:
+        """Cells like 1.234 stand or fall together, so the rules are asked about only the first."""
+        alike = [
+            at for at, cell in enumerate(cells) if type(cell) is str and has_three_places(cell)
+        ]
+        if len(alike) > 1:
+            asked = sorted(set(range(len(cells))).difference(alike[1:]))
+            read = dict(zip(asked, self._read_cells([cells[at] for at in asked]), strict=True))
+            if read[alike[0]] == (Kind.NUMBER, float(cells[alike[0]])):
+                return [read.get(at) or (Kind.NUMBER, float(cell)) for at, cell in enumerate(cells)]
+        return self._read_cells(cells)
 
     def _read_cells(self, cells: list[Cell]) -> list[tuple[Kind, float]]:
         read = [read_cell(cell, self.missing_values) for cell in cells]

@@ -11,6 +11,8 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 MARKS, DATE_ORDERS = frozenset(".,"), frozenset(["dmy", "mdy", "ymd"])
 POINT_OR_THOUSANDS = r"^\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"  # 1.234
 
+has_three_places = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").fullmatch  # Either mark reads these.
+
 _SPACES = " '\u2019\u00a0\u202f"
 _DRESSED = re.compile(
     rf"(?P<sign>[-−+(]?)[$€£¥]?\s?(?P<inner>-?)(?P<digits>[0-9.,{_SPACES}]*[0-9])"
@@ -60,7 +62,7 @@ def readings(text: str) -> dict[str, str]:
 
 def proven_by(texts: Iterable[str]) -> set[str]:
     """The conventions that some text needs, since their rivals cannot read it."""
-    found = (readings(text).keys() - {"ymd"} for text in texts)
+    found = (readings(text).keys() - {"ymd"} for text in texts if not has_three_places(text))
     return {convention for each in found if len(each) == 1 for convention in each}
 
 

@@ -1,0 +1,88 @@
+"""Makes a small store and database in today's format: `python -m tests.released.stores FOLDER`.
+
+Run it once for each new format. A released format's folder never changes.
+"""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+import sys
+from pathlib import Path
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from espalier_client import Client
+from tests.server import PENGUINS, Server, checked, rows_of
+from tests.tables import ARROW, arrow_bytes
+
+_RANDOM = np.random.RandomState(0)
+_SIZES = _RANDOM.normal(size=60).round(2)
+COLUMNS = {
+    "size": [None if at % 9 == 0 else size for at, size in enumerate(_SIZES.tolist())],
+    "day": [f"2025-01-{10 + int(4 * abs(size)):02}" for size in _SIZES],
+    "grade": [["low", "mid", "high"][int(size > -0.5) + int(size > 0.5)] for size in _SIZES],
+    "wood": _RANDOM.choice(["ash", "elm", "oak"], 60).tolist(),
+    "y": ["good" if size > 0 else "bad" for size in _SIZES + _RANDOM.normal(size=60) / 2],
+}
+ROWS = rows_of(**COLUMNS)
+
+
+def fill(server):
+    api = server.api("tree")
+    ordered = {"grade": ["low", "mid", "high"]}
+    api.train(ROWS, ordered=ordered, missing="surrogate", shrinkage=2, folds=3, favourable="good")
+    api.prune(folds=3)
+    for cutoff in (0.2, 0.3):
+        api.post("/revise", cutoff={"bad": cutoff}, version=2)
+    checked(server.http.delete("/models/tree/versions/3"))
+    api.promote(2), api.promote(4, note="A lower cutoff"), api.alias("POST")
+    api.post("/explain", ROWS[:3], record=True, subject="wood", include=["reasons"])
+    checked(server.http.post("/decisions/erase", json={"subject": ROWS[0]["wood"]}))
+    server.api("boosting").train(ROWS, kind="boosting", n_estimators=3, min_samples_leaf=5, folds=2)
+    options = {
+        "model": "forest",
+        "target": "y",
+        "kind": "forest",
+        "n_estimators": 3,
+        "max_depth": 2,
+    }
+    checked(server.http.post("/train", params=options, content=arrow_bytes(COLUMNS), headers=ARROW))
+    few = b"\n".join(PENGUINS.split(b"\n")[:300:10])
+    server.api("several").train(few, target=["body_mass_g", "bill_length_mm"], max_depth=2)
+    estimator = DecisionTreeClassifier(max_depth=2).fit(_SIZES[:, None], COLUMNS["y"])
+    with Client(server.url) as client:
+        client.import_model("imported", estimator, features=["size"])
+
+
+def questions(server):
+    """Each as a method, a path and a body."""
+    yield from (("GET", path, None) for path in ("/models", "/models/tree/aliases/champion"))
+    for model in (each["model"] for each in server.http.get("/models").json()["models"]):
+        for each in server.http.get(f"/models/{model}").json()["versions"]:
+            path = f"/models/{model}/versions/{each['version']}"
+            yield "GET", path, None
+            table = {"dataset": server.http.get(path).json()["dataset"]}
+            table = table if table["dataset"] else {"rows": ROWS[:9]}
+            yield "POST", "/predict", {"model": model, "version": each["version"], **table}
+    yield from (
+        ("GET", f"/models/tree/versions/4/{part}", None) for part in ("tree", "pruning", "cutoffs")
+    )
+    for decision in server.http.post("/decisions/search").json()["decisions"]:
+        yield "GET", f"/decisions/{decision['id']}", None
+
+
+if __name__ == "__main__":
+    store = (folder := Path(sys.argv[1])) / "store"
+    with Server(store) as running:
+        fill(running)
+        asked = [
+            [method, path, body, checked(running.http.request(method, path, json=body))]
+            for method, path, body in questions(running)
+        ]
+    (folder / "answers.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in asked))
+    with contextlib.closing(sqlite3.connect(store / "espalier.sqlite")) as database:
+        database.execute("VACUUM")
+    (store / "espalier.sqlite-locks").unlink()
+    shutil.rmtree(store / "drafts")
