@@ -45,6 +45,7 @@ export function importForm() {
   const file = input({ type: "file", required: true });
   const format = select(SOURCES, "xgboost");
   const [name, target, classes] = [input({ required: true }), input(), input()];
+  const gap = input({ type: "number", step: "any" });
   const publish = () =>
     attemptOnce(status, "Importing", async (progress) => {
       const labels = classes.value.split(",").map((each) => each.trim());
@@ -53,6 +54,7 @@ export function importForm() {
         format: format.value,
         target: target.value.trim() ? JSON.stringify(target.value.trim()) : undefined,
         classes: classes.value.trim() ? JSON.stringify(labels) : undefined,
+        missing_values: gap.value ? JSON.stringify([gap.valueAsNumber]) : undefined,
       };
       const made = await runJob("import", { query, body: file.files[0] }, progress);
       go(versionLink(made), `Version ${made.version} is imported.`, status);
@@ -63,6 +65,7 @@ export function importForm() {
     field("Publish as", name),
     field("What it predicts", target, "The column's name. Optional."),
     field("Classes", classes, "In the library's order, with commas. Optional."),
+    field("Number that means a gap", gap, "XGBoost's missing, if you set it."),
   ];
   return folded(
     "Import a model that you have",
