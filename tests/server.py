@@ -56,7 +56,7 @@ def _with(environment):
 def espalier(*arguments, **environment):
     command = [ESPALIER, *map(str, arguments)]
     return subprocess.run(
-        command, env=_with(environment), capture_output=True, text=True, timeout=180
+        command, env=_with(environment), capture_output=True, text=True, timeout=600
     )
 
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from espalier.engine.kernel import CACHE
-from tests.server import PENGUINS, ROOT, Server
+from tests.server import PENGUINS, ROOT, Server, espalier
 
 
 def test_the_engine_passes_with_bounds_checks_on():
@@ -22,7 +22,9 @@ def test_the_engine_passes_with_bounds_checks_on():
 
 
 def test_nothing_compiles_once_the_cache_is_warm(tmp_path):
-    with Server(tmp_path, NUMBA_DEBUG_CACHE="1", PYTHONUNBUFFERED="1") as server:
+    cache = {"ESPALIER_KERNEL_CACHE": str(tmp_path / "kernels")}  # Other tests fill the usual one.
+    assert espalier("compile", **cache).returncode == 0
+    with Server(tmp_path / "store", NUMBA_DEBUG_CACHE="1", PYTHONUNBUFFERED="1", **cache) as server:
         api = server.api("m")
         for options in (
             {"target": "species", "criterion": "entropy", "weight": "year", "max_leaf_nodes": 5},
@@ -50,8 +52,11 @@ def test_nothing_compiles_once_the_cache_is_warm(tmp_path):
                 api.post("/explain", PENGUINS)
         api.train(PENGUINS, target="species", kind="boosting", n_estimators=2, early_stopping=True)
         api.post("/evaluate", PENGUINS)
+        api.train(PENGUINS, target="species", max_depth=3)
+        api.post("/explain", PENGUINS, include=["reasons", "counterfactuals"], favourable="Gentoo")
+        api.post("/diagnose", folds=2, compare=False)
         assert "data loaded" in server.log()
-        assert "data saved" not in server.log()
+        assert [line for line in server.log().splitlines() if "data saved" in line] == []
 
 
 def test_a_cache_that_cannot_be_written_is_copied_and_used(tmp_path):

@@ -43,7 +43,7 @@ def warm_up_scoring() -> None:
 
 
 def warm_up_training() -> None:
-    _try(GrowthOptions("gini", 1))
+    _try(GrowthOptions("gini", 2))
     _try(GrowthOptions("squared_error", 1))
     _try(GrowthOptions("gini", 1, max_features=1, has_random_cuts=True))
 

@@ -128,7 +128,8 @@ def _labelled_rows(
     roles: Roles,
     notices: list[Notice],
 ) -> tuple[Ints, Floats, Floats]:
-    labels = np.array([read_target(*pair, notices) for pair in zip(readings, targets, strict=True)])
+    pairs = zip(readings, targets, strict=True)
+    labels = np.array([read_target(*pair, notices) for pair in pairs], np.float64)
     labelled = np.flatnonzero(~np.isnan(labels).any(axis=0))
     if not len(labelled):
         wanted = f"a value of {listed(roles.targets)}" + (" and a weight above 0" if weight else "")
