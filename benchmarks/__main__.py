@@ -16,6 +16,7 @@ SECTIONS = (
     "serving",
     "audit",
     "start",
+    "defaults",
     "quality",
     "lookahead",
     "agreement",

@@ -10,7 +10,7 @@ from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import against, race, row, table
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.pruning.folds import deal_folds
+from espalier.engine.pruning.folds import make_folds
 from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.pruning.validation import cross_validate, score_path
 
@@ -24,12 +24,12 @@ def run(_: Path | None) -> None:
 
 def compare(rows: int) -> None:
     matrix, target = generate(rows, 2)
-    folds, found = deal_folds(as_dataset(matrix, target, 2), 10, 0), {}
+    folds, found = make_folds(as_dataset(matrix, target, 2), 10, 0), {}
 
     def ours() -> None:
         dataset, options = as_dataset(matrix, target, 2), GrowthOptions()
         path = weakest_link_path(grow(dataset, options))
-        curve = score_path(path, cross_validate(dataset, options, folds), dataset, "brier")
+        (curve,) = score_path(path, cross_validate(dataset, options, folds), dataset, "brier")
         step = curve.choose("min")
         found["ours"] = curve.error[step], path.subtree(step).n_leaves
 
@@ -37,7 +37,9 @@ def compare(rows: int) -> None:
         tree = DecisionTreeClassifier(random_state=0)
         alphas = tree.cost_complexity_pruning_path(matrix, target).ccp_alphas
         grid = {"ccp_alpha": alphas[np.linspace(0, len(alphas) - 1, 30).astype(int)]}
-        search = GridSearchCV(tree, grid, scoring="neg_brier_score", cv=PredefinedSplit(folds))
+        search = GridSearchCV(
+            tree, grid, scoring="neg_brier_score", cv=PredefinedSplit(folds.block)
+        )
         search.fit(matrix, target)
         found["theirs"] = -search.best_score_, search.best_estimator_.get_n_leaves()
 

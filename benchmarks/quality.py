@@ -36,7 +36,7 @@ def run(folder: Path | None) -> None:
         return
     contestants = {
         "Espalier": espalier,
-        "With shrinkage": partial(espalier, shrinkage="auto"),
+        "Without shrinkage": partial(espalier, shrinkage=0),
         "rpart": rpart,
         "scikit-learn": scikit_learn,
     }
@@ -67,7 +67,7 @@ def shown(figures: np.ndarray) -> str:
 
 def espalier(public: PublicTable, seed: int, threads: int = 1, **options: Any) -> Fitted:
     training, test = map(as_table, public.split(seed))
-    options = {"model": "m", "target": public.target, "seed": seed, "prune": True} | options
+    options = {"model": "m", "target": public.target, "seed": seed} | options
     with tempfile.TemporaryDirectory() as root, Threads(threads) as pool:
         version = train(Store(root).prepared(), TrainOptions(**options), training, pool, Progress())
     answer = predictions(route(version, test, ScoreOptions(model="m")))

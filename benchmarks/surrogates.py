@@ -11,7 +11,7 @@ from benchmarks.public_tables import PublicTable, load_tables
 from benchmarks.timing import against, race, row, table
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.pruning.folds import deal_folds
+from espalier.engine.pruning.folds import make_folds
 from espalier.engine.pruning.path import weakest_link_path
 from espalier.engine.pruning.validation import cross_validate, score_path
 from espalier.engine.threads import Threads
@@ -48,7 +48,7 @@ def compare(public: PublicTable, every: int) -> None:
     def ours(count: int) -> None:
         with Threads(count) as threads:
             path = weakest_link_path(grow(dataset, OPTIONS, threads))
-            trials = cross_validate(dataset, OPTIONS, deal_folds(dataset, 10, 0), threads)
+            trials = cross_validate(dataset, OPTIONS, make_folds(dataset, 10, 0), threads)
         score_path(path, trials, dataset, "squared_error")
         leaves.append(path.leaves[0])
 

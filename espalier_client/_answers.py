@@ -30,7 +30,7 @@ class Feature(TypedDict):
 
 
 class VersionSummary(TypedDict):
-    version: int
+    version: int  # None in a preview, which `publish=False` gives.
     parent: int | None
     digest: str
     created: str
@@ -39,11 +39,13 @@ class VersionSummary(TypedDict):
     target: str | list[str]
     leaves: int
     depth: int
+    description: str | None
+    scores: Json | None
 
 
 class Version(VersionSummary):
     model: str
-    description: str | None
+    nodes: NotRequired[list[Json]]
     classes: ByClass | None
     features: list[Feature]
     options: Json
@@ -73,6 +75,7 @@ class Model(TypedDict):
     model: str
     versions: list[VersionSummary]
     aliases: dict[str, int]
+    serving: int | None
 
 
 class Alias(TypedDict):
@@ -114,6 +117,8 @@ class Heading(TypedDict):
 class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[ByClass]]
+    observed: NotRequired[list[ByClass]]
+    ids: NotRequired[dict[str, list[Any]]]
     leaf_ids: NotRequired[list[int]]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
@@ -123,6 +128,8 @@ class Rule(TypedDict):
     leaf: int
     prediction: Prediction
     probabilities: NotRequired[ByClass]
+    observed: NotRequired[ByClass]
+    pooled: NotRequired[bool]
     support: int
     counts: NotRequired[ByClass]
     conditions: list[Json]
@@ -143,6 +150,7 @@ class Explanation(Rule):
 class EnsembleExplanation(TypedDict):
     prediction: Prediction
     probabilities: NotRequired[ByClass]
+    observed: NotRequired[ByClass]
     trees: list[Json]
     note: str
     contributions: Any
@@ -151,6 +159,7 @@ class EnsembleExplanation(TypedDict):
 
 class Explanations(Heading):
     explanations: list[Explanation] | list[EnsembleExplanation]
+    ids: NotRequired[dict[str, list[Any]]]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
 

@@ -103,7 +103,7 @@ class Client:
         return cast(Version, self._run("/prune", table, model=model, **options))
 
     def revise(self, model: str, **options: Unpack[ReviseOptions]) -> Version:
-        """Publish the same model under another policy. None removes a cutoff or favourable."""
+        """Publish the same model under another policy. None clears a part of it."""
         return cast(Version, self._run("/revise", None, model=model, **options))
 
     def predict(
@@ -138,7 +138,8 @@ class Client:
         """A model's aliases, and all its versions from the oldest."""
         pages = list(self._pages(_path("models", model)))
         versions = [each for page in pages for each in page["versions"]]
-        return Model(model=pages[-1]["model"], versions=versions, aliases=pages[-1]["aliases"])
+        name, aliases, serving = (pages[-1][each] for each in ("model", "aliases", "serving"))
+        return Model(model=name, versions=versions, aliases=aliases, serving=serving)
 
     def version(self, model: str, version: Reference) -> Version:
         """`version` is a number, "latest" or an alias, here and in every method."""
@@ -160,8 +161,15 @@ class Client:
     def pruning(self, model: str, version: Reference, *, cost: Cost | None = None) -> Json:
         return self._get(_version(model, version, "pruning"), cost=cost)
 
-    def cutoffs(self, model: str, version: Reference, *, class_: Label | None = None) -> Json:
-        return self._get(_version(model, version, "cutoffs"), **{"class": class_})
+    def cutoffs(
+        self,
+        model: str,
+        version: Reference,
+        *,
+        class_: Label | None = None,
+        recall: float | None = None,
+    ) -> Json:
+        return self._get(_version(model, version, "cutoffs"), recall=recall, **{"class": class_})
 
     def diff(self, model: str, version: Reference, *, against: Reference | None = None) -> Json:
         return self._get(_version(model, version, "diff"), against=against)
@@ -188,6 +196,10 @@ class Client:
 
     def delete_version(self, model: str, version: int) -> None:
         self._sender.send("DELETE", _version(model, version))
+
+    def delete_model(self, model: str) -> None:
+        """Delete every version, or none if any is in use."""
+        self._sender.send("DELETE", _path("models", model))
 
     def alias(self, model: str, *, alias: str = "champion") -> Alias:
         return cast(Alias, self._get(_alias(model, alias)))

@@ -11,7 +11,7 @@ Reference = int | str
 Absent = Literal["missing", "zero"]
 Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
 Criterion = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
-Strict = bool | Sequence[Literal["unseen_category", "outside_training_range"]]
+Strict = bool | Sequence[Literal["unseen_category", "outside_training_range", "unexpected_missing"]]
 Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
 Progress = Callable[[Job], object]
 
@@ -46,9 +46,11 @@ class _OfVersion(TypedDict, total=False):
 class _Policy(TypedDict, total=False):
     cutoff: Mapping[Any, float] | None
     favourable: Label | None
-    reason_codes: Mapping[str, Mapping[str, str]]
-    strict: Strict
+    reason_codes: Mapping[str, Mapping[str, str]] | None
+    strict: Strict | None
+    fixed: Sequence[str] | None
     description: str | None
+    publish: bool
 
 
 class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
@@ -78,19 +80,20 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     max_surrogates: int
     surrogate_style: Literal["total", "shared"]
     monotonic: Mapping[str, Literal["increasing", "decreasing"]]
-    shrinkage: float | Literal["auto"]
+    shrinkage: float | Literal["auto"] | None
     max_depth: int | None
     max_leaf_nodes: int | None
-    min_samples_split: int
-    min_samples_leaf: int
+    min_samples_split: int | float
+    min_samples_leaf: int | float
     min_impurity_decrease: float
     ccp_alpha: float
     category_penalty: float
     thresholds: Literal["midpoint", "round"]
     folds: int
     group: str | None
+    time: str | None
     seed: int
-    prune: bool
+    prune: bool | None
     keep_data: bool
 
 
@@ -105,6 +108,7 @@ class PruneOptions(_OfJob, _OfTable, _OfVersion, total=False):
     group: str | None
     seed: int | None
     description: str | None
+    publish: bool
 
 
 class ReviseOptions(_OfJob, _OfVersion, _Policy):
@@ -115,6 +119,7 @@ class PredictOptions(_Retried, _OfTable, _OfVersion, total=False):
     strict: Strict
     record: bool
     subject: str | None
+    id: str | Sequence[str]
 
 
 class Inclusions(TypedDict, total=False):
@@ -148,6 +153,7 @@ class DiagnoseOptions(_Shuffling, total=False):
 
 class DatasetOptions(_OfJob, _OfFile, total=False):
     columns: Sequence[str]
+    publish: bool
 
 
 class AliasOptions(TypedDict, total=False):

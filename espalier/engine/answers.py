@@ -18,6 +18,13 @@ class Scored(NamedTuple):
     given: Ints | Indices
 
 
+class HeldOut(NamedTuple):
+    """What some rows were given by models that had not seen them."""
+
+    scored: Scored
+    rows: Ints  # Rising.
+
+
 @dataclass(frozen=True, eq=False)
 class Answers:
     """One tree has an answer for each node, worked out once. An ensemble has one for each row."""

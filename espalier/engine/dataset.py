@@ -63,6 +63,10 @@ class Dataset:
         values, targets = self.values.take(rows, axis=1), self.targets.take(rows, axis=1)
         return replace(self, values=values, targets=targets, weights=self.weights[rows])
 
+    def only(self, rows: Ints) -> Self:
+        """These rows, which must rise, with no copy if they are all of them."""
+        return self if len(rows) == len(self) else self.take(rows)
+
     def weighted_by_class(self, class_weights: Floats) -> Self:
         return self.reweighted(self.weights * class_weights[self.target.astype(np.int64)])
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from espalier.engine.answers import Answers, Scored
-from espalier.engine.arrays import Floats, Indices, Ints, SmallInts
+from espalier.engine.arrays import Flags, Floats, Indices, Ints, SmallInts
 from espalier.engine.combination import Combination, Combiner
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import LIKELIEST, Decision
@@ -78,6 +78,13 @@ class Model:
             values,
         )
 
+    def consulted(self, rows: Floats) -> Flags:
+        """[row, one of `self.features`]: whether a split that the row meets tests it."""
+        consulted = np.zeros(rows.shape, np.bool_)
+        for router in self.routers:
+            router.mark_consulted(rows, consulted)
+        return consulted
+
     def score_dataset(
         self, dataset: Dataset, rows: Ints | None = None, threads: Threads = ONE_THREAD
     ) -> Scored:
@@ -103,6 +110,17 @@ class Model:
             own = surrogates.improvement if surrogates else tree.statistics.gain
             np.add.at(gains, tree.splits.feature, own)
         return gains / (gains.sum() or 1.0)
+
+    def prevailing_trends(self, output: int) -> Floats:
+        """For each feature, above 0 where this entry of the value mostly rises with it."""
+        combination, trends = self.combination or Combination(), np.zeros(len(self.schema.features))
+        is_boosted = bool(combination.start)
+        for index, tree in enumerate(self.trees):
+            if combination.link != "softmax" or combination.score_of(index) == output:
+                value, weight = tree.value[:, 0 if is_boosted else output], tree.statistics.weight
+                rise = (value[2::2] - value[1::2]) * np.minimum(weight[1::2], weight[2::2])
+                np.add.at(trends, tree.splits.feature, rise * np.isfinite(tree.splits.threshold))
+        return -trends if combination.link == "logit" and output == 0 else trends
 
     def digest(self) -> str:
         """A hash of everything that decides a prediction, and of nothing else."""

@@ -11,6 +11,7 @@ from espalier.engine.schema import Feature
 
 _SAMPLE = 20_000
 _DECILES = np.arange(1, 10) / 10
+_COMMON = 0.05
 _DATE_STEPS = (86_400e6, 1e6, 1.0)  # A day, a second and a microsecond.
 _NUMBER_STEPS = tuple(float(f"1e-{places}") for places in range(10))
 
@@ -51,7 +52,7 @@ def count_bins(feature: Feature, edges: list[float], values: Floats) -> Ints:
 def _profile(feature: Feature, values: Floats, sample: Floats) -> Profile:
     values, present, edges = values[~np.isnan(values)], sample[~np.isnan(sample)], list[float]()
     if len(present) and not feature.levels:
-        edges = np.unique(np.quantile(present, _DECILES, method="lower")).tolist()
+        edges = _edges(present)
     mean, spread = 0.0, 0.0
     if size := float(np.abs(values).max(initial=0)):  # In its own units, lest the squares overflow.
         scaled = values / size
@@ -63,6 +64,15 @@ def _profile(feature: Feature, values: Floats, sample: Floats) -> Profile:
     fine = float(f"1e{max(math.floor(math.log10(spread)) - 6, -300)}")
     counts = count_bins(feature, edges, sample).tolist()
     return Profile(mean, spread, step or fine, step is None, edges, counts)
+
+
+def _edges(values: Floats) -> list[float]:
+    """The deciles. A common value has a bin to itself, so that its rows cannot slip away unseen."""
+    deciles = np.unique(np.quantile(values, _DECILES, method="lower"))
+    is_common = (values == deciles[:, None]).mean(axis=1) >= _COMMON
+    with np.errstate(over="ignore"):
+        below = np.nextafter(deciles[is_common & (deciles > values.min())], -np.inf)
+    return list(np.union1d(deciles, below).tolist())
 
 
 def _are_multiples(values: Floats, step: float) -> bool:

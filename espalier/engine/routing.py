@@ -73,6 +73,24 @@ class Router:
         pieces = dataset.matrices(self.features, rows)
         return np.concatenate([self.route(piece())[0] for piece in pieces])
 
+    def mark_consulted(self, rows: Floats, consulted: Flags) -> None:
+        """Set each cell of `consulted`, shaped like `rows`, that its row's path tests."""
+        if not rows.shape == consulted.shape == (len(rows), len(self.features)):
+            raise ValueError(f"rows must have {len(self.features)} columns")
+        _mark_consulted(np.ascontiguousarray(rows), consulted, *self.arrays)
+
+
+@kernel
+def _mark_consulted(
+    rows: Floats, consulted: Flags, arrays: tuple[Any, ...], surrogate_arrays: tuple[Any, ...]
+) -> None:
+    nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
+    for row in range(len(rows)):
+        node = unsigned(0)
+        while nodes.left[node] != node:
+            consulted[row, nodes.column[node]] = True
+            node = child_of(nodes, surrogates, rows[row], node)
+
 
 @kernel
 def _route(

@@ -58,6 +58,11 @@ class Feature:
     def takes_subsets(self) -> bool:
         return self.type == "category" and not self.ordered
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether training is known to have seen no gap."""
+        return not (self.has_gaps or self.is_imported)
+
     def decode(self, value: float) -> str | float | None:
         """A held value as a user would write it."""
         if value != value:

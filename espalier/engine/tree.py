@@ -65,10 +65,7 @@ class Tree:
 
     @cached_property
     def leaves_below(self) -> Ints:
-        below = np.ones(len(self), np.int64)
-        for split, node in reversed(list(enumerate(self.split_nodes.tolist()))):
-            below[node] = below[2 * split + 1] + below[2 * split + 2]
-        return below
+        return self.summed(np.ones(len(self), np.int64))
 
     @cached_property
     def parent(self) -> Ints:
@@ -125,6 +122,12 @@ class Tree:
             above[climbs] = self.parent[above[climbs]]
         return above[among]
 
+    def summed(self, at_leaves: Ints) -> Ints:
+        """For each node, the sum of its leaves' entries."""
+        sums = at_leaves.astype(np.int64)
+        _sum_upwards(self.split_nodes, sums)
+        return sums
+
     def capped_by_ancestors(self, per_split: Floats) -> Floats:
         """For each split, the least of its own figure and those of the splits above it."""
         capped = per_split.copy()
@@ -150,3 +153,9 @@ def level_bytes(schema: Schema) -> Ints:
 def _cap_by_ancestors(split_nodes: Ints, figures: Floats) -> None:
     for split in range(1, len(figures)):
         figures[split] = min(figures[split], figures[(split_nodes[split] - 1) // 2])
+
+
+@kernel
+def _sum_upwards(split_nodes: Ints, sums: Ints) -> None:
+    for split in range(len(split_nodes) - 1, -1, -1):
+        sums[split_nodes[split]] = sums[2 * split + 1] + sums[2 * split + 2]

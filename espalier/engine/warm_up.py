@@ -7,18 +7,21 @@ import numpy as np
 
 from espalier.engine.combination import Combination
 from espalier.engine.dataset import Dataset
+from espalier.engine.diagnostics.losses import Metric
 from espalier.engine.ensembles.fitting import Recipe, fit
 from espalier.engine.ensembles.options import EnsembleOptions
 from espalier.engine.explanation.contributions import contributions
 from espalier.engine.growth.options import GrowthOptions
+from espalier.engine.isotonic import isotonic_regression
 from espalier.engine.kernel import CACHE
 from espalier.engine.model import Model
+from espalier.engine.pruning.folds import Dependence, make_folds
 from espalier.engine.pruning.path import weakest_link_path
-from espalier.engine.pruning.validation import cross_validate
+from espalier.engine.pruning.validation import cross_validate, score_path
 from espalier.engine.ranges import columns_outside
 from espalier.engine.routing import Router
 from espalier.engine.schema import Feature, Schema, Target
-from espalier.engine.shrinkage import shrink
+from espalier.engine.shrinkage import Smoothing
 from espalier.engine.splits import blank_splits
 from espalier.engine.tree import Statistics, Tree
 
@@ -38,8 +41,10 @@ def warm_up_scoring() -> None:
     contributions(forest, np.empty((1, 0)), np.zeros(1, int))
     for rows in (1, 1000):
         forest.answer(np.empty((rows, 0)))
-    columns_outside(value, np.zeros((2, 1)))
-    weakest_link_path(shrink(leaf, 1, 1))
+    columns_outside(value, np.zeros((2, 1)), np.zeros(1, np.bool_))
+    weakest_link_path(Smoothing(1).of(leaf))
+    leaf.summed(np.ones(1, np.int64))
+    forest.consulted(np.empty((1, 0)))
 
 
 def warm_up_training() -> None:
@@ -49,6 +54,7 @@ def warm_up_training() -> None:
 
 
 def _warm_up_the_rest() -> None:
+    isotonic_regression(np.arange(2.0), np.ones(2), np.array([1]), np.array([0]))
     _try(GrowthOptions("absolute_error", 1, missing="surrogate"))
     _try(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)
@@ -72,7 +78,11 @@ def compile_all() -> None:
 
 def _try(options: GrowthOptions, with_category: bool = True) -> None:
     dataset = _sample(options, with_category)
-    cross_validate(dataset, options, np.arange(len(dataset)) % 2)
+    folds = make_folds(dataset, 2, 0, Dependence(np.arange(len(dataset))))
+    assert folds
+    trials = cross_validate(dataset, options, folds)
+    metric: Metric = "brier" if dataset.schema.has_classes else "squared_error"
+    score_path(weakest_link_path(trials[0].tree), trials, dataset, metric)
 
 
 def _sample(options: GrowthOptions, with_category: bool) -> Dataset:

@@ -6,7 +6,7 @@ import logging
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from types import FrameType
 from typing import Any
@@ -78,7 +78,7 @@ async def _lifespan(settings: Settings) -> AsyncIterator[dict[str, Any]]:
     queue = JobQueue(Ledger(database, store, settings.job_days), store, settings)
     log, loop = DecisionLog(database, settings.decision_days), asyncio.get_running_loop()
     services = Services(store, Serving(store), queue, log, settings.record == "always")
-    upkeep = asyncio.create_task(_keep_up(queue.ledger, log, settings.decision_days))
+    upkeep = asyncio.create_task(_keep_up(store, queue.ledger, log, settings.decision_days))
     warm_up_scoring()
     gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
     gc.enable()
@@ -96,9 +96,11 @@ async def _lifespan(settings: Settings) -> AsyncIterator[dict[str, Any]]:
     database.close()
 
 
-async def _keep_up(ledger: Ledger, log: DecisionLog, days: float | None) -> None:
+async def _keep_up(store: Store, ledger: Ledger, log: DecisionLog, days: float | None) -> None:
     """Unrecorded predictions need no database, so a server runs without one, and says so."""
     while True:
+        with suppress(OSError):  # Readiness tells of a store that is down.
+            await asyncio.to_thread(store.sweep)
         try:
             await ledger.page(None, 1)
             if days is not None:

@@ -42,6 +42,7 @@ class DiffOptions(OfVersion):
 
 class CutoffOptions(OfVersion):
     label: str | None = None
+    recall: float | None = None
 
 
 class SearchOptions(Options):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
-Scope = Literal["predict", "audit", "train", "admin"]
+Scope = Literal["predict", "audit", "train", "promote", "admin"]
 
 EVERY_SCOPE: frozenset[str] = frozenset(get_args(Scope))
 

@@ -1,6 +1,6 @@
 """The options of each operation. The OpenAPI page is written from these."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -27,7 +27,7 @@ MAX_FOLDS = 100
 MAX_TARGETS = 100
 _LARGEST = 2**31 - 1
 
-StrictCode = Literal["unseen_category", "outside_training_range"]
+StrictCode = Literal["unseen_category", "outside_training_range", "unexpected_missing"]
 Strict = bool | list[StrictCode]
 ModelName = Annotated[
     str,
@@ -35,6 +35,7 @@ ModelName = Annotated[
     AfterValidator(str.lower),
 ]
 Count = Annotated[int, Field(ge=1, le=_LARGEST)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 Size = Annotated[float, Field(ge=0, le=1e300)]
 Folds = Annotated[int, Field(ge=0, le=MAX_FOLDS)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -85,24 +86,36 @@ class OfModel(Options):
     model: ModelName
 
 
-class Policy(OfModel):
+class Publishing(OfModel):
+    publish: bool = True
+    """false stores nothing, and answers with the version that would be made, and its nodes."""
+
+
+class Policy(Options):
     cutoff: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
     """Of two classes, predict this one from this probability up, as in {"bad": 0.1}."""
     favourable: Label | None = None
     """The outcome that the subject wants: a class, or "high" or "low"."""
-    reason_codes: dict[str, dict[Literal["code", "text", "missing"], Text]] = {}
+    reason_codes: dict[str, dict[Literal["code", "text", "missing"], Text]] | None = {}
     """Reasons in your words: {"Income": {"code": "R01", "text": "…", "missing": "…"}}."""
-    strict: Strict = False
+    strict: Strict | None = False
     """The warnings that refuse a scoring request instead, as in ["unseen_category"], or true."""
+    fixed: list[str] | None = []
+    """Features that no counterfactual may change."""
 
 
-class TrainOptions(OfTable, Policy):
+POLICY = tuple(Policy.model_fields)
+
+
+class TrainOptions(OfTable, Policy, Publishing):
+    """Policy that is left out is inherited from the version that callers get. null clears it."""
+
     target: str | int | Annotated[list[str | int], Field(min_length=1, max_length=MAX_TARGETS)]
     """The column to predict, by name or position, where -1 is the last. A list gives several."""
     task: Task | None = None
     """By default, classification for text, booleans and integers of at most 20 values."""
     features: list[str] | None = None
-    """The columns to use. By default all but the target, weight, group, ids and empty ones."""
+    """The columns to use. By default all but target, weight, group, time, ids and empty ones."""
     ignore: list[str] = []
     """Columns to leave out."""
     categorical: list[str] = []
@@ -157,16 +170,16 @@ class TrainOptions(OfTable, Policy):
     """total counts a surrogate's own gaps against it. shared judges it on rows that have both."""
     monotonic: dict[str, Literal["increasing", "decreasing"]] = {}
     """How the value, or the probability of favourable, must move as a feature rises."""
-    shrinkage: Annotated[float, Field(ge=0, le=1e12)] | Literal["auto"] = 0.0
-    """Pulls each node's value toward its ancestors', as if by so many rows. Or "auto"."""
+    shrinkage: Annotated[float, Field(ge=0, le=1e12)] | Literal["auto"] | None = None
+    """Pulls values toward their ancestors', as if by so many rows. By default "auto" if pruned."""
     max_depth: Count | None = None
     """The most splits from the root to a leaf."""
     max_leaf_nodes: Count | None = None
     """The most leaves. The tree then grows best first."""
-    min_samples_split: Annotated[int, Field(ge=2, le=_LARGEST)] = 2
-    """The fewest rows in a node that may be split."""
-    min_samples_leaf: Count = 1
-    """The fewest rows in a leaf."""
+    min_samples_split: Annotated[int, Field(ge=2, le=_LARGEST)] | Share = 2
+    """The fewest rows in a node that may be split, or a share of all rows, such as 0.05."""
+    min_samples_leaf: Count | Share = 1
+    """The fewest rows in a leaf, or a share of all rows, such as 0.01."""
     min_impurity_decrease: Size = 0.0
     """The least fall in impurity, times the node's share of the weight, that earns a split."""
     ccp_alpha: Size = 0.0
@@ -176,17 +189,23 @@ class TrainOptions(OfTable, Policy):
     thresholds: ThresholdStyle = "midpoint"
     """round takes the number with the fewest digits that cuts the training rows the same way."""
     folds: Folds = 5
-    """Folds of cross-validation for the validation metrics. 0 skips them."""
+    """Folds of cross-validation: by default 10 where they prune. 0 skips them."""
     group: str | None = None
     """Rows that are equal in this column share a fold."""
+    time: str | None = None
+    """The column that says when each row happened. Each fold is then tested on later rows."""
     seed: Seed = 0
     """Decides how rows are dealt into folds, and an ensemble's draws."""
-    prune: bool = False
-    """Prune as /prune does by default, and publish only the pruned tree."""
+    prune: bool | None = None
+    """Prune one tree by cross-validation. By default true, unless you limit its size yourself."""
     keep_data: bool = True
-    """Keep the table in the store, so that /prune can cross-validate."""
+    """Keep the columns that the version uses, for as long as it lasts, for /prune."""
     description: Description | None = None
     """Free text."""
+
+    def stored(self) -> dict[str, Any]:
+        """As a version holds them."""
+        return self.model_dump(exclude=set(Publishing.model_fields))
 
 
 class OfVersion(OfModel):
@@ -194,7 +213,7 @@ class OfVersion(OfModel):
     """A number, "latest" or an alias. By default champion, or the latest if there never was one."""
 
 
-class PruneOptions(OfTable, OfModel):
+class PruneOptions(OfTable, Publishing):
     version: Count | str | None = None
     """A number, an alias, or "latest", which is the default."""
     alpha: Size | None = None
@@ -223,8 +242,8 @@ class PruneOptions(OfTable, OfModel):
     """Free text. By default the parent's."""
 
 
-class ReviseOptions(OfVersion, Policy):
-    """Policy that is left out stays as it is. null removes cutoff or favourable."""
+class ReviseOptions(OfVersion, Policy, Publishing):
+    """Policy that is left out stays as it is. null clears it."""
 
     description: Description | None = None
     """Free text. By default the parent's."""
@@ -234,11 +253,17 @@ class ScoreOptions(OfTable, OfVersion):
     absent: Absent | None = None
     """What a key that a row lacks stands for. By default it is refused."""
     strict: Strict = False
-    """Further warnings that refuse this request, as in ["unseen_category"], or true for both."""
+    """Further warnings that refuse this request, as in ["unseen_category"], or true for all."""
     record: bool = False
     """Store each row and its answer before answering, and give their ids as decisions."""
     subject: str | None = None
     """The column that names each row's person or case, by which decisions are found and erased."""
+    id: str | Annotated[list[str], Field(max_length=100)] = []
+    """Columns to give back beside each answer. One alone is also the subject, by default."""
+
+    @property
+    def id_columns(self) -> list[str]:
+        return [self.id] if isinstance(self.id, str) else self.id
 
 
 class Inclusions(Options):
@@ -251,7 +276,7 @@ class Inclusions(Options):
     max_counterfactuals: Annotated[int, Field(ge=1, le=20)] = 3
     """The most counterfactuals for each row. The nearest comes first."""
     fixed: list[str] = []
-    """Features that no counterfactual may change."""
+    """Features that no counterfactual may change, beyond the version's."""
     desired: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = None
     """For a regression, the favourable values, as [low, high]. null leaves an end open."""
 
@@ -271,6 +296,9 @@ class ExplainOptions(Inclusions, ScoreOptions):
 
 class DatasetOptions(OfFile):
     """A table is stored as it is. Training says how its columns are to be read."""
+
+    publish: bool = True
+    """false stores nothing, and only describes the table."""
 
 
 class ImportOptions(OfModel):

@@ -21,7 +21,7 @@ def title(answer: Entry) -> str:
 
 def rule_lines(answer: Entry) -> Iterator[Line]:
     for rule in answer["rules"]:
-        yield from (Line(), Line(rule["rule"]), _support(rule, answer.get("classes")))
+        yield from (Line(), Line(rule["rule"]), *_support(rule, answer.get("classes")))
 
 
 def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
@@ -36,10 +36,13 @@ def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
 def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
     if "trees" not in explanation:
         yield from (Line(f"  {step['text']}") for step in explanation["path"])
-        yield from (Line(f"  Rule: {explanation['rule']}", "rule"), _support(explanation, classes))
+        yield from (Line(f"  Rule: {explanation['rule']}", "rule"), *_support(explanation, classes))
         return
     if classes:
-        yield Line(f"  {_by_class(explanation['probabilities'], classes, '.1%')}", "aside")
+        shares = _by_class(explanation["probabilities"], classes, ".1%")
+        yield Line(
+            f"  {_weighted(explanation, classes) if 'observed' in explanation else shares}", "aside"
+        )
     yield Line(f"  {explanation['note']}", "rule")
     for part in explanation["trees"]:
         yield Line(f"  Tree {part['tree']}, {part['effect']:+.4g}:")
@@ -62,9 +65,20 @@ def _accounts(explanation: Entry) -> Iterator[Line]:
         yield Line(f"  {counterfactual['text']}", "remedy")
 
 
-def _support(leaf: Entry, classes: list[Any] | None) -> Line:
+def _support(leaf: Entry, classes: list[Any] | None) -> Iterator[Line]:
     text = f"  Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
-    return Line(f"{text}: {_by_class(leaf['counts'], classes, ',')}" if classes else text, "aside")
+    yield Line(f"{text}: {_by_class(leaf['counts'], classes, ',')}" if classes else text, "aside")
+    if classes and "observed" in leaf:
+        yield Line(f"  {_weighted(leaf, classes)}", "aside")
+    if leaf.get("pooled"):
+        yield Line("  Its value is pooled with other leaves', to keep the constraints", "aside")
+
+
+def _weighted(answer: Entry, classes: list[Any]) -> str:
+    weighted, observed = (
+        _by_class(answer[n], classes, ".1%") for n in ("probabilities", "observed")
+    )
+    return f"With class weights: {weighted}. Observed: {observed}"
 
 
 def _by_class(figures: list[Any], classes: list[Any], form: str) -> str:

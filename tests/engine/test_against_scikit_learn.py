@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from espalier.engine.diagnostics.metrics import metrics_from_leaves, training_metrics
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
+from espalier.engine.isotonic import constrained
 from espalier.engine.model import Model
 from espalier.engine.pruning.path import weakest_link_path
 from tests.tables import make_dataset, predict
@@ -155,10 +156,13 @@ def test_several_outputs_agree(criterion):
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("squared_error", 0)])
-def test_monotonic_trees_agree(criterion, n_classes):
+def test_a_monotonic_tree_fits_its_rows_better(criterion, n_classes):
+    """scikit-learn clips its leaves to bounds that are tighter than the constraints need."""
     dataset, _, peer = fit_both(criterion, n_classes, max_depth=5, min_samples_leaf=20)
     trends, table = (1, -1, 1, 1, 0, 0, -1, 0), dataset.values.T
     peer.set_params(monotonic_cst=trends).fit(table, dataset.target, dataset.weights)
     tree = grow(dataset, GrowthOptions(criterion, 5, min_samples_leaf=20, trends=trends))
-    expected = peer.predict_proba(table) if n_classes else peer.predict(table)[:, None]
-    np.testing.assert_allclose(predict(tree, table), expected, atol=1e-9)
+    theirs = peer.predict_proba(table)[:, 1] if n_classes else peer.predict(table)
+    ours = predict(constrained(tree, trends), table)[:, -1]
+    errors = [(each - dataset.target) ** 2 @ dataset.weights for each in (ours, theirs)]
+    assert errors[0] < errors[1]

@@ -11,7 +11,7 @@ from espalier.engine.explanation.contributions import contributions
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.model import Model
-from espalier.engine.shrinkage import shrink
+from espalier.engine.shrinkage import Smoothing
 from tests.tables import make_dataset, random_dataset
 
 
@@ -39,7 +39,7 @@ def value_knowing(known, model, row, output, node=0):
 def test_contributions_are_the_shapley_values_by_brute_force(seed, missing):
     dataset = random_dataset(seed, n_classes := [0, 2, 3][seed % 3])
     options = GrowthOptions("gini" if n_classes else "squared_error", missing=missing)
-    model = Model(dataset.schema, (shrink(grow(dataset, options), seed % 2 * 3, 1),))
+    model = Model(dataset.schema, (Smoothing(seed % 2 * 3).of(grow(dataset, options)),))
     features, outputs = model.router.features.tolist(), np.arange(2) % dataset.schema.width
     found = contributions(model, dataset.values.T[:2, features], outputs).values
     for row, output, shapley in zip(dataset.values.T, outputs, found, strict=False):

@@ -81,7 +81,7 @@ def test_forests_score_as_scikit_learns_do(kind):
 def test_a_row_is_out_of_bag_only_for_trees_that_never_saw_it():
     dataset = make_dataset(np.arange(200)[:, None], np.arange(200))
     model = fitted(dataset, "forest", 4)
-    rows, scored = out_of_bag(dataset, model.trees, EnsembleOptions("forest", 4), ONE_THREAD)
+    scored, rows = out_of_bag(dataset, model.trees, EnsembleOptions("forest", 4), ONE_THREAD)
     by_tree = np.hstack([predict(tree, dataset.values.T) for tree in model.trees])
     unseen = np.ma.masked_array(by_tree, np.isclose(by_tree, dataset.targets.T)).mean(axis=1)
     assert rows.tolist() == np.flatnonzero(~unseen.mask).tolist()

@@ -4,13 +4,16 @@ import pytest
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.pruning.curve import Curve
-from espalier.engine.pruning.folds import deal_folds
+from espalier.engine.pruning.folds import Dependence, deal_rows, make_folds
 from espalier.engine.pruning.path import cost_of, weakest_link_path
 from espalier.engine.pruning.validation import (
     cross_validate,
-    held_out_predictions,
+    pooled_predictions,
+    pruned,
     score_path,
+    try_on,
 )
+from espalier.engine.shrinkage import Smoothing
 from espalier.engine.soundness import check_tree
 from tests import brute_force
 from tests.tables import make_dataset, predict, random_dataset, rows_at_nodes
@@ -73,14 +76,17 @@ def test_one_pass_scores_every_alpha_as_pruning_at_each_would(cost, metric):
         dataset = random_dataset(seed, 0 if is_numbers else 3, rows=120)
         options = GrowthOptions("squared_error" if is_numbers else "gini")
         path = weakest_link_path(grow(dataset, options), cost_of(cost, dataset.schema))
-        trials = cross_validate(dataset, options, deal_folds(dataset, 4, seed))
-        curve = score_path(path, trials, dataset, metric)
+        trials = cross_validate(dataset, options, make_folds(dataset, 4, seed))
+        smoothing = Smoothing(seed % 2 * 7)
+        _, curve = score_path(path, trials, dataset, metric, smoothings=[Smoothing(1), smoothing])
         for step, alpha in enumerate(path.typical_alphas()):
             values = np.empty((120, dataset.schema.target.width))
             for tree, rows, _ in trials:
                 own = weakest_link_path(tree, path.cost)
-                values[rows] = predict(own.subtree(own.step_at(alpha)), dataset.values.T[rows])
-            scored = held_out_predictions(trials, alpha, path.cost)
+                subtree = smoothing.of(own.subtree(own.step_at(alpha)))
+                values[rows] = predict(subtree, dataset.values.T[rows])
+            served = [(smoothing.of(pruned(t, alpha, path.cost)), rows) for t, rows, _ in trials]
+            scored, _ = pooled_predictions([try_on(t, dataset, rows) for t, rows in served], 120)
             np.testing.assert_array_equal(scored.values[scored.given], values)
             losses = row_losses(values, dataset.target, metric)
             assert curve.error[step] == pytest.approx(np.average(losses, weights=dataset.weights))
@@ -96,16 +102,33 @@ def test_the_rules_choose_the_smallest_tree_that_is_good_enough():
 def test_folds_are_stratified_and_follow_the_seed():
     target = np.repeat([0, 1, 2], [100, 20, 5])
     dataset = make_dataset(np.zeros((125, 1)), target, 3)
-    folds = deal_folds(dataset, 5, 0)
+    folds = deal_rows(dataset, 5, 0)
     assert all(np.bincount(target[folds == fold]).tolist() == [20, 4, 1] for fold in range(5))
-    assert (folds == deal_folds(dataset, 5, 0)).all()
-    assert (folds != deal_folds(dataset, 5, 1)).any()
+    assert (folds == deal_rows(dataset, 5, 0)).all()
+    assert (folds != deal_rows(dataset, 5, 1)).any()
 
 
 def test_a_group_shares_a_fold_and_rare_classes_still_spread():
     groups = np.repeat(np.arange(50), 4)
     dataset = make_dataset(np.zeros((200, 1)), groups < 5, 2)
-    folds = deal_folds(dataset, 5, 0, groups)
+    folds = deal_rows(dataset, 5, 0, groups)
     assert (folds.reshape(50, 4) == folds[::4, None]).all()
     assert sorted(folds[:20:4]) == [0, 1, 2, 3, 4]
     assert np.bincount(folds).tolist() == [40] * 5
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_forward_fold_learns_only_from_earlier_rows_of_other_groups(seed):
+    random = np.random.default_rng(seed)
+    times = random.integers(0, random.choice([2, 5, 100]), 200).astype(float)
+    groups = (times + random.integers(0, 2, 200)).astype(int) * 9 + random.integers(0, 9, 200)
+    dependence = Dependence(groups if seed % 2 else None, times)
+    folds = make_folds(make_dataset(np.zeros((200, 1)), times), 5, 0, dependence)
+    for fold in range(folds.size):
+        learned, tested = folds.learned(fold), folds.tested(fold)
+        assert times[learned].max() < times[tested].min()
+        if seed % 2:
+            assert set(groups[learned]).isdisjoint(groups[tested])
+        else:
+            assert learned.sum() == (times < times[tested].min()).sum()
+    assert times[folds.tested(folds.size - 1)].max() == times.max()

@@ -36,7 +36,9 @@ def matched_to(own: ClassScores, held_out: ClassScores) -> ClassScores:
     reached = [np.append(0, np.cumsum(np.bincount(ranks, each))) for each in held_out.totals.T]
     rows = reached[0] + reached[1]
     edges = np.append(0, ends * (rows[-1] / ends[-1]))
-    totals = [np.diff(np.interp(edges, rows, each)) for each in reached]
+    is_whole = (held_out.totals % 1 == 0).all()  # Then they count rows, which cannot be divided.
+    dealt = [np.interp(edges, rows, each) for each in reached]
+    totals = [np.diff(np.rint(each) if is_whole else each) for each in dealt]
     return ClassScores(own.shares[first], np.column_stack(totals))
 
 

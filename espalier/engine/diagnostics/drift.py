@@ -30,8 +30,13 @@ def feature_drift(
 ) -> Drift:
     """`unseen` counts the rows of each new level, which `values` holds as gaps."""
     counts = np.array([profile.counts, count_bins(feature, profile.edges, values)])
-    levels = np.column_stack([counts[:, :-1], *([0, rows] for rows in unseen)])
-    if levels.shape[1] > _BINS:
+    new = list(unseen)
+    if feature.low is not None and feature.high is not None:  # A bin beyond each end of the range.
+        new = [int((values < feature.low).sum()), int((values > feature.high).sum())]
+        counts[1, 0] -= new[0]
+        counts[1, -2] -= new[1]
+    levels = np.column_stack([counts[:, :-1], *([0, rows] for rows in new)])
+    if feature.levels and levels.shape[1] > _BINS:
         # By both tables alike. Training's commonest levels would seem to wane in any other.
         totals, luck = levels.sum(axis=0), np.random.RandomState(0).rand(levels.shape[1])
         commonest = np.argsort(luck - totals)

@@ -1,5 +1,6 @@
 """Means with 95% intervals. Weighted rows count as Kish's effective number of rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from espalier.engine.arrays import Floats, Ints
 
 _Z = 1.959963984540054
+_LEAST_SHAPE, _LARGE_SHAPE = 0.01, 10_000
 _SMALL_T = np.array([np.nan, 12.706205, 4.302653, 3.182446, 2.776445])
 
 
@@ -47,6 +49,31 @@ def estimate_means(groups: Ints, values: Floats, weights: Floats, count: int) ->
     variance = means(groups, (values - mean[groups]) ** 2, weights, count)
     reach = _student(freedom) * np.sqrt(variance / freedom)
     return Estimates(mean, mean - reach, mean + reach)
+
+
+def estimate_rates(groups: Ints, counts: Floats, weights: Floats, count: int) -> Estimates:
+    """Garwood's exact interval for the mean of Poisson counts. No events is still an estimate."""
+    mean, rows = means(groups, counts, weights, count), effective_rows(groups, weights, count)
+    events = (mean * rows).tolist()
+    low = np.array([_gamma_quantile(each, 0.025, -_Z) for each in events])
+    high = np.array([_gamma_quantile(each + 1, 0.975, _Z) for each in events])
+    return Estimates(mean, low / rows, high / rows)
+
+
+def _gamma_quantile(shape: float, level: float, z: float) -> float:
+    """By Newton's method from Wilson and Hilferty's estimate, which is enough for a large shape."""
+    if not shape > _LEAST_SHAPE:
+        return 0.0 * shape
+    x = shape * max(1 - 1 / (9 * shape) + z / (3 * math.sqrt(shape)), 0) ** 3
+    if shape > _LARGE_SHAPE:
+        return x
+    x = max(x, math.exp((math.log(level) + math.lgamma(shape + 1)) / shape))
+    steps = np.arange(1, 60 + 12 * math.sqrt(shape))
+    for _ in range(6):
+        first_term = math.exp(shape * math.log(x) - x - math.lgamma(shape + 1))
+        below = first_term * (1 + np.cumprod(x / (shape + steps)).sum())
+        x *= math.exp((level - below) / (shape * first_term))
+    return x
 
 
 def _student(freedom: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import Decision
+from espalier.engine.schema import Schema
 
 Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
 
@@ -24,12 +25,16 @@ def row_losses(
         return lambda given, rows: (
             np.abs(dataset.targets[:, rows] - values[given].T) ** power
         ).mean(axis=0)
-    outputs = dataset.schema.outputs
-    by_class = np.hstack([class_losses(values[:, part], metric, decision) for part in outputs])
-    first = np.array([[part.start] for part in outputs])
+    by_class = loss_table(values, dataset.schema, metric, decision)
+    first = np.array([[part.start] for part in dataset.schema.outputs])
     return lambda given, rows: by_class[
         given, first + dataset.targets[:, rows].astype(np.int64)
     ].mean(axis=0)
+
+
+def loss_table(values: Floats, schema: Schema, metric: Metric, decision: Decision) -> Floats:
+    """[prediction, the actual classes of every output]"""
+    return np.hstack([class_losses(values[:, part], metric, decision) for part in schema.outputs])
 
 
 def class_losses(shares: Floats, metric: Metric, decision: Decision) -> Floats:

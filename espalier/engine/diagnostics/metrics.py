@@ -21,6 +21,16 @@ class ClassScores(NamedTuple):
     shares: Floats
     totals: Floats
 
+    def totals_near(self, probabilities: Floats, reach: float) -> Floats:
+        """Of two classes: the totals within this share of the rows of each second probability."""
+        order = np.argsort(self.shares[:, 1], kind="stable")
+        reached = np.vstack([[0.0, 0.0], np.cumsum(self.totals[order], axis=0)])
+        rows, ranked = reached.sum(axis=1), self.shares[order, 1]
+        first = rows[ranked.searchsorted(probabilities)] - reach * rows[-1]
+        last = rows[ranked.searchsorted(probabilities, side="right")] + reach * rows[-1]
+        ends = [np.interp(last, rows, each) - np.interp(first, rows, each) for each in reached.T]
+        return np.column_stack(ends)
+
 
 def class_scores(scored: Scored, dataset: Dataset, output: int = 0) -> ClassScores:
     shares = scored.values[:, dataset.schema.outputs[output]]
@@ -79,6 +89,21 @@ def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) 
 def by_target(schema: Schema, found: list[Metrics]) -> Metrics:
     names = [target.name for target in schema.targets]
     return dict(zip(names, found, strict=True)) if schema.several else found[0]
+
+
+def of_each_target(metrics: Metrics, schema: Schema) -> list[Metrics]:
+    """The reverse of `by_target`."""
+    return [metrics[target.name] for target in schema.targets] if schema.several else [metrics]
+
+
+def skill_of(metrics: Metrics, schema: Schema) -> float:
+    """One figure by which to compare scores on different rows: the mean AUC, or R²."""
+    names = ("auc", "accuracy") if schema.has_classes else ("r2",)
+    figures = [
+        next((own[name] for name in names if own.get(name) is not None), 0.0)
+        for own in of_each_target(metrics, schema)
+    ]
+    return float(np.mean(figures))
 
 
 def _number_metrics(squared_error: float, variance: float) -> Metrics:

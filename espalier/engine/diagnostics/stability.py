@@ -16,7 +16,7 @@ from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.growth.search import prepared_once
 from espalier.engine.profile import sample_of
-from espalier.engine.pruning.folds import deal_folds
+from espalier.engine.pruning.folds import deal_rows
 from espalier.engine.routing import Router
 from espalier.engine.threads import Advance, Threads
 from espalier.engine.tree import Tree
@@ -62,7 +62,7 @@ def _resample(
     dataset: Dataset,
     seed: int,
 ) -> list[tuple[float, float]]:
-    half = deal_folds(dataset, 2, seed % 2**32, groups) == seed % 2
+    half = deal_rows(dataset, 2, seed % 2**32, groups) == seed % 2
     other, found = grow(dataset, options, rows=prepared_once(dataset, options).only(half)), []
     reached = Router(other).route_dataset(dataset, sample_of(len(dataset), _MATCHED_ROWS))
     for depth, theirs in members:

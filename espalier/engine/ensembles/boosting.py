@@ -19,8 +19,9 @@ from espalier.engine.errors import UnworkableError
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.growth.search import prepared_once
+from espalier.engine.isotonic import constrained
 from espalier.engine.kernel import kernel, unsigned
-from espalier.engine.pruning.folds import deal_folds
+from espalier.engine.pruning.folds import Dependence, deal_rows
 from espalier.engine.routing import Router
 from espalier.engine.schema import Schema
 from espalier.engine.threads import ONE_THREAD, Threads
@@ -39,13 +40,15 @@ def boost(
     growth: GrowthOptions,
     options: EnsembleOptions,
     kept: Flags | None,
-    groups: Ints | None,
+    dependence: Dependence,
     threads: Threads,
     advance: Callable[[float], None],
 ) -> tuple[tuple[Tree, ...], Combination]:
     """`kept` marks the rows to learn from, if not all."""
     kept = np.ones(len(dataset), np.bool_) if kept is None else kept
-    watched = _set_aside(dataset, options, kept, groups) if options.early_stopping else kept & False
+    watched = np.zeros_like(kept)
+    if options.early_stopping:
+        watched = _set_aside(dataset, options, kept, dependence)
     booster = _Booster(dataset, growth, options, kept & ~watched, watched, threads)
     if options.n_estimators * len(booster.combination.start) > MAX_TREES:
         raise UnworkableError(
@@ -62,9 +65,14 @@ def boost(
 
 
 def _set_aside(
-    dataset: Dataset, options: EnsembleOptions, kept: Flags, groups: Ints | None
+    dataset: Dataset, options: EnsembleOptions, kept: Flags, dependence: Dependence
 ) -> Flags:
-    rows, watched = np.flatnonzero(kept), np.zeros_like(kept)
+    """The rows that early stopping watches: the latest, or else some at random."""
+    rows, watched, (groups, times) = np.flatnonzero(kept), np.zeros_like(kept), dependence
+    if times is not None:
+        last = np.quantile(times[rows], 1 - options.validation_fraction, method="lower")
+        if (is_later := kept & (times > last)).any():
+            return np.asarray(is_later)
     groups = None if groups is None else groups[rows]
     if (parts := min(len(rows) if groups is None else len(np.unique(groups)), 100)) < 2:
         raise UnworkableError(
@@ -72,7 +80,7 @@ def _set_aside(
         )
     aside = max(round(parts * options.validation_fraction), 1)
     # Parts are dealt in the order of the classes, so those set aside must be evenly spaced.
-    part = deal_folds(dataset.take(rows), parts, options.seed, groups)
+    part = deal_rows(dataset.take(rows), parts, options.seed, groups)
     watched[rows] = (part + 1) * aside % parts < aside
     return watched
 
@@ -166,6 +174,7 @@ class _Booster:
         )
         prepared = self._everything.only(chosen)
         tree = grow(dataset.with_numbers(steps, curvatures), growth, threads, prepared)
+        tree = constrained(tree, growth.trends)
         value = tree.value if link == "identity" else tree.value.clip(-_LONGEST_STEP, _LONGEST_STEP)
         value = value * self._options.learning_rate
         tree = replace(tree, value=value, statistics=tree.statistics._replace(observed=value))

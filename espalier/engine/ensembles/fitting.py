@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.answers import Scored
+from espalier.engine.answers import HeldOut, Scored
 from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.combination import Combination
 from espalier.engine.dataset import Dataset
@@ -15,6 +15,7 @@ from espalier.engine.ensembles.forest import grow_forest
 from espalier.engine.ensembles.options import EnsembleOptions
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.model import Model
+from espalier.engine.pruning.folds import INDEPENDENT, Dependence, Folds
 from espalier.engine.threads import ONE_THREAD, Advance, Threads, unwatched
 
 # What else to learn from a fold's model and its held-out rows. It may run on another machine.
@@ -24,7 +25,7 @@ Inspection = Callable[[Model, Dataset, Ints], Floats]
 class Recipe(NamedTuple):
     growth: GrowthOptions
     options: EnsembleOptions
-    groups: Ints | None = None
+    dependence: Dependence = INDEPENDENT
 
 
 def fit(
@@ -34,12 +35,12 @@ def fit(
     advance: Advance = unwatched,
     kept: Flags | None = None,
 ) -> Model:
-    growth, options, groups = recipe
+    growth, options, dependence = recipe
     # Once glibc has freed a block this large, it keeps smaller ones for the next tree to use, and
     # does not have the system clear new pages for each.
     np.empty(31 << 20, np.uint8)
     if options.kind == "boosting":
-        trees, combination = boost(dataset, growth, options, kept, groups, threads, advance)
+        trees, combination = boost(dataset, growth, options, kept, dependence, threads, advance)
     else:
         trees = grow_forest(dataset, growth, options, kept, threads, advance)
         combination = Combination()
@@ -49,30 +50,32 @@ def fit(
 def cross_predict(
     dataset: Dataset,
     recipe: Recipe,
-    folds: Ints,
+    folds: Folds,
     threads: Threads,
     advance: Advance = unwatched,
     usable: Flags | None = None,
     inspect: Inspection | None = None,
-) -> tuple[Scored, list[Floats]]:
+) -> tuple[HeldOut, list[Floats]]:
     """Each row's value from the model that did not see it. Only `usable` rows are learned from."""
-    work = partial(_try_fold, recipe, folds.astype(np.uint8), usable, inspect)
-    tried = threads.spread(work, dataset, range(folds.max() + 1), advance)
-    values = np.empty((len(dataset), dataset.schema.width))
-    for fold, (found, _) in enumerate(tried):
-        values[folds == fold] = found
-    return Scored(values, np.arange(len(dataset))), [each for _, each in tried if each is not None]
+    work = partial(_try_fold, recipe, folds, usable, inspect)
+    tried = threads.spread(work, dataset, range(folds.size), advance)
+    rows = np.concatenate([folds.tested(fold) for fold in range(folds.size)])
+    values = np.concatenate([found for found, _ in tried])[rows.argsort()]
+    held_out = HeldOut(Scored(values, np.arange(len(rows))), np.sort(rows))
+    return held_out, [each for _, each in tried if each is not None]
 
 
 def _try_fold(
     recipe: Recipe,
-    folds: np.ndarray,
+    folds: Folds,
     usable: Flags | None,
     inspect: Inspection | None,
     dataset: Dataset,
     fold: int,
 ) -> tuple[Floats, Floats | None]:
-    kept, rows = folds != fold, np.flatnonzero(folds == fold)
-    model = fit(dataset, recipe, kept=kept if usable is None else kept & usable)
+    kept, rows = folds.learned(fold), folds.tested(fold)
+    if usable is not None and (kept & usable).any():
+        kept &= usable
+    model = fit(dataset, recipe, kept=kept)
     found = inspect(model, dataset, rows) if inspect else None
     return model.score_dataset(dataset, rows).values, found

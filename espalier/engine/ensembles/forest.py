@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from espalier.engine.answers import Scored
+from espalier.engine.answers import HeldOut, Scored
 from espalier.engine.arrays import Flags, Indices, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.ensembles.options import EnsembleOptions
@@ -14,6 +14,7 @@ from espalier.engine.errors import UnworkableError
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.growth.search import prepared_once
+from espalier.engine.isotonic import constrained
 from espalier.engine.routing import Router
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
@@ -39,7 +40,7 @@ def grow_forest(
 
 def out_of_bag(
     dataset: Dataset, trees: tuple[Tree, ...], options: EnsembleOptions, threads: Threads
-) -> tuple[Ints, Scored]:
+) -> HeldOut | None:
     """The rows that some tree never drew, and the mean value that such trees give each."""
 
     def route(index: int) -> tuple[Ints, Indices]:
@@ -53,7 +54,8 @@ def out_of_bag(
             sums[rows] += trees[index].value[leaves]
             votes[rows] += 1
     rows = np.flatnonzero(votes)
-    return rows, Scored(sums[rows] / votes[rows, None], np.arange(len(rows)))
+    scored = Scored(sums[rows] / votes[rows, None], np.arange(len(rows)))
+    return HeldOut(scored, rows) if len(rows) else None
 
 
 def _draws(options: EnsembleOptions, index: int, rows: int) -> Ints:
@@ -76,7 +78,7 @@ def _grow_one(
         draws, times = _draws(options, index, int(chosen.sum())), np.ones(len(dataset))
         times[chosen], chosen[chosen] = np.maximum(draws, 1), draws > 0
         dataset = dataset.reweighted(dataset.weights * times)
-    tree = grow(dataset, growth, rows=everything.only(chosen))
+    tree = constrained(grow(dataset, growth, rows=everything.only(chosen)), growth.trends)
     if tree.nbytes * options.n_estimators > MAX_BYTES:
         raise UnworkableError(
             f"The forest would take over {MAX_BYTES >> 30} GiB. Ask for fewer trees, or limit them "

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from espalier.engine.arrays import Flags
 from espalier.engine.explanation.conditions import Range, Region, ways_to
+from espalier.engine.explanation.one_hot import OneHot
 from espalier.engine.model import Model
 from espalier.engine.profile import Profile
 from espalier.engine.schema import Feature, number_text
@@ -26,7 +27,9 @@ class Counterfactual(NamedTuple):
 
 
 class _Change(NamedTuple):
-    value: float
+    """Of one feature, or of a one-hot set, which changes as one."""
+
+    values: dict[int, float]
     distance: float
 
 
@@ -38,10 +41,12 @@ class Search:
         wanted: Flags,
         fixed: Collection[int],
         spend: Callable[[], None] = lambda: None,
+        one_hot: Sequence[OneHot] = (),
     ) -> None:
         """`wanted` marks leaves. `spend` is called for each node that a search opens."""
         tree, self._features = model.tree, model.schema.features
         self._profiles, self._fixed, self._spend = profiles, fixed, spend
+        self._set_of = {feature: each for each in one_hot for feature in each.features}
         self._ways = cache(lambda child: list(ways_to(child, tree, model.schema)))
         self._is_split, self._split_nodes = tree.is_split, tree.split_nodes
         self._leads_there = wanted & ~tree.is_split
@@ -61,50 +66,72 @@ class Search:
                 continue
             if not self._is_split[node]:
                 found.append(set(changes))
-                yield Counterfactual({f: each.value for f, each in changes.items()}, node, distance)
+                values = {f: to for each in changes.values() for f, to in each.values.items()}
+                yield Counterfactual(values, node, distance)
                 continue
             self._spend()
             left = 2 * int(self._split_nodes.searchsorted(node)) + 1
             for child in (left, left + 1):
                 for way in self._ways(child) if self._leads_there[child] else ():
                     narrowed = {f: region.get(f, Range()).within(each) for f, each in way.items()}
-                    if (needed := self._needed(row, narrowed, changes)) is not None:
+                    if (needed := self._needed(row, region, narrowed, changes)) is not None:
                         cost = len(needed), sum(each.distance for each in needed.values())
                         heapq.heappush(
                             waiting, (*cost, next(turn), child, region | narrowed, needed)
                         )
 
     def _needed(
-        self, row: Mapping[int, float], narrowed: Region, changes: dict[int, _Change]
+        self,
+        row: Mapping[int, float],
+        region: Region,
+        narrowed: Region,
+        changes: dict[int, _Change],
     ) -> dict[int, _Change] | None:
         for feature, allowed in narrowed.items():
-            if allowed.holds(row[feature]):
+            one_hot = self._set_of.get(feature)
+            key = one_hot.features[0] if one_hot else feature
+            if key not in changes and allowed.holds(row[feature]):
                 continue
-            if feature in self._fixed:
-                return None
-            change = _change(
-                self._features[feature], self._profiles[feature], row[feature], allowed
-            )
+            if one_hot:
+                change = self._switch(one_hot, row, region | narrowed)
+            else:
+                change = None if feature in self._fixed else self._move(feature, row, allowed)
             if change is None:
                 return None
-            changes = changes | {feature: change}
+            changes = changes | {key: change}
         return changes
 
+    def _switch(self, one_hot: OneHot, row: Mapping[int, float], region: Region) -> _Change | None:
+        """To the commonest flag that works, or to none where training has such rows."""
+        for chosen in [None] * (not one_hot.is_exhaustive) + one_hot.features:
+            values = dict[int, float]()
+            for feature in one_hot.features:
+                now, wanted = row.get(feature, math.nan), float(feature == chosen)
+                allowed = region.get(feature, Range())
+                stays = (now == wanted or (now != now and not wanted)) and allowed.holds(now)
+                if not stays and (feature in self._fixed or not allowed.holds(wanted)):
+                    break
+                values |= {} if stays else {feature: wanted}
+            else:
+                return _Change(values, 1.0)
+        return None
 
-def _change(feature: Feature, profile: Profile, now: float, allowed: Range) -> _Change | None:
-    """Never to a gap. Filling one, or taking another level, counts as one unit of spread."""
-    if allowed.has_no_value:
-        return None
-    is_gap, levels = math.isnan(now), sorted(allowed.levels or range(len(feature.levels)))
-    if not levels:
-        value = _nearest(feature, profile, profile.mean if is_gap else now, allowed)
-    elif feature.ordered and not is_gap:
-        value = float(min(levels, key=lambda level: abs(level - now)))
-    else:
-        return _Change(float(max(levels, key=profile.counts.__getitem__)), 1.0)
-    if value is None:
-        return None
-    return _Change(value, 1.0 if is_gap else abs(value / 2 - now / 2) / profile.spread * 2)
+    def _move(self, index: int, row: Mapping[int, float], allowed: Range) -> _Change | None:
+        """Never to a gap. Filling one, or taking another level, counts as one unit of spread."""
+        if allowed.has_no_value:
+            return None
+        feature, profile, now = self._features[index], self._profiles[index], row[index]
+        is_gap, levels = math.isnan(now), sorted(allowed.levels or range(len(feature.levels)))
+        if not levels:
+            value = _nearest(feature, profile, profile.mean if is_gap else now, allowed)
+        elif feature.ordered and not is_gap:
+            value = float(min(levels, key=lambda level: abs(level - now)))
+        else:
+            return _Change({index: float(max(levels, key=profile.counts.__getitem__))}, 1.0)
+        if value is None:
+            return None
+        distance = 1.0 if is_gap else abs(value / 2 - now / 2) / profile.spread * 2
+        return _Change({index: value}, distance)
 
 
 def _nearest(feature: Feature, profile: Profile, start: float, allowed: Range) -> float | None:

@@ -39,10 +39,7 @@ def assemble(levels: Iterable[Level], schema: Schema, options: GrowthOptions) ->
     gain = whole("gain") if is_plain else _fall_in(cost, np.flatnonzero(is_split))
     if surrogates and options.search == "lookahead":
         surrogates = surrogates._replace(improvement=gain)
-    observed = whole("observed") if options.trends else value
-    statistics = Statistics(
-        whole("counts"), observed, weight, np.divide(cost, weight, out=cost), gain
-    )
+    statistics = Statistics(whole("counts"), value, weight, np.divide(cost, weight, out=cost), gain)
     return Tree(
         is_split, np.arange(len(weight), dtype=np.int32), value, splits, statistics, surrogates
     )
@@ -50,7 +47,7 @@ def assemble(levels: Iterable[Level], schema: Schema, options: GrowthOptions) ->
 
 def _gather(levels: Iterable[Level]) -> dict[str, list[Any]]:
     parts: defaultdict[str, list[Any]] = defaultdict(list)
-    for nodes, value, observed, counts, found, surrogates in levels:
+    for nodes, value, counts, found, surrogates in levels:
         is_split = np.zeros(len(value), np.bool_)
         is_split[found.nodes] = True
         arrays: dict[str, Any] = {
@@ -61,8 +58,6 @@ def _gather(levels: Iterable[Level]) -> dict[str, list[Any]]:
         }
         arrays |= {"weight": nodes.tally[:, WEIGHT].copy(), "gain": found.gain}
         arrays |= {"splits": found.splits, "next_value": found.next_value}
-        if observed is not value:
-            arrays["observed"] = observed
         if surrogates:
             arrays["surrogates"], arrays["above"] = surrogates
         for name, array in arrays.items():

@@ -20,7 +20,6 @@ from espalier.engine.growth.descent import Level
 from espalier.engine.growth.describe import Outcomes, describe_by_difference, describe_with_ridge
 from espalier.engine.growth.exact import search_subsets
 from espalier.engine.growth.histograms import LEAST_REMAINDER, subtract, tally_nodes
-from espalier.engine.growth.monotonic import UNBOUNDED, bounds_of_children, clipped
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.growth.passes import SUBSETS, Found, Pass, take_found
 from espalier.engine.growth.samples import Nodes, choose_sides, divide, lay_out, take_nodes
@@ -61,10 +60,8 @@ class BestFirst:
         count, width = 2 * options.max_leaf_nodes - 1, len(dataset.values)
 
         start, stop = np.zeros((2, count), np.int64)
-        tally, centre, bounds = np.zeros((count, _TALLY)), np.zeros((count, 1)), UNBOUNDED
-        self._nodes = Nodes(
-            start, stop, tally, np.zeros(count), centre, np.tile(bounds, (count, 1))
-        )
+        tally, centre = np.zeros((count, _TALLY)), np.zeros((count, 1))
+        self._nodes = Nodes(start, stop, tally, np.zeros(count), centre)
         self._value, self._counts = np.zeros((count, 1)), np.zeros((count, 1), np.int32)
         self._depths, self._left = [0], dict[int, int]()
         self._waiting: list[tuple[float, int]] = []
@@ -117,11 +114,6 @@ class BestFirst:
         )
         if not is_derived or self._groups:  # A category is searched in the rows themselves.
             self._describe(large, is_derived)
-        if self._options.trends:
-            trend = self._features.trend[splits.feature[node]] * np.isfinite(splits.threshold[node])
-            nodes.bounds[left : left + 2] = bounds_of_children(
-                nodes.bounds[node, None], np.array([trend]), self._value[left : left + 2]
-            )
         if len(self._depths) == len(self._value):
             return
         if is_kept:
@@ -197,7 +189,5 @@ class BestFirst:
             order += [self._left[node], self._left[node] + 1] if node in self._left else []
         at = np.array(order)
         made = np.flatnonzero([node in self._left for node in order])
-        nodes, observed = take_nodes(self._nodes, at), self._value[at]
-        value = clipped(observed, nodes.bounds) if self._options.trends else observed
         found = take_found(self._found, at[made])._replace(nodes=made)
-        return Level(nodes, value, observed, self._counts[at], found, None)
+        return Level(take_nodes(self._nodes, at), self._value[at], self._counts[at], found, None)

@@ -166,7 +166,7 @@ def search_bins(
             for i in range(work.shape[1]):
                 work[GAPS, i] = histogram[GAP_BIN, i]
             set_gaps_aside(criterion, nodes.tally[node], work)
-            limits = limits_of(features, nodes, node, feature)
+            limits = limits_of(features, feature)
             bar = bar_of(this_pass, node, best, cost)
             cut = _best_cut(
                 criterion, limits, histogram, filled[:count], work, bar, is_settling(this_pass)

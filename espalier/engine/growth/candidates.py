@@ -145,12 +145,9 @@ class Contest:
             return descent.greedy(depth, nodes, candidates) if depth else forced
 
         below, results = np.empty(0), np.full(count, np.inf)
-        for level in reversed(list(descent.levels(choose, self._levels, count, self._node.bounds))):
+        for level in reversed(list(descent.levels(choose, self._levels, count))):
             nodes, at, split = level.nodes, level.found.nodes, below[::2] + below[1::2]
-            below = (
-                objective.of(level.value, level.observed, nodes.tally[:, WEIGHT], nodes.cost)
-                + self._price
-            )
+            below = objective.of(level.value, nodes.tally[:, WEIGHT], nodes.cost) + self._price
             as_leaf = below[0]
             below[at] = np.minimum(below[at], split) if self._price else split
         results[allowed], self._as_leaf = split, as_leaf

@@ -110,7 +110,7 @@ def search_at_random(
                 continue
             low, high = _gather(features.values[feature], samples, start, values)
             luck = draw(features.seed, nodes, node, feature)
-            limits = limits_of(features, nodes, node, feature)
+            limits = limits_of(features, feature)
             threshold = max(low * (1 - luck) + high * luck, low)
             if not threshold < high:
                 threshold = low if low < high else math.inf

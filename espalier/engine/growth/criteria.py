@@ -44,9 +44,7 @@ class Limits(NamedTuple):
     """What a split on one feature in one node must meet."""
 
     min_rows: int  # On each side.
-    trend: int  # If not 0, the sides' means must rise (1) or fall (-1), within these bounds.
-    low: float
-    high: float
+    trend: int  # If not 0, the sides' means must rise (1) or fall (-1).
 
 
 def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
@@ -79,13 +77,12 @@ def add(tally: Floats, other: Floats, times: float) -> None:
 @inlined
 def without_trend(limits: Limits) -> Limits:
     """For missing against present, which have no order."""
-    return Limits(limits.min_rows, signed(0), limits.low, limits.high)
+    return Limits(limits.min_rows, signed(0))
 
 
 @inlined
 def follows_trend(limits: Limits, left: float, right: float) -> bool:
-    within = limits.low <= min(left, right) and max(left, right) <= limits.high
-    return within and (right - left) * limits.trend >= 0
+    return (right - left) * limits.trend >= 0
 
 
 @inlined

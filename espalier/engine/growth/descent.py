@@ -28,7 +28,6 @@ from espalier.engine.growth.describe import (
     describe_with_ridge,
 )
 from espalier.engine.growth.imitation import SurrogateSearch
-from espalier.engine.growth.monotonic import UNBOUNDED, bounds_of_children, clipped
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.growth.passes import Found
 from espalier.engine.growth.samples import Nodes, choose_sides, divide, lay_out, take_nodes
@@ -49,7 +48,6 @@ class Level(NamedTuple):
 
     nodes: Nodes
     value: Floats
-    observed: Floats  # The value before monotonic constraints.
     counts: SmallInts
     found: Found
     surrogates: tuple[Surrogates, Floats] | None  # With the first value above each threshold.
@@ -77,14 +75,11 @@ class Descent:
         found = self.search.find(take_nodes(nodes, candidates))
         return found._replace(nodes=candidates[found.nodes])
 
-    def levels(
-        self, choose: Chooser, max_depth: float, n_roots: int = 1, bounds: Floats = UNBOUNDED
-    ) -> Iterator[Level]:
+    def levels(self, choose: Chooser, max_depth: float, n_roots: int = 1) -> Iterator[Level]:
         """The roots share the rows equally, in order."""
         ends = np.arange(n_roots + 1) * (len(self.samples.rows) // n_roots)
-        nodes, observed, counts = self._describe(ends[:-1], ends[1:])
-        nodes.bounds[:] = bounds
-        depth, parents, trends = 0, None, np.array(self._options.trends, np.int64)
+        nodes, value, counts = self._describe(ends[:-1], ends[1:])
+        depth, parents = 0, None
         while True:
             may_split = self._may_split(nodes) & (depth < max_depth)
             self.search.follow(nodes, may_split, parents)
@@ -92,21 +87,17 @@ class Descent:
             self._reserve(len(found.splits.level_bits))
             parents = take_nodes(nodes, found.nodes)
             middle, surrogates = self._divide(parents, found)
-            value = clipped(observed, nodes.bounds) if len(trends) else observed
-            yield Level(nodes, value, observed, counts, found, surrogates)
+            yield Level(nodes, value, counts, found, surrogates)
             if not len(middle):
                 return
             start, stop = interleave(parents.start, middle), interleave(middle, parents.stop)
-            (nodes, observed, counts), depth = self._describe(start, stop), depth + 1
-            if len(trends):
-                trend = trends[found.splits.feature] * np.isfinite(found.splits.threshold)
-                nodes.bounds[:] = bounds_of_children(parents.bounds, trend, observed)
+            (nodes, value, counts), depth = self._describe(start, stop), depth + 1
 
     def smaller_side(self, splits: Splits) -> Ints:
         """With one split for each root, the fewest rows that each would send one way."""
         size = len(self.samples.rows) // len(splits.feature)
         start, unused = np.arange(len(splits.feature)) * size, np.empty((0, 0))
-        roots = Nodes(start, start + size, unused, np.empty(0), unused, unused)
+        roots = Nodes(start, start + size, unused, np.empty(0), unused)
         choose_sides(self._dataset.values, self.samples, roots, splits, 0, len(start))
         is_counted = np.ones((len(start), size), np.bool_)
         if self._imitation:  # Gaps have yet to be placed, and count for neither side.
@@ -126,7 +117,7 @@ class Descent:
         self._reserve(12 * count * schema.width)
         tally = np.zeros((count, SUMS + criterion.n_slots))
         centre = np.zeros((count, criterion.n_outputs))
-        nodes = Nodes(start, stop, tally, np.zeros(count), centre, np.zeros((count, 2)))
+        nodes = Nodes(start, stop, tally, np.zeros(count), centre)
         value, counts = np.zeros((count, schema.width)), np.zeros((count, schema.width), np.int32)
 
         def describe(share: Share) -> None:

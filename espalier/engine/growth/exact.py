@@ -55,7 +55,7 @@ def search_thresholds(
         for feature in range(*features_of(this_pass, share, node)):
             if features.line[feature] < 0 or is_left_out(this_pass, node, feature):
                 continue
-            column, limits = features.values[feature], limits_of(features, nodes, node, feature)
+            column, limits = features.values[feature], limits_of(features, feature)
             line = features.ordering[features.line[feature], nodes.start[node] : nodes.stop[node]]
             present = (
                 count_present(column, samples, line) if features.has_gaps[feature] else len(line)
@@ -90,7 +90,7 @@ def search_subsets(
         for feature in range(*features_of(this_pass, share, node)):
             if features.line[feature] != SUBSETS or is_left_out(this_pass, node, feature):
                 continue
-            column, limits = features.values[feature], limits_of(features, nodes, node, feature)
+            column, limits = features.values[feature], limits_of(features, feature)
             count = tally_groups(groups, column, samples, start, stop, criterion.skips_gaps)
             present, total, gain = groups.present[:count], work[JUDGED], -math.inf
             if count > 1:

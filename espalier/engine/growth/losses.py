@@ -32,9 +32,8 @@ def with_true_priors(tree: Tree, factors: Floats) -> Tree:
     """Weight × impurity stays what the search saw, so that pruning by impurity agrees with it."""
     _, altered, altered_weight, impurity, _ = tree.statistics
     weight = altered_weight * (altered / factors).sum(axis=1)
-    observed = true_shares(altered, factors)
-    value = observed if tree.value is altered else true_shares(tree.value, factors)
+    value = true_shares(altered, factors)
     statistics = tree.statistics._replace(
-        observed=observed, weight=weight, impurity=impurity * altered_weight / weight
+        observed=value, weight=weight, impurity=impurity * altered_weight / weight
     )
     return replace(tree, value=value, statistics=statistics)

@@ -293,7 +293,7 @@ def search_medians(
         for feature in range(*features_of(this_pass, share, node)):
             if is_left_out(this_pass, node, feature):
                 continue
-            column, limits = features.values[feature], limits_of(features, nodes, node, feature)
+            column, limits = features.values[feature], limits_of(features, feature)
             settling, penalty, cut = is_settling(this_pass), 0.0, no_cut()
             if features.line[feature] != SUBSETS:
                 line = features.ordering[features.line[feature], start:stop]

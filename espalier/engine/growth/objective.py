@@ -21,13 +21,12 @@ class Objective:
     options: GrowthOptions
     class_factors: Floats | None  # The altered priors that the dataset's weights carry.
 
-    def of(self, value: Floats, observed: Floats, weight: Floats, cost: Floats) -> Floats:
+    def of(self, value: Floats, weight: Floats, cost: Floats) -> Floats:
         """For each node as a leaf."""
         schema, decision = self.dataset.schema, Decision(loss=self.options.loss)
         if not schema.has_classes:
-            is_squares = self.options.criterion == "squared_error"
-            return np.asarray(cost + is_squares * weight * ((value - observed) ** 2).mean(axis=1))
-        totals, loss = observed * weight[:, None], _TIE_BREAK * cost
+            return cost.copy()
+        totals, loss = value * weight[:, None], _TIE_BREAK * cost
         if self.class_factors is not None:
             totals, value = totals / self.class_factors, true_shares(value, self.class_factors)
         for part in schema.outputs:
@@ -36,8 +35,8 @@ class Objective:
         return loss
 
     def of_nodes(self, tree: Tree) -> Floats:
-        _, observed, weight, impurity, _ = tree.statistics
-        return self.of(tree.value, observed, weight, weight * impurity)
+        _, _, weight, impurity, _ = tree.statistics
+        return self.of(tree.value, weight, weight * impurity)
 
     def of_rows(self, tree: Tree, leaves: Indices, rows: Ints) -> Floats:
         dataset, value, weights = self.dataset, tree.value, self.dataset.weights[rows]

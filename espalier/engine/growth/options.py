@@ -39,4 +39,5 @@ class GrowthOptions:
     seed: int = 0
     l2: float = 0.0  # For squared error: a ridge, in units of weight, that pulls values toward 0.
     # For each feature: 1 if the value, or the last class's share, must rise with it; -1 if fall.
+    # Each split follows its trend. `isotonic.constrained` then puts the whole tree in order.
     trends: tuple[int, ...] = ()

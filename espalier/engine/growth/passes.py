@@ -125,9 +125,8 @@ def draw(seed: int, nodes: Nodes, node: int, purpose: int) -> float:
 
 
 @inlined
-def limits_of(features: Features, nodes: Nodes, node: int, feature: int) -> Limits:
-    low, high, centre = nodes.bounds[node, 0], nodes.bounds[node, 1], nodes.centre[node, 0]
-    return Limits(features.min_rows, features.trend[feature], low - centre, high - centre)
+def limits_of(features: Features, feature: int) -> Limits:
+    return Limits(features.min_rows, features.trend[feature])
 
 
 @inlined

@@ -36,7 +36,6 @@ class Nodes(NamedTuple):
     tally: Floats  # [node, tally]
     cost: Floats  # weight × impurity; exactly 0 when the node is pure.
     centre: Floats  # [node, output]: what was subtracted from the targets.
-    bounds: Floats  # [node, 2]: the lowest and highest value that monotonic constraints allow.
 
 
 def lay_out(rows: Indices, weighted: bool, criterion: Criterion, with_slots: bool) -> Samples:

@@ -1,36 +1,111 @@
-"""Dealing rows into folds."""
+"""Folds for cross-validation: at random, by whole groups, or forward in time."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.arrays import Ints
+from espalier.engine.arrays import Bytes, Flags, Floats, Ints, bounds_of
 from espalier.engine.dataset import Dataset
+from espalier.engine.kernel import kernel
 
 
-def deal_folds(dataset: Dataset, count: int, seed: int, groups: Ints | None = None) -> Ints:
-    """Each row's fold. The first target's classes are spread evenly, and `groups` stay together.
+class Dependence(NamedTuple):
+    """What ties rows together, so that one left in training would give another away."""
+
+    groups: Ints | None = None
+    times: Floats | None = None
+
+
+INDEPENDENT = Dependence()
+
+
+class Folds(NamedTuple):
+    """Each fold tests one block of rows. Forward in time, block 0 is only ever learned from."""
+
+    block: Bytes
+    size: int
+    is_forward: bool = False
+    groups: Ints | None = None  # Those that span blocks.
+
+    @property
+    def method(self) -> str:
+        return f"{'forward ' * self.is_forward}{self.size}-fold"
+
+    def tested(self, fold: int) -> Ints:
+        return np.flatnonzero(self.block == fold + self.is_forward)
+
+    def learned(self, fold: int) -> Flags:
+        kept = self.block <= fold if self.is_forward else self.block != fold
+        if self.groups is not None:
+            kept &= ~np.isin(self.groups, self.groups[self.tested(fold)])
+        return np.asarray(kept)
+
+
+def make_folds(
+    dataset: Dataset, count: int, seed: int, dependence: Dependence = INDEPENDENT
+) -> Folds | None:
+    """Up to `count` folds, or None if no row can be held out."""
+    groups, times = dependence
+    if times is not None:
+        block = _later_blocks(times, count)
+        folds = Folds(block, int(block.max()), True, groups)
+        can_learn = all(folds.learned(fold).any() for fold in range(folds.size))
+        return folds if folds.size and can_learn else None
+    count = min(count, len(dataset) if groups is None else len(np.unique(groups)))
+    if count < 2:
+        return None
+    return Folds(deal_rows(dataset, count, seed, groups).astype(np.uint8), count)
+
+
+def deal_rows(dataset: Dataset, count: int, seed: int, groups: Ints | None = None) -> Ints:
+    """Each row's part. The first target's classes are spread evenly, and `groups` stay together.
 
     There must be at least `count` rows, or groups.
     """
     random = np.random.RandomState(seed)  # Unlike a Generator's, its stream never changes.
     strata = (dataset.targets[0] * dataset.schema.has_classes).astype(np.int64)
-    if groups is not None:
-        return _deal_groups(strata, groups, count, random)
-    shuffled = random.permutation(len(dataset))
-    folds = np.empty(len(dataset), np.int64)
-    folds[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(dataset)) % count
-    return folds
-
-
-def _deal_groups(strata: Ints, groups: Ints, count: int, random: np.random.RandomState) -> Ints:
-    """Largest first, each group joins the fold that is shortest of its classes."""
+    if groups is None:
+        shuffled, parts = random.permutation(len(dataset)), np.empty(len(dataset), np.int64)
+        parts[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(parts)) % count
+        return parts
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    members = np.split(strata[np.argsort(group_of_row, kind="stable")], np.cumsum(sizes)[:-1])
+    shuffled, part_of_group = random.permutation(len(sizes)), np.empty(len(sizes), np.int64)
     row_share = 1 / np.maximum(np.bincount(strata), 1)
-    filled = np.zeros((len(row_share), count))  # The share of each class that each fold holds.
-    shuffled, fold_of_group = random.permutation(len(sizes)), np.empty(len(sizes), np.int64)
-    for turn, group in enumerate(shuffled[np.argsort(-sizes[shuffled], kind="stable")]):
-        classes = members[group]
-        fold = turn if turn < count else (row_share[classes] @ filled[classes]).argmin()
-        fold_of_group[group] = fold
-        np.add.at(filled[:, fold], classes, row_share[classes])
-    return fold_of_group[group_of_row]
+    _deal_groups(
+        shuffled[np.argsort(-sizes[shuffled], kind="stable")],
+        bounds_of(sizes),
+        strata[np.argsort(group_of_row, kind="stable")],
+        row_share,
+        np.zeros((count, len(row_share))),
+        part_of_group,
+    )
+    return part_of_group[group_of_row]
+
+
+def _later_blocks(times: Floats, count: int) -> Bytes:
+    """The later half of the rows in `count` blocks, or fewer, since rows of one time stay together.
+
+    So every fold learns from at least half as many rows as the model will.
+    """
+    ends = np.quantile(times, 0.5 + np.arange(count) / (2 * count), method="lower")
+    before_last = times[times < times.max()].max(initial=times.min())
+    return np.searchsorted(np.unique(np.minimum(ends, before_last)), times).astype(np.uint8)
+
+
+@kernel
+def _deal_groups(
+    order: Ints, bounds: Ints, classes: Ints, row_share: Floats, filled: Floats, part_of: Ints
+) -> None:
+    """Each group joins the part that is shortest of its classes. `filled` is [part, class]."""
+    for turn in range(len(order)):
+        own, chosen, least = classes[bounds[order[turn]] : bounds[order[turn] + 1]], turn, np.inf
+        if turn >= len(filled):
+            for part in range(len(filled)):
+                crowding = 0.0
+                for label in own:
+                    crowding += row_share[label] * filled[part, label]
+                if crowding < least:
+                    chosen, least = part, crowding
+        part_of[order[turn]] = chosen
+        for label in own:
+            filled[chosen, label] += row_share[label]

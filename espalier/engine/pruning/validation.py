@@ -11,20 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espalier.engine.answers import Scored
+from espalier.engine.answers import HeldOut, Scored
 from espalier.engine.arrays import Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import LIKELIEST, Decision
-from espalier.engine.diagnostics.losses import Metric, row_losses
+from espalier.engine.diagnostics.losses import NUMBER_METRICS, Metric, loss_table
 from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.growth.search import prepared_once
+from espalier.engine.kernel import kernel
 from espalier.engine.pruning.curve import Curve
-from espalier.engine.pruning.path import IMPURITY, Cost, PruningPath, collapse_alphas, reach
+from espalier.engine.pruning.folds import Folds
+from espalier.engine.pruning.path import Cost, PruningPath, collapse_alphas, reach
 from espalier.engine.routing import Router
-from espalier.engine.shrinkage import shrink
+from espalier.engine.shrinkage import Smoothing
 from espalier.engine.threads import ONE_THREAD, Advance, Threads, unwatched
 from espalier.engine.tree import Tree
+
+_UNSMOOTHED = (Smoothing(),)
+_MOSTLY = 0.75
 
 
 class Trial(NamedTuple):
@@ -39,26 +44,50 @@ def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
     return Trial(tree, rows, Router(tree).route_dataset(dataset, rows))
 
 
-def shrunk(trials: Sequence[Trial], strength: float, one_row: float) -> list[Trial]:
-    return [trial._replace(tree=shrink(trial.tree, strength, one_row)) for trial in trials]
-
-
 def cross_validate(
     dataset: Dataset,
     options: GrowthOptions,
-    folds: Ints,
+    folds: Folds,
     threads: Threads = ONE_THREAD,
     advance: Advance = unwatched,
 ) -> list[Trial]:
     if threads.is_local:
         prepared_once(dataset, options, threads)
-    work = partial(_try_fold, replace(options, for_dataset_only=True), folds.astype(np.uint8))
-    return threads.spread(work, dataset, range(folds.max() + 1), advance)
+    work = partial(_try_fold, replace(options, for_dataset_only=True), folds)
+    return threads.spread(work, dataset, range(folds.size), advance)
 
 
-def _try_fold(options: GrowthOptions, folds: np.ndarray, dataset: Dataset, fold: int) -> Trial:
-    tree = grow(dataset, options, rows=prepared_once(dataset, options).only(folds != fold))
-    return try_on(tree, dataset, np.flatnonzero(folds == fold))
+def _try_fold(options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int) -> Trial:
+    tree = grow(dataset, options, rows=prepared_once(dataset, options).only(folds.learned(fold)))
+    return try_on(tree, dataset, folds.tested(fold))
+
+
+def pruned(tree: Tree, alpha: float, cost: Cost) -> Tree:
+    return tree.keeping(collapse_alphas(tree, cost) > reach(alpha))
+
+
+def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
+    """Another tree's snips, repeated: a node whose rows lie mostly in one of them becomes a leaf.
+
+    `snip_of_row` is -1 for a row that is in none.
+    """
+    leaves = Router(tree).route_dataset(dataset).astype(np.int64)
+    rows, wanted = tree.summed(np.bincount(leaves, minlength=len(tree))), tree.is_split.copy()
+    for snip in np.unique(snip_of_row[snip_of_row >= 0]):
+        within = tree.summed(np.bincount(leaves[snip_of_row == snip], minlength=len(tree)))
+        wanted &= within < _MOSTLY * rows
+    return tree.keeping(wanted[tree.is_split])
+
+
+def pooled_predictions(trials: Sequence[Trial], size: int) -> HeldOut:
+    """Each tested row's value from the tree that did not see it, of a table of `size` rows."""
+    given, values = np.full(size, -1), list[Floats]()
+    for tree, rows, leaves in trials:
+        nodes, among = np.unique(leaves.astype(np.int64), return_inverse=True)
+        given[rows] = among + sum(len(earlier) for earlier in values)
+        values.append(tree.value[nodes])
+    rows = np.flatnonzero(given >= 0)
+    return HeldOut(Scored(np.concatenate(values), given[rows]), rows)
 
 
 def score_path(
@@ -67,65 +96,88 @@ def score_path(
     dataset: Dataset,
     metric: Metric,
     decision: Decision = LIKELIEST,
-) -> Curve:
+    smoothings: Sequence[Smoothing] = _UNSMOOTHED,
+    threads: Threads = ONE_THREAD,
+) -> list[Curve]:
+    """The path's held-out error under each strength of shrinkage. Constraints are not applied."""
     alphas = reach(path.typical_alphas())
-    changes = np.zeros((2, len(alphas) + 1))
-    for trial in trials:
-        tree, losses = trial.tree, _node_losses(trial, dataset, metric, decision)
+
+    def changes_along_path(trial: Trial) -> Floats:
+        """[smoothing, loss or its square, step]: how the sum differs from the last step's."""
+        tree, nodes = trial.tree, _nodes_reached(trial)
         first = np.zeros(len(tree), np.int64)  # The first step at which each node is a leaf.
         first[tree.split_nodes] = np.searchsorted(alphas, collapse_alphas(tree, path.cost))
-        last = np.append(len(alphas), first[tree.parent[1:]])
-        ever = first < last
-        for change, sums in zip(changes, losses, strict=True):
-            np.add.at(change, first[ever], sums[ever])
-            np.subtract.at(change, last[ever], sums[ever])
-    weight = dataset.weights.sum()
-    mean, mean_square = np.maximum(np.cumsum(changes, axis=1)[:, :-1] / weight, 0.0)
-    effective_rows = weight**2 / (dataset.weights**2).sum()
-    return Curve(mean, np.sqrt(np.maximum(mean_square - mean**2, 0.0) / effective_rows))
+        first, last = first[nodes], np.append(len(alphas), first[tree.parent[nodes[1:]]])
+        ever, size = first < last, len(alphas) + 1
+        values = [each.shrunk(tree, nodes) for each in smoothings]
+        losses = _node_losses(trial, nodes, values, dataset, metric, decision)[:, :, ever]
+        changes = [
+            np.bincount(first[ever], sums, size) - np.bincount(last[ever], sums, size)
+            for sums in losses.reshape(2 * len(values), -1)
+        ]
+        return np.reshape(changes, (len(values), 2, size))
 
-
-def pruned(trials: Sequence[Trial], dataset: Dataset, alpha: float, cost: Cost) -> list[Trial]:
+    changes = np.zeros((len(smoothings), 2, len(alphas) + 1))
+    for start in range(0, len(trials), threads.count):  # A few at a time, since each is large.
+        for each in threads.map(changes_along_path, trials[start : start + threads.count]):
+            changes += each
+    weights = np.concatenate([dataset.weights[trial.rows] for trial in trials])
+    effective_rows = weights.sum() ** 2 / (weights**2).sum()
     return [
-        try_on(tree.keeping(collapse_alphas(tree, cost) > reach(alpha)), dataset, rows)
-        for tree, rows, _ in trials
+        Curve(mean, np.sqrt(np.maximum(mean_square - mean**2, 0.0) / effective_rows))
+        for mean, mean_square in np.maximum(changes.cumsum(axis=2)[:, :, :-1] / weights.sum(), 0.0)
     ]
 
 
-def pooled_predictions(trials: Sequence[Trial]) -> Scored:
-    """Each row's value from the tree that did not see it."""
-    given, values = np.empty(sum(len(trial.rows) for trial in trials), np.int64), list[Floats]()
-    for tree, rows, leaves in trials:
-        nodes, among = np.unique(leaves.astype(np.int64), return_inverse=True)
-        given[rows] = among + sum(len(earlier) for earlier in values)
-        values.append(tree.value[nodes])
-    return Scored(np.concatenate(values), given)
+def _nodes_reached(trial: Trial) -> Ints:
+    rows = np.bincount(trial.leaves.astype(np.int64), minlength=len(trial.tree))
+    return np.flatnonzero(trial.tree.summed(rows))
 
 
-def held_out_predictions(
-    trials: Sequence[Trial], alpha: float = 0.0, cost: Cost = IMPURITY
-) -> Scored:
-    """As the trees would give them if pruned at `alpha`, without routing any row again."""
-    climbed = []
-    for trial in trials:
-        tree = trial.tree
-        is_gone = np.zeros(len(tree) + 1, np.bool_)  # The last is the root's parent.
-        is_gone[tree.split_nodes] = collapse_alphas(tree, cost) <= reach(alpha)
-        nodes, among = np.unique(trial.leaves.astype(np.int64), return_inverse=True)
-        while (climbs := is_gone[tree.parent[nodes]]).any():
-            nodes[climbs] = tree.parent[nodes[climbs]]
-        climbed.append(trial._replace(leaves=nodes[among]))
-    return pooled_predictions(climbed)
-
-
-def _node_losses(trial: Trial, dataset: Dataset, metric: Metric, decision: Decision) -> Floats:
-    """For each node as a leaf, the weighted sums of its rows' losses and of their squares."""
-    tree, rows, nodes = trial.tree, trial.rows, trial.leaves.astype(np.int64)
-    loss_at, sums = row_losses(tree.value, dataset, metric, decision), np.zeros((2, len(tree)))
-    while len(nodes):
-        losses, weights = loss_at(nodes, rows), dataset.weights[rows]
-        np.add.at(sums[0], nodes, weights * losses)
-        np.add.at(sums[1], nodes, weights * losses**2)
-        below_root = nodes > 0
-        nodes, rows = tree.parent[nodes[below_root]], rows[below_root]
+def _node_losses(
+    trial: Trial,
+    nodes: Ints,
+    values: Sequence[Floats],
+    dataset: Dataset,
+    metric: Metric,
+    decision: Decision,
+) -> Floats:
+    """[set of values, loss or its square, one of `nodes`]: weighted sums, were the node a leaf."""
+    parent = np.append(-1, nodes.searchsorted(trial.tree.parent[nodes[1:]]))
+    leaves, schema = nodes.searchsorted(trial.leaves), dataset.schema
+    actual, weights = dataset.targets.take(trial.rows, axis=1), dataset.weights[trial.rows]
+    if schema.has_classes:
+        actual += [[part.start] for part in schema.outputs]
+    sums = np.zeros((len(values), 2, len(nodes)))
+    for value, own in zip(values, sums, strict=True):
+        table = loss_table(value, schema, metric, decision) if schema.has_classes else value
+        table, power = np.ascontiguousarray(table), NUMBER_METRICS.get(metric, 0)
+        _add_losses(parent, leaves, actual, weights, table, power, own)
     return sums
+
+
+@kernel
+def _add_losses(
+    parent: Ints,
+    leaves: Ints,
+    actual: Floats,
+    weights: Floats,
+    table: Floats,
+    power: int,
+    sums: Floats,
+) -> None:
+    """`table` holds each node's numbers, or with a `power` of 0 its loss for each actual class."""
+    for row in range(len(leaves)):
+        node = leaves[row]
+        while node >= 0:
+            loss = 0.0
+            for output in range(len(actual)):
+                if power == 0:
+                    loss += table[node, int(actual[output, row])]
+                else:
+                    error = abs(actual[output, row] - table[node, output])
+                    loss += error * error if power == 2 else error
+            loss /= len(actual)
+            sums[0, node] += weights[row] * loss
+            sums[1, node] += weights[row] * loss * loss
+            node = parent[node]

@@ -22,7 +22,11 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
         (["audit"], None, ["decisions"]),
         (["train"], "POST", ["datasets"]),
         (["train", "audit"], "GET", ["datasets"]),
-        (["audit"], "GET", ["models", "metrics"]),
+        (["train", "audit"], "GET", ["models"]),  # Without audit, only what the key trained.
+        (["audit"], "GET", ["metrics"]),
+        (["promote", "audit"], "GET", ["aliases"]),
+        (["promote"], "PUT", ["aliases"]),
+        (["promote"], "POST", ["aliases"]),
         (list(EVERY_SCOPE), "GET", list(PAGES)),
     ]
     for part in parts
@@ -49,6 +53,7 @@ class Access:
                 "unauthenticated", "Send a valid key, as 'Authorization: Bearer <secret>'."
             )
         call.caller, call.scopes = key.name, key.scopes
+        part = "aliases" if part == "models" and call.path.split("/")[3:4] == ["aliases"] else part
         enough = _SCOPES.get((part, None)) or _SCOPES.get((part, call.method), _ADMIN)
         enough = _ADMIN if call.path.startswith("/decisions/erase") else enough
         if enough.isdisjoint(key.scopes):
@@ -86,6 +91,11 @@ def admit_to_datasets(call: Call) -> None:
     """For a scoring request, once its body turns out to name one."""
     if _SCOPES["datasets", "GET"].isdisjoint(call.scopes):
         raise Problem("forbidden", "Scoring a stored dataset also needs the scope audit or train.")
+
+
+def only_trainer(call: Call) -> str | None:
+    """The caller, if they may read only the versions that they trained."""
+    return None if "audit" in call.scopes else call.caller
 
 
 def first_part(path: str) -> str:

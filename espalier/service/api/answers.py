@@ -12,13 +12,14 @@ from espalier.engine.schema import FeatureType, Label, Task
 from espalier.service.jobs.ledger import State
 from espalier.service.jobs.messages import Operation
 from espalier.service.operations.aliases import Action
-from espalier.service.operations.facts import Pruning, ScoresOfVersion
+from espalier.service.operations.facts import ByTarget, Pruning, Scores, ScoresOfVersion
 from espalier.service.problems import Fault, Notice
 
 # With a list of targets, each of these gains a level.
 Classes = list[Label] | list[list[Label]]
 Prediction = Label | list[Label]
 Shares = list[float] | list[list[float]]
+Ids = dict[str, list[Label | None]]
 Counts = list[int] | list[list[int]]
 
 
@@ -45,8 +46,7 @@ class Feature(TypedDict):
     range: NotRequired[list[float | str]]
 
 
-class VersionSummary(TypedDict):
-    version: int
+class _Summary(TypedDict):
     parent: int | None
     digest: str
     created: str
@@ -55,11 +55,18 @@ class VersionSummary(TypedDict):
     target: str | list[str]
     leaves: int
     depth: int
-
-
-class Version(VersionSummary):
-    model: str
     description: str | None
+    scores: Scores | ByTarget | None
+
+
+class VersionSummary(_Summary):
+    version: int
+
+
+class Version(_Summary):
+    model: str
+    version: int | None
+    nodes: NotRequired[list["Node"]]
     classes: Classes | None
     features: list[Feature]
     options: dict[str, Any]
@@ -90,6 +97,7 @@ class Model(TypedDict):
     model: str
     versions: list[VersionSummary]
     aliases: dict[str, int]
+    serving: int | None
     next: int | None
 
 
@@ -126,7 +134,8 @@ class DatasetId(TypedDict):
     dataset: str
 
 
-class Dataset(DatasetId):
+class Dataset(TypedDict):
+    dataset: str | None
     rows: int
     columns: list[Column]
     warnings: list[Notice]
@@ -166,7 +175,9 @@ class Heading(TypedDict):
 class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[Shares]]
+    observed: NotRequired[list[Shares]]
     leaf_ids: NotRequired[list[int]]
+    ids: NotRequired[Ids]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
 
@@ -207,6 +218,8 @@ class Rule(TypedDict):
     leaf: int
     prediction: Prediction
     probabilities: NotRequired[Shares]
+    observed: NotRequired[Shares]
+    pooled: NotRequired[bool]
     support: int
     counts: NotRequired[Counts]
     conditions: list[Condition]
@@ -258,6 +271,7 @@ class Part(TypedDict):
 class EnsembleExplanation(TypedDict):
     prediction: Prediction
     probabilities: NotRequired[Shares]
+    observed: NotRequired[Shares]
     trees: list[Part]
     note: str
     contributions: Contributions | list[Contributions]
@@ -267,6 +281,7 @@ class EnsembleExplanation(TypedDict):
 class Explanations(Heading):
     warnings: list[Notice]
     explanations: list[Explanation] | list[EnsembleExplanation]
+    ids: NotRequired[Ids]
     decisions: NotRequired[list[str]]
 
 
@@ -287,6 +302,8 @@ class Node(TypedDict):
     weight: float
     impurity: float
     value: float | Shares
+    observed: NotRequired[Shares]
+    pooled: NotRequired[bool]
     prediction: Prediction
     counts: NotRequired[Counts]
 

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from espalier.service.api import audit_answers
 from espalier.service.api.call import ThisCall
-from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Reference
+from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Readable, readable
 from espalier.service.api.replies import Reply, json_reply
 from espalier.service.api.submitting import as_job, run_job, run_own_job
 from espalier.service.audit_options import DiagnoseOptions, EvaluateOptions
@@ -43,32 +43,37 @@ async def diagnose(call: ThisCall) -> Response:
 async def get_cutoffs(
     call: ThisCall,
     model: Name,
-    version: Reference,
+    version: Readable,
     label: Annotated[str | None, Query(alias="class", description="The class to predict.")] = None,
+    recall: Annotated[
+        float | None, Query(gt=0, le=1, description="Choose the highest cutoff that reaches this.")
+    ] = None,
 ) -> Response:
     """For two classes: what each cutoff would do, on held-out rows."""
     found, _ = await call.services.serving.find(model, version)
-    if answer := await asyncio.to_thread(stored_cutoffs, found, label):
+    if answer := await asyncio.to_thread(stored_cutoffs, found, label, recall):
         return json_reply(answer)
-    return Reply(await run_own_job("cutoffs", call, found, label=label), JSON)
+    return Reply(await run_own_job("cutoffs", call, found, label=label, recall=recall), JSON)
 
 
 @router.get(f"{_VERSION}/diff", response_model=audit_answers.Diff, dependencies=NO_OTHER_OPTIONS)
 async def get_diff(
     call: ThisCall,
     model: Name,
-    version: Reference,
+    version: Readable,
     against: Annotated[
         str | None, Query(description="By default the parent.", examples=["1"])
     ] = None,
 ) -> Response:
     """Which rules changed, and which kept rows get another outcome."""
     found, _ = await call.services.serving.find(model, version)
+    if against is not None:
+        against = await asyncio.to_thread(readable, call, model, against)
     return Reply(await run_own_job("diff", call, found, against=against), JSON)
 
 
 @router.get(f"{_VERSION}/report", response_class=HTMLResponse, dependencies=NO_OTHER_OPTIONS)
-async def get_report(call: ThisCall, model: Name, version: Reference) -> Response:
+async def get_report(call: ThisCall, model: Name, version: Readable) -> Response:
     """One self-contained page for a model's reviewers."""
     from espalier.service.report.page import render_report
 

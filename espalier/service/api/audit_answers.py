@@ -62,9 +62,16 @@ class Group(TypedDict):
     intervals: dict[str, Interval | dict[str, Interval]]
 
 
+class Overlap(TypedDict):
+    training_rows: int
+    new_rows: int
+    new_metrics: Scores | ByTarget | None
+
+
 class Evaluation(Heading):
     rows: int
     metrics: Scores | ByTarget | None
+    overlap: Overlap | None
     by_leaf: list[LeafOutcome] | None
     metric: Metric | None
     importance: list[Importance] | None
@@ -138,6 +145,7 @@ class Cutoff(TypedDict):
     precision: float | None
     specificity: float | None
     share: float
+    flags_everyone: bool
 
 
 _OfClass = TypedDict("_OfClass", {"class": Label})
@@ -146,6 +154,8 @@ _OfClass = TypedDict("_OfClass", {"class": Label})
 class Cutoffs(Heading, _OfClass):
     method: str
     cutoffs: list[Cutoff]
+    chosen: Cutoff | None
+    note: str | None
     warnings: list[Notice]
 
 
@@ -154,6 +164,7 @@ class BriefRule(TypedDict):
     rule: NotRequired[str]
     prediction: Prediction | None
     probabilities: NotRequired[Shares]
+    observed: NotRequired[Shares]
     support: NotRequired[int]
 
 

@@ -12,8 +12,8 @@ from espalier.service.api import audit_answers
 from espalier.service.api.bodies import options_in
 from espalier.service.api.call import Call, ThisCall
 from espalier.service.api.openapi import also_as, body_of, query_of
-from espalier.service.api.replies import CSV, json_reply, preferred
-from espalier.service.api.text import decisions_csv
+from espalier.service.api.replies import CSV, TEXT, Reply, json_reply, preferred
+from espalier.service.api.text import decisions_csv, replay_text
 from espalier.service.audit_options import EraseOptions, SearchOptions
 from espalier.service.database.schema import id_at
 from espalier.service.decisions.log import DecisionLog, Filter
@@ -62,7 +62,10 @@ async def search_decisions(call: ThisCall) -> Response:
 
 
 @router.get(
-    "/{id}", response_model=audit_answers.Replay, openapi_extra={"parameters": query_of(Inclusions)}
+    "/{id}",
+    response_model=audit_answers.Replay,
+    responses=also_as("text/plain"),
+    openapi_extra={"parameters": query_of(Inclusions)},
 )
 async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")]) -> Response:
     """A decision as it was answered, and its explanation, replayed. The options are /explain's."""
@@ -74,7 +77,10 @@ async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")
             f"There is no decision {shown(decision)}, or it has expired. POST /decisions/search "
             "finds them.",
         )
-    return json_reply(await asyncio.to_thread(replay, call.services.store, found[0], asked))
+    answer, version = await asyncio.to_thread(replay, call.services.store, found[0], asked)
+    if preferred(call, "text/plain") == JSON:
+        return json_reply(answer)
+    return Reply(replay_text(answer, version).encode(), TEXT)
 
 
 @router.post(

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from espalier.service.api import answers
 from espalier.service.api.call import ThisCall
 from espalier.service.api.openapi import also_as, query_of
-from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Reference
+from espalier.service.api.parameters import NO_OTHER_OPTIONS, Name, Readable
 from espalier.service.api.replies import TEXT, Reply
 from espalier.service.api.submitting import as_job, run_job
 from espalier.service.exchange.dot import as_dot
@@ -43,7 +43,7 @@ _FILES = {
 def export_version(
     call: ThisCall,
     model: Name,
-    version: Reference,
+    version: Readable,
     format: Annotated[Format, Query(examples=["python"])],
     dialect: Annotated[DialectName | None, Query(description="Of SQL.")] = None,
     output: Annotated[Literal["prediction", "leaf"] | None, Query(description="Of SQL.")] = None,

@@ -36,7 +36,7 @@ _ERROR = {
     },
 }
 _SPLIT, _BINARY = "Inference-Header-Content-Length", "application/octet-stream"
-_OPTIONS = ("absent", "strict", "record", "subject")
+_OPTIONS = ("absent", "strict", "record", "subject", "id")
 _MODEL, _VERSION = "/models/{model}", "/models/{model}/versions/{version}"
 _, SCHEMAS = msgspec.json.schema_components(
     [inference.Inference], ref_template="#/components/schemas/{name}"

@@ -7,9 +7,10 @@ from fastapi import APIRouter, Path, Query, Response
 
 from espalier.engine.pruning.path import CostName
 from espalier.service.api import answers
-from espalier.service.api.call import ThisCall
+from espalier.service.api.access import only_trainer
+from espalier.service.api.call import Call, ThisCall
 from espalier.service.api.openapi import also_as
-from espalier.service.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Reference
+from espalier.service.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Readable
 from espalier.service.api.replies import TEXT, Reply, json_reply, preferred
 from espalier.service.api.text import rules_text
 from espalier.service.operations import describe
@@ -24,7 +25,7 @@ _VERSION = "/{model}/versions/{version}"
 @router.get("", response_model=answers.Models)
 def list_models(call: ThisCall, after: After = "", limit: Limit = 100) -> Response:
     """The models, by name."""
-    return json_reply(describe.list_models(call.services.store, after, limit))
+    return json_reply(describe.list_models(call.services.store, after, limit, only_trainer(call)))
 
 
 @router.get("/{model}", response_model=answers.Model)
@@ -35,11 +36,13 @@ def get_model(
     limit: Limit = 100,
 ) -> Response:
     """A model's versions, oldest first."""
-    return json_reply(describe.list_versions(call.services.store, model, after, limit))
+    return json_reply(
+        describe.list_versions(call.services.store, model, after, limit, only_trainer(call))
+    )
 
 
 @router.get(_VERSION, response_model=answers.Version)
-def get_version(call: ThisCall, model: Name, version: Reference) -> Response:
+def get_version(call: ThisCall, model: Name, version: Readable) -> Response:
     """A version, as it was answered when it was made."""
     return json_reply(call.services.store.version(model, version).described())
 
@@ -48,7 +51,7 @@ def get_version(call: ThisCall, model: Name, version: Reference) -> Response:
 def get_tree(
     call: ThisCall,
     model: Name,
-    version: Reference,
+    version: Readable,
     alpha: Annotated[
         float | None, Query(ge=0, le=1e300, description="Show the grown tree pruned at this price.")
     ] = None,
@@ -62,15 +65,15 @@ def get_tree(
         raise Problem("conflicting_options", "cost has no effect without alpha. Leave it out.")
     else:
         found = call.services.store.version(model, version)
-        shown = found.model
+        shown = found
     return json_reply(found.heading | {"nodes": describe.nodes(shown)})
 
 
 @router.get(f"{_VERSION}/rules", response_model=answers.Rules, responses=also_as("text/plain"))
-def get_rules(call: ThisCall, model: Name, version: Reference) -> Response:
+def get_rules(call: ThisCall, model: Name, version: Readable) -> Response:
     """One rule for each leaf. Exactly one holds for any row."""
     found = call.services.store.version(model, version)
-    answer = found.heading | {"rules": describe.rules(found.model)}
+    answer = found.heading | {"rules": describe.rules(found)}
     if preferred(call, "text/plain") != JSON:
         return Reply(rules_text(answer).encode(), TEXT)
     return json_reply(answer)
@@ -78,7 +81,7 @@ def get_rules(call: ThisCall, model: Name, version: Reference) -> Response:
 
 @router.get(f"{_VERSION}/pruning", response_model=answers.PruningPath)
 def get_pruning(
-    call: ThisCall, model: Name, version: Reference, cost: CostName | None = None
+    call: ThisCall, model: Name, version: Readable, cost: CostName | None = None
 ) -> Response:
     """The grown tree's weakest-link path, by default for the cost that pruned this version."""
     found, grown = call.services.store.version_and_grown_tree(model, version)
@@ -94,14 +97,27 @@ async def delete_version(
     ],
 ) -> None:
     """Delete a version that no alias or kept decision refers to. Its number is never used again."""
+    await _delete(call, model, [version])
+
+
+@router.delete("/{model}", status_code=204)
+async def delete_model(call: ThisCall, model: Name) -> None:
+    """Delete all of a model's versions, or none if any is in use. Their numbers never return."""
+    history = await asyncio.to_thread(call.services.store.existing, model)
+    await _delete(call, model, [event["version"] for event in history.versions()])
+
+
+async def _delete(call: Call, model: str, numbers: list[int]) -> None:
     store, log = call.services.store, call.services.decisions
-    if await log.refers_to(model, version):
-        raise Problem(
-            "version_in_use",
-            f"Recorded decisions rest on version {version}. It can go once they have expired or "
-            "been erased.",
-        )
-    file = await asyncio.to_thread(store.withdraw, model, version)
+    for number in numbers:
+        if await log.refers_to(model, number):
+            raise Problem(
+                "version_in_use",
+                f"Recorded decisions rest on version {number}. It can go once they have expired "
+                "or been erased.",
+            )
+    withdrawn = await asyncio.to_thread(store.withdraw, model, numbers)
     await call.services.serving.until_all_know()
-    if not await log.refers_to(model, version):  # One recorded meanwhile must still replay.
-        await asyncio.to_thread(store.files.remove, file)
+    for event in withdrawn:
+        if not await log.refers_to(model, event["version"]):  # One recorded meanwhile must replay.
+            await asyncio.to_thread(store.files.remove, f"versions/{event['file']}")

@@ -5,7 +5,10 @@ from typing import Annotated
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
+from espalier.service.api.access import only_trainer
+from espalier.service.api.call import Call, ThisCall
 from espalier.service.examples import MODEL
+from espalier.service.operations.publishing import require_trainer
 from espalier.service.options import NAME_PATTERN
 from espalier.service.problems import Problem, did_you_mean, shown
 
@@ -15,6 +18,21 @@ Name = Annotated[str, Path(pattern=NAME_PATTERN, examples=[MODEL]), AfterValidat
 Reference = Annotated[str, Path(description='A number, "latest" or an alias.', examples=["latest"])]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most entries on a page.")]
 After = Annotated[str, Query(description=AFTER, pattern=r"^[A-Za-z0-9._-]*$")]
+
+
+def readable(call: Call, model: str, reference: str) -> str:
+    """The version that the caller may read. For a trainer it is pinned, lest an alias move on."""
+    if (trainer := only_trainer(call)) is None:
+        return reference
+    require_trainer(published := call.services.store.existing(model).locate(reference), trainer)
+    return str(published["version"])
+
+
+def _readable(call: ThisCall, model: Name, version: Reference) -> str:
+    return readable(call, model, version)
+
+
+Readable = Annotated[str, Depends(_readable)]
 
 
 async def _refuse_unknown_options(request: Request) -> None:

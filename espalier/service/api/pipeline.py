@@ -15,7 +15,7 @@ from espalier.service.operations.score import (
     route,
 )
 from espalier.service.options import ExplainOptions, ScoreOptions
-from espalier.service.problems import Problem
+from espalier.service.problems import Problem, listed
 from espalier.service.store.version import Version
 from espalier.service.tables.table import Table
 
@@ -38,6 +38,8 @@ async def score(
 ) -> Response:
     recording, reference = None, options.version
     if options.record or call.services.records_all:
+        if options.subject is None and options.id:
+            options = options.model_copy(update={"subject": _subject_among(options.id_columns)})
         recording = await Recording(call, options).begun(body)
         reference = recording.earlier_version or reference
     elif options.subject is not None:
@@ -69,6 +71,14 @@ async def score(
     if recording and not await recording.commit(version):
         return await score(call, options, body, is_small, read, render)
     return reply
+
+
+def _subject_among(ids: list[str]) -> str:
+    """A decision without a subject could never be found for a person, or erased."""
+    if len(ids) > 1:
+        detail = f"id names {listed(ids)}. Give subject too: the one by which to find and erase."
+        raise Problem("conflicting_options", detail)
+    return ids[0]
 
 
 def heading_headers(routed: Routed) -> dict[str, str]:

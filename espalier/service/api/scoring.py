@@ -1,7 +1,7 @@
 """The routes that score rows. They read the raw body, with no pydantic object for each row."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from fastapi import APIRouter, Response
@@ -14,8 +14,9 @@ from espalier.service.api.openapi import also_as, body_of
 from espalier.service.api.pipeline import SMALL_BODY, Scoring, heading_headers, score
 from espalier.service.api.replies import CSV, TEXT, Reply, json_reply, preferred
 from espalier.service.api.text import columns_csv, explanations_text
-from espalier.service.operations.explain import explanations
+from espalier.service.operations.explain import explanation_columns, explanations
 from espalier.service.operations.score import (
+    Named,
     Routed,
     prediction_columns,
     predictions,
@@ -50,7 +51,7 @@ async def predict(call: ThisCall) -> Response:
 @router.post(
     "/explain",
     response_model=answers.Explanations,
-    responses=also_as("text/plain"),
+    responses=also_as("text/plain", "text/csv"),
     openapi_extra=body_of(ExplainOptions),
 )
 async def explain(call: ThisCall) -> Response:
@@ -58,8 +59,10 @@ async def explain(call: ThisCall) -> Response:
 
     def render(routed: Routed, options: ExplainOptions) -> Response:
         found = explanations(routed, options)
-        if preferred(call, "text/plain") == JSON:
+        if (media_type := preferred(call, "text/plain", "text/csv")) == JSON:
             return json_reply(found)
+        if media_type == "text/csv":
+            return _file(routed, media_type, explanation_columns(routed, options))
         return Reply(explanations_text(found, routed.version.model.schema).encode(), TEXT)
 
     return await _read_and_score(call, ExplainOptions, render)
@@ -82,8 +85,8 @@ async def _read_and_score(
     return await score(call, options, submission.body, is_small, read, render)
 
 
-def _file(routed: Routed, media_type: str) -> Response:
-    columns, headers = prediction_columns(routed), heading_headers(routed)
+def _file(routed: Routed, media_type: str, further: Sequence[Named] = ()) -> Response:
+    columns, headers = prediction_columns(routed, further), heading_headers(routed)
     if media_type == "text/csv":
         return Reply(columns_csv(columns).encode(), CSV, headers=headers)
     from espalier.service.tables.arrow import columns_ipc

@@ -18,6 +18,7 @@ from espalier.service.api.replies import Reply, json_reply
 from espalier.service.jobs.ledger import Job
 from espalier.service.jobs.messages import OPTIONS, Operation, Order
 from espalier.service.options import Options
+from espalier.service.store.store import Author
 from espalier.service.store.version import Version
 from espalier.service.submission import (
     JSON,
@@ -41,6 +42,8 @@ def as_job(
         header("Idempotency-Key", "A retry with the same key gets the first result."),
     ]
     accepted = {202: {"model": answers.Job, "description": "The job, to be polled."}}
+    if "publish" in kind.model_fields:
+        accepted[200] = {"model": result, "description": "With `publish` false."}
     return {
         "status_code": status,
         "response_model": result,
@@ -58,7 +61,7 @@ async def run_job(operation: Operation, call: Call) -> Response:
         model, fingerprint = await _receive(operation, call, body)
         unless_received.pop_all()
     job = Job(operation, model, call.caller, retry_key, fingerprint)
-    order = Order(job.id, call.id, operation, call.content_type, call.query)
+    order = Order(_author(job, call), call.id, operation, call.content_type, call.query)
     job, patience = await queue.submit(job, order, body), _patience(call.header(b"prefer").lower())
     if patience != 0:
         job = await queue.wait(job, patience)
@@ -81,11 +84,15 @@ async def run_own_job(
     digest, queue = hashlib.sha256(order + orjson.dumps(facts)).hexdigest(), call.services.jobs
     (body := tempfile.TemporaryFile(buffering=0)).write(order)  # noqa: SIM115 - The queue closes it.
     job = Job(operation, version.name, call.caller, digest if is_reusable else None, digest)
-    job = await queue.submit(job, Order(job.id, call.id, operation, JSON, ""), body)
+    job = await queue.submit(job, Order(_author(job, call), call.id, operation, JSON, ""), body)
     job = await queue.wait(job, None)
     if problem := job.failure():
         raise problem
     return job.result or b""
+
+
+def _author(job: Job, call: Call) -> Author:
+    return Author(job.id, call.caller, "audit" in call.scopes)
 
 
 async def _receive(operation: Operation, call: Call, body: IO[bytes]) -> tuple[str | None, str]:

@@ -10,8 +10,10 @@ import numpy as np
 import orjson
 
 from espalier.engine.explanation.wording import outcome_text
-from espalier.engine.schema import Schema
+from espalier.engine.quoting import quoted
+from espalier.engine.schema import Schema, label_text
 from espalier.service.prose import Line, explanation_lines, rule_lines, title
+from espalier.service.store.version import Version
 from espalier.service.tables.cells import kept_as_text
 
 # What a spreadsheet would turn into another number or a date: 007, 1e5, 3-4, or 16 digits.
@@ -23,13 +25,24 @@ _OF_A_DECISION = (
 
 
 def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
-    outcomes = (each["prediction"] for each in answer["explanations"])
-    headings = (
-        f"Row {row}: {outcome_text(schema, outcome if schema.several else [outcome])}"
-        for row, outcome in enumerate(outcomes)
-    )
+    outcomes = (_outcome(schema, each["prediction"]) for each in answer["explanations"])
+    headings = (f"{_row_name(answer, row)}: {outcome}" for row, outcome in enumerate(outcomes))
     warnings = (Line(f"Warning: {notice['message']}") for notice in answer["warnings"])
     return _page(answer, [*warnings, *explanation_lines(answer, headings)])
+
+
+def replay_text(replay: dict[str, Any], version: Version | None) -> str:
+    """A recorded decision, and then its explanation if there still is one."""
+    facts = ("time", "caller", "subject", "alias", "erased", "erased_by", "matches")
+    lines = [Line(f"Decision {replay['id']}")]
+    for name in (each for each in facts if replay[each] is not None):
+        lines.append(Line(f"  {name.replace('_', ' ').capitalize()}: {_shown_cell(replay[name])}"))
+    lines += (Line(f"Warning: {notice['message']}") for notice in replay["warnings"])
+    if version is not None:
+        heading = f"Answered: {_outcome(version.model.schema, replay['answer']['prediction'])}"
+        explained = version.heading | {"explanations": [replay["explanation"]]}
+        lines += explanation_lines(explained, [heading])
+    return _page(replay, lines)
 
 
 def rules_text(answer: dict[str, Any]) -> str:
@@ -42,7 +55,7 @@ def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
         for _, array in columns
     ]
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(name for name, _ in columns)
+    writer.writerow(kept_as_text(name) for name, _ in columns)
     writer.writerows(zip(*cells, strict=True))
     return text.getvalue()
 
@@ -56,6 +69,19 @@ def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
             cells["subject"] = f"'{cells['subject']}"
         writer.writerow(_spreadsheet_cell(cells.get(name)) for name in _OF_A_DECISION)
     return text.getvalue()
+
+
+def _outcome(schema: Schema, prediction: Any) -> str:
+    return outcome_text(schema, prediction if schema.several else [prediction])
+
+
+def _row_name(answer: dict[str, Any], row: int) -> str:
+    ids = [f"{quoted(n)} {_shown_cell(cells[row])}" for n, cells in answer.get("ids", {}).items()]
+    return f"Row {row} ({', '.join(ids)})" if ids else f"Row {row}"
+
+
+def _shown_cell(cell: Any) -> str:
+    return "missing" if cell is None else quoted(label_text(cell))
 
 
 def _page(answer: dict[str, Any], lines: Iterable[Line]) -> str:

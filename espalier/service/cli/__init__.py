@@ -17,7 +17,7 @@ def main() -> None:
 
 for command in (
     *(training.train, training.prune, scoring.predict, scoring.explain),
-    *(models.rules, models.models, models.promote, models.rollback, models.report),
+    *(models.rules, models.models, models.promote, models.rollback, models.report, models.delete),
 ):
     app.command(rich_help_panel="Models")(command)
 app.command(rich_help_panel="Models")(exchange.export)

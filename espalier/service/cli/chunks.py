@@ -13,12 +13,13 @@ from typing import Any
 from espalier.service.cli.source import Source
 from espalier.service.cli.witnesses import witnesses
 from espalier.service.problems import MAX_LISTED, counted
+from espalier.service.tables.encoding import FEWEST_FOR_A_FEED
 from espalier_client import Client, EspalierError
 
 Answer = dict[str, Any]
 Update = Callable[[float, str], None]
 
-_BY_ROW = ("predictions", "probabilities", "leaf_ids", "decisions")
+_BY_ROW = ("predictions", "probabilities", "observed", "leaf_ids", "decisions")
 _MOST_CELLS = 2_000_000
 _COUNT = re.compile(r'[\d,]+ (row|integer)s?(?=\.| too large)(?![^"]*")')
 
@@ -28,6 +29,8 @@ def predict_in_chunks(
 ) -> Answer:
     ask: Callable[..., Any] = partial(client.predict, model)
     size = max(1, min(most_rows, _MOST_CELLS // max(len(source.table.names), 1)))
+    if size < FEWEST_FOR_A_FEED and source.has_empty_column():  # A smaller chunk would not show it.
+        size = FEWEST_FOR_A_FEED
     # A sheet's chunks are JSON Lines, for which the server would not warn of a lacking column.
     is_whole = len(source) <= size or (source.format == "xlsx" and "absent" in options)
     chunks = None if is_whole else _chunks(source, size)
@@ -41,8 +44,8 @@ def predict_in_chunks(
         if not options.get("record") or _records_always(ask, options):
             return _gather(ask, source, chunks, options, update)
         # A file that is refused near its end must leave nothing in the log.
-        if options.get("subject"):
-            source.require_subjects(options["subject"])
+        for subject in [options["subject"]] if "subject" in options else options.get("id", [])[:1]:
+            source.require_subjects(subject)
         unrecorded = {n: v for n, v in options.items() if n not in ("record", "subject")}
         trial = _gather(ask, source, chunks, unrecorded, update)
     except EspalierError as refusal:
@@ -98,7 +101,8 @@ def _gather(
         notices += [each for each in answer["warnings"] if each["code"] != "total_row"]
         done += len(rows)
         update(done / len(source), f"{done:,} of {len(source):,} rows")
-    return whole | {"warnings": _merged(notices)}
+    ids = {"ids": source.identifiers(options["id"])} if "id" in options else {}
+    return whole | ids | {"warnings": _merged(notices)}
 
 
 def _merged(notices: Iterable[Answer]) -> list[Answer]:

@@ -95,6 +95,20 @@ def report(
         )
 
 
+def delete(
+    model: flags.Model,
+    version: Annotated[int | None, flag("The version to delete.")] = None,
+    everything: Annotated[bool, flag("Delete every version.", "--all")] = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """Delete a version, or a whole model, with the tables that only they held."""
+    if everything == (version is not None):
+        raise typer.BadParameter("give --version or --all.")
+    with reported(False), connected(url, store) as client:
+        client.delete_model(model) if version is None else client.delete_version(model, version)
+
+
 def write_version(
     client: "Client",
     model: str,
@@ -118,8 +132,8 @@ def write_version(
 def serving(client: "Client", model: str) -> str:
     """What scoring would use, so that the rules shown are the rules in force."""
     found = client.model(model)
-    if "champion" in found["aliases"]:
-        return "champion"
+    if "champion" in found["aliases"] or found["serving"] is None:
+        return "champion"  # Once that has been removed, it is refused.
     if len(found["versions"]) > 1:
         message = f"{found['model']} has no champion, so this is its latest version."
         terminal.warn({"warnings": [{"code": "no_champion", "message": message}]})

@@ -33,6 +33,8 @@ def columns_of(kept: Columns, answer: dict[str, Any], targets: list[str] | None)
             columns[f"probability{suffix}_{label_text(label)}"] = [row[place] for row in shares]
     if "leaf_ids" in answer:
         columns["leaf_id"] = answer["leaf_ids"]
+    for place, label in enumerate(answer["classes"] if "observed" in answer else ()):
+        columns[f"observed_{label_text(label)}"] = [row[place] for row in answer["observed"]]
     if "decisions" in answer:
         columns["decision"] = answer["decisions"]
     return {f"input_{n}" if n in columns else n: cells for n, cells in kept.items()} | columns

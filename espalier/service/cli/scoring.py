@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 Absent = Annotated[str | None, flag("What a lacking column stands for: missing or zero.")]
 Strict = Annotated[bool, flag("Refuse unseen levels and values out of range.", "--strict")]
 Record = Annotated[bool, flag("Keep each decision in the log.", "--record")]
-Subject = Annotated[str | None, flag("The column that the log finds a decision by.")]
+Subject = Annotated[
+    str | None, flag("The column that the log finds a decision by. By default --id.")
+]
 
 
 def predict(
@@ -50,6 +52,7 @@ def predict(
 ) -> None:
     """Predict each row of a file."""
     options = flags.options_of(locals(), "output", "ids", "chunk_rows")
+    options |= {"id": ids} if ids else {}  # So that a recorded decision has its subject.
 
     from espalier.service.cli import results
     from espalier.service.cli.chunks import predict_in_chunks
@@ -74,7 +77,6 @@ def predict(
             text = f"{views.title(answer)}: wrote {views.counted(len(source), 'row')} to {output}"
             terminal.show(summary, as_json, lambda _: terminal.line(text))
         else:
-            answer |= {"ids": kept} if ids else {}
             terminal.show(answer, as_json, lambda _: results.write_text(columns, sys.stdout))
 
 
@@ -111,6 +113,7 @@ def explain(
 ) -> None:
     """Say why each row of a file gets its prediction."""
     options = flags.options_of(locals(), "rows", "id_column")
+    options |= {"id": id_column} if id_column else {}
 
     from espalier.service.cli.source import Source
 
@@ -124,7 +127,6 @@ def explain(
             ask = partial(client.explain, model)
             answer = source.ask_about(chosen, ask, options) if rows else ask(file, **options)
         found: dict[str, Any] = {**answer, "rows": chosen}
-        found |= {"ids": {name: [cells[row] for row in chosen]}} if id_column else {}
         if rows:
             found["warnings"] = [*source.table.notices, *found["warnings"]]
         headings = [f"{name} {names[row]}" for row in chosen]

@@ -4,7 +4,7 @@ import csv
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from espalier.service.limits import limits
 from espalier.service.options import OfTable
 from espalier.service.problems import Problem
 from espalier.service.submission import file_options, validate
-from espalier.service.tables.cells import names_a_subject
+from espalier.service.tables.cells import GAPS, names_a_subject
 from espalier.service.tables.formats import FORMATS, FileOptions, read_file
+from espalier.service.tables.reading import Reading
 from espalier_client import EspalierError
 from espalier_client._bodies import media_type_by_suffix
 
@@ -45,6 +46,13 @@ class Source:
         with _as_the_server_would():
             found = [self.table.resolve(name, "--id") for name in names]
             return {name: self.table.column(name).values() for name in found}
+
+    def has_empty_column(self) -> bool:
+        for name in self.table.names:
+            with suppress(Problem):  # A column that cannot be read is not empty.
+                if Reading(self.table.column(name)).where(*GAPS).all():
+                    return True
+        return False
 
     def require_subjects(self, column: str) -> None:
         with _as_the_server_would():

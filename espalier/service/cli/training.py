@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from espalier.service.cli import flags, terminal, views
 from espalier.service.cli.connection import connected, reported
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from espalier_client import Job
 
 Names = list[str] | None
+DryRun = Annotated[bool, flag("Show the version, and store nothing.", "--dry-run")]
 Description = Annotated[str | None, flag("Free text, kept with the version.")]
 
 _STAGES = {"read": "reading", "fit": "growing", "validate": "validating"}
@@ -39,12 +40,18 @@ def train(
     favourable: Annotated[str | None, flag("The outcome that the subject wants.")] = None,
     max_depth: Annotated[int | None, flag("The most splits from the root to a leaf.")] = None,
     max_leaf_nodes: Annotated[int | None, flag("The most leaves.")] = None,
-    min_samples_leaf: Annotated[int | None, flag("The fewest rows in a leaf.")] = None,
+    min_samples_leaf: Annotated[
+        float | None, flag("The fewest rows in a leaf, or a share below 1.")
+    ] = None,
     search: Annotated[str | None, flag("greedy, or lookahead for a better small tree.")] = None,
-    prune: Annotated[bool, flag("Publish only the pruned tree.", "--prune")] = False,
+    prune: Annotated[
+        bool | None, flag("By default a tree is pruned unless you size it.", "--prune/--no-prune")
+    ] = None,
+    time: Annotated[str | None, flag("The column that says when each row happened.")] = None,
     folds: Annotated[int | None, flag("Folds of cross-validation. 0 skips it.")] = None,
     seed: Annotated[int | None, flag("Decides the folds, and an ensemble's draws.")] = None,
     description: Description = None,
+    dry_run: DryRun = False,
     settings: flags.Settings = None,
     as_json: flags.AsJson = False,
     sheet: flags.Sheet = None,
@@ -57,7 +64,9 @@ def train(
     store: flags.Store = None,
 ) -> None:
     """Grow a tree or an ensemble from a file, as the model's next version."""
-    options = flags.options_of(locals())
+    options = _options_of(locals())
+    if min_samples_leaf is not None and min_samples_leaf.is_integer():
+        options["min_samples_leaf"] = int(min_samples_leaf)
     if len(target) == 1:
         options["target"] = -1 if target[0] == "-1" else target[0]
     name = flags.name_of(file) if model is None else model
@@ -81,6 +90,7 @@ def prune(
     ] = None,
     folds: Annotated[int | None, flag("Folds of cross-validation.")] = None,
     description: Description = None,
+    dry_run: DryRun = False,
     settings: flags.Settings = None,
     as_json: flags.AsJson = False,
     sheet: flags.Sheet = None,
@@ -93,11 +103,21 @@ def prune(
     store: flags.Store = None,
 ) -> None:
     """Publish a smaller tree, as the model's next version."""
-    options = flags.options_of(locals())
+    options = _options_of(locals())
     with reported(as_json):
         with connected(url, store) as client, _bar("Pruning") as progress:
             made = client.prune(model, file, progress=progress, **options)
         terminal.show(made, as_json, views.version)
+
+
+def _options_of(given: dict[str, Any]) -> dict[str, Any]:
+    """A flag that is off is usually no option at all, but these two say false."""
+    options = flags.options_of(given, "dry_run")
+    if given["dry_run"]:
+        options["publish"] = False
+    if given.get("prune") is False:
+        options["prune"] = False
+    return options
 
 
 @contextmanager

@@ -35,7 +35,8 @@ def label(value: Any) -> str:
 
 
 def title(answer: Mapping[str, Any]) -> str:
-    return f"Model {answer['model']}, version {answer['version']}"
+    number = "not published" if answer["version"] is None else f"version {answer['version']}"
+    return f"Model {answer['model']}, {number}"
 
 
 def version(made: "Version") -> None:
@@ -51,7 +52,9 @@ def version(made: "Version") -> None:
         line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
     if parts := {name: scores for name, scores in made["metrics"].items() if scores}:
         line()
-        table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2])
+        table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2, 3])
+    if "forward" in parts and parts["forward"]["method"] == (made["scores"] or {}).get("method"):
+        line("Expect the forward scores: they are on later rows than were learned from.", "bold")
     if parts.get("validation", {}).get("optimistic") is True:
         line("The same rows chose the tree, so validation is a little optimistic.", "dim")
     if parts.get("validation", {}).get("method") == "out-of-bag":
@@ -115,11 +118,18 @@ def model(answer: "Model") -> None:
             *(each["created"][:16].replace("T", " "), label(each["target"])),
             *(each["kind"], f"{each['leaves']:,}", str(each["depth"])),
             ", ".join(name for name, at in answer["aliases"].items() if at == each["version"]),
+            *(_headline(each["scores"] or {}), each["description"] or ""),
         ]
         for each in answer["versions"]
     )
     header = ["Version", "Parent", "Created (UTC)", "Target", "Kind", "Leaves", "Depth", "Aliases"]
-    table(header, rows, [0, 1, 5, 6])
+    table([*header, "Score", "Description"], rows, [0, 1, 5, 6])
+
+
+def _headline(scores: Mapping[str, Any]) -> str:
+    name = next((name for name in ("auc", "r2", "accuracy") if scores.get(name) is not None), None)
+    source = " (training)" * (scores.get("method") == "training rows")
+    return f"{name} {scores[name]:.3f}{source}" if name else ""
 
 
 def alias(answer: "Alias") -> None:

@@ -52,6 +52,8 @@ def records_of(routed: Routed, table: Table, options: ScoreOptions, origin: Orig
     heading = caller, request_id, version.name, version.number, alias, version.facts["digest"]
     effective = {name: value for name, value in vars(options).items() if name not in _NOT_OPTIONS}
     effective["strict"] = sorted(strict_codes(options.strict, version.options["strict"]))
+    if routed.encoded.emptied:  # One row alone does not show that, and a replay has no other.
+        effective["emptied"] = routed.encoded.emptied
     answers = routed.additions.get("explanations") or row_answers(routed)
     records = []
     for place, id_ in enumerate(routed.additions["decisions"]):

@@ -10,22 +10,26 @@ from espalier.service.operations.score import route
 from espalier.service.options import ONLY_WITH, ExplainOptions
 from espalier.service.problems import Notice, Problem
 from espalier.service.store.store import Store
+from espalier.service.store.version import Version
 from espalier.service.submission import validate
 from espalier.service.tables.json_rows import ObjectRows, read_json
+from espalier.service.tables.table import Names
 
 _READING = ("absent", "decimal", "date_order")
 _OUTCOME = ("prediction", "probabilities", "leaf")
 
 
-def replay(store: Store, record: sql.RowMapping, asked: dict[str, Any]) -> dict[str, Any]:
-    """`asked` is laid over the options that the first answer had."""
+def replay(
+    store: Store, record: sql.RowMapping, asked: dict[str, Any]
+) -> tuple[dict[str, Any], Version | None]:
+    """The answer, and the version if it explained the row. `asked` adds to the first options."""
     entry: dict[str, Any] = described(record) | {
         "explanation": None,
         "matches": None,
         "warnings": [],
     }
     if record["erased"]:
-        return entry
+        return entry, None
     was, model = entry["options"], record["model"]
     include = asked.get("include", was.get("include", []))
     given = {n: was[n] for n, uses in ONLY_WITH.items() if n in was and uses.intersection(include)}
@@ -35,14 +39,15 @@ def replay(store: Store, record: sql.RowMapping, asked: dict[str, Any]) -> dict[
     )
     try:
         version = store.load(model, store.history(model).once_published(record["version"]))
-        table = ObjectRows([read_json(split_content(record["content"])[2])])
+        row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
+        table = ObjectRows([{name: cell for name, cell in row.items() if not emptied.match(name)}])
         routed = route(version, options.spelled(table), options)
     except Problem as problem:
         message = f"The decision cannot be replayed. {problem.detail}"
         return entry | {
             "matches": False,
             "warnings": [Notice(code="replay_failed", message=message)],
-        }
+        }, None
     (explanation,) = explanations(routed, options)["explanations"]
     differing = [name for name in _OUTCOME if explanation.get(name) != entry["answer"].get(name)]
     differing += ["digest"] * (version.model.digest() != record["digest"])
@@ -56,4 +61,4 @@ def replay(store: Store, record: sql.RowMapping, asked: dict[str, Any]) -> dict[
         "explanation": explanation,
         "matches": not differing,
         "warnings": routed.notices,
-    }
+    }, version

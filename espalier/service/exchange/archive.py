@@ -44,7 +44,7 @@ def read_archive(body: bytes, name: str) -> tuple[Version, Tree]:
     kept: dict[str, Any] = {each: version.facts[each] for each in _Kept.__annotations__}
     facts = facts_of(
         version.model,
-        options.model_dump(exclude={"model"}),
+        options.stored(),
         parent=None,
         training=version.training,
         held_out=version.held_out,
@@ -69,6 +69,9 @@ def _is_consistent(version: Version, options: TrainOptions) -> bool:
         and min(training.one_row, *training.class_weights) > 0
         and _are_alike(version.held_out, (2,))
         and _are_alike(version.fitted, (2,))
+        and _are_alike(version.forward, (2,))
+        and (version.forward is None or "forward" in version.facts["metrics"])
+        and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
         and _are_alike(version.curve, ())
     )
 

@@ -18,8 +18,10 @@ from espalier.service.exchange.lightgbm import read_lightgbm
 from espalier.service.exchange.scikit_learn import read_scikit_learn
 from espalier.service.exchange.xgboost import read_xgboost
 from espalier.service.operations.facts import facts_of
+from espalier.service.operations.inheritance import with_inherited_policy
 from espalier.service.operations.progress import Progress
-from espalier.service.options import ImportOptions, TrainOptions
+from espalier.service.operations.revise import revised
+from espalier.service.options import POLICY, ImportOptions, TrainOptions
 from espalier.service.problems import Problem, counted, listed, shown
 from espalier.service.store.store import Store
 from espalier.service.store.version import Training, Version
@@ -72,8 +74,17 @@ def import_model(
             ) from None
     if options.description is not None:
         version.facts["description"] = version.options["description"] = options.description
+    if options.format != "espalier":  # Which has a policy of its own.
+        version = _with_policy(store, options.model, version)
     progress.commit(options.model)
-    return store.publish(options.model, version, grown, progress.job)
+    return store.publish(options.model, version, grown, progress.author)
+
+
+def _with_policy(store: Store, name: str, version: Version) -> Version:
+    own = {option: value for option, value in version.options.items() if option not in POLICY}
+    notices, schema = list(version.facts["warnings"]), version.model.schema
+    options = with_inherited_policy(store, TrainOptions(model=name, **own), schema, notices)
+    return revised(version, options, None, {}, notices)
 
 
 def _read(options: ImportOptions, body: bytes) -> tuple[Version, Tree | None]:
@@ -103,7 +114,7 @@ def _read(options: ImportOptions, body: bytes) -> tuple[Version, Tree | None]:
         "missing_values": options.missing_values,
         "keep_data": False,
     }
-    settled = TrainOptions(model=options.model, **stated).model_dump(exclude={"model"})
+    settled = TrainOptions(model=options.model, **stated).stored()
     weights, scores, rows = np.ones(model.schema.width), None, None
     if not model.combination:
         scores = metrics_from_leaves(model, weights, foreign.criterion == "squared_error")

@@ -18,6 +18,7 @@ from espalier.service.options import (
     ReviseOptions,
     TrainOptions,
 )
+from espalier.service.store.store import Author
 
 Operation = Literal[
     "train", "prune", "revise", "dataset", "evaluate", "diagnose", "cutoffs", "diff", "import"
@@ -40,7 +41,7 @@ STORING = "store"  # The stage that no cancel can stop.
 class Order(NamedTuple):
     """The body follows, as an open file."""
 
-    job: str
+    author: Author
     request_id: str
     operation: Operation
     content_type: str
@@ -65,8 +66,8 @@ class Result(NamedTuple):
 
 def result_of(answer: dict[str, Any]) -> Result:
     location = None
-    if "digest" in answer:
-        location = f"/models/{answer['model']}/versions/{answer['version']}"
-    elif "dataset" in answer:
+    if "digest" in answer:  # A preview has no number, and is nowhere.
+        location = answer["version"] and f"/models/{answer['model']}/versions/{answer['version']}"
+    elif answer.get("dataset"):
         location = f"/datasets/{answer['dataset']}"
     return Result(location, orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY))

@@ -21,7 +21,7 @@ from espalier.service.operations.revise import revise
 from espalier.service.operations.train import train
 from espalier.service.options import Options
 from espalier.service.settings import Settings
-from espalier.service.store.store import Store
+from espalier.service.store.store import Author, Store
 from espalier.service.store.version import Version
 from espalier.service.submission import Submission, TableSource, options_alone, parse
 
@@ -39,9 +39,9 @@ _OPERATIONS: dict[Operation, Callable[..., Version | dict[str, Any]]] = {
 
 
 class _Reporter(Progress):
-    def __init__(self, job: str, channel: Connection) -> None:
+    def __init__(self, author: Author, channel: Connection) -> None:
         super().__init__()
-        self.job, self._channel, self._lock = job, channel, threading.Lock()
+        self.author, self._channel, self._lock = author, channel, threading.Lock()
 
     def report(self, stage: str, share: float) -> None:
         with self._lock:
@@ -80,7 +80,7 @@ def _read(order: Order, body: bytes) -> tuple[Options, TableSource | bytes]:
 def _carry_out(
     order: Order, channel: Connection, store: Store, settings: Settings
 ) -> dict[str, Any]:
-    progress = _Reporter(order.job, channel)
+    progress = _Reporter(order.author, channel)
     with open(recv_handle(channel), "rb") as body, progress.stage("read"):
         body.seek(0)
         options, source = _read(order, body.read())

@@ -1,30 +1,33 @@
 """What an explanation may include beyond the path: contributions, reasons and counterfactuals."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from espalier.engine.arrays import Flags, Ints
+from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.errors import OneTreeOnlyError
 from espalier.engine.explanation.conditions import Range, path_to
 from espalier.engine.explanation.contributions import Shapley, contributions
 from espalier.engine.explanation.counterfactuals import Counterfactual, Search
 from espalier.engine.explanation.wording import change_text, fact_text, outcome_text
 from espalier.engine.quoting import quoted
-from espalier.engine.schema import Feature, label_text
+from espalier.engine.schema import label_text
 from espalier.service.limits import limits, stated
 from espalier.service.operations.outputs import as_entries, by_output
 from espalier.service.operations.policy import find_features, settle_favourable
 from espalier.service.operations.score import Routed
 from espalier.service.options import ONLY_WITH, Inclusions
 from espalier.service.problems import MAX_LISTED, Notice, Problem, counted
+from espalier.service.tables.encoding import Encoder
 
 Entry = dict[str, Any]
 
 _NEGLIGIBLE = 1e-12  # Of the values at hand. A contribution below this is rounding.
+_CLEARLY = (0.25, 0.75)  # Among the deciles, where a value is low and where it is high.
 _SCALES = {"log": "log_value", "logit": "log_odds", "softmax": "class_score"}
 
 
@@ -91,18 +94,20 @@ class Accounts:
             raise Problem(
                 "desired_required", "Counterfactuals of a regression need desired: [low, high]."
             )
-        fixed, opened = find_features(self._options.fixed, self._schema, "fixed"), 0
+        version, opened = self._routed.version, 0
+        names = [*self._options.fixed, *version.options["fixed"]]
+        fixed, one_hot = find_features(names, self._schema, "fixed"), version.training.one_hot
 
         def spend() -> None:
             nonlocal opened
             check_work(opened := opened + 1, "steps")
 
-        if not (profiles := self._routed.version.training.profiles):
+        if not (profiles := version.training.profiles):
             raise _lacking("Counterfactuals need each feature's training range and spread")
-        search = Search(self._model, profiles, self._is_favourable, fixed, spend)
+        search = Search(self._model, profiles, self._is_favourable, fixed, spend, one_hot)
 
         def nearest(row: int) -> list[Entry]:
-            found = islice(search.nearest(self._values(row)), self._options.max_counterfactuals)
+            found = islice(search.nearest(self._with_flags(row)), self._options.max_counterfactuals)
             return [self._counterfactual(row, each) for each in found]
 
         return self._for_each_adverse_row(
@@ -168,6 +173,21 @@ class Accounts:
         features = self._model.features.tolist()
         return dict(zip(features, self._rows[row].tolist(), strict=True))
 
+    def _with_flags(self, row: int) -> dict[int, float]:
+        return {index: float(cells[row]) for index, cells in self._flags.items()} | self._values(
+            row
+        )
+
+    @cached_property
+    def _flags(self) -> dict[int, Floats]:
+        """The other flags of each one-hot set that the tree consults, where they were sent."""
+        required, table, found = set(self._model.features.tolist()), self._routed.table, {}
+        sets = (set(each.features) for each in self._routed.version.training.one_hot)
+        for index in set().union(*(each for each in sets if each & required)) - required:
+            with suppress(Problem):  # It is not required, so it may hold anything.
+                found[index] = Encoder(self._schema, [index]).encode(table, "missing").values[0]
+        return found
+
     def _reasons_of(self, row: int) -> list[Entry]:
         values, found = self._values(row), self.shapley[0][1]
         shapley, region = dict(zip(values, found.values[row].tolist(), strict=True)), None
@@ -180,7 +200,7 @@ class Accounts:
         least = _NEGLIGIBLE * (abs(found.base[row]) + abs(found.output[row]))
         adverse = sorted((f for f in harm if harm[f] > least), key=lambda f: -harm[f])
         return [
-            self._reason(row, self._schema.features[f], region[f] if region else None, values[f])
+            self._reason(row, f, region[f] if region else None, values[f])
             | {"contribution": shapley[f]}
             for f in adverse[: self._options.max_reasons]
         ]
@@ -190,26 +210,51 @@ class Accounts:
             return not self._schema.has_classes and self._favourable == "low"
         return desired[1] is not None and bool(self._routed.values[row, 0] > desired[1])
 
-    def _reason(self, row: int, feature: Feature, allowed: Range | None, value: float) -> Entry:
-        """The user's text describes a value, so it is never said of a gap."""
+    def _reason(self, row: int, index: int, allowed: Range | None, value: float) -> Entry:
+        """The user's code stands for their words, so where those are untrue neither is given."""
+        feature = self._schema.features[index]
         own = self._routed.version.options["reason_codes"].get(feature.name, {})
         if (observed := feature.decode(value)) is not None:
-            text = own.get("text") or fact_text(
-                feature, allowed.conditions(feature) if allowed else [], observed
-            )
+            fact = fact_text(feature, allowed.conditions(feature) if allowed else [], observed)
+            is_true = "text" in own and not self._bucks_trend(row, index, allowed, value)
+            words = own["text"] if is_true else None
         elif unseen := self._routed.encoded.unseen.get((feature.name, row)):
-            text = f"{quoted(feature.name)} is {quoted(unseen)}, which training never saw"
+            fact = f"{quoted(feature.name)} is {quoted(unseen)}, which training never saw"
+            words = None
         else:
-            text = own.get("missing") or f"{quoted(feature.name)} is missing"
-        named = {"feature": feature.name, "observed": observed}
-        return named | {"code": own.get("code"), "text": text}
+            fact, words = f"{quoted(feature.name)} is missing", own.get("missing")
+        code = own.get("code") if words or "text" not in own else None
+        return {"feature": feature.name, "observed": observed, "code": code, "text": words or fact}
+
+    def _bucks_trend(self, row: int, index: int, allowed: Range | None, value: float) -> bool:
+        """Whether this value is high where it is mostly low ones that count against a subject.
+
+        Or the reverse. Words such as "too low" were written for the usual case.
+        """
+        feature, profiles = self._schema.features[index], self._routed.version.training.profiles
+        if feature.takes_subsets or feature.name in self._routed.version.options["monotonic"]:
+            return False
+        is_low_adverse = (self._trends[index] > 0) != self._is_too_high(row)
+        if allowed and allowed.levels is not None:
+            return (len(feature.levels) - 1 if is_low_adverse else 0) in allowed.levels
+        if allowed:
+            return bool(np.isinf(allowed.up_to if is_low_adverse else allowed.above))
+        if not (profiles and profiles[index].edges):
+            return False
+        low, high = np.quantile(profiles[index].edges, _CLEARLY)
+        return bool(value > high if is_low_adverse else value < low)
+
+    @cached_property
+    def _trends(self) -> Floats:
+        classes = self._schema.target.classes
+        return self._model.prevailing_trends(classes.index(self._favourable) if classes else 0)
 
     def _counterfactual(self, row: int, found: Counterfactual) -> Entry:
-        values, changes, phrases = self._values(row), dict[str, Any](), []
+        values, changes, phrases = self._with_flags(row), dict[str, Any](), []
         for index, value in sorted(found.changes.items()):
             feature = self._schema.features[index]
             old = self._routed.encoded.unseen.get(
-                (feature.name, row), feature.decode(values[index])
+                (feature.name, row), feature.decode(values.get(index, np.nan))
             )
             new = feature.decode(value)
             is_whole = isinstance(new, float) and len(label_text(new)) < 16 and new.is_integer()

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
+from espalier.service.operations.inheritance import dropped
 from espalier.service.options import AliasOptions, MoveOptions
 from espalier.service.problems import Notice, Problem, did_you_mean, listed, shown
-from espalier.service.store.history import LATEST, Event, History
+from espalier.service.store.history import CHAMPION, LATEST, History
+from espalier.service.store.log import Event
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 
@@ -101,7 +103,7 @@ def _change(
 
 def _differences(store: Store, history: History, alias: str, new: Version) -> Iterator[Notice]:
     """What would break a caller who works with the version that the alias is leaving."""
-    if (leaving := history.find(alias)) is None:
+    if (leaving := history.find(None if alias == CHAMPION else alias)) is None:
         return
     try:
         old = store.load(history.model, leaving)
@@ -118,6 +120,9 @@ def _differences(store: Store, history: History, alias: str, new: Version) -> It
     if changed := [n for n in ("task", "target", "classes") if old.facts[n] != new.facts[n]]:
         message = f"Versions {old.number} and {new.number} differ in {listed(changed)}."
         yield Notice(code="different_outcomes", message=message)
+    if lost := list(dropped(old.options, new.options)):
+        message = f"Version {new.number} lacks version {old.number}'s {' and '.join(lost)}."
+        yield Notice(code="policy_dropped", message=message)
 
 
 def _described(history: History, alias: str, moves: list[Event]) -> dict[str, Any]:

@@ -7,7 +7,15 @@ from espalier.engine.ensembles.options import EnsembleKind
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Problem, listed, shown
 
-_FOR_ONE_TARGET = ("class_weight", "loss", "cutoff", "favourable", "reason_codes", "monotonic")
+_FOR_ONE_TARGET = (
+    "class_weight",
+    "loss",
+    "cutoff",
+    "favourable",
+    "reason_codes",
+    "fixed",
+    "monotonic",
+)
 _ENSEMBLES = get_args(EnsembleKind)
 _KINDS = {
     **dict.fromkeys(("search", "missing", "shrinkage", "prune"), ("tree",)),
@@ -34,6 +42,9 @@ def refuse_conflicts(options: TrainOptions) -> None:
 
 def _conflicts(options: TrainOptions) -> Iterator[str]:
     changed = options.model_dump(exclude_defaults=True)
+    for name in ("prune", "shrinkage", "reason_codes", "fixed"):  # Switched off, they ask nothing.
+        if not changed.get(name):
+            changed.pop(name, None)
     is_histogram = options.splitter == "histogram"
     # A version's own options, sent back whole, name the kind. Without that, a default is a slip.
     asked = (

@@ -7,11 +7,9 @@ import numpy as np
 
 from espalier.engine.diagnostics.cutoffs import cutoff_table, distinct_cutoffs
 from espalier.engine.diagnostics.metrics import ClassScores, class_scores
-from espalier.engine.ensembles.fitting import cross_predict
-from espalier.engine.pruning.validation import pooled_predictions
 from espalier.engine.threads import Threads
 from espalier.service.audit_options import CutoffOptions
-from espalier.service.operations.ensembles import recipe_of
+from espalier.service.operations.ensembles import predict_by_folds
 from espalier.service.operations.facts import operating_scores
 from espalier.service.operations.outputs import as_entries
 from espalier.service.operations.progress import Progress
@@ -27,13 +25,19 @@ _MOST = 1000
 _FOLDS = 5
 
 
-def stored_cutoffs(version: Version, label: str | None) -> dict[str, Any] | None:
+def stored_cutoffs(
+    version: Version, label: str | None, recall: float | None = None
+) -> dict[str, Any] | None:
     """None if the version was never validated."""
     position = _class_of(version, label)
     if version.held_out is None:
         return None
     return _table(
-        version, version.held_out, position, version.facts["metrics"]["validation"]["method"]
+        version,
+        version.held_out,
+        position,
+        version.facts["metrics"]["validation"]["method"],
+        recall,
     )
 
 
@@ -44,16 +48,17 @@ def cutoffs(
         version, grown = store.version_and_grown_tree(options.model, options.version)
         study = require_kept_study(store, version, progress)
     with progress.stage("validate"):
-        folding = Folding(_FOLDS, False, study.options.group, study.options.seed)
+        folding = Folding(_FOLDS, False, study.options.seed)
         folds = require_folds(study, folding, notices := list[Notice]())
         if version.model.combination:
-            scored, _ = cross_predict(study.weighted, recipe_of(study), folds, threads)
-            method = f"{folds.max() + 1}-fold"
+            held_out = predict_by_folds(study, threads, folds)
         else:
-            refits = refit(version, grown, study, folds, threads, notices)
-            scored, method = pooled_predictions(refits.trials), refits.method
-    scores = class_scores(scored, study.dataset)
-    return _table(version, scores, _class_of(version, options.label), method, notices)
+            held_out = study.predictions(
+                refit(version, grown, study, folds, threads, notices).trials
+            )
+    scores = class_scores(held_out.scored, study.dataset.only(held_out.rows))
+    label = _class_of(version, options.label)
+    return _table(version, scores, label, folds.method, options.recall, notices)
 
 
 def _class_of(version: Version, label: str | None) -> int:
@@ -72,14 +77,34 @@ def _class_of(version: Version, label: str | None) -> int:
 
 
 def _table(
-    version: Version, held_out: ClassScores, label: int, method: str, notices: Sequence[Notice] = ()
+    version: Version,
+    held_out: ClassScores,
+    label: int,
+    method: str,
+    recall: float | None,
+    notices: Sequence[Notice] = (),
 ) -> dict[str, Any]:
     scores = operating_scores(model := version.model, version.training, held_out, method)
     given = scores.shares if model.combination else model.tree.value[~model.tree.is_split]
     possible = distinct_cutoffs(given[:, label])
-    places = np.linspace(0, len(possible) - 1, min(len(possible), _MOST)).round().astype(int)
-    columns = {
-        name: each.tolist() for name, each in cutoff_table(scores, label, possible[places]).items()
+    columns = cutoff_table(scores, label, possible)
+    is_everyone = np.arange(len(possible)) == len(possible) - 1
+
+    def entries(places: Any) -> list[dict[str, Any]]:
+        figures = columns | {"flags_everyone": is_everyone}
+        return as_entries({name: each[places].tolist() for name, each in figures.items()})
+
+    recalls = columns["recall"][~is_everyone]
+    reaching = np.flatnonzero(recalls >= (np.inf if recall is None else recall))[:1]
+    places = np.linspace(0, len(recalls) - 1, min(len(recalls), _MOST - 1)).round().astype(int)
+    note, most = None, recalls.max(initial=0)
+    if most < 1:
+        note = f"A recall above {most:.1%} is reached only by flagging everyone."
+    return version.heading | {
+        "class": model.schema.target.classes[label],
+        "method": method,
+        "cutoffs": entries([*places, -1]),
+        "chosen": next(iter(entries(reaching)), None),
+        "note": note,
+        "warnings": notices,
     }
-    named = {"class": version.model.schema.target.classes[label], "method": method}
-    return version.heading | named | {"cutoffs": as_entries(columns), "warnings": notices}

@@ -25,8 +25,10 @@ def keep(
         check_names(table.names)
         check_cells(len(table), len(table.names))
         summary = _summary(table)
+    if not options.publish:
+        return {"dataset": None, **summary}
     progress.commit(None)
-    return {"dataset": store.keep_table(table), **summary}
+    return {"dataset": store.datasets.post(table.to_bytes()), **summary}
 
 
 def describe(store: Store, dataset: str) -> dict[str, Any]:
@@ -34,7 +36,8 @@ def describe(store: Store, dataset: str) -> dict[str, Any]:
 
 
 def list_datasets(store: Store, after: str, limit: int) -> dict[str, Any]:
-    ids = [each for each in store.datasets() if each > after]
+    store.require_presence()
+    ids = [each for each in store.datasets.ids() if each > after]
     following = ids[limit - 1] if len(ids) > limit else None
     return {"datasets": [{"dataset": each} for each in ids[:limit]], "next": following}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from espalier.engine.answers import Scored
+from espalier.engine.answers import HeldOut
 from espalier.engine.arrays import Floats, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.diagnostics.importance import correlated_pairs, permutation_losses
@@ -16,7 +16,8 @@ from espalier.engine.diagnostics.stability import resample_top_splits, top_split
 from espalier.engine.ensembles.fitting import cross_predict
 from espalier.engine.growth.grower import grow
 from espalier.engine.model import Model
-from espalier.engine.pruning.validation import pooled_predictions, shrunk, try_on
+from espalier.engine.pruning.folds import Folds
+from espalier.engine.pruning.validation import try_on
 from espalier.engine.threads import Threads
 from espalier.service.audit_options import DiagnoseOptions
 from espalier.service.operations.alternatives import alternatives
@@ -64,15 +65,13 @@ def diagnose(
         study = require_kept_study(store, version, progress)
         notices = champion_notices(store.history(options.model), options.version, version)
     model, dataset, metric = version.model, study.dataset, study.metric(options.metric)
-    folding = Folding(
-        options.folds, bool(options.given("folds")), study.options.group, options.seed
-    )
+    folding = Folding(options.folds, bool(options.given("folds")), options.seed)
     folds, answer = require_folds(study, folding, notices), dict[str, Any].fromkeys(_OF_ONE_TREE)
     shuffle = partial(_shuffled, metric, options.repeats, options.seed)
     if model.combination:
         with progress.stage("validate"):
             recipe = recipe_of(study)
-            scored, rises = cross_predict(
+            held_out, rises = cross_predict(
                 study.weighted, recipe, folds, threads, progress.advance, inspect=shuffle
             )
     else:
@@ -82,24 +81,24 @@ def diagnose(
                 shuffle(replace(model, trees=(tree,)), dataset, rows)
                 for tree, rows, _ in refits.trials
             ]
-            scored = pooled_predictions(refits.trials)
-            curve = _depth_curve(version, study, folding, metric, threads)
+            held_out = study.predictions(refits.trials)
+            curve = _depth_curve(version, study, folds, metric, threads)
             answer["depth_curve"] = curve
-            answer["pruning_curve"] = _pruning_curve(version, study, refits, metric)
+            answer["pruning_curve"] = _pruning_curve(version, study, refits, metric, threads)
             answer["best_depth"] = min(curve, key=lambda each: each["error"])["depth"]
         with progress.stage("validate"):
             answer["resamples"] = options.resamples
             answer["stability"] = _stability(version, study, options, threads)
             answer["alternatives"] = (
-                alternatives(study, folds, scored, threads) if options.compare else None
+                alternatives(study, folds, held_out, threads) if options.compare else None
             )
     return (
         version.heading
         | answer
         | {
             "metric": metric,
-            "folds": int(folds.max()) + 1,
-            "calibration": _calibration(study, scored),
+            "folds": folds.size,
+            "calibration": _calibration(study, held_out),
             "importance": importance_entries(model, np.concatenate(rises)),
             "correlated": _correlated(version, study),
             "warnings": [*notices, *flattered_features(model, dataset, np.concatenate(rises))],
@@ -114,7 +113,7 @@ def _shuffled(
 
 
 def _depth_curve(
-    version: Version, study: Study, folding: Folding, metric: Metric, threads: Threads
+    version: Version, study: Study, folds: Folds, metric: Metric, threads: Threads
 ) -> list[Entry]:
     """Of greedy trees with no other limit on size, so that the curve runs past this version."""
     unlimited = {
@@ -126,43 +125,52 @@ def _depth_curve(
     study = replace(study, options=study.options.model_copy(update=unlimited))
     dataset, everything = study.dataset, np.arange(len(study.dataset))
     whole = try_on(grow(study.weighted, study.growth, threads), dataset, everything)
-    trials = [whole, *study.cross_validate(folding, threads, [])]
-    trials, curve = shrunk(trials, version.facts["shrinkage"], version.training.one_row), []
+    smoothing, curve = study.smoothing(version.facts["shrinkage"]), []
+    trials = [
+        each._replace(tree=replace(each.tree, value=smoothing.shrunk(each.tree)))
+        for each in (whole, *study.cross_validate(folds, threads))
+    ]
     for depth in reversed(range(whole.tree.depth + 1)):
         trials = [t._replace(leaves=t.tree.ancestors_at(depth, t.leaves)) for t in trials]
-        training, validation = pooled_predictions(trials[:1]), pooled_predictions(trials[1:])
-        losses = row_losses(validation.values, dataset, metric, study.decision)
-        entry: Entry = {"depth": depth, "leaves": len(training.values)}
+        training, validation = study.predictions(trials[:1]), study.predictions(trials[1:])
+        (values, given), rows = validation
+        losses = row_losses(values, dataset, metric, study.decision)(given, rows)
+        entry: Entry = {"depth": depth, "leaves": len(training.scored.values)}
         entry |= {
             "training": study.brief_metrics(training),
             "validation": study.brief_metrics(validation),
         }
-        error = np.average(losses(validation.given, everything), weights=dataset.weights)
+        error = np.average(losses, weights=dataset.weights[rows])
         curve.append(entry | {"error": float(error)})
     return curve[::-1]
 
 
-def _pruning_curve(version: Version, study: Study, refits: Refits, metric: Metric) -> list[Entry]:
+def _pruning_curve(
+    version: Version, study: Study, refits: Refits, metric: Metric, threads: Threads
+) -> list[Entry]:
     path = refits.path
     fixed = study.options.model_copy(update={"shrinkage": version.facts["shrinkage"]})
-    _, curve = replace(study, options=fixed).score(path, refits.unpruned, metric, None)
+    _, curve = replace(study, options=fixed).score(path, refits.unpruned, metric, None, threads)
     sizes = np.geomspace(1, path.leaves[0], _CURVE_POINTS).round()
     steps = sorted({refits.step, 0, *(path.step_within(size) for size in sizes)})
     columns = {"alpha": path.alphas, "leaves": path.leaves, **curve._asdict()}
     return as_entries({name: figures[steps].tolist() for name, figures in columns.items()})
 
 
-def _calibration(study: Study, scored: Scored) -> list[Entry]:
+def _calibration(study: Study, held_out: HeldOut) -> list[Entry]:
     """Of the first target: its number, the last of two classes, or else the likeliest of many."""
-    dataset, target = study.dataset, study.dataset.schema.targets[0]
+    scored, dataset = held_out.scored, study.dataset.only(held_out.rows)
+    target = dataset.schema.targets[0]
     values, actual = scored.values[:, : target.width], dataset.targets[0]
     entry = values.argmax(axis=1) if target.width > 2 else np.full(len(values), target.width - 1)
     predicted = values[np.arange(len(values)), entry][scored.given]
     edges = np.quantile(predicted, np.arange(1, _BANDS) / _BANDS, method="lower")
     bands, among = np.unique(np.searchsorted(edges, predicted), return_inverse=True)
-    grouping = Grouping(among, dataset.weights, len(bands))
+    grouping = Grouping(among, dataset.weights, len(bands), study.options.criterion == "poisson")
     observed = (
-        grouping.shares(actual == entry[scored.given]) if target.classes else grouping.means(actual)
+        grouping.shares(actual == entry[scored.given])
+        if target.classes
+        else grouping.numbers(actual)
     )
     columns = {
         "rows": np.bincount(among).tolist(),
@@ -178,7 +186,7 @@ def _stability(
 ) -> list[Entry]:
     model, tree, features = version.model, version.model.tree, version.model.schema.features
     seeds = range(first := options.seed * options.resamples, first + options.resamples)
-    groups, advance = study.groups(study.options.group), study.progress.advance
+    groups, advance = study.dependence.groups, study.progress.advance
     found = resample_top_splits(tree, study.weighted, study.growth, groups, seeds, threads, advance)
     entries = []
     for split, node in enumerate(tree.split_nodes[: top_splits(tree)].tolist()):

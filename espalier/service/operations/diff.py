@@ -21,7 +21,7 @@ from espalier.service.tables.table import Table
 Entry = dict[str, Any]
 
 _MOST = 1000  # In any one list.
-_OF_A_RULE = ("leaf", "rule", "prediction", "probabilities", "support")
+_OF_A_RULE = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
 
 
 def diff(
@@ -54,7 +54,7 @@ def diff(
 def _rules(old: Version, new: Version, notices: list[Notice]) -> Entry:
     """Rules are the same when their conditions are, in any order."""
     before, after = (
-        {frozenset(map(orjson.dumps, rule["conditions"])): rule for rule in rules(version.model)}
+        {frozenset(map(orjson.dumps, rule["conditions"])): rule for rule in rules(version)}
         for version in (old, new)
     )
     shared = [(before[key], rule) for key, rule in after.items() if key in before]
@@ -91,7 +91,7 @@ class _Side:
     """One version's outcomes. Rows are grouped by their leaf, or in an ensemble by their class."""
 
     def __init__(self, version: Version, table: Table) -> None:
-        self._model = model = version.model
+        self._version, model = version, version.model
         # Training read an absent key as a gap, but a whole absent column would pass for one too.
         for name in (model.schema.features[index].name for index in model.features):
             column = table.find(name)
@@ -105,9 +105,9 @@ class _Side:
             self.groups = np.unique(classes, axis=1, return_inverse=True)[1].ravel()
 
     def described(self, row: int) -> Entry:
-        if not self._model.combination:
-            return _brief(rule_at(self._model, int(self.groups[row])))
-        schema = self._model.schema
+        if not self._version.model.combination:
+            return _brief(rule_at(self._version, int(self.groups[row])))
+        schema = self._version.model.schema
         return {
             "prediction": by_output(schema, self.predictions[row]) if schema.has_classes else None
         }

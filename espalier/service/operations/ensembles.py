@@ -4,20 +4,24 @@ import math
 from dataclasses import fields, replace
 from typing import Any
 
+from espalier.engine.answers import HeldOut
 from espalier.engine.ensembles.fitting import Recipe, cross_predict
 from espalier.engine.ensembles.forest import out_of_bag
 from espalier.engine.ensembles.options import EnsembleOptions
 from espalier.engine.model import Model
+from espalier.engine.pruning.folds import Folds
 from espalier.engine.threads import Threads
-from espalier.service.operations.study import Folding, Study, Validation, validation_of
+from espalier.service.operations.study import Folding, Study, Validation
 from espalier.service.options import TrainOptions
 from espalier.service.problems import Notice, Problem
 
-_BOOSTING = {"splitter": "histogram", "max_leaf_nodes": 31, "min_samples_leaf": 20}
+_BOOSTING = {"splitter": "histogram", "max_leaf_nodes": 31}
 
 
-def with_defaults_of_kind(options: TrainOptions) -> TrainOptions:
-    defaults: dict[str, Any] = _BOOSTING if options.kind == "boosting" else {}
+def with_defaults_of_kind(options: TrainOptions, rows: int) -> TrainOptions:
+    defaults: dict[str, Any] = {}
+    if options.kind == "boosting":  # Leaves of 20 rows would leave a small table unsplit.
+        defaults = _BOOSTING | {"min_samples_leaf": min(20, max(rows // 5, 1))}
     unset = {
         name: value for name, value in defaults.items() if name not in options.model_fields_set
     }
@@ -36,21 +40,25 @@ def recipe_of(study: Study) -> Recipe:
         l2=options.l2_regularization if options.kind == "boosting" else 0.0,
     )
     same = options.model_dump(include={field.name for field in fields(EnsembleOptions)})
-    return Recipe(growth, EnsembleOptions(**same), study.groups(options.group))
+    return Recipe(growth, EnsembleOptions(**same), study.dependence)
+
+
+def predict_by_folds(study: Study, threads: Threads, folds: Folds) -> HeldOut:
+    return cross_predict(study.weighted, recipe_of(study), folds, threads, study.progress.advance)[
+        0
+    ]
 
 
 def validate_ensemble(
     model: Model, study: Study, folding: Folding, threads: Threads, notices: list[Notice]
 ) -> Validation:
-    """A forest needs no folds, unless they are asked for, or a group must stay together."""
-    recipe = recipe_of(study)
-    if recipe.options.kind == "forest" and not (folding.group or folding.is_chosen):
-        rows, scored = out_of_bag(study.dataset, model.trees, recipe.options, threads)
-        if len(rows):
-            return validation_of(scored, study.dataset.take(rows), model.decision, "out-of-bag")
-    elif (folds := study.deal(folding, notices)) is not None:
-        scored, _ = cross_predict(study.weighted, recipe, folds, threads, study.progress.advance)
-        return validation_of(scored, study.dataset, model.decision, f"{folds.max() + 1}-fold")
+    """A forest needs no folds, unless they are asked for, or its rows depend on each other."""
+    needs_folds = folding.is_chosen or any(each is not None for each in study.dependence)
+    if study.options.kind == "forest" and not needs_folds:
+        if held_out := out_of_bag(study.dataset, model.trees, recipe_of(study).options, threads):
+            return study.validation(held_out, "out-of-bag")
+    elif folds := study.deal(folding, notices):
+        return study.validation(predict_by_folds(study, threads, folds), folds.method)
     return Validation()
 
 

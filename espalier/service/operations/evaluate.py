@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from espalier.engine.answers import Answers, Scored
-from espalier.engine.arrays import Floats, Indices, Ints
+from espalier.engine.arrays import Flags, Floats, Indices, Ints
 from espalier.engine.dataset import Dataset
 from espalier.engine.diagnostics.drift import Drift, feature_drift, leaf_drift
 from espalier.engine.diagnostics.importance import permutation_losses
@@ -17,13 +17,22 @@ from espalier.engine.threads import Threads
 from espalier.service.audit_options import EvaluateOptions
 from espalier.service.operations.estimates import Grouping, each_group, intervals
 from espalier.service.operations.outputs import as_entries, by_class, one_for_each
+from espalier.service.operations.overlap import training_rows_in
 from espalier.service.operations.progress import Progress
-from espalier.service.operations.score import route, table_to_score
+from espalier.service.operations.score import Routed, route, table_to_score
 from espalier.service.operations.shuffling import importance_entries
-from espalier.service.operations.sources import require_table, warn_if_trained_on
-from espalier.service.operations.study import Study, study_of
+from espalier.service.operations.sources import require_table
+from espalier.service.operations.study import Study, kept_study, study_of
 from espalier.service.options import ScoreOptions
-from espalier.service.problems import Notice, Problem, listed, one_of_each, shown
+from espalier.service.problems import (
+    MAX_LISTED,
+    Notice,
+    Problem,
+    counted,
+    listed,
+    one_of_each,
+    shown,
+)
 from espalier.service.store.serving import champion_notices
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
@@ -51,7 +60,7 @@ def evaluate(
         if not version.training.positional or len(table.names) == len(version.options["features"]):
             table = table_to_score(table, scoring, version)
         model, routed = version.model, route(version, table, scoring, is_strict=False)
-        notices = [*routed.notices, *warn_if_trained_on(table, version)]
+        notices = list(routed.notices)
         notices += champion_notices(store.history(options.model), options.version, version)
         weights = _weights(table, version, notices)
         if not len(rows := np.flatnonzero(weights)):
@@ -59,7 +68,7 @@ def evaluate(
         study = _study(table, version, options, progress, notices)
     with progress.stage("validate"):
         answer = version.heading | dict.fromkeys(
-            ("metrics", "by_leaf", "metric", "importance", "groups")
+            ("metrics", "by_leaf", "metric", "importance", "groups", "overlap")
         )
         answer["rows"] = len(rows)
         if not model.combination:
@@ -76,6 +85,8 @@ def evaluate(
             )
             rises = permutation_losses(model, dataset, metric, options.repeats, options.seed)
             answer["importance"] = importance_entries(model, rises)
+            kept = kept_study(store, version, progress)
+            answer["overlap"] = _overlap(routed, study, training_rows_in(study, kept), notices)
         if options.by is not None:
             column = table.column(table.resolve(options.by, "by"))
             answer["groups"] = _groups(routed.answers, routed.leaves, weights, column, study)
@@ -121,6 +132,29 @@ def _metrics(answers: Answers, leaves: Indices, dataset: Dataset) -> Entry:
     return metrics_of(Scored(answers.value, leaves), dataset, answers.decision)
 
 
+def _overlap(
+    routed: Routed, study: Study, is_trained_on: Flags | None, notices: list[Notice]
+) -> Entry | None:
+    if is_trained_on is None:
+        return None
+    new, count = np.flatnonzero(~is_trained_on), int(is_trained_on.sum())
+    metrics, leaves = None, routed.leaves[study.labelled.rows[new]]
+    if count:
+        remedy = "overlap has the others' scores apart" if len(new) else "Send others"
+        message = f"The table holds {counted(count, 'training row')}, which flatter it. {remedy}."
+        rows = study.labelled.rows[is_trained_on][:MAX_LISTED].tolist()
+        notices.append(Notice(code="not_held_out", message=message, rows=rows, count=count))
+    if len(new):
+        metrics = _metrics(routed.answers, leaves, study.dataset.only(new))
+    return {"training_rows": count, "new_rows": len(new), "new_metrics": metrics}
+
+
+def _observed(grouping: Grouping, study: Study) -> tuple[list[Any], list[Any]]:
+    """Each group's outcomes, and their intervals."""
+    grouping = grouping._replace(are_counts=study.options.criterion == "poisson")
+    return grouping.outcomes(study.dataset.schema, study.dataset.targets)
+
+
 def _by_leaf(model: Model, leaves: Indices, grouping: Grouping, study: Study | None) -> list[Entry]:
     schema, tree = model.schema, model.tree
     columns = {
@@ -131,7 +165,7 @@ def _by_leaf(model: Model, leaves: Indices, grouping: Grouping, study: Study | N
         "predicted": (by_class if schema.has_classes else one_for_each)(schema, tree.value[leaves]),
     }
     if study:
-        found = grouping.only(study.labelled.rows).outcomes(schema, study.dataset.targets)
+        found = _observed(grouping.only(study.labelled.rows), study)
         columns["observed"], columns["interval"] = found
     return [entry for entry in as_entries(columns) if entry["rows"]]
 
@@ -150,8 +184,9 @@ def _drift(
         message = "The features' drift is unknown, since the imported file had no training values."
         notices.append(Notice(code="statistics_missing", message=message))
     for index, (feature, profile) in enumerate(zip(schema.features, profiles, strict=False)):
+        absent = options.absent or ("missing" if table.has(feature.name) else None)
         try:
-            encoded = Encoder(schema, [index]).encode(table, options.absent, rows=rows)
+            encoded = Encoder(schema, [index]).encode(table, absent, rows=rows)
         except Problem as problem:
             if problem.code != "missing_feature":
                 notices.append(
@@ -203,7 +238,7 @@ def _groups(
     if study:
         rows, dataset = study.labelled.rows, study.dataset
         grouping, leaves = grouping.only(rows), leaves[rows]
-        columns["observed"], ranges["observed"] = grouping.outcomes(schema, dataset.targets)
+        columns["observed"], ranges["observed"] = _observed(grouping, study)
         members = [np.flatnonzero(grouping.groups == group) for group in range(len(names))]
         columns["metrics"] = [
             _metrics(answers, leaves[at], dataset.take(at)) if len(at) else None for at in members
@@ -216,7 +251,9 @@ def _groups(
 def _metric_intervals(grouping: Grouping, predicted: np.ndarray, dataset: Dataset) -> Entry:
     schema, errors = dataset.schema, np.abs(predicted - dataset.targets)
     if not schema.has_classes:
-        return {"mae": each_group(schema, [intervals(grouping.means(each)) for each in errors])}
+        return {
+            "mae": each_group(schema, [intervals(grouping.means(each), 0.0) for each in errors])
+        }
     recalls = [
         as_entries(
             {

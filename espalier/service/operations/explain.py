@@ -9,12 +9,12 @@ import orjson
 
 from espalier.engine.explanation.conditions import Region, Step, conditions_of, path_to
 from espalier.engine.explanation.wording import Via, step_text, wording_of
-from espalier.engine.model import Model
 from espalier.engine.tree import Tree
 from espalier.service.limits import limits, stated
 from espalier.service.operations.accounts import Accounts, check_work
 from espalier.service.operations.describe import condition_entry, leaf_entry
-from espalier.service.operations.score import Routed, row_answers
+from espalier.service.operations.outputs import typed_cells
+from espalier.service.operations.score import Named, Routed, row_answers
 from espalier.service.options import Inclusions
 from espalier.service.problems import Problem
 from espalier.service.store.cache import REMEMBERED_STEPS
@@ -64,6 +64,34 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
     return {**routed.version.heading, "warnings": routed.notices, **routed.additions}
 
 
+def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
+    """What `explanations` has added to the predictions, as the columns of a table."""
+    entries, schema = routed.additions["explanations"], routed.version.model.schema
+    is_ensemble, columns = bool(routed.version.model.combination), dict[str, list[Any]]()
+
+    def add_listed(part: str, most: int, field: str, title: str) -> None:
+        for place in range(most if part in options.include else 0):
+            own = (each[part][place : place + 1] for each in entries)
+            columns[f"{title}_{place + 1}"] = [found[0][field] if found else None for found in own]
+
+    for name in () if is_ensemble else ("support", "rule"):
+        columns[name] = [each[name] for each in entries]
+    add_listed("reasons", options.max_reasons, "text", "reason")
+    if routed.version.options["reason_codes"]:
+        add_listed("reasons", options.max_reasons, "code", "reason_code")
+    add_listed("counterfactuals", options.max_counterfactuals, "text", "counterfactual")
+    has_contributions = is_ensemble or "contributions" in options.include
+    for output, target in enumerate(schema.targets if has_contributions else ()):
+        suffix = f"_{target.name}" if schema.several else ""
+        parts = [each["contributions"] for each in entries]
+        parts = [each[output] for each in parts] if schema.several else parts
+        for name in ("class", "scale", "base") if target.classes else ("scale", "base"):
+            columns[f"contributions{suffix}_{name}"] = [each[name] for each in parts]
+        for name in routed.version.options["features"]:
+            columns[f"contribution{suffix}_{name}"] = [each["values"][name] for each in parts]
+    return [(name, typed_cells(cells)) for name, cells in columns.items()]
+
+
 def _of_an_ensemble(routed: Routed, accounts: Accounts) -> list[Entry]:
     """With several targets, the trees are those that mattered most to the first."""
     model = routed.version.model
@@ -100,7 +128,7 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
     known, entries = _known.setdefault(version, _Leaves()), []
     for row, leaf in enumerate(leaves.tolist()):
         values = routed.encoded.values[:, row].tolist()
-        entry, plain_steps = known.get(leaf) or _learn(known, model, leaf)
+        entry, plain_steps = known.get(leaf) or _learn(known, version, leaf)
         path = []
         for column, common, decode, wording in plain_steps:
             if (observed := decode(values[column])) is None:
@@ -112,9 +140,10 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
     return entries
 
 
-def _learn(known: _Leaves, model: Model, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+def _learn(known: _Leaves, version: Version, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+    model = version.model
     steps, region = path_to(leaf, model.tree, model.schema)
-    entry = leaf_entry(model, leaf, conditions_of(region, model.schema))
+    entry = leaf_entry(version, leaf, conditions_of(region, model.schema))
     entry["conditions"] = orjson.Fragment(orjson.dumps(entry["conditions"]))
     columns = model.features.searchsorted([step.feature for step in steps]).tolist()
     plain_steps = [
@@ -138,7 +167,8 @@ def _with_gaps(routed: Routed, row: int, leaf: int, line: list[float]) -> Entry:
     path, region = _path(routed, model.tree, row, leaf, line)
     features = zip(model.features.tolist(), line, strict=True)
     gaps = {model.schema.features[each].name for each, value in features if value != value}
-    return leaf_entry(model, leaf, conditions_of(region, model.schema), gaps) | {"path": path}
+    conditions = conditions_of(region, model.schema)
+    return leaf_entry(routed.version, leaf, conditions, gaps) | {"path": path}
 
 
 def _path(

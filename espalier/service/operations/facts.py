@@ -15,6 +15,7 @@ from espalier.engine.diagnostics.metrics import (
     class_metrics,
     leaf_scores,
     metrics_from_leaves,
+    skill_of,
 )
 from espalier.engine.model import Model
 from espalier.engine.pruning.curve import Rule
@@ -25,6 +26,7 @@ from espalier.service.problems import Notice, listed, one_of_each
 from espalier.service.store.version import Training, Version
 
 _OVERFIT = 0.05
+_WORSE_LATER = 0.03
 _DECIDED = ("accuracy", "recall", "precision", "confusion_matrix")
 
 
@@ -51,6 +53,7 @@ ByTarget = dict[str, Scores | str | bool]
 class ScoresOfVersion(TypedDict):
     training: Scores | ByTarget | None
     validation: Scores | ByTarget | None
+    forward: NotRequired[Scores | ByTarget]
 
 
 class Pruning(TypedDict):
@@ -105,7 +108,12 @@ def facts_of(
         "shrinkage": shrinkage,
         "seconds": seconds,
         "warnings": one_of_each(
-            [*notices, *_model_notices(model, options, metrics), *_overfit(model, metrics, pruning)]
+            [
+                *notices,
+                *_model_notices(model, options, metrics),
+                *_overfit(model, metrics, pruning),
+                *_worse_later(model, metrics),
+            ]
         ),
     }
 
@@ -178,6 +186,18 @@ def _overfit(
         if None not in (training, validation) and training - validation > _OVERFIT:
             message = (
                 f"{name} is {training:.3f} on the training rows but {validation:.3f} on "
-                "held-out ones. Pruning (/prune) finds a smaller tree."
+                "held-out ones. /prune finds a smaller tree."
             )
             yield Notice(code="overfit", message=message, column=target.name)
+
+
+def _worse_later(model: Model, metrics: dict[str, Any]) -> Iterator[Notice]:
+    if "forward" in metrics:
+        usual, later = (skill_of(metrics[name], model.schema) for name in ("validation", "forward"))
+        if usual - later > _WORSE_LATER:
+            message = (
+                f"{'AUC' if model.schema.has_classes else 'R²'} is {usual:.3f} on rows held out at "
+                f"random, but {later:.3f} on later ones ({metrics['forward']['method']}). Name "
+                "that date in time, so that the model is chosen for rows yet to come."
+            )
+            yield Notice(code="worse_later", message=message)

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from espalier.engine.answers import Answers
 from espalier.service.operations.outputs import typed_labels
-from espalier.service.operations.score import Routed, positional_names
+from espalier.service.operations.score import Routed, id_columns, positional_names
 from espalier.service.options import ScoreOptions
 from espalier.service.problems import Problem, listed, shown
 from espalier.service.store.version import Version
@@ -72,7 +72,12 @@ def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[
     """The JSON part, and the tensors that follow it."""
     version, asked = routed.version, request.parameters or {}
     arrays, outputs, binary = _outputs(version, routed.answers, routed.leaves), [], []
-    arrays |= {name: np.array(each, object) for name, each in routed.additions.items()}
+    if "decisions" in routed.additions:
+        arrays["decisions"] = np.array(routed.additions["decisions"], object)
+    for name, cells in id_columns(routed, {*arrays}):  # A tensor has no null.
+        arrays[name] = (
+            np.where(np.equal(cells, np.array(None)), "", cells) if cells.dtype == object else cells
+        )
     for wanted in request.outputs or [Output(name) for name in arrays if name != "leaf_ids"]:
         if (array := arrays.pop(wanted.name, None)) is None:
             detail = f"{shown(wanted.name)} is not an output. Name each of {listed(arrays)} once."

@@ -39,3 +39,12 @@ def typed_labels(labels: Sequence[Label]) -> np.ndarray:
     if (kinds := set(map(type, labels))) == {bool} or kinds <= {int, float}:
         return np.array(labels)
     return np.array(list(map(label_text, labels)), object)
+
+
+def typed_cells(cells: Sequence[Label | None]) -> np.ndarray:
+    """Likewise, but no cell may change, and a gap stays None."""
+    if set(map(type, cells)) in ({bool}, {float}, {int}):
+        typed = np.array(cells)
+        if typed.dtype != object and typed.tolist() == cells:
+            return typed
+    return np.array([None if cell is None else label_text(cell) for cell in cells], object)

@@ -11,6 +11,7 @@ from espalier.engine.decision import Cutoff, Decision, Loss
 from espalier.engine.schema import Label, Schema, Target, label_text
 from espalier.service.options import Strict, StrictCode, TrainOptions
 from espalier.service.problems import Problem, did_you_mean, listed, shown
+from espalier.service.store.version import trends_of
 from espalier.service.tables.table import Names
 from espalier.service.tables.targets import find_class
 
@@ -20,12 +21,15 @@ _ALL_STRICT = get_args(StrictCode)
 def settle_policy(options: TrainOptions, schema: Schema) -> tuple[Decision, dict[str, Any]]:
     """How the engine is to decide, and the policy spelled as the model spells its classes."""
     target = schema.targets[0]
-    cutoff, codes = _cutoff(options.cutoff, target), options.reason_codes
+    cutoff, codes = _cutoff(options.cutoff, target), options.reason_codes or {}
     worded = zip(find_features(codes, schema, "reason_codes"), codes.values(), strict=True)
+    fixed = find_features(options.fixed or (), schema, "fixed")
     return Decision(cutoff, _loss(options.loss, target)), {
         "cutoff": cutoff and {label_text(target.classes[cutoff.label]): cutoff.probability},
         "favourable": settle_favourable(options.favourable, target),
         "reason_codes": {schema.features[index].name: wording for index, wording in worded},
+        "strict": options.strict or False,
+        "fixed": [schema.features[index].name for index in dict.fromkeys(fixed)],
     }
 
 
@@ -61,12 +65,10 @@ def trends(options: TrainOptions, schema: Schema) -> tuple[int, ...]:
                 f"monotonic: {shown(name)} is not a feature with an order. It must be a number, a "
                 "date, or a category that is named in ordered.",
             )
-    sign = -1 if classes and options.favourable == classes[0] else 1
-    steps = {"increasing": sign, "decreasing": -sign}
-    return tuple(steps.get(options.monotonic.get(name, ""), 0) for name in by_name)
+    return trends_of(options.monotonic, options.favourable, schema)
 
 
-def strict_codes(*given: Strict) -> Collection[str]:
+def strict_codes(*given: Strict | None) -> Collection[str]:
     if not any(given):
         return ()
     return {code for each in given for code in (_ALL_STRICT if each is True else each or ())}

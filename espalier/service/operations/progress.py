@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+from espalier.service.store.store import Author
+
 Stage = Literal["read", "fit", "validate"]
 
 # Rough shares of a default training.
-_SPANS = {"read": (0.0, 0.2), "fit": (0.2, 0.35), "validate": (0.35, 0.95)}
+_SPANS = {"read": (0.0, 0.2), "fit": (0.2, 0.3), "validate": (0.3, 0.95)}
 
 
 class Progress:
     """Work that is not a job reports to nobody, and cannot be cancelled."""
 
-    job: str | None = None
+    author = Author()
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}

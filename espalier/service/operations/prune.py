@@ -5,26 +5,32 @@ from typing import Any
 
 import numpy as np
 
+from espalier.engine.answers import HeldOut
 from espalier.engine.diagnostics.metrics import training_metrics
 from espalier.engine.errors import OneTreeOnlyError
 from espalier.engine.model import Model
 from espalier.engine.pruning.curve import Curve
-from espalier.engine.pruning.path import cost_of, weakest_link_path
+from espalier.engine.pruning.folds import Folds
+from espalier.engine.pruning.path import Cost, cost_of, weakest_link_path
 from espalier.engine.pruning.validation import Trial, try_on
-from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
 from espalier.service.operations.facts import facts_of, metrics_without_rows
+from espalier.service.operations.forward import validate_forward
+from espalier.service.operations.overlap import training_rows_in
 from espalier.service.operations.progress import Progress
-from espalier.service.operations.sources import require_table, warn_if_trained_on
+from espalier.service.operations.publishing import publish
+from espalier.service.operations.sources import require_table
 from espalier.service.operations.study import Folding, Study, Validation, kept_study, study_of
 from espalier.service.options import PruneOptions
-from espalier.service.problems import Notice, Problem, listed
+from espalier.service.problems import Notice, Problem, counted, listed
 from espalier.service.store.history import LATEST
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource
+from espalier.service.tables.labelled import Labelled
 
+_HELD_OUT = "held-out rows"
 _FOLD_OPTIONS = ("folds", "group", "seed")
 _UNUSED_BY = {
     "nodes": ("cost", "rule", "metric", "absent", *_FOLD_OPTIONS),
@@ -42,12 +48,12 @@ class Choice:
     facts: dict[str, Any] | None = None
     curve: Curve | None = None
     validation: Validation = field(default_factory=Validation)
-    typical_alpha: float = 0.0
+    price: tuple[float, Cost] | None = None  # The alpha at which a fold's tree is pruned alike.
 
 
 def prune(
     store: Store, options: PruneOptions, source: TableSource, threads: Threads, progress: Progress
-) -> Version:
+) -> Version | dict[str, Any]:
     _refuse_conflicts(options, source is not None)
     notices: list[Notice] = []
     with progress.stage("read"):
@@ -55,32 +61,40 @@ def prune(
         if parent.model.combination:
             raise OneTreeOnlyError
         kept, held_out = kept_study(store, parent, progress), None
+        if kept and "group" in options.model_fields_set:
+            kept = _regrouped(kept, options.group)
         if source is not None:
             table, used = require_table(source, store, options), grown.features
             held_out = study_of(table, parent, options.absent, used.tolist(), progress)
             notices += held_out.labelled.notices
-            notices += warn_if_trained_on(table, parent)
+            held_out = _without_training_rows(held_out, kept, notices)
     with progress.stage("validate"):
         if options.nodes is not None:
             choice = _snip(parent, options.nodes)
         else:
-            study, is_held_out = held_out or kept, held_out is not None
-            trials = _trials(grown, study, options, threads, notices, is_held_out)
-            whole = replace(parent.model, trees=(grown,))
-            choice = choose_from_path(whole, parent.facts["shrinkage"], study, trials, options)
-            choice = replace(
-                choice, tree=shrink(choice.tree, choice.shrinkage, parent.training.one_row)
-            )
-        model = replace(parent.model, trees=(choice.tree,))
+            if held_out:
+                rows = np.arange(len(held_out.dataset))
+                trials, method = [try_on(grown, held_out.dataset, rows)], _HELD_OUT
+            else:
+                trials, method = _cross_validate(kept, options, threads, notices)
+            whole, strength = replace(parent.model, trees=(grown,)), parent.facts["shrinkage"]
+            study = held_out or kept
+            choice = choose_from_path(whole, strength, study, trials, method, options, threads)
+        tree = parent.smoothing._replace(strength=choice.shrinkage).of(choice.tree)
+        model = replace(parent.model, trees=(tree,))
         training = (
             training_metrics(model, kept.dataset) if kept else metrics_without_rows(model, parent)
         )
+        forward = Validation()
+        if kept and choice.validation.metrics:
+            forward = validate_tree_forward(model, kept, choice, threads)
     facts = facts_of(
         model,
         parent.options | options.model_dump(include=set(options.given("description"))),
         parent=parent.number,
         dataset=parent.facts["dataset"],
-        metrics={"training": training, "validation": choice.validation.metrics},
+        metrics={"training": training, "validation": choice.validation.metrics}
+        | forward.named("forward"),
         training=parent.training,
         held_out=choice.validation.scores,
         pruning=choice.facts,
@@ -88,17 +102,29 @@ def prune(
         seconds=progress.seconds,
         notices=notices,
     )
-    version = Version(model, facts, parent.training, choice.curve, choice.validation.scores)
-    progress.commit(options.model)
-    return store.publish(options.model, version, grown, progress.job)
+    version = Version(
+        model,
+        facts,
+        parent.training,
+        choice.curve,
+        choice.validation.scores,
+        forward=forward.scores,
+    )
+    return publish(store, options, version, grown, progress)
 
 
 def choose_from_path(
-    grown: Model, shrinkage: float, study: Study | None, trials: list[Trial], options: PruneOptions
+    grown: Model,
+    shrinkage: float,
+    study: Study | None,
+    trials: list[Trial],
+    method: str,
+    options: PruneOptions,
+    threads: Threads,
 ) -> Choice:
-    """The tree is not yet shrunk. `shrinkage` stands unless the trials choose another."""
+    """The tree is not yet smoothed. `shrinkage` stands unless the trials choose another."""
     path = weakest_link_path(grown.tree, cost_of(options.cost, grown.schema, grown.decision.loss))
-    step, chosen_by = None, "held_out" if len(trials) == 1 else "cross_validation"
+    step, chosen_by = None, "held_out" if method == _HELD_OUT else "cross_validation"
     if options.alpha is not None:
         step, chosen_by = path.step_at(options.alpha), "alpha"
     elif options.max_leaf_nodes is not None:
@@ -107,7 +133,7 @@ def choose_from_path(
     curve, validation, is_direct = None, Validation(), step is not None
     if study and trials:
         facts["metric"] = study.metric(options.metric)
-        shrinkage, curve = study.score(path, trials, facts["metric"], step)
+        shrinkage, curve = study.score(path, trials, facts["metric"], step, threads)
     if step is None:
         if curve is None and len(path.alphas) > 1:
             raise Problem(
@@ -118,12 +144,23 @@ def choose_from_path(
         step, facts["rule"] = 0 if curve is None else curve.choose(options.rule), options.rule
     if options.alpha is None:
         facts["alpha"] = float(path.alphas[step])
-    typical = float(path.typical_alphas()[step])
+    price = float(path.typical_alphas()[step]), path.cost
     if study and curve is not None:
         facts |= {name: float(figures[step]) for name, figures in curve._asdict().items()}
         optimistic = not is_direct or study.options.shrinkage == "auto"
-        validation = study.validate(trials, shrinkage, typical, path.cost, optimistic)
-    return Choice(path.subtree(step), shrinkage, facts, curve, validation, typical)
+        held_out = study.predictions(study.served(trials, shrinkage, price))
+        validation = study.validation(held_out, method, optimistic)
+    return Choice(path.subtree(step), shrinkage, facts, curve, validation, price)
+
+
+def validate_tree_forward(
+    model: Model, study: Study, choice: Choice, threads: Threads
+) -> Validation:
+    def predict(folds: Folds) -> HeldOut:
+        trials = study.cross_validate(folds, threads)
+        return study.predictions(study.served(trials, choice.shrinkage, choice.price))
+
+    return validate_forward(model, study, predict)
 
 
 def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
@@ -141,29 +178,48 @@ def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
         )
 
 
-def _trials(
-    grown: Tree,
-    study: Study | None,
-    options: PruneOptions,
-    threads: Threads,
-    notices: list[Notice],
-    is_held_out: bool,
-) -> list[Trial]:
-    if study is None:
+def _regrouped(kept: Study, group: str | None) -> Study:
+    if group is not None and not kept.table.has(group):
+        raise Problem(
+            "unknown_column",
+            f"group: the kept table has only the columns that training used, which are "
+            f"{listed(kept.table.names, 10)}. Train again with group, or from a stored dataset.",
+        )
+    return replace(kept, options=kept.options.model_copy(update={"group": group}))
+
+
+def _without_training_rows(
+    held_out: Study, kept: Study | None, notices: list[Notice]
+) -> Study | None:
+    """They would choose the largest tree. None if there are no others."""
+    is_trained_on = training_rows_in(held_out, kept)
+    if is_trained_on is None or not (count := int(is_trained_on.sum())):
+        return held_out
+    rows = np.flatnonzero(~is_trained_on)
+    outcome = "they are left out" if len(rows) else "cross-validation chose the tree instead"
+    message = f"The table holds {counted(count, 'training row')}, so {outcome}."
+    notices.append(Notice(code="not_held_out", message=message, count=count))
+    if not len(rows):
+        return None
+    dataset, places, own = held_out.labelled
+    return replace(held_out, labelled=Labelled(dataset.take(rows), places[rows], own))
+
+
+def _cross_validate(
+    kept: Study | None, options: PruneOptions, threads: Threads, notices: list[Notice]
+) -> tuple[list[Trial], str]:
+    if kept is None:
         wants_folds = options.folds and options.given("metric", *_FOLD_OPTIONS)
         if options.given("alpha", "max_leaf_nodes") and not wants_folds:
-            return []
+            return [], ""
         raise Problem(
             "data_not_kept",
             "Cross-validation needs the training table, which the store does not hold. Send "
             "held-out rows, or give only alpha, max_leaf_nodes or nodes.",
         )
-    if is_held_out:
-        return [try_on(grown, study.dataset, np.arange(len(study.dataset)))]
-    group = options.group if "group" in options.model_fields_set else study.options.group
-    seed = study.options.seed if options.seed is None else options.seed
-    folding = Folding(options.folds, bool(options.given("folds")), group, seed)
-    return study.cross_validate(folding, threads, notices)
+    seed = kept.options.seed if options.seed is None else options.seed
+    folds = kept.deal(Folding(options.folds, bool(options.given("folds")), seed), notices)
+    return kept.cross_validate(folds, threads), folds.method if folds else ""
 
 
 def _snip(version: Version, ids: list[int]) -> Choice:

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from espalier.engine.arrays import Ints
+import numpy as np
+
+from espalier.engine.pruning.folds import Folds
 from espalier.engine.pruning.path import PruningPath, weakest_link_path
-from espalier.engine.pruning.validation import Trial, cross_validate, pruned, shrunk, try_on
+from espalier.engine.pruning.validation import Trial, pruned, snipped_alike
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
 from espalier.service.operations.study import Folding, Study
@@ -13,14 +15,13 @@ from espalier.service.store.version import Version
 
 
 class Refits(NamedTuple):
-    trials: list[Trial]  # Pruned and shrunk as the version was.
+    trials: list[Trial]  # Pruned, snipped and smoothed as the version was.
     unpruned: list[Trial]
     path: PruningPath
-    step: int
-    method: str
+    step: int  # The smallest subtree on the path that holds the version's tree.
 
 
-def require_folds(study: Study, folding: Folding, notices: list[Notice]) -> Ints:
+def require_folds(study: Study, folding: Folding, notices: list[Notice]) -> Folds:
     if (folds := study.deal(folding, notices)) is None:
         raise Problem("too_few_rows", "This takes at least two rows, or groups, to hold one out.")
     return folds
@@ -30,23 +31,28 @@ def refit(
     version: Version,
     grown: Tree,
     study: Study,
-    folds: Ints,
+    folds: Folds,
     threads: Threads,
     notices: list[Notice],
 ) -> Refits:
-    unpruned = cross_validate(study.weighted, study.growth, folds, threads, study.progress.advance)
+    tree, pruning = version.model.tree, version.facts["pruning"]
+    trials = unpruned = study.cross_validate(folds, threads)
     path = weakest_link_path(grown, version.pruning_cost())
-    step, trials = path.step_within(version.model.tree.n_leaves), unpruned
-    if "nodes" in (version.facts["pruning"] or ()):
+    weakest = path.collapse[np.isin(grown.ids[grown.is_split], tree.ids[tree.is_split])]
+    step = max(int(path.alphas.searchsorted(weakest.min(initial=np.inf))) - 1, 0)
+    if pruning and pruning["alpha"] is not None:
+        step = path.step_at(pruning["alpha"])
+    if pruning:
+        alpha = float(path.typical_alphas()[step])
+        trials = [each._replace(tree=pruned(each.tree, alpha, path.cost)) for each in trials]
+    if pruning and "nodes" in pruning:
         message = (
-            "This tree was snipped by hand, which no fold can repeat. Its calibration, cutoffs and "
-            "importance are therefore of its own training rows, and flatter it. Send other rows "
-            "to /evaluate."
+            "This tree was snipped by hand. Each fold's tree is snipped where it holds the same "
+            "rows, and whoever chose the snips had seen them all. Send other rows to /evaluate."
         )
-        notices.append(Notice(code="not_held_out", message=message))
-        trials = [try_on(version.model.tree, study.dataset, each.rows) for each in unpruned]
-        return Refits(trials, unpruned, path, step, "training rows")
-    if version.facts["pruning"]:
-        trials = pruned(unpruned, study.dataset, float(path.typical_alphas()[step]), path.cost)
-    trials = shrunk(trials, version.facts["shrinkage"], version.training.one_row)
-    return Refits(trials, unpruned, path, step, f"{len(trials)}-fold")
+        notices.append(Notice(code="snipped_by_hand", message=message))
+        whole, leaves = path.subtree(step), version.model.router.route_dataset(study.dataset)
+        is_snip = np.isin(tree.ids, whole.ids[whole.is_split])
+        snips = np.where(is_snip[leaves], leaves.astype(np.int64), -1)
+        trials = [t._replace(tree=snipped_alike(t.tree, study.dataset, snips)) for t in trials]
+    return Refits(study.served(trials, version.facts["shrinkage"]), unpruned, path, step)

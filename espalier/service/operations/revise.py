@@ -1,6 +1,7 @@
 """The same tree under another policy, as a new version."""
 
 from dataclasses import replace
+from typing import Any
 
 from espalier.engine.diagnostics.metrics import class_metrics
 from espalier.engine.threads import Threads
@@ -8,20 +9,19 @@ from espalier.service.operations.conflicts import refuse_conflicts
 from espalier.service.operations.facts import facts_of, metrics_without_rows
 from espalier.service.operations.policy import settle_policy
 from espalier.service.operations.progress import Progress
-from espalier.service.options import Policy, ReviseOptions, TrainOptions
-from espalier.service.problems import Problem
+from espalier.service.operations.publishing import publish
+from espalier.service.options import POLICY, ReviseOptions, TrainOptions
+from espalier.service.problems import Notice, Problem
 from espalier.service.store.serving import champion_notices
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.submission import TableSource, example_of
 
-_POLICY = set(Policy.model_fields) - {"model"}
-
 
 def revise(
     store: Store, options: ReviseOptions, source: TableSource, _: Threads, progress: Progress
-) -> Version:
-    changes = options.model_dump(include=_POLICY | {"description"}, exclude_unset=True)
+) -> Version | dict[str, Any]:
+    changes = options.model_dump(include={*POLICY, "description"}, exclude_unset=True)
     if source is not None or not changes:
         raise Problem(
             "invalid_body",
@@ -29,36 +29,45 @@ def revise(
         )
     with progress.stage("read"):
         parent, grown = store.version_and_grown_tree(options.model, options.version)
-    settled, schema = parent.options | changes, parent.model.schema
-    refuse_conflicts(revised := TrainOptions(model=options.model, **settled))
-    decision, spelled = settle_policy(revised, schema)
-    if (
-        revised.monotonic
-        and schema.has_classes
-        and spelled["favourable"] != parent.options["favourable"]
-    ):
+    refuse_conflicts(settled := TrainOptions(model=options.model, **parent.options | changes))
+    notices = champion_notices(store.history(options.model), options.version, parent)
+    revision = revised(parent, settled, parent.number, progress.seconds, notices)
+    return publish(store, options, revision, grown, progress)
+
+
+def revised(
+    version: Version,
+    options: TrainOptions,
+    parent: int | None,
+    seconds: dict[str, float],
+    notices: list[Notice],
+) -> Version:
+    """The same trees under the policy of these options."""
+    schema = version.model.schema
+    decision, spelled = settle_policy(options, schema)
+    is_reversed = schema.has_classes and spelled["favourable"] != version.options["favourable"]
+    if options.monotonic and is_reversed:
         raise Problem(
             "conflicting_options",
             "This tree's monotonic constraints are on its favourable class, so that cannot change.",
         )
-    model, metrics = replace(parent.model, decision=decision), dict(parent.facts["metrics"])
-    if decision != parent.model.decision:
-        metrics["training"] = metrics_without_rows(model, parent)
-        if parent.held_out is not None:
-            metrics["validation"] |= class_metrics(schema.target, parent.held_out, decision)
+    model, metrics = replace(version.model, decision=decision), dict(version.facts["metrics"])
+    if decision != version.model.decision:
+        metrics["training"] = metrics_without_rows(model, version)
+        for name, scores in (("validation", version.held_out), ("forward", version.forward)):
+            if scores is not None:
+                metrics[name] = metrics[name] | class_metrics(schema.target, scores, decision)
     facts = facts_of(
         model,
-        settled | spelled,
-        parent=parent.number,
-        dataset=parent.facts["dataset"],
+        options.stored() | spelled,
+        parent=parent,
+        dataset=version.facts["dataset"],
         metrics=metrics,
-        training=parent.training,
-        held_out=parent.held_out,
-        pruning=parent.facts["pruning"],
-        shrinkage=parent.facts["shrinkage"],
-        seconds=progress.seconds,
-        notices=champion_notices(store.history(options.model), options.version, parent),
+        training=version.training,
+        held_out=version.held_out,
+        pruning=version.facts["pruning"],
+        shrinkage=version.facts["shrinkage"],
+        seconds=seconds,
+        notices=notices,
     )
-    progress.commit(options.model)
-    revision = replace(parent, model=model, facts=facts)
-    return store.publish(options.model, revision, grown, progress.job)
+    return replace(version, model=model, facts=facts)

@@ -4,7 +4,7 @@ from typing import Any
 
 from espalier.engine.schema import Schema, Task
 from espalier.service.operations.outputs import by_output
-from espalier.service.options import PruneOptions, TrainOptions
+from espalier.service.options import TrainOptions
 from espalier.service.problems import Problem, listed, shown
 from espalier.service.tables.labelled import Roles
 from espalier.service.tables.table import CURL_HINT, Table
@@ -31,6 +31,7 @@ def column_roles(table: Table, options: TrainOptions) -> Roles:
         "target": [_target_name(table, target) for target in targets],
         "weight": resolved("weight", [options.weight] if options.weight is not None else None),
         "group": resolved("group", [options.group] if options.group is not None else None),
+        "time": resolved("time", [options.time] if options.time is not None else None),
         "ignore": resolved("ignore", options.ignore),
         "features": resolved("features", options.features),
     }
@@ -102,9 +103,7 @@ def resolved_options(
     """The options that the table settled."""
     used = {feature.name for feature in schema.features}
     of_classes = "log_loss" if options.kind == "boosting" else "gini"
-    pruning_folds = options.prune and not options.given("folds")
     return {
-        "folds": PruneOptions.model_fields["folds"].default if pruning_folds else options.folds,
         "target": by_output(schema, roles.targets),
         "ordered": roles.ordered,
         "monotonic": {
@@ -116,6 +115,7 @@ def resolved_options(
         "missing_values": roles.missing_values,
         "weight": roles.weight,
         "group": options.group and table.resolve(options.group, "group"),
+        "time": options.time and table.resolve(options.time, "time"),
         "criterion": options.criterion or (of_classes if schema.has_classes else "squared_error"),
         "max_features": options.max_features or default_max_features(options.kind, schema),
     }

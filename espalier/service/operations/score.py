@@ -1,5 +1,6 @@
 """From a request's table to its leaves and predictions."""
 
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +9,23 @@ from espalier.engine.answers import Answers
 from espalier.engine.arrays import Floats, Indices
 from espalier.engine.schema import label_text
 from espalier.service.limits import check_cells
-from espalier.service.operations.outputs import as_entries, by_class, one_for_each, typed_labels
+from espalier.service.operations.outputs import (
+    as_entries,
+    by_class,
+    one_for_each,
+    typed_cells,
+    typed_labels,
+)
 from espalier.service.operations.policy import strict_codes
 from espalier.service.options import ScoreOptions
-from espalier.service.problems import Notice, Problem, shown
+from espalier.service.problems import Notice, Problem, counted, shown
 from espalier.service.store.version import Version
+from espalier.service.tables.cells import is_rounded_integer
 from espalier.service.tables.encoding import Encoded
 from espalier.service.tables.json_rows import ArrayRows, UnreadRows
-from espalier.service.tables.table import CURL_HINT, Table
+from espalier.service.tables.table import CURL_HINT, Cell, Table
+
+Named = tuple[str, np.ndarray]
 
 
 class Routed(NamedTuple):
@@ -25,10 +35,13 @@ class Routed(NamedTuple):
     leaves: Indices  # Or for an ensemble, each row's place among the answers.
     values: Floats
     notices: list[Notice]
-    additions: dict[str, list[Any]]  # Further parts of the answer, with an entry for each row.
+    additions: dict[str, Any]  # Further parts of the answer, with an entry for each row.
+    table: Table
 
 
 def table_to_score(source: Table | UnreadRows, options: ScoreOptions, version: Version) -> Table:
+    if isinstance(source, UnreadRows) and _needs_other_columns(options, version):
+        source = source.read()
     if isinstance(source, UnreadRows):
         pick, (text, columns) = version.encoder.picker.pick, source
         picked = pick(text, columns)
@@ -40,6 +53,13 @@ def table_to_score(source: Table | UnreadRows, options: ScoreOptions, version: V
     if isinstance(source, ArrayRows) and not source.is_named:
         source = source.named(positional_names(version, options))
     return options.spelled(source)
+
+
+def _needs_other_columns(options: ScoreOptions, version: Version) -> bool:
+    """Than the required features. A counterfactual must know which flag of a one-hot set is on."""
+    if options.id:
+        return True
+    return bool(version.training.one_hot) and "counterfactuals" in getattr(options, "include", ())
 
 
 def positional_names(version: Version, options: ScoreOptions) -> list[str]:
@@ -66,29 +86,64 @@ def route(version: Version, table: Table, options: ScoreOptions, is_strict: bool
         if problem.code != "missing_feature":
             raise
         usual = shown(version.options["absent"] or "missing")
-        hint = f"For sparse rows, set absent to {usual}." if len(table) else CURL_HINT
+        hint = f"To score without it, set absent to {usual}." if len(table) else CURL_HINT
         if version.training.library:
             hint = "If the library renamed the column, import the model again with features."
         raise Problem(problem.code, f"{problem.detail} {hint}", problem.errors) from None
     if "outside_training_range" in strict and version.training.library:
         message = "An imported model has no training ranges, so strict checks only its levels."
         encoded.notices.append(Notice(code="statistics_missing", message=message))
+    if encoded.gaps:
+        encoded.notices.extend(_unexpected_gaps(version, encoded, "unexpected_missing" in strict))
     return Routed(
         version,
         encoded,
         *version.model.answer(encoded.values.T),
         [*table.notices, *encoded.notices],
-        {},
+        {"ids": _ids(table, options.id_columns)} if options.id else {},
+        table,
     )
 
 
+def _unexpected_gaps(version: Version, encoded: Encoded, is_strict: bool) -> Iterator[Notice]:
+    """Only a gap that a split met has had any effect."""
+    rows = np.flatnonzero(np.any([gaps for _, gaps in encoded.gaps.values()], axis=0))
+    consulted = version.model.consulted(encoded.values.T[rows])
+    for place, (column, gaps) in encoded.gaps.items():
+        gaps[rows] &= consulted[:, place]
+        if not gaps.any():
+            continue
+        if is_strict:
+            complaint = "is a gap, and training saw none"
+            raise column.problem("unexpected_missing", gaps, complaint, "Send its value.")
+        message = (
+            f"{shown(column.name)} had no gaps in training, but a split meets one in "
+            f"{counted(gaps.sum(), 'row')}. The model can only guess which way that goes."
+        )
+        yield column.notice("unexpected_missing", message, gaps)
+
+
+def _ids(table: Table, names: list[str]) -> dict[str, list[Cell]]:
+    """These columns' cells, as they were sent."""
+    ids = {}
+    for name in names if len(table) else ():
+        column = table.column(table.resolve(name, "id"))
+        ids[column.name] = cells = column.values()
+        if any(rounded := list(map(is_rounded_integer, cells))):
+            complaint, remedy = "has lost digits as a JSON number", "Send long ids as text."
+            raise column.problem("invalid_cell", np.array(rounded), complaint, remedy)
+    return ids if len(table) else {name: [] for name in names}
+
+
 def predictions(routed: Routed) -> dict[str, Any]:
-    version, _, answers, leaves, values, notices, additions = routed
+    version, _, answers, leaves, values, notices, additions, _ = routed
     model, schema, answer = version.model, version.model.schema, version.heading.copy()
     is_few = values.size < 50  # orjson writes an array quickly, but is slow to begin one.
     answer["predictions"] = one_for_each(schema, answers.predictions.take(leaves, axis=0))
     if schema.has_classes:
         answer["probabilities"] = by_class(schema, values) if schema.several or is_few else values
+        if version.is_class_weighted and (observed := version.observed(leaves, values)) is not None:
+            answer["observed"] = observed
     if not model.combination:
         ids = model.tree.ids.take(leaves)
         answer["leaf_ids"] = ids.tolist() if is_few else ids
@@ -101,12 +156,15 @@ def row_answers(routed: Routed) -> list[dict[str, Any]]:
     columns = {"prediction": one_for_each(schema, routed.answers.predictions.take(leaves, axis=0))}
     if schema.has_classes:
         columns["probabilities"] = by_class(schema, routed.values)
+    if (observed := routed.version.observed(leaves, routed.values)) is not None:
+        columns["observed"] = observed.tolist()
     if not model.combination:
         columns["leaf"] = model.tree.ids.take(leaves).tolist()
     return as_entries(columns)
 
 
-def prediction_columns(routed: Routed) -> list[tuple[str, np.ndarray]]:
+def prediction_columns(routed: Routed, further: Sequence[Named] = ()) -> list[Named]:
+    """The answer as a table: any ids, the predictions, then `further` columns."""
     model, schema, columns = routed.version.model, routed.version.model.schema, []
     for output, (target, part) in enumerate(zip(schema.targets, schema.outputs, strict=True)):
         suffix, values = f"_{target.name}" if schema.several else "", routed.values[:, part].T
@@ -119,6 +177,15 @@ def prediction_columns(routed: Routed) -> list[tuple[str, np.ndarray]]:
             columns.append((f"probability{suffix}_{label_text(label)}", shares))
     if not model.combination:
         columns.append(("leaf_id", model.tree.ids.take(routed.leaves)))
+    if (observed := routed.version.observed(routed.leaves, routed.values)) is not None:
+        names = (f"observed_{label_text(label)}" for label in schema.target.classes)
+        columns += zip(names, observed.T, strict=True)
+    columns += further
     if (decisions := routed.additions.get("decisions")) is not None:
         columns.append(("decision", np.array(decisions, object)))
-    return columns
+    return id_columns(routed, {name for name, _ in columns}) + columns
+
+
+def id_columns(routed: Routed, taken: Container[str]) -> list[Named]:
+    ids = routed.additions.get("ids", {})
+    return [(f"input_{n}" if n in taken else n, typed_cells(cells)) for n, cells in ids.items()]

@@ -1,48 +1,56 @@
 """The rows that a tree is grown and judged on, with the options that say how."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
-from espalier.engine.answers import Scored
-from espalier.engine.arrays import Ints
+from espalier.engine.answers import HeldOut
 from espalier.engine.dataset import Dataset
 from espalier.engine.decision import Decision
+from espalier.engine.diagnostics.copies import groups_of_copies
 from espalier.engine.diagnostics.losses import NUMBER_METRICS, Metric
-from espalier.engine.diagnostics.metrics import ClassScores, Metrics, class_scores, metrics_of
+from espalier.engine.diagnostics.metrics import (
+    ClassScores,
+    Metrics,
+    by_target,
+    class_scores,
+    metrics_of,
+    of_each_target,
+)
 from espalier.engine.growth.options import GrowthOptions
 from espalier.engine.pruning.curve import Curve
-from espalier.engine.pruning.folds import deal_folds
-from espalier.engine.pruning.path import IMPURITY, Cost, PruningPath
+from espalier.engine.pruning.folds import Dependence, Folds, make_folds
+from espalier.engine.pruning.path import Cost, PruningPath
 from espalier.engine.pruning.validation import (
     Trial,
     cross_validate,
-    held_out_predictions,
+    pooled_predictions,
+    pruned,
     score_path,
-    shrunk,
+    try_on,
 )
-from espalier.engine.shrinkage import STRENGTHS
+from espalier.engine.shrinkage import STRENGTHS, Smoothing
 from espalier.engine.threads import Threads
 from espalier.service.operations.policy import class_weights, trends
 from espalier.service.operations.progress import Progress
 from espalier.service.options import TrainOptions
-from espalier.service.problems import Notice, Problem, counted
+from espalier.service.problems import Notice, Problem, counted, shown
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.tables.labelled import Labelled, Roles, read_dataset
 from espalier.service.tables.reading import Reading
 from espalier.service.tables.spellings import Told
 from espalier.service.tables.table import Absent, Table
-from espalier.service.tables.targets import read_groups
+from espalier.service.tables.targets import read_groups, read_times
 
 
 @dataclass(frozen=True)
 class Folding:
     count: int
     is_chosen: bool  # The caller asked for this count, so too few rows is an error.
-    group: str | None
     seed: int
 
 
@@ -52,6 +60,10 @@ class Validation:
 
     metrics: Metrics | None = None
     scores: ClassScores | None = None
+
+    def named(self, name: str) -> dict[str, Metrics | None]:
+        """As an entry of a version's metrics that is left out where there is none."""
+        return {name: self.metrics} if self.metrics else {}
 
 
 @dataclass(frozen=True)
@@ -79,9 +91,26 @@ class Study:
         same = self.options.model_dump(
             include={field.name for field in fields(GrowthOptions)} - {"loss", "max_features"}
         )
+        for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2)):
+            if same[name] < 1:
+                same[name] = max(math.ceil(round(same[name] * len(self.dataset), 9)), least)
         return GrowthOptions(
             **same, loss=self.decision.loss, trends=trends(self.options, self.dataset.schema)
         )
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """Without `group` or `time`, rows that are copies of each other make the groups."""
+        group, time = self.options.group, self.options.time
+        if group is None and time is None:
+            return Dependence(groups_of_copies(self.dataset))
+        return Dependence(
+            None if group is None else read_groups(self._reading(group, "group")),
+            None if time is None else read_times(self._reading(time, "time")),
+        )
+
+    def smoothing(self, strength: float) -> Smoothing:
+        return Smoothing(strength, self.weighted.one_row, self.growth.trends)
 
     def metric(self, chosen: Metric | None = None) -> Metric:
         schema = self.dataset.schema
@@ -95,87 +124,97 @@ class Study:
             )
         return chosen or default
 
-    def score(
-        self, path: PruningPath, trials: Sequence[Trial], metric: Metric, step: int | None
-    ) -> tuple[float, Curve]:
-        """The path's curve, and its shrinkage: if "auto", the best at `step`, or at any step."""
-        given, one_row = self.options.shrinkage, self.weighted.one_row
-        curves = {
-            strength: score_path(
-                path, shrunk(trials, strength, one_row), self.weighted, metric, self.decision
-            )
-            for strength in (STRENGTHS if given == "auto" else [given])
-        }
-        steps = slice(None) if step is None else slice(step, step + 1)
-        return min(curves.items(), key=lambda item: item[1].error[steps].min())
-
-    def groups(self, name: str | None) -> Ints | None:
-        if name is None:
-            return None
-        column = self.table.column(self.table.resolve(name, "group"))
-        if column.name in (target.name for target in self.dataset.schema.targets):
-            raise Problem("conflicting_options", "group is the target. Name another column.")
-        return read_groups(Reading(column.take(self.labelled.rows)))
-
-    def cross_validate(
-        self, folding: Folding, threads: Threads, notices: list[Notice]
-    ) -> list[Trial]:
-        if (folds := self.deal(folding, notices)) is None:
-            return []
-        return cross_validate(self.weighted, self.growth, folds, threads, self.progress.advance)
-
-    def brief_metrics(self, scored: Scored) -> Metrics:
-        """Those that are one number each."""
-
-        def brief(metrics: Metrics) -> Metrics:
-            return {n: each for n, each in metrics.items() if not isinstance(each, dict | list)}
-
-        metrics = metrics_of(scored, self.dataset, self.decision)
-        if self.dataset.schema.several:
-            return {target: brief(each) for target, each in metrics.items()}
-        return brief(metrics)
-
-    def deal(self, folding: Folding, notices: list[Notice]) -> Ints | None:
+    def deal(self, folding: Folding, notices: list[Notice]) -> Folds | None:
         """None if no folds were asked for, or if there is nothing to hold out."""
         if folding.count == 1:
             raise Problem("invalid_option", "folds is 1. It should be at least 2, or 0 for none.")
-        groups, available, unit = self.groups(folding.group), len(self.dataset), "row"
-        if groups is not None:
-            available, unit = len(np.unique(groups)), "group"
-        count = min(folding.count, available)
-        if count < folding.count:
-            shortage = (
-                f"{folding.count} folds need more than the table's {counted(available, unit)}"
-            )
-            if folding.is_chosen:
+        if not folding.count:
+            return None
+        folds = make_folds(self.dataset, folding.count, folding.seed, self.dependence)
+        groups, times = self.dependence
+        if (count := folds.size if folds else 0) < folding.count:
+            shortage = f"{folding.count} folds need more than {self._available()}"
+            if folding.is_chosen and not (count and times is not None):
                 raise Problem("too_few_rows", f"{shortage}. Ask for fewer folds, or for 0.")
-            outcome = f"{count} are used" if count > 1 else "nothing is validated"
-            notices.append(Notice(code="too_few_rows", message=f"{shortage}, so {outcome}."))
-        return deal_folds(self.dataset, count, folding.seed, groups) if count > 1 else None
+            outcome = f"{count} {'are' if count > 1 else 'is'} used"
+            message = f"{shortage}, so {outcome if count else 'nothing is validated'}."
+            notices.append(Notice(code="too_few_rows", message=message))
+        if groups is not None and self.options.group is None:
+            count = len(groups) - len(np.unique(groups))
+            message = (
+                f"{counted(count, 'row')} repeat others more exactly than chance would, so copies "
+                "share a fold. If they were sent twice by mistake, remove them."
+            )
+            notices.append(Notice(code="repeated_rows", message=message, count=count))
+        return folds
 
-    def validate(
+    def cross_validate(self, folds: Folds | None, threads: Threads) -> list[Trial]:
+        if folds is None:
+            return []
+        return cross_validate(self.weighted, self.growth, folds, threads, self.progress.advance)
+
+    def score(
         self,
+        path: PruningPath,
         trials: Sequence[Trial],
-        shrinkage: float,
-        alpha: float = 0.0,
-        cost: Cost = IMPURITY,
-        optimistic: bool = False,
-    ) -> Validation:
+        metric: Metric,
+        step: int | None,
+        threads: Threads,
+    ) -> tuple[float, Curve]:
+        """The path's curve, and its shrinkage: if "auto", the best at `step`, or at any step."""
+        given = self.options.shrinkage
+        strengths = STRENGTHS if given == "auto" else (given or 0.0,)
+        smoothings = list(map(self.smoothing, strengths))
+        curves = score_path(path, trials, self.weighted, metric, self.decision, smoothings, threads)
+        steps = slice(None) if step is None else slice(step, step + 1)
+        return min(zip(strengths, curves, strict=True), key=lambda each: each[1].error[steps].min())
+
+    def served(
+        self, trials: Sequence[Trial], shrinkage: float, price: tuple[float, Cost] | None = None
+    ) -> list[Trial]:
+        """The trials with each tree as it would be served: pruned at any price, and smoothed."""
+        smoothing = self.smoothing(shrinkage)
+        return [
+            try_on(smoothing.of(pruned(tree, *price) if price else tree), self.dataset, rows)
+            for tree, rows, _ in trials
+        ]
+
+    def predictions(self, trials: Sequence[Trial]) -> HeldOut:
+        return pooled_predictions(trials, len(self.dataset))
+
+    def validation(self, held_out: HeldOut, method: str, optimistic: bool = False) -> Validation:
         """`optimistic` says that these same rows chose the tree."""
-        if not trials:
-            return Validation()
-        scored = held_out_predictions(shrunk(trials, shrinkage, self.weighted.one_row), alpha, cost)
-        method = f"{len(trials)}-fold" if len(trials) > 1 else "held-out rows"
-        return validation_of(scored, self.dataset, self.decision, method, optimistic)
+        tested = held_out.scored, self.dataset.only(held_out.rows)
+        return Validation(
+            {"method": method, "optimistic": optimistic} | metrics_of(*tested, self.decision),
+            class_scores(*tested) if self.dataset.schema.has_two_classes else None,
+        )
 
+    def brief_metrics(self, held_out: HeldOut) -> Metrics:
+        """Those that are one number each."""
+        schema, tested = self.dataset.schema, self.dataset.only(held_out.rows)
+        brief = [
+            {name: each for name, each in own.items() if not isinstance(each, dict | list)}
+            for own in of_each_target(metrics_of(held_out.scored, tested, self.decision), schema)
+        ]
+        return by_target(schema, brief)
 
-def validation_of(
-    scored: Scored, dataset: Dataset, decision: Decision, method: str, optimistic: bool = False
-) -> Validation:
-    return Validation(
-        {"method": method, "optimistic": optimistic} | metrics_of(scored, dataset, decision),
-        class_scores(scored, dataset) if dataset.schema.has_two_classes else None,
-    )
+    def _reading(self, name: str, option: str) -> Reading:
+        column = self.table.column(self.table.resolve(name, option))
+        if column.name in (target.name for target in self.dataset.schema.targets):
+            raise Problem("conflicting_options", f"{option} is the target. Name another column.")
+        return Reading(column.take(self.labelled.rows))
+
+    def _available(self) -> str:
+        groups, times = self.dependence
+        if times is not None:
+            apart = "" if groups is None else ", with groups that end before others begin"
+            return (
+                f"the later half of the rows gives of different {shown(self.options.time)}{apart}"
+            )
+        if groups is not None:
+            return f"the table's {counted(len(np.unique(groups)), 'group')}"
+        return f"the table's {counted(len(self.dataset), 'row')}"
 
 
 def study_of(

@@ -1,78 +1,97 @@
 """From a table to a new version."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from espalier.engine.diagnostics.metrics import class_scores, metrics_of
 from espalier.engine.ensembles.fitting import fit
+from espalier.engine.explanation.one_hot import find_one_hot
 from espalier.engine.growth.grower import grow
 from espalier.engine.model import Model
 from espalier.engine.profile import profiles_of
+from espalier.engine.pruning.folds import Folds
 from espalier.engine.pruning.path import weakest_link_path
-from espalier.engine.shrinkage import shrink
 from espalier.engine.threads import Threads
 from espalier.engine.tree import Tree
 from espalier.service.operations.conflicts import refuse_conflicts
 from espalier.service.operations.ensembles import (
+    predict_by_folds,
     recipe_of,
     validate_ensemble,
     with_defaults_of_kind,
 )
 from espalier.service.operations.facts import facts_of
+from espalier.service.operations.forward import validate_forward
+from espalier.service.operations.inheritance import with_inherited_policy
 from espalier.service.operations.policy import class_weights, settle_policy
 from espalier.service.operations.progress import Progress
-from espalier.service.operations.prune import Choice, choose_from_path
+from espalier.service.operations.prune import Choice, choose_from_path, validate_tree_forward
+from espalier.service.operations.publishing import publish
 from espalier.service.operations.roles import column_roles, implied_task, resolved_options
+from espalier.service.operations.screening import screen
 from espalier.service.operations.sources import require_table
-from espalier.service.operations.study import Folding, Study
+from espalier.service.operations.study import Folding, Study, Validation
 from espalier.service.options import PruneOptions, TrainOptions
 from espalier.service.problems import Notice, Problem
+from espalier.service.store.checksums import checksum
 from espalier.service.store.store import Store
 from espalier.service.store.version import Training, Version
 from espalier.service.submission import TableSource
 from espalier.service.tables.labelled import learn_dataset
+from espalier.service.tables.spellings import DATE_ORDERS, MARKS
+
+_SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
+_PRUNING_FOLDS: int = PruneOptions.model_fields["folds"].default
+_FEWEST_TO_PRUNE = 2 * _PRUNING_FOLDS
 
 
 def train(
     store: Store, options: TrainOptions, source: TableSource, threads: Threads, progress: Progress
-) -> Version:
-    refuse_conflicts(options := with_defaults_of_kind(options))
+) -> Version | dict[str, Any]:
     with progress.stage("read"):
-        table = require_table(source, store, options)
-        roles = column_roles(table, options)
-        labelled = learn_dataset(table, roles, implied_task(options, roles))
-    schema, notices = labelled.dataset.schema, labelled.notices
-    decision, policy = settle_policy(options, schema)
-    settled = options.model_copy(update=policy | resolved_options(table, options, roles, schema))
-    study = Study(table, labelled, settled, decision, progress)
-    weights, one_row = class_weights(settled, study.dataset), study.weighted.one_row
-    if options.criterion == "poisson" and (study.dataset.targets < 0).any():
-        raise Problem(
-            "invalid_target", "poisson is for counts and rates: no target may be negative."
-        )
+        study = _read(store, options, source, progress)
+    dataset, notices, grown = study.dataset, study.labelled.notices, None
+    folding = Folding(options.folds, bool(options.given("folds")), options.seed)
     if options.kind == "tree":
-        model, grown, choice = _tree(study, options, threads, notices)
+        study, folds = _plan_tree(study, folding, notices)
+        model, grown, choice = _tree(study, folds, threads)
     else:
-        (model, choice), grown = _ensemble(study, options, threads, notices), None
+        study = _with_options(study, prune=False, shrinkage=0.0)
+        model, choice = _ensemble(study, folding, threads, notices)
     with progress.stage("validate"):
-        scored = model.score_dataset(study.dataset, threads=threads)
-        is_needed = model.combination and schema.has_two_classes
-        fitted = class_scores(scored, study.dataset) if is_needed else None
+        scored = model.score_dataset(dataset, threads=threads)
+        is_needed = model.combination and dataset.schema.has_two_classes
+        fitted = class_scores(scored, dataset) if is_needed else None
         metrics = {
-            "training": metrics_of(scored, study.dataset, decision),
+            "training": metrics_of(scored, dataset, study.decision),
             "validation": choice.validation.metrics,
         }
-        profiles = profiles_of(study.dataset)
-    progress.commit(options.model)
-    dataset = None
-    if options.keep_data:
-        dataset = source if isinstance(source, str) else store.keep_table(table)
-    training = Training(not table.is_named, weights.tolist(), one_row, profiles, len(study.dataset))
+        forward = Validation()
+        if choice.validation.metrics and model.combination:
+            forward = validate_forward(model, study, partial(predict_by_folds, study, threads))
+        elif choice.validation.metrics:
+            forward = validate_tree_forward(model, study, choice, threads)
+        training = Training(
+            not study.table.is_named,
+            class_weights(study.options, dataset).tolist(),
+            study.weighted.one_row,
+            profiles_of(dataset),
+            len(dataset),
+            one_hot=find_one_hot(dataset),
+        )
+    dataset_id, table = None, None
+    if options.keep_data and isinstance(source, str) and store.datasets.is_posted(source):
+        dataset_id = source
+    elif options.keep_data and options.publish:
+        study, table = _used_columns(study)
+        dataset_id = checksum(table)
     facts = facts_of(
         model,
-        settled.model_dump(exclude={"model"}),
+        study.options.stored(),
         parent=None,
-        dataset=dataset,
-        metrics=metrics,
+        dataset=dataset_id,
+        metrics=metrics | forward.named("forward"),
         training=training,
         held_out=choice.validation.scores,
         pruning=choice.facts,
@@ -80,54 +99,96 @@ def train(
         seconds=progress.seconds,
         notices=notices,
     )
-    version = Version(model, facts, training, choice.curve, choice.validation.scores, fitted)
-    return store.publish(options.model, version, grown, progress.job)
+    version = Version(
+        model, facts, training, choice.curve, choice.validation.scores, fitted, forward.scores
+    )
+    return publish(store, options, version, grown, progress, table)
 
 
-def _tree(
-    study: Study, asked: TrainOptions, threads: Threads, notices: list[Notice]
-) -> tuple[Model, Tree | None, Choice]:
-    with study.progress.stage("fit"):
-        grown = Model(
-            study.dataset.schema, (grow(study.weighted, study.growth, threads),), study.decision
+def _read(store: Store, options: TrainOptions, source: TableSource, progress: Progress) -> Study:
+    table = require_table(source, store, options)
+    refuse_conflicts(options := with_defaults_of_kind(options, len(table)))
+    roles = column_roles(table, options)
+    labelled = learn_dataset(table, roles, implied_task(options, roles))
+    dataset, notices = labelled.dataset, labelled.notices
+    if options.criterion == "poisson" and (dataset.targets < 0).any():
+        raise Problem(
+            "invalid_target", "poisson is for counts and rates: no target may be negative."
         )
+    options = with_inherited_policy(store, options, dataset.schema, notices)
+    decision, policy = settle_policy(options, dataset.schema)
+    settled = policy | resolved_options(table, options, roles, dataset.schema)
+    notices += screen(dataset)
+    return Study(table, labelled, options.model_copy(update=settled), decision, progress)
+
+
+def _with_options(study: Study, **changes: Any) -> Study:
+    return replace(study, options=study.options.model_copy(update=changes))
+
+
+def _plan_tree(study: Study, folding: Folding, notices: list[Notice]) -> tuple[Study, Folds | None]:
+    """Settles `prune`, `shrinkage` and `folds`. A tree is pruned unless the request sizes it."""
+    options, prunes = study.options, bool(study.options.prune)
+    if options.prune is None and options.folds and not options.given(*_SIZING):
+        prunes = len(study.dataset) >= _FEWEST_TO_PRUNE
+        if not prunes:
+            message = f"With under {_FEWEST_TO_PRUNE} rows to choose by, the tree is not pruned."
+            notices.append(Notice(code="too_few_rows", message=message))
+    count = _PRUNING_FOLDS if prunes and not folding.is_chosen else folding.count
+    if prunes and not (folding.is_chosen and folding.count):
+        folding = Folding(_PRUNING_FOLDS, False, folding.seed)
+    folds = study.deal(folding, notices)
+    prunes = prunes and bool(folds or options.prune)
+    shrinkage = ("auto" if prunes else 0.0) if options.shrinkage is None else options.shrinkage
+    return _with_options(study, prune=prunes, shrinkage=shrinkage, folds=count), folds
+
+
+def _tree(study: Study, folds: Folds | None, threads: Threads) -> tuple[Model, Tree, Choice]:
+    options, schema = study.options, study.dataset.schema
+    with study.progress.stage("fit"):
+        grown = Model(schema, (grow(study.weighted, study.growth, threads),), study.decision)
     with study.progress.stage("validate"):
-        choice = _validate(grown, study, asked, threads, notices)
-        tree = shrink(choice.tree, choice.shrinkage, study.weighted.one_row)
+        trials, is_auto = study.cross_validate(folds, threads), options.shrinkage == "auto"
+        strength = 0.0 if options.shrinkage == "auto" else options.shrinkage or 0.0
+        method = folds.method if folds else ""
+        if options.prune:
+            defaults = PruneOptions(model=options.model)
+            choice = choose_from_path(grown, strength, study, trials, method, defaults, threads)
+            choice = choice if options.folds else replace(choice, validation=Validation())
+        elif trials:
+            if is_auto:
+                path = weakest_link_path(grown.tree)
+                strength, _ = study.score(path, trials, study.metric(), 0, threads)
+            held_out = study.predictions(study.served(trials, strength))
+            validation = study.validation(held_out, method, is_auto)
+            choice = Choice(grown.tree, strength, validation=validation)
+        else:
+            choice = Choice(grown.tree, strength)
+        tree = study.smoothing(choice.shrinkage).of(choice.tree)
     return replace(grown, trees=(tree,)), grown.tree, choice
 
 
 def _ensemble(
-    study: Study, asked: TrainOptions, threads: Threads, notices: list[Notice]
+    study: Study, folding: Folding, threads: Threads, notices: list[Notice]
 ) -> tuple[Model, Choice]:
     with study.progress.stage("fit"):
         model = fit(study.weighted, recipe_of(study), threads, study.progress.advance)
         model = replace(model, decision=study.decision)
     with study.progress.stage("validate"):
-        folding = Folding(asked.folds, bool(asked.given("folds")), study.options.group, asked.seed)
         validation = validate_ensemble(model, study, folding, threads, notices)
     return model, Choice(model.trees[0], 0.0, validation=validation)
 
 
-def _validate(
-    grown: Model, study: Study, asked: TrainOptions, threads: Threads, notices: list[Notice]
-) -> Choice:
-    """Cross-validate, and prune or choose the shrinkage if that was asked for."""
-    is_auto, has_folds = asked.shrinkage == "auto", bool(asked.given("folds"))
-    choice = Choice(grown.tree, 0.0 if asked.shrinkage == "auto" else asked.shrinkage)
-    if asked.prune:
-        defaults = PruneOptions(model=asked.model)
-        folding = Folding(defaults.folds, False, study.options.group, asked.seed)
-        trials = study.cross_validate(folding, threads, notices)
-        choice = choose_from_path(grown, choice.shrinkage, study, trials, defaults)
-        if not has_folds or asked.folds == defaults.folds:
-            return choice
-    folding = Folding(asked.folds, has_folds, study.options.group, asked.seed)
-    trials = study.cross_validate(folding, threads, notices)
-    if is_auto and trials and not asked.prune:
-        strength, _ = study.score(weakest_link_path(grown.tree), trials, study.metric(), 0)
-        choice = replace(choice, shrinkage=strength)
-    validation = study.validate(
-        trials, choice.shrinkage, choice.typical_alpha, optimistic=asked.prune or is_auto
-    )
-    return replace(choice, validation=validation)
+def _used_columns(study: Study) -> tuple[Study, bytes]:
+    """The table to keep. A spelling that only the other columns settled becomes an option."""
+    options, table = study.options, study.table
+    used = {*(options.features or ()), options.weight, options.group, options.time}
+    used |= {target.name for target in study.dataset.schema.targets}
+    if used.issuperset(table.names):
+        return study, table.to_bytes()
+    kept = table.select([name for name in table.names if name in used])
+    for option, family in (("decimal", MARKS), ("date_order", DATE_ORDERS)):
+        proven = table.proven & family
+        if len(proven) == 1 and kept.proven.isdisjoint(family) and not getattr(options, option):
+            study = _with_options(study, **{option: proven.pop()})
+    return study, kept.to_bytes()

@@ -11,6 +11,7 @@ from espalier.engine.explanation.wording import branch_text, outcome_text, ways_
 from espalier.engine.model import Model
 from espalier.engine.quoting import quoted
 from espalier.engine.schema import label_text
+from espalier.service.store.version import Version
 
 BOX_WIDTH, BOX_HEIGHT = 142, 66
 _COLUMN, _ROW = 160, 71
@@ -37,8 +38,9 @@ class Drawing(NamedTuple):
     height: float
 
 
-def draw(model: Model, most_leaves: int, deepest: int) -> Drawing:
+def draw(version: Version, most_leaves: int, deepest: int) -> Drawing:
     """Of a larger tree, the splits that most rows pass."""
+    model = version.model
     tree, opened = model.tree, _busiest(model, most_leaves, deepest)
     left, below = tree.left, tree.leaves_below
     rows, waiting = dict[int, float](), [0]
@@ -57,7 +59,7 @@ def draw(model: Model, most_leaves: int, deepest: int) -> Drawing:
             places.get(int(tree.parent[node])),
             *_test(model, node),
             _in_full(model, node),
-            _outcome(model, node),
+            _outcome(version, node),
             int(model.support[node]),
             _shares(model, node),
             0 if node in opened or not tree.is_split[node] else int(below[node]),
@@ -107,13 +109,16 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else quoted(text)
 
 
-def _outcome(model: Model, node: int) -> str:
+def _outcome(version: Version, node: int) -> str:
+    model, pooled = version.model, ", pooled" * bool(version.pooled[node])
     target, prediction = model.schema.targets[0], model.predictions[node, 0]
     if not target.classes:
-        return f"{prediction:,.0f}" if 1000 <= abs(prediction) < 1e9 else f"{prediction:.4g}"
-    return (
-        f"{_printable(label_text(prediction))} {model.tree.value[node, model.decided[0, node]]:.0%}"
-    )
+        is_large = 1000 <= abs(prediction) < 1e9
+        return (f"{prediction:,.0f}" if is_large else f"{prediction:.4g}") + pooled
+    label, value = model.decided[0, node], model.tree.value[node : node + 1]
+    observed = version.observed(np.array([node]), value)
+    seen = "" if observed is None else f" ({observed[0, label]:.0%} seen)"
+    return f"{_printable(label_text(prediction))} {value[0, label]:.0%}{seen}{pooled}"
 
 
 def _shares(model: Model, node: int) -> list[float]:

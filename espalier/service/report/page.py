@@ -15,7 +15,8 @@ from espalier.service.options import TrainOptions
 from espalier.service.problems import Problem
 from espalier.service.report.charts import Chart, Series, chart
 from espalier.service.report.drawing import BOX_HEIGHT, BOX_WIDTH, draw
-from espalier.service.store.history import Event, History
+from espalier.service.store.history import History
+from espalier.service.store.log import Event
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 
@@ -44,7 +45,7 @@ _NAMES = {
 
 def render_report(store: Store, version: Version, diagnosis: Entry | None) -> str:
     model, facts, history = version.model, version.facts, store.history(version.name)
-    defaults = TrainOptions(model=version.name, target=0).model_dump()
+    defaults = TrainOptions(model=version.name, target=0, prune=False, shrinkage=0).model_dump()
     return _TEMPLATES.get_template("report.html").render(
         version=version.described() | {"options": version.options},
         schema=model.schema,
@@ -72,7 +73,7 @@ def render_tree(version: Version) -> str:
             f"The tree has {leaves:,} leaves, and a drawing holds {_MOST_LEAVES_IN_A_FILE:,}. "
             "Prune it, or export it as dot.",
         )
-    drawing = draw(version.model, leaves, version.model.tree.depth)
+    drawing = draw(version, leaves, version.model.tree.depth)
     return _TEMPLATES.get_template("tree.svg").render(version=version, drawing=drawing).lstrip()
 
 
@@ -80,8 +81,8 @@ def _of_one_tree(store: Store, version: Version, diagnosis: Entry | None) -> Ent
     model, leaves = version.model, np.flatnonzero(~version.model.tree.is_split)
     largest = leaves[np.argsort(-model.support[leaves], kind="stable")][:_MOST_RULES]
     return {
-        "drawing": draw(model, _DRAWN_LEAVES, _DRAWN_DEPTH),
-        "rules": [rule_at(model, leaf) for leaf in largest.tolist()],
+        "drawing": draw(version, _DRAWN_LEAVES, _DRAWN_DEPTH),
+        "rules": [rule_at(version, leaf) for leaf in largest.tolist()],
         "small_leaves": int((model.support[leaves] < 30).sum()),
         "pruning_chart": _pruning_chart(store, version, diagnosis),
         "depth_chart": diagnosis and _depth_chart(version, diagnosis),
@@ -119,7 +120,8 @@ def _cutoffs(version: Version) -> Entry | None:
         next((each for each in found["cutoffs"] if each["recall"] >= recall), None)
         for recall in _RECALLS
     )
-    return found | {"cutoffs": list({each["cutoff"]: each for each in reaching if each}.values())}
+    useful = {each["cutoff"]: each for each in reaching if each and not each["flags_everyone"]}
+    return found | {"cutoffs": list(useful.values())}
 
 
 def _pruning_chart(store: Store, version: Version, diagnosis: Entry | None) -> Chart | None:

@@ -1,84 +1,27 @@
-"""One model's log of numbered, immutable events.
+"""One model's events: its versions, whose numbers never return, and the moves of its aliases."""
 
-Writers race to create the next number, and the loser reads the winner's event and tries again.
-That alone gives an order, compare-and-swap, and version numbers that never return.
-"""
-
-import hashlib
-import threading
-import time
-import uuid
 from collections import defaultdict
-from collections.abc import Callable
-from itertools import chain, takewhile
+from itertools import chain
 from operator import itemgetter
-from typing import Any, Self
 
-import orjson
-
-from espalier.service.logs import timestamp
 from espalier.service.problems import Problem, did_you_mean, listed, shown
 from espalier.service.store.files import Files
-from espalier.service.store.packing import FORMAT, require_known_format
+from espalier.service.store.log import Event, Log
 
-Event = dict[str, Any]
 Reference = int | str | None
 
 CHAMPION = "champion"
 LATEST = "latest"
 
-_CHECKSUM_LENGTH = 64
-_MOST_AT_ONCE = 64
 
-
-class History:
+class History(Log):
     def __init__(self, files: Files, model: str) -> None:
-        self._files, self.model, self._lock = files, model, threading.Lock()
-        self.length = 0
-        self.last_number = 0
-        self.checked = 0.0  # Every event from before this moment has been read.
-        self._next_key = self.key(1)
+        super().__init__(files, f"models/{model}", shown(model))
+        self.model, self.last_number = model, 0
         self._versions: dict[int, Event] = {}  # The publish event of each version still there.
         self._deleted: dict[int, Event] = {}
         self._moves: defaultdict[str, list[Event]] = defaultdict(list)
-
-    def opened(self) -> Self:
-        """A missing event would pass for the end, and its version's number would be used again."""
-        names = self._files.list(f"models/{self.model}")
-        self.catch_up()
-        if self.length < max((int(name) for name in names if name.isdecimal()), default=0):
-            raise self._damaged(self.length + 1)
-        return self
-
-    def is_behind(self) -> bool:
-        return self._files.exists(self._next_key)
-
-    def catch_up(self) -> None:
-        """One failed look shows that nothing is new. A long way behind, look further ahead."""
-        start, reach = time.monotonic(), 1
-        while True:
-            numbers = range(first := self.length + 1, first + reach)
-            found = self._files.read_each([self.key(number) for number in numbers])
-            for number, stored in enumerate(takewhile(lambda each: each is not None, found), first):
-                self._apply(number, self._decode(stored or b"", number))
-            if self.length < numbers[-1]:
-                break
-            reach = min(2 * reach, _MOST_AT_ONCE)
-        self.checked = max(self.checked, start)
-
-    def append(self, make_event: Callable[[], Event | None]) -> Event | None:
-        """`make_event` sees the latest state, and is called again whenever another writer wins."""
-        while True:
-            self.catch_up()
-            number = self.length + 1
-            if (event := make_event()) is None:
-                return None
-            event = {"format": FORMAT, "id": uuid.uuid4().hex, "time": timestamp(), **event}
-            key, content = self.key(number), _encode(event)
-            # A write whose answer was lost is sent again, and then finds itself there.
-            if self._files.create(key, content) or self._files.read(key) == content:
-                self._apply(number, event)
-                return event
+        self._numbers: dict[str, int] = {}  # By file.
 
     def versions(self) -> list[Event]:
         with self._lock:
@@ -134,43 +77,16 @@ class History:
         name = CHAMPION if reference is None else str(reference).lower()
         return name if name in self._moves else None
 
-    def key(self, number: int) -> str:
-        return f"models/{self.model}/{number:010}"
+    def is_live(self, file: str) -> bool | None:
+        """Whether the version in this file is still there. None if it was never published."""
+        return self._numbers[file] in self._versions if file in self._numbers else None
 
-    def _apply(self, number: int, event: Event) -> None:
-        with self._lock:
-            if number != self.length + 1:  # Another thread was first.
-                return
-            if event["event"] == "publish":
-                self._versions[event["version"]], self.last_number = event, event["version"]
-            elif event["event"] == "delete":
-                self._deleted[event["version"]] = self._versions.pop(event["version"])
-            else:
-                self._moves[event["alias"]].append(event)
-            self.length, self._next_key = number, self.key(number + 1)
-
-    def _damaged(self, number: int) -> Problem:
-        return Problem(
-            "damaged_history",
-            f"The history of {shown(self.model)} is damaged. Restore {self.key(number)} in the "
-            "store from a backup.",
-        )
-
-    def _decode(self, stored: bytes, number: int) -> Event:
-        if not (copies := sound_copies(stored)):
-            raise self._damaged(number)
-        event: Event = orjson.loads(copies[0])
-        require_known_format(event["format"])
-        return event
-
-
-def sound_copies(stored: bytes) -> list[bytes]:
-    halves = stored[: len(stored) // 2], stored[len(stored) // 2 :]
-    parts = [(half[:_CHECKSUM_LENGTH], half[_CHECKSUM_LENGTH:]) for half in halves]
-    return [text for stated, text in parts if hashlib.sha256(text).hexdigest().encode() == stated]
-
-
-def _encode(event: Event) -> bytes:
-    """Twice over, because every later version of the model depends on reading this."""
-    text = b" " + orjson.dumps(event) + b"\n"
-    return (hashlib.sha256(text).hexdigest().encode() + text) * 2
+    def _take_in(self, event: Event) -> None:
+        if event["event"] == "publish":
+            self.last_number = number = event["version"]
+            self._versions[number], self._numbers[event["file"]] = event, number
+        elif event["event"] == "delete":
+            for number in event.get("versions") or [event["version"]]:  # Format 1 has one.
+                self._deleted[number] = self._versions.pop(number)
+        else:
+            self._moves[event["alias"]].append(event)

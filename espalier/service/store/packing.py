@@ -12,6 +12,7 @@ import orjson
 from espalier.engine.combination import Combination
 from espalier.engine.decision import Cutoff, Decision
 from espalier.engine.diagnostics.metrics import ClassScores
+from espalier.engine.explanation.one_hot import OneHot
 from espalier.engine.model import Model
 from espalier.engine.profile import Profile
 from espalier.engine.pruning.curve import Curve
@@ -23,9 +24,10 @@ from espalier.engine.tree import Statistics, Tree
 from espalier.service.problems import Problem
 from espalier.service.store.version import Training, Version
 
-FORMAT = 1
+FORMAT = 2
 
-_PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores}
+_LISTED = {"profiles": Profile, "one_hot": OneHot}
+_PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores, "forward": ClassScores}
 
 
 def require_known_format(number: int) -> None:
@@ -44,7 +46,7 @@ def pack(version: Version, grown: Tree | None) -> bytes:
         "nonce": uuid.uuid4().hex,  # No two versions share a file, so deleting one is safe.
         "facts": version.facts,
         "training": vars(version.training)
-        | {"profiles": list(map(list, version.training.profiles))},
+        | {name: list(map(list, getattr(version.training, name))) for name in _LISTED},
         "schema": asdict(model.schema),
         "cutoff": model.decision.cutoff and list(model.decision.cutoff),
         "loss": model.decision.loss,
@@ -66,6 +68,8 @@ def unpack(stored: bytes, name: str, number: int) -> Version:
     with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
         manifest = orjson.loads(arrays["manifest"].tobytes())
         require_known_format(manifest["format"])
+        if manifest["format"] == 1:
+            _upgrade_from_format_1(manifest)
         schema = _schema(manifest["schema"])
         stated = manifest["combination"]
         combination = Combination(stated[0], tuple(stated[1])) if stated else None
@@ -76,8 +80,8 @@ def unpack(stored: bytes, name: str, number: int) -> Version:
     cutoff, loss = manifest["cutoff"], manifest["loss"]
     decision = Decision(cutoff and Cutoff(*cutoff), loss and tuple(map(tuple, loss)))
     model = Model(schema, trees, decision, combination)
-    profiles = [Profile(*each) for each in manifest["training"].pop("profiles")]
-    training = Training(**manifest["training"], profiles=profiles)
+    lists = {n: [kind(*each) for each in manifest["training"][n]] for n, kind in _LISTED.items()}
+    training = Training(**manifest["training"] | lists)
     return Version(model, manifest["facts"], training, *parts, name=name, number=number)
 
 
@@ -85,6 +89,14 @@ def unpack_grown(stored: bytes, version: Version) -> Tree:
     """An ensemble has none, and gives its first tree."""
     with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
         return (_trees(arrays, "grown", version.model.schema) or version.model.trees)[0]
+
+
+def _upgrade_from_format_1(manifest: dict[str, Any]) -> None:
+    options = manifest["facts"]["options"]
+    options |= {"time": None, "fixed": []}
+    if options["strict"] is True:  # Which then meant these two.
+        options["strict"] = ["unseen_category", "outside_training_range"]
+    manifest["training"]["one_hot"] = []
 
 
 def _schema(stored: dict[str, Any]) -> Schema:

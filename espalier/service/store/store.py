@@ -2,7 +2,7 @@
 
     models/<name>/0000000001    events
     versions/<sha256>           one version each
-    datasets/<sha256>           one table each
+    datasets/, holds/           tables, and which versions need them
     espalier-store              tells an empty store from one that is not mounted
 
 A version's file is durable before the event that publishes it, so a crash at any moment leaves
@@ -10,31 +10,42 @@ at most a file that nothing refers to.
 """
 
 import errno
-import hashlib
 import os
-import re
+import time
+from contextlib import suppress
 from dataclasses import replace
-from typing import Self
+from datetime import datetime
+from typing import NamedTuple, Self
 
 from espalier.engine.errors import InvalidTreeError
 from espalier.engine.tree import Tree
 from espalier.service.problems import Problem, did_you_mean, listed, shown
 from espalier.service.store.cache import VersionCache
+from espalier.service.store.checksums import checksum, put_sound
+from espalier.service.store.datasets import Datasets
 from espalier.service.store.files import open_files
-from espalier.service.store.history import Event, History, Reference
+from espalier.service.store.history import History, Reference
+from espalier.service.store.log import Event
 from espalier.service.store.packing import pack, unpack, unpack_grown
 from espalier.service.store.version import Version
 from espalier.service.tables.formats import from_bytes
 from espalier.service.tables.table import Table
 
 _MARKER = "espalier-store"
-_SUMMARY = ("parent", "digest", "created", "kind", "task", "target", "leaves", "depth")
+_PUBLISHING_SECONDS = 3600  # After this, a claim whose version never appeared is a crash's.
+
+
+class Author(NamedTuple):
+    job: str | None = None
+    caller: str | None = None
+    may_audit: bool = True  # Or else the caller may read only what they trained.
 
 
 class Store:
     def __init__(self, location: str | os.PathLike[str], cache_bytes: int = 0) -> None:
         self.files, self._cache = open_files(os.fspath(location)), VersionCache(cache_bytes)
         self._histories: dict[str, History] = {}
+        self.datasets = Datasets(self.files, self._is_needed)
 
     def prepared(self) -> Self:
         """Only a start may make a store. Later, one that has vanished must not begin afresh."""
@@ -112,11 +123,31 @@ class Store:
             "from a backup, or use another version.",
         )
 
-    def publish(self, model: str, version: Version, grown: Tree | None, job: str | None) -> Version:
-        history = self.history(model)
-        file = self._put("versions", pack(version, grown))
-        summary = {name: version.facts[name] for name in _SUMMARY}
-        event = {"event": "publish", "file": file, "job": job, "summary": summary}
+    def publish(
+        self,
+        model: str,
+        version: Version,
+        grown: Tree | None,
+        author: Author,
+        table: bytes | None = None,
+    ) -> Version:
+        """`table` is the version's dataset, where the store may not have it yet."""
+        history, content = self.history(model), pack(version, grown)
+        file, parent = checksum(content), version.facts["parent"]
+        put_sound(self.files, f"versions/{file}", content)
+        if dataset := version.facts["dataset"]:
+            try:
+                self.datasets.claim(dataset, model, file, table)
+                if parent and not self.has_table(dataset):
+                    self.history(model).locate(parent)  # It was deleted, and took the table along.
+            except (OSError, Problem):
+                with suppress(OSError, Problem):
+                    self.files.remove(f"versions/{file}")
+                    self.datasets.release(dataset)
+                raise
+        trainer = history.once_published(parent).get("trainer") if parent else author.caller
+        event = {"event": "publish", "file": file, "job": author.job, "trainer": trainer}
+        event |= {"dataset": dataset, "summary": version.summary()}
         published = history.append(lambda: event | {"version": history.last_number + 1})
         assert published
         return replace(version, name=model, number=published["version"])
@@ -125,50 +156,49 @@ class Store:
         events = (event for event in self.history(model).versions() if event["job"] == job)
         return next((self.load(model, event) for event in events), None)
 
-    def withdraw(self, model: str, number: int) -> str:
-        """Deletes a version from the history, and gives the key of its file."""
+    def withdraw(self, model: str, numbers: list[int]) -> list[Event]:
+        """Delete versions from the history, all or none, and the tables that only they held."""
         history = self.existing(model)
-        file = history.locate(number)["file"]
+        events = [history.locate(number) for number in numbers]
 
         def deletion() -> Event:
-            history.locate(number)
-            if aliases := [name for name, at in history.aliases().items() if at == number]:
-                raise Problem(
-                    "version_in_use",
-                    f"Version {number} is {listed(aliases)}. Move or remove the alias first.",
-                )
-            return {"event": "delete", "version": number, "file": file}
+            for number in numbers:
+                history.locate(number)
+                if aliases := [name for name, at in history.aliases().items() if at == number]:
+                    raise Problem(
+                        "version_in_use",
+                        f"Version {number} is {listed(aliases)}. Move or remove the alias first.",
+                    )
+            return {"event": "delete", "versions": numbers}
 
         history.append(deletion)
-        return f"versions/{file}"
+        self._release({event["dataset"] for event in events if event.get("dataset")})
+        return events
 
-    def keep_table(self, table: Table) -> str:
-        return self._put("datasets", table.to_bytes())
-
-    def datasets(self) -> list[str]:
+    def sweep(self) -> None:
+        """Erase the tables that a crash left with no version."""
         self.require_presence()
-        return self.files.list("datasets")
+        self._release(self.datasets.kept_for_versions())
 
     def has_table(self, dataset: str) -> bool:
-        is_id = re.fullmatch("[0-9a-f]{64}", dataset)
-        return bool(is_id) and self.files.exists(f"datasets/{dataset}")
+        return self.datasets.key_of(dataset) is not None
 
     def table(self, dataset: str) -> Table:
-        stored = self.files.read(f"datasets/{dataset}") if self.has_table(dataset) else None
+        stored = self.files.read(key) if (key := self.datasets.key_of(dataset)) else None
         if stored is None:
             raise self._no_table(dataset)
         if checksum(stored) != dataset:
             raise Problem(
                 "damaged_dataset",
                 f"The dataset {dataset} fails its checksum. Restore it from a backup, or send "
-                "the same table again.",
+                "the same table to POST /datasets.",
             )
         return from_bytes(stored)
 
     def delete_table(self, dataset: str) -> None:
         if not self.has_table(dataset):
             raise self._no_table(dataset)
-        self.files.remove(f"datasets/{dataset}")
+        self.datasets.erase(dataset)
 
     def _no_table(self, dataset: str) -> Problem:
         self.require_presence()
@@ -177,13 +207,13 @@ class Store:
             f"The store has no dataset {shown(dataset)}. GET /datasets lists them.",
         )
 
-    def _put(self, kind: str, content: bytes) -> str:
-        key = f"{kind}/{(name := checksum(content))}"
-        while not self.files.create(key, content) and (there := self.files.read(key)) != content:
-            if there is not None:  # The copy that was there is damaged.
-                self.files.remove(key)
-        return name
+    def _release(self, datasets: set[str]) -> None:
+        for dataset in datasets:
+            with suppress(Problem):  # Behind a damaged history, a version may still need it.
+                self.datasets.release(dataset)
 
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    def _is_needed(self, claim: Event) -> bool:
+        if (is_live := self.history(claim["model"]).is_live(claim["file"])) is not None:
+            return is_live
+        age = time.time() - datetime.fromisoformat(claim["time"]).timestamp()
+        return age < _PUBLISHING_SECONDS and self.files.exists(f"versions/{claim['file']}")

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from espalier.service.problems import Problem
-from espalier.service.store.history import History, sound_copies
-from espalier.service.store.store import Store, checksum
+from espalier.service.store.checksums import checksum
+from espalier.service.store.datasets import Holds
+from espalier.service.store.history import History
+from espalier.service.store.log import Log, sound_copies
+from espalier.service.store.store import Store
 
 _RESTORE = "Restore it from a backup."
 
@@ -29,24 +32,26 @@ def faults_in(store: Store, tally: Counter[str]) -> Iterator[str]:
             except Problem as problem:
                 if not problem.code.endswith("not_found"):  # Deleted meanwhile.
                     yield problem.detail
+    for dataset in store.files.list("holds"):
+        yield from _event_faults(store, Holds(store.files, dataset), tally)
     for noun, folder, names in (
-        ("dataset", "datasets", store.datasets()),
+        ("dataset", "datasets", store.files.list("datasets")),
         ("unused file", "versions", sorted(unread)),
     ):
         for name in names:
             if (stored := store.files.read(f"{folder}/{name}")) is not None:
                 tally[noun] += 1
-                if checksum(stored) != name:
+                if checksum(stored) != name.partition(".")[0]:
                     yield f"{folder}/{name} fails its checksum. {_RESTORE}"
 
 
-def _event_faults(store: Store, history: History, tally: Counter[str]) -> Iterator[str]:
-    names = store.files.list(f"models/{history.model}")
+def _event_faults(store: Store, log: Log, tally: Counter[str]) -> Iterator[str]:
+    names = store.files.list(log.folder)
     for number in range(1, sum(name.isdigit() for name in names) + 1):
         tally["event"] += 1
-        if (stored := store.files.read(key := history.key(number))) is None:
+        if (stored := store.files.read(key := log.key(number))) is None:
             yield f"{key} is missing, which hides the events after it. {_RESTORE}"
         elif not (copies := sound_copies(stored)):
-            yield f"{key} fails its checksum, so its model cannot be read. {_RESTORE}"
+            yield f"{key} fails its checksum, so its log cannot be read. {_RESTORE}"
         elif len(copies) == 1:
             yield f"{key} has one damaged copy. The other still serves. {_RESTORE}"

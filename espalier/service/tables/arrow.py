@@ -117,6 +117,9 @@ class ArrowTable(Table):
         except Problem:  # No model reads such a column, but it was sent.
             return list(self._table.column(self._names.position[name]).to_pylist())
 
+    def select(self, names: Sequence[str]) -> Table:
+        return self.of(self._table.select([self._names.position[name] for name in names]))
+
     def to_bytes(self) -> bytes:
         return _ipc_bytes(self._table.replace_schema_metadata(), compression="zstd")
 

@@ -80,6 +80,11 @@ class TextTable(Table):
         """Where commas part the cells, they are hardly also the decimal mark."""
         return super().proven | ({"."} if self._separator == "," else set())
 
+    def select(self, names: Sequence[str]) -> Table:
+        columns = (self._frame.to_series(self._names.position[name]) for name in names)
+        frame = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
+        return TextTable(list(names), frame, self._separator)
+
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         about = {"names": orjson.dumps(self._header).decode(), "separator": self._separator}

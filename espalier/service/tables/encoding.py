@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,15 @@ from espalier.service.tables.table import (
     Wanted,
 )
 
+FEWEST_FOR_A_FEED = 20  # With fewer rows, a feature may well be missing from them all.
+
 
 class Encoded(NamedTuple):
     values: Floats  # [feature, row]
     notices: list[Notice]
     unseen: dict[tuple[str, int], str]  # The levels that were read as gaps, by feature and row.
+    gaps: dict[int, tuple[Column, Flags]]  # By place, of the features that had none in training.
+    emptied: list[str]  # Those of them that were empty throughout, and so were read as absent.
 
 
 class Encoder:
@@ -45,6 +50,7 @@ class Encoder:
         self._levels = {each.name: Names(each.levels, level_key) for each in self._features}
         self._wanted = [Wanted(each.name, _converter(each)) for each in self._features]
         self._ranges = np.array([*map(_plain_range, self._features)]).reshape(-1, 2).T.copy()
+        self._is_complete = np.array([each.is_complete for each in self._features], np.bool_)
         self.picker = Picker(self._wanted)
 
     def encode(
@@ -58,17 +64,24 @@ class Encoder:
         plain, size = None, len(table) if rows is None else len(rows)
         if rows is None and size:
             plain = table.plain(self._wanted)
-        encoded = Encoded(np.empty((len(self._wanted), size)) if plain is None else plain.T, [], {})
+        values = np.empty((len(self._wanted), size)) if plain is None else plain.T
+        encoded = Encoded(values, [], {}, {}, [])
         doubtful = (
-            range(len(self._wanted)) if plain is None else columns_outside(plain, self._ranges)
+            range(len(self._wanted))
+            if plain is None
+            else columns_outside(plain, self._ranges, self._is_complete)
         )
         for place in doubtful:
             feature = self._features[place]
             column = self._find(table, feature.name, absent, encoded.notices)
             column = column if rows is None else column.take(rows)
-            trained = Trained(feature.spelling, takes_booleans=feature.is_imported)
-            reading = Reading(column, feature.missing_values, absent, trained)
-            encoded.values[place] = self._read(reading, feature, strict, encoded)
+            reading = _reading(column, feature, absent)
+            if feature.is_complete and _is_broken_feed(reading, feature):
+                reading = _reading(_as_absent(column, absent, encoded), feature, absent)
+            values[place] = self._read(reading, feature, strict, encoded)
+            if feature.is_complete:
+                gaps = _gaps(reading, feature) & np.isnan(values[place])
+                encoded.gaps.update({place: (column, gaps)} if gaps.any() else {})
         return encoded
 
     def _read(
@@ -111,6 +124,37 @@ class Encoder:
         similar = nearest(name, (other for other in names if other not in self._all_names))
         hint = "" if similar is None else f" It has {shown(similar)}: is that a misspelling?"
         return Problem("missing_feature", f"{holder} has no {shown(name)}.{hint} {remedy}", faults)
+
+
+def _reading(column: Column, feature: Feature, absent: Absent | None) -> Reading:
+    trained = Trained(feature.spelling, takes_booleans=feature.is_imported)
+    return Reading(column, feature.missing_values, absent, trained)
+
+
+def _gaps(reading: Reading, feature: Feature) -> Flags:
+    if feature.type != "category":
+        return reading.where(*GAPS)
+    texts, codes = reading.texts
+    return np.array([not text for text in texts], np.bool_)[codes]
+
+
+def _is_broken_feed(reading: Reading, feature: Feature) -> bool:
+    """Whether a column that was sent holds nothing, in too many rows for chance."""
+    column = reading.column
+    is_sent = column.absent is None or not column.absent.all()
+    return is_sent and len(column) >= FEWEST_FOR_A_FEED and bool(_gaps(reading, feature).all())
+
+
+def _as_absent(column: Column, absent: Absent | None, encoded: Encoded) -> Column:
+    cause = (
+        f"{shown(column.name)} had no gaps in training, but is empty in all {len(column):,} rows"
+    )
+    if absent is None:
+        fault = Fault(column=column.name, message="The column is required.")
+        raise Problem("missing_feature", f"{cause}. Check where its values come from.", [fault])
+    encoded.notices.append(column.notice("absent_keys", f"{cause}, so it is read as {absent}."))
+    encoded.emptied.append(column.name)
+    return replace(column, absent=np.ones(len(column), np.bool_))
 
 
 def _converter(feature: Feature) -> Callable[[Cell], float] | None:

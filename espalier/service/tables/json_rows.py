@@ -100,6 +100,10 @@ class ObjectRows(Table):
     def _shapes(self) -> list[tuple[str, ...]]:
         return list(map(tuple, self.rows))
 
+    def select(self, names: Sequence[str]) -> Table:
+        kept = set(names)
+        return ObjectRows([{n: cell for n, cell in row.items() if n in kept} for row in self.rows])
+
     def to_bytes(self) -> bytes:
         return dump_cells({"rows": self.rows, "columns": None})
 
@@ -141,6 +145,10 @@ class ArrayRows(Table):
 
     def column(self, name: str) -> Column:
         return json_column(self, name, self._cells_of(name))
+
+    def select(self, names: Sequence[str]) -> Table:
+        places = [self._names.position[name] for name in names]
+        return ArrayRows([[row[at] for at in places] for row in self.rows], list(names))
 
     def to_bytes(self) -> bytes:
         return dump_cells({"rows": self.rows, "columns": self._columns if self.is_named else None})

@@ -87,6 +87,9 @@ class PickedRows(Table):
         rows = (zip(columns, _split(row), strict=True) for row in _split(self._text))
         return [msgspec.json.encode(dict(row)) for row in rows]
 
+    def select(self, names: Sequence[str]) -> Table:
+        raise TypeError("only a whole table can be kept")
+
     def to_bytes(self) -> bytes:
         raise TypeError("only a whole table can be kept")
 

@@ -128,6 +128,10 @@ class Table(ABC):
         """The column of exactly this name."""
 
     @abstractmethod
+    def select(self, names: Sequence[str]) -> "Table":
+        """The table with only the columns of exactly these names."""
+
+    @abstractmethod
     def to_bytes(self) -> bytes: ...
 
     def records(self) -> list[bytes]:
@@ -158,6 +162,9 @@ class Table(ABC):
         """The column that stands for `name`. The names in `taken` stand only for themselves."""
         match = self._names.match(name, taken)
         return None if match is None else self.column(match)
+
+    def has(self, name: str) -> bool:
+        return self._names.match(name) is not None
 
     def resolve(self, name: str, option: str) -> str:
         """The name of the column that an option means."""

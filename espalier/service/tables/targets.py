@@ -1,4 +1,4 @@
-"""The columns that are not features: the target, the weights and the groups."""
+"""The columns that are not features: the target, the weights, the groups and the times."""
 
 import numpy as np
 
@@ -153,3 +153,13 @@ def read_groups(reading: Reading) -> Ints:
         raise reading.column.problem("invalid_cell", gaps, "is no group", "Give every row one.")
     position = {text: index for index, text in enumerate(sorted(set(texts)))}
     return np.array([position[text] for text in texts])[codes]
+
+
+def read_times(reading: Reading) -> Floats:
+    """Dates, or numbers such as years, by which rows can be put in order."""
+    remedy = "time takes dates, or numbers such as years."
+    is_dates = reading.where(Kind.DATE).sum() > reading.where(*NUMBERS).sum()
+    times = reading.dates() if is_dates else reading.numbers([], remedy)
+    if (gaps := np.isnan(times)).any():
+        raise reading.column.problem("invalid_cell", gaps, "is no time", "Give every row one.")
+    return times

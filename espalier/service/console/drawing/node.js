@@ -6,6 +6,7 @@ import { lineage, testOf } from "./branches.js";
 import { swatch } from "./outcome.js";
 
 const MOST_CLASSES = 12;
+export const POOLED = "Its value is pooled with other leaves', to keep the constraints.";
 
 /** The classes that a node holds, as [label, rows], in the legend's order. */
 function mixOf(node, outcome) {
@@ -32,6 +33,7 @@ function mixBar(node, outcome) {
 export function nodeFace(node, outcome, features) {
   const prediction = outcome.own(node.prediction);
   const share = outcome.classes && outcome.own(node.value)[outcome.classes.indexOf(prediction)];
+  const seen = node.observed && percent(node.observed[outcome.classes.indexOf(prediction)]);
   const test = node.parent && testOf(node.parent, node.side, features);
   return [
     html(
@@ -49,9 +51,9 @@ export function nodeFace(node, outcome, features) {
       { class: "holds" },
       html("b", {}, outcome.text(prediction)),
       " ",
-      outcome.classes && html("span", {}, percent(share)),
+      outcome.classes && html("span", {}, percent(share), seen && ` (${seen} seen)`),
       " ",
-      html("span", { class: "support" }, counted(node.samples, "row")),
+      html("span", { class: "support" }, seen ? count(node.samples) : counted(node.samples, "row")),
     ),
     mixBar(node, outcome),
   ];
@@ -76,6 +78,8 @@ export function nodeDetails(node, outcome, features) {
       ` and predicts ${outcome.text(outcome.own(node.prediction))}. `,
       outcome.classes && mixOf(node, outcome).map(classKey),
     ),
+    node.observed && note("Class weights shift the probability. The rows' own share is in brackets."),
+    node.pooled && note(POOLED),
     tests.length > 0 && html("p", {}, `Reached when ${tests.join(", and ")}.`),
     node.children.length > 0 && note(gapsAt(node, features)),
   ];

@@ -22,7 +22,7 @@ export async function cutoffChoice(version) {
   return [field("Class to catch", select(version.classes, first.class, { onchange })), body];
 }
 
-function cutoffSlider(version, { class: label, cutoffs, warnings: notices }) {
+function cutoffSlider(version, { class: label, cutoffs, note: limit, warnings: notices }) {
   // A cutoff acts as the lowest listed one at or above it. Above them all, nothing is flagged.
   const effect = (cutoff) =>
     cutoffs.findLast((each) => each.cutoff >= cutoff) ?? { recall: 0, precision: null, share: 0 };
@@ -74,6 +74,7 @@ function cutoffSlider(version, { class: label, cutoffs, warnings: notices }) {
     curves,
     field("Cutoff", slider),
     reading,
+    limit && note(limit),
     row(
       button("Save this cutoff as a version", keep, { class: "primary" }),
       own !== undefined && button("Remove the cutoff", () => save(null, "no cutoff")),

@@ -161,11 +161,18 @@ function wishForm(version, onchange) {
   const choice = select([["", "Not chosen"], ...outcomes], start ?? "", { onchange });
   const favourable = () => outcomes[choice.selectedIndex - 1];
   const goal = input({ type: "number", step: "any", onchange });
+  const isPolicy = (name) => version.options.fixed.includes(name);
   const fixed = version.features
     .filter(({ required }) => required)
     .map(({ name }) => [
       name,
-      input({ type: "checkbox", "aria-label": `Keep ${name} fixed`, onchange }),
+      input({
+        type: "checkbox",
+        "aria-label": `Keep ${name} fixed`,
+        checked: isPolicy(name),
+        disabled: isPolicy(name),
+        onchange,
+      }),
     ]);
   const hasGoal = () => version.classes !== null || goal.value !== "";
   const canAdvise = hasCounterfactuals(version);

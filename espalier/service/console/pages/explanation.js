@@ -1,6 +1,7 @@
 // One explained decision: the outcome, its rule or its trees, its reasons and what would change it.
 
 import { button, html, note } from "../dom.js";
+import { POOLED } from "../drawing/node.js";
 import { bars } from "../drawing/plot.js";
 import { counted, figure, percent } from "../format.js";
 import { oneTreeOnly } from "../kinds.js";
@@ -29,8 +30,9 @@ const list = (entries, item) =>
     entries.map((each) => html("li", {}, item(each))),
   );
 
-function verdict(version, { prediction, probabilities, leaf, support }) {
+function verdict(version, { prediction, probabilities, observed, pooled, leaf, support }) {
   const hasSeveral = Array.isArray(version.target);
+  const measure = version.options.class_weight ? "weighted probability" : "probability";
   const lines = [version.target].flat().map((name, at) => {
     const own = (each) => (hasSeveral ? each[at] : each);
     const share =
@@ -40,11 +42,14 @@ function verdict(version, { prediction, probabilities, leaf, support }) {
       { class: "verdict" },
       `${name}: `,
       html("b", {}, probabilities ? String(own(prediction)) : figure(own(prediction), 6)),
-      probabilities && html("span", {}, ` probability ${percent(share, 1)}`),
+      probabilities && html("span", {}, ` ${measure} ${percent(share, 1)}`),
+      observed &&
+        html("span", {}, `, observed ${percent(observed[version.classes.indexOf(prediction)], 1)}`),
     );
   });
   if (leaf === undefined) return lines;
-  return [lines, note(`From leaf ${leaf}, which holds ${counted(support, "training row")}.`)];
+  const source = `From leaf ${leaf}, which holds ${counted(support, "training row")}. `;
+  return [lines, note(source, pooled && POOLED)];
 }
 
 function contributionBars({ class: label, scale, base, output, values }) {

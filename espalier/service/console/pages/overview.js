@@ -13,22 +13,26 @@ export async function overviewTab({ version, nodes }) {
   const { training, validation } = version.metrics;
   const first = [version.target].flat()[0];
   const hasSeveral = Array.isArray(version.target);
+  const method = version.scores?.method;
+  const isLater = method && method === version.metrics.forward?.method;
   const isMany = isEnsemble(version);
   const link = (tab, label) => html("a", { href: versionLink(version, tab) }, label);
   return [
     headline([
-      ...mainScores(version, validation ?? training ?? {}),
+      ...mainScores(version, version.scores ?? {}),
       isMany ? ["Trees", count(version.trees)] : ["Leaves", count(version.leaves)],
       [isMany ? "Greatest depth" : "Depth", count(version.depth)],
       version.rows !== null && ["Training rows", count(version.rows)],
     ]),
     note(
       version.imported_from && `Imported from ${version.imported_from}. `,
+      isLater && `The model splits on a date, and does worse on later rows (${method}). `,
       validation
-        ? "Scores are on held-out rows. "
+        ? `Scores are on ${isLater ? "those" : "held-out"} rows. `
         : training && "Scores are on the training rows, which flatter the model. ",
       validation?.method === "out-of-bag" && "Each is scored by the trees that never saw it. ",
       validation?.optimistic &&
+        !isLater &&
         "The same rows chose the tree, so new ones will do a little worse. ",
       hasSeveral && `They are for ${first}, and the report has every target's. `,
       "Next, ",

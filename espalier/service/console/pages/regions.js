@@ -96,6 +96,7 @@ async function regionPlot(version, nodes, first, second, held) {
   const answer = await post("predict", {
     model: version.model,
     version: version.version,
+    absent: "missing", // A feature may be held empty throughout.
     columns: [first.name, second.name, ...rest.map(([name]) => name)],
     rows: y.values.flatMap((up) =>
       x.values.map((across) => [across, up, ...rest.map(([, value]) => value)]),

@@ -12,7 +12,7 @@ const SCORES = [
 
 /** Each is a label and its figure. With several targets, they are the first's. */
 export function mainScores({ target }, metrics) {
-  const scores = Array.isArray(target) ? metrics[target[0]] : metrics;
+  const scores = (Array.isArray(target) ? metrics[target[0]] : metrics) ?? {};
   return SCORES.filter(([name]) => typeof scores[name] === "number").map(([name, label, shown]) => [
     label,
     shown(scores[name]),

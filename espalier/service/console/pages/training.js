@@ -1,4 +1,4 @@
-// From a stored table to a first version.
+// From a file to a first version.
 
 import { runJob } from "../api.js";
 import {
@@ -36,6 +36,7 @@ const ONLY_FOR = {
   learning_rate: ["boosting"],
   early_stopping: ["boosting"],
 };
+const SIZING = ["max_depth", "max_leaf_nodes"];
 const BOOSTING_DEFAULTS = { max_leaf_nodes: "31", min_samples_leaf: "20" };
 
 /** Each is an option of /train, its label and its control. An empty control leaves the default. */
@@ -55,7 +56,11 @@ function settings(names) {
     ],
     ["max_depth", "Greatest depth", size("No limit")],
     ["max_leaf_nodes", "Most leaves", size("No limit")],
-    ["min_samples_leaf", "Fewest rows in a leaf", size("1")],
+    [
+      "min_samples_leaf",
+      "Fewest rows in a leaf, or a share",
+      input({ type: "number", min: 0, step: "any", placeholder: "1" }),
+    ],
     [
       "missing",
       "Missing values",
@@ -82,6 +87,7 @@ function settings(names) {
     ],
     ["weight", "Column of row weights", aColumn()],
     ["group", "Keep together in validation", aColumn()],
+    ["time", "When each row happened", aColumn()],
   ];
 }
 
@@ -113,6 +119,10 @@ const valuesOf = (some) =>
       .map(([name, , control]) => [name, valueOf(control)]),
   );
 
+/** As JSON, so that a column called 2024 stays a name. */
+const asQuery = (options) =>
+  Object.fromEntries(Object.entries(options).map(([name, value]) => [name, JSON.stringify(value)]));
+
 /** Leaves only the controls that the chosen kind takes. Each is a name, a label and a control. */
 function suitKind(kind, controls) {
   for (const [name, , control] of controls) {
@@ -137,13 +147,14 @@ function freeName(fileName, taken) {
   return name;
 }
 
-export function trainingForm(dataset, fileName, modelNames) {
+/** `request` sends the file, so that only the columns which the version uses are ever stored. */
+export function trainingForm(dataset, request, modelNames) {
   const names = dataset.columns.map(({ name }) => name);
   const columns = columnTable(dataset);
   const onchange = () => columns.markTarget(target.value);
   const target = select([["", "Choose a column"], ...names], "", { required: true, onchange });
   const model = input({
-    value: freeName(fileName, modelNames),
+    value: freeName(request.body.name, modelNames),
     required: true,
     pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}",
     title: "Up to 64 letters, digits, dots, dashes and underscores",
@@ -161,6 +172,16 @@ export function trainingForm(dataset, fileName, modelNames) {
   const [more, spelling, status] = [settings(names), spellings(), slot()];
   const isUnclear = dataset.warnings.some(({ code }) => code === "ambiguous_spelling");
 
+  // Until it is clicked, the box shows the server's default: no pruning for a tree that is sized.
+  const sizes = more.filter(([name]) => SIZING.includes(name)).map(([, , control]) => control);
+  let isPruneChosen = false;
+  prune.addEventListener("click", () => (isPruneChosen = true));
+  for (const control of sizes) {
+    control.addEventListener("input", () => {
+      if (!isPruneChosen) prune.checked = sizes.every(({ value }) => !value);
+    });
+  }
+
   function showKind() {
     about.textContent = ABOUT[kind.value];
     suitKind(kind.value, [...ofKind, ...more]);
@@ -169,16 +190,17 @@ export function trainingForm(dataset, fileName, modelNames) {
   const train = () =>
     attemptOnce(status, "Training", async (progress) => {
       const chosen = valuesOf([...ofKind, ...more, ...spelling]);
-      const json = {
+      const options = {
         model: model.value,
-        dataset: dataset.dataset,
         target: target.value,
         kind: kind.value,
-        ...columns.options(target.value, [chosen.weight, chosen.group], ids.checked),
+        ...columns.options(target.value, [chosen.weight, chosen.group, chosen.time], ids.checked),
         ...chosen,
       };
-      const version = await runJob("train", { json }, progress);
-      const size = `${chosen.prune ? "and pruned to" : "with"} ${sizeOf(version)}`;
+      if (!isPruneChosen) delete options.prune;
+      const query = { ...request.query, ...asQuery(options) };
+      const version = await runJob("train", { ...request, query }, progress);
+      const size = `${version.pruning ? "and pruned to" : "with"} ${sizeOf(version)}`;
       go(versionLink(version), `Version ${version.version} is trained, ${size}.`, status);
     });
 
@@ -207,7 +229,7 @@ export function trainingForm(dataset, fileName, modelNames) {
       section(
         "2. Train",
         field("Target", target, "The column to predict."),
-        field("Model name", model, "An existing name gets a new version."),
+        field("Model name", model, "An existing name gets a new version, with its policy."),
         field("Kind", kind, about),
         ofKind.map(([, label, control]) => (control === trees ? field : ticked)(label, control)),
         folded(

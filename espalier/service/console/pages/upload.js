@@ -84,12 +84,13 @@ export function upload(modelNames) {
           controls.map(([name, { value }]) => [name, value || undefined]),
         );
         const request = { query, body: file, headers: { "Content-Type": type } };
-        const dataset = await runJob("datasets", request, progress).catch((problem) => {
+        const preview = { ...request, query: { ...query, publish: false } };
+        const dataset = await runJob("datasets", preview, progress).catch((problem) => {
           panel.open = problem.code !== "job_cancelled";
           if (problem.code === "several_sheets") controls[0][1].focus();
           throw problem;
         });
-        return trainingForm(dataset, file.name, modelNames);
+        return trainingForm(dataset, request, modelNames);
       });
     const fields = controls.map(([name, control]) => field(READING[name][0], control));
     const panel = folded(

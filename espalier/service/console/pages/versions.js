@@ -20,6 +20,7 @@ import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
 import { count, figure, percent, time } from "../format.js";
 import { kindName } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
+import { mainScores } from "./scores.js";
 
 const MOST_LISTED = 50;
 const API_LIMIT = 1000; // Of each list in a diff.
@@ -65,8 +66,13 @@ export async function versionsTab({ version, history }) {
     kindName(each),
     count(each.leaves),
     count(each.depth),
+    mainScores(each, each.scores ?? {})
+      .slice(0, 2)
+      .map((score) => score.join(" "))
+      .join(", "),
     figure(each.parent),
     time(each.created),
+    each.description,
   ];
   const moveRow = (each) => [
     time(each.time),
@@ -85,7 +91,7 @@ export async function versionsTab({ version, history }) {
           : "There is no champion. Promote a version to fix what callers get.",
       ),
       table(
-        ["Version", "Serve", "Kind", "#Leaves", "#Depth", "#Made from", "Created"],
+        ["Version", "Serve", "Kind", "#Leaves", "#Depth", "Scores", "#Made from", "Created", "Description"],
         history.versions.map(versionRow).reverse(),
       ),
       row(field("Note on a move", why), moves.length > 1 && button("Roll back", rollBack)),
@@ -142,14 +148,15 @@ function diffView({ options, rules, outcomes, warnings: notices }) {
     );
   const size = ({ length }) => count(length) + (length >= API_LIMIT ? "+" : "");
   const ruleRow = ({ rule, support }) => [rule, count(support)];
-  const withShares = ({ rule, probabilities }) => [
+  const shares = (some) =>
+    some
+      .flat()
+      .slice(0, 6)
+      .map((each) => percent(each))
+      .join(", ");
+  const withShares = ({ rule, probabilities, observed }) => [
     rule,
-    probabilities &&
-      ` (${probabilities
-        .flat()
-        .slice(0, 6)
-        .map((each) => percent(each))
-        .join(", ")})`,
+    probabilities && ` (${shares(probabilities)}${observed ? `; seen ${shares(observed)}` : ""})`,
   ];
   const lists = [
     listing(
