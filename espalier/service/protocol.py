@@ -3,12 +3,15 @@
 uvicorn writes the head and then the body, which wakes the client twice. Here both go at the end of
 the loop's turn, which also lets that turn's requests run back to back, with the processor's caches
 warm. And a connection has one timer for its idleness, not a new one after each answer.
+
+It also mends two faults: an offer to upgrade loses the body, and trailers pass for headers.
 """
 
 import asyncio
 import time
 from typing import Any, cast
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
@@ -45,6 +48,35 @@ class LeanHttp(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._watch.cancel()
+
+    def data_received(self, data: bytes) -> None:
+        """Parse the data, and decline any upgrade, such as to h2c, by ignoring it."""
+        while True:
+            try:
+                return self.parser.feed_data(data)
+            except HttpParserError:
+                break
+            except HttpParserUpgrade as upgrade:
+                if self.scope["method"] == "CONNECT":
+                    break
+                # The parser took the body for another protocol, so a new one reads it all again.
+                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                self.parser = HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's.
+        self.logger.warning(message := "Invalid HTTP request received.")
+        return self.send_400_response(message)
+
+    def _should_upgrade(self) -> bool:
+        return True  # So that uvicorn starts no request on the first reading of such a head.
+
+    def _head_without_upgrade(self) -> bytes:
+        version = self.parser.get_http_version().encode()
+        start = b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, version)
+        fields = (b"%b: %b" % field for field in self.headers if field[0] != b"upgrade")
+        return b"\r\n".join([start, *fields, b"", b""])
+
+    def on_chunk_header(self) -> None:
+        self.headers = []  # Trailers land here, and no gateway has checked them.
 
     def on_response_complete(self) -> None:
         self._last_answer = time.monotonic()
