@@ -11,6 +11,9 @@ class Forwarding:
     def __init__(self, settings: Settings) -> None:
         self._networks, self._prefix = settings.trusted_proxies, settings.prefix
         self._names_callers = settings.auth == "gateway"
+        self._believed = [b"x-forwarded-prefix"]
+        if self._names_callers:
+            self._believed.append(b"x-forwarded-user")
         self._is_trusted = lru_cache(maxsize=1024)(self._is_listed)
 
     def apply(self, call: Call) -> None:
@@ -21,14 +24,16 @@ class Forwarding:
                 call.path = call.path.removeprefix(prefix) or "/"
         if not (self._networks and self._is_trusted(call.client)):
             return
-        if (prefix := call.header(b"x-forwarded-prefix").rstrip("/")) and PREFIX.fullmatch(prefix):
-            call.prefix = prefix
-        if self._names_callers:
-            call.caller = call.header(b"x-forwarded-user")[:256] or None
         # Each proxy adds to the end, so all before the last stranger may be made up.
         hops = call.header(b"x-forwarded-for").replace(",", " ").split()
         while hops and self._is_trusted(call.client):
             call.client = hops.pop()[:64]
+        if call.conflicts:
+            call.refuse_conflicts(*self._believed)
+        if (prefix := call.header(b"x-forwarded-prefix").rstrip("/")) and PREFIX.fullmatch(prefix):
+            call.prefix = prefix
+        if self._names_callers:
+            call.caller = call.header(b"x-forwarded-user")[:256] or None
 
     def _is_listed(self, host: str) -> bool:
         try:

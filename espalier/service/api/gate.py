@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from espalier.service import metrics
 from espalier.service.api.access import Access, first_part
-from espalier.service.api.call import Call
+from espalier.service.api.call import SINGLE_HEADERS, Call
 from espalier.service.api.errors import problem_reply
 from espalier.service.api.forwarding import Forwarding
 from espalier.service.logs import note
@@ -32,34 +32,38 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         start, call, route = perf_counter(), Call(scope, receive, send), None
+        method = scope["method"]
         try:
             self._forwarding.apply(call)
+            if call.conflicts:
+                call.refuse_conflicts(*SINGLE_HEADERS)
             self._access.admit(call)
             if call.method == "POST" and (handler := self._direct.get(call.path)):
                 route = call.path
                 await (await handler(call))(scope, receive, call.send)
             else:
+                scope = dict(scope, method=call.method)  # The server's own must still say HEAD.
                 scope.update(call=call, root_path=call.prefix, path=call.prefix + call.path)
                 await self._app(scope, receive, call.send)
         except Exception as error:
             if not call.status:  # FastAPI answers an unexpected error, and then raises it.
                 await problem_reply(call, error)(scope, receive, call.send)
         route = route or getattr(scope.get("route"), "path", "none")
-        requests, durations = metrics.request_series(call.method, route, call.status)
+        requests, durations = metrics.request_series(method, route, call.status)
         requests.inc()
         durations.observe(seconds := perf_counter() - start)
         if call.status >= 400 or first_part(call.path) not in self._unlogged:
-            _log(call, seconds)
+            _log(call, method, seconds)
         return None
 
 
-def _log(call: Call, seconds: float) -> None:
+def _log(call: Call, method: str, seconds: float) -> None:
     """Neither the query nor a problem's detail, since they may quote a cell."""
     note(
         "Request",
         logging.ERROR if call.status >= 500 else logging.INFO,
         request_id=call.id,
-        method=call.method,
+        method=method,
         path=call.path[:200],
         status=call.status,
         code=call.code,
