@@ -9,13 +9,15 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY espalier espalier
 COPY espalier_client espalier_client
+# A kernel cache is private to its maker, and the server runs as another user.
 RUN python -m venv /opt/espalier/venv \
     && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres,onnx]" \
-    && espalier compile
+    && espalier compile \
+    && chmod -R a+rX /opt/espalier/kernels
 
 FROM base
 RUN useradd --uid 10001 --no-log-init --no-create-home espalier \
-    && install -d -o espalier -g espalier /data
+    && install -d -m 700 -o espalier -g espalier /data
 COPY --from=build /opt/espalier /opt/espalier
 ENV ESPALIER_HOST=0.0.0.0 \
     ESPALIER_PORT=8000 \

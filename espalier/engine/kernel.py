@@ -41,7 +41,9 @@ def _writable_cache() -> Path:
     root = Path(os.path.expanduser(os.environ.get(_CACHE_VARIABLE, "~/.cache/espalier")))
     folder = root / _fingerprint()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        for each in reversed([folder, *folder.parents]):
+            if not each.is_dir():
+                each.mkdir(0o700, exist_ok=True)  # Whoever can write here can run code as us.
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
         root = Path(tempfile.mkdtemp(prefix="espalier-kernels-"))

@@ -1,25 +1,29 @@
 """The SQL database: SQLite on one host, PostgreSQL for several."""
 
 import asyncio
+import os
 import secrets
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 import sqlalchemy as sql
 
 from espalier.service.database.locks import AdvisoryLocks, FileLocks, Locks
 from espalier.service.database.schema import migrate
+from espalier.service.permissions import create_file, restrict
 from espalier.service.problems import Problem
 
 Result = TypeVar("Result")
 Lane = Literal["jobs", "writes", "reads"]
 
 _MIGRATION_LOCK = 0x657370616C696572  # "espalier". A server's number is always lower.
-_PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+# Without fullfsync, a commit on macOS stops at the drive's cache.
+_PRAGMAS = "PRAGMA fullfsync = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
 _DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 
 
@@ -63,8 +67,7 @@ class Database:
             except sql.exc.SQLAlchemyError:
                 self._locks.close()
                 self._locks = None
-        path = f"{self._engine.url.database}-locks"
-        locks = FileLocks(path) if self.is_file else AdvisoryLocks(self._engine)
+        locks = self._prepare_files() if self.is_file else AdvisoryLocks(self._engine)
         try:
             locks.hold(_MIGRATION_LOCK)
             with self._engine.begin() as connection:
@@ -77,6 +80,17 @@ class Database:
             locks.close()
             raise
         self._locks = locks
+
+    def _prepare_files(self) -> FileLocks:
+        """Make SQLite's files, closed to other users. Its journals take the database's mode."""
+        path = self._engine.url.database or ""
+        database, locks = os.path.realpath(path), f"{path}-locks"
+        for each in (database, locks):
+            with suppress(FileExistsError):  # Closing one that is in use would drop its locks.
+                os.close(create_file(Path(each)))
+        for each in (database, f"{database}-wal", f"{database}-shm", locks):
+            restrict(Path(each))
+        return FileLocks(locks)
 
 
 def engine_for(text: str) -> sql.Engine:

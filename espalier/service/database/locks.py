@@ -22,7 +22,7 @@ class Locks(Protocol):
 
 class FileLocks:
     def __init__(self, path: str) -> None:
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        self._file = os.open(path, os.O_RDWR)
 
     def hold(self, number: int) -> None:
         fcntl.lockf(self._file, fcntl.LOCK_EX, 1, number)

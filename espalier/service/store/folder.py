@@ -1,13 +1,19 @@
 """Files under one folder."""
 
 import contextlib
+import errno
+import fcntl
 import os
 import time
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from espalier.service.permissions import create_file, inherit, restrict
+
 _ABANDONED_AFTER = 24 * 3600
+# The root may be a folder that holds other things too, so it is these that keep others out.
+_OWN_FOLDERS = ("drafts", "models", "versions", "datasets")
 
 
 class Folder:
@@ -18,10 +24,13 @@ class Folder:
         self._prefix = f"{self._root}/"
 
     def prepare(self) -> None:
-        """Clears what a crash left behind. A younger draft may be another's work in hand."""
-        _make_folder(self._drafts)
+        """Close the store to other users, and clear what a crash left behind."""
+        self._make_folder(self._drafts)
+        for name in _OWN_FOLDERS:
+            restrict(self._root / name)
         for draft in self._drafts.iterdir():
             with contextlib.suppress(FileNotFoundError):
+                # A younger draft may be another's work in hand.
                 if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
                     draft.unlink()
 
@@ -41,11 +50,11 @@ class Folder:
     def create(self, key: str, content: bytes) -> bool:
         path, draft = self._root / key, self._drafts / uuid.uuid4().hex
         try:
-            with draft.open("xb") as file:
+            with open(create_file(draft), "wb") as file:
                 file.write(content)
                 file.flush()
-                os.fsync(file.fileno())
-            _make_folder(path.parent)
+                _flush(file.fileno())
+            self._make_folder(path.parent)
             os.link(draft, path)  # Unlike a rename, this refuses to replace a file.
         except FileExistsError:
             created = False
@@ -59,25 +68,50 @@ class Folder:
         return created
 
     def remove(self, key: str) -> None:
-        (self._root / key).unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            (path := self._root / key).unlink()
+            _sync(path.parent)  # Or a power cut could bring back what was erased.
 
     def list(self, prefix: str) -> list[str]:
         try:
-            return sorted(os.listdir(self._root / prefix))
+            names = os.listdir(self._root / prefix)
         except FileNotFoundError:
             return []
+        return sorted(name for name in names if name[0] != ".")  # Such as Finder's .DS_Store.
 
-
-def _make_folder(path: Path) -> None:
-    if not path.is_dir():
-        _make_folder(path.parent)
-        path.mkdir(exist_ok=True)
+    def _make_folder(self, path: Path) -> None:
+        if path.is_dir():
+            return
+        self._make_folder(path.parent)
+        with contextlib.suppress(FileExistsError):
+            path.mkdir(0o700)
+            if self._root in path.parents:  # A new store is private, wherever it lies.
+                with _opened(path, os.O_NOFOLLOW) as descriptor:
+                    inherit(descriptor, path.parent)
         _sync(path.parent)
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+@contextlib.contextmanager
+def _opened(folder: Path, flags: int = 0) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | flags)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _sync(folder: Path) -> None:
+    with _opened(folder) as descriptor:
+        _flush(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    """Write through to the disk. On macOS, fsync stops at the drive's cache."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:  # Network file systems lack it.
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
