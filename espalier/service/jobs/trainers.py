@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -33,9 +34,9 @@ class Trainer:
         return self._process.poll() is None
 
     def begin(self, order: Order, body: IO[bytes]) -> None:
-        with contextlib.suppress(ConnectionError):  # Listening will tell how it died.
-            self._channel.send(order)
-            send_handle(self._channel, body.fileno(), self._process.pid)
+        """Send the order from a thread, since sending can wait until the process has started."""
+        # A cancel may close the body first, and its number would then be another file's.
+        self._sent = self._listener.submit(self._send, order, os.dup(body.fileno()))
 
     def proceed(self) -> None:
         with contextlib.suppress(ConnectionError):
@@ -49,7 +50,14 @@ class Trainer:
         self._listener.submit(self._bury)
         self._listener.shutdown(wait=False)
 
+    def _send(self, order: Order, body: int) -> None:
+        # Listening will tell how it died. On macOS, a missing receipt is a RuntimeError.
+        with open(body, "rb"), contextlib.suppress(ConnectionError, RuntimeError):
+            self._channel.send(order)
+            send_handle(self._channel, body, self._process.pid)
+
     def _receive(self) -> Report | Commit | Result | Problem:
+        self._sent.result()
         try:
             message: Report | Commit | Result | Problem = self._channel.recv()
         except (EOFError, OSError):

@@ -28,7 +28,7 @@ def main(channel: Connection) -> None:
     gc.enable()
     start_logging()
     settings = Settings()
-    if settings.max_job_bytes:
+    if settings.max_job_bytes and sys.platform == "linux":  # macOS may refuse such a limit.
         resource.setrlimit(resource.RLIMIT_DATA, (settings.max_job_bytes, settings.max_job_bytes))
     with contextlib.suppress(EOFError, ConnectionError):
         carry_out_orders(channel, settings)
