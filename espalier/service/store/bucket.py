@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
 from obstore.store import S3Store
 
 _PROBE = "probe"
@@ -26,7 +27,9 @@ class Bucket:
         os.environ.setdefault("AWS_READ_TIMEOUT", "60s")
         with _as_os_error():
             self._store = S3Store.from_url(
-                url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)}
+                url,
+                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
+                **_profile_options(),
             )
         self._readers = ThreadPoolExecutor(_READERS)
 
@@ -48,20 +51,27 @@ class Bucket:
         return False
 
     def create(self, key: str, content: bytes) -> bool:
+        failure = None
         for pause in _PAUSES:
             with _as_os_error(), suppress(AlreadyExistsError):
-                self._store.put(key, content, mode="create")
-                return True
+                try:
+                    self._store.put(key, content, mode="create")
+                    return True
+                except GenericError as error:  # Such as a reset, before or after it was stored.
+                    failure = _os_error(error)
             # S3 answers 409 to a write that met another and should be retried. To obstore that
             # too is "already exists", though nothing may have been stored.
             if self.exists(key):
-                return False
+                return failure is not None and self.read(key) == content
             time.sleep(pause)
-        raise OSError(errno.EBUSY, "it keeps reporting a conflicting write")
+        raise failure or OSError(errno.EBUSY, "it keeps reporting a conflicting write")
 
     def remove(self, key: str) -> None:
         with _as_os_error(), suppress(FileNotFoundError):
-            self._store.delete(key)
+            try:
+                self._store.delete(key)
+            except GenericError:  # obstore sends it as a POST, and so not again after a reset.
+                self._store.delete(key)
 
     def list(self, prefix: str) -> list[str]:
         with _as_os_error():
@@ -70,9 +80,35 @@ class Bucket:
         return sorted(path.rpartition("/")[2] for path in paths)
 
 
+def _profile_options() -> dict[str, Any]:
+    """Return what AWS_PROFILE says, which obstore does not read. Other variables win over it."""
+    variables = {name for name, value in os.environ.items() if value}
+    if "AWS_PROFILE" not in variables or "AWS_ACCESS_KEY_ID" in variables:
+        return {}
+    from boto3 import Session
+    from botocore.exceptions import BotoCoreError, ClientError
+    from obstore.auth.boto3 import Boto3CredentialProvider
+
+    try:
+        session = Session(region_name=os.environ.get("AWS_REGION"))
+        # botocore's temporary keys may have only ten minutes left, and the default trusts thirty.
+        credentials = Boto3CredentialProvider(session, ttl=timedelta(minutes=10))
+        endpoint = session.client("s3").meta.endpoint_url
+    except (BotoCoreError, ClientError, ValueError) as error:
+        raise ValueError(f"cannot use AWS_PROFILE: {str(error).removesuffix('.')}") from None
+    options: dict[str, Any] = {"credential_provider": credentials}
+    if variables.isdisjoint(["AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"]):
+        options |= {"endpoint": endpoint, "virtual_hosted_style_request": False}
+    return options
+
+
+def _os_error(error: Exception) -> OSError:
+    return OSError(errno.EIO, str(error).partition("\n")[0])
+
+
 @contextmanager
 def _as_os_error() -> Iterator[None]:
     try:
         yield
     except (BaseError, FileNotFoundError) as error:
-        raise OSError(errno.EIO, str(error).partition("\n")[0]) from None
+        raise _os_error(error) from None
