@@ -1,9 +1,13 @@
 """A real Dask scheduler and two workers, on loopback."""
 
 import contextlib
+import operator
 import sys
 from pathlib import Path
 
+from distributed import Client, LocalCluster
+
+from espalier.service.jobs.cluster import Cluster
 from tests.loans import loans
 from tests.programs import listens
 from tests.server import Process, Server, free_port, wait_until
@@ -11,6 +15,27 @@ from tests.server import Process, Server, free_port, wait_until
 DASK = Path(sys.executable).with_name("dask")
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 TABLE = loans(3000)
+
+
+def test_every_worker_keeps_the_table_until_the_job_ends():
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **place) as dask,
+        Client(dask, set_as_default=False) as client,
+    ):
+
+        def copies(dask_scheduler):
+            tasks = dask_scheduler.tasks.values()
+            return [len(each.who_has or ()) for each in tasks if each.prefix.name == "str"]
+
+        with Cluster(1, dask.scheduler_address) as cluster:
+            assert cluster.spread(operator.getitem, "ab", [0, 1]) == ["a", "b"]
+            wait_until(lambda: not any(client.processing().values()))
+            client.amm.run_once()
+            wait_until(lambda: client.run(lambda: None))  # By now the workers have heard of it.
+            assert client.run_on_scheduler(copies) == [2]
+        wait_until(lambda: not dask.scheduler.tasks)
+        assert not dask.scheduler.unrunnable
 
 
 def test_a_cluster_gives_the_same_model_even_when_a_worker_is_killed(server, api, tmp_path):

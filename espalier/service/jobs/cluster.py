@@ -15,6 +15,21 @@ from espalier.service.problems import Problem
 _PATIENCE = 20
 
 
+class _Shipment:
+    """A value on every worker, since Dask cannot make again what only a lost one held."""
+
+    def __init__(self, client: Any, value: object) -> None:
+        self._value = value  # So that its id stays its own.
+        (self.future,) = client.scatter([value], hash=False)
+        # Dask's memory manager keeps only as many copies as tasks are waiting for. These wait
+        # until they are released, because no worker has their resource.
+        self._pins = [
+            client.submit(id, self.future, resources={"espalier-pin": 1}, pure=False)
+            for _ in client.nthreads()
+        ]
+        client.replicate([self.future])
+
+
 class Cluster(Threads):
     """It connects only when there is something to send. Its tasks end when the connection does."""
 
@@ -24,7 +39,7 @@ class Cluster(Threads):
         super().__init__(count)
         self._address, self._opened = address, ExitStack()
         self._client: Any = None
-        self._shipped: dict[int, tuple[Dataset, Any]] = {}
+        self._shipped: dict[int, _Shipment] = {}
 
     def spread(
         self,
@@ -36,15 +51,10 @@ class Cluster(Threads):
         with self._as_problem():
             client = self._client = self._client or self._connect()
             if id(dataset) not in self._shipped:
-                # To every worker, since Dask cannot make again what only a lost one held.
-                self._shipped[id(dataset)] = (
-                    dataset,
-                    client.scatter(dataset, broadcast=True, hash=False),
-                )
-            shipped = self._shipped[id(dataset)][1]
-            sent = client.scatter([work], broadcast=True, hash=False)[0]
+                self._shipped[id(dataset)] = _Shipment(client, dataset)
+            shipped, sent = self._shipped[id(dataset)], _Shipment(client, work)
             futures = [
-                client.submit(_run, source_digest(), sent, shipped, task, pure=False)
+                client.submit(_run, source_digest(), sent.future, shipped.future, task, pure=False)
                 for task in tasks
             ]
             places, results = {each.key: place for place, each in enumerate(futures)}, {}
