@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 MAX_LISTED = 20
 _MAX_SHOWN = 60
 _CODES = {
-    400: "invalid_json incomplete_body",
+    400: "invalid_json incomplete_body conflicting_headers",
     401: "unauthenticated",
     403: "forbidden cross_site",
     404: "not_found model_not_found version_not_found alias_not_found dataset_not_found "

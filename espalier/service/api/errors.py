@@ -8,6 +8,8 @@ import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
+from starlette.types import Scope
 
 from espalier.service.api.access import PAGES, first_part
 from espalier.service.api.call import Call
@@ -21,10 +23,22 @@ MEDIA_TYPE = "application/problem+json"
 
 def answer_problems(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException) and error.status_code == 405:
+            error.headers = {"Allow": ", ".join(_allowed(app, request.scope))}
         return problem_reply(request.scope["call"], error)
 
     for kind in (Problem, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, handle)
+
+
+def _allowed(app: FastAPI, scope: Scope) -> list[str]:
+    """Return the path's methods. Starlette names only those of its first route."""
+    methods = [
+        method
+        for method in ("GET", "POST", "PUT", "DELETE")
+        if any(each.matches({**scope, "method": method})[0] == Match.FULL for each in app.routes)
+    ] or ["GET"]  # A static file.
+    return [*methods, "HEAD"] if "GET" in methods else methods
 
 
 def problem_body(problem: Problem) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
@@ -93,12 +93,13 @@ def serve_docs(app: FastAPI, schemas: dict[str, Any], has_keys: bool) -> None:
     app.openapi = openapi  # type: ignore[method-assign]  # FastAPI's documented hook.
 
     @app.get("/docs", include_in_schema=False)
-    async def docs() -> HTMLResponse:
+    async def docs(request: Request) -> HTMLResponse:
+        up = "../" if request.scope["raw_path"].endswith(b"/") else ""
         return get_swagger_ui_html(
-            openapi_url="openapi.json",
+            openapi_url=f"{up}openapi.json",
             title=app.title,
-            swagger_js_url="docs/assets/swagger-ui-bundle.js",
-            swagger_css_url="docs/assets/swagger-ui.css",
-            swagger_favicon_url="docs/assets/favicon-32x32.png",
+            swagger_js_url=f"{up}docs/assets/swagger-ui-bundle.js",
+            swagger_css_url=f"{up}docs/assets/swagger-ui.css",
+            swagger_favicon_url=f"{up}docs/assets/favicon-32x32.png",
             swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0},
         )

@@ -13,7 +13,7 @@ from espalier.service.permissions import create_file, inherit, restrict
 
 _ABANDONED_AFTER = 24 * 3600
 # The root may be a folder that holds other things too, so it is these that keep others out.
-_OWN_FOLDERS = ("drafts", "models", "versions", "datasets")
+_OWN_FOLDERS = ("drafts", "models", "versions", "datasets", "holds")
 
 
 class Folder:
