@@ -20,6 +20,7 @@ from espalier.service.api import (
     console,
     datasets,
     decisions,
+    deletion,
     exchange,
     health,
     inference,
@@ -62,7 +63,11 @@ def create_app() -> Gate:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (training, scoring, aliases, models, audit, exchange, decisions, datasets, jobs):
+    # In the order in which their examples run.
+    for routes in (
+        *(training, scoring, aliases, models, audit, exchange),
+        *(decisions, deletion, datasets, jobs),
+    ):
         app.include_router(routes.router, responses=PROBLEMS)
     app.include_router(inference.router)
     app.include_router(health.router, responses=PROBLEMS)

@@ -76,7 +76,7 @@ def test_warnings_count_the_whole_files_rows(client, name, tmp_path):
     (path := tmp_path / "rows.csv").write_text('x\n9\n\n1\n""\n' + "9\n" * 30)
     answer = chunked(client, name, path, 7)
     assert answer == client.predict(name, path)
-    assert [each["count"] for each in answer["warnings"]] == [1, 31]
+    assert [each["count"] for each in answer["warnings"]] == [1, 31, 1]
 
 
 def test_infinity_in_parquet_is_refused(client, name, tmp_path):

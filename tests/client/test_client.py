@@ -104,6 +104,7 @@ def test_every_route_has_a_method(server, client, name):
     client.delete_version(name, 3)
     assert [each["version"] for each in client.model(name)["versions"]] == [1, 2]
     client.delete_dataset(stored)
+    client.delete_model(name)
     assert client.is_live()
     assert client.is_ready()
     assert "espalier_rows_total" in client.metrics()

@@ -67,7 +67,7 @@ def test_without_a_url_it_uses_the_store_itself(tmp_path):
         "train", PENGUINS, "--target", "sex", "--store", store, "--json", **for_a_server
     )
     assert json.loads(done.stdout)["model"] == "penguins"
-    assert "(overfit)" in done.stderr
+    assert "(missing_target)" in done.stderr
     assert all(line.startswith("Warning: ") for line in done.stderr.splitlines())
     done = espalier("predict", "penguins", PENGUINS, "--chunk-rows", 100, ESPALIER_STORE=str(store))
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 345)
@@ -188,3 +188,42 @@ def test_a_version_is_exported_and_imported(run, api, client, tmp_path):
     run("import", "saved", "--format", "espalier", "--model", api.model)
     assert client.version(api.model, 2)["digest"] == trained["digest"]
     assert "not a sound xgboost" in run("import", "saved", "--format", "xgboost", exits=3).stderr
+
+
+def test_a_removed_champion_is_refused_as_scoring_is(run, client, name):
+    client.train(name, ROWS, target="y")
+    client.promote(name, 1)
+    client.delete_alias(name, alias="champion")
+    for command in (["rules"], ["report"], ["export", "--format", "python"]):
+        assert "champion" in run(*command, name, exits=4).output
+    run("rules", name, "--version", "latest")
+
+
+@pytest.mark.parametrize("chunking", [[], ["--chunk-rows", 2]])
+def test_a_recorded_row_is_erased_by_its_id(run, client, name, tmp_path, chunking):
+    client.train(name, ROWS, target="y")
+    (tmp_path / "t.csv").write_text("who,x\n" + "".join(f"{name}{at},{at}\n" for at in range(5)))
+    run("predict", name, "t.csv", "--id", "who", "--record", *chunking)
+    run("explain", name, "t.csv", "--id", "who", "--record", "--row", f"{name}3")
+    assert client.erase(f"{name}3")["erased"] == 2
+
+
+def test_a_broken_feed_is_refused_in_chunks_of_any_size(run, client, name, tmp_path):
+    client.train(name, ROWS, target="y")
+    (tmp_path / "t.csv").write_text("who,x\n" + "a,\n" * 25)
+    assert "missing_feature" in run("predict", name, "t.csv", "--chunk-rows", 3, exits=3).output
+
+
+def test_training_prunes_unless_told_not_to_and_can_be_tried_and_deleted(run, client, name):
+    def trained(*flags):
+        command = "train", PENGUINS, "--model", name, "--target", "sex", "--json", *flags
+        return json.loads(run(*command).stdout)
+
+    assert (trained("--dry-run")["version"], trained("--no-prune")["pruning"]) == (None, None)
+    assert trained("--min-samples-leaf", 0.05)["pruning"]["chosen_by"] == "cross_validation"
+    assert "not published" in run("prune", name, "--dry-run").stdout
+    run("delete", name, exits=2)
+    run("delete", name, "--version", 1)
+    assert [each["version"] for each in client.model(name)["versions"]] == [2]
+    run("delete", name, "--all")
+    run("models", name, exits=4)

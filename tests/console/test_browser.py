@@ -382,7 +382,7 @@ def test_it_asks_for_a_key_and_works_behind_a_prefix(console, tmp_path):
         console.follow("birds")
         console.follow("Versions")
         console.press("Promote version 1")
-        console.says("The key reader lacks the scope admin")
+        console.says("The key reader lacks the scope promote")
         console.press("Use another key")
         give("running")
         console.says("Version 1 is now the champion")

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.server import Api, Server, checked, client, espalier, rows_of
 
 ROWS = rows_of(x=[1, 2], y="ab")
-SCOPES = ("predict", "audit", "train", "admin")
+SCOPES = ("predict", "audit", "train", "promote", "admin")
 KEYS = ",".join(f"{scope}-key:{scope}:secret:{scope}" for scope in SCOPES) + ",other:train+audit:s5"
 # Beside admin. Every route that is not named here must be for admin alone.
 ALLOWED = {
@@ -17,6 +17,8 @@ ALLOWED = {
     r"POST /(train|prune|revise|import|datasets)": {"train"},
     r"GET /datasets.*|\w+ /jobs.*|POST /(evaluate|diagnose)": {"train", "audit"},
     r"GET /(models.*|metrics|decisions.*)|POST /decisions/search": {"audit"},
+    r"GET /models(?!.*aliases).*": {"train"},
+    r"(GET|PUT|POST) /models/.*/aliases/.*": {"promote"},
     r"GET /(docs.*|openapi.json)": set(SCOPES),
 }
 
@@ -68,6 +70,25 @@ def test_a_key_names_the_caller_and_owns_its_jobs(keyed):
     with client(keyed.url, "secret:predict") as scorer:
         Api(scorer, "m").predict(None, dataset=job["result"]["dataset"], fails="forbidden")
     assert "secret:" not in keyed.log()
+
+
+def test_a_key_that_may_train_reads_only_what_it_trained(keyed):
+    with client(keyed.url, "secret:train") as http, client(keyed.url, "s5") as theirs:
+        mine, other = Api(http, "shared"), Api(theirs, "shared")
+        mine.train(ROWS), other.train(ROWS), mine.prune(version=1, alpha=0), mine.prune(version=2)
+        Api(theirs, "theirs").train(ROWS)
+        for part, query in (("", {}), ("tree", {}), ("rules", {}), ("diff", {"against": 1})):
+            for version, fails in ((1, None), (3, None), (2, "forbidden"), ("latest", "forbidden")):
+                mine.get(part, version, fails=fails, **query)
+        mine.get("diff", 1, against=2, fails="forbidden")
+        for route in ("export?format=python", "report", "cutoffs", "pruning"):
+            checked(http.get(f"/models/shared/versions/2/{route}"), "forbidden")
+        mine.prune(version=2, publish=False, fails="forbidden")
+        assert mine.prune(version=1, publish=False)["nodes"]
+        listed = checked(http.get("/models/shared"))["versions"]
+        assert [each["version"] for each in listed] == [1, 3]
+        checked(http.get("/models/theirs"), "forbidden")
+        assert "theirs" not in [each["model"] for each in checked(http.get("/models"))["models"]]
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,18 @@ def fill(server):
     api.promote(2), api.promote(4, note="A lower cutoff"), api.alias("POST")
     api.post("/explain", ROWS[:3], record=True, subject="wood", include=["reasons"])
     checked(server.http.post("/decisions/erase", json={"subject": ROWS[0]["wood"]}))
+    dated = [
+        row | {"ash": int(row["wood"] == "ash"), "elm": int(row["wood"] == "elm"), "name": at}
+        for at, row in enumerate(ROWS)
+    ]
+    policy = {"favourable": "good", "fixed": ["day"], "strict": ["unseen_category"]}
+    server.api("dated").post("/train", dated, target="y", ignore=["name", "size"], **policy)
+    server.api("dated").train(dated, time="day", folds=2, monotonic={"size": "increasing"})
+    server.api("dated").train(dated, features=["day", "ash", "elm"], max_depth=2, folds=2)
+    for _ in range(2):
+        server.api("gone").train(ROWS[:9])
+    checked(server.http.delete("/models/gone"))
+    checked(server.http.post("/datasets", json={"rows": ROWS[:5]}))
     server.api("boosting").train(ROWS, kind="boosting", n_estimators=3, min_samples_leaf=5, folds=2)
     options = {
         "model": "forest",
@@ -58,7 +70,10 @@ def fill(server):
 
 def questions(server):
     """Each as a method, a path and a body."""
-    yield from (("GET", path, None) for path in ("/models", "/models/tree/aliases/champion"))
+    yield from (
+        ("GET", path, None)
+        for path in ("/models", "/models/dated", "/models/tree/aliases/champion", "/datasets")
+    )
     for model in (each["model"] for each in server.http.get("/models").json()["models"]):
         for each in server.http.get(f"/models/{model}").json()["versions"]:
             path = f"/models/{model}/versions/{each['version']}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from espalier.service.store.packing import FORMAT
+from espalier.service.store.version import FORMAT
 from tests.released.surface import surface
 from tests.server import Server, checked, espalier
 

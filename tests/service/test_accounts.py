@@ -53,7 +53,7 @@ def test_reasons_take_the_users_words_and_word_a_gap_as_a_gap(api):
 
     assert said(2) == (None, "x is 2, at most 4.5")
     api.post("/revise", reason_codes=wording)
-    assert [said(2), said(None)] == [("R01", "Too low"), ("R01", "x is missing")]
+    assert [said(2), said(None)] == [("R01", "Too low"), (None, "x is missing")]
     api.post("/revise", reason_codes={"x": {"missing": "Not given"}})
     api.prune(alpha=0, folds=0)
     assert said(None) == (None, "Not given")

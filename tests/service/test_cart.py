@@ -87,9 +87,11 @@ def test_shrinkage_follows_its_formula_and_survives_pruning(api):
 
 def test_auto_shrinkage_takes_the_best_by_cross_validation(api):
     rows = loans(600)
-    auto = api.train(rows, shrinkage="auto", folds=5)
+    auto = api.train(rows, shrinkage="auto", folds=5, prune=False)
     scores = {
-        strength: api.train(rows, shrinkage=strength, folds=5)["metrics"]["validation"]["brier"]
+        strength: api.train(rows, shrinkage=strength, folds=5, prune=False)["metrics"][
+            "validation"
+        ]["brier"]
         for strength in (0, 10, 50, 200, 500)
     }
     assert auto["shrinkage"] > 0

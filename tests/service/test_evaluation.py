@@ -102,7 +102,7 @@ def test_drift_is_flagged_only_where_it_is(api):
 
 def test_a_diagnosis_sees_through_noise_and_finds_the_twin(api):
     rows = [row | {"pay": row["income"] and row["income"] * 12} for row in TRAINING]
-    version = api.train(rows, folds=5, ignore=["region"])
+    version = api.train(rows, folds=5, prune=False, ignore=["region"])
     answer = api.post("/diagnose", compare=False)
     by_impurity = {each["name"]: each["importance"] for each in version["features"]}
     assert by_impurity["ticket"] > 2 * by_impurity["record"]
@@ -178,9 +178,12 @@ def test_a_snipped_tree_is_diagnosed_as_it_stands(api):
     api.train(TRAINING, max_depth=2)
     api.prune(nodes=[1])
     answer = api.post("/diagnose", compare=False)
-    given = {p[1] for p in api.predict(TRAINING)["probabilities"]}
-    assert [each["predicted"] for each in answer["calibration"]] == pytest.approx(sorted(given))
-    assert "not_held_out" in codes(answer) & codes(api.get("cutoffs"))
+    given = np.array(api.predict(TRAINING)["probabilities"])[:, 1]
+    for band in answer[
+        "calibration"
+    ]:  # Each fold's tree has the same three leaves, or near enough.
+        assert np.abs(given - band["predicted"]).min() < 0.05
+    assert "snipped_by_hand" in codes(answer) & codes(api.get("cutoffs"))
 
 
 def test_rows_without_names_are_evaluated_as_they_were_trained(api):

@@ -65,7 +65,7 @@ def test_time_is_no_feature_and_every_fold_is_tested_on_later_rows(api, options)
     # The rule turns over late, which only a fold that had seen later rows could know.
     x = np.random.default_rng(0).integers(0, 2, 400)
     table = rows_of(when=range(400), x=x.tolist(), y=(x ^ (np.arange(400) >= 300)).tolist())
-    version = api.train(table, time="when", folds=2, **options)
+    version = api.train(table, time="when", folds=2, max_depth=1, **options)
     validation = version["metrics"]["validation"]
     assert [each["name"] for each in version["features"]] == ["x"]
     assert (validation["method"], np.sum(validation["confusion_matrix"])) == ("forward 2-fold", 200)

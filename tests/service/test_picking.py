@@ -33,7 +33,9 @@ def outcome(encoder, read, strict):
         encoded = encoder.encode(read(), strict=strict)
     except Problem as problem:
         return problem.code, problem.detail, problem.errors
-    return np.where(np.isnan(encoded.values), None, encoded.values).tolist(), *encoded[1:]
+    values = np.where(np.isnan(encoded.values), None, encoded.values).tolist()
+    gaps = {place: flags.tolist() for place, (_, flags) in encoded.gaps.items()}
+    return values, encoded.notices, encoded.unseen, gaps
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -116,7 +116,7 @@ def test_a_history_survives_any_flipped_byte_and_admits_worse(tmp_path):
 def test_a_damaged_dataset_is_refused_until_it_is_sent_again(tmp_path):
     store = Store(tmp_path)
     dataset = publish(store).facts["dataset"]
-    flip(tmp_path / "datasets" / dataset, 15)
+    flip(tmp_path / store.datasets.key_of(dataset), 15)
     with pytest.raises(Problem, match="damaged_dataset"):
         store.table(dataset)
     publish(store)

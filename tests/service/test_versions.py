@@ -25,7 +25,7 @@ def accuracy(api, rows, version):
 
 
 def test_pruning_mends_an_overfit_tree(api):
-    grown, pruned = api.train(loans(1500), folds=5), api.prune()
+    grown, pruned = api.train(loans(1500), folds=5, prune=False), api.prune()
     assert ("overfit" in codes(grown), "overfit" in codes(pruned)) == (True, False)
     assert (pruned["version"], pruned["parent"]) == (2, 1)
     assert pruned["leaves"] < 10 < grown["leaves"]
@@ -50,8 +50,8 @@ def test_every_way_of_asking_for_one_subtree_gives_it(api):
         api.prune(alpha=alpha)["digest"],
         api.prune(max_leaf_nodes=pruned["leaves"])["digest"],
         api.train(rows, ccp_alpha=alpha)["digest"],
-        api.train(rows, prune=True)["digest"],
-        api.post("/train", dataset=pruned["dataset"], target="y", prune=True)["digest"],
+        api.train(rows, prune=True, shrinkage=0)["digest"],
+        api.post("/train", dataset=pruned["dataset"], target="y", shrinkage=0)["digest"],
     } == {pruned["digest"]}
 
 
@@ -95,10 +95,16 @@ def test_snipping_cuts_the_named_version_itself(api):
     api.prune(nodes=[1], fails="unknown_node")
 
 
-def test_groups_keep_copies_of_a_row_from_flattering_the_validation(api):
-    rows = [row | {"client": f"c{n}"} for n, row in enumerate(loans(300)) for _ in range(4)]
-    leaky = api.train(rows, ignore=["client"], folds=5)["metrics"]["validation"]
-    grouped = api.train(rows, group="client", folds=5)
+def test_groups_keep_a_clients_rows_from_flattering_the_validation(api):
+    rows = [
+        row | {"client": f"c{n}", "ticket": row["ticket"] + visit / 1e9}
+        for n, row in enumerate(loans(300))
+        for visit in range(4)
+    ]
+    dataset = checked(api.http.post("/datasets", json={"rows": rows}))["dataset"]
+    options = {"dataset": dataset, "folds": 5, "prune": False}
+    leaky = api.train(None, ignore=["client"], **options)["metrics"]["validation"]
+    grouped = api.train(None, group="client", **options)
     assert grouped["metrics"]["validation"]["accuracy"] < 0.85 < 0.97 < leaky["accuracy"]
     assert api.prune(version=2)["leaves"] == api.prune(version=1, group="client")["leaves"] < 15
     assert api.prune(version=1)["leaves"] > 30
@@ -117,13 +123,13 @@ def test_class_weights_act_as_in_scikit_learn(api, class_weight):
 
 def test_a_cutoff_changes_predictions_rules_and_metrics_together(api):
     rows = rows_of(x=[0] * 20 + [1] * 20, y=["good"] * 38 + ["bad"] * 2)
-    plain = api.train(rows, folds=2)
+    plain = api.train(rows, folds=2, prune=False)
     assert "never_predicts_class" in codes(plain)
     revised = api.post("/revise", cutoff={"bad": 0.1}, favourable="good")
     assert (revised["parent"], codes(revised)) == (1, set())
     assert api.predictions(x=[0, 1]) == ["good", "bad"]
     assert api.rules()[1].endswith("THEN y = bad")
-    direct = api.train(rows, folds=2, cutoff={"bad": 0.1})
+    direct = api.train(rows, folds=2, prune=False, cutoff={"bad": 0.1})
     assert (direct["digest"], direct["metrics"]) == (revised["digest"], revised["metrics"])
     inherited = api.prune(version=2, alpha=0)["options"]
     assert (inherited["cutoff"], inherited["favourable"]) == ({"bad": 0.1}, "good")

@@ -24,7 +24,7 @@ def cutoff_table(scores: ClassScores, label: int, cutoffs: Floats) -> dict[str, 
         }
 
 
-def matched_to(own: ClassScores, held_out: ClassScores) -> ClassScores:
+def matched_to(own: ClassScores, held_out: ClassScores, in_whole_rows: bool) -> ClassScores:
     """The held-out rows dealt by rank to a tree's own probabilities, in its own proportions.
 
     Each fold's tree has its own copy of a leaf. A cutoff among the copies would take some of the
@@ -36,7 +36,7 @@ def matched_to(own: ClassScores, held_out: ClassScores) -> ClassScores:
     reached = [np.append(0, np.cumsum(np.bincount(ranks, each))) for each in held_out.totals.T]
     rows = reached[0] + reached[1]
     edges = np.append(0, ends * (rows[-1] / ends[-1]))
-    is_whole = (held_out.totals % 1 == 0).all()  # Then they count rows, which cannot be divided.
+    is_whole = in_whole_rows and (held_out.totals % 1 == 0).all()  # Or else they are weights.
     dealt = [np.interp(edges, rows, each) for each in reached]
     totals = [np.diff(np.rint(each) if is_whole else each) for each in dealt]
     return ClassScores(own.shares[first], np.column_stack(totals))

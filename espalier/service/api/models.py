@@ -1,14 +1,13 @@
-"""The routes that read and delete what is stored."""
+"""The routes that read models and their versions."""
 
-import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 
 from espalier.engine.pruning.path import CostName
 from espalier.service.api import answers
 from espalier.service.api.access import only_trainer
-from espalier.service.api.call import Call, ThisCall
+from espalier.service.api.call import ThisCall
 from espalier.service.api.openapi import also_as
 from espalier.service.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Readable
 from espalier.service.api.replies import TEXT, Reply, json_reply, preferred
@@ -86,38 +85,3 @@ def get_pruning(
     """The grown tree's weakest-link path, by default for the cost that pruned this version."""
     found, grown = call.services.store.version_and_grown_tree(model, version)
     return json_reply(describe.pruning_path(found, grown, cost))
-
-
-@router.delete(_VERSION, status_code=204)
-async def delete_version(
-    call: ThisCall,
-    model: Name,
-    version: Annotated[
-        int, Path(description="Only a number will do.", ge=0, lt=2**31, examples=[1])
-    ],
-) -> None:
-    """Delete a version that no alias or kept decision refers to. Its number is never used again."""
-    await _delete(call, model, [version])
-
-
-@router.delete("/{model}", status_code=204)
-async def delete_model(call: ThisCall, model: Name) -> None:
-    """Delete all of a model's versions, or none if any is in use. Their numbers never return."""
-    history = await asyncio.to_thread(call.services.store.existing, model)
-    await _delete(call, model, [event["version"] for event in history.versions()])
-
-
-async def _delete(call: Call, model: str, numbers: list[int]) -> None:
-    store, log = call.services.store, call.services.decisions
-    for number in numbers:
-        if await log.refers_to(model, number):
-            raise Problem(
-                "version_in_use",
-                f"Recorded decisions rest on version {number}. It can go once they have expired "
-                "or been erased.",
-            )
-    withdrawn = await asyncio.to_thread(store.withdraw, model, numbers)
-    await call.services.serving.until_all_know()
-    for event in withdrawn:
-        if not await log.refers_to(model, event["version"]):  # One recorded meanwhile must replay.
-            await asyncio.to_thread(store.files.remove, f"versions/{event['file']}")

@@ -103,11 +103,17 @@ def _change(
 
 def _differences(store: Store, history: History, alias: str, new: Version) -> Iterator[Notice]:
     """What would break a caller who works with the version that the alias is leaving."""
+    # Before there is a champion, its callers get the latest version.
     if (leaving := history.find(None if alias == CHAMPION else alias)) is None:
         return
     try:
         old = store.load(history.model, leaving)
     except Problem:  # A damaged version is a good reason to move.
+        return
+    if lost := list(dropped(old.options, new.options)):
+        message = f"Version {new.number} lacks version {old.number}'s {' and '.join(lost)}."
+        yield Notice(code="policy_dropped", message=message)
+    if alias not in history.aliases():
         return
     had = {each["name"]: each["type"] for each in old.facts["features"] if each["required"]}
     for name, kind in ((f["name"], f["type"]) for f in new.facts["features"] if f["required"]):
@@ -120,9 +126,6 @@ def _differences(store: Store, history: History, alias: str, new: Version) -> It
     if changed := [n for n in ("task", "target", "classes") if old.facts[n] != new.facts[n]]:
         message = f"Versions {old.number} and {new.number} differ in {listed(changed)}."
         yield Notice(code="different_outcomes", message=message)
-    if lost := list(dropped(old.options, new.options)):
-        message = f"Version {new.number} lacks version {old.number}'s {' and '.join(lost)}."
-        yield Notice(code="policy_dropped", message=message)
 
 
 def _described(history: History, alias: str, moves: list[Event]) -> dict[str, Any]:

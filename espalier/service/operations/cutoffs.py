@@ -84,7 +84,8 @@ def _table(
     recall: float | None,
     notices: Sequence[Notice] = (),
 ) -> dict[str, Any]:
-    scores = operating_scores(model := version.model, version.training, held_out, method)
+    model, in_whole_rows = version.model, version.format > 1  # A version's figures never change.
+    scores = operating_scores(model, version.training, held_out, method, in_whole_rows)
     given = scores.shares if model.combination else model.tree.value[~model.tree.is_split]
     possible = distinct_cutoffs(given[:, label])
     columns = cutoff_table(scores, label, possible)

@@ -119,12 +119,12 @@ def facts_of(
 
 
 def operating_scores(
-    model: Model, training: Training, held_out: ClassScores, method: str
+    model: Model, training: Training, held_out: ClassScores, method: str, in_whole_rows: bool = True
 ) -> ClassScores:
     """What a cutoff on this very tree would do to rows that it never saw."""
     if model.combination or not method.endswith("-fold"):
         return held_out
-    return matched_to(leaf_scores(model, np.array(training.class_weights)), held_out)
+    return matched_to(leaf_scores(model, np.array(training.class_weights)), held_out, in_whole_rows)
 
 
 def metrics_without_rows(model: Model, relative: Version) -> Metrics | None:

@@ -109,9 +109,10 @@ def _unexpected_gaps(version: Version, encoded: Encoded, is_strict: bool) -> Ite
     """Only a gap that a split met has had any effect."""
     rows = np.flatnonzero(np.any([gaps for _, gaps in encoded.gaps.values()], axis=0))
     consulted = version.model.consulted(encoded.values.T[rows])
+    told = {each["column"] for each in encoded.notices if each["code"] == "absent_keys"}
     for place, (column, gaps) in encoded.gaps.items():
         gaps[rows] &= consulted[:, place]
-        if not gaps.any():
+        if not gaps.any() or (column.name in told and not is_strict):
             continue
         if is_strict:
             complaint = "is a gap, and training saw none"

@@ -18,7 +18,8 @@ import orjson
 from espalier.service.logs import timestamp
 from espalier.service.problems import Problem
 from espalier.service.store.files import Files
-from espalier.service.store.packing import FORMAT, require_known_format
+from espalier.service.store.packing import require_known_format
+from espalier.service.store.version import FORMAT
 
 Event = dict[str, Any]
 

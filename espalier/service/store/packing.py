@@ -22,9 +22,7 @@ from espalier.engine.splits import Splits
 from espalier.engine.surrogates import Surrogates
 from espalier.engine.tree import Statistics, Tree
 from espalier.service.problems import Problem
-from espalier.service.store.version import Training, Version
-
-FORMAT = 2
+from espalier.service.store.version import FORMAT, Training, Version
 
 _LISTED = {"profiles": Profile, "one_hot": OneHot}
 _PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores, "forward": ClassScores}
@@ -82,7 +80,15 @@ def unpack(stored: bytes, name: str, number: int) -> Version:
     model = Model(schema, trees, decision, combination)
     lists = {n: [kind(*each) for each in manifest["training"][n]] for n, kind in _LISTED.items()}
     training = Training(**manifest["training"] | lists)
-    return Version(model, manifest["facts"], training, *parts, name=name, number=number)
+    return Version(
+        model,
+        manifest["facts"],
+        training,
+        *parts,
+        name=name,
+        number=number,
+        format=manifest["format"],
+    )
 
 
 def unpack_grown(stored: bytes, version: Version) -> Tree:

@@ -33,7 +33,7 @@ def faults_in(store: Store, tally: Counter[str]) -> Iterator[str]:
                 if not problem.code.endswith("not_found"):  # Deleted meanwhile.
                     yield problem.detail
     for dataset in store.files.list("holds"):
-        yield from _event_faults(store, Holds(store.files, dataset), tally)
+        yield from _event_faults(store, Holds(store.files, dataset), Counter())
     for noun, folder, names in (
         ("dataset", "datasets", store.files.list("datasets")),
         ("unused file", "versions", sorted(unread)),

@@ -19,6 +19,8 @@ from espalier.engine.schema import Schema
 from espalier.engine.shrinkage import Smoothing
 from espalier.service.tables.encoding import Encoder
 
+FORMAT = 2
+
 _KNOWN_OF_IMPORTS = (
     *("kind", "target", "task", "features", "missing_values", "description"),
     *("cutoff", "favourable", "reason_codes", "strict", "fixed"),
@@ -55,6 +57,7 @@ class Version:
     forward: ClassScores | None = None  # Likewise on later rows.
     name: str = field(default="", kw_only=True)
     number: int = field(default=0, kw_only=True)
+    format: int = field(default=FORMAT, kw_only=True)  # Of the file that it was read from.
 
     @property
     def options(self) -> dict[str, Any]:
