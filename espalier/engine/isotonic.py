@@ -1,8 +1,8 @@
 """Isotonic regression on a tree's leaves: the values nearest their own that keep the constraints.
 
 Two leaves must be in order when a row can pass from one to the other by a rise in a constrained
-feature alone. Few such pairs are ever out of order, so the fit takes in only those that are, and
-looks again until none is left. Leaves that are pooled share their weighted mean, which keeps the
+feature alone. There are many such pairs, so the fit takes in only each leaf's worst, and looks
+again until none is out of order. Leaves that are pooled share their weighted mean, which keeps the
 mean of the whole tree.
 """
 
@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier.engine.arrays import Bytes, Flags, Floats, Ints, bounds_of
-from espalier.engine.kernel import kernel
+from espalier.engine.kernel import inlined, kernel
+from espalier.engine.splits import Splits
 from espalier.engine.tree import Tree
 
 _ROUNDING = 1e-12
@@ -26,14 +27,22 @@ def constrained(tree: Tree, trends: Sequence[int]) -> Tree:
     """
     if not any(trends):
         return tree
-    own, weight = tree.value[:, -1], tree.statistics.weight
-    fitted, pairs, boxes = own, np.empty((2, 0), np.int64), _boxes_of(tree)
-    while (found := _pairs_out_of_order(tree, boxes, np.array(trends), fitted)).size:
+    own, weight, boxes = tree.value[:, -1].copy(), tree.statistics.weight, _boxes_of(tree)
+    trend = np.array(trends)[tree.splits.feature] * np.isfinite(tree.splits.threshold)
+    fitted, pairs, waiting = own, np.empty((2, 0), int), np.empty((2 * tree.depth + 1, 2), int)
+    while True:
+        least, most = fitted.copy(), fitted.copy()
+        _spread_ranges(tree.split_nodes, least, most)
+        worst = np.tile(np.arange(len(tree)), (2, 1))
+        _find_disorder(boxes, trend, least, most, waiting, worst)
+        side, leaves = np.nonzero(worst != np.arange(len(tree)))
+        if not len(leaves):
+            break
+        found = np.where(side, [leaves, worst[1, leaves]], [worst[0, leaves], leaves])
         pairs = np.hstack([pairs, found])
         fitted = isotonic_regression(own, weight, *pairs)
     if fitted is own:
         return tree
-    least, most = _ranges_below(tree, fitted)
     value, moved = tree.value.copy(), (least == most) & (least != own)
     value[moved, 0] = 1 - least[moved]  # Of two classes, the first. A number is set below.
     value[moved, -1] = least[moved]
@@ -71,88 +80,114 @@ def isotonic_regression(values: Floats, weights: Floats, lower: Ints, upper: Int
 
 
 class _Boxes(NamedTuple):
-    """What reaches each node, as [node, one of the tree's split features]."""
+    """What reaches each node, as [node, column], with a column for each feature that is split."""
 
-    column: Ints  # Each split's.
+    split_of: Ints  # By node, and -1 for a leaf.
+    column: Ints  # By split.
     above: Floats
     up_to: Floats
     takes_gaps: Flags
-    levels: dict[int, Bytes]  # By column, for a category: [node, its level set].
+    levels: Bytes  # Column `c` has the bytes `level_bounds[c]:level_bounds[c + 1]`.
+    level_bounds: Ints
 
 
 def _boxes_of(tree: Tree) -> _Boxes:
     splits = tree.splits
-    features, column = np.unique(splits.feature, return_inverse=True)
-    shape, sizes = (len(tree), len(features)), np.diff(splits.level_bounds)
-    above, up_to, takes_gaps = np.full(shape, -np.inf), np.full(shape, np.inf), np.ones(shape, bool)
-    sets = set(zip(column[sizes > 0].tolist(), sizes[sizes > 0].tolist(), strict=True))
-    levels = {at: np.full((len(tree), size), 255, np.uint8) for at, size in sets}
-    # Surrogates may send a gap either way.
-    is_fixed = (
-        np.diff(tree.surrogates.bounds) == 0 if tree.surrogates else np.ones_like(sizes, bool)
+    _, first, column = np.unique(splits.feature, return_index=True, return_inverse=True)
+    shape, level_bounds = (len(tree), len(first)), bounds_of(np.diff(splits.level_bounds)[first])
+    boxes = _Boxes(
+        np.where(tree.is_split, tree.left // 2, -1),
+        column,
+        np.full(shape, -np.inf),
+        np.full(shape, np.inf),
+        np.ones(shape, np.bool_),
+        np.full((len(tree), level_bounds[-1]), 255, np.uint8),
+        level_bounds,
     )
-    for depth in range(tree.depth):
-        at = np.flatnonzero(tree.depths[tree.split_nodes] == depth)
-        parents, left, right = tree.split_nodes[at], 2 * at + 1, 2 * at + 2
-        for box in (above, up_to, takes_gaps, *levels.values()):
-            box[left] = box[right] = box[parents]
-        fixed, cut = at[is_fixed[at]], at[sizes[at] == 0]
-        takes_gaps[2 * fixed + 2 - splits.gaps_right[fixed], column[fixed]] = False
-        np.minimum.at(up_to, (2 * cut + 1, column[cut]), splits.threshold[cut])
-        np.maximum.at(above, (2 * cut + 2, column[cut]), splits.threshold[cut])
-        for place, box in levels.items():
-            own = at[column[at] == place]
-            bits = splits.level_bits[splits.level_bounds[own, None] + np.arange(box.shape[1])]
-            box[2 * own + 1] &= ~bits
-            box[2 * own + 2] &= bits
-    return _Boxes(column, above, up_to, takes_gaps, levels)
+    has_surrogates = np.zeros(len(column), np.bool_)
+    if tree.surrogates:
+        has_surrogates = np.diff(tree.surrogates.bounds) > 0
+    _narrow_boxes(boxes, tree.split_nodes, splits, has_surrogates)
+    return boxes
 
 
-def _pairs_out_of_order(tree: Tree, boxes: _Boxes, trends: Ints, values: Floats) -> Ints:
-    """[lower or upper, pair]: leaves that touch at a constrained split, and break its trend.
+@kernel
+def _narrow_boxes(boxes: _Boxes, split_nodes: Ints, splits: Splits, has_surrogates: Flags) -> None:
+    for split, node in enumerate(split_nodes):
+        left, right, column = 2 * split + 1, 2 * split + 2, boxes.column[split]
+        for child in (left, right):
+            for each in range(boxes.above.shape[1]):
+                boxes.above[child, each] = boxes.above[node, each]
+                boxes.up_to[child, each] = boxes.up_to[node, each]
+                boxes.takes_gaps[child, each] = boxes.takes_gaps[node, each]
+            for byte in range(boxes.levels.shape[1]):
+                boxes.levels[child, byte] = boxes.levels[node, byte]
+        if not has_surrogates[split]:  # They may send a gap either way.
+            boxes.takes_gaps[left if splits.gaps_right[split] else right, column] = False
+        bits = splits.level_bits[splits.level_bounds[split] : splits.level_bounds[split + 1]]
+        for byte in range(len(bits)):
+            boxes.levels[left, boxes.level_bounds[column] + byte] &= ~bits[byte]
+            boxes.levels[right, boxes.level_bounds[column] + byte] &= bits[byte]
+        if not len(bits):
+            boxes.up_to[left, column] = min(boxes.up_to[node, column], splits.threshold[split])
+            boxes.above[right, column] = max(boxes.above[node, column], splits.threshold[split])
 
-    Both sides of each such split are walked down together, for as long as they touch and their
-    values overlap.
+
+@kernel
+def _spread_ranges(split_nodes: Ints, least: Floats, most: Floats) -> None:
+    """Give each split's node the least and the greatest value of its leaves."""
+    for split in range(len(split_nodes) - 1, -1, -1):
+        least[split_nodes[split]] = min(least[2 * split + 1], least[2 * split + 2])
+        most[split_nodes[split]] = max(most[2 * split + 1], most[2 * split + 2])
+
+
+@inlined
+def _touch(boxes: _Boxes, one: int, other: int, column: int, across: int) -> bool:
+    """Whether two nodes share a value in `column`, or else meet in it if that is `across`."""
+    above = max(boxes.above[one, column], boxes.above[other, column])
+    up_to = min(boxes.up_to[one, column], boxes.up_to[other, column])
+    if column == across:
+        has_values = boxes.above[one, column] < boxes.up_to[one, column]
+        return bool(above == up_to and has_values)
+    first, last = boxes.level_bounds[column], boxes.level_bounds[column + 1]
+    shares = first == last and above < up_to
+    for byte in range(first, last):
+        shares |= boxes.levels[one, byte] & boxes.levels[other, byte] != 0
+    return bool(shares or (boxes.takes_gaps[one, column] and boxes.takes_gaps[other, column]))
+
+
+@kernel
+def _find_disorder(
+    boxes: _Boxes, trend: Ints, least: Floats, most: Floats, waiting: Ints, worst: Ints
+) -> None:
+    """For each leaf, the highest leaf that should be below it, and the lowest that should be above.
+
+    Both sides of each constrained split are walked down together, for as long as they touch and their
+    values overlap. In a pair, the first should be the lower.
     """
-    least, most = _ranges_below(tree, values)
-    trend = trends[tree.splits.feature] * np.isfinite(tree.splits.threshold)
-    split = np.flatnonzero(trend)
-    pairs = np.array([2 * split + 1 + (trend[split] < 0), 2 * split + 2 - (trend[split] < 0)])
-    across, found = boxes.column[split], [np.empty((2, 0), np.int64)]
-    while pairs.size:
-        overlaps = most[pairs[0]] > least[pairs[1]]
-        is_done = ~tree.is_split[pairs].any(axis=0)
-        found.append(pairs[:, overlaps & is_done])
-        pairs, across = pairs[:, overlaps & ~is_done], across[overlaps & ~is_done]
-        side = np.where(tree.is_split[pairs], pairs, len(tree)).argmin(axis=0)  # The higher one.
-        left = tree.left[pairs[side, np.arange(len(side))]]
-        pairs, across, tested = np.tile(pairs, 2), np.tile(across, 2), boxes.column[left // 2]
-        pairs[np.tile(side, 2), np.arange(len(across))] = np.append(left, left + 1)
-        touches = _touch(boxes, pairs, np.tile(tested, 2), across)
-        pairs, across = pairs[:, touches], across[touches]
-    return np.hstack(found)
-
-
-def _touch(boxes: _Boxes, pairs: Ints, tested: Ints, across: Ints) -> Flags:
-    """Whether two nodes share a value of `tested`, or else meet in it if that is `across`."""
-    above, up_to = boxes.above[pairs, tested], boxes.up_to[pairs, tested]
-    shares = above.max(axis=0) < up_to.min(axis=0)
-    for place, box in boxes.levels.items():
-        own = pairs[:, tested == place]
-        shares[tested == place] = (box[own[0]] & box[own[1]]).any(axis=1)
-    meets = (above.max(axis=0) == up_to.min(axis=0)) & (above < up_to).all(axis=0)
-    shares |= boxes.takes_gaps[pairs, tested].all(axis=0)
-    return np.asarray(np.where(tested == across, meets, shares))
-
-
-def _ranges_below(tree: Tree, values: Floats) -> tuple[Floats, Floats]:
-    """For each node, the least and the greatest value of its leaves."""
-    least, most = values.copy(), values.copy()
-    for depth in reversed(range(tree.depth)):
-        at = np.flatnonzero(tree.depths[tree.split_nodes] == depth)
-        least[tree.split_nodes[at]] = np.minimum(least[2 * at + 1], least[2 * at + 2])
-        most[tree.split_nodes[at]] = np.maximum(most[2 * at + 1], most[2 * at + 2])
-    return least, most
+    for split in range(len(trend)):
+        waiting[0, 0] = 2 * split + (1 if trend[split] > 0 else 2)
+        waiting[0, 1] = 2 * split + (2 if trend[split] > 0 else 1)
+        size = abs(trend[split])
+        while size:
+            size -= 1
+            lower, upper = waiting[size, 0], waiting[size, 1]
+            if most[lower] <= least[upper]:
+                continue
+            opened = max(boxes.split_of[lower], boxes.split_of[upper])
+            if opened < 0:
+                if most[lower] > most[worst[0, upper]]:
+                    worst[0, upper] = lower
+                if most[upper] < most[worst[1, lower]]:
+                    worst[1, lower] = upper
+                continue
+            is_lower = opened == boxes.split_of[lower]
+            other, column = upper if is_lower else lower, boxes.column[opened]
+            for child in (2 * opened + 1, 2 * opened + 2):
+                if _touch(boxes, child, other, column, boxes.column[split]):
+                    waiting[size, 0] = child if is_lower else other
+                    waiting[size, 1] = other if is_lower else child
+                    size += 1
 
 
 def _upper_set(excess: Floats, noise: Floats, ends: Ints) -> Flags:
@@ -180,25 +215,32 @@ def _drain(
     """Send each excess along the shortest path to a shortfall. Mark all that cannot reach one."""
     for source in range(len(excess)):
         while excess[source] > noise[source] and not is_stuck[source]:
-            queue[0], head, length = source, 0, 1
-            while head < length and excess[queue[head]] >= 0:
-                for arc in arcs[bounds[queue[head]] : bounds[queue[head] + 1]]:
+            queue[0], head, length, is_open = source, 0, 1, True
+            while head < length and is_open:
+                entry = queue[head]
+                if excess[entry] < 0:
+                    is_open = _send(excess, tails, room, came_by, source, entry)
+                for arc in arcs[bounds[entry] : bounds[entry + 1]]:
                     to = tails[arc ^ 1]
                     if room[arc] > 0 and came_by[to] < 0 and to != source and not is_stuck[to]:
                         came_by[to], queue[length] = arc, to
                         length += 1
                 head += 1
-            if head < length:
-                at = sink = queue[head]
-                amount = min(excess[source], -excess[sink])
-                while at != source:
-                    amount, at = min(amount, room[came_by[at]]), tails[came_by[at]]
-                at = sink
-                while at != source:
-                    room[came_by[at]] -= amount
-                    room[came_by[at] ^ 1] += amount
-                    at = tails[came_by[at]]
-                excess[source] -= amount
-                excess[sink] += amount
             for reached in queue[:length]:
-                came_by[reached], is_stuck[reached] = -1, head == length
+                came_by[reached], is_stuck[reached] = -1, is_open
+
+
+@inlined
+def _send(excess: Floats, tails: Ints, room: Floats, came_by: Ints, source: int, sink: int) -> bool:
+    """As much as the path takes. True if the sink is filled, and the search can go on beyond it."""
+    at, spare = sink, excess[source]
+    while at != source:
+        spare, at = min(spare, room[came_by[at]]), tails[came_by[at]]
+    at, amount = sink, min(spare, -excess[sink])
+    while at != source:
+        room[came_by[at]] -= amount
+        room[came_by[at] ^ 1] += amount
+        at = tails[came_by[at]]
+    excess[source] -= amount
+    excess[sink] += amount
+    return bool(amount < spare)

@@ -11,8 +11,9 @@ from espalier.engine.diagnostics.losses import Metric
 from espalier.engine.ensembles.fitting import Recipe, fit
 from espalier.engine.ensembles.options import EnsembleOptions
 from espalier.engine.explanation.contributions import contributions
+from espalier.engine.growth.grower import grow
 from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.isotonic import isotonic_regression
+from espalier.engine.isotonic import constrained
 from espalier.engine.kernel import CACHE
 from espalier.engine.model import Model
 from espalier.engine.pruning.folds import Dependence, make_folds
@@ -54,7 +55,8 @@ def warm_up_training() -> None:
 
 
 def _warm_up_the_rest() -> None:
-    isotonic_regression(np.arange(2.0), np.ones(2), np.array([1]), np.array([0]))
+    rising = GrowthOptions("squared_error", 1)
+    constrained(grow(_sample(rising, False), rising), (-1,))
     _try(GrowthOptions("absolute_error", 1, missing="surrogate"))
     _try(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)

@@ -417,3 +417,24 @@ def test_a_version_is_exported_and_imported(console, server, penguins):
     console.press("Import")
     console.says("Version 2 is imported")
     assert penguins.get(version=2)["digest"] == penguins.get(version=1)["digest"]
+
+
+def test_a_dropped_file_is_not_stored_and_training_has_the_apis_defaults(console, own_server):
+    def stored():
+        return [each["dataset"] for each in own_server.http.get("/datasets").json()["datasets"]]
+
+    console.open(own_server)
+    console.choose_file("birds.csv", PENGUINS)
+    console.says("344 rows")
+    assert stored() == []
+    console.field("Use year").uncheck()
+    console("summary:text('More options')").click()
+    for depth, is_pruned in (("3", False), ("", True)):
+        console.field("Greatest depth").fill(depth)
+        expect(console.field("Prune by cross-validation")).to_be_checked(checked=is_pruned)
+    console.field("Class weights").select_option("balanced")
+    console.train("birds", "sex")
+    api, (dataset,) = own_server.api("birds"), stored()
+    twin = api.post("/train", PENGUINS, target="sex", ignore="year", class_weight="balanced")
+    assert (api.get(version=1)["digest"], twin["dataset"]) == (twin["digest"], dataset)
+    expect(console(".node").first).to_contain_text("% seen)")

@@ -38,6 +38,8 @@ def alternatives(
         given["criterion"] = "gini" if schema.has_classes else "squared_error"
         given |= {"criterion": "poisson"} if study.options.criterion == "poisson" else {}
         given |= {"kind": kind, "max_features": default_max_features(kind, schema)}
+        if kind == "forest" and study.options.monotonic:  # Leaves of one row are slow to pool.
+            given["min_samples_leaf"] = 5
         other = replace(study, options=with_defaults_of_kind(TrainOptions(**given), len(dataset)))
         held_out, _ = cross_predict(study.weighted, recipe_of(other), folds, threads, usable=usable)
         found.append(
