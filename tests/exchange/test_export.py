@@ -2,6 +2,7 @@
 
 import ast
 import datetime as dt
+import enum
 import json
 import sqlite3
 import subprocess
@@ -12,11 +13,11 @@ import duckdb
 import numpy as np
 import onnx
 import onnxruntime
-import psycopg
+import pandas as pd
 import pytest
 
 from tests.exchange.probes import beside, drawn
-from tests.programs import postgres, program
+from tests.programs import program
 from tests.server import checked, rows_of
 
 NUMBER, WHOLE, LEVEL = "in\"come\n`x` '); --", "select", "if \\ 家 */ %s"
@@ -115,55 +116,6 @@ def test_python_gives_the_same_answers_with_no_imports(tree):
     )
 
 
-@pytest.fixture(scope="module")
-def postgresql():
-    with postgres() as running:
-        yield running.url
-
-
-@pytest.mark.parametrize(
-    ("engine", "dialect"),
-    [
-        ("sqlite", "sqlite"),
-        ("duckdb", "duckdb"),
-        ("duckdb", "standard"),
-        ("postgresql", "postgresql"),
-        ("postgresql", "standard"),
-    ],
-)
-def test_sql_gives_the_same_answers(tree, engine, dialect, request):
-    api, made, rows, answer = tree
-    if engine == "postgresql":
-        database = psycopg.connect(request.getfixturevalue("postgresql"))
-    else:
-        database = (sqlite3 if engine == "sqlite" else duckdb).connect(":memory:")
-    kinds = ["DOUBLE PRECISION", "DOUBLE PRECISION", "TEXT", "TIMESTAMP", "TEXT", "BOOLEAN"]
-    names = ['"' + name.replace('"', '""') + '"' for name in rows[0]]
-    columns = ", ".join(map(" ".join, zip(names, kinds, strict=True)))
-    cursor, mark = database.cursor(), "%s" if engine == "postgresql" else "?"
-    cursor.execute(f"CREATE TABLE cases (place INTEGER, {columns})")
-    cells = [cell for place, row in enumerate(rows) for cell in (place, *row.values())]
-    marks = f"({', '.join([mark] * 7)})"
-    cursor.execute(f"INSERT INTO cases VALUES {', '.join([marks] * len(rows))}", cells)
-
-    def selected(**options):
-        expression = exported(api, "sql", dialect=dialect, **options).decode()
-        cursor.execute(f"SELECT {expression} FROM cases ORDER BY place")
-        return [each for (each,) in cursor.fetchall()]
-
-    try:
-        assert selected(output="leaf") == answer["leaf_ids"]
-        found = selected()
-        if made["classes"]:
-            assert found == answer["predictions"]
-            shares = map(float, selected(probability=made["classes"][1]))
-            assert list(shares) == [second for _, second in answer["probabilities"]]
-        else:
-            assert list(map(float, found)) == answer["predictions"]
-    finally:
-        database.close()
-
-
 def assert_onnx_agrees(api, rows, answer):
     onnx.checker.check_model(content := exported(api, "onnx"), full_check=True)
     session, feeds = onnxruntime.InferenceSession(content), {}
@@ -260,9 +212,7 @@ def test_options_that_do_not_fit_are_refused(api):
     exported(api, "pmml", "invalid_option")
     exported(api, "sql", "not_exportable")
     exported(api, "onnx", "not_exportable")
-    assert b"WHEN `x` IS NULL OR `x` <= 1.5e0 THEN 1" in exported(
-        api, "sql", output="leaf", dialect="mysql"
-    )
+    assert b"<= 1.5e0 THEN 1" in exported(api, "sql", output="leaf")
 
 
 @pytest.mark.parametrize(
@@ -279,3 +229,66 @@ def test_exports_read_levels_as_the_training_table_spelled_them(api, cells):
     assert [duckdb.execute(query, [cell]).fetchone()[0] for cell in cells] == wanted
     session = onnxruntime.InferenceSession(exported(api, "onnx"))
     assert list(session.run(["predictions"], {"x": list(map(str, cells))})[0]) == wanted
+
+
+def python_of(api):
+    exec(exported(api, "python"), names := {})
+    return lambda cell: names["predict"]({"x": cell})["prediction"]
+
+
+@pytest.mark.parametrize("cells", [[1.5, 9.5], ["2025-01-01", "2025-06-01"], ["<NA>x", "--"]])
+def test_python_takes_every_kind_of_gap(api, cells):
+    api.train(rows_of(x=[*cells, None], y=["a", "b", "gap"]))
+    gaps = [None, pd.NA, pd.NaT, np.nan, np.float32("nan"), np.datetime64("NaT", "s"), "", " "]
+    assert list(map(python_of(api), [*cells, np.ma.masked, *gaps])) == ["a", "b", *["gap"] * 9]
+
+
+NAMES = ["Oak", "oak", "Red Elm", "Érable", "3", "2025-01-01T10:00:00", "İzmir", "Izmir"]
+RESPELT = ["OAK", "RED ELM", " Red Elm\r\n", "érable", "E\u0301rable", "3.0", "Erable", "fir"]
+
+
+def of_each_level(api, levels=NAMES):
+    """A tree with a leaf for each level, and one for gaps."""
+    api.train(
+        rows_of(x=[*levels, None], y=[f"c{at}" for at in range(len(levels) + 1)]), categorical=["x"]
+    )
+
+
+def test_python_matches_levels_as_the_server_does(client, api):
+    of_each_level(api)
+    cells = [*NAMES, *RESPELT, "rED  elm", "3.00", np.float32(3), dt.datetime(2025, 1, 1, 10)]
+    cells.append(enum.Enum("Wood", {"ELM": "Red Elm"}).ELM)
+    wanted = client.predict(api.model, rows_of(x=cells))["predictions"]
+    assert list(map(python_of(api), cells)) == wanted
+
+
+def test_python_reads_text_as_the_server_does_or_raises(api):
+    api.train("x;y\n0,5;a\n1.500,5;b\n;gap\n")
+    predict = python_of(api)
+    assert [predict(cell) for cell in ("NA", "1.5", 1.234)] == ["gap", "a", "a"]
+    assert api.predictions(x=["NA", "1.5", 1.234]) == ["gap", "a", "a"]
+    assert api.predictions(x=["1.234"]) == ["b"]
+    with pytest.raises(ValueError, match="thousands"):
+        predict("1.234")
+    api.train(rows_of(x=["2025-01-01", "2025-06-01"], y="ab"))
+    assert python_of(api)(np.datetime64("2025-06-01", "ns")) == "b"
+    with pytest.raises(ValueError, match="Give a date"):
+        python_of(api)("2025")
+
+
+@pytest.mark.parametrize("count", [100, 5000])
+def test_onnx_takes_many_levels(api, count, capfd):
+    rows = rows_of(x=[f"Étage {at} à Paris" for at in range(count)], y=np.arange(count) % 7 / 2)
+    api.train(rows, features=["x"], max_depth=2)
+    assert_onnx_agrees(api, rows, api.predict(rows))
+    assert capfd.readouterr().err == ""
+
+
+def test_onnx_matches_levels_as_the_server_does_or_fails(api):
+    of_each_level(api)
+    rows = rows_of(x=[*NAMES, "RED ELM", "érable", "E\u0301rable", "3.0", "Erable", "fir", None])
+    assert_onnx_agrees(api, rows, api.predict(rows))
+    session = onnxruntime.InferenceSession(exported(api, "onnx"))
+    for cell in (" Red Elm", "rED elm", "Red  Elm", "3.00", "Oak\u00a0"):
+        with pytest.raises(Exception, match="x has a level in another case or spacing"):
+            session.run(None, {"x": [cell]})

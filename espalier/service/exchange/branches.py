@@ -5,14 +5,17 @@ deeper than the logarithm of its leaves.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from unicodedata import normalize
 
 from espalier.engine.explanation.conditions import Range, ways_to
 from espalier.engine.model import Model
 from espalier.engine.schema import Feature
-from espalier.service.tables.cells import Kind, level_key, read_cell
+from espalier.service.tables.cells import Kind, cell_text, level_key, read_cell
 from espalier.service.tables.table import Names
 
 Test = Callable[[Feature, Range], list[str]]  # Any one of these makes the range hold.
+
+_AS_DIGITS = {"true": "1", "false": "0"}  # As SQLite and MySQL hold booleans.
 
 
 class Branches:
@@ -46,16 +49,16 @@ def level_test(feature: Feature, allowed: Range) -> tuple[bool, list[str]]:
     ]
 
 
-def spellings(feature: Feature, levels: Iterable[str], with_points: bool = True) -> list[str]:
-    """With the other ways in which programs write a boolean, or a whole number held as a float."""
-    known, found = Names(feature.levels, level_key), []
+def spellings(feature: Feature, levels: Iterable[str]) -> dict[str, str]:
+    """The usual ways to write these levels, each with its level: in any case, 3.0, 1 for true."""
+    known, found = Names(feature.levels, level_key), dict[str, str]()
+    is_boolean = set(feature.levels) <= _AS_DIGITS.keys()
     for level in levels:
-        usual = [level]
-        if (word := level.lower()) in ("true", "false"):
-            usual += [word, word.title(), word.upper()]
-        elif with_points and level.removeprefix("-").isdecimal():
-            usual.append(f"{level}.0")
-        found += [each for each in dict.fromkeys(usual) if known.match(each) == level]
+        usual = [level, level.lower(), level.upper(), level.title(), level.capitalize()]
+        usual += [normalize(form, each) for form in ("NFD", "NFKC") for each in usual]
+        usual += [f"{level}.0"] * level.removeprefix("-").isdecimal()
+        found |= {each: level for each in usual if known.match(cell_text(each)) == level}
+        found |= {_AS_DIGITS[level]: level} if is_boolean else {}
     return found
 
 

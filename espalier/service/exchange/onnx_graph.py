@@ -4,6 +4,7 @@ A TreeEnsemble's leaf holds one number. Here that is the leaf's place in a table
 tree is written once however many classes there are.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,10 @@ from espalier.service.exchange.branches import declared_gaps, spellings
 from espalier.service.operations.outputs import typed_labels
 from espalier.service.problems import Problem
 from espalier.service.store.version import Version
-from espalier.service.tables.cells import level_key
-from espalier.service.tables.table import Names
 
 _AT_MOST, _MEMBER = 0, 6
 _ML = "ai.onnx.ml"
+_LONGEST_PATTERN = 2000  # Characters of levels. Far beyond this, a runtime's matcher gives up.
 
 
 class _Graph:
@@ -91,11 +91,10 @@ def as_onnx(version: Version) -> bytes:
 def _column(graph: _Graph, feature: Feature) -> str:
     column = feature.name
     if feature.levels:
-        known = Names(feature.levels, level_key)
-        codes = {"": np.nan} | {
-            each: known.position[known.match(each) or ""]
-            for each in spellings(feature, feature.levels)
-        }
+        places = {level: float(at) for at, level in enumerate(feature.levels)}
+        codes = {each: places[level] for each, level in spellings(feature, places).items()}
+        gaps = replace(feature, levels=feature.missing_values)
+        codes |= dict.fromkeys(["", *spellings(gaps, gaps.levels)], np.nan)
         unseen = len(feature.levels) - 1.0 if feature.has_other else np.nan
         column = graph.add(
             "LabelEncoder",
@@ -105,9 +104,39 @@ def _column(graph: _Graph, feature: Feature) -> str:
             values_tensor=numpy_helper.from_array(np.array(list(codes.values()))),
             default_tensor=numpy_helper.from_array(np.array([unseen])),
         )
+        column = graph.add("Add", column, _zero_unless_misspelt(graph, feature, list(codes)))
     for gap in [] if feature.levels else declared_gaps(feature):
         column = graph.add("Where", graph.add("Equal", column, gap), np.nan, column)
     return graph.add("Unsqueeze", column, [1])
+
+
+def _zero_unless_misspelt(graph: _Graph, feature: Feature, known: list[str]) -> str:
+    """A zero for each row. The run fails on a cell with stray spaces, or a level's odd case.
+
+    The server would mend such a cell. ONNX cannot, and would take it for an unseen level.
+    """
+    patterns = [r"\s.*|.*\s|.*(\s\s|[\t\x{a0}]).*"]
+    if sum(map(len, feature.levels)) <= _LONGEST_PATTERN:
+        patterns += [
+            _escaped(each) + r"\.0*" * each.removeprefix("-").isdecimal() for each in feature.levels
+        ]
+    is_near = graph.add("RegexFullMatch", feature.name, pattern=f"(?is){'|'.join(patterns)}")
+    is_unknown = graph.add(
+        "LabelEncoder",
+        feature.name,
+        domain=_ML,
+        keys_strings=known,
+        values_int64s=[0] * len(known),
+        default_int64=1,
+    )
+    # It has no operator that raises an error, so a misspelt cell asks for a row out of bounds.
+    shift = graph.add("Mul", graph.add("Cast", is_near, to=TensorProto.INT64), is_unknown)
+    name = graph.name(f"{feature.name} has a level in another case or spacing. Send it as trained")
+    return graph.add("Gather", [0.0], shift, name=name)
+
+
+def _escaped(text: str) -> str:
+    return "".join(each if each.isalnum() else f"\\x{{{ord(each):x}}}" for each in text)
 
 
 def _trees(model: Model) -> dict[str, Any]:

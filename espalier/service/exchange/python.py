@@ -11,30 +11,46 @@ from espalier.engine.schema import Feature, date_text
 from espalier.service.exchange.branches import Branches, declared_gaps, level_test, spellings
 from espalier.service.operations.outputs import by_class, by_output
 from espalier.service.store.version import Version
+from espalier.service.tables.cells import MARKERS, level_key
+from espalier.service.tables.table import Names
 
 _MIDNIGHT = "0000-00-00T00:00:00.000000"
 _READERS = {
-    "number": """def _number(value, *gaps):
-    value = None if value is None or value == "" else float(value)
-    return None if value != value or value in gaps else value""",
+    "number": f"""def _number(value, *gaps, decimal="."):
+    if _is_gap(value) or str(value).strip().lower() in {tuple(sorted(MARKERS))}:
+        return None
+    if decimal == "," and isinstance(value, str) and value.strip()[-4:-3] == ".":
+        raise ValueError("In training, a point marked thousands. Give a number, not text.")
+    return None if float(value) in gaps else float(value)""",
     "date": f'''def _date(value, *gaps):
     """As ISO 8601 text of one length, which sorts as the times do."""
-    if value is None or value != value or value == "":
+    if _is_gap(value):
         return None
     if getattr(value, "tzinfo", None):
-        value = (value - value.utcoffset()).replace(tzinfo=None)
-    text = str(value).replace(" ", "T")
-    text += "{_MIDNIGHT}"[len(text) :]
-    if "".join("0" if each.isdigit() else each for each in text) != "{_MIDNIGHT}":
+        value = value.replace(tzinfo=None) - value.utcoffset()
+    text = str(value).strip().replace(" ", "T")
+    shape = "".join("0" if each.isdigit() else each for each in text)
+    if len(text) < 10 or not "{_MIDNIGHT}000".startswith(shape):
         raise ValueError("Give a date, a datetime, or text such as 2025-04-03T14:30:00.")
+    text = text[:{len(_MIDNIGHT)}] + "{_MIDNIGHT}"[len(text) :]
     return None if text in gaps else text''',
-    "category": """def _category(value):
+    "category": '''def _category(value, *alike):
+    """Without its case and spacing, unless only those tell two levels apart."""
+    if _is_gap(value):
+        return None
+    value = getattr(value, "_value_", value)  # Of an Enum.
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if value is None or value != value:
-        return None
-    return str(value).strip()""",
+    text = value.isoformat() if hasattr(value, "isoformat") else str(value).strip()
+    whole, _, fraction = text.partition(".")
+    is_whole = whole.lstrip("+-").isdecimal() and not fraction.strip("0")
+    key = whole if is_whole else " ".join(text.casefold().split())
+    return text if key in alike else key''',
 }
+_IS_GAP = """def _is_gap(value):
+    if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
+        return True
+    return value != value or not str(value).strip()"""
 _TAKEN = {*keyword.kwlist, *dir(builtins), "row", "predict"}
 
 
@@ -67,12 +83,27 @@ def as_python(version: Version) -> str:
     ]
     heading = f'"""Model {version.name}, version {version.number}: {version.facts["digest"]}"""'
     readers = [text for kind, text in _READERS.items() if any(f.type == kind for f in features)]
-    return "\n\n\n".join([heading, "\n".join(lines), *readers]) + "\n"
+    return "\n\n\n".join([heading, "\n".join(lines), *readers, *[_IS_GAP] * bool(features)]) + "\n"
 
 
 def _reading(feature: Feature) -> str:
-    gaps = [] if feature.levels else [_literal(feature, each) for each in declared_gaps(feature)]
-    return f"_{feature.type}({', '.join([f'row[{feature.name!r}]', *gaps])})"
+    if feature.levels:
+        others = list(map(repr, _alike(feature)))
+    else:
+        others = [_literal(feature, each) for each in declared_gaps(feature)]
+        others += ['decimal=","'] * (feature.spelling == ",")
+    return f"_{feature.type}({', '.join([f'row[{feature.name!r}]', *others])})"
+
+
+def _key(text: str) -> str:
+    """What the exported `_category` makes of text, with no Unicode tables to import."""
+    return level_key(text) if text.isascii() else " ".join(text.casefold().split())
+
+
+def _alike(feature: Feature) -> list[str]:
+    """The keys of the levels that match only exactly."""
+    groups = Names(feature.levels, level_key).alike.values()
+    return sorted({_key(level) for group in groups if len(group) > 1 for level in group})
 
 
 def _literal(feature: Feature, value: float) -> str:
@@ -85,9 +116,9 @@ def _literal(feature: Feature, value: float) -> str:
 def _test(name: str, feature: Feature, allowed: Range) -> list[str]:
     if feature.levels:
         is_among, levels = level_test(feature, allowed)
-        return [
-            f"{name} {'in' if is_among else 'not in'} {tuple(spellings(feature, levels, False))!r}"
-        ]
+        alike = set(_alike(feature))
+        texts = [each if _key(each) in alike else _key(each) for each in spellings(feature, levels)]
+        return [f"{name} {'in' if is_among else 'not in'} {tuple(dict.fromkeys(texts))!r}"]
     if allowed.has_no_value:
         return [f"{name} is None" if allowed.missing else "False"]
     comparison = f"> {_literal(feature, allowed.above)}" if allowed.above > -math.inf else None
