@@ -134,6 +134,9 @@ def test_a_code_that_xgboost_never_saw_is_no_gap(client, api):
     answer = assert_agrees(client, api, rows, expected, 2e-6)
     assert codes(answer) == {"unseen_category"}
     assert_onnx_agrees(api, [{"x0": cell} for (cell,) in rows], answer)
+    client.import_model(api.model, booster, missing_values=[77])
+    answer = assert_agrees(client, api, rows, expected[[0, 1, 2, 4, 4]], 2e-6)
+    assert_onnx_agrees(api, [{"x0": cell} for (cell,) in rows], answer)
 
 
 LIGHTGBM = dict(zip(TASKS, ["binary", "multiclass", "regression", "poisson"], strict=True))

@@ -6,8 +6,16 @@ import numpy as np
 from pydantic_core import from_json
 
 from espalier.engine.combination import Link
-from espalier.engine.schema import Feature
-from espalier.service.exchange.foreign import Foreign, ForeignTree, floats, refusal, up_to_float32
+from espalier.engine.schema import Feature, Label
+from espalier.service.exchange.foreign import (
+    Foreign,
+    ForeignTree,
+    check_fields,
+    floats,
+    refusal,
+    up_to_float32,
+)
+from espalier.service.options import ImportOptions
 from espalier.service.problems import shown
 
 _LINKS: dict[str, Link] = {
@@ -18,7 +26,7 @@ _LINKS: dict[str, Link] = {
 }
 
 
-def read_catboost(body: bytes) -> Foreign:
+def read_catboost(body: bytes, _: ImportOptions) -> Foreign:
     model = from_json(body, allow_inf_nan=True)
     about, columns = model["model_info"], model["features_info"]
     if any(each for kind, each in columns.items() if kind != "float_features"):
@@ -31,6 +39,12 @@ def read_catboost(body: bytes) -> Foreign:
         raise refusal(f"the loss {shown(loss)}")
     if float(about.get("binclass_probability_threshold", 0.5)) != 0.5:
         raise refusal("its own probability threshold", "Reset that, and set a cutoff with /revise")
+    check_fields(model, "features_info model_info oblivious_trees scale_and_bias")
+    for each in columns["float_features"]:
+        check_fields(
+            each, "borders feature_id feature_index flat_feature_index has_nans nan_value_treatment"
+        )
+        check_fields([each["nan_value_treatment"]], "AsFalse AsIs AsTrue")
     scale, start = model["scale_and_bias"]
     gaps_right = np.array(
         [each["nan_value_treatment"] == "AsTrue" for each in columns["float_features"]]
@@ -41,9 +55,16 @@ def read_catboost(body: bytes) -> Foreign:
         for each in _trees(tree, scale, len(start), gaps_right)
     ]
     classes = range({"logit": 2, "softmax": len(start)}.get(link, 0))
-    names = (about.get("class_params") or {}).get("class_names") if classes else None
+    labels = _labels(about["class_params"]) if classes and about.get("class_params") else classes
     features = [Feature(each.get("feature_id", "")) for each in columns["float_features"]]
-    return Foreign("boosting", features, trees, link, floats(start).tolist(), names or classes)
+    return Foreign("boosting", features, trees, link, floats(start).tolist(), labels)
+
+
+def _labels(about: dict[str, Any]) -> list[Label]:
+    """Each score's class. One that was declared, but had no rows, has no score."""
+    check_fields(about, "class_label_type class_names class_to_label classes_count")
+    names = about["class_names"]
+    return [names[int(each)] if names else int(each) for each in about["class_to_label"]]
 
 
 def _trees(
@@ -51,6 +72,10 @@ def _trees(
 ) -> list[ForeignTree]:
     """One for each score. The last split is a leaf's highest bit, so it is the root's."""
     tests = (tree.get("splits") or [])[::-1]
+    check_fields(tree, "leaf_values leaf_weights splits")
+    for each in tests:
+        check_fields(each, "border float_feature_index split_index split_type")
+        check_fields([each["split_type"]], "FloatFeature")
     leaves = floats(tree["leaf_values"]).reshape(-1, scores)
     if len(leaves) != 1 << len(tests):
         raise ValueError("a tree has the wrong number of leaves")

@@ -1,6 +1,6 @@
 """Another library's model in its own numbering, and its checked conversion into one of ours."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -10,15 +10,20 @@ from espalier.engine.arrays import Flags, Floats, Ints
 from espalier.engine.combination import Combination, Link
 from espalier.engine.errors import InvalidTreeError
 from espalier.engine.model import Model
-from espalier.engine.schema import Feature, Label, Schema, Target
+from espalier.engine.schema import Feature, Label, Schema, Target, label_text
 from espalier.engine.soundness import check_combination, check_tree
 from espalier.engine.splits import blank_splits
 from espalier.engine.tree import Statistics, Tree, level_bytes
 from espalier.service.limits import check_cells
-from espalier.service.problems import Notice, Problem
+from espalier.service.options import ImportOptions
+from espalier.service.problems import Notice, Problem, listed, shown
 
 _LEAST_SHARE = 1e-12  # Of the weight, for a leaf that had no rows: a row may still reach it.
 _ROUNDING = 1e-11
+GIVE_LEVELS = (
+    "Give levels for each pandas category: {name: frame[name].cat.categories for name in "
+    'frame.select_dtypes("category")}'
+)
 
 
 @dataclass
@@ -48,12 +53,35 @@ class Foreign:
     classes: Sequence[Label] = ()
     criterion: str | None = None
     notices: list[Notice] = field(default_factory=list)
+    missing_values: Sequence[float] = ()  # Besides those that the caller states.
+    recoded: Collection[int] = ()  # Features whose cells are never compared with those numbers.
 
 
 def refusal(what: str, remedy: str = "Train it without that") -> Problem:
     return Problem(
         "not_importable", f"This model has {what}, which cannot be reproduced. {remedy}."
     )
+
+
+def check_fields(found: Iterable[str], known: str) -> None:
+    """Refuse any field that is not among the `known` words, since it could change a score."""
+    if unknown := sorted(set(found).difference(known.split())):
+        raise refusal(
+            f"what this Espalier does not know, {listed(unknown)}",
+            "Upgrade Espalier, or train it with an earlier release of its library",
+        )
+
+
+def stated_levels(options: ImportOptions, names: Sequence[str]) -> dict[int, tuple[str, ...]]:
+    """The `levels` option by each feature's place. `names` are the file's own."""
+    places = {name or f"x{at}": at for at, name in enumerate(names)}
+    places |= zip(options.features or (), range(len(names)), strict=False)
+    if unknown := sorted(options.levels.keys() - places.keys()):
+        raise Problem(
+            "invalid_option",
+            f"levels: the model has no {shown(unknown[0])}. Its features are {listed(places)}.",
+        )
+    return {places[name]: tuple(map(label_text, each)) for name, each in options.levels.items()}
 
 
 def floats(values: Any) -> Floats:

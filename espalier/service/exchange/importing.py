@@ -77,9 +77,13 @@ def import_model(
 
 
 def _read(options: ImportOptions, body: bytes) -> tuple[Version, Tree | None]:
+    if options.levels and options.format not in ("xgboost", "lightgbm"):
+        raise Problem("conflicting_options", "levels is for xgboost and lightgbm. Leave it out.")
     if options.format == "espalier":
         return read_archive(body, options.model)
-    foreign = _READERS[options.format](body)
+    foreign = _READERS[options.format](body, options)
+    gaps = list(dict.fromkeys([*options.missing_values, *foreign.missing_values]))
+    options = options.model_copy(update={"missing_values": gaps})
     is_positional = options.features is None and not all(each.name for each in foreign.features)
     foreign = replace(
         foreign, features=_features(foreign, options), classes=_classes(foreign, options)
@@ -132,15 +136,16 @@ def _features(foreign: Foreign, options: ImportOptions) -> list[Feature]:
             f"features: the model has {counted(len(own), 'feature')}. Name each, in order.",
         )
     check_names(names)
+    gaps = tuple(level_key(label_text(each)) for each in options.missing_values)
     features = [
         replace(
             feature,
             name=name,
             levels=tuple(map(cell_text, feature.levels)),
-            missing_values=tuple(level_key(label_text(each)) for each in options.missing_values),
+            missing_values=() if at in foreign.recoded else gaps,
             is_imported=True,
         )
-        for feature, name in zip(foreign.features, names, strict=True)
+        for at, (feature, name) in enumerate(zip(foreign.features, names, strict=True))
     ]
     if any("" in each.levels or len(set(each.levels)) < len(each.levels) for each in features):
         raise refusal("a level that is empty, or is another but for its spaces", "Rename it")

@@ -10,10 +10,11 @@ from pydantic_core import from_json
 
 from espalier.engine.schema import Feature, label_text
 from espalier.service.exchange.foreign import Foreign, ForeignTree, floats, up_to_float32
+from espalier.service.options import ImportOptions
 from espalier.service.problems import Notice
 
 
-def read_scikit_learn(body: bytes) -> Foreign:
+def read_scikit_learn(body: bytes, _: ImportOptions) -> Foreign:
     model = from_json(body, allow_inf_nan=True)
     features = [
         Feature(name, "category" if levels else "number", tuple(map(label_text, levels or ())))
