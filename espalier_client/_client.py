@@ -24,7 +24,7 @@ from espalier_client._answers import (
 )
 from espalier_client._bodies import Table, body_of, file_body, plain_options, query_of
 from espalier_client._errors import EspalierError
-from espalier_client._estimators import estimator_json
+from espalier_client._estimators import estimator_file
 from espalier_client._options import (
     AliasOptions,
     DatasetOptions,
@@ -186,10 +186,10 @@ class Client:
         return self._sender.send("GET", _version(model, version, "export"), query=query).content
 
     def import_model(self, model: str, source: Any, **options: Unpack[ImportOptions]) -> Version:
-        """Publish a file, by its path or bytes, with its `format`; or a scikit-learn model."""
+        """Publish a file, by its path or bytes, with its `format`; or a fitted model."""
         stated: dict[str, Any] = {"model": model, **options}
         if not isinstance(source, str | os.PathLike | bytes):
-            source, stated = estimator_json(source), {"format": "scikit-learn"} | stated
+            source, stated = estimator_file(source, stated)
         key, progress = stated.pop("idempotency_key", None), stated.pop("progress", None)
         body = file_body(stated, source, "application/octet-stream")
         return cast(Version, _jobs.run(self._sender, "/import", body, key, progress))

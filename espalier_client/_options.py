@@ -181,4 +181,5 @@ class ImportOptions(_OfJob, total=False):
     classes: Sequence[Label] | None
     features: Sequence[str] | None
     missing_values: Sequence[float]
+    levels: Mapping[str, Sequence[Label]]
     description: str | None

@@ -312,6 +312,8 @@ class ImportOptions(OfModel):
     """Each feature's name, in the library's order. By default the file's, or x0, x1 and so on."""
     missing_values: list[float] = []
     """Numbers that the library took for gaps, which its file does not say: XGBoost's missing."""
+    levels: dict[str, list[Label]] = {}
+    """Each pandas category's levels in order, where XGBoost's or LightGBM's file leaves doubt."""
     description: Description | None = None
     """Free text."""
 
