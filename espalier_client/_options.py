@@ -73,6 +73,7 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     validation_fraction: float
     n_iter_no_change: int
     criterion: Criterion | None
+    scale_targets: bool | None
     splitter: Literal["exact", "histogram"]
     max_bins: int
     search: Literal["greedy", "lookahead"]

@@ -20,6 +20,7 @@ class Dataset:
     values: Floats  # [feature, row]: growth reads one feature at a time.
     targets: Floats  # [output, row]: a number, or a position in the target's classes.
     weights: Floats  # [row], all above zero.
+    units: Floats | None = None  # [output]: what each target's errors are measured in, if not 1.
     derived: dict[Any, Any] = field(default_factory=dict, init=False)  # From `values` alone.
 
     def __post_init__(self) -> None:
@@ -72,6 +73,18 @@ class Dataset:
 
     def reweighted(self, weights: Floats) -> Self:
         return self._like(weights=weights)
+
+    def standardised(self) -> Self:
+        """With each target's errors measured in its own standard deviation."""
+        mean = np.average(self.targets, 1, self.weights)[:, None]
+        spread = np.sqrt(np.average((self.targets - mean) ** 2, 1, self.weights))
+        return self._like(units=np.where(spread > 0, spread, 1.0))
+
+    def in_units(self) -> Self:
+        """With the targets themselves in those units."""
+        if self.units is None:
+            return self
+        return self._like(targets=self.targets / self.units[:, None], units=None)
 
     def with_numbers(self, numbers: Floats, weights: Floats) -> Self:
         return self._like(schema=self.schema.of_a_score, targets=numbers[None], weights=weights)

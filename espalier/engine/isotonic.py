@@ -162,7 +162,7 @@ def _find_disorder(
 ) -> None:
     """For each leaf, the highest leaf that should be below it, and the lowest that should be above.
 
-    Both sides of each constrained split are walked down together, for as long as they touch and their
+    Both sides of each constrained split are walked down together, while they touch and their
     values overlap. In a pair, the first should be the lower.
     """
     for split in range(len(trend)):

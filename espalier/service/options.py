@@ -156,6 +156,8 @@ class TrainOptions(OfTable, Policy, Publishing):
     """Early stopping gives up after this many rounds with no gain."""
     criterion: CriterionName | None = None
     """By default gini for classes (log_loss in boosting), and squared_error for numbers."""
+    scale_targets: bool | None = None
+    """Weigh several numbers alike, each by its standard deviation. By default true if pruned."""
     splitter: Splitter = "exact"
     """histogram cuts only between quantile bins, which is quicker on large tables."""
     max_bins: Annotated[int, Field(ge=2, le=MAX_BINS)] = MAX_BINS

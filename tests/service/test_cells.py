@@ -108,7 +108,7 @@ def test_what_cannot_be_read_safely_is_refused_and_nothing_is_stored(api, cells,
 
 
 def test_ids_are_left_out_unless_named(api):
-    rows = rows_of(id=[f"c{n}" for n in range(50)], x=[0, 5] * 25, y="aabbb" * 10)
+    rows = rows_of(id=[f"c{n}" for n in range(50)], x=[0, 5] * 25, y="abababaabb" * 5)
     version = api.train(rows)
     assert (version["options"]["features"], codes(version)) == (["x"], {"id_column"})
     assert api.train(rows, features=["id"])["options"]["features"] == ["id"]

@@ -118,6 +118,49 @@ def test_policy_that_cannot_apply_is_dropped_by_name(api):
     assert not any(policy_of(other).values())
 
 
+def test_every_way_of_making_a_version_names_the_guards_that_it_drops(api):
+    def dropped(version):
+        return [w["message"] for w in version["warnings"] if w["code"] == "policy_dropped"]
+
+    api.train(TABLE, max_depth=3)
+    plain = api.http.get(f"/models/{api.model}/versions/1/export?format=espalier").content
+    guards = {"loss": {"bad": {"good": 5}}, "monotonic": {"income": "increasing"}}
+    api.promote(api.train(TABLE, max_depth=3, favourable="good", **guards)["version"])
+    imported = api.http.post(f"/import?model={api.model}&format=espalier", content=plain).json()
+    for version in (api.train(TABLE), api.prune(version=1), imported):
+        assert "monotonic and loss of version 2" in dropped(version)[0]
+    assert dropped(api.train(TABLE, loss=None, monotonic={})) == dropped(api.prune(version=2)) == []
+
+
+def test_an_inherited_cutoff_means_the_same_risk_under_other_class_weights(api):
+    api.train(TABLE, max_depth=2, class_weight={"bad": 4}, cutoff={"bad": 0.5})
+    before = api.predict(NEW)["predictions"]
+    assert api.train(TABLE, max_depth=2)["options"]["cutoff"] == {"bad": 0.2}
+    assert api.predict(NEW)["predictions"].count("bad") == pytest.approx(before.count("bad"), 0.1)
+
+
+def test_a_pruned_tree_serves_several_numbers_whatever_their_units(api):
+    a, b, *noise = np.random.default_rng(0).normal(size=(4, 500))
+    cost, rate = 5000 * (a > 0) + 1000 * noise[0], 0.2 * (b > 0) + 0.01 * noise[1]
+    table = rows_of(a=a.tolist(), b=b.tolist(), cost=cost.tolist(), rate=rate.tolist())
+    version = train(api, table, target=["cost", "rate"])
+    assert min(version["scores"][name]["r2"] for name in ("cost", "rate")) > 0.8
+    assert api.predictions(a=[1], b=[1]) == [pytest.approx([5000, 0.2], 0.1)]
+    assert api.prune()["digest"] == version["digest"]
+    unscaled = train(api, table, target=["cost", "rate"], scale_targets=False)
+    assert unscaled["scores"]["rate"]["r2"] < 0.5
+
+
+def test_a_feed_that_had_the_odd_gap_is_still_seen_to_break(api):
+    api.train([TABLE[0] | {"record": None}, *TABLE[1:]], max_depth=2)
+    rows = [row | {"record": None} for row in TABLE[:20]]
+    assert (codes(api.predict(rows)), codes(api.predict(rows[:19]))) == (
+        {"unexpected_missing"},
+        set(),
+    )
+    api.predict(rows, strict=True, fails="unexpected_missing")
+
+
 def test_a_move_says_what_policy_and_constraints_it_drops(api):
     api.train(TABLE, max_depth=3, monotonic={"income": "increasing"}, **POLICY)
     api.train(TABLE, max_depth=3, cutoff=None)

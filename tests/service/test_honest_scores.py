@@ -40,8 +40,10 @@ def test_a_model_that_splits_on_a_date_leads_with_its_score_on_later_rows(api, o
     usual, later = (version["metrics"][name] for name in ("validation", "forward"))
     assert usual["auc"] > 0.8 > 0.7 > later["auc"] == version["scores"]["auc"]
     assert (later["method"], "worse_later" in codes(version)) == ("forward 5-fold along day", True)
-    revised = api.post("/revise", cutoff={"late": 0})["metrics"]["forward"]
-    assert (revised["recall"]["late"], revised["auc"]) == (1, pytest.approx(later["auc"]))
+    answer = api.get("cutoffs", recall=0.5, **{"class": "late"})
+    revised = api.post("/revise", cutoff={"late": answer["chosen"]["cutoff"]})["metrics"]["forward"]
+    assert answer["method"] == later["method"]
+    assert revised["recall"]["late"] == pytest.approx(answer["chosen"]["recall"])
 
 
 def test_pruning_and_the_report_keep_the_forward_score(api):
@@ -81,7 +83,7 @@ def test_time_must_put_every_row_in_order(api):
     assert api.prune()["metrics"]["validation"]["method"] == "forward 1-fold"
     api.train([*table, TABLE[0] | {"when": None}], time="when", folds=2, fails="invalid_cell")
     api.train(table, time="region", folds=2, fails="invalid_cell")
-    api.train(table, time="when", group="region", folds=2, fails="too_few_rows")
+    assert api.post("/train", table, target="y", time="when", group="region")["pruning"]
     api.train(table, time="y", fails="conflicting_options")
 
 
@@ -92,6 +94,14 @@ def test_copies_of_a_row_share_a_fold(api, options):
     version = api.post("/train", noise(150) * 5, target="y", **options)
     assert version["metrics"]["validation"]["accuracy"] == pytest.approx(0.5, abs=0.12)
     assert "repeated_rows" in codes(version)
+
+
+@pytest.mark.parametrize("option", ["group", "time"])
+def test_copies_are_kept_apart_beside_a_group_or_a_time(api, option):
+    places = np.random.default_rng(0).permutation(750) // 10
+    table = [row | {"g": int(g)} for row, g in zip(noise(150) * 5, places, strict=True)]
+    version = api.train(table, folds=5, prune=False, **{option: "g"})
+    assert version["metrics"]["validation"]["accuracy"] < 0.7
 
 
 def test_a_table_of_few_distinct_rows_is_left_alone(api):
@@ -123,6 +133,8 @@ def test_training_rows_never_choose_a_pruning(api):
     same = api.prune(TABLE, version=1)
     assert same["digest"] == api.prune(version=1)["digest"]
     assert "not_held_out" in codes(mixed) & codes(same)
+    api.train(TABLE, keep_data=False)
+    assert "data_not_kept" in codes(api.prune(TABLE)) & codes(api.post("/evaluate", TABLE))
 
 
 def test_a_leak_is_named(api):

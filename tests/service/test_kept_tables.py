@@ -122,6 +122,7 @@ def test_a_model_is_deleted_whole_or_not_at_all(api):
     checked(api.http.post("/decisions/erase", json={"subject": subject, "model": api.model}))
     delete(api)
     delete(api, fails="model_not_found")
+    assert api.model not in api.http.get("/jobs").text
     assert columns_of(api, dataset) is None
     assert api.train(own_table(api))["version"] == 4
 

@@ -76,6 +76,9 @@ def test_a_reason_code_is_never_given_where_its_words_are_false(api, options):
 
     assert said(20) == ("R1", "Income too low")
     assert (said(None), said(195)) == ((None, "income is missing"), (None, "income is 195"))
+    (reason,) = api.explain({"income": 120}, include=["reasons"], favourable="bad")["reasons"]
+    assert reason["code"] is None
+    assert api.post("/revise", favourable="bad")["options"]["reason_codes"] == {}
 
 
 @pytest.mark.parametrize("flag", [int, bool])

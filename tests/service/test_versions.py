@@ -97,7 +97,7 @@ def test_snipping_cuts_the_named_version_itself(api):
 
 def test_groups_keep_a_clients_rows_from_flattering_the_validation(api):
     rows = [
-        row | {"client": f"c{n}", "ticket": row["ticket"] + visit / 1e9}
+        row | {"client": f"c{n}", "visit": n + visit / 9}
         for n, row in enumerate(loans(300))
         for visit in range(4)
     ]

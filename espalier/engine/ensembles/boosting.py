@@ -68,7 +68,8 @@ def _set_aside(
     dataset: Dataset, options: EnsembleOptions, kept: Flags, dependence: Dependence
 ) -> Flags:
     """The rows that early stopping watches: the latest, or else some at random."""
-    rows, watched, (groups, times) = np.flatnonzero(kept), np.zeros_like(kept), dependence
+    rows, watched = np.flatnonzero(kept), np.zeros_like(kept)
+    groups, times = dependence.kept_together, dependence.times
     if times is not None:
         last = np.quantile(times[rows], 1 - options.validation_fraction, method="lower")
         if (is_later := kept & (times > last)).any():

@@ -23,6 +23,10 @@ def grow(
     rows: Prepared | None = None,
 ) -> Tree:
     """`rows` is the part of the dataset to grow on, if not all of it."""
+    if (units := dataset.units) is not None:
+        tree = grow(dataset.in_units(), options, threads, rows)
+        value = tree.value * units
+        return replace(tree, value=value, statistics=tree.statistics._replace(observed=value))
     factors = None if options.loss is None else altered_priors(dataset, options.loss)
     weighted = dataset if factors is None else dataset.weighted_by_class(factors)
     if options.search == "lookahead":

@@ -14,6 +14,11 @@ class Dependence(NamedTuple):
 
     groups: Ints | None = None
     times: Floats | None = None
+    copies: Ints | None = None  # Likewise groups, of rows that repeat each other.
+
+    @property
+    def kept_together(self) -> Ints | None:
+        return self.copies if self.groups is None else self.groups
 
 
 INDEPENDENT = Dependence()
@@ -25,7 +30,7 @@ class Folds(NamedTuple):
     block: Bytes
     size: int
     is_forward: bool = False
-    groups: Ints | None = None  # Those that span blocks.
+    purged: tuple[Ints, ...] = ()  # Groups that span blocks. No fold learns from one it tests.
 
     @property
     def method(self) -> str:
@@ -36,8 +41,8 @@ class Folds(NamedTuple):
 
     def learned(self, fold: int) -> Flags:
         kept = self.block <= fold if self.is_forward else self.block != fold
-        if self.groups is not None:
-            kept &= ~np.isin(self.groups, self.groups[self.tested(fold)])
+        for groups in self.purged:
+            kept &= ~np.isin(groups, groups[self.tested(fold)])
         return np.asarray(kept)
 
 
@@ -45,16 +50,22 @@ def make_folds(
     dataset: Dataset, count: int, seed: int, dependence: Dependence = INDEPENDENT
 ) -> Folds | None:
     """Up to `count` folds, or None if no row can be held out."""
-    groups, times = dependence
+    groups, times, copies = dependence
     if times is not None:
-        block = _later_blocks(times, count)
-        folds = Folds(block, int(block.max()), True, groups)
-        can_learn = all(folds.learned(fold).any() for fold in range(folds.size))
-        return folds if folds.size and can_learn else None
-    count = min(count, len(dataset) if groups is None else len(np.unique(groups)))
-    if count < 2:
-        return None
-    return Folds(deal_rows(dataset, count, seed, groups).astype(np.uint8), count)
+        block, spanning = _later_blocks(times, count), [groups, copies]
+        folds = Folds(block, int(block.max()), True)
+    else:
+        together, spanning = dependence.kept_together, [] if groups is None else [copies]
+        count = min(count, len(dataset) if together is None else len(np.unique(together)))
+        if count < 2:
+            return None
+        folds = Folds(deal_rows(dataset, count, seed, together).astype(np.uint8), count)
+    for each in (each for each in spanning if each is not None):
+        # Where every group spans the whole table, as in a panel, new rows will be of them too.
+        stricter = folds._replace(purged=(*folds.purged, each))
+        if all(stricter.learned(fold).any() for fold in range(folds.size)):
+            folds = stricter
+    return folds if folds.size else None
 
 
 def deal_rows(dataset: Dataset, count: int, seed: int, groups: Ints | None = None) -> Ints:

@@ -148,6 +148,8 @@ def _node_losses(
     actual, weights = dataset.targets.take(trial.rows, axis=1), dataset.weights[trial.rows]
     if schema.has_classes:
         actual += [[part.start] for part in schema.outputs]
+    if dataset.units is not None:
+        actual, values = actual / dataset.units[:, None], [each / dataset.units for each in values]
     sums = np.zeros((len(values), 2, len(nodes)))
     for value, own in zip(values, sums, strict=True):
         table = loss_table(value, schema, metric, decision) if schema.has_classes else value

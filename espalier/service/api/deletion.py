@@ -32,6 +32,7 @@ async def delete_model(
     """Delete all of a model's versions, or none if any is in use. Their numbers never return."""
     history = await asyncio.to_thread(call.services.store.existing, model)
     await _delete(call, model, [event["version"] for event in history.versions()])
+    await call.services.jobs.ledger.forget(model)
 
 
 async def _delete(call: Call, model: str, numbers: list[int]) -> None:

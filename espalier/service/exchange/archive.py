@@ -48,6 +48,7 @@ def read_archive(body: bytes, name: str) -> tuple[Version, Tree]:
         parent=None,
         training=version.training,
         held_out=version.held_out,
+        forward=version.forward,
         notices=kept.pop("warnings"),
         **kept,
     )

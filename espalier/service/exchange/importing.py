@@ -18,7 +18,7 @@ from espalier.service.exchange.lightgbm import read_lightgbm
 from espalier.service.exchange.scikit_learn import read_scikit_learn
 from espalier.service.exchange.xgboost import read_xgboost
 from espalier.service.operations.facts import facts_of
-from espalier.service.operations.inheritance import with_inherited_policy
+from espalier.service.operations.inheritance import with_inherited_policy, with_losses_named
 from espalier.service.operations.progress import Progress
 from espalier.service.operations.revise import revised
 from espalier.service.options import POLICY, ImportOptions, TrainOptions
@@ -76,6 +76,7 @@ def import_model(
         version.facts["description"] = version.options["description"] = options.description
     if options.format != "espalier":  # Which has a policy of its own.
         version = _with_policy(store, options.model, version)
+    version = with_losses_named(store, options, version)
     progress.commit(options.model)
     return store.publish(options.model, version, grown, progress.author)
 
@@ -83,7 +84,9 @@ def import_model(
 def _with_policy(store: Store, name: str, version: Version) -> Version:
     own = {option: value for option, value in version.options.items() if option not in POLICY}
     notices, schema = list(version.facts["warnings"]), version.model.schema
-    options = with_inherited_policy(store, TrainOptions(model=name, **own), schema, notices)
+    options = with_inherited_policy(
+        store, TrainOptions(model=name, **own), schema, np.ones(schema.width), notices
+    )
     return revised(version, options, None, {}, notices)
 
 
@@ -117,6 +120,9 @@ def _read(options: ImportOptions, body: bytes) -> tuple[Version, Tree | None]:
         "features": names,
         "missing_values": options.missing_values,
         "keep_data": False,
+        "prune": False,
+        "shrinkage": 0.0,
+        "scale_targets": False,
     }
     settled = TrainOptions(model=options.model, **stated).stored()
     weights, scores, rows = np.ones(model.schema.width), None, None

@@ -89,6 +89,11 @@ class Ledger:
         is_stoppable = _UNDER_WAY & jobs.c.stage.is_distinct_from(STORING)
         return await self._database.run(_saving(job, is_stoppable))
 
+    async def forget(self, model: str) -> None:
+        """Remove a model's ended jobs, whose results describe it."""
+        ended = jobs.delete().where(jobs.c.model == model, jobs.c.ended.is_not(None))
+        await self._database.run(lambda connection: connection.execute(ended))
+
     async def by_id(self, job: str) -> Job | None:
         return next(iter(await self._select(jobs.c.id == job)), None)
 

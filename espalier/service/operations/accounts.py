@@ -213,7 +213,9 @@ class Accounts:
     def _reason(self, row: int, index: int, allowed: Range | None, value: float) -> Entry:
         """The user's code stands for their words, so where those are untrue neither is given."""
         feature = self._schema.features[index]
-        own = self._routed.version.options["reason_codes"].get(feature.name, {})
+        policy = self._routed.version.options
+        is_as_meant = policy["favourable"] in (None, self._favourable)
+        own = policy["reason_codes"].get(feature.name, {}) if is_as_meant else {}
         if (observed := feature.decode(value)) is not None:
             fact = fact_text(feature, allowed.conditions(feature) if allowed else [], observed)
             is_true = "text" in own and not self._bucks_trend(row, index, allowed, value)

@@ -42,7 +42,7 @@ def refuse_conflicts(options: TrainOptions) -> None:
 
 def _conflicts(options: TrainOptions) -> Iterator[str]:
     changed = options.model_dump(exclude_defaults=True)
-    for name in ("prune", "shrinkage", "reason_codes", "fixed"):  # Switched off, they ask nothing.
+    for name in ("prune", "shrinkage", "scale_targets", "reason_codes", "fixed"):  # When off.
         if not changed.get(name):
             changed.pop(name, None)
     is_histogram = options.splitter == "histogram"
@@ -59,6 +59,10 @@ def _conflicts(options: TrainOptions) -> Iterator[str]:
             yield f"{name} has no effect unless early_stopping is true."
     if options.criterion and options.criterion not in _CRITERIA[options.kind]:
         yield f"For {options.kind}, criterion is one of {listed(_CRITERIA[options.kind])}."
+    if options.scale_targets and (
+        not isinstance(options.target, list) or options.task == "classification"
+    ):
+        yield "scale_targets is for a list of targets that are numbers."
     if options.kind == "boosting" and isinstance(options.target, list):
         yield "boosting has one target. Train a model for each, or use a forest."
     if options.group and not (

@@ -32,13 +32,9 @@ def stored_cutoffs(
     position = _class_of(version, label)
     if version.held_out is None:
         return None
-    return _table(
-        version,
-        version.held_out,
-        position,
-        version.facts["metrics"]["validation"]["method"],
-        recall,
-    )
+    method, later = (version.scores() or {})["method"], version.facts["metrics"].get("forward")
+    scores = version.forward if later and later["method"] == method else None
+    return _table(version, scores or version.held_out, position, method, recall)
 
 
 def cutoffs(

@@ -64,6 +64,7 @@ def diagnose(
         version, grown = store.version_and_grown_tree(options.model, options.version)
         study = require_kept_study(store, version, progress)
         notices = champion_notices(store.history(options.model), options.version, version)
+    notices += (each for each in version.facts["warnings"] if each["code"] == "worse_later")
     model, dataset, metric = version.model, study.dataset, study.metric(options.metric)
     folding = Folding(options.folds, bool(options.given("folds")), options.seed)
     folds, answer = require_folds(study, folding, notices), dict[str, Any].fromkeys(_OF_ONE_TREE)
@@ -186,7 +187,7 @@ def _stability(
 ) -> list[Entry]:
     model, tree, features = version.model, version.model.tree, version.model.schema.features
     seeds = range(first := options.seed * options.resamples, first + options.resamples)
-    groups, advance = study.dependence.groups, study.progress.advance
+    groups, advance = study.dependence.kept_together, study.progress.advance
     found = resample_top_splits(tree, study.weighted, study.growth, groups, seeds, threads, advance)
     entries = []
     for split, node in enumerate(tree.split_nodes[: top_splits(tree)].tolist()):

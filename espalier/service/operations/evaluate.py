@@ -86,7 +86,9 @@ def evaluate(
             rises = permutation_losses(model, dataset, metric, options.repeats, options.seed)
             answer["importance"] = importance_entries(model, rises)
             kept = kept_study(store, version, progress)
-            answer["overlap"] = _overlap(routed, study, training_rows_in(study, kept), notices)
+            answer["overlap"] = _overlap(
+                routed, study, training_rows_in(study, kept, notices), notices
+            )
         if options.by is not None:
             column = table.column(table.resolve(options.by, "by"))
             answer["groups"] = _groups(routed.answers, routed.leaves, weights, column, study)

@@ -80,12 +80,14 @@ def facts_of(
     shrinkage: float,
     seconds: dict[str, float],
     notices: list[Notice],
+    forward: ClassScores | None = None,
 ) -> dict[str, Any]:
     schema = model.schema
-    if model.decision.cutoff and held_out is not None and (validation := metrics["validation"]):
-        scores = operating_scores(model, training, held_out, validation["method"])
-        decided = class_metrics(schema.target, scores, model.decision)
-        metrics = metrics | {"validation": validation | {name: decided[name] for name in _DECIDED}}
+    for part, tested in (("validation", held_out), ("forward", forward)):
+        if model.decision.cutoff and tested is not None and (figures := metrics[part]):
+            scores = operating_scores(model, training, tested, figures["method"])
+            decided = class_metrics(schema.target, scores, model.decision)
+            metrics = metrics | {part: figures | {name: decided[name] for name in _DECIDED}}
     return {
         "parent": parent,
         "digest": model.digest(),
@@ -122,7 +124,7 @@ def operating_scores(
     model: Model, training: Training, held_out: ClassScores, method: str, in_whole_rows: bool = True
 ) -> ClassScores:
     """What a cutoff on this very tree would do to rows that it never saw."""
-    if model.combination or not method.endswith("-fold"):
+    if model.combination or "-fold" not in method:
         return held_out
     return matched_to(leaf_scores(model, np.array(training.class_weights)), held_out, in_whole_rows)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from espalier.engine.answers import HeldOut
 from espalier.engine.model import Model
-from espalier.engine.pruning.folds import Dependence, Folds, make_folds
+from espalier.engine.pruning.folds import Folds, make_folds
 from espalier.service.operations.study import Study, Validation
 
 _FOLDS = 5
@@ -24,9 +24,6 @@ def validate_forward(model: Model, study: Study, predict: Callable[[Folds], Held
     date = max(dates, key=importances.__getitem__)
     times = study.dataset.values[date]
     times = np.where(np.isnan(times), np.nanmin(times), times)  # Undated rows are never tested.
-    # Where every group spans the whole period, the question is still how later rows fare.
-    for groups in (study.dependence.groups, None):
-        if folds := make_folds(study.dataset, _FOLDS, 0, Dependence(groups, times)):
-            method = f"{folds.method} along {features[date].name}"
-            return study.validation(predict(folds), method)
+    if folds := make_folds(study.dataset, _FOLDS, 0, study.dependence._replace(times=times)):
+        return study.validation(predict(folds), f"{folds.method} along {features[date].name}")
     return Validation()

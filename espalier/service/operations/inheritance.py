@@ -1,47 +1,70 @@
 """The policy that a new version takes over from the one that callers get, and what it drops."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from espalier.engine.arrays import Floats
 from espalier.engine.schema import Schema, label_text
 from espalier.service.operations.policy import settle_favourable, strict_codes
-from espalier.service.options import POLICY, TrainOptions
-from espalier.service.problems import Notice, Problem, listed
+from espalier.service.options import POLICY, OfModel, TrainOptions
+from espalier.service.problems import Notice, Problem, listed, shown
 from espalier.service.store.history import LATEST
 from espalier.service.store.store import Store
 from espalier.service.store.version import Version
 from espalier.service.tables.table import Names, folded
+from espalier.service.tables.targets import find_class
 
 _GUARDS = (*POLICY, "monotonic", "loss")
 
 
 def with_inherited_policy(
-    store: Store, options: TrainOptions, schema: Schema, notices: list[Notice]
+    store: Store, options: TrainOptions, schema: Schema, weights: Floats, notices: list[Notice]
 ) -> TrainOptions:
-    """Each part of the policy that the request leaves out, as far as it fits the new version."""
+    """Each part of the policy that the request leaves out, as far as it fits the new version.
+
+    `weights` are the new version's class weights.
+    """
     if (old := _serving(store, options.model, notices)) is None:
         return options
-    offered = {
-        name: old.options[name]
-        for name in POLICY
-        if name not in options.model_fields_set and _entries(old.options, name)
-    }
-    if _outcomes(old.model.schema) == _outcomes(schema):
-        taken = _fitting(offered, old, options, schema)
-    else:
+    if _outcomes(old.model.schema) != _outcomes(schema):
         message = f"Version {old.number}, which callers get, has another target or other classes."
         notices.append(Notice(code="different_outcomes", message=message))
-        taken = {}
-    if taken:
-        message = (
-            f"This version inherits {', '.join(taken)} from version {old.number}, which callers "
-            "get. To change any, give it, or null."
-        )
-        notices.append(Notice(code="policy_inherited", message=message))
-    if lost := list(dropped(offered, taken)):
-        message = f"Version {old.number}'s {' and '.join(lost)} cannot apply to this one."
-        notices.append(Notice(code="policy_dropped", message=message))
+        return options
+    if not (taken := _fitting(old, options, schema)):
+        return options
+    message = (
+        f"This version inherits {', '.join(taken)} from version {old.number}, which callers get. "
+        "To change any, give it, or null."
+    )
+    if "cutoff" in taken and options.class_weight != old.options["class_weight"]:
+        taken["cutoff"] = _rescaled_cutoff(old, schema, weights)
+        message += f" Under the new class weights, the same cutoff is {shown(taken['cutoff'])}."
+    notices.append(Notice(code="policy_inherited", message=message))
     return options.model_copy(update=taken)
+
+
+def with_losses_named(store: Store, options: OfModel, version: Version) -> Version:
+    """Warn of each policy or constraint that callers get today and this version lacks unasked."""
+    notices = list(version.facts["warnings"])
+    old = _serving(store, options.model, [])
+    if old and old.number != version.facts["parent"]:
+        unasked = {n: v for n, v in old.options.items() if n not in options.model_fields_set}
+        if lost := list(dropped(unasked, version.options)):
+            message = (
+                f"This version lacks the {' and '.join(lost)} of version {old.number}, which "
+                "callers get."
+            )
+            notices.append(Notice(code="policy_dropped", message=message))
+    return replace(version, facts=version.facts | {"warnings": notices})
+
+
+def is_reversed(options: TrainOptions, old: Version) -> bool:
+    """Whether the options favour another outcome than the version does."""
+    favoured = settle_favourable(options.favourable, old.model.schema.targets[0])
+    return (
+        None not in (favoured, old.options["favourable"]) and favoured != old.options["favourable"]
+    )
 
 
 def dropped(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
@@ -76,18 +99,24 @@ def _entries(options: dict[str, Any], name: str) -> set[str]:
     return set() if value is None else {name}
 
 
-def _fitting(
-    offered: dict[str, Any], old: Version, options: TrainOptions, schema: Schema
-) -> dict[str, Any]:
-    taken, is_feature = dict(offered), Names(each.name for each in schema.features).match
-    if schema.several:
-        taken = {name: value for name, value in taken.items() if name == "strict"}
+def _fitting(old: Version, options: TrainOptions, schema: Schema) -> dict[str, Any]:
+    names = [name for name in POLICY if name == "strict" or not schema.several]
+    taken = {name: old.options[name] for name in names if name not in options.model_fields_set}
+    is_feature = Names(each.name for each in schema.features).match
     if options.loss is not None:
         taken.pop("cutoff", None)
-    favoured = settle_favourable(options.favourable, schema.targets[0])
-    if None not in (favoured, old.options["favourable"]) and favoured != old.options["favourable"]:
+    if is_reversed(options, old):
         taken.pop("reason_codes", None)  # They would be said of the opposite outcome.
     codes, fixed = taken.get("reason_codes", {}), taken.get("fixed", [])
     taken["reason_codes"] = {name: words for name, words in codes.items() if is_feature(name)}
     taken["fixed"] = [name for name in fixed if is_feature(name)]
     return {name: value for name, value in taken.items() if _entries(taken, name)}
+
+
+def _rescaled_cutoff(old: Version, schema: Schema, weights: Floats) -> dict[str, float]:
+    """Class weights multiply a class's odds, so the same risk has another probability."""
+    ((name, probability),) = old.options["cutoff"].items()
+    was, now = (find_class(each.target, name, "cutoff") for each in (old.model.schema, schema))
+    before = old.training.class_weights
+    raised = probability * weights[now] / weights[1 - now] * before[1 - was] / before[was]
+    return {name: float(f"{raised / (raised + 1 - probability):.4g}")}

@@ -97,6 +97,7 @@ def prune(
         | forward.named("forward"),
         training=parent.training,
         held_out=choice.validation.scores,
+        forward=forward.scores,
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
         seconds=progress.seconds,
@@ -192,7 +193,7 @@ def _without_training_rows(
     held_out: Study, kept: Study | None, notices: list[Notice]
 ) -> Study | None:
     """They would choose the largest tree. None if there are no others."""
-    is_trained_on = training_rows_in(held_out, kept)
+    is_trained_on = training_rows_in(held_out, kept, notices)
     if is_trained_on is None or not (count := int(is_trained_on.sum())):
         return held_out
     rows = np.flatnonzero(~is_trained_on)

@@ -4,6 +4,7 @@ from typing import Any
 
 from espalier.engine.tree import Tree
 from espalier.service.operations.describe import nodes
+from espalier.service.operations.inheritance import with_losses_named
 from espalier.service.operations.progress import Progress
 from espalier.service.options import Publishing
 from espalier.service.problems import Problem
@@ -19,6 +20,7 @@ def publish(
     progress: Progress,
     table: bytes | None = None,
 ) -> Version | dict[str, Any]:
+    version = with_losses_named(store, options, version)
     if options.publish:
         progress.commit(options.model)
         return store.publish(options.model, version, grown, progress.author, table)

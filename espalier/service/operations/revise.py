@@ -7,6 +7,7 @@ from espalier.engine.diagnostics.metrics import class_metrics
 from espalier.engine.threads import Threads
 from espalier.service.operations.conflicts import refuse_conflicts
 from espalier.service.operations.facts import facts_of, metrics_without_rows
+from espalier.service.operations.inheritance import is_reversed
 from espalier.service.operations.policy import settle_policy
 from espalier.service.operations.progress import Progress
 from espalier.service.operations.publishing import publish
@@ -31,6 +32,10 @@ def revise(
         parent, grown = store.version_and_grown_tree(options.model, options.version)
     refuse_conflicts(settled := TrainOptions(model=options.model, **parent.options | changes))
     notices = champion_notices(store.history(options.model), options.version, parent)
+    if "reason_codes" not in changes and is_reversed(settled, parent) and settled.reason_codes:
+        settled = settled.model_copy(update={"reason_codes": {}})
+        message = "reason_codes were written for another favourable outcome, so they are cleared."
+        notices.append(Notice(code="policy_dropped", message=message))
     revision = revised(parent, settled, parent.number, progress.seconds, notices)
     return publish(store, options, revision, grown, progress)
 
@@ -45,8 +50,8 @@ def revised(
     """The same trees under the policy of these options."""
     schema = version.model.schema
     decision, spelled = settle_policy(options, schema)
-    is_reversed = schema.has_classes and spelled["favourable"] != version.options["favourable"]
-    if options.monotonic and is_reversed:
+    has_changed = spelled["favourable"] != version.options["favourable"]
+    if options.monotonic and schema.has_classes and has_changed:
         raise Problem(
             "conflicting_options",
             "This tree's monotonic constraints are on its favourable class, so that cannot change.",
@@ -65,6 +70,7 @@ def revised(
         metrics=metrics,
         training=version.training,
         held_out=version.held_out,
+        forward=version.forward,
         pruning=version.facts["pruning"],
         shrinkage=version.facts["shrinkage"],
         seconds=seconds,

@@ -21,9 +21,11 @@ from espalier.service.options import ScoreOptions
 from espalier.service.problems import Notice, Problem, counted, shown
 from espalier.service.store.version import Version
 from espalier.service.tables.cells import is_rounded_integer
-from espalier.service.tables.encoding import Encoded
+from espalier.service.tables.encoding import FEWEST_FOR_A_FEED, Encoded
 from espalier.service.tables.json_rows import ArrayRows, UnreadRows
 from espalier.service.tables.table import CURL_HINT, Cell, Table
+
+_ODD_GAPS = 0.01  # Of training's rows.
 
 Named = tuple[str, np.ndarray]
 
@@ -93,6 +95,8 @@ def route(version: Version, table: Table, options: ScoreOptions, is_strict: bool
     if "outside_training_range" in strict and version.training.library:
         message = "An imported model has no training ranges, so strict checks only its levels."
         encoded.notices.append(Notice(code="statistics_missing", message=message))
+    if len(table) >= FEWEST_FOR_A_FEED:
+        encoded.notices.extend(_emptied_features(version, encoded, "unexpected_missing" in strict))
     if encoded.gaps:
         encoded.notices.extend(_unexpected_gaps(version, encoded, "unexpected_missing" in strict))
     return Routed(
@@ -103,6 +107,24 @@ def route(version: Version, table: Table, options: ScoreOptions, is_strict: bool
         {"ids": _ids(table, options.id_columns)} if options.id else {},
         table,
     )
+
+
+def _emptied_features(version: Version, encoded: Encoded, is_strict: bool) -> Iterator[Notice]:
+    """Features with a gap in every row, where training had only the odd one."""
+    model, profiles = version.model, version.training.profiles
+    for place in np.flatnonzero(np.isnan(encoded.values[:, 0])) if profiles else ():
+        index = model.features[place]
+        feature, counts = model.schema.features[index], profiles[index].counts
+        is_odd = feature.has_gaps and counts[-1] < _ODD_GAPS * sum(counts)
+        is_told = any(each.get("column") == feature.name for each in encoded.notices)
+        if is_odd and not is_told and np.isnan(encoded.values[place]).all():
+            message = (
+                f"{shown(feature.name)} is empty in every row, and hardly ever was in training. "
+                "Check where its values come from."
+            )
+            if is_strict:
+                raise Problem("unexpected_missing", message)
+            yield Notice(code="unexpected_missing", message=message, column=feature.name)
 
 
 def _unexpected_gaps(version: Version, encoded: Encoded, is_strict: bool) -> Iterator[Notice]:

@@ -81,7 +81,9 @@ class Study:
 
     @cached_property
     def weighted(self) -> Dataset:
-        """Weighted by class too, as growing and pruning are."""
+        """Weighted by class too, or with its targets scaled, as growing and pruning are."""
+        if self.options.scale_targets and not self.dataset.schema.has_classes:
+            return self.dataset.standardised()
         if self.options.class_weight is None:
             return self.dataset
         return self.dataset.weighted_by_class(class_weights(self.options, self.dataset))
@@ -100,13 +102,11 @@ class Study:
 
     @cached_property
     def dependence(self) -> Dependence:
-        """Without `group` or `time`, rows that are copies of each other make the groups."""
         group, time = self.options.group, self.options.time
-        if group is None and time is None:
-            return Dependence(groups_of_copies(self.dataset))
         return Dependence(
             None if group is None else read_groups(self._reading(group, "group")),
             None if time is None else read_times(self._reading(time, "time")),
+            groups_of_copies(self.dataset),
         )
 
     def smoothing(self, strength: float) -> Smoothing:
@@ -131,7 +131,7 @@ class Study:
         if not folding.count:
             return None
         folds = make_folds(self.dataset, folding.count, folding.seed, self.dependence)
-        groups, times = self.dependence
+        _, times, copies = self.dependence
         if (count := folds.size if folds else 0) < folding.count:
             shortage = f"{folding.count} folds need more than {self._available()}"
             if folding.is_chosen and not (count and times is not None):
@@ -139,11 +139,11 @@ class Study:
             outcome = f"{count} {'are' if count > 1 else 'is'} used"
             message = f"{shortage}, so {outcome if count else 'nothing is validated'}."
             notices.append(Notice(code="too_few_rows", message=message))
-        if groups is not None and self.options.group is None:
-            count = len(groups) - len(np.unique(groups))
+        if copies is not None:
+            count = len(copies) - len(np.unique(copies))
             message = (
-                f"{counted(count, 'row')} repeat others more exactly than chance would, so copies "
-                "share a fold. If they were sent twice by mistake, remove them."
+                f"{counted(count, 'row')} repeat others more exactly than chance would, so none "
+                "is tested against its copy. If they were sent twice by mistake, remove them."
             )
             notices.append(Notice(code="repeated_rows", message=message, count=count))
         return folds
@@ -206,12 +206,9 @@ class Study:
         return Reading(column.take(self.labelled.rows))
 
     def _available(self) -> str:
-        groups, times = self.dependence
-        if times is not None:
-            apart = "" if groups is None else ", with groups that end before others begin"
-            return (
-                f"the later half of the rows gives of different {shown(self.options.time)}{apart}"
-            )
+        groups = self.dependence.kept_together
+        if self.dependence.times is not None:
+            return f"the different {shown(self.options.time)} in the later half of the rows"
         if groups is not None:
             return f"the table's {counted(len(np.unique(groups)), 'group')}"
         return f"the table's {counted(len(self.dataset), 'row')}"

@@ -57,7 +57,9 @@ def train(
         study, folds = _plan_tree(study, folding, notices)
         model, grown, choice = _tree(study, folds, threads)
     else:
-        study = _with_options(study, prune=False, shrinkage=0.0)
+        study = _with_options(
+            study, prune=False, shrinkage=0.0, scale_targets=bool(options.scale_targets)
+        )
         model, choice = _ensemble(study, folding, threads, notices)
     with progress.stage("validate"):
         scored = model.score_dataset(dataset, threads=threads)
@@ -94,6 +96,7 @@ def train(
         metrics=metrics | forward.named("forward"),
         training=training,
         held_out=choice.validation.scores,
+        forward=forward.scores,
         pruning=choice.facts,
         shrinkage=choice.shrinkage,
         seconds=progress.seconds,
@@ -115,7 +118,8 @@ def _read(store: Store, options: TrainOptions, source: TableSource, progress: Pr
         raise Problem(
             "invalid_target", "poisson is for counts and rates: no target may be negative."
         )
-    options = with_inherited_policy(store, options, dataset.schema, notices)
+    weights = class_weights(options, dataset)
+    options = with_inherited_policy(store, options, dataset.schema, weights, notices)
     decision, policy = settle_policy(options, dataset.schema)
     settled = policy | resolved_options(table, options, roles, dataset.schema)
     notices += screen(dataset)
@@ -138,9 +142,15 @@ def _plan_tree(study: Study, folding: Folding, notices: list[Notice]) -> tuple[S
     if prunes and not (folding.is_chosen and folding.count):
         folding = Folding(_PRUNING_FOLDS, False, folding.seed)
     folds = study.deal(folding, notices)
-    prunes = prunes and bool(folds or options.prune)
+    if prunes and not (folds or options.prune):
+        prunes, message = False, "No row can be held out, so the tree is not validated or pruned."
+        notices.append(Notice(code="too_few_rows", message=message))
     shrinkage = ("auto" if prunes else 0.0) if options.shrinkage is None else options.shrinkage
-    return _with_options(study, prune=prunes, shrinkage=shrinkage, folds=count), folds
+    # Or pruning would keep only the splits of the target with the largest numbers.
+    are_numbers = study.dataset.schema.several and not study.dataset.schema.has_classes
+    scales = prunes and are_numbers if options.scale_targets is None else options.scale_targets
+    settled = {"prune": prunes, "shrinkage": shrinkage, "folds": count, "scale_targets": scales}
+    return _with_options(study, **settled), folds
 
 
 def _tree(study: Study, folds: Folds | None, threads: Threads) -> tuple[Model, Tree, Choice]:

@@ -12,7 +12,7 @@ from espalier.service.logs import timestamp
 from espalier.service.operations.cutoffs import stored_cutoffs
 from espalier.service.operations.describe import pruning_path, rule_at
 from espalier.service.options import TrainOptions
-from espalier.service.problems import Problem
+from espalier.service.problems import Problem, one_of_each
 from espalier.service.report.charts import Chart, Series, chart
 from espalier.service.report.drawing import BOX_HEIGHT, BOX_WIDTH, draw
 from espalier.service.store.history import History
@@ -45,7 +45,9 @@ _NAMES = {
 
 def render_report(store: Store, version: Version, diagnosis: Entry | None) -> str:
     model, facts, history = version.model, version.facts, store.history(version.name)
-    defaults = TrainOptions(model=version.name, target=0, prune=False, shrinkage=0).model_dump()
+    defaults = TrainOptions(
+        model=version.name, target=0, prune=False, shrinkage=0, scale_targets=False
+    ).model_dump()
     return _TEMPLATES.get_template("report.html").render(
         version=version.described() | {"options": version.options},
         schema=model.schema,
@@ -61,7 +63,7 @@ def render_report(store: Store, version: Version, diagnosis: Entry | None) -> st
         cutoffs=_cutoffs(version),
         calibration_chart=diagnosis and _calibration_chart(diagnosis),
         diagnosis=diagnosis,
-        warnings=facts["warnings"] + (diagnosis["warnings"] if diagnosis else []),
+        warnings=one_of_each(facts["warnings"] + (diagnosis["warnings"] if diagnosis else [])),
     )
 
 

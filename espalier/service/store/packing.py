@@ -99,7 +99,7 @@ def unpack_grown(stored: bytes, version: Version) -> Tree:
 
 def _upgrade_from_format_1(manifest: dict[str, Any]) -> None:
     options = manifest["facts"]["options"]
-    options |= {"time": None, "fixed": []}
+    options |= {"time": None, "scale_targets": False, "fixed": []}
     if options["strict"] is True:  # Which then meant these two.
         options["strict"] = ["unseen_category", "outside_training_range"]
     manifest["training"]["one_hot"] = []
