@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from espalier.service.store.version import FORMAT
+from tests.released import pinned
 from tests.released.surface import surface
 from tests.server import Server, checked, espalier
 
@@ -42,3 +43,7 @@ def test_a_store_and_database_of_each_format_open_whole(number, tmp_path):
             method, path, body, then = json.loads(line)
             assert_still_says(checked(server.http.request(method, path, json=body)), then, path)
         assert server.api("tree").prune(folds=3)["version"] == 5
+
+
+def test_fresh_trainings_and_their_answers_are_as_pinned(server):
+    assert_still_says(pinned.answers(server), json.loads(pinned.FILE.read_text()), "")
