@@ -7,8 +7,9 @@ ENV NUMBA_CPU_NAME=generic \
 FROM base AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
-COPY espalier espalier
-COPY espalier_client espalier_client
+COPY engine engine
+COPY service service
+COPY client client
 # A kernel cache is private to its maker, and the server runs as another user.
 RUN python -m venv /opt/espalier/venv \
     && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres,onnx]" \

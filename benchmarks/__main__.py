@@ -45,7 +45,7 @@ def main() -> None:
     # Idle BLAS threads spin, and would take a core from whatever is being timed.
     os.environ.update(OPENBLAS_NUM_THREADS="1", ORT_DISABLE_TELEMETRY="1")
 
-    from espalier.engine.warm_up import compile_all
+    from espalier_engine.training.warm_up import compile_all
 
     compile_all()
     print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores")

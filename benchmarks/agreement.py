@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import row, table
-from tests.rpart.comparison import compare
+from tests.engine.rpart.comparison import compare
 from tests.server import Server
 
 

@@ -8,11 +8,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import against, race, row, table
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.pruning.folds import make_folds
-from espalier.engine.pruning.path import weakest_link_path
-from espalier.engine.pruning.validation import cross_validate, score_path
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.pruning.curve import score_path
+from espalier_engine.pruning.path import weakest_link_path
+from espalier_engine.training.folds import make_folds
+from espalier_engine.training.study import cross_validate
 
 
 def run(_: Path | None) -> None:

@@ -12,10 +12,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import race, row, table
-from espalier.engine.explanation.contributions import contributions
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Model
+from espalier_engine.explanation.contributions import contributions
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.model.model import TreeModel
 from tests.server import Api, Server, rows_of
 
 BATCH = 50_000
@@ -33,10 +33,10 @@ def against_shap(depth: int | None) -> None:
     matrix, target = generate(50_000, 0)
     matrix, limits = matrix.astype(np.float32).astype(float), {"max_depth": depth}
     dataset, limits = as_dataset(matrix, target, 0), limits | {"min_samples_leaf": 10}
-    model = Model(dataset.schema, (grow(dataset, GrowthOptions("squared_error", **limits)),))
+    model = TreeModel(dataset.schema, (grow(dataset, GrowthOptions("squared_error", **limits)),))
     explainer = shap.TreeExplainer(DecisionTreeRegressor(**limits).fit(matrix, target))
     for size in (1, 1000):
-        rows, used = matrix[:size], model.router.features
+        rows, used = matrix[:size], model.routers[0].features
         contestants = {
             "Espalier": partial(contributions, model, rows[:, used], np.zeros(size, int)),
             "shap": partial(explainer.shap_values, rows, check_additivity=False),

@@ -14,12 +14,12 @@ from benchmarks.public_tables import PublicTable, as_table, load_tables
 from benchmarks.quality import SEEDS, Contestant, Fitted, espalier
 from benchmarks.synthetic import generate
 from benchmarks.timing import race, row, table
-from espalier.engine.threads import Threads
-from espalier.service.operations.progress import Progress
-from espalier.service.operations.train import train
-from espalier.service.options import TrainOptions
-from espalier.service.store.store import Store
-from espalier.service.tables.table import Table
+from espalier.contract.training_options import TrainOptions
+from espalier.operations.context import Context
+from espalier.operations.training.train import train
+from espalier.store.store import Store
+from espalier.tables.cells.table import Table
+from espalier_engine.runtime.threads import Threads
 
 
 def run(folder: Path | None) -> None:
@@ -91,4 +91,4 @@ def cost() -> None:
 def _train(cells: Table, threads: int, options: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as root, Threads(threads) as pool:
         settings = TrainOptions(model="m", target="y", **options)
-        train(Store(root).prepared(), settings, cells, pool, Progress())
+        train(settings, cells, Context(Store(root).prepared(), pool))

@@ -24,11 +24,11 @@ from benchmarks.quality import espalier
 from benchmarks.routing import score_all
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import race, row, table
-from espalier.engine.ensembles.fitting import Recipe, fit
-from espalier.engine.ensembles.options import EnsembleOptions
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Model
-from espalier.engine.threads import Threads
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.model.model import Model
+from espalier_engine.runtime.threads import Threads
+from espalier_engine.training.ensembles import fit_ensemble
+from espalier_engine.training.recipe import EnsembleOptions, Recipe
 
 ROWS = 200_000
 SEEDS = range(2)
@@ -80,7 +80,7 @@ def run(folder: Path | None) -> None:
 
 def ours(kind: str, matrix: np.ndarray, target: np.ndarray) -> Model:
     with Threads(2) as threads:
-        return fit(
+        return fit_ensemble(
             as_dataset(matrix, target, 2), Recipe(GROWTH[kind], EnsembleOptions(kind)), threads
         )
 

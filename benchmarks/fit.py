@@ -9,9 +9,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import against, race, row, table
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import CriterionName, GrowthOptions
-from espalier.engine.threads import Threads
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import CriterionName, GrowthOptions
+from espalier_engine.runtime.threads import Threads
 
 TASKS: list[tuple[str, CriterionName, int]] = [
     ("2 classes, gini", "gini", 2),

@@ -8,10 +8,10 @@ import xgboost
 from benchmarks.memory import peak_of
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import against, race, row, table
-from espalier.engine.dataset import Dataset
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.threads import Threads
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.runtime.threads import Threads
 
 ROWS = 1_000_000
 OPTIONS = {

@@ -16,10 +16,10 @@ from benchmarks.public_tables import PublicTable, load_tables
 from benchmarks.quality import espalier
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import race, row, table
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions, SearchName
-from espalier.engine.routing import Router
-from espalier.engine.tree import Tree
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions, SearchName
+from espalier_engine.routing.router import Router
+from espalier_engine.trees.tree import Tree
 
 CONTREE_SECONDS = 60
 Part = tuple[np.ndarray, np.ndarray]

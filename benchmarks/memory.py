@@ -10,12 +10,12 @@ import numpy as np
 
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import row, table
-from espalier.engine.dataset import Dataset
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.schema import Schema
-from espalier.engine.threads import Threads
-from espalier.engine.warm_up import warm_up_training
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Schema
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.runtime.threads import Threads
+from espalier_engine.training.warm_up import warm_up_training
 
 
 def run(_: Path | None) -> None:

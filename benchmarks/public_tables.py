@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from espalier.engine.dataset import Dataset
-from espalier.service.tables.delimited import read_delimited
-from espalier.service.tables.labelled import Roles, learn_dataset
-from espalier.service.tables.table import Table
+from espalier.tables.cells.labelled import Roles, learn_dataset
+from espalier.tables.cells.table import Table
+from espalier.tables.formats.delimited import read_delimited
+from espalier_engine.data.dataset import Dataset
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,13 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.public_tables import PublicTable, as_table, load_tables
 from benchmarks.timing import row, table
-from espalier.engine.threads import Threads
-from espalier.service.operations.progress import Progress
-from espalier.service.operations.score import predictions, route
-from espalier.service.operations.train import train
-from espalier.service.options import ScoreOptions, TrainOptions
-from espalier.service.store.store import Store
+from espalier.contract.options import ScoreOptions
+from espalier.contract.training_options import TrainOptions
+from espalier.operations.context import Context
+from espalier.operations.scoring.score import predictions, route
+from espalier.operations.training.train import train
+from espalier.store.store import Store
+from espalier_engine.runtime.threads import Threads
 
 SEEDS = range(5)
 
@@ -69,9 +70,10 @@ def espalier(public: PublicTable, seed: int, threads: int = 1, **options: Any) -
     training, test = map(as_table, public.split(seed))
     options = {"model": "m", "target": public.target, "seed": seed} | options
     with tempfile.TemporaryDirectory() as root, Threads(threads) as pool:
-        version = train(Store(root).prepared(), TrainOptions(**options), training, pool, Progress())
+        train(TrainOptions(**options), training, Context(store := Store(root).prepared(), pool))
+        version = store.version("m", 1)
     answer = predictions(route(version, test, ScoreOptions(model="m")))
-    return np.array(answer.get("probabilities", answer["predictions"])), version.facts["leaves"]
+    return np.array(answer.get("probabilities", answer["predictions"])), version.facts.leaves
 
 
 def rpart(public: PublicTable, seed: int) -> Fitted:

@@ -14,9 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import race, row, table
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.routing import Router
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.routing.router import Router
 
 
 def run(_: Path | None) -> None:

@@ -9,12 +9,13 @@ import numpy as np
 
 from benchmarks.public_tables import PublicTable, load_tables
 from benchmarks.timing import against, race, row, table
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.pruning.folds import make_folds
-from espalier.engine.pruning.path import weakest_link_path
-from espalier.engine.pruning.validation import cross_validate, score_path
-from espalier.engine.threads import Threads
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.pruning.curve import score_path
+from espalier_engine.pruning.path import weakest_link_path
+from espalier_engine.runtime.threads import Threads
+from espalier_engine.training.folds import make_folds
+from espalier_engine.training.study import cross_validate
 
 OPTIONS = GrowthOptions(
     "squared_error",

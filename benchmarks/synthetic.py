@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.datasets import make_classification, make_regression
 
-from espalier.engine.arrays import Floats
-from espalier.engine.dataset import Dataset
-from espalier.engine.schema import Feature, Schema, Target
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Feature, Schema, Target
+from espalier_engine.runtime.arrays import Floats
 
 
 def generate(rows: int, n_classes: int) -> tuple[Floats, Floats]:

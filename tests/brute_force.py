@@ -1,28 +1,30 @@
 """Slow, plain twins of the kernels."""
 
 from itertools import combinations
+from math import log2
 
 import numpy as np
 
 
 def cost(dataset, rows, criterion):
     """Weight × impurity, from the definitions."""
-    return np.mean(
-        [_cost(target[rows], dataset.weights[rows], criterion) for target in dataset.targets]
-    )
+    costs = [_cost(target[rows], dataset.weights[rows], criterion) for target in dataset.targets]
+    return sum(costs) / len(costs)
 
 
 def _cost(target, weights, criterion):
-    mean = np.average(target, weights=weights)
+    total = weights.sum()
+    mean = weights @ target / total
     if criterion == "squared_error":
         return (weights * (target - mean) ** 2).sum()
     if criterion == "absolute_error":
         return (np.abs(target - target[:, None]) @ weights).min()
     if criterion == "poisson":
         return (weights * target)[target > 0] @ np.log(target[target > 0] / mean)
-    shares = np.array([weights[target == k].sum() for k in np.unique(target)]) / weights.sum()
-    impurity = 1 - (shares**2).sum() if criterion == "gini" else -(shares * np.log2(shares)).sum()
-    return weights.sum() * impurity
+    shares = [each / total for each in np.bincount(target.astype(int), weights).tolist() if each]
+    if criterion == "gini":
+        return total * (1 - sum(share**2 for share in shares))
+    return total * -sum(share * log2(share) for share in shares)
 
 
 def divisions(values, is_category):
@@ -45,14 +47,16 @@ def all_splits(dataset, rows, options):
         judged = rows
         if options.missing == "surrogate":
             judged = rows[~np.isnan(dataset.values[index, rows])]
+        whole = cost(dataset, judged, options.criterion) if len(judged) else 0
         for left in divisions(dataset.values[index, judged], feature.takes_subsets):
             sides = judged[left], judged[~left]
             if min(map(len, sides)) < options.min_samples_leaf:
                 continue
-            counted = [dataset.targets[:, each].any(axis=1).tolist() for each in (judged, *sides)]
-            if options.criterion == "poisson" and not counted[0] == counted[1] == counted[2]:
-                continue
-            whole, *parts = (cost(dataset, each, options.criterion) for each in (judged, *sides))
+            if options.criterion == "poisson":
+                counted = {tuple(dataset.targets[:, each].any(axis=1)) for each in (judged, *sides)}
+                if len(counted) > 1:
+                    continue
+            parts = (cost(dataset, each, options.criterion) for each in sides)
             yield whole - sum(parts), index, sides[0]
 
 

@@ -2,24 +2,32 @@ import os
 
 import pytest
 
-from espalier.engine.warm_up import compile_all
 from espalier_client import Client
-from tests.server import Server
+from espalier_engine.training.warm_up import compile_all
+from tests.server import App, Server
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _kernels():
-    compile_all()
+def pytest_configure():
+    for name in [n for n in os.environ if n.startswith("ESPALIER_")]:
+        if not name.startswith(("ESPALIER_KERNEL", "ESPALIER_TEST")):
+            del os.environ[name]  # A developer's own settings must not reach the application.
+    compile_all()  # Before any worker starts, so that they share one compilation.
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("store")) as running:
+    with App(tmp_path_factory.mktemp("store")) as running:
         yield running
 
 
 @pytest.fixture
 def own_server(tmp_path):
+    with App(tmp_path / "store") as running:
+        yield running
+
+
+@pytest.fixture
+def own_process(tmp_path):
     with Server(tmp_path / "store") as running:
         yield running
 
@@ -28,6 +36,11 @@ def own_server(tmp_path):
 def api(server, request):
     """A client of the shared server, with a model name of this test's own."""
     return server.api(f"m{abs(hash(request.node.nodeid))}")
+
+
+@pytest.fixture
+def name(api):
+    return api.model
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
-"""A real server on loopback, and a terse client for it."""
+"""Servers on loopback, in this process or in their own, and a terse client for them."""
 
+import ast
 import contextlib
 import os
 import signal
@@ -8,10 +9,17 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import httpx
+
+from espalier.api.services import Services
+from espalier.contract.settings import Settings
+from espalier.jobs.orders import carry_out_orders
+from espalier.server.running import running_on_thread
 
 ROOT = Path(__file__).parent.parent
 ESPALIER = Path(sys.executable).with_name("espalier")
@@ -25,6 +33,17 @@ def rows_of(**columns):
 
 def codes(answer):
     return {warning["code"] for warning in answer["warnings"]}
+
+
+def imports_of(room):
+    """The packages outside the standard library that a top-level folder's source imports."""
+    imported = set()
+    for path in (ROOT / room).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [node.module] if hasattr(node, "module") else [n.name for n in node.names]
+                imported |= {each.partition(".")[0] for each in names}
+    return imported - sys.stdlib_module_names
 
 
 def wait_until(condition):
@@ -98,6 +117,8 @@ class Process:
 
 
 class Server(Process):
+    """`espalier serve`, for what only real processes show: kills, races, limits and logs."""
+
     def __init__(self, store, *flags, port=None, under=(), **environment):
         self.store, self.port = store, port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -116,6 +137,54 @@ class Server(Process):
     def _is_ready(self):
         with contextlib.suppress(httpx.TransportError):
             return self.http.get("/health/ready").is_success
+
+    def api(self, model):
+        return Api(self.http, model)
+
+
+class _JobThread(threading.Thread):
+    """Stands in for a job's process. Once killed, it stops at its next message."""
+
+    pid = os.getpid()
+
+    def __init__(self, settings, channel):
+        super().__init__(daemon=True)
+        self._settings, self._channel = settings, channel
+        self._line = socket.socket(fileno=os.dup(channel.fileno()))
+        self.start()
+
+    def run(self):
+        with self._channel:
+            carry_out_orders(self._channel, self._settings)
+
+    def poll(self):
+        return None if self.is_alive() else 0
+
+    def kill(self):
+        with self._line:
+            self._line.shutdown(socket.SHUT_RDWR)
+
+    def wait(self):
+        return -signal.SIGKILL
+
+    communicate = wait
+
+
+class App(contextlib.ExitStack):
+    """The application on a thread of this process, with its jobs on others. It starts at once."""
+
+    def __init__(self, store, **settings):
+        super().__init__()
+        self.store, settings = store, Settings(store=str(store), **settings)
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port = listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        services = Services.of(settings, partial(_JobThread, settings))
+        services.store.prepared()
+        self.enter_context(running_on_thread(services, listener))
+        self.http = client(self.url)
+        self.callback(self.http.close)
 
     def api(self, model):
         return Api(self.http, model)

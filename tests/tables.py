@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from espalier.engine.dataset import Dataset
-from espalier.engine.routing import Router
-from espalier.engine.schema import Feature, Schema, Target
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Feature, Schema, Target
+from espalier_engine.routing.router import Router
 
 
 def make_dataset(table, target, n_classes=0, weights=None, levels=None):

@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
-from espalier.service.examples import EXAMPLES
-from espalier.service.settings import Settings
-from tests.server import ROOT, Server
+from espalier.contract.examples import EXAMPLES
+from espalier.contract.settings import Settings
+from tests.released.surface import codes_in_source
+from tests.server import ROOT, App
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -17,7 +18,7 @@ from tests.server import ROOT, Server
 def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
     text = (ROOT / f"{page}.md").read_text()
     script = "\n".join(re.findall(r"```bash\n(.*?)```", text, re.S))
-    with Server(tmp_path) as server:
+    with App(tmp_path) as server:
         script = "export no_proxy=127.0.0.1\n" + script.replace("http://127.0.0.1:8000", server.url)
         done = subprocess.run(["sh", "-ec", script], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-500:] + done.stderr
@@ -27,8 +28,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
 
 
 def test_every_option_setting_and_code_is_in_the_reference():
-    source = "".join(path.read_text() for path in (ROOT / "espalier").rglob("*.py"))
-    names = set(re.findall(r'(?:Problem\(|\.problem\(|\.notice\(|code=)\s*"(\w+)"', source))
+    names = codes_in_source()
     names |= set(map(str.upper, Settings.model_fields))
     for options in EXAMPLES:
         names |= set(options.model_fields)

@@ -1,8 +1,6 @@
-import ast
 import datetime as dt
 import pickle
 import re
-import sys
 import typing
 from decimal import Decimal
 
@@ -12,9 +10,9 @@ import polars as pl
 import pytest
 
 import espalier_client
-from espalier.service import audit_options, options
+from espalier.contract import options, training_options
 from espalier_client import Client, EspalierError, _answers, _options
-from tests.server import ROOT, rows_of
+from tests.server import ROOT, imports_of, rows_of
 
 PENGUINS = ROOT / "examples" / "penguins.csv"
 ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
@@ -29,13 +27,7 @@ def test_the_public_names_are_these():
 
 
 def test_it_imports_only_httpx_and_the_standard_library():
-    imported = set()
-    for path in (ROOT / "espalier_client").glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names = [node.module] if hasattr(node, "module") else [n.name for n in node.names]
-                imported |= {each.partition(".")[0] for each in names}
-    assert imported - sys.stdlib_module_names == {"httpx", "espalier_client"}
+    assert imports_of("client") == {"httpx", "espalier_client"}
 
 
 def test_the_answers_types_follow_the_openapi_schema(server):
@@ -49,7 +41,7 @@ def test_the_answers_types_follow_the_openapi_schema(server):
 
 
 def test_the_options_types_follow_the_servers():
-    theirs = vars(options) | vars(audit_options) | {"PredictOptions": options.ScoreOptions}
+    theirs = vars(options) | vars(training_options) | {"PredictOptions": options.ScoreOptions}
     apart = {"model", "target", "after", "limit", "dataset", "columns", "progress"}
     for name, kind in vars(_options).items():
         if typing.is_typeddict(kind) and not name.startswith(("_", "Job", "Export")):

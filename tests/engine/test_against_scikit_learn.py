@@ -4,12 +4,12 @@ from sklearn import metrics
 from sklearn.datasets import make_blobs, make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from espalier.engine.diagnostics.metrics import metrics_from_leaves, training_metrics
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.isotonic import constrained
-from espalier.engine.model import Model
-from espalier.engine.pruning.path import weakest_link_path
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.metrics.scores import metrics_from_leaves, training_metrics
+from espalier_engine.model.model import TreeModel
+from espalier_engine.pruning.isotonic import constrained
+from espalier_engine.pruning.path import weakest_link_path
 from tests.tables import make_dataset, predict
 
 TASKS = [
@@ -42,7 +42,7 @@ def fit_both(criterion, n_classes, gaps=False, **limits):
     fitted = peer(criterion=criterion, random_state=0, **limits).fit(table, target, weights)
     return (
         dataset,
-        Model(dataset.schema, (grow(dataset, GrowthOptions(criterion, **limits)),)),
+        TreeModel(dataset.schema, (grow(dataset, GrowthOptions(criterion, **limits)),)),
         fitted,
     )
 

@@ -6,12 +6,12 @@ import pytest
 from sklearn.datasets import make_regression
 from sklearn.tree import DecisionTreeRegressor
 
-from espalier.engine.explanation.conditions import path_to, ways_to
-from espalier.engine.explanation.contributions import contributions
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Model
-from espalier.engine.shrinkage import Smoothing
+from espalier_engine.explanation.conditions import path_to, ways_to
+from espalier_engine.explanation.contributions import contributions
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.model.model import TreeModel
+from espalier_engine.pruning.smoothing import Smoothing
 from tests.tables import make_dataset, random_dataset
 
 
@@ -39,8 +39,8 @@ def value_knowing(known, model, row, output, node=0):
 def test_contributions_are_the_shapley_values_by_brute_force(seed, missing):
     dataset = random_dataset(seed, n_classes := [0, 2, 3][seed % 3])
     options = GrowthOptions("gini" if n_classes else "squared_error", missing=missing)
-    model = Model(dataset.schema, (Smoothing(seed % 2 * 3).of(grow(dataset, options)),))
-    features, outputs = model.router.features.tolist(), np.arange(2) % dataset.schema.width
+    model = TreeModel(dataset.schema, (Smoothing(seed % 2 * 3).of(grow(dataset, options)),))
+    features, outputs = model.routers[0].features.tolist(), np.arange(2) % dataset.schema.width
     found = contributions(model, dataset.values.T[:2, features], outputs).values
     for row, output, shapley in zip(dataset.values.T, outputs, found, strict=False):
         row, count = dict(enumerate(row)), len(features)
@@ -69,11 +69,11 @@ def test_contributions_are_those_of_the_shap_package():
     matrix = matrix.astype(np.float32).astype(float)
     peer = DecisionTreeRegressor(min_samples_leaf=10, random_state=0).fit(matrix, target)
     dataset = make_dataset(matrix, target)
-    model = Model(
+    model = TreeModel(
         dataset.schema, (grow(dataset, GrowthOptions("squared_error", min_samples_leaf=10)),)
     )
     found, explainer = np.zeros((50, 15)), shap.TreeExplainer(peer)
-    used = model.router.features
+    used = model.routers[0].features
     found[:, used] = contributions(model, matrix[:50, used], np.zeros(50, int)).values
     np.testing.assert_allclose(found, explainer.shap_values(matrix[:50]), atol=1e-9)
     np.testing.assert_allclose(model.tree.mean_value, explainer.expected_value)
@@ -84,9 +84,9 @@ def test_contributions_add_up_in_a_very_deep_tree(features):
     rows = np.arange(1500 if features == 1 else features)
     matrix = rows[:, None] if features == 1 else np.eye(features)
     dataset = make_dataset(matrix, rows % 2, 2, np.where(rows % 7, 1, 1e-20))
-    model = Model(dataset.schema, (grow(dataset, GrowthOptions()),))
+    model = TreeModel(dataset.schema, (grow(dataset, GrowthOptions()),))
     assert model.tree.depth > 100
-    some = matrix[::37, model.router.features].astype(float)
+    some = matrix[::37, model.routers[0].features].astype(float)
     total = contributions(model, some, np.ones(len(some), int)).values.sum(axis=1)
-    output = model.router.route(some)[1][:, 1]
+    output = model.routers[0].route(some)[1][:, 1]
     np.testing.assert_allclose(total + model.tree.mean_value[1], output, atol=1e-9)

@@ -4,11 +4,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from espalier.engine.explanation.counterfactuals import Search
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Model
-from espalier.engine.profile import profiles_of
+from espalier_engine.data.profile import profiles_of
+from espalier_engine.explanation.counterfactuals import Search
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.model.model import TreeModel
 from tests.tables import make_dataset, predict
 
 TENTHS, WHOLE, LEVELS, GRADES = range(4)
@@ -32,9 +32,9 @@ def awkward_dataset(random):
 @pytest.mark.parametrize("seed", range(10))
 def test_brute_force_finds_no_nearer_counterfactual(seed, missing):
     dataset = awkward_dataset(random := np.random.default_rng(seed))
-    model = Model(dataset.schema, (grow(dataset, GrowthOptions(max_depth=5, missing=missing)),))
+    model = TreeModel(dataset.schema, (grow(dataset, GrowthOptions(max_depth=5, missing=missing)),))
     fixed, spreads = set(random.choice(4, seed % 3).tolist()), np.nanstd(dataset.values, axis=1)
-    search, checked = Search(model, profiles_of(dataset), model.decided[0] == 1, fixed), 0
+    search, checked = Search(model, profiles_of(dataset), model.at_nodes.decided[0] == 1, fixed), 0
 
     def is_wanted(rows):
         return predict(model.tree, rows).argmax(axis=1) == 1
@@ -55,7 +55,7 @@ def test_brute_force_finds_no_nearer_counterfactual(seed, missing):
                 value in POSSIBLE[f] and f not in fixed for f, value in found.changes.items()
             )
             changed = np.array([[found.changes.get(f, row[f]) for f in range(4)]])
-            assert model.router.route(changed[:, model.router.features])[0] == found.leaf
+            assert model.routers[0].route(changed[:, model.routers[0].features])[0] == found.leaf
             assert is_wanted(changed)
             costs = [each for each in costs if not found.changes.keys() <= set(each[2])]
         assert costs == []

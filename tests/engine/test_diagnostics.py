@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from espalier.engine.diagnostics.drift import feature_drift, leaf_drift
-from espalier.engine.diagnostics.importance import correlated_pairs
-from espalier.engine.diagnostics.intervals import estimate_means, estimate_shares
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Model
-from espalier.engine.profile import profiles_of
+from espalier_engine.data.profile import profiles_of
+from espalier_engine.diagnostics.drift import feature_drift, leaf_drift
+from espalier_engine.diagnostics.importance import correlated_pairs
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.metrics.intervals import estimate_means, estimate_shares
+from espalier_engine.model.model import TreeModel
 from tests.tables import make_dataset
 
 
@@ -36,12 +36,14 @@ def test_a_sample_of_any_size_from_the_training_population_raises_no_alarm(train
     for _ in range(10):
         table = population(random, training)
         dataset = make_dataset(table, random.random(training) < 0.3, 2, levels={2: 200})
-        model = Model(dataset.schema, (grow(dataset, GrowthOptions()),))
+        model = TreeModel(dataset.schema, (grow(dataset, GrowthOptions()),))
         profiles = profiles_of(dataset)
 
         def is_alarming(sample, model=model, profiles=profiles):
             found = list(map(feature_drift, model.schema.features, profiles, sample.T))
-            found.append(leaf_drift(model, model.router.route(sample[:, model.router.features])[0]))
+            found.append(
+                leaf_drift(model, model.routers[0].route(sample[:, model.routers[0].features])[0])
+            )
             return any(each.is_alarming(len(found)) for each in found)
 
         alarms += [is_alarming(population(random, rows)) for rows in (1, 5, 20, 50, 300, 3000) * 3]

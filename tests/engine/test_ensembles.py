@@ -5,18 +5,18 @@ import pytest
 from sklearn import ensemble
 from sklearn.datasets import make_classification, make_friedman1
 
-from espalier.engine.dataset import Dataset
-from espalier.engine.ensembles.fitting import Recipe, fit
-from espalier.engine.ensembles.forest import out_of_bag
-from espalier.engine.ensembles.options import EnsembleOptions
-from espalier.engine.explanation.contributions import contributions
-from espalier.engine.growth.best_first import BestFirst
-from espalier.engine.growth.greedy import grow_greedily
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.growth.search import prepare
-from espalier.engine.schema import Feature, Schema, Target
-from espalier.engine.soundness import check_tree
-from espalier.engine.threads import ONE_THREAD, Threads
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Feature, Schema, Target
+from espalier_engine.explanation.contributions import contributions
+from espalier_engine.growth.best_first import BestFirst
+from espalier_engine.growth.greedy import grow_greedily
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.search.splitter import prepare
+from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.training.ensembles import fit_ensemble
+from espalier_engine.training.forest import out_of_bag
+from espalier_engine.training.recipe import EnsembleOptions, Recipe
+from espalier_engine.trees.validation import check_tree
 from tests.tables import make_dataset, predict, random_dataset, rows_at_nodes
 
 KINDS = ["forest", "extra_trees", "boosting"]
@@ -25,7 +25,7 @@ KINDS = ["forest", "extra_trees", "boosting"]
 def fitted(dataset, kind, trees=10, threads=ONE_THREAD, ensemble=(), **growth):
     growth = {"criterion": "gini" if dataset.schema.has_classes else "squared_error"} | growth
     recipe = Recipe(GrowthOptions(**growth), EnsembleOptions(kind, trees, **dict(ensemble)))
-    return fit(dataset, recipe, threads)
+    return fit_ensemble(dataset, recipe, threads)
 
 
 def values(model, table):
@@ -195,18 +195,18 @@ def test_a_leaf_at_a_time_grows_the_descents_tree(more, columns):
 
 
 @pytest.mark.parametrize(("kind", "classes"), [("boosting", 0), ("boosting", 3), ("forest", 3)])
-def test_a_row_scores_to_the_bit_the_same_alone_or_sifted_among_many(kind, classes):
+def test_a_row_scores_to_the_bit_the_same_alone_or_among_many(kind, classes):
     dataset = awkward_table(0)
     if classes:
         schema = replace(dataset.schema, targets=(Target("y", (0, 1, 2)),))
         dataset = replace(dataset, schema=schema, targets=dataset.targets // 1 % 3)
     options = {"max_leaf_nodes": 40, "splitter": "histogram"}
     model = fitted(dataset, kind, 6, criterion="gini" if classes else "squared_error", **options)
-    assert model.combiner._sieve
+    assert model._combiner._sieve
     rows = awkward_table(1, 1100).values.T.copy()
     splits = model.trees[0].splits
     for row, (feature, threshold) in enumerate(zip(splits.feature, splits.threshold, strict=True)):
         rows[row :: len(splits.feature) * 2, feature] = threshold if feature < 4 else 12
     rows = rows[:, model.features]
-    alone = np.vstack([model.combiner.values(row[None]) for row in rows])
-    assert (model.combiner.values(rows) == alone).all()
+    alone = np.vstack([model._combiner.values(row[None]) for row in rows])
+    assert (model._combiner.values(rows) == alone).all()

@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from espalier.engine.errors import UnworkableError
-from espalier.engine.growth import descent
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.growth.ordering import sort_features
-from espalier.engine.growth.search import prepare
-from espalier.engine.growth.thresholds import place_thresholds
-from espalier.engine.model import Model
-from espalier.engine.soundness import check_tree
-from espalier.engine.threads import Threads
+from espalier_engine.growth import descent
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.search.ordering import sort_features
+from espalier_engine.growth.search.splitter import prepare
+from espalier_engine.model.model import TreeModel
+from espalier_engine.runtime.errors import UnworkableError
+from espalier_engine.runtime.threads import Threads
+from espalier_engine.trees.thresholds import place_thresholds
+from espalier_engine.trees.validation import check_tree
 from tests import brute_force
 from tests.tables import make_dataset, random_dataset, rows_at_nodes
 
@@ -21,7 +21,7 @@ TASKS += [("absolute_error", 0), ("poisson", 0)]
 
 
 def digest(dataset, tree):
-    return Model(dataset.schema, (tree,)).digest()
+    return TreeModel(dataset.schema, (tree,)).digest()
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
 
-from espalier.engine.growth.bins import GAP_BIN, bin_features
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Model
-from espalier.engine.threads import ONE_THREAD
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.search.bins import GAP_BIN, bin_features
+from espalier_engine.model.model import TreeModel
+from espalier_engine.runtime.threads import ONE_THREAD
 from tests.tables import make_dataset, predict, random_dataset
 
 TASKS = [("gini", 2), ("gini", 4), ("entropy", 3), ("squared_error", 0), ("poisson", 0)]
@@ -16,7 +16,7 @@ TASKS = [("gini", 2), ("gini", 4), ("entropy", 3), ("squared_error", 0), ("poiss
 
 def assert_same_as_exact(dataset, options):
     trees = grow(dataset, options), grow(dataset, replace(options, splitter="histogram"))
-    assert len({Model(dataset.schema, (tree,)).digest() for tree in trees}) == 1
+    assert len({TreeModel(dataset.schema, (tree,)).digest() for tree in trees}) == 1
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)

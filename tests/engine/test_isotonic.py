@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.optimize import nnls
 
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.isotonic import constrained, isotonic_regression
-from espalier.engine.routing import Router
-from espalier.engine.shrinkage import Smoothing
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.pruning.isotonic import constrained, isotonic_regression
+from espalier_engine.pruning.smoothing import Smoothing
+from espalier_engine.routing.router import Router
 from tests.tables import make_dataset, predict
 
 TRENDS = (1, -1, 0, 0)

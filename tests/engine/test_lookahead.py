@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from espalier.engine.growth import lookahead
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.model import Model
-from espalier.engine.soundness import check_tree
-from espalier.engine.threads import Threads
+from espalier_engine.growth import lookahead
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.model.model import TreeModel
+from espalier_engine.runtime.threads import Threads
+from espalier_engine.trees.validation import check_tree
 from tests.tables import make_dataset, predict, random_dataset, rows_at_nodes
 
 
@@ -76,7 +76,7 @@ def test_on_a_sample_of_a_large_table_it_still_finds_xor_on_any_number_of_thread
     options = GrowthOptions(max_depth=2, search="lookahead")
     with Threads(3) as threads:
         trees = grow(dataset, options), grow(dataset, options, threads)
-    assert len({Model(dataset.schema, (tree,)).digest() for tree in trees}) == 1
+    assert len({TreeModel(dataset.schema, (tree,)).digest() for tree in trees}) == 1
     assert objective(trees[0], dataset, "gini") < 0.02 * len(dataset)
 
 
@@ -89,5 +89,5 @@ def test_on_pure_noise_it_mostly_leaves_the_greedy_tree():
             grow(dataset, GrowthOptions(max_depth=3, search=each))
             for each in ("greedy", "lookahead")
         ]
-        kept += len({Model(dataset.schema, (tree,)).digest() for tree in trees}) == 1
+        kept += len({TreeModel(dataset.schema, (tree,)).digest() for tree in trees}) == 1
     assert kept >= 7

@@ -1,20 +1,14 @@
 import numpy as np
 import pytest
 
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.pruning.curve import Curve
-from espalier.engine.pruning.folds import Dependence, deal_rows, make_folds
-from espalier.engine.pruning.path import cost_of, weakest_link_path
-from espalier.engine.pruning.validation import (
-    cross_validate,
-    pooled_predictions,
-    pruned,
-    score_path,
-    try_on,
-)
-from espalier.engine.shrinkage import Smoothing
-from espalier.engine.soundness import check_tree
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.pruning.curve import Curve, pooled_predictions, pruned, score_path, try_on
+from espalier_engine.pruning.path import cost_of, weakest_link_path
+from espalier_engine.pruning.smoothing import Smoothing
+from espalier_engine.training.folds import Dependence, deal_rows, make_folds
+from espalier_engine.training.study import cross_validate
+from espalier_engine.trees.validation import check_tree
 from tests import brute_force
 from tests.tables import make_dataset, predict, random_dataset, rows_at_nodes
 

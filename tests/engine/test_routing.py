@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from espalier.engine.errors import InvalidTreeError
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.routing import Router
-from espalier.engine.soundness import check_tree
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.routing.router import Router
+from espalier_engine.runtime.errors import InvalidTreeError
+from espalier_engine.trees.validation import check_tree
 from tests import brute_force
 from tests.tables import make_dataset, random_dataset
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from espalier.engine.growth.grower import grow
-from espalier.engine.growth.options import GrowthOptions
-from espalier.engine.soundness import check_tree
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.trees.validation import check_tree
 from tests import brute_force
 from tests.tables import random_dataset, rows_at_nodes
 

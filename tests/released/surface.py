@@ -9,15 +9,21 @@ import typing
 import typer.main
 
 import espalier_client
-from espalier.service.cli import app
-from espalier.service.settings import Settings
+from espalier.cli import app
+from espalier.contract.settings import Settings
 from tests.server import ROOT, Server
 
 
+def codes_in_source():
+    paths = [path for room in ("engine", "service") for path in (ROOT / room).rglob("*.py")]
+    source = "".join(path.read_text() for path in paths)
+    found = set(re.findall(r'(?:Problem\(|\.problem\(|\.notice\(|code=)\s*"(\w+)"', source))
+    assert {"repeated_rows", "model_not_found"} <= found  # One from each room.
+    return found
+
+
 def surface(openapi):
-    source = "".join(path.read_text() for path in (ROOT / "espalier").rglob("*.py"))
-    found = re.findall(r'(?:Problem\(|\.problem\(|\.notice\(|code=)\s*"(\w+)"', source)
-    codes = (f"code {each}" for each in found)
+    codes = (f"code {each}" for each in codes_in_source())
     settings = (f"setting {name.upper()}" for name in Settings.model_fields)
     return {*_routes(openapi), *_commands(), *_client(), *codes, *settings}
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from espalier.service.store.version import FORMAT
+from espalier.store.version import FORMAT
 from tests.released import pinned
 from tests.released.surface import surface
-from tests.server import Server, checked, espalier
+from tests.server import App, checked, espalier
 
 HERE = Path(__file__).parent
 WORDING = ("message", "detail", "text", "rule", "note")
@@ -38,7 +38,7 @@ def assert_still_says(now, then, place):
 def test_a_store_and_database_of_each_format_open_whole(number, tmp_path):
     store = shutil.copytree((folder := HERE / f"format-{number}") / "store", tmp_path / "store")
     assert "all sound" in espalier("verify", "--store", store).stdout
-    with Server(store) as server:
+    with App(store) as server:
         for line in (folder / "answers.jsonl").read_text().splitlines():
             method, path, body, then = json.loads(line)
             assert_still_says(checked(server.http.request(method, path, json=body)), then, path)

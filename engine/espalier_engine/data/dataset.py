@@ -1,0 +1,112 @@
+"""A table encoded for the engine."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from espalier_engine.data.schema import Schema
+from espalier_engine.runtime.arrays import Floats, Ints
+
+_CELLS_PER_COPY = 1 << 17
+
+
+@dataclass(frozen=True)
+class Dataset:
+    schema: Schema
+    values: Floats  # [feature, row]: growth reads one feature at a time.
+    targets: Floats  # [output, row]: a number, or a position in the target's classes.
+    weights: Floats  # [row], all above zero.
+    units: Floats | None = None  # [output]: what each target's errors are measured in, if not 1.
+    derived: dict[Any, Any] = field(default_factory=dict, init=False)  # From `values` alone.
+
+    def __post_init__(self) -> None:
+        # Kernels check no bounds, and they index by class and by level.
+        if self.values.shape != (len(self.schema.features), len(self)):
+            raise ValueError("values must hold one line for each feature and one entry a row")
+        if (
+            self.targets.shape != (len(self.schema.targets), len(self))
+            or not (self.weights > 0).all()
+        ):
+            raise ValueError("every row needs each target, and a weight above zero")
+        for target, labels in zip(self.schema.targets, self.targets, strict=True):
+            if not np.isfinite(labels).all() or (target.classes and _outside(labels, target.width)):
+                raise ValueError("every row needs a finite target or a known class")
+        for feature, values in zip(self.schema.features, self.values, strict=True):
+            if feature.type == "category" and _outside(values, len(feature.levels)):
+                raise ValueError(f"{feature.name} holds a level that the schema lacks")
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def target(self) -> Floats:
+        (only,) = self.targets
+        return np.asarray(only)
+
+    @property
+    def one_row(self) -> float:
+        """Weights count as copies of a row. Weights that average under 1 cannot be meant so."""
+        return min(1.0, float(self.weights.mean()))
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.weights[0] != 1 or (self.weights != 1).any())
+
+    def class_totals(self) -> Floats:
+        classes = self.target.astype(np.int64)
+        return np.bincount(classes, self.weights, self.schema.target.width).astype(np.float64)
+
+    def take(self, rows: Ints) -> Self:
+        values, targets = self.values.take(rows, axis=1), self.targets.take(rows, axis=1)
+        return replace(self, values=values, targets=targets, weights=self.weights[rows])
+
+    def only(self, rows: Ints) -> Self:
+        """These rows, which must rise, with no copy if they are all of them."""
+        return self if len(rows) == len(self) else self.take(rows)
+
+    def weighted_by_class(self, class_weights: Floats) -> Self:
+        return self.reweighted(self.weights * class_weights[self.target.astype(np.int64)])
+
+    def reweighted(self, weights: Floats) -> Self:
+        return self._like(weights=weights)
+
+    def standardised(self) -> Self:
+        """With each target's errors measured in its own standard deviation."""
+        mean = np.average(self.targets, 1, self.weights)[:, None]
+        spread = np.sqrt(np.average((self.targets - mean) ** 2, 1, self.weights))
+        return self._like(units=np.where(spread > 0, spread, 1.0))
+
+    def in_units(self) -> Self:
+        """With the targets themselves in those units."""
+        if self.units is None:
+            return self
+        return self._like(targets=self.targets / self.units[:, None], units=None)
+
+    def with_numbers(self, numbers: Floats, weights: Floats) -> Self:
+        return self._like(schema=self.schema.of_a_score, targets=numbers[None], weights=weights)
+
+    def _like(self, **changes: Any) -> Self:
+        """Without checking the whole table again, which an ensemble would do for each tree."""
+        vars(other := copy.copy(self)).update(changes)
+        return other
+
+    def matrices(self, features: Ints, rows: Ints | None = None) -> list[Callable[[], Floats]]:
+        """Pieces of the table as [row, one of `features`], each copied only when called for."""
+        rows = np.arange(len(self)) if rows is None else rows
+        size = max(_CELLS_PER_COPY // (len(features) + self.schema.width), 1)
+        starts = range(0, len(rows) or 1, size)
+        return [partial(self._matrix, features, rows[at : at + size]) for at in starts]
+
+    def _matrix(self, features: Ints, rows: Ints) -> Floats:
+        return np.asarray(self.values.T[rows[:, None], features])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"derived": {}}
+
+
+def _outside(codes: Floats, count: int) -> bool:
+    return bool(((codes < 0) | (codes >= count)).any())

@@ -1,0 +1,102 @@
+"""How much worse predictions get when a feature is shuffled, and which features go together."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.profile import Profile, bins_of, sample_of
+from espalier_engine.metrics.losses import Metric, row_losses
+from espalier_engine.model.model import Model
+from espalier_engine.runtime.arrays import Floats, Ints
+
+STRONG = 0.8
+
+_SHUFFLED_ROWS, _SHUFFLED_CELLS = 50_000, 5_000_000
+_COMPARED_ROWS, _COMPARED_CELLS = 5_000, 2_000_000
+_LEVELS = 12  # With the gaps, and the rarest as one.
+
+
+def permutation_losses(
+    model: Model, dataset: Dataset, metric: Metric, repeats: int, seed: int
+) -> Floats:
+    """[repeat, feature]: the rise in the mean loss. It is 0 for a feature that is not consulted."""
+    most = min(_SHUFFLED_ROWS, _SHUFFLED_CELLS // max(len(model.features), 1))
+    rows = sample_of(len(dataset), most if model.has_leaves else most // 10, seed)
+    matrix, weights = dataset.values.T[rows[:, None], model.features], dataset.weights[rows]
+    losses_given = lru_cache(1)(
+        lambda answers: row_losses(answers.value, dataset, metric, model.decision)
+    )
+
+    def losses() -> Floats:
+        answers, given, _ = model.answer(matrix)
+        return np.asarray(losses_given(answers)(given, rows))
+
+    unshuffled, random = losses(), np.random.RandomState(seed)
+    rises = np.zeros((repeats, len(dataset.schema.features)))
+    for feature, column in zip(model.features, matrix.T, strict=True):
+        values = column.copy()
+        for repeat in range(repeats):
+            column[:] = random.permutation(values)
+            rises[repeat, feature] = np.average(losses() - unshuffled, weights=weights)
+        column[:] = values
+    return rises
+
+
+def correlated_pairs(
+    dataset: Dataset, profiles: Sequence[Profile], chosen: Sequence[int]
+) -> Iterator[tuple[int, int, float]]:
+    """Each strong tie between a chosen feature and another, on the rows that have both.
+
+    It is Spearman's correlation, or Cramér's V where either feature has no order.
+    """
+    features = dataset.schema.features
+    most = min(_COMPARED_ROWS, _COMPARED_CELLS // len(features))
+    values = dataset.values[:, sample_of(len(dataset), most)]
+    is_category = np.array([feature.takes_subsets for feature in features])
+    ranks = np.array(list(map(_ranks, values)))
+    edges = [profile.edges for profile in profiles]
+    bins = np.array(
+        [_commonest(bins_of(*each)) for each in zip(features, edges, values, strict=True)]
+    )
+    for place, first in enumerate(chosen):
+        present = ~np.isnan(values[first] + values)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            by_level = _cramer(bins[first], bins, present)
+            by_rank = _pearson(ranks[first], ranks, present)
+        ties = np.where(is_category | is_category[first], by_level, by_rank)
+        for second in np.flatnonzero((np.abs(ties) >= STRONG) & (present.sum(axis=1) >= 20)):
+            if second not in chosen[: place + 1]:
+                yield first, int(second), float(np.clip(ties[second], -1, 1))
+
+
+def _ranks(values: Floats) -> Floats:
+    _, among, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[among])
+
+
+def _commonest(bins: Ints) -> Ints:
+    places = np.argsort(np.argsort(-np.bincount(bins), kind="stable"))
+    return np.minimum(places[bins], _LEVELS - 1)
+
+
+def _pearson(one: Floats, others: Floats, present: np.ndarray) -> Floats:
+    x, y = (
+        present
+        * (each - (each * present).sum(axis=1, keepdims=True) / present.sum(axis=1)[:, None])
+        for each in (one, others)
+    )
+    return np.asarray((x * y).sum(axis=1) / np.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=1)))
+
+
+def _cramer(one: Ints, others: Ints, present: np.ndarray) -> Floats:
+    """Less what chance alone gives a table of that size."""
+    cells = (np.arange(len(others))[:, None] * _LEVELS + one) * _LEVELS + others
+    tables = np.bincount(cells[present], minlength=len(others) * _LEVELS**2)
+    tables = tables.reshape(-1, _LEVELS, _LEVELS)
+    down, across = tables.sum(axis=2), tables.sum(axis=1)
+    phi = np.nansum(tables**2 / (down[:, :, None] * across[:, None, :]), axis=(1, 2)) - 1
+    freedoms = np.count_nonzero([down, across], axis=2) - 1
+    excess = phi - freedoms.prod(axis=0) / (present.sum(axis=1) - 1)
+    return np.where(freedoms.min(axis=0) > 0, np.sqrt(excess / freedoms.min(axis=0)), 0.0)

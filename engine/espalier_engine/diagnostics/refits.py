@@ -1,0 +1,116 @@
+"""A model's recipe followed again on each fold: as it was, at each depth, and as other kinds."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from espalier_engine.data.profile import sample_of
+from espalier_engine.growth.grower import grow
+from espalier_engine.metrics.losses import Metric, row_losses
+from espalier_engine.metrics.scores import Metrics, by_target, metrics_of, of_each_target
+from espalier_engine.model.decision import HeldOut
+from espalier_engine.pruning.curve import Trial, pruned, snipped_alike, try_on
+from espalier_engine.pruning.path import PruningPath
+from espalier_engine.training.ensembles import cross_predict
+from espalier_engine.training.folds import Folds
+from espalier_engine.training.recipe import Recipe
+from espalier_engine.training.study import Finish, Remark, Study
+from espalier_engine.training.train import Fit
+
+_DEEPEST = 30
+_CURVE_POINTS = 100
+_MOST_CELLS, _MOST_ROWS, _FEWEST_ROWS = 500_000, 25_000, 500
+
+
+class Refits(NamedTuple):
+    trials: list[Trial]  # Pruned, snipped and smoothed as the model was.
+    unpruned: list[Trial]
+    path: PruningPath
+    step: int  # The smallest subtree on the path that holds the model's tree.
+
+
+def refit(fit: Fit, path: PruningPath, study: Study, folds: Folds) -> Refits:
+    """Grow a tree for each fold, and finish it as this one was. `path` is the grown tree's."""
+    tree, grown, pruning = fit.model.tree, fit.grown or fit.model.tree, fit.pruning
+    trials = unpruned = study.trials(folds)
+    weakest = path.collapse[np.isin(grown.ids[grown.is_split], tree.ids[tree.is_split])]
+    step = max(int(path.alphas.searchsorted(weakest.min(initial=np.inf))) - 1, 0)
+    if pruning and pruning["alpha"] is not None:
+        step = path.step_at(pruning["alpha"])
+    if pruning:
+        alpha = float(path.typical_alphas()[step])
+        trials = [each._replace(tree=pruned(each.tree, alpha, path.cost)) for each in trials]
+    if pruning and "nodes" in pruning:
+        message = (
+            "This tree was snipped by hand. Each fold's tree is snipped where it holds the same "
+            "rows, and whoever chose the snips had seen them all. Send other rows to /evaluate."
+        )
+        study.remarks.append(Remark(code="snipped_by_hand", message=message))
+        whole, leaves = path.subtree(step), fit.model.score_dataset(study.dataset).given
+        is_snip = np.isin(tree.ids, whole.ids[whole.is_split])
+        snips = np.where(is_snip[leaves], leaves.astype(np.int64), -1)
+        trials = [t._replace(tree=snipped_alike(t.tree, study.dataset, snips)) for t in trials]
+    return Refits(study.finished(trials, Finish(fit.finish.shrinkage)), unpruned, path, step)
+
+
+def pruning_curve(
+    refits: Refits, shrinkage: float, study: Study, metric: Metric
+) -> dict[str, list[Any]]:
+    """The held-out error of about a hundred subtrees, as columns."""
+    path, fixed = refits.path, replace(study.recipe, shrinkage=shrinkage)
+    _, curve = replace(study, recipe=fixed).curve(path, refits.unpruned, metric, None)
+    sizes = np.geomspace(1, path.leaves[0], _CURVE_POINTS).round()
+    steps = sorted({refits.step, 0, *(path.step_within(size) for size in sizes)})
+    columns = {"alpha": path.alphas, "leaves": path.leaves, **curve._asdict()}
+    return {name: figures[steps].tolist() for name, figures in columns.items()}
+
+
+def depth_curve(study: Study, folds: Folds, shrinkage: float, metric: Metric) -> list[Metrics]:
+    """The scores at each depth of greedy trees with no other limit on their size."""
+    dataset, smoothing, curve = study.dataset, study.smoothing(shrinkage), []
+    growth = replace(
+        study.recipe.growth, max_depth=_DEEPEST, max_leaf_nodes=None, ccp_alpha=0.0, search="greedy"
+    )
+    study = replace(study, recipe=replace(study.recipe, growth=growth))
+    whole = try_on(grow(study.weighted, growth, study.threads), dataset, np.arange(len(dataset)))
+    trials = [
+        each._replace(tree=replace(each.tree, value=smoothing.shrunk(each.tree)))
+        for each in (whole, *study.trials(folds))
+    ]
+    for depth in reversed(range(whole.tree.depth + 1)):
+        trials = [t._replace(leaves=t.tree.ancestors_at(depth, t.leaves)) for t in trials]
+        training, validation = study.pooled(trials[:1]), study.pooled(trials[1:])
+        (values, given), rows = validation
+        losses = row_losses(values, dataset, metric, study.recipe.decision)(given, rows)
+        curve.append(
+            {"depth": depth, "leaves": len(training.scored.values)}
+            | {"training": brief_metrics(study, training)}
+            | {"validation": brief_metrics(study, validation)}
+            | {"error": float(np.average(losses, weights=dataset.weights[rows]))}
+        )
+    return curve[::-1]
+
+
+def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldOut]:
+    """The rows that an ensemble learns from, which may be a sample, and its predictions of all."""
+    dataset = study.dataset
+    most = max(min(_MOST_ROWS, _MOST_CELLS // len(dataset.schema.features)), _FEWEST_ROWS)
+    usable = np.zeros(len(dataset), np.bool_)
+    usable[sample_of(len(dataset), most)] = True
+    usable[np.unique(folds.block, return_index=True)[1]] = True
+    recipe = replace(recipe, dependence=study.recipe.dependence)
+    held_out, _ = cross_predict(study.weighted, recipe, folds, study.threads, usable=usable)
+    return int(usable.sum()), held_out
+
+
+def brief_metrics(study: Study, held_out: HeldOut) -> Metrics:
+    """The metrics that are one number each."""
+    schema, tested = study.dataset.schema, study.dataset.only(held_out.rows)
+    brief = [
+        {name: each for name, each in own.items() if not isinstance(each, dict | list)}
+        for own in of_each_target(
+            metrics_of(held_out.scored, tested, study.recipe.decision), schema
+        )
+    ]
+    return by_target(schema, brief)

@@ -1,0 +1,145 @@
+"""Conditions, rules and steps as sentences."""
+
+import json
+import re
+from collections.abc import Callable, Container, Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+from espalier_engine.data.schema import Feature, Label, Schema, label_text, number_text
+from espalier_engine.explanation.conditions import Condition, conditions_of, ways_to
+from espalier_engine.trees.tree import Tree
+
+_PLAIN = re.compile(r"[\w.+/%&$#'-]+( [\w.+/%&$#'-]+)*")
+_KEYWORD = re.compile(r"\b(IF|AND|THEN|is)\b|^(missing|present|one of .*)$")
+
+
+@lru_cache(maxsize=4096)
+def quoted(text: str) -> str:
+    """Users' text goes in quotes wherever it could be read as part of the sentence."""
+    if _PLAIN.fullmatch(text) and not _KEYWORD.search(text):
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+Via = Literal["value", "missing", "surrogate", "majority"]
+
+_COMPARISONS = {
+    "number": {"<=": "at most", ">": "above"},
+    "date": {"<=": "on or before", ">": "after"},
+}
+
+
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    "number": number_text,
+    "date": str,
+    "category": quoted,
+}
+
+
+def condition_text(condition: Condition, mention_gaps: bool) -> str:
+    name, operator = quoted(condition.feature.name), condition.operator
+    if operator in ("is_missing", "is_present"):
+        return f"{name} {operator.replace('_', ' ')}"
+    text = f"{name} {'is' if operator == 'in' else operator} {_value_text(condition)}"
+    return f"{text} (or missing)" if condition.or_missing and mention_gaps else text
+
+
+def rule_text(
+    conditions: Sequence[Condition],
+    schema: Schema,
+    predictions: Sequence[Label],
+    gaps: Container[str] = (),
+) -> str:
+    """`gaps` names the features that are missing in the row at hand."""
+    outcome = outcome_text(schema, predictions)
+    tests = [
+        condition_text(condition, condition.feature.has_gaps or condition.feature.name in gaps)
+        for condition in conditions
+    ]
+    return f"IF {' AND '.join(tests)} THEN {outcome}" if tests else f"ALWAYS {outcome}"
+
+
+def outcome_text(schema: Schema, predictions: Sequence[Label]) -> str:
+    return " AND ".join(
+        f"{quoted(target.name)} = "
+        + (quoted(label_text(prediction)) if target.classes else number_text(float(prediction)))
+        for target, prediction in zip(schema.targets, predictions, strict=True)
+    )
+
+
+def step_text(
+    condition: Condition, observed: str | float | None, via: Via, unseen: str | None = None
+) -> str:
+    if observed is not None:
+        return wording_of(condition)(observed)
+    name = quoted(condition.feature.name)
+    text = f"{name} is missing"
+    if unseen is not None:
+        text = f"{name} is {quoted(unseen)}, which training never saw, so it counts as missing"
+    if condition.operator == "is_missing" or via == "surrogate":
+        return text
+    reason = "as gaps did in training" if via == "missing" else "the larger branch"
+    reason = "where this model sends gaps" if condition.feature.is_imported else reason
+    return f"{text} and goes with {_comparison_text(condition)} ({reason})"
+
+
+def wording_of(condition: Condition) -> Callable[[Any], str]:
+    """A step's text for any value that takes this branch."""
+    spell = _SPELLINGS[condition.feature.type]
+    before, after = f"{quoted(condition.feature.name)} is ", ""
+    is_one_level = isinstance(condition.value, tuple) and len(condition.value) == 1
+    if condition.operator != "is_missing" and not is_one_level:
+        after = f", {_comparison_text(condition)}"
+    return lambda observed: f"{before}{spell(observed)}{after}"
+
+
+def branch_text(condition: Condition) -> str:
+    """The label of a drawn branch: a condition in brief, without its feature's name."""
+    feature, operator, value, _ = condition
+    if isinstance(value, tuple):
+        inside = set(value)
+        others = [level for level in feature.levels if level not in inside]
+        verb, levels = ("is not", others) if len(value) > max(2, len(others)) else ("is", value)
+        return f"{verb} {', '.join(map(quoted, levels))}"
+    if value is None:
+        return operator.replace("_", " ")
+    return f"{operator.replace('<=', '≤')} {_value_text(condition)}"
+
+
+def ways_text(child: int, tree: Tree, schema: Schema) -> list[str]:
+    """A line for each way from a split to this child, with gaps and surrogates spelled out."""
+    return [
+        " AND ".join(condition_text(each, True) for each in conditions_of(way, schema))
+        for way in ways_to(child, tree, schema)
+    ]
+
+
+def fact_text(feature: Feature, conditions: Sequence[Condition], observed: str | float) -> str:
+    """A value, with all that a rule asks of it."""
+    if not conditions:
+        return f"{quoted(feature.name)} is {_SPELLINGS[feature.type](observed)}"
+    first, *others = conditions
+    return " and ".join([wording_of(first)(observed), *map(_comparison_text, others)])
+
+
+def change_text(feature: Feature, old: str | float | None, new: str | float | None) -> str:
+    spell = _SPELLINGS[feature.type]
+    was = "missing" if old is None else spell(old)
+    return f"{quoted(feature.name)} were {spell(new)} rather than {was}"
+
+
+def _comparison_text(condition: Condition) -> str:
+    if condition.operator == "is_present":
+        return "not missing"
+    if condition.operator == "in":
+        return _value_text(condition)
+    return f"{_COMPARISONS[condition.feature.type][condition.operator]} {_value_text(condition)}"
+
+
+def _value_text(condition: Condition) -> str:
+    value = condition.value
+    if isinstance(value, tuple):
+        listed = ", ".join(map(quoted, value))
+        return listed if len(value) == 1 else f"one of {listed}"
+    return number_text(value) if isinstance(value, float) else str(value)

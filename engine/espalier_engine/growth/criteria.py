@@ -1,0 +1,167 @@
+"""What a split gains, from the tallies of its two sides.
+
+A *tally* describes a set of rows as [rows, weight, sum, sum, …], where each row adds an
+*amount* to one *slot* among the sums:
+
+    squared error   one slot; the amount is weight × (target − the node's mean)
+    with a ridge    one slot; the amount is weight × target
+    Poisson         one slot; the amount is weight × target
+    two classes     one slot; the amount is the weight of a row of the second class, else 0
+    more classes    a slot for each; the amount is the row's weight
+
+Several outputs each have their own slots. Gini is squared error on class indicators, and entropy
+is Poisson deviance on them, so two formulas serve all four: a sum of squares and a sum of
+logarithms. Both measure how far the sides stray from their expected sums, which avoids
+subtracting one large impurity from another. Absolute error has no tally: see `medians.py`.
+"""
+
+import math
+from typing import NamedTuple
+
+from espalier_engine.data.schema import Schema
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.runtime.arrays import Floats
+from espalier_engine.runtime.kernel import inlined, routine, signed
+
+ROWS, WEIGHT, SUMS = 0, 1, 2
+
+# Gains closer than this share of their node's cost differ by rounding alone, and are tied.
+TIE = 1e-11
+
+
+class Criterion(NamedTuple):
+    logarithmic: bool
+    poisson: bool
+    two_classes: bool
+    skips_gaps: bool  # A feature is judged on the rows that have it, as surrogates need.
+    scale: float  # From the formula's units to the criterion's, which is a mean over outputs.
+    n_outputs: int
+    n_slots: int
+    ridge: float
+
+
+class Limits(NamedTuple):
+    """What a split on one feature in one node must meet."""
+
+    min_rows: int  # On each side.
+    trend: int  # If not 0, the sides' means must rise (1) or fall (-1).
+
+
+def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
+    two_classes, n_outputs = schema.has_two_classes, len(schema.targets)
+    scale = {"entropy": 1 / math.log(2), "gini": 2.0 if two_classes else 1.0}
+    return Criterion(
+        options.criterion in ("entropy", "poisson"),
+        options.criterion == "poisson",
+        two_classes,
+        options.missing == "surrogate",
+        scale.get(options.criterion, 1.0) / n_outputs,
+        n_outputs,
+        1 if two_classes else schema.width,
+        float(options.l2),
+    )
+
+
+@inlined
+def clear(tally: Floats) -> None:
+    for i in range(len(tally)):
+        tally[i] = 0.0
+
+
+@inlined
+def add(tally: Floats, other: Floats, times: float) -> None:
+    for i in range(len(tally)):
+        tally[i] += times * other[i]
+
+
+@inlined
+def without_trend(limits: Limits) -> Limits:
+    """For missing against present, which have no order."""
+    return Limits(limits.min_rows, signed(0))
+
+
+@inlined
+def follows_trend(limits: Limits, left: float, right: float) -> bool:
+    return (right - left) * limits.trend >= 0
+
+
+@inlined
+def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats) -> bool:
+    if min(left[ROWS], total[ROWS] - left[ROWS]) < limits.min_rows:
+        return False
+    if criterion.poisson:  # A side that sums to 0 would predict a rate of 0.
+        for slot in range(SUMS, len(total)):
+            if total[slot] > 0 and min(left[slot], total[slot] - left[slot]) <= TIE * total[slot]:
+                return False
+    if not limits.trend:
+        return True
+    on_right = (total[SUMS] - left[SUMS]) / (total[WEIGHT] - left[WEIGHT] + criterion.ridge)
+    return follows_trend(limits, left[SUMS] / (left[WEIGHT] + criterion.ridge), on_right)
+
+
+@inlined
+def _surprise(observed: float, expected: float) -> float:
+    return observed * math.log(observed / expected) if observed > 0 and expected > 0 else 0.0
+
+
+@routine
+def gain_of(criterion: Criterion, left: Floats, total: Floats) -> float:
+    """The fall in weight × impurity from sending `left` one way and the rest the other."""
+    weight, on_left = total[WEIGHT], left[WEIGHT]
+    on_right, gain = weight - on_left, 0.0
+    if on_left <= 0 or on_right <= 0:  # One side is too light to register beside the other.
+        return 0.0
+    if criterion.ridge:  # This is never more than the plain gain, so the ceilings hold.
+        ridge, rest = criterion.ridge, total[SUMS] - left[SUMS]
+        apart = left[SUMS] ** 2 / (on_left + ridge) + rest**2 / (on_right + ridge)
+        return float(apart - total[SUMS] ** 2 / (weight + ridge))
+    for slot in range(SUMS, len(total)):
+        mean, rest = total[slot] / weight, total[slot] - left[slot]
+        if not criterion.logarithmic:
+            gain += (left[slot] - on_left * mean) ** 2
+            continue
+        gain += _surprise(left[slot], on_left * mean) + _surprise(rest, on_right * mean)
+        if criterion.two_classes:
+            other = (weight - total[slot]) / weight
+            gain += _surprise(on_left - left[slot], on_left * other)
+            gain += _surprise(on_right - rest, on_right * other)
+    if not criterion.logarithmic:
+        gain *= weight / (on_left * on_right)
+    return gain * criterion.scale
+
+
+@inlined
+def steepest_rise(criterion: Criterion, left: Floats, total: Floats) -> float:
+    """For entropy, the most that the gain can grow for each unit of weight that moves left.
+
+    The left side's cost never falls, and the right side's falls fastest when it loses its
+    rarest class.
+    """
+    rarest = on_right = total[WEIGHT] - left[WEIGHT]
+    for slot in range(SUMS, len(total)):
+        rest = total[slot] - left[slot]
+        if rest > 0:
+            rarest = min(rarest, rest)
+        if criterion.two_classes and rest < on_right:
+            rarest = min(rarest, on_right - rest)
+    return criterion.scale * criterion.n_outputs * (1 + math.log(on_right / rarest))
+
+
+@inlined
+def ceiling_factor(criterion: Criterion, mean: float) -> float:
+    """With this factor on each slot, the squares formula is at least the true gain.
+
+    For the logarithms that is Pearson's chi-squared, which bounds them at a fraction of the cost.
+    """
+    if not criterion.logarithmic:
+        return criterion.scale
+    variance = mean * (1 - mean) if criterion.two_classes else mean
+    return criterion.scale / variance if variance > 0 else 0.0
+
+
+@inlined
+def steadied(gain: float, cost: float) -> float:
+    """Exactly nothing or exactly everything, where only rounding says otherwise."""
+    if gain >= cost - TIE * cost:
+        return cost
+    return 0.0 if abs(gain) <= TIE * cost else gain

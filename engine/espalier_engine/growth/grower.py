@@ -1,0 +1,46 @@
+"""From a dataset and options to a finished tree."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.growth.best_first import BestFirst, suits_best_first
+from espalier_engine.growth.greedy import grow_greedily
+from espalier_engine.growth.lookahead import grow_by_lookahead
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.priors import altered_priors, with_true_priors
+from espalier_engine.growth.search.splitter import Prepared, prepare
+from espalier_engine.pruning.path import prune_at
+from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.trees.tree import Tree
+
+
+def grow(
+    dataset: Dataset,
+    options: GrowthOptions,
+    threads: Threads = ONE_THREAD,
+    rows: Prepared | None = None,
+) -> Tree:
+    """`rows` is the part of the dataset to grow on, if not all of it."""
+    if (units := dataset.units) is not None:
+        tree = grow(dataset.in_units(), options, threads, rows)
+        value = tree.value * units
+        return replace(tree, value=value, statistics=tree.statistics._replace(observed=value))
+    factors = None if options.loss is None else altered_priors(dataset, options.loss)
+    weighted = dataset if factors is None else dataset.weighted_by_class(factors)
+    if options.search == "lookahead":
+        tree = grow_by_lookahead(
+            weighted, options, rows or prepare(dataset, options, threads), threads, factors
+        )
+    elif suits_best_first(dataset, options):
+        tree = BestFirst(
+            weighted, options, rows or prepare(dataset, options, threads), threads
+        ).grow()
+    else:
+        tree = grow_greedily(weighted, options, rows or prepare(dataset, options, threads), threads)
+    if factors is not None:
+        tree = with_true_priors(tree, factors)
+    # At an alpha of 0 this still removes the subtrees that gained nothing.
+    tree = prune_at(tree, options.ccp_alpha)
+    return replace(tree, ids=np.arange(len(tree), dtype=np.int32))

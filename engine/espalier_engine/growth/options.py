@@ -1,0 +1,43 @@
+"""What shapes a tree."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from espalier_engine.model.decision import Loss
+from espalier_engine.trees.thresholds import ThresholdStyle
+
+CriterionName = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
+Splitter = Literal["exact", "histogram"]
+SearchName = Literal["greedy", "lookahead"]
+MissingName = Literal["learn", "surrogate"]
+SurrogateStyle = Literal["total", "shared"]
+
+MAX_BINS = 255
+
+
+@dataclass(frozen=True)
+class GrowthOptions:
+    criterion: CriterionName = "gini"
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    category_penalty: float = 2.0
+    thresholds: ThresholdStyle = "midpoint"
+    splitter: Splitter = "exact"
+    max_bins: int = MAX_BINS
+    search: SearchName = "greedy"
+    missing: MissingName = "learn"
+    max_surrogates: int = 5
+    surrogate_style: SurrogateStyle = "total"
+    for_dataset_only: bool = False  # No other rows will come, so only their gaps need surrogates.
+    loss: Loss | None = None
+    max_features: int | None = None  # How many are drawn for each node, if not all.
+    has_random_cuts: bool = False
+    seed: int = 0
+    l2: float = 0.0  # For squared error: a ridge, in units of weight, that pulls values toward 0.
+    # For each feature: 1 if the value, or the last class's share, must rise with it; -1 if fall.
+    # Each split follows its trend. `isotonic.constrained` then puts the whole tree in order.
+    trends: tuple[int, ...] = ()

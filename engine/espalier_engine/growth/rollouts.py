@@ -1,0 +1,202 @@
+"""Lookahead's contest at one node: candidate splits, and the subtrees that judge them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.growth.criteria import TIE, WEIGHT
+from espalier_engine.growth.descent import Descent
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.priors import true_shares
+from espalier_engine.growth.samples import Nodes, take_nodes
+from espalier_engine.growth.search.passes import Found, join_found, take_found
+from espalier_engine.growth.search.splitter import Prepared
+from espalier_engine.metrics.losses import Metric, row_losses
+from espalier_engine.model.decision import Decision
+from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.trees.splits import blank_splits
+from espalier_engine.trees.tree import Tree
+
+_TIE_BREAK = 1e-7  # Between equal losses, the purer leaves win.
+
+
+@dataclass(frozen=True)
+class Objective:
+    dataset: Dataset
+    options: GrowthOptions
+    class_factors: Floats | None  # The altered priors that the dataset's weights carry.
+
+    def of(self, value: Floats, weight: Floats, cost: Floats) -> Floats:
+        """For each node as a leaf."""
+        schema, decision = self.dataset.schema, Decision(loss=self.options.loss)
+        if not schema.has_classes:
+            return cost.copy()
+        totals, loss = value * weight[:, None], _TIE_BREAK * cost
+        if self.class_factors is not None:
+            totals, value = totals / self.class_factors, true_shares(value, self.class_factors)
+        for part in schema.outputs:
+            costs = decision.costs(part.stop - part.start).T[decision.classes(value[:, part])]
+            loss = loss + (totals[:, part] * costs).sum(axis=1) / len(schema.outputs)
+        return loss
+
+    def of_nodes(self, tree: Tree) -> Floats:
+        _, _, weight, impurity, _ = tree.statistics
+        return self.of(tree.value, weight, weight * impurity)
+
+    def of_rows(self, tree: Tree, leaves: Indices, rows: Ints) -> Floats:
+        dataset, value, weights = self.dataset, tree.value, self.dataset.weights[rows]
+        if self.class_factors is not None:
+            value = true_shares(value, self.class_factors)
+            weights = weights / self.class_factors[dataset.target[rows].astype(np.int64)]
+        metric: Metric = "error" if dataset.schema.has_classes else "squared_error"
+        if self.options.criterion == "absolute_error":
+            metric = "absolute_error"
+        return weights * row_losses(value, dataset, metric, Decision(loss=self.options.loss))(
+            leaves, rows
+        )
+
+    def price_of_a_leaf(self, greedy: Tree) -> float:
+        """Low enough that lookahead grows more leaves than `greedy` has, to choose among."""
+        own = self.of_nodes(greedy)
+        savings = own[greedy.split_nodes] - own[1::2] - own[2::2]
+        worthwhile = savings[savings > 100 * _TIE_BREAK * own[0]]
+        return float(worthwhile.min() / 2 if len(worthwhile) else 100 * _TIE_BREAK * own[0])
+
+
+HORIZON = 4  # The most levels in a rollout.
+
+_MOST_FEATURES = 32
+_CUTS = 5  # For each feature in each round.
+_FINALISTS, _ROUNDS = 6, 3
+_FEWEST_ROWS = 200
+_ENTRIES_AT_ONCE = 1 << 20
+
+
+class Contest:
+    def __init__(
+        self,
+        objective: Objective,
+        descent: Descent,
+        nodes: Nodes,
+        greedy: Found,
+        levels: int,
+        price: float,
+        threads: Threads,
+    ) -> None:
+        self._objective, self._search, self._greedy = objective, descent.search, greedy
+        self._levels, self._price, self._threads = levels, price, threads
+        self._as_leaf = np.inf
+        self._node = take_nodes(nodes, greedy.nodes)
+        start, stop = self._node.start[0], self._node.stop[0]
+        ordering = descent.search.features.ordering[:, start:stop] - np.uint32(start << 1)
+        self._all = self._sample = Prepared(descent.samples.rows[start:stop], ordering, None)
+
+    def winner(self, work: float) -> Found:
+        """The greedy split wins a tie. Nothing wins if no split is worth its leaves' price."""
+        scores = self._search.score(self._node, scores_all=True)[0]
+        features = np.argsort(-scores, kind="stable")[:_MOST_FEATURES]
+        features = features[scores[features] > -np.inf].astype(np.int32)
+        entrants = (1 + _CUTS) * len(features) + _FINALISTS * _ROUNDS * _CUTS
+        self._take_sample(int(work / (entrants * len(scores) * self._levels)))
+        bars, here = scores[features] - TIE * self._node.cost, np.zeros(len(features), np.int64)
+        own_best = self._search.settle(self._node, here, features, bars)
+        ranges = {
+            int(each): (0.0, 1.0) for each in features if self._search.features.line[each] >= 0
+        }
+        field, results = join_found([self._greedy, own_best]), np.empty(0)
+        for _ in range(1 + _ROUNDS):
+            field = join_found(
+                [field, *(self._cuts(own_best, each, *ranges[each]) for each in ranges)]
+            )
+            untried = take_found(field, np.arange(len(results), len(field.nodes)))
+            results = np.append(results, self._play(untried))
+            ranges = self._narrowed(field, results)
+        best = np.flatnonzero(results <= results.min() + TIE * abs(results.min()))[:1]
+        if self._price and results.min() >= self._as_leaf:
+            best = best[:0]
+        return take_found(field, best)._replace(nodes=self._greedy.nodes[: len(best)])
+
+    def _take_sample(self, size: int) -> None:
+        count, size = len(self._all.rows), max(size, _FEWEST_ROWS)
+        if size < count:
+            self._sample = self._all.only(np.random.RandomState(0).permutation(count) < size)
+            self._price *= size / count
+
+    def _sorted_values(self, feature: int) -> Floats:
+        features = self._search.features
+        values = features.values[
+            feature, self._all.rows[self._all.ordering[features.line[feature]] >> 1]
+        ]
+        return np.asarray(values[: np.searchsorted(values, np.inf)])
+
+    def _cuts(self, own_best: Found, feature: int, low: float, high: float) -> Found:
+        """Evenly spaced between two quantiles. Gaps go as in the feature's best cut."""
+        values = self._sorted_values(feature)
+        wanted = values[(np.linspace(low, high, _CUTS + 2)[1:-1] * len(values)).astype(np.int64)]
+        on_left = np.unique(np.searchsorted(values, wanted, side="right"))
+        on_left = on_left[on_left < len(values)]
+        splits = blank_splits(np.full(len(on_left), feature, np.int32), np.zeros_like(on_left))
+        (model,) = np.flatnonzero(own_best.splits.feature == feature)
+        splits.threshold[:] = values[on_left - 1]
+        splits.saw_gaps[:] = own_best.splits.saw_gaps[model]
+        if own_best.splits.saw_gaps[model]:
+            splits.gaps_right[:] = own_best.splits.gaps_right[model]
+        else:
+            line = self._all.ordering[self._search.features.line[feature], : len(values)]
+            weights = np.cumsum(self._objective.dataset.weights[self._all.rows[line >> 1]])
+            splits.gaps_right[:] = 2 * weights[on_left - 1] < weights[-1] * (1 - TIE)
+        return Found(np.zeros_like(on_left), splits, np.zeros(len(on_left)), values[on_left])
+
+    def _narrowed(self, field: Found, results: Floats) -> dict[int, tuple[float, float]]:
+        """For the leading features, the quantiles of the cuts on either side of the best so far."""
+        ranges: dict[int, tuple[float, float]] = {}
+        feature, threshold = field.splits.feature, field.splits.threshold
+        for entrant in np.argsort(results, kind="stable"):
+            if (
+                len(ranges) < _FINALISTS
+                and threshold[entrant] < np.inf
+                and feature[entrant] not in ranges
+            ):
+                values = self._sorted_values(feature[entrant])
+                tried = threshold[feature == feature[entrant]]
+                below = tried[tried < threshold[entrant]].max(initial=-np.inf)
+                above = tried[tried > threshold[entrant]].min(initial=np.inf)
+                low, high = np.searchsorted(values, [below, above], side="right") / len(values)
+                if low < high and low < 1:
+                    ranges[int(feature[entrant])] = low, high
+        return ranges
+
+    def _play(self, entrants: Found) -> Floats:
+        entries = len(entrants.nodes) * len(self._sample.rows) * (len(self._sample.ordering) + 4)
+        batches = np.array_split(np.arange(len(entrants.nodes)), 1 + entries // _ENTRIES_AT_ONCE)
+        results = self._threads.map(
+            lambda batch: self._roll_out(take_found(entrants, batch)),
+            [each for each in batches if len(each)],
+        )
+        return np.concatenate([np.empty(0), *results])
+
+    def _roll_out(self, entrants: Found) -> Floats:
+        """The objective of the best subtree below each entrant. Infinite if it is not allowed."""
+        (rows, ordering, _), count, objective = self._sample, len(entrants.nodes), self._objective
+        offsets = np.arange(count, dtype=np.uint32)[:, None] * np.uint32(len(rows) << 1)
+        copies = (ordering[:, None, :] + offsets).reshape(len(ordering), count * len(rows))
+        prepared = Prepared(np.tile(rows, count), copies, None)
+        descent = Descent(objective.dataset, objective.options, prepared, ONE_THREAD)
+        allowed = np.flatnonzero(
+            descent.smaller_side(entrants.splits) >= objective.options.min_samples_leaf
+        )
+        forced = take_found(entrants, allowed)._replace(nodes=allowed)
+
+        def choose(depth: int, nodes: Nodes, candidates: Ints) -> Found:
+            return descent.greedy(depth, nodes, candidates) if depth else forced
+
+        below, results = np.empty(0), np.full(count, np.inf)
+        for level in reversed(list(descent.levels(choose, self._levels, count))):
+            nodes, at, split = level.nodes, level.found.nodes, below[::2] + below[1::2]
+            below = objective.of(level.value, nodes.tally[:, WEIGHT], nodes.cost) + self._price
+            as_leaf = below[0]
+            below[at] = np.minimum(below[at], split) if self._price else split
+        results[allowed], self._as_leaf = split, as_leaf
+        return results

@@ -1,0 +1,262 @@
+"""The best division of a category's levels in one node.
+
+Each level present in the node is a *group*, and the gaps are one more.
+
+- With one slot in the tally (regression, two classes), the best subset is a prefix of the groups
+  in the order of their means, unless a limit such as `min_samples_leaf` forbids it.
+- Otherwise every subset is tried, up to `EXHAUSTIVE_GROUPS` groups.
+- Above that the search is a heuristic: the best prefix along the first principal component of
+  the groups' class shares, improved by moving one group at a time.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from espalier_engine.growth.criteria import (
+    ROWS,
+    SUMS,
+    WEIGHT,
+    Criterion,
+    Limits,
+    add,
+    clear,
+    gain_of,
+    is_allowed,
+)
+from espalier_engine.growth.samples import Samples, add_sample
+from espalier_engine.growth.search.ordering import sort_by_key
+from espalier_engine.growth.search.passes import Cut, Pass, is_settling, make_cut
+from espalier_engine.runtime.arrays import Flags, Floats, Ints
+from espalier_engine.runtime.intrinsics import add_pair
+from espalier_engine.runtime.kernel import inlined, unsigned
+
+EXHAUSTIVE_GROUPS = 14
+_POWER_ITERATIONS = 8
+_IMPROVING_PASSES = 8
+
+
+class Groups(NamedTuple):
+    """Work space, indexed by level. The last entry is the gaps'."""
+
+    tally: Floats  # All zero between searches.
+    key: Floats
+    on_left: Flags
+    present: Ints  # The groups in this node, at the front.
+    work: Floats  # Three spare tallies.
+
+
+def make_groups(n_levels: int, tally_length: int) -> Groups:
+    count = n_levels + 1
+    return Groups(
+        np.zeros((count, tally_length)),
+        np.zeros(count),
+        np.zeros(count, np.bool_),
+        np.zeros(count + 1, np.int64),
+        np.zeros((3, tally_length)),
+    )
+
+
+@inlined
+def group_of(level: float, gaps: int) -> int:
+    return unsigned(int(level if level < gaps else float(gaps)))  # NaN is below nothing.
+
+
+@inlined
+def tally_groups(
+    groups: Groups, column: Floats, samples: Samples, start: int, stop: int, skips_gaps: bool
+) -> int:
+    """Return how many groups are present. The loops do not branch on the data."""
+    count, gaps = 0, len(groups.key) - 1
+    is_plain = not len(samples.slot) and not len(samples.weight)
+    if is_plain and stop - start >= gaps:  # Then finding the groups afterwards costs less.
+        for position in range(unsigned(start), unsigned(stop)):
+            group = group_of(column[samples.rows[position]], gaps)
+            add_pair(
+                groups.tally, unsigned(3) * group + unsigned(WEIGHT), 1.0, samples.amount[position]
+            )
+        for group in range(gaps + 1):
+            groups.tally[group, ROWS] = groups.tally[group, WEIGHT]
+            groups.present[unsigned(count)] = group
+            count += groups.tally[group, ROWS] > 0
+    else:
+        for position in range(unsigned(start), unsigned(stop)):
+            groups.present[unsigned(count)] = group = group_of(column[samples.rows[position]], gaps)
+            count += groups.tally[group, ROWS] == 0
+            add_sample(groups.tally[group], samples, position)
+    if skips_gaps and groups.tally[gaps, ROWS]:
+        clear(groups.tally[gaps])
+        count -= 1
+        for i in range(count):
+            groups.present[i] = (
+                groups.present[count] if groups.present[i] == gaps else groups.present[i]
+            )
+    return count
+
+
+@inlined
+def forget_groups(groups: Groups, present: Ints) -> None:
+    for i in range(len(present)):
+        clear(groups.tally[present[i]])
+
+
+@inlined
+def _project(groups: Groups, present: Ints, total: Floats) -> None:
+    """Key each group by its first principal component, found by power iteration."""
+    direction, update = groups.work[1], groups.work[2]
+    for slot in range(SUMS, len(total)):
+        direction[slot] = math.sqrt(slot)  # Anything that no symmetry of the data can cancel.
+    for _ in range(_POWER_ITERATIONS):
+        clear(update)
+        for i in range(len(present)):
+            tally, key = groups.tally[present[i]], 0.0
+            for slot in range(SUMS, len(total)):
+                key += direction[slot] * (tally[slot] / tally[WEIGHT] - total[slot] / total[WEIGHT])
+            groups.key[present[i]] = key
+            add(update, tally, key)
+        largest = 0.0
+        for slot in range(SUMS, len(total)):
+            largest = max(largest, abs(update[slot]))
+        clear(direction)
+        if largest > 0:
+            add(direction, update, 1 / largest)
+
+
+@inlined
+def _best_prefix(
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
+) -> tuple[float, float]:
+    """Mark the best allowed prefix. Return its gain, and the best gain allowed or not."""
+    left, best, unlimited, length = groups.work[0], -math.inf, -math.inf, 0
+    clear(left)
+    for i in range(len(present) - 1):
+        add(left, groups.tally[present[i]], 1.0)
+        gain = gain_of(criterion, left, total)
+        unlimited = max(unlimited, gain)
+        if gain > best + tie and is_allowed(criterion, limits, left, total):
+            best, length = gain, i + 1
+    for i in range(len(present)):
+        groups.on_left[present[i]] = i < length
+    return best, unlimited
+
+
+@inlined
+def _best_of_all(
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
+) -> float:
+    """In Gray code order, where each subset is one move from the last."""
+    left, best, subset, chosen = groups.work[0], -math.inf, 0, 0
+    clear(left)
+    for step in range(1, 1 << (len(present) - 1)):
+        moved = 0
+        while not step >> moved & 1:
+            moved += 1
+        subset ^= 1 << moved
+        add(left, groups.tally[present[moved]], 1.0 if subset >> moved & 1 else -1.0)
+        if is_allowed(criterion, limits, left, total):
+            gain = gain_of(criterion, left, total)
+            if gain > best + tie:
+                best, chosen = gain, subset
+    for i in range(len(present)):
+        groups.on_left[present[i]] = chosen >> i & 1
+    return best
+
+
+@inlined
+def _tally_left(groups: Groups, present: Ints, left: Floats) -> None:
+    clear(left)
+    for i in range(len(present)):
+        if groups.on_left[present[i]]:
+            add(left, groups.tally[present[i]], 1.0)
+
+
+@inlined
+def _improve(
+    criterion: Criterion,
+    limits: Limits,
+    groups: Groups,
+    present: Ints,
+    total: Floats,
+    tie: float,
+    best: float,
+) -> float:
+    left = groups.work[0]
+    _tally_left(groups, present, left)
+    for _ in range(_IMPROVING_PASSES):
+        before = best
+        for i in range(len(present)):
+            group = present[i]
+            times = -1.0 if groups.on_left[group] else 1.0
+            add(left, groups.tally[group], times)
+            gain = gain_of(criterion, left, total)
+            if gain > best + tie and is_allowed(criterion, limits, left, total):
+                best, groups.on_left[group] = gain, times > 0
+            else:
+                add(left, groups.tally[group], -times)
+        if best == before:
+            break
+    return best
+
+
+@inlined
+def best_subset(
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
+) -> float:
+    """Mark the best subset in `groups.on_left` and return its gain, or -inf if none is allowed."""
+    one_slot, few = criterion.n_slots == 1, len(present) <= EXHAUSTIVE_GROUPS
+    if one_slot or few:
+        for i in range(len(present)):
+            tally = groups.tally[present[i]]
+            groups.key[present[i]] = tally[SUMS] / tally[WEIGHT]
+    else:
+        _project(groups, present, total)
+    sort_by_key(present, groups.key)
+    best, unlimited = _best_prefix(criterion, limits, groups, present, total, tie)
+    if one_slot and best + tie >= unlimited:
+        return best
+    if few:
+        return _best_of_all(criterion, limits, groups, present, total, tie)
+    return _improve(criterion, limits, groups, present, total, tie, best)
+
+
+@inlined
+def subset_by_keys(
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, share: float
+) -> float:
+    """Mark that share of the groups with the lowest keys, but never none or all."""
+    sort_by_key(present, groups.key)
+    for i in range(len(present)):
+        groups.on_left[present[i]] = i <= int(share * (len(present) - 1))
+    left = groups.work[0]
+    _tally_left(groups, present, left)
+    return (
+        gain_of(criterion, left, total) if is_allowed(criterion, limits, left, total) else -math.inf
+    )
+
+
+@inlined
+def record_subset(this_pass: Pass, node: int, groups: Groups, present: Ints, gain: float) -> Cut:
+    """Write the marked subset as a level set. Levels that the node lacks go with the gaps."""
+    if not is_settling(this_pass):
+        return Cut(gain, 0, 0, False, False)
+    gaps, on_left, weight = len(groups.key) - 1, 0.0, 0.0
+    for i in range(len(present)):
+        weight += groups.tally[present[i], WEIGHT]
+        on_left += groups.tally[present[i], WEIGHT] * groups.on_left[present[i]]
+    saw_gaps = groups.tally[gaps, ROWS] > 0
+    cut = make_cut(gain, 0, 0, saw_gaps, groups.on_left[gaps], on_left, weight)
+    splits, gaps_right = this_pass.found.splits, cut.gaps_right
+    bits = splits.level_bits[splits.level_bounds[node] : splits.level_bounds[node + 1]]
+    for i in range(len(bits)):
+        bits[i] = 255 if gaps_right else 0
+    for i in range(len(present)):
+        level = present[i]
+        if level != gaps and groups.on_left[level] == gaps_right:
+            bits[level >> 3] ^= 1 << (level & 7)
+    return cut
+
+
+@inlined
+def count_levels(groups: Groups, present: Ints) -> int:
+    return len(present) - int(groups.tally[-1, ROWS] > 0)

@@ -1,0 +1,323 @@
+"""The search for absolute error, whose cost no running sum can give.
+
+A node's rows hang on a *ladder*, a linked list in the order of their targets. Taking one off
+moves the median about one rung, so the cost of every suffix of a sequence comes in O(n), and
+the same from the other end gives every prefix.
+
+No order of a category's levels is sure to hold the best subset. Every subset is tried up to
+`EXHAUSTIVE_GROUPS` groups, and above that the cuts of the order of their medians.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from espalier_engine.growth.criteria import ROWS, TIE, WEIGHT, Criterion, Limits, follows_trend
+from espalier_engine.growth.samples import Nodes, Samples, weight_at
+from espalier_engine.growth.search.categories import (
+    Groups,
+    count_levels,
+    forget_groups,
+    record_subset,
+)
+from espalier_engine.growth.search.ordering import position_of, sort_by_key, starts_value
+from espalier_engine.growth.search.passes import (
+    SUBSETS,
+    Cut,
+    Features,
+    Pass,
+    bar_of,
+    features_of,
+    is_left_out,
+    is_settling,
+    level_penalty,
+    limits_of,
+    make_cut,
+    no_cut,
+    record_neighbours,
+    report,
+)
+from espalier_engine.growth.search.sweep import count_present
+from espalier_engine.growth.shares import Share
+from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
+from espalier_engine.runtime.kernel import inlined, kernel, routine, signed
+
+EXHAUSTIVE_GROUPS = 10
+
+
+class Ladder(NamedTuple):
+    """Work space for one node, whose rows are numbered from 0."""
+
+    rank: Ints  # [output, row]
+    row: Ints  # [output, rank], as are the next two.
+    value: Floats
+    weight: Floats
+    links: Ints  # [down or up, rank]
+    sequence: Ints  # The rows in the order in which they are to be cut, then any that are skipped.
+    group: Ints  # [row]: its level, or -1 if it is skipped.
+    cost: Floats  # [cut]: of both sides together. Entry 0 is that of no cut.
+    median: Floats  # [left or right, cut]
+    may_cut: Flags
+
+
+def make_ladder(n_outputs: int, size: int) -> Ladder:
+    by_output = (n_outputs, size)
+    return Ladder(
+        np.empty(by_output, np.int64),
+        np.empty(by_output, np.int64),
+        np.empty(by_output),
+        np.empty(by_output),
+        np.empty((2, size + 1), np.int64),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+        np.empty(size + 1),
+        np.empty((2, size + 1)),
+        np.empty(size + 1, np.bool_),
+    )
+
+
+@inlined
+def _hang(ladder: Ladder, samples: Samples, start: int, size: int) -> None:
+    for row in range(size):
+        for output in range(samples.n_outputs):
+            entry = (start + row) * samples.n_outputs + output
+            ladder.rank[output, row] = rank = samples.slot[entry]
+            ladder.row[output, rank], ladder.value[output, rank] = row, samples.amount[entry]
+            ladder.weight[output, rank] = weight_at(samples, start + row)
+
+
+@routine
+def _peel(ladder: Ladder, output: int, size: int, count: int, side: int) -> None:
+    """Add the cost of the left (0) or right (1) side of each cut in `sequence[:count]`."""
+    value = ladder.value[output]
+    weight = ladder.weight[output]
+    down = ladder.links[0]
+    up = ladder.links[1]
+    total = total_sum = below = below_sum = 0.0
+    for rank in range(size):
+        down[rank], up[rank] = rank - 1, rank + 1
+        total += weight[rank]
+        total_sum += weight[rank] * value[rank]
+    at = 0
+    for left_on in range(size, 0, -1):
+        cut = count - left_on if side else left_on
+        if left_on <= count:
+            while 2 * (below + weight[at]) < total and up[at] < size:
+                below = below + weight[at]
+                below_sum = below_sum + weight[at] * value[at]
+                at = up[at]
+            while 2 * below >= total and down[at] >= 0:
+                at = down[at]
+                below, below_sum = below - weight[at], below_sum - weight[at] * value[at]
+            ladder.cost[cut] += value[at] * (2 * below - total) + total_sum - 2 * below_sum
+            ladder.median[side, cut] = value[at]
+        rank = ladder.rank[
+            output, ladder.sequence[cut if side and left_on <= count else left_on - 1]
+        ]
+        if rank == at and left_on > 1:  # Step off the rung before it goes.
+            if up[at] < size:
+                below = below + weight[at]
+                below_sum = below_sum + weight[at] * value[at]
+                at = up[at]
+            else:
+                at = down[at]
+                below, below_sum = below - weight[at], below_sum - weight[at] * value[at]
+        if rank < at:
+            below, below_sum = below - weight[rank], below_sum - weight[rank] * value[rank]
+        total, total_sum = total - weight[rank], total_sum - weight[rank] * value[rank]
+        up[down[rank]], down[up[rank]] = up[rank], down[rank]  # Both ends share a spare entry.
+
+
+@routine
+def _best_cut(
+    ladder: Ladder,
+    limits: Limits,
+    size: int,
+    count: int,
+    unordered_cut: int,
+    bar: float,
+    first: bool,
+) -> tuple[float, int]:
+    """The gain and length of the best prefix of the sequence above `bar`, or else the first."""
+    outputs, best, length = len(ladder.rank), -math.inf, 0
+    for cut in range(count + 1):
+        ladder.cost[cut] = 0.0
+    for each in range(2 * outputs):
+        _peel(ladder, each // 2, size, count, each % 2)
+    for cut in range(limits.min_rows, count - limits.min_rows + 1):
+        gain = (ladder.cost[0] - ladder.cost[cut]) / outputs
+        in_order = (
+            not limits.trend
+            or cut == unordered_cut
+            or follows_trend(limits, ladder.median[0, cut], ladder.median[1, cut])
+        )
+        if ladder.may_cut[cut] and in_order and gain > max(bar, best):
+            best, length = gain, cut
+            if first:
+                break
+    return best, length
+
+
+@inlined
+def _best_threshold(
+    criterion: Criterion,
+    limits: Limits,
+    ladder: Ladder,
+    line: Indices,
+    present: int,
+    start: int,
+    bar: float,
+    first: bool,
+) -> Cut:
+    best, size = no_cut(), len(line)
+    n_gaps = 0 if criterion.skips_gaps else size - present
+    for side in range(2 if n_gaps else 1):
+        lead, count = n_gaps * side, present + n_gaps
+        for i in range(size):
+            at = (i + lead) % size
+            ladder.sequence[at] = signed(position_of(line[i])) - start
+            ladder.may_cut[at] = i > 0 and starts_value(line[i]) != 0
+        gain, length = _best_cut(ladder, limits, size, count, -1 if side else present, bar, first)
+        if length and not (first and best.gain > bar and length - lead >= best.first_right):
+            on_left = weight = 0.0
+            for i in range(count):
+                weight += ladder.weight[0, ladder.rank[0, ladder.sequence[i]]]
+                on_left = weight if i < length else on_left
+            best = make_cut(
+                gain, length - lead - 1, length - lead, n_gaps > 0, side == 1, on_left, weight
+            )
+            bar = bar if first else gain
+    return best
+
+
+@inlined
+def _find_groups(
+    criterion: Criterion, ladder: Ladder, groups: Groups, column: Floats, rows: Indices
+) -> int:
+    """Tally the groups, key them by their medians, and return how many there are."""
+    count = 0
+    for row in range(len(rows)):
+        level = column[rows[row]]
+        gaps = -1 if criterion.skips_gaps else len(groups.key) - 1
+        ladder.group[row] = group = gaps if math.isnan(level) else int(level)
+        if group >= 0:
+            groups.present[count] = group
+            count += groups.tally[group, ROWS] == 0
+            groups.tally[group, ROWS] += 1
+            groups.tally[group, WEIGHT] += ladder.weight[0, ladder.rank[0, row]]
+    for rank in range(len(rows)):
+        group = ladder.group[ladder.row[0, rank]]
+        if group >= 0:
+            if 2 * groups.tally[group, -1] < groups.tally[group, WEIGHT]:
+                groups.key[group] = ladder.value[0, rank]
+            groups.tally[group, -1] += ladder.weight[0, rank]
+    sort_by_key(groups.present[:count], groups.key)
+    return count
+
+
+@routine
+def _cost_of_subset(ladder: Ladder, groups: Groups, size: int, left: float, right: float) -> float:
+    """Of the marked subset: the sum above each side's median, less the sum below it."""
+    cost = 0.0
+    for output in range(len(ladder.rank)):
+        to_go_left, to_go_right = left / 2, right / 2
+        for rank in range(size):
+            group = ladder.group[ladder.row[output, rank]]
+            if group < 0:
+                continue
+            weight, is_left = ladder.weight[output, rank], groups.on_left[group]
+            below = min(to_go_left if is_left else to_go_right, weight)
+            to_go_left = to_go_left - below * is_left
+            to_go_right = to_go_right - below * (not is_left)
+            cost += ladder.value[output, rank] * (weight - 2 * below)
+    return cost / len(ladder.rank)
+
+
+@inlined
+def _best_of_all(
+    limits: Limits, ladder: Ladder, groups: Groups, present: Ints, size: int, tie: float
+) -> float:
+    best, chosen, whole = -math.inf, 0, 0.0
+    for subset in range(1 << (len(present) - 1)):  # The empty one gives the cost of no split.
+        left = right = left_rows = right_rows = 0.0
+        for i in range(len(present)):
+            groups.on_left[present[i]] = is_left = subset >> i & 1
+            rows, weight = groups.tally[present[i], ROWS], groups.tally[present[i], WEIGHT]
+            left, left_rows = left + weight * is_left, left_rows + rows * is_left
+            right, right_rows = right + weight * (1 - is_left), right_rows + rows * (1 - is_left)
+        if not subset or min(left_rows, right_rows) >= limits.min_rows:
+            cost = _cost_of_subset(ladder, groups, size, left, right)
+            if not subset:
+                whole = cost
+            elif whole - cost > best + tie:
+                best, chosen = whole - cost, subset
+    for i in range(len(present)):
+        groups.on_left[present[i]] = chosen >> i & 1
+    return best
+
+
+@inlined
+def _best_by_medians(
+    limits: Limits, ladder: Ladder, groups: Groups, present: Ints, size: int
+) -> float:
+    count, skipped = 0, size
+    for i in range(len(present)):  # Each key becomes the place of the group's next row.
+        groups.key[present[i]] = count
+        for row in range(int(groups.tally[present[i], ROWS])):
+            ladder.may_cut[count] = row == 0
+            count += 1
+    for row in range(size):
+        group = ladder.group[row]
+        if group < 0:
+            skipped -= 1
+            ladder.sequence[skipped] = row
+        else:
+            ladder.sequence[int(groups.key[group])] = row
+            groups.key[group] += 1
+    gain, length = _best_cut(ladder, limits, size, count, count, -math.inf, False)
+    for i in range(len(present)):
+        groups.on_left[present[i]] = groups.key[present[i]] <= length
+    return gain
+
+
+@kernel
+def search_medians(
+    criterion: Criterion,
+    features: Features,
+    samples: Samples,
+    nodes: Nodes,
+    share: Share,
+    this_pass: Pass,
+    ladder: Ladder,
+    groups: Groups,
+) -> None:
+    for node in range(share[0], share[1]):
+        start, stop, cost, best = nodes.start[node], nodes.stop[node], nodes.cost[node], -math.inf
+        _hang(ladder, samples, start, stop - start)
+        for feature in range(*features_of(this_pass, share, node)):
+            if is_left_out(this_pass, node, feature):
+                continue
+            column, limits = features.values[feature], limits_of(features, feature)
+            settling, penalty, cut = is_settling(this_pass), 0.0, no_cut()
+            if features.line[feature] != SUBSETS:
+                line = features.ordering[features.line[feature], start:stop]
+                filled = count_present(column, samples, line)
+                bar = bar_of(this_pass, node, best, cost)
+                cut = _best_threshold(criterion, limits, ladder, line, filled, start, bar, settling)
+                record_neighbours(this_pass, node, cut, column, samples, line)
+            else:
+                count = _find_groups(criterion, ladder, groups, column, samples.rows[start:stop])
+                present, gain = groups.present[:count], -math.inf
+                if count > EXHAUSTIVE_GROUPS:
+                    gain = _best_by_medians(limits, ladder, groups, present, stop - start)
+                elif count > 1:
+                    gain = _best_of_all(limits, ladder, groups, present, stop - start, TIE * cost)
+                cut = record_subset(this_pass, node, groups, present, gain)
+                penalty = level_penalty(
+                    features, nodes, node, feature, count_levels(groups, present)
+                )
+                forget_groups(groups, present)
+            best = report(this_pass, node, feature, cut, cost, penalty, best)
+            if best == cost:
+                break

@@ -1,0 +1,1 @@
+"""Trees with their schema, and how they decide."""

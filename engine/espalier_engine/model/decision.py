@@ -1,0 +1,86 @@
+"""From a model's values to its decisions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from espalier_engine.data.schema import Schema
+from espalier_engine.runtime.arrays import Floats, Indices, Ints
+
+Loss = tuple[tuple[float, ...], ...]  # [actual][predicted]
+
+_ROUNDING = 1e-12
+
+
+class Cutoff(NamedTuple):
+    """Of two classes, predict this one from this probability up."""
+
+    label: int
+    probability: float
+
+
+class Decision(NamedTuple):
+    """By a cutoff, by the least expected loss, or else the likeliest. A tie takes the first."""
+
+    cutoff: Cutoff | None = None
+    loss: Loss | None = None
+
+    def classes(self, probabilities: Floats) -> Ints:
+        if self.cutoff is not None:
+            label, probability = self.cutoff
+            return np.where(probabilities[:, label] >= probability, label, 1 - label)
+        if self.loss is None:
+            return np.asarray(probabilities.argmax(axis=1))
+        risks = self.risks(probabilities)
+        return np.asarray((risks <= risks.min(axis=1)[:, None] * (1 + _ROUNDING)).argmax(axis=1))
+
+    def risks(self, probabilities: Floats) -> Floats:
+        """The expected loss of predicting each class."""
+        return 1 - probabilities if self.loss is None else probabilities @ np.array(self.loss)
+
+    def costs(self, n_classes: int) -> Floats:
+        """[actual, predicted]"""
+        return self.risks(np.eye(n_classes))
+
+
+LIKELIEST = Decision()
+
+
+class Scored(NamedTuple):
+    """Row `i` was given `values[given[i]]`. Many rows share a leaf, so this stays small."""
+
+    values: Floats
+    given: Ints | Indices
+
+
+class HeldOut(NamedTuple):
+    """What some rows were given by models that had not seen them."""
+
+    scored: Scored
+    rows: Ints  # Rising.
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """One tree has an answer for each node, worked out once. An ensemble has one for each row."""
+
+    schema: Schema
+    decision: Decision
+    value: Floats  # [answer, width]
+
+    @cached_property
+    def decided(self) -> Ints:
+        """[output, answer]: the position of the predicted class."""
+        return np.array(
+            [self.decision.classes(self.value[:, part]) for part in self.schema.outputs]
+        )
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """[answer, output]: a label as it was given, or a number."""
+        if not self.schema.has_classes:
+            return self.value
+        pairs = zip(self.schema.targets, self.decided, strict=True)
+        return np.array([target.labels.take(at) for target, at in pairs]).T

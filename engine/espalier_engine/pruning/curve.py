@@ -1,0 +1,178 @@
+"""Held-out error along a pruning path, and the rules that choose from it.
+
+A node answers for its rows over one range of alphas: from its own collapse up to its parent's.
+So one walk from each row's leaf to the root scores all alphas at once.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.metrics.losses import NUMBER_METRICS, Metric, loss_table
+from espalier_engine.model.decision import LIKELIEST, Decision, HeldOut, Scored
+from espalier_engine.pruning.path import Cost, PruningPath, collapse_alphas, reach
+from espalier_engine.pruning.smoothing import Smoothing
+from espalier_engine.routing.router import Router
+from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.runtime.kernel import kernel
+from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.trees.tree import Tree
+
+Rule = Literal["min", "one_se"]
+
+_ROUNDING = 1e-12
+
+
+class Curve(NamedTuple):
+    """One entry for each step of a path."""
+
+    error: Floats
+    standard_error: Floats
+
+    def choose(self, rule: Rule) -> int:
+        """The smallest tree that is as good as the best, or within a standard error of it."""
+        rounding = _ROUNDING * self.error.max()
+        best = np.flatnonzero(self.error <= self.error.min() + rounding)[-1]
+        allowance = self.standard_error[best] if rule == "one_se" else 0.0
+        return int(np.flatnonzero(self.error <= self.error.min() + allowance + rounding)[-1])
+
+
+_UNSMOOTHED = (Smoothing(),)
+_MOSTLY = 0.75
+
+
+class Trial(NamedTuple):
+    """A tree, and where some rows that it never saw end up in it."""
+
+    tree: Tree
+    rows: Ints
+    leaves: Indices | Ints
+
+
+def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
+    return Trial(tree, rows, Router(tree).route_dataset(dataset, rows))
+
+
+def pruned(tree: Tree, alpha: float, cost: Cost) -> Tree:
+    return tree.keeping(collapse_alphas(tree, cost) > reach(alpha))
+
+
+def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
+    """Another tree's snips, repeated: a node whose rows lie mostly in one of them becomes a leaf.
+
+    `snip_of_row` is -1 for a row that is in none.
+    """
+    leaves = Router(tree).route_dataset(dataset).astype(np.int64)
+    rows, wanted = tree.summed(np.bincount(leaves, minlength=len(tree))), tree.is_split.copy()
+    for snip in np.unique(snip_of_row[snip_of_row >= 0]):
+        within = tree.summed(np.bincount(leaves[snip_of_row == snip], minlength=len(tree)))
+        wanted &= within < _MOSTLY * rows
+    return tree.keeping(wanted[tree.is_split])
+
+
+def pooled_predictions(trials: Sequence[Trial], size: int) -> HeldOut:
+    """Each tested row's value from the tree that did not see it, of a table of `size` rows."""
+    given, values = np.full(size, -1), list[Floats]()
+    for tree, rows, leaves in trials:
+        nodes, among = np.unique(leaves.astype(np.int64), return_inverse=True)
+        given[rows] = among + sum(len(earlier) for earlier in values)
+        values.append(tree.value[nodes])
+    rows = np.flatnonzero(given >= 0)
+    return HeldOut(Scored(np.concatenate(values), given[rows]), rows)
+
+
+def score_path(
+    path: PruningPath,
+    trials: Sequence[Trial],
+    dataset: Dataset,
+    metric: Metric,
+    decision: Decision = LIKELIEST,
+    smoothings: Sequence[Smoothing] = _UNSMOOTHED,
+    threads: Threads = ONE_THREAD,
+) -> list[Curve]:
+    """The path's held-out error under each strength of shrinkage. Constraints are not applied."""
+    alphas = reach(path.typical_alphas())
+
+    def changes_along_path(trial: Trial) -> Floats:
+        """[smoothing, loss or its square, step]: how the sum differs from the last step's."""
+        tree, nodes = trial.tree, _nodes_reached(trial)
+        first = np.zeros(len(tree), np.int64)  # The first step at which each node is a leaf.
+        first[tree.split_nodes] = np.searchsorted(alphas, collapse_alphas(tree, path.cost))
+        first, last = first[nodes], np.append(len(alphas), first[tree.parent[nodes[1:]]])
+        ever, size = first < last, len(alphas) + 1
+        values = [each.shrunk(tree, nodes) for each in smoothings]
+        losses = _node_losses(trial, nodes, values, dataset, metric, decision)[:, :, ever]
+        changes = [
+            np.bincount(first[ever], sums, size) - np.bincount(last[ever], sums, size)
+            for sums in losses.reshape(2 * len(values), -1)
+        ]
+        return np.reshape(changes, (len(values), 2, size))
+
+    changes = np.zeros((len(smoothings), 2, len(alphas) + 1))
+    for start in range(0, len(trials), threads.count):  # A few at a time, since each is large.
+        for each in threads.map(changes_along_path, trials[start : start + threads.count]):
+            changes += each
+    weights = np.concatenate([dataset.weights[trial.rows] for trial in trials])
+    effective_rows = weights.sum() ** 2 / (weights**2).sum()
+    return [
+        Curve(mean, np.sqrt(np.maximum(mean_square - mean**2, 0.0) / effective_rows))
+        for mean, mean_square in np.maximum(changes.cumsum(axis=2)[:, :, :-1] / weights.sum(), 0.0)
+    ]
+
+
+def _nodes_reached(trial: Trial) -> Ints:
+    rows = np.bincount(trial.leaves.astype(np.int64), minlength=len(trial.tree))
+    return np.flatnonzero(trial.tree.summed(rows))
+
+
+def _node_losses(
+    trial: Trial,
+    nodes: Ints,
+    values: Sequence[Floats],
+    dataset: Dataset,
+    metric: Metric,
+    decision: Decision,
+) -> Floats:
+    """[set of values, loss or its square, one of `nodes`]: weighted sums, were the node a leaf."""
+    parent = np.append(-1, nodes.searchsorted(trial.tree.parent[nodes[1:]]))
+    leaves, schema = nodes.searchsorted(trial.leaves), dataset.schema
+    actual, weights = dataset.targets.take(trial.rows, axis=1), dataset.weights[trial.rows]
+    if schema.has_classes:
+        actual += [[part.start] for part in schema.outputs]
+    if dataset.units is not None:
+        actual, values = actual / dataset.units[:, None], [each / dataset.units for each in values]
+    sums = np.zeros((len(values), 2, len(nodes)))
+    for value, own in zip(values, sums, strict=True):
+        table = loss_table(value, schema, metric, decision) if schema.has_classes else value
+        table, power = np.ascontiguousarray(table), NUMBER_METRICS.get(metric, 0)
+        _add_losses(parent, leaves, actual, weights, table, power, own)
+    return sums
+
+
+@kernel
+def _add_losses(
+    parent: Ints,
+    leaves: Ints,
+    actual: Floats,
+    weights: Floats,
+    table: Floats,
+    power: int,
+    sums: Floats,
+) -> None:
+    """`table` holds each node's numbers, or with a `power` of 0 its loss for each actual class."""
+    for row in range(len(leaves)):
+        node = leaves[row]
+        while node >= 0:
+            loss = 0.0
+            for output in range(len(actual)):
+                if power == 0:
+                    loss += table[node, int(actual[output, row])]
+                else:
+                    error = abs(actual[output, row] - table[node, output])
+                    loss += error * error if power == 2 else error
+            loss /= len(actual)
+            sums[0, node] += weights[row] * loss
+            sums[1, node] += weights[row] * loss * loss
+            node = parent[node]

@@ -1,0 +1,1 @@
+"""Rows to leaves, and the leaves of many trees to one value."""

@@ -1,0 +1,17 @@
+"""What the engine refuses. Messages are written for the user who sent the data."""
+
+
+class InvalidTreeError(ValueError):
+    """Arrays that do not describe a tree."""
+
+
+class OneTreeOnlyError(ValueError):
+    """Something was asked of an ensemble that only a single tree has."""
+
+
+class UnworkableError(ValueError):
+    """A request that this data cannot meet."""
+
+
+class TooFewRowsError(ValueError):
+    """More folds were asked for than the rows allow."""

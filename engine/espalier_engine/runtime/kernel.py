@@ -1,0 +1,86 @@
+"""How kernels are compiled, and where the machine code is kept.
+
+Kernels run without the GIL and without Numba's allocator. So they cannot create an array,
+and in return slicing one or passing it on costs no reference count.
+"""
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CACHE_VARIABLE = "ESPALIER_KERNEL_CACHE"
+_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_numba: Any = numba
+
+
+@cache
+def source_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+def _fingerprint() -> str:
+    """Numba's own cache key misses edits to a callee in another file, and these flags."""
+    flags = [numba.__version__, _numba.config.BOUNDSCHECK, _numba.config.CPU_NAME]
+    return hashlib.sha256(repr([__file__, source_digest(), *flags]).encode()).hexdigest()[:16]
+
+
+def _writable_cache() -> Path:
+    """Numba will not read a cache that it cannot write, so a read-only one is copied."""
+    root = Path(os.path.expanduser(os.environ.get(_CACHE_VARIABLE, "~/.cache/espalier")))
+    folder = root / _fingerprint()
+    try:
+        for each in reversed([folder, *folder.parents]):
+            if not each.is_dir():
+                each.mkdir(0o700, exist_ok=True)  # Whoever can write here can run code as us.
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        root = Path(tempfile.mkdtemp(prefix="espalier-kernels-"))
+        atexit.register(shutil.rmtree, root, ignore_errors=True)
+        os.environ[_CACHE_VARIABLE] = str(root)  # Child processes share the copy.
+        copy = root / folder.name
+        copy.mkdir()
+        for source in folder.glob("*/*") if os.path.isdir(folder) else ():
+            target = copy / source.relative_to(folder)
+            target.parent.mkdir(exist_ok=True)
+            shutil.copyfile(source, target)
+        return copy
+    return folder
+
+
+CACHE = _writable_cache()
+_numba.config.CACHE_DIR = str(CACHE)
+
+KERNELS: list[Any] = []
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    KERNELS.append(_numba.njit(cache=True, **_FLAGS)(function))
+    return cast(Function, KERNELS[-1])
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, _numba.njit(no_cpython_wrapper=True, **_FLAGS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small routine into its callers' loops."""
+    compile_inlined = _numba.njit(no_cpython_wrapper=True, forceinline=True, **_FLAGS)
+    return cast(Function, compile_inlined(function))
+
+
+unsigned = cast(Callable[[Any], int], np.uint64)
+signed = cast(Callable[[Any], int], np.int64)

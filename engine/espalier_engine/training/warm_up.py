@@ -1,0 +1,95 @@
+"""Compiling the kernels, or loading them from the cache, before a request has to wait."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Feature, Schema, Target
+from espalier_engine.explanation.contributions import contributions
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.metrics.losses import Metric
+from espalier_engine.model.model import Ensemble
+from espalier_engine.pruning.curve import score_path
+from espalier_engine.pruning.isotonic import constrained
+from espalier_engine.pruning.path import weakest_link_path
+from espalier_engine.pruning.smoothing import Smoothing
+from espalier_engine.routing.ranges import columns_outside
+from espalier_engine.routing.router import Router
+from espalier_engine.runtime.kernel import CACHE
+from espalier_engine.training.ensembles import fit_ensemble
+from espalier_engine.training.folds import Dependence, make_folds
+from espalier_engine.training.recipe import EnsembleOptions, Recipe
+from espalier_engine.training.study import cross_validate
+from espalier_engine.trees.splits import blank_splits
+from espalier_engine.trees.tree import Statistics, Tree
+
+_FINISHED = CACHE / "compiled" / "finished"
+
+
+def is_compiled() -> bool:
+    return _FINISHED.exists()
+
+
+def warm_up_scoring() -> None:
+    no_splits, value = blank_splits(np.empty(0, np.int32), np.empty(0, np.int64)), np.zeros((1, 1))
+    statistics = Statistics(np.ones((1, 1), np.int32), value, np.ones(1), np.zeros(1), np.empty(0))
+    leaf = Tree(np.zeros(1, np.bool_), np.zeros(1, np.int32), value, no_splits, statistics)
+    Router(leaf).route(np.empty((1, 0)))
+    forest = Ensemble(Schema((), (Target("y"),)), (leaf,))
+    contributions(forest, np.empty((1, 0)), np.zeros(1, int))
+    for rows in (1, 1000):
+        forest.answer(np.empty((rows, 0)))
+    columns_outside(value, np.zeros((2, 1)), np.zeros(1, np.bool_))
+    weakest_link_path(Smoothing(1).of(leaf))
+    leaf.summed(np.ones(1, np.int64))
+    forest.consulted(np.empty((1, 0)))
+
+
+def warm_up_training() -> None:
+    _try(GrowthOptions("gini", 2))
+    _try(GrowthOptions("squared_error", 1))
+    _try(GrowthOptions("gini", 1, max_features=1, has_random_cuts=True))
+
+
+def _warm_up_the_rest() -> None:
+    rising = GrowthOptions("squared_error", 1)
+    constrained(grow(_sample(rising, False), rising), (-1,))
+    _try(GrowthOptions("absolute_error", 1, missing="surrogate"))
+    _try(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
+    boosting = EnsembleOptions("boosting", 1, early_stopping=True)
+    fit_ensemble(
+        _sample(GrowthOptions(), False),
+        Recipe(GrowthOptions(max_leaf_nodes=3, splitter="histogram"), boosting),
+    )
+
+
+def compile_all() -> None:
+    """In two processes, since the compiler holds the GIL."""
+    if not is_compiled():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+            rest = other.submit(_warm_up_the_rest)
+            warm_up_training()
+            warm_up_scoring()
+            rest.result()
+        _FINISHED.parent.mkdir(exist_ok=True)
+        _FINISHED.touch()
+
+
+def _try(options: GrowthOptions, with_category: bool = True) -> None:
+    dataset = _sample(options, with_category)
+    folds = make_folds(dataset, 2, 0, Dependence(np.arange(len(dataset))))
+    assert folds
+    trials = cross_validate(dataset, options, folds)
+    metric: Metric = "brier" if dataset.schema.has_classes else "squared_error"
+    score_path(weakest_link_path(trials[0].tree), trials, dataset, metric)
+
+
+def _sample(options: GrowthOptions, with_category: bool) -> Dataset:
+    rows = np.arange(10_000)  # Enough for a histogram to be kept and subtracted.
+    features = (Feature("x"), Feature("z", "category", ("a", "b")))[: 1 + with_category]
+    target = Target("y", (0, 1, 2) if options.criterion == "gini" else ())
+    values = np.array([rows // 100, rows % 2], np.float64)[: len(features)]
+    return Dataset(Schema(features, (target,)), values, values[:1] // 34, np.ones(len(rows)))

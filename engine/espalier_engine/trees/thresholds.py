@@ -1,0 +1,97 @@
+"""Where to put a threshold between the last value on the left and the first on the right.
+
+Every threshold has `low <= threshold < high`, so the choice never moves a training row.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from espalier_engine.data.schema import Schema
+from espalier_engine.runtime.arrays import Flags, Floats, Ints, SmallInts
+
+ThresholdStyle = Literal["midpoint", "round"]
+
+_DIGITS = 15  # As many as every float64 holds.
+_EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_DATE_UNITS = {"midpoint": ("D", "s", "us"), "round": ("Y", "M", "D", "h", "m", "s", "us")}
+
+
+def place_feature_thresholds(
+    schema: Schema, feature: Ints | SmallInts, low: Floats, high: Floats, style: ThresholdStyle
+) -> Floats:
+    is_date = np.array([each.type == "date" for each in schema.features])[feature]
+    is_level = np.array([each.ordered for each in schema.features])[feature]
+    thresholds = place_thresholds(low, high, is_date, style)
+    thresholds[is_level] = np.floor((low[is_level] + high[is_level]) / 2)
+    return thresholds
+
+
+def place_thresholds(low: Floats, high: Floats, is_date: Flags, style: ThresholdStyle) -> Floats:
+    """An infinite `low` marks a split that has no threshold, and stays as it is."""
+    thresholds = low.copy()
+    dates, numbers = np.isfinite(low) & is_date, np.isfinite(low) & ~is_date
+    if dates.any():
+        thresholds[dates] = _dates(low[dates], high[dates], style)
+    with np.errstate(over="ignore"):
+        place = _midpoints if style == "midpoint" else _roundest
+        thresholds[numbers] = place(low[numbers], high[numbers])
+    return thresholds + 0.0  # No negative zero.
+
+
+def _middle(low: Floats, high: Floats) -> Floats:
+    middle = low / 2 + high / 2  # The plain sum can overflow.
+    return np.where((low <= middle) & (middle < high), middle, low)
+
+
+def _midpoints(low: Floats, high: Floats) -> Floats:
+    """0.15 and not 0.15000000000000002, wherever the two differ by float noise alone."""
+    middle, size = _middle(low, high), np.maximum(np.abs(low), np.abs(high))
+    tidy = _round(middle, _DIGITS - 1 - _exponent(size))
+    is_noise = np.abs(tidy - middle) <= 2 * np.spacing(size)
+    return np.where(is_noise & (low < tidy) & (tidy < high), tidy, middle)
+
+
+def _roundest(low: Floats, high: Floats) -> Floats:
+    middle = _middle(low, high)
+    thresholds, pending = middle.copy(), np.arange(len(low))
+    decimals = -_exponent(np.maximum(np.abs(low), np.abs(high))) - 2
+    for _ in range(_DIGITS + 2):
+        # The multiple nearest the middle fits if any does, unless it is `high`: then `low` is one.
+        for near in (middle, low):
+            rounded = _round(near[pending], decimals[pending])
+            fits = (low[pending] <= rounded) & (rounded < high[pending])
+            thresholds[pending[fits]] = rounded[fits]
+            pending = pending[~fits]
+        decimals += 1
+    return thresholds
+
+
+def _exponent(size: Floats) -> Ints:
+    exponent: Ints = np.floor(np.log10(size)).astype(np.int64)
+    return exponent
+
+
+def _round(numbers: Floats, decimals: Ints) -> Floats:
+    """The float nearest to each rounded decimal, which NumPy's own rounding does not promise."""
+    exact = np.abs(decimals) < len(_EXACT_POWERS)
+    power = _EXACT_POWERS[np.where(exact, np.abs(decimals), 0)]
+    rounded: Floats = np.where(
+        decimals >= 0, np.rint(numbers * power) / power, np.rint(numbers / power) * power
+    )
+    for i in np.flatnonzero(~exact):
+        try:
+            rounded[i] = round(float(numbers[i]), int(decimals[i]))
+        except OverflowError:
+            rounded[i] = np.inf
+    return rounded
+
+
+def _dates(low: Floats, high: Floats, style: ThresholdStyle) -> Floats:
+    """The start of the coarsest unit of the calendar that fits."""
+    near = _middle(low, high).astype(np.int64) if style == "midpoint" else high.astype(np.int64) - 1
+    moments, thresholds = near.astype("datetime64[us]"), low
+    for unit in reversed(_DATE_UNITS[style]):
+        start = moments.astype(f"datetime64[{unit}]").astype(moments.dtype).astype(np.float64)
+        thresholds = np.where((low <= start) & (start < high), start, thresholds)
+    return thresholds

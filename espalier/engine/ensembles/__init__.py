@@ -1,1 +1,0 @@
-"""Many trees from the one grower."""

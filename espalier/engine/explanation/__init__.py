@@ -1,1 +1,0 @@
-"""Why a row got its answer."""

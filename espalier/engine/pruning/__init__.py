@@ -1,1 +1,0 @@
-"""The weakest-link path, and choosing a tree from it."""

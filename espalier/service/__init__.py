@@ -1,1 +1,0 @@
-"""The HTTP service around the engine."""

@@ -1,1 +1,0 @@
-"""Routes: thin, and the only place that knows of HTTP."""

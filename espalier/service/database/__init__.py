@@ -1,1 +1,0 @@
-"""What servers share that changes too often for the store."""

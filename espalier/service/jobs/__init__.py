@@ -1,1 +1,0 @@
-"""Work that runs in processes of its own."""

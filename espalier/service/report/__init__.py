@@ -1,1 +1,0 @@
-"""The page that a model's reviewers read."""

@@ -1,1 +1,0 @@
-"""Versions and datasets at rest."""

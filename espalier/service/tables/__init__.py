@@ -1,1 +1,0 @@
-"""From bytes and JSON rows to the numbers that the engine reads."""

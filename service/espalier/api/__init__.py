@@ -1,0 +1,1 @@
+"""HTTP: the gate, and what the routes share."""

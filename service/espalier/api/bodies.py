@@ -1,0 +1,88 @@
+"""Receiving a body, and never more of it than its limit."""
+
+import asyncio
+import io
+import zlib
+from collections.abc import Callable
+
+from espalier.api.call import Call
+from espalier.contract.limits import limits, stated
+from espalier.contract.parsing import Chosen
+from espalier.contract.problems import Problem, shown
+from espalier.tables.formats.files import FORMATS
+from espalier.tables.submission import Submission, media_type_of, options_alone
+
+_ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
+_PIECE = 1 << 18
+
+
+async def submission_of(call: Call) -> Submission:
+    await receive_body(call, (body := io.BytesIO()).write)
+    return Submission(body.getvalue(), call.content_type, call.query)
+
+
+async def options_in(call: Call, kind: type[Chosen]) -> Chosen:
+    return options_alone(await submission_of(call), kind)
+
+
+async def receive_body(
+    call: Call, write: Callable[[bytes], object], is_binary: bool = False
+) -> None:
+    is_file = is_binary or FORMATS.get(media_type_of(call.content_type)) not in (None, "JSON Lines")
+    limit = "max_file_bytes" if is_file else "max_json_bytes"
+    room = unpacked_room = getattr(limits(), limit)
+    if int(call.headers.get(b"content-length", 0)) > room:
+        raise too_large(limit)
+    inflater, has_more = _inflater(call) if b"content-encoding" in call.headers else None, True
+    while has_more:
+        if (message := await call.receive())["type"] != "http.request":
+            raise Problem("incomplete_body", "The connection closed before the body ended.")
+        chunk, has_more = message["body"], message["more_body"]
+        if (room := room - len(chunk)) < 0:
+            raise too_large(limit)
+        if inflater is None:
+            write(chunk)
+            continue
+        while piece := _inflate(inflater, chunk):
+            if (unpacked_room := unpacked_room - len(piece)) < 0:
+                raise too_large(limit)
+            write(piece)
+            chunk = inflater.unconsumed_tail
+            await asyncio.sleep(0)
+    if inflater and not inflater.eof:
+        raise _undecodable("it ends too soon")
+
+
+def too_large(limit: str) -> Problem:
+    remedy = "Send fewer rows at a time"
+    if limit == "max_json_bytes":
+        remedy += ", or send the table as a CSV or Arrow file"
+    return Problem("body_too_large", f"The body has too many bytes: {stated(limit)}. {remedy}.")
+
+
+def _inflater(call: Call) -> "zlib._Decompress | None":
+    if (coding := call.header(b"content-encoding").lower()) in ("gzip", "deflate"):
+        return zlib.decompressobj(_ZLIB_OR_GZIP)
+    if coding in ("", "identity"):
+        return None
+    raise Problem(
+        "unsupported_media_type",
+        f"The Content-Encoding is {shown(coding)}. Use gzip or deflate, or none.",
+    )
+
+
+def _inflate(inflater: "zlib._Decompress", chunk: bytes) -> bytes:
+    try:
+        piece = inflater.decompress(chunk, _PIECE)
+    except zlib.error as error:
+        raise _undecodable(str(error)) from None
+    if inflater.unused_data:
+        raise _undecodable("more follows its end")
+    return piece
+
+
+def _undecodable(cause: str) -> Problem:
+    return Problem(
+        "invalid_encoding",
+        f"The body does not fit its Content-Encoding: {cause}. Compress it as one stream.",
+    )

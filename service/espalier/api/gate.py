@@ -1,0 +1,113 @@
+"""What every request passes through: forwarding, access, errors, metrics and the log."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache
+from ipaddress import ip_address
+from time import perf_counter
+
+from fastapi import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from espalier.api.access import Access, first_part
+from espalier.api.call import SINGLE_HEADERS, Call
+from espalier.api.replies import problem_reply
+from espalier.api.services import Services
+from espalier.contract.settings import PREFIX, Settings
+from espalier.telemetry import metrics
+from espalier.telemetry.logs import note
+
+
+class Forwarding:
+    def __init__(self, settings: Settings) -> None:
+        self._networks, self._prefix = settings.trusted_proxies, settings.prefix
+        self._names_callers = settings.auth == "gateway"
+        self._believed = [b"x-forwarded-prefix"]
+        if self._names_callers:
+            self._believed.append(b"x-forwarded-user")
+        self._is_trusted = lru_cache(maxsize=1024)(self._is_listed)
+
+    def apply(self, call: Call) -> None:
+        """A gateway may strip the prefix or leave it on."""
+        if prefix := self._prefix:
+            call.prefix = prefix
+            if f"{call.path}/".startswith(f"{prefix}/"):
+                call.path = call.path.removeprefix(prefix) or "/"
+        if not (self._networks and self._is_trusted(call.client)):
+            return
+        # Each proxy adds to the end, so all before the last stranger may be made up.
+        hops = call.header(b"x-forwarded-for").replace(",", " ").split()
+        while hops and self._is_trusted(call.client):
+            call.client = hops.pop()[:64]
+        if call.conflicts:
+            call.refuse_conflicts(*self._believed)
+        if (prefix := call.header(b"x-forwarded-prefix").rstrip("/")) and PREFIX.fullmatch(prefix):
+            call.prefix = prefix
+        if self._names_callers:
+            call.caller = call.header(b"x-forwarded-user")[:256] or None
+
+    def _is_listed(self, host: str) -> bool:
+        try:
+            address = ip_address(host)
+        except ValueError:
+            return False
+        address = getattr(address, "ipv4_mapped", None) or address
+        return any(address in network for network in self._networks)
+
+
+Handler = Callable[[Call], Awaitable[Response]]
+
+_POLLED = ("health", "metrics")
+_SCORING = ("predict", "explain", "v2")
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, direct: Mapping[str, Handler], services: Services) -> None:
+        """Wrap `app`. `direct` names POST routes whose own work costs less than its router."""
+        self._app, self._direct, self._services, settings = app, direct, services, services.settings
+        self._forwarding, self._access = Forwarding(settings), Access(settings)
+        self._unlogged = _POLLED if settings.log_scoring else _POLLED + _SCORING
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        start, call, route = perf_counter(), Call(scope, receive, send, self._services), None
+        method = scope["method"]
+        try:
+            self._forwarding.apply(call)
+            if call.conflicts:
+                call.refuse_conflicts(*SINGLE_HEADERS)
+            self._access.admit(call)
+            if call.method == "POST" and (handler := self._direct.get(call.path)):
+                route = call.path
+                await (await handler(call))(scope, receive, call.send)
+            else:
+                scope = dict(scope, method=call.method)  # The server's own must still say HEAD.
+                scope.update(call=call, root_path=call.prefix, path=call.prefix + call.path)
+                await self._app(scope, receive, call.send)
+        except Exception as error:
+            if not call.status:  # FastAPI answers an unexpected error, and then raises it.
+                await problem_reply(call, error)(scope, receive, call.send)
+        route = route or getattr(scope.get("route"), "path", "none")
+        requests, durations = metrics.request_series(method, route, call.status)
+        requests.inc()
+        durations.observe(seconds := perf_counter() - start)
+        if call.status >= 400 or first_part(call.path) not in self._unlogged:
+            _log(call, method, seconds)
+        return None
+
+
+def _log(call: Call, method: str, seconds: float) -> None:
+    """Neither the query nor a problem's detail, since they may quote a cell."""
+    note(
+        "Request",
+        logging.ERROR if call.status >= 500 else logging.INFO,
+        request_id=call.id,
+        method=method,
+        path=call.path[:200],
+        status=call.status,
+        code=call.code,
+        seconds=round(seconds, 6),
+        caller=call.caller,
+        client=call.client,
+    )

@@ -1,0 +1,86 @@
+"""The routes that account for a model."""
+
+import asyncio
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import HTMLResponse
+
+from espalier.api.call import ThisCall
+from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Readable, readable
+from espalier.api.replies import Reply, json_reply
+from espalier.api.submitting import add_job_route, run_own_job
+from espalier.contract import audit_answers
+from espalier.contract.options import CutoffOptions, DiagnoseOptions, DiffOptions, EvaluateOptions
+from espalier.contract.problems import Problem
+from espalier.jobs.messages import JobKind
+from espalier.operations.audit.cutoffs import cutoffs, stored_cutoffs
+from espalier.operations.audit.diagnose import diagnose
+from espalier.operations.audit.diff import diff
+from espalier.operations.audit.evaluate import evaluate
+from espalier.tables.submission import JSON
+
+router = APIRouter(tags=["Audit"])
+
+_VERSION = "/models/{model}/versions/{version}"
+_INERT = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox allow-modals"
+}
+
+_CUTOFFS, _DIFF = JobKind("cutoffs", CutoffOptions, cutoffs), JobKind("diff", DiffOptions, diff)
+_EVALUATE = JobKind("evaluate", EvaluateOptions, evaluate)
+_DIAGNOSE = JobKind("diagnose", DiagnoseOptions, diagnose)
+
+add_job_route(router, "/evaluate", _EVALUATE, audit_answers.Evaluation)
+add_job_route(router, "/diagnose", _DIAGNOSE, audit_answers.Diagnosis, takes_table=False)
+
+
+@router.get(
+    f"{_VERSION}/cutoffs", response_model=audit_answers.Cutoffs, dependencies=NO_OTHER_OPTIONS
+)
+async def get_cutoffs(
+    call: ThisCall,
+    model: Name,
+    version: Readable,
+    label: Annotated[str | None, Query(alias="class", description="The class to predict.")] = None,
+    recall: Annotated[
+        float | None, Query(gt=0, le=1, description="Choose the highest cutoff that reaches this.")
+    ] = None,
+) -> Response:
+    """For two classes: what each cutoff would do, on held-out rows."""
+    found, _ = await call.services.serving.find(model, version)
+    if answer := await asyncio.to_thread(stored_cutoffs, found, label, recall):
+        return json_reply(answer)
+    return Reply(await run_own_job(_CUTOFFS, call, found, label=label, recall=recall), JSON)
+
+
+@router.get(f"{_VERSION}/diff", response_model=audit_answers.Diff, dependencies=NO_OTHER_OPTIONS)
+async def get_diff(
+    call: ThisCall,
+    model: Name,
+    version: Readable,
+    against: Annotated[
+        str | None, Query(description="By default the parent.", examples=["1"])
+    ] = None,
+) -> Response:
+    """Which rules changed, and which kept rows get another outcome."""
+    found, _ = await call.services.serving.find(model, version)
+    if against is not None:
+        against = await asyncio.to_thread(readable, call, model, against)
+    return Reply(await run_own_job(_DIFF, call, found, against=against), JSON)
+
+
+@router.get(f"{_VERSION}/report", response_class=HTMLResponse, dependencies=NO_OTHER_OPTIONS)
+async def get_report(call: ThisCall, model: Name, version: Readable) -> Response:
+    """One self-contained page for a model's reviewers."""
+    from espalier.report.page import render_report
+
+    (found, _), diagnosis = await call.services.serving.find(model, version), None
+    try:
+        diagnosis = orjson.loads(await run_own_job(_DIAGNOSE, call, found, is_reusable=True))
+    except Problem as problem:
+        if problem.code not in ("data_not_kept", "too_few_rows"):
+            raise
+    page = await asyncio.to_thread(render_report, call.services.store, found, diagnosis)
+    return HTMLResponse(page, headers=_INERT)

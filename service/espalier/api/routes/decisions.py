@@ -1,0 +1,141 @@
+"""The routes that find, replay and erase recorded decisions."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, TypeVar
+from urllib.parse import parse_qs
+
+from fastapi import APIRouter, Path, Response
+from fastapi.responses import StreamingResponse
+
+from espalier.api.bodies import options_in
+from espalier.api.call import Call, ThisCall
+from espalier.api.openapi import also_as, body_of, query_of
+from espalier.api.replies import CSV, TEXT, Reply, json_reply, preferred
+from espalier.api.text import decisions_csv, replay_text
+from espalier.contract import audit_answers
+from espalier.contract.options import EraseOptions, Inclusions, SearchOptions
+from espalier.contract.problems import Notice, Problem, shown
+from espalier.database.schema import id_at
+from espalier.decisions.log import DecisionLog, Filter
+from espalier.decisions.records import described
+from espalier.decisions.replay import replay
+from espalier.tables.cells.cells import Kind, cell_text, read_cell
+from espalier.tables.submission import JSON
+from espalier.telemetry.logs import note
+
+router = APIRouter(prefix="/decisions", tags=["Decisions"])
+
+Chosen = TypeVar("Chosen", SearchOptions, EraseOptions)
+
+_DAY = 86_400e6
+_PAGE = 1000
+
+
+@router.post(
+    "/search",
+    response_model=audit_answers.Decisions,
+    responses=also_as("text/csv"),
+    openapi_extra=body_of(SearchOptions, takes_table=False),
+)
+async def search_decisions(call: ThisCall) -> Response:
+    """Find decisions, oldest first."""
+    options, log = await _options(call, SearchOptions), call.services.decisions
+    if options.version and not options.model:
+        raise Problem("conflicting_options", "version is a number of one model's. Give model too.")
+    wanted = Filter(
+        model=options.model,
+        version=options.version,
+        subject=None if options.subject is None else cell_text(options.subject),
+        after=max(options.after or "", _bound(options.since, "since") or ""),
+        before=_bound(options.until, "until"),
+    )
+    is_csv = preferred(call, "text/csv") != JSON
+    is_whole = is_csv and not options.given("limit")
+    page, following = await _page(log, wanted, _PAGE if is_whole else options.limit)
+    if not is_csv:
+        return json_reply({"decisions": page, "next": following})
+    lines = _csv(log, wanted, page, following if is_whole else None)
+    headers = {"Espalier-Next": following} if following and not is_whole else None
+    return StreamingResponse(lines, media_type=CSV, headers=headers)
+
+
+@router.get(
+    "/{id}",
+    response_model=audit_answers.Replay,
+    responses=also_as("text/plain"),
+    openapi_extra={"parameters": query_of(Inclusions)},
+)
+async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")]) -> Response:
+    """A decision as it was answered, and its explanation, replayed. The options are /explain's."""
+    asked = (await options_in(call, Inclusions)).model_dump(exclude_unset=True, exclude_none=True)
+    found = await call.services.decisions.find(Filter(decision), 1) if decision.isalnum() else []
+    if not found:
+        raise Problem(
+            "decision_not_found",
+            f"There is no decision {shown(decision)}, or it has expired. POST /decisions/search "
+            "finds them.",
+        )
+    answer, version = await asyncio.to_thread(replay, call.services.store, found[0], asked)
+    if preferred(call, "text/plain") == JSON:
+        return json_reply(answer)
+    return Reply(replay_text(answer, version).encode(), TEXT)
+
+
+@router.post(
+    "/erase",
+    response_model=audit_answers.Erasure,
+    openapi_extra=body_of(EraseOptions, takes_table=False),
+)
+async def erase_decisions(call: ThisCall) -> Response:
+    """Erase a subject's rows and answers. A mark of each decision stays."""
+    options = await _options(call, EraseOptions)
+    count = await call.services.decisions.erase(
+        cell_text(options.subject), options.model, call.caller
+    )
+    note("Decisions erased", request_id=call.id, caller=call.caller, count=count)
+    message = (
+        "Kept datasets and backups are untouched. If the subject was in a training table, delete "
+        "that with DELETE /datasets/{id}."
+    )
+    notices = [Notice(code="datasets_untouched", message=message)]
+    if not count:
+        message = "No decision has this subject. Check its spelling and letter case, and any model."
+        notices.append(Notice(code="nothing_erased", message=message))
+    return json_reply({"erased": count, "warnings": notices})
+
+
+async def _options(call: Call, kind: type[Chosen]) -> Chosen:
+    if "subject" in parse_qs(call.query):
+        raise Problem("invalid_option", "subject belongs in the body, since gateways log URLs.")
+    return await options_in(call, kind)
+
+
+def _bound(text: str | None, option: str) -> str | None:
+    """Ids begin with their time. `until` takes in the whole of its day, or of its microsecond."""
+    if text is None:
+        return None
+    kind, microseconds = read_cell(text)
+    if kind != Kind.DATE:
+        raise Problem(
+            "invalid_option",
+            f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z.",
+        )
+    if option == "until":
+        microseconds += _DAY if len(text.strip()) == len("2025-04-03") else 1
+    return id_at(int(microseconds) * 1000)
+
+
+async def _page(log: DecisionLog, wanted: Filter, limit: int) -> tuple[list[Any], str | None]:
+    found = await log.find(wanted, limit + 1)
+    following = found[limit - 1]["id"] if len(found) > limit else None
+    return await asyncio.to_thread(list, map(described, found[:limit])), following
+
+
+async def _csv(
+    log: DecisionLog, wanted: Filter, page: list[Any], following: str | None
+) -> AsyncIterator[str]:
+    yield decisions_csv(page, with_header=True)
+    while following:
+        page, following = await _page(log, wanted._replace(after=following), _PAGE)
+        yield decisions_csv(page, with_header=False)

@@ -1,0 +1,91 @@
+"""The routes that take models out and bring them in."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+
+from espalier.api.call import ThisCall
+from espalier.api.openapi import also_as
+from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Readable
+from espalier.api.replies import TEXT, Reply
+from espalier.api.submitting import add_job_route
+from espalier.contract.problems import Problem
+from espalier.contract.training_options import ImportOptions
+from espalier.contract.version import Version
+from espalier.exchange.dot import as_dot
+from espalier.exchange.importing import import_model
+from espalier.exchange.python import as_python
+from espalier.exchange.sql import DialectName, as_sql
+from espalier.jobs.messages import JobKind
+from espalier.store.packing import pack
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.targets import find_class
+
+router = APIRouter(tags=["Exchange"])
+
+Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
+
+_BINARY, _SVG = "application/octet-stream", "image/svg+xml"
+_FILES = {
+    "python": ("py", TEXT),
+    "sql": ("sql", TEXT),
+    "dot": ("dot", TEXT),
+    "svg": ("svg", _SVG),
+    "onnx": ("onnx", _BINARY),
+    "espalier": ("espalier", _BINARY),
+}
+
+
+@router.get(
+    "/models/{model}/versions/{version}/export",
+    response_class=Response,
+    responses=also_as("text/plain", _SVG, _BINARY),
+    dependencies=NO_OTHER_OPTIONS,
+)
+def export_version(
+    call: ThisCall,
+    model: Name,
+    version: Readable,
+    format: Annotated[Format, Query(examples=["python"])],
+    dialect: Annotated[DialectName | None, Query(description="Of SQL.")] = None,
+    output: Annotated[Literal["prediction", "leaf"] | None, Query(description="Of SQL.")] = None,
+    probability: Annotated[str | None, Query(description="For SQL to give this class's.")] = None,
+) -> Response:
+    """A version as a file for another program, or for another server."""
+    if (format != "sql" and (dialect or output or probability)) or (output and probability):
+        raise Problem(
+            "conflicting_options", "dialect, and one of output and probability, are for SQL."
+        )
+    found = call.services.store.whole(model, version)
+    if format == "sql":
+        target = found.model.schema.targets[0]
+        position = None if probability is None else find_class(target, probability, "probability")
+        content = as_sql(
+            found, dialect or "standard", output or "prediction" if position is None else position
+        ).encode()
+    else:
+        content = pack(found) if format == "espalier" else _written(found, format)
+    ending, media_type = _FILES[format]
+    headers = {
+        "Content-Disposition": f'attachment; filename="{found.name}-{found.number}.{ending}"'
+    }
+    return Reply(content, media_type, headers=headers | {"X-Content-Type-Options": "nosniff"})
+
+
+add_job_route(router, "/import", JobKind("import", ImportOptions, import_model, True), Version)
+
+
+def _written(version: LoadedVersion, format: Format) -> bytes:
+    if format == "svg":
+        from espalier.report.page import render_tree
+
+        return render_tree(version).encode()
+    if format != "onnx":
+        return (as_python if format == "python" else as_dot)(version).encode()
+    try:
+        from espalier.exchange.onnx_graph import as_onnx
+    except ImportError:
+        raise Problem(
+            "not_exportable", "ONNX needs Espalier installed with its extra [onnx]."
+        ) from None
+    return as_onnx(version)

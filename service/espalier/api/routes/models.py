@@ -1,0 +1,86 @@
+"""The routes that read models and their versions."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from espalier.api.access import only_trainer
+from espalier.api.call import ThisCall
+from espalier.api.openapi import also_as
+from espalier.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Readable
+from espalier.api.replies import TEXT, Reply, json_reply, preferred
+from espalier.api.text import rules_text
+from espalier.contract import answers
+from espalier.contract.problems import Problem
+from espalier.contract.version import Version
+from espalier.operations.registry import models
+from espalier.operations.scoring.rules import nodes, rules
+from espalier.tables.submission import JSON
+from espalier_engine.pruning.path import CostName
+
+router = APIRouter(prefix="/models", tags=["Models"], dependencies=NO_OTHER_OPTIONS)
+
+_VERSION = "/{model}/versions/{version}"
+
+
+@router.get("", response_model=answers.Models)
+def list_models(call: ThisCall, after: After = "", limit: Limit = 100) -> Response:
+    """The models, by name."""
+    return json_reply(models.list_models(call.services.store, after, limit, only_trainer(call)))
+
+
+@router.get("/{model}", response_model=answers.Model)
+def get_model(
+    call: ThisCall,
+    model: Name,
+    after: Annotated[int, Query(description=AFTER)] = 0,
+    limit: Limit = 100,
+) -> Response:
+    """A model's versions, oldest first."""
+    return json_reply(
+        models.list_versions(call.services.store, model, after, limit, only_trainer(call))
+    )
+
+
+@router.get(_VERSION, response_model=Version)
+def get_version(call: ThisCall, model: Name, version: Readable) -> Response:
+    """A version, as it was answered when it was made."""
+    return json_reply(call.services.store.version(model, version).facts.as_answer())
+
+
+@router.get(f"{_VERSION}/tree", response_model=answers.Nodes)
+def get_tree(
+    call: ThisCall,
+    model: Name,
+    version: Readable,
+    alpha: Annotated[
+        float | None, Query(ge=0, le=1e300, description="Show the grown tree pruned at this price.")
+    ] = None,
+    cost: CostName | None = None,
+) -> Response:
+    """Every node, root first. With `alpha`, those of a pruning that is not published."""
+    if alpha is not None:
+        found = models.pruned_at(call.services.store.whole(model, version), alpha, cost)
+    elif cost is not None:
+        raise Problem("conflicting_options", "cost has no effect without alpha. Leave it out.")
+    else:
+        found = call.services.store.version(model, version)
+    return json_reply(found.heading | {"nodes": nodes(found)})
+
+
+@router.get(f"{_VERSION}/rules", response_model=answers.Rules, responses=also_as("text/plain"))
+def get_rules(call: ThisCall, model: Name, version: Readable) -> Response:
+    """One rule for each leaf. Exactly one holds for any row."""
+    found = call.services.store.version(model, version)
+    answer = found.heading | {"rules": rules(found)}
+    if preferred(call, "text/plain") != JSON:
+        return Reply(rules_text(answer).encode(), TEXT)
+    return json_reply(answer)
+
+
+@router.get(f"{_VERSION}/pruning", response_model=answers.PruningPath)
+def get_pruning(
+    call: ThisCall, model: Name, version: Readable, cost: CostName | None = None
+) -> Response:
+    """The grown tree's weakest-link path, by default for the cost that pruned this version."""
+    return json_reply(models.pruning_path(call.services.store.whole(model, version), cost))

@@ -1,0 +1,66 @@
+"""What the routes work with, and its upkeep between a server's start and its stop."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Self
+
+from espalier.contract.problems import Problem
+from espalier.contract.settings import Settings
+from espalier.database.connection import Database
+from espalier.decisions.log import DecisionLog
+from espalier.jobs.ledger import Ledger
+from espalier.jobs.queue import JobQueue
+from espalier.jobs.runners import Launch, Runners, launch_process
+from espalier.store.serving import Serving
+from espalier.store.store import Store
+from espalier.telemetry.logs import note
+
+_UPKEEP_SECONDS = 3600
+
+
+class Services:
+    def __init__(
+        self, settings: Settings, store: Store, database: Database, runners: Runners
+    ) -> None:
+        self.settings, self.store, self._database = settings, store, database
+        self.serving = Serving(store)
+        self.jobs = JobQueue(Ledger(database, store, settings.job_days), store, runners, settings)
+        self.decisions = DecisionLog(database, settings.decision_days)
+        self.records_all, self.is_stopping = settings.record == "always", False
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    @classmethod
+    def of(cls, settings: Settings, launch: Launch = launch_process) -> Self:
+        store = Store(settings.store, settings.cache_bytes)
+        return cls(settings, store, Database(settings.database_url), Runners(launch))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._loop, upkeep = asyncio.get_running_loop(), asyncio.create_task(self._keep_up())
+        yield
+        upkeep.cancel()
+        await self.jobs.close()
+        self.serving.close()
+        self._database.close()
+
+    def stop(self, patience: float) -> None:
+        """Fail readiness now, and interrupt any jobs in `patience` seconds. From any thread."""
+        self.is_stopping = True
+        if (loop := self._loop) and not loop.is_closed():
+            loop.call_soon_threadsafe(loop.call_later, patience, self.jobs.interrupt)
+
+    async def _keep_up(self) -> None:
+        """Sweep the store and expire decisions. Scoring needs no database, so one may be down."""
+        while True:
+            with suppress(OSError):  # Readiness tells of a store that is down.
+                await asyncio.to_thread(self.store.sweep)
+            try:
+                await self.jobs.ledger.page(None, 1)
+                if self.settings.decision_days is not None:
+                    await self.decisions.expire()
+            except (Problem, OSError) as error:
+                reason = error.detail if isinstance(error, Problem) else error.strerror
+                note("Jobs and decisions need the database", logging.ERROR, reason=reason)
+            await asyncio.sleep(_UPKEEP_SECONDS)

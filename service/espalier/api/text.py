@@ -1,0 +1,93 @@
+"""Answers for people and for spreadsheets."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import orjson
+
+from espalier.contract.text import Line, explanation_lines, rule_lines, title
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.cells import kept_as_text
+from espalier_engine.data.schema import Schema, label_text
+from espalier_engine.explanation.wording import outcome_text, quoted
+
+# What a spreadsheet would turn into another number or a date: 007, 1e5, 3-4, or 16 digits.
+_ALTERED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)[-+]?[0-9.][0-9.,:/ eE+-]*").fullmatch
+_OF_A_DECISION = (
+    *("id", "time", "caller", "subject", "model", "version", "alias", "digest"),
+    *("prediction", "probabilities", "leaf", "row", "options", "erased"),
+)
+
+
+def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
+    outcomes = (_outcome(schema, each["prediction"]) for each in answer["explanations"])
+    headings = (f"{_row_name(answer, row)}: {outcome}" for row, outcome in enumerate(outcomes))
+    warnings = (Line(f"Warning: {notice['message']}") for notice in answer["warnings"])
+    return _page(answer, [*warnings, *explanation_lines(answer, headings)])
+
+
+def replay_text(replay: dict[str, Any], version: LoadedVersion | None) -> str:
+    """A recorded decision, and then its explanation if there still is one."""
+    facts = ("time", "caller", "subject", "alias", "erased", "erased_by", "matches")
+    lines = [Line(f"Decision {replay['id']}")]
+    for name in (each for each in facts if replay[each] is not None):
+        lines.append(Line(f"  {name.replace('_', ' ').capitalize()}: {_shown_cell(replay[name])}"))
+    lines += (Line(f"Warning: {notice['message']}") for notice in replay["warnings"])
+    if version is not None:
+        heading = f"Answered: {_outcome(version.model.schema, replay['answer']['prediction'])}"
+        explained = version.heading | {"explanations": [replay["explanation"]]}
+        lines += explanation_lines(explained, [heading])
+    return _page(replay, lines)
+
+
+def rules_text(answer: dict[str, Any]) -> str:
+    return _page(answer, rule_lines(answer))
+
+
+def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
+    cells = [
+        map(_spreadsheet_cell, array.tolist()) if array.dtype.kind in "Ob" else array.tolist()
+        for _, array in columns
+    ]
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(kept_as_text(name) for name, _ in columns)
+    writer.writerows(zip(*cells, strict=True))
+    return text.getvalue()
+
+
+def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerows([_OF_A_DECISION] * with_header)
+    for decision in decisions:
+        cells = decision | (decision["answer"] or {})
+        if _ALTERED(cells["subject"] or ""):
+            cells["subject"] = f"'{cells['subject']}"
+        writer.writerow(_spreadsheet_cell(cells.get(name)) for name in _OF_A_DECISION)
+    return text.getvalue()
+
+
+def _outcome(schema: Schema, prediction: Any) -> str:
+    return outcome_text(schema, prediction if schema.several else [prediction])
+
+
+def _row_name(answer: dict[str, Any], row: int) -> str:
+    ids = [f"{quoted(n)} {_shown_cell(cells[row])}" for n, cells in answer.get("ids", {}).items()]
+    return f"Row {row} ({', '.join(ids)})" if ids else f"Row {row}"
+
+
+def _shown_cell(cell: Any) -> str:
+    return "missing" if cell is None else quoted(label_text(cell))
+
+
+def _page(answer: dict[str, Any], lines: Iterable[Line]) -> str:
+    return "\n".join([title(answer), *(line.text for line in lines), ""])
+
+
+def _spreadsheet_cell(cell: Any) -> str:
+    if isinstance(cell, str):
+        return kept_as_text(cell)
+    return "" if cell is None else orjson.dumps(cell).decode()

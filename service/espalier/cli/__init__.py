@@ -1,0 +1,27 @@
+"""The `espalier` command. Heavy modules are imported late, so that --help is instant."""
+
+import os
+
+import typer
+
+from espalier.cli.commands import models, scoring, server, training
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def main() -> None:
+    """Train, prune, serve and explain decision trees."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, to no purpose.
+
+
+for command in (
+    *(training.train, training.prune, scoring.predict, scoring.explain),
+    *(models.rules, models.models, models.promote, models.rollback, models.report, models.delete),
+):
+    app.command(rich_help_panel="Models")(command)
+app.command(rich_help_panel="Models")(models.export)
+app.command("import", rich_help_panel="Models")(models.import_model)
+app.command(rich_help_panel="Server")(server.serve)
+app.command("compile", rich_help_panel="Server")(server.compile_kernels)
+app.command(rich_help_panel="Server")(server.verify)

@@ -1,0 +1,75 @@
+"""A command's client, whether remote or local, and how its failures end the command."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+from espalier.cli import terminal
+from espalier.cli.local import private_server
+
+if TYPE_CHECKING:
+    from espalier_client import Client, EspalierError
+
+FAILED, USAGE, REFUSED, NOT_FOUND, CONFLICT, DENIED, UNAVAILABLE = range(1, 8)
+INTERRUPTED = 130
+
+_BY_STATUS: dict[int | None, int] = {
+    **dict.fromkeys([None, 400, 413, 415, 422], REFUSED),
+    **dict.fromkeys([429, 502, 503, 504], UNAVAILABLE),
+    401: DENIED,
+    403: DENIED,
+    404: NOT_FOUND,
+    409: CONFLICT,
+}
+_BY_CODE = {"unreachable": UNAVAILABLE, "outcome_unknown": FAILED, "unusable_file": USAGE}
+
+
+@contextmanager
+def connected(url: str | None, store: str | None, may_create: bool = False) -> Iterator["Client"]:
+    from httpx import HTTPTransport
+
+    from espalier_client import Client
+
+    if url is not None and store is not None:
+        raise typer.BadParameter("give --url or --store, not both.")
+    if url is None and store is None:
+        url = os.environ.get("ESPALIER_URL") or None
+    if url is not None:
+        with Client(url, key=os.environ.get("ESPALIER_KEY")) as client:
+            yield client
+        return
+    with private_server(store, may_create) as path, HTTPTransport(uds=path) as transport:
+        yield Client("http://localhost", transport=transport, timeout=None, retries=0)
+
+
+@contextmanager
+def reported(as_json: bool) -> Iterator[None]:
+    from espalier_client import EspalierError
+
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        terminal.say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]))
+        raise typer.Exit(INTERRUPTED) from None
+    except BrokenPipeError:  # A reader such as head has had enough, and typer ends quietly.
+        raise
+    except OSError as error:
+        detail = f"Cannot use {error.filename or 'a file'}: {error.strerror or error}."
+        raise _exit_for(EspalierError("unusable_file", detail), as_json) from None
+    except EspalierError as error:
+        raise _exit_for(error, as_json) from None
+
+
+def _exit_for(error: "EspalierError", as_json: bool) -> typer.Exit:
+    remedy = " The command reads it from ESPALIER_KEY." if error.status == 401 else ""
+    terminal.say(f"{error.detail}{remedy} ({error.code})", "Error", "bold red")
+    for fault in error.errors[1:]:
+        place = [f"{name} {value}" for name, value in fault.items() if name in ("line", "option")]
+        place = place or ([f"row {fault['row']}"] if "row" in fault else [])
+        terminal.say("  " + ": ".join([*place, fault["message"]]))
+    if as_json:
+        terminal.print_json({n: getattr(error, n) for n in ("code", "status", "detail", "errors")})
+    return typer.Exit(_BY_CODE.get(error.code) or _BY_STATUS.get(error.status, FAILED))

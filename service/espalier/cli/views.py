@@ -1,0 +1,138 @@
+"""Each answer as a person reads it."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from espalier.cli.terminal import line, say, table
+
+if TYPE_CHECKING:
+    from espalier_client import (
+        Alias,
+        Explanations,
+        Model,
+        Models,
+        Rules,
+        Version,
+    )
+
+_SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
+_MOST_FEATURES, _BAR = 8, 20
+_KINDS = {"forest": "a forest of", "extra_trees": "extra trees,", "boosting": "boosting with"}
+_STYLES = {"heading": "bold", "rule": "cyan", "reason": "yellow", "remedy": "green", "aside": "dim"}
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def label(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(label, value))
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def title(answer: Mapping[str, Any]) -> str:
+    number = "not published" if answer["version"] is None else f"version {answer['version']}"
+    return f"Model {answer['model']}, {number}"
+
+
+def version(made: "Version") -> None:
+    line(title(made) + (f", from version {made['parent']}" if made["parent"] else ""), "bold")
+    size = f"{counted(made['leaves'], 'leaf', 'leaves')}, depth {made['depth']}"
+    if made["kind"] != "tree":
+        trees = f"{_KINDS.get(made['kind'], made['kind'])} {counted(made['trees'], 'tree')}"
+        size = f"{trees}, depth up to {made['depth']}"
+    source = f"from {counted(made['rows'] or 0, 'row')}"
+    source = f"as {made['imported_from']} did" if made["imported_from"] else source
+    line(f"Predicts {label(made['target'])} {source}: {size}")
+    if pruning := made["pruning"]:
+        line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
+    if parts := {name: scores for name, scores in made["metrics"].items() if scores}:
+        line()
+        table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2, 3])
+    if "forward" in parts and parts["forward"]["method"] == (made["scores"] or {}).get("method"):
+        line("Expect the forward scores: they are on later rows than were learned from.", "bold")
+    if parts.get("validation", {}).get("optimistic") is True:
+        line("The same rows chose the tree, so validation is a little optimistic.", "dim")
+    if parts.get("validation", {}).get("method") == "out-of-bag":
+        line("Validation is out of bag: by the trees that never saw each row.", "dim")
+    used = sorted((f for f in made["features"] if f["importance"]), key=lambda f: -f["importance"])
+    if used:
+        line()
+        rows = [
+            [f["name"], f"{f['importance']:.1%}", "█" * round(_BAR * f["importance"])]
+            for f in used[:_MOST_FEATURES]
+        ]
+        table(["Feature", "Importance", ""], rows, [1])
+    if len(used) > _MOST_FEATURES:
+        line(f"and {len(used) - _MOST_FEATURES} more", "dim")
+
+
+def _score_rows(made: "Version", parts: list[Any]) -> Iterator[list[str]]:
+    for target in made["target"] if isinstance(made["target"], list) else [None]:
+        scores = [part if target is None else part[target] for part in parts]
+        for name in _SCORES:
+            if scores[0].get(name) is not None:
+                figures = ("" if each.get(name) is None else label(each[name]) for each in scores)
+                yield [name if target is None else f"{target} {name}", *figures]
+
+
+def rules(answer: "Rules") -> None:
+    from espalier.contract.text import rule_lines
+
+    _print(answer, rule_lines(answer))
+
+
+def explanations(answer: "Explanations", names: Sequence[str]) -> None:
+    from espalier.contract.text import explanation_lines
+
+    outcomes = (label(each["prediction"]) for each in answer["explanations"])
+    headings = (f"{name}: {outcome}" for name, outcome in zip(names, outcomes, strict=True))
+    _print(answer, explanation_lines(answer, headings))
+
+
+def _print(answer: Mapping[str, Any], lines: Iterable[tuple[str, str]]) -> None:
+    line(title(answer), "bold")
+    for text, role in lines:
+        line(text, _STYLES.get(role))
+
+
+def models(answer: "Models") -> None:
+    rows = [
+        [m["model"], str(m["latest"]), ", ".join(f"{a} = {v}" for a, v in m["aliases"].items())]
+        for m in answer["models"]
+    ]
+    if rows:
+        table(["Model", "Latest", "Aliases"], rows, [1])
+    else:
+        say("There are no models yet. espalier train makes one.")
+
+
+def model(answer: "Model") -> None:
+    rows = (
+        [
+            *(str(each["version"]), str(each["parent"] or "")),
+            *(each["created"][:16].replace("T", " "), label(each["target"])),
+            *(each["kind"], f"{each['leaves']:,}", str(each["depth"])),
+            ", ".join(name for name, at in answer["aliases"].items() if at == each["version"]),
+            *(_headline(each["scores"] or {}), each["description"] or ""),
+        ]
+        for each in answer["versions"]
+    )
+    header = ["Version", "Parent", "Created (UTC)", "Target", "Kind", "Leaves", "Depth", "Aliases"]
+    table([*header, "Score", "Description"], rows, [0, 1, 5, 6])
+
+
+def _headline(scores: Mapping[str, Any]) -> str:
+    name = next((name for name in ("auc", "r2", "accuracy") if scores.get(name) is not None), None)
+    source = " (training)" * (scores.get("method") == "training rows")
+    return f"{name} {scores[name]:.3f}{source}" if name else ""
+
+
+def alias(answer: "Alias") -> None:
+    before = answer["history"][-1]["from"]
+    earlier = f" Before, it was version {before}." if before else ""
+    line(f"The {answer['alias']} of {answer['model']} is version {answer['version']}.{earlier}")

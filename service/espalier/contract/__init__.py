@@ -1,0 +1,1 @@
+"""The types that callers and all the other packages speak."""

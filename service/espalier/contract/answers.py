@@ -1,0 +1,251 @@
+"""The shapes of the answers to scoring, and about models, datasets and jobs."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from espalier.contract.problems import Fault, Notice
+from espalier.contract.version import (
+    Classes,
+    Comparison,
+    Counts,
+    Node,
+    Prediction,
+    Shares,
+    Version,
+    VersionSummary,
+)
+from espalier_engine.data.schema import FeatureType, Label
+from espalier_engine.explanation.wording import Via
+from espalier_engine.metrics.losses import Metric
+from espalier_engine.pruning.path import CostName
+
+Action = Literal["move", "rollback", "remove"]
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+Ids = dict[str, list[Label | None]]
+
+
+class Problem(TypedDict):
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+    errors: list[Fault]
+
+
+class Health(TypedDict):
+    status: Literal["live", "ready"]
+
+
+class ModelSummary(TypedDict):
+    model: str
+    latest: int
+    aliases: dict[str, int]
+
+
+class Models(TypedDict):
+    models: list[ModelSummary]
+    next: str | None
+    warnings: list[Notice]
+
+
+class Model(TypedDict):
+    model: str
+    versions: list[VersionSummary]
+    aliases: dict[str, int]
+    serving: int | None
+    next: int | None
+
+
+Move = TypedDict(
+    "Move",
+    {
+        "action": Action,
+        "time": str,
+        "caller": str | None,
+        "from": int | None,
+        "to": int | None,
+        "note": str | None,
+    },
+)
+
+
+class Alias(TypedDict):
+    model: str
+    alias: str
+    version: int
+    history: list[Move]
+
+
+class MovedAlias(Alias):
+    warnings: list[Notice]
+
+
+class Column(TypedDict):
+    name: str
+    type: FeatureType | None
+
+
+class DatasetId(TypedDict):
+    dataset: str
+
+
+class Dataset(TypedDict):
+    dataset: str | None
+    rows: int
+    columns: list[Column]
+    warnings: list[Notice]
+
+
+class Datasets(TypedDict):
+    datasets: list[DatasetId]
+    next: str | None
+
+
+class Job(TypedDict):
+    id: str
+    operation: str
+    model: str | None
+    caller: str | None
+    state: State
+    stage: str | None
+    progress: float
+    created: str
+    started: str | None
+    ended: str | None
+    result: Version | Dataset | dict[str, Any] | None
+    problem: Problem | None
+
+
+class Jobs(TypedDict):
+    jobs: list[Job]
+    next: str | None
+
+
+class Heading(TypedDict):
+    model: str
+    version: int
+    classes: NotRequired[Classes]
+
+
+class Predictions(Heading):
+    predictions: list[Prediction]
+    probabilities: NotRequired[list[Shares]]
+    observed: NotRequired[list[Shares]]
+    leaf_ids: NotRequired[list[int]]
+    ids: NotRequired[Ids]
+    decisions: NotRequired[list[str]]
+    warnings: list[Notice]
+
+
+class Condition(Comparison):
+    or_missing: bool
+
+
+class ObservedCondition(Condition):
+    observed: float | str
+
+
+class Step(Comparison):
+    node: int
+    observed: float | str | None
+    via: Via
+    surrogate: NotRequired[ObservedCondition]
+    unseen: NotRequired[str]
+    text: str
+
+
+class Rule(TypedDict):
+    leaf: int
+    prediction: Prediction
+    probabilities: NotRequired[Shares]
+    observed: NotRequired[Shares]
+    pooled: NotRequired[bool]
+    support: int
+    counts: NotRequired[Counts]
+    conditions: list[Condition]
+    rule: str
+
+
+Contributions = TypedDict(
+    "Contributions",
+    {
+        "class": Label | None,
+        "scale": Literal["probability", "value", "log_odds", "log_value", "class_score"],
+        "base": float,
+        "output": float,
+        "values": dict[str, float],
+    },
+)
+
+
+class Reason(TypedDict):
+    feature: str
+    observed: float | str | None
+    code: str | None
+    text: str
+    contribution: float
+
+
+class Counterfactual(TypedDict):
+    changes: dict[str, float | str]
+    distance: float
+    prediction: Label
+    leaf: int
+    text: str
+
+
+class Explanation(Rule):
+    path: list[Step]
+    contributions: NotRequired[Contributions | list[Contributions]]
+    reasons: NotRequired[list[Reason]]
+    counterfactuals: NotRequired[list[Counterfactual]]
+
+
+class Part(TypedDict):
+    tree: int
+    effect: float
+    leaf: int
+    path: list[Step]
+
+
+class EnsembleExplanation(TypedDict):
+    prediction: Prediction
+    probabilities: NotRequired[Shares]
+    observed: NotRequired[Shares]
+    trees: list[Part]
+    note: str
+    contributions: Contributions | list[Contributions]
+    reasons: NotRequired[list[Reason]]
+
+
+class Explanations(Heading):
+    warnings: list[Notice]
+    explanations: list[Explanation] | list[EnsembleExplanation]
+    ids: NotRequired[Ids]
+    decisions: NotRequired[list[str]]
+
+
+class Rules(Heading):
+    rules: list[Rule]
+
+
+class Nodes(Heading):
+    nodes: list[Node]
+
+
+class PathStep(TypedDict):
+    alpha: float
+    leaves: int
+    total_cost: float
+    error: NotRequired[float]
+    standard_error: NotRequired[float]
+
+
+class PruningPath(TypedDict):
+    model: str
+    version: int
+    cost: CostName
+    metric: NotRequired[Metric]
+    path: list[PathStep]

@@ -1,0 +1,230 @@
+"""The shapes of the answers that account for a model or a decision."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from espalier.contract.answers import (
+    EnsembleExplanation,
+    Explanation,
+    Heading,
+)
+from espalier.contract.problems import Notice
+from espalier.contract.version import ByTarget, Prediction, Scores, Shares
+from espalier_engine.data.schema import Label
+from espalier_engine.metrics.losses import Metric
+
+# A number, or one for each class or target, or both. Null where there are too few rows.
+Figures = float | None | list[Any]
+Interval = list[Any]
+
+
+class LeafOutcome(TypedDict):
+    leaf: int
+    rows: int
+    support: int
+    prediction: Prediction
+    predicted: Figures
+    observed: NotRequired[Figures]
+    interval: NotRequired[Interval]
+
+
+class Importance(TypedDict):
+    feature: str
+    importance: float
+    spread: float
+    impurity: float
+
+
+class Shift(TypedDict):
+    psi: float
+    p_value: float
+    drifted: bool
+
+
+class FeatureShift(Shift):
+    feature: str
+
+
+class Drift(TypedDict):
+    leaves: Shift | None
+    features: list[FeatureShift]
+
+
+class Group(TypedDict):
+    group: str | None
+    rows: int
+    predicted: Figures
+    observed: NotRequired[Figures]
+    metrics: NotRequired[Scores | ByTarget | None]
+    intervals: dict[str, Interval | dict[str, Interval]]
+
+
+class Overlap(TypedDict):
+    training_rows: int
+    new_rows: int
+    new_metrics: Scores | ByTarget | None
+
+
+class Evaluation(Heading):
+    rows: int
+    metrics: Scores | ByTarget | None
+    overlap: Overlap | None
+    by_leaf: list[LeafOutcome] | None
+    metric: Metric | None
+    importance: list[Importance] | None
+    drift: Drift
+    groups: list[Group] | None
+    warnings: list[Notice]
+
+
+class Depth(TypedDict):
+    depth: int
+    leaves: int
+    training: Scores | ByTarget
+    validation: Scores | ByTarget
+    error: float
+
+
+class Size(TypedDict):
+    alpha: float
+    leaves: int
+    error: float
+    standard_error: float
+
+
+class Band(TypedDict):
+    rows: int
+    predicted: float
+    observed: float
+    interval: Interval
+
+
+class Stability(TypedDict):
+    node: int
+    depth: int
+    feature: str
+    threshold: NotRequired[float | str | None]
+    levels: NotRequired[list[str]]
+    branch: str
+    survival: float
+    threshold_range: list[float | str] | None
+    rivals: dict[str, float]
+
+
+class Correlation(TypedDict):
+    features: list[str]
+    correlation: float
+
+
+class Alternative(TypedDict):
+    kind: str
+    rows: int
+    validation: Scores | ByTarget
+
+
+class Diagnosis(Heading):
+    metric: Metric
+    folds: int
+    resamples: int | None
+    depth_curve: list[Depth] | None
+    best_depth: int | None
+    pruning_curve: list[Size] | None
+    alternatives: list[Alternative] | None
+    calibration: list[Band]
+    stability: list[Stability] | None
+    importance: list[Importance]
+    correlated: list[Correlation]
+    warnings: list[Notice]
+
+
+class Cutoff(TypedDict):
+    cutoff: float
+    recall: float | None
+    precision: float | None
+    specificity: float | None
+    share: float
+    flags_everyone: bool
+
+
+_OfClass = TypedDict("_OfClass", {"class": Label})
+
+
+class Cutoffs(Heading, _OfClass):
+    method: str
+    cutoffs: list[Cutoff]
+    chosen: Cutoff | None
+    note: str | None
+    warnings: list[Notice]
+
+
+class BriefRule(TypedDict):
+    leaf: NotRequired[int]
+    rule: NotRequired[str]
+    prediction: Prediction | None
+    probabilities: NotRequired[Shares]
+    observed: NotRequired[Shares]
+    support: NotRequired[int]
+
+
+RuleChange = TypedDict("RuleChange", {"from": BriefRule, "to": BriefRule})
+
+
+class RuleChanges(TypedDict):
+    added: list[BriefRule]
+    removed: list[BriefRule]
+    changed: list[RuleChange]
+    unchanged: int
+
+
+class OutcomeChange(RuleChange):
+    count: int
+    rows: list[int]
+
+
+class OutcomeChanges(TypedDict):
+    dataset: str
+    rows: int
+    changed: int
+    changes: list[OutcomeChange]
+
+
+class Diff(Heading):
+    against: int
+    options: dict[str, dict[str, Any]]
+    rules: RuleChanges | None
+    outcomes: OutcomeChanges | None
+    warnings: list[Notice]
+
+
+class Decision(TypedDict):
+    id: str
+    time: str
+    caller: str | None
+    request_id: str
+    model: str
+    version: int
+    alias: str | None
+    digest: str
+    erased: str | None
+    erased_by: str | None
+    subject: str | None
+    options: dict[str, Any] | None
+    row: dict[str, Any] | None
+    answer: dict[str, Any] | None
+
+
+class Decisions(TypedDict):
+    decisions: list[Decision]
+    next: str | None
+
+
+class Replay(Decision):
+    explanation: Explanation | EnsembleExplanation | None
+    matches: bool | None
+    warnings: list[Notice]
+
+
+class Erasure(TypedDict):
+    erased: int
+    warnings: list[Notice]

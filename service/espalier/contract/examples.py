@@ -1,0 +1,80 @@
+"""A body for each operation. Sent in this order to an empty server, they all work."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+import orjson
+
+from espalier.contract.options import (
+    AliasOptions,
+    DiagnoseOptions,
+    EraseOptions,
+    EvaluateOptions,
+    ExplainOptions,
+    Inclusions,
+    MoveOptions,
+    Options,
+    ScoreOptions,
+    SearchOptions,
+)
+from espalier.contract.training_options import (
+    DatasetOptions,
+    ImportOptions,
+    PruneOptions,
+    ReviseOptions,
+    TrainOptions,
+)
+
+MODEL = "example"
+
+EXAMPLES: dict[type[Options], dict[str, Any]] = {
+    TrainOptions: {
+        "model": MODEL,
+        "target": "status",
+        "columns": ["income", "home", "status"],
+        "rows": [
+            [60, "rent", "bad"],
+            [75, "owner", "good"],
+            [80, "rent", "bad"],
+            [None, "rent", "bad"],
+            [90, "owner", "good"],
+            [95, "rent", "bad"],
+            [120, "rent", "good"],
+            [130, "owner", "good"],
+            [150, "rent", "good"],
+            [200, "owner", "good"],
+        ],
+    },
+    PruneOptions: {"model": MODEL},
+    ReviseOptions: {"model": MODEL, "cutoff": {"bad": 0.3}, "favourable": "good"},
+    ScoreOptions: {"model": MODEL, "version": "latest", "rows": [{"income": 85, "home": "rent"}]},
+    ExplainOptions: {
+        "model": MODEL,
+        "version": "latest",
+        "include": ["contributions", "reasons", "counterfactuals"],
+        "record": True,
+        "subject": "case",
+        "rows": [{"case": "A-17", "income": 85, "home": "rent"}],
+    },
+    EvaluateOptions: {
+        "model": MODEL,
+        "version": "latest",
+        "by": "home",
+        "columns": ["income", "home", "status"],
+        "rows": [[70, "rent", "bad"], [125, "rent", "bad"], [160, "owner", "good"]],
+    },
+    DiagnoseOptions: {"model": MODEL, "version": "latest"},
+    SearchOptions: {"model": MODEL, "subject": "A-17"},
+    EraseOptions: {"subject": "A-17"},
+    DatasetOptions: {"columns": ["income", "home"], "rows": [[85, "rent"], [140, "owner"]]},
+    Inclusions: {"include": ["contributions"]},
+    ImportOptions: {"model": "copy", "format": "espalier"},
+    MoveOptions: {"version": 2, "note": "Pruned, and reviewed"},
+    AliasOptions: {"note": "More declines than expected"},
+}
+
+
+def example_of(kind: type[Options]) -> str:
+    if kind in (ImportOptions, Inclusions):  # Their routes take no JSON.
+        return f"A query that works: {urlencode(EXAMPLES[kind], doseq=True)}"
+    return f"A body that works: {orjson.dumps(EXAMPLES[kind]).decode()}"

@@ -1,0 +1,50 @@
+"""How much one request may ask for."""
+
+from functools import cache
+
+from pydantic import ByteSize, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from espalier.contract.problems import Problem
+
+
+class Limits(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ESPALIER_", env_ignore_empty=True)
+
+    max_json_bytes: ByteSize = Field(default=ByteSize(64 << 20), gt=0)
+    max_file_bytes: ByteSize = Field(default=ByteSize(1 << 30), gt=0)
+    max_columns: int = Field(default=10_000, gt=0)
+    max_classes: int = Field(default=1_000, gt=0)
+    max_cells: int = Field(default=250_000_000, gt=0)
+    max_explained_rows: int = Field(default=10_000, gt=0)
+    max_explained_steps: int = Field(default=1_000_000, gt=0)
+    max_explained_nodes: int = Field(default=200_000_000, gt=0)
+    max_recorded_rows: int = Field(default=100_000, gt=0)
+
+
+@cache
+def limits() -> Limits:
+    return Limits()
+
+
+def stated(name: str) -> str:
+    """A limit as messages give it, with the setting that changes it."""
+    return f"the limit is {getattr(limits(), name):,} (ESPALIER_{name.upper()})"
+
+
+def check_cells(rows: int, width: int, holder: str = "The table") -> None:
+    if rows * max(width, 1) > limits().max_cells:
+        raise Problem(
+            "too_many_cells",
+            f"{holder} reaches {rows:,} rows of {width:,} cells, and on cells in all "
+            f"{stated('max_cells')}. Send fewer rows or columns.",
+        )
+
+
+def check_unpacked(size: int) -> None:
+    if size > limits().max_file_bytes:
+        raise Problem(
+            "body_too_large",
+            f"The table unpacks to {size:,} bytes or more, and {stated('max_file_bytes')}. Send "
+            "fewer rows at a time.",
+        )

@@ -1,0 +1,201 @@
+"""What all options share, and those of scoring and auditing. OpenAPI is written from these."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from espalier_engine.data.schema import Label
+from espalier_engine.metrics.losses import Metric
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,63}$"
+MAX_FOLDS = 100
+LARGEST = 2**31 - 1
+
+StrictCode = Literal["unseen_category", "outside_training_range", "unexpected_missing"]
+Mark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Absent = Literal["missing", "zero"]
+Strict = bool | list[StrictCode]
+ModelName = Annotated[
+    str,
+    Field(pattern=NAME_PATTERN, description="The model's name, folded to lower case."),
+    AfterValidator(str.lower),
+]
+Count = Annotated[int, Field(ge=1, le=LARGEST)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Size = Annotated[float, Field(ge=0, le=1e300)]
+Folds = Annotated[int, Field(ge=0, le=MAX_FOLDS)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Text = Annotated[str, Field(min_length=1, max_length=1000)]
+Description = Annotated[str, Field(max_length=10_000)]
+Inclusion = Literal["contributions", "reasons", "counterfactuals"]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    def given(self, *names: str) -> list[str]:
+        """Those of these options that the caller set."""
+        return [n for n in names if n in self.model_fields_set and getattr(self, n) is not None]
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with these values, which are not validated."""
+        return self.model_copy(update=changes)
+
+
+class OfFile(Options):
+    encoding: Annotated[str, Field(max_length=40)] | None = None
+    """Of a text file. By default what a byte order mark says, or UTF-8, or else Windows-1252."""
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n ]$')] | None = None
+    """Of a CSV file. By default whichever fits: comma, semicolon, tab or bar."""
+    header_line: Count | None = None
+    """The line of the columns' names, counted from 1. By default the first below any title."""
+    sheet: str | int | None = None
+    """Of a workbook that has several: its name, or its place counted from 1."""
+
+
+class OfTable(OfFile):
+    decimal: Mark | None = None
+    """The decimal mark of numbers that are text, which settles what 1,234 and 1.234 are."""
+    date_order: DateOrder | None = None
+    """The order of day, month and year, which settles what 03/04/2025 is."""
+
+
+class OfModel(Options):
+    model: ModelName
+
+
+class Publishing(OfModel):
+    publish: bool = True
+    """false stores nothing, and answers with the version that would be made, and its nodes."""
+
+
+class OfVersion(OfModel):
+    version: Count | str | None = None
+    """A number, "latest" or an alias. By default champion, or the latest if there never was one."""
+
+
+class ScoreOptions(OfTable, OfVersion):
+    absent: Absent | None = None
+    """What a key that a row lacks stands for. By default it is refused."""
+    strict: Strict = False
+    """Further warnings that refuse this request, as in ["unseen_category"], or true for all."""
+    record: bool = False
+    """Store each row and its answer before answering, and give their ids as decisions."""
+    subject: str | None = None
+    """The column that names each row's person or case, by which decisions are found and erased."""
+    id: str | Annotated[list[str], Field(max_length=100)] = []
+    """Columns to give back beside each answer. One alone is also the subject, by default."""
+
+    @property
+    def id_columns(self) -> list[str]:
+        return [self.id] if isinstance(self.id, str) else self.id
+
+
+class Inclusions(Options):
+    include: list[Inclusion] = []
+    """What to add to each explanation."""
+    favourable: Label | None = None
+    """The outcome that the subject wants. By default the version's."""
+    max_reasons: Annotated[int, Field(ge=1, le=100)] = 4
+    """The most reasons for each row."""
+    max_counterfactuals: Annotated[int, Field(ge=1, le=20)] = 3
+    """The most counterfactuals for each row. The nearest comes first."""
+    fixed: list[str] = []
+    """Features that no counterfactual may change, beyond the version's."""
+    desired: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = None
+    """For a regression, the favourable values, as [low, high]. null leaves an end open."""
+
+
+ONLY_WITH = {
+    "max_reasons": {"reasons"},
+    "fixed": {"counterfactuals"},
+    "max_counterfactuals": {"counterfactuals"},
+    "desired": {"reasons", "counterfactuals"},
+    "favourable": {"contributions", "reasons", "counterfactuals"},
+}
+
+
+class ExplainOptions(Inclusions, ScoreOptions):
+    pass
+
+
+class AliasOptions(Options):
+    expected: Count | None = None
+    """Refuse unless the alias stands at this version. null means that it must not exist."""
+    note: Annotated[str, Field(max_length=1000)] | None = None
+    """Why, for the alias's history."""
+
+
+class MoveOptions(AliasOptions):
+    version: Count | str
+    """A number, "latest" or another alias."""
+
+
+Subject = Annotated[str, Field(min_length=1)] | int
+
+
+class _Shuffling(OfVersion):
+    metric: Metric | None = None
+    """The loss that shuffling raises. By default brier, or squared or absolute error."""
+    repeats: Annotated[int, Field(ge=2, le=100)] = 5
+    """How often each feature is shuffled."""
+    seed: Seed = 0
+    """Decides the shuffles, and any folds and resamples."""
+
+
+class EvaluateOptions(OfTable, _Shuffling):
+    by: str | None = None
+    """A column whose groups are each given their own figures."""
+    absent: Absent | None = None
+    """What a key that a row lacks stands for. By default it is refused."""
+
+
+class DiagnoseOptions(_Shuffling):
+    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] = 5
+    """Folds of cross-validation."""
+    resamples: Annotated[int, Field(ge=2, le=1000)] = 40
+    """How often the top of the tree is grown again, each time on half of the rows."""
+    compare: bool = True
+    """For one tree, also fit a forest and boosting on the same folds, which takes longer."""
+
+
+class DiffOptions(OfVersion):
+    against: Count | str | None = None
+
+
+class CutoffOptions(OfVersion):
+    label: str | None = None
+    recall: float | None = None
+
+
+class SearchOptions(Options):
+    model: ModelName | None = None
+    """Only this model's decisions."""
+    version: Count | None = None
+    """Only those of this version of the model, by number."""
+    subject: Subject | None = None
+    """Only those about this person or case."""
+    since: str | None = None
+    """From this date or time, in ISO 8601. UTC unless it has an offset."""
+    until: str | None = None
+    """Up to this time, or to the end of this date."""
+    after: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None = None
+    """The previous page's next."""
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+    """The most on a page. CSV has every decision, unless this is given."""
+
+
+class EraseOptions(Options):
+    subject: Subject
+    """The person or case whose rows and answers are to be erased."""
+    model: ModelName | None = None
+    """Only from this model's decisions. By default from all."""

@@ -1,0 +1,88 @@
+"""Rules and explanations as lines of text, for the API and for the command line alike."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from espalier.contract.problems import counted
+from espalier_engine.data.schema import label_text
+from espalier_engine.explanation.wording import quoted
+
+Entry = Mapping[str, Any]
+
+
+class Line(NamedTuple):
+    text: str = ""
+    role: Literal["plain", "heading", "rule", "reason", "remedy", "aside"] = "plain"
+
+
+def title(answer: Entry) -> str:
+    return f"Model {answer['model']}, version {answer['version']}"
+
+
+def rule_lines(answer: Entry) -> Iterator[Line]:
+    for rule in answer["rules"]:
+        yield from (Line(), Line(rule["rule"]), *_support(rule, answer.get("classes")))
+
+
+def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
+    for row, (heading, each) in enumerate(zip(headings, answer["explanations"], strict=True)):
+        yield from (Line(), Line(heading, "heading"))
+        yield from _paths(each, answer.get("classes"))
+        yield from _accounts(each)
+        if "decisions" in answer:
+            yield Line(f"  Decision: {answer['decisions'][row]}", "aside")
+
+
+def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
+    if "trees" not in explanation:
+        yield from (Line(f"  {step['text']}") for step in explanation["path"])
+        yield from (Line(f"  Rule: {explanation['rule']}", "rule"), *_support(explanation, classes))
+        return
+    if classes:
+        shares = _by_class(explanation["probabilities"], classes, ".1%")
+        yield Line(
+            f"  {_weighted(explanation, classes) if 'observed' in explanation else shares}", "aside"
+        )
+    yield Line(f"  {explanation['note']}", "rule")
+    for part in explanation["trees"]:
+        yield Line(f"  Tree {part['tree']}, {part['effect']:+.4g}:")
+        yield from (Line(f"    {step['text']}") for step in part["path"])
+
+
+def _accounts(explanation: Entry) -> Iterator[Line]:
+    parts = explanation.get("contributions", [])
+    for part in parts if isinstance(parts, list) else [parts]:
+        about = "" if part["class"] is None else f" to {quoted(label_text(part['class']))}"
+        about += f", as {part['scale'].replace('_', ' ')}"
+        yield Line(f"  Contributions{about}, from {part['base']:.5g} to {part['output']:.5g}:")
+        strongest = sorted(part["values"].items(), key=lambda each: -abs(each[1]))
+        yield from (Line(f"    {value:+.5g} {quoted(name)}") for name, value in strongest if value)
+    for place, reason in enumerate(explanation.get("reasons", ()), 1):
+        code = f" ({quoted(reason['code'])})" if reason["code"] else ""
+        text = reason["text"] if reason["text"].isprintable() else quoted(reason["text"])
+        yield Line(f"  Reason {place}{code}: {text}", "reason")
+    for counterfactual in explanation.get("counterfactuals", ()):
+        yield Line(f"  {counterfactual['text']}", "remedy")
+
+
+def _support(leaf: Entry, classes: list[Any] | None) -> Iterator[Line]:
+    text = f"  Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
+    yield Line(f"{text}: {_by_class(leaf['counts'], classes, ',')}" if classes else text, "aside")
+    if classes and "observed" in leaf:
+        yield Line(f"  {_weighted(leaf, classes)}", "aside")
+    if leaf.get("pooled"):
+        yield Line("  Its value is pooled with other leaves', to keep the constraints", "aside")
+
+
+def _weighted(answer: Entry, classes: list[Any]) -> str:
+    weighted, observed = (
+        _by_class(answer[n], classes, ".1%") for n in ("probabilities", "observed")
+    )
+    return f"With class weights: {weighted}. Observed: {observed}"
+
+
+def _by_class(figures: list[Any], classes: list[Any], form: str) -> str:
+    pairs = zip(figures, classes, strict=True)
+    if isinstance(classes[0], list):  # There are several targets.
+        return "; ".join(_by_class(own, labels, form) for own, labels in pairs)
+    return ", ".join(f"{figure:{form}} {quoted(label_text(label))}" for figure, label in pairs)

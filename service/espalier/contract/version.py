@@ -1,0 +1,157 @@
+"""A version as callers see it: the one type that is built, stored, answered and put in OpenAPI."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from espalier.contract.problems import Notice
+from espalier.contract.training_options import POLICY, VersionOptions
+from espalier_engine.data.schema import FeatureType, Label, Task
+from espalier_engine.explanation.conditions import Operator
+from espalier_engine.metrics.losses import Metric
+from espalier_engine.pruning.curve import Rule
+from espalier_engine.pruning.path import CostName
+
+# With a list of targets, each of these gains a level.
+Classes = list[Label] | list[list[Label]]
+Prediction = Label | list[Label]
+Shares = list[float] | list[list[float]]
+Counts = list[int] | list[list[int]]
+
+# An import's other options are Espalier's defaults, and not how it was trained.
+_KNOWN_OF_IMPORTS = {"kind", "target", "task", "features", "missing_values", "description", *POLICY}
+
+
+class Scores(TypedDict, total=False):
+    method: str
+    optimistic: bool
+    loss: float
+    accuracy: float
+    auc: float | None
+    ks: float | None
+    brier: float
+    log_loss: float
+    recall: dict[str, float | None]
+    precision: dict[str, float | None]
+    confusion_matrix: list[list[float]]
+    rmse: float | None
+    mae: float | None
+    r2: float | None
+
+
+ByTarget = dict[str, Scores | str | bool]
+
+
+class ScoresOfVersion(TypedDict):
+    training: Scores | ByTarget | None
+    validation: Scores | ByTarget | None
+    forward: NotRequired[Scores | ByTarget]
+
+
+class Pruning(TypedDict):
+    alpha: float | None
+    cost: CostName | None
+    chosen_by: Literal["cross_validation", "held_out", "alpha", "max_leaf_nodes", "nodes"]
+    rule: NotRequired[Rule]
+    metric: NotRequired[Metric]
+    error: NotRequired[float]
+    standard_error: NotRequired[float]
+    nodes: NotRequired[list[int]]
+
+
+class Feature(TypedDict):
+    name: str
+    type: FeatureType
+    required: bool
+    importance: float
+    levels: NotRequired[list[str]]
+    ordered: NotRequired[bool]
+    range: NotRequired[list[float | str]]
+
+
+class Side(TypedDict):
+    operator: Operator
+    value: float | str | list[str] | None
+
+
+class Comparison(Side):
+    feature: str
+
+
+class Surrogate(Comparison):
+    right: Side
+    agreement: float
+    adjusted_agreement: float
+
+
+class Node(TypedDict):
+    id: int
+    left: int | None
+    right: int | None
+    branch: str | None
+    feature: str | None
+    threshold: NotRequired[float | str | None]
+    levels: NotRequired[list[str]]
+    missing: Literal["left", "right"] | None
+    surrogates: list[Surrogate]
+    samples: int
+    weight: float
+    impurity: float
+    value: float | Shares
+    observed: NotRequired[Shares]
+    pooled: NotRequired[bool]
+    prediction: Prediction
+    counts: NotRequired[Counts]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Summary:
+    parent: int | None
+    digest: str
+    created: str
+    description: str | None
+    kind: str
+    task: Task
+    target: str | list[str]
+    leaves: int
+    depth: int
+    scores: Scores | ByTarget | None
+
+    def summary(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(_Summary)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class VersionSummary(_Summary):
+    version: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version(_Summary):
+    model: str
+    version: int | None  # None until it is published.
+    classes: Classes | None
+    features: list[Feature]
+    options: VersionOptions
+    dataset: str | None
+    rows: int | None
+    imported_from: str | None
+    trees: int
+    metrics: ScoresOfVersion
+    pruning: Pruning | None
+    shrinkage: float
+    seconds: dict[str, float]
+    warnings: list[Notice]
+    nodes: list[Node] | None = None  # Only in a preview.
+
+    def outcomes_unlike(self, other: "Version") -> list[str]:
+        """Name what differs between the things that two versions predict."""
+        return [n for n in ("task", "target", "classes") if getattr(self, n) != getattr(other, n)]
+
+    def as_answer(self) -> dict[str, Any]:
+        known = _KNOWN_OF_IMPORTS if self.imported_from else None
+        answer = {"model": self.model, "version": self.version} | vars(self)
+        if self.nodes is None:
+            del answer["nodes"]
+        return answer | {"options": self.options.model_dump(include=known)}

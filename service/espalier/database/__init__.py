@@ -1,0 +1,1 @@
+"""SQLite or PostgreSQL, for jobs and decisions."""

@@ -1,0 +1,170 @@
+"""Decisions in the database. Requests that wait together share one commit."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import sqlalchemy as sql
+
+from espalier.contract.problems import Problem
+from espalier.database.connection import Database, insert_rows, insert_unless_there
+from espalier.database.schema import decisions, erasures, id_at, retries
+from espalier.telemetry.logs import timestamp
+
+Record = tuple[Any, ...]  # A row of `decisions`.
+
+_ERASED = bytes(16)
+_FULL_GROUP = 256
+_EXPIRED_AT_ONCE = 2000
+
+
+class Retry(NamedTuple):
+    retry_key: str
+    fingerprint: str
+    batch: str
+    version: int
+
+
+class Filter(NamedTuple):
+    id: str | None = None
+    model: str | None = None
+    version: int | None = None
+    subject: str | None = None
+    after: str = ""  # Ids begin with their time, so these two bound that as well.
+    before: str | None = None
+
+
+def subject_key(subject: str) -> bytes:
+    """An index moves its entries about and leaves copies behind, so it never holds a subject."""
+    return hashlib.sha256(subject.encode()).digest()[:16]
+
+
+class DecisionLog:
+    def __init__(self, database: Database, days: float | None) -> None:
+        self._database, self._days = database, days
+        self._waiting: list[tuple[Sequence[Record], Retry | None, asyncio.Future[bool]]] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    def write(self, records: Sequence[Record], retry: Retry | None) -> asyncio.Future[bool]:
+        """Done once they are durable. False if a request with that retry key came first."""
+        self._waiting.append((records, retry, done := asyncio.get_running_loop().create_future()))
+        self._writer = self._writer or asyncio.create_task(self._write_groups())
+        return done
+
+    async def earlier(self, retry_key: str) -> Retry | None:
+        query = retries.select().where(retries.c.retry_key == retry_key)
+        found = await self._database.run(lambda each: each.execute(query).first(), "reads")
+        if found is not None and found.batch < self._oldest_id():
+            await self._database.run(
+                _counting(retries.delete().where(retries.c.batch == found.batch)), "writes"
+            )
+            return None
+        return None if found is None else Retry(*found)
+
+    async def find(self, wanted: Filter, limit: int) -> Sequence[sql.RowMapping]:
+        """Oldest first."""
+        query = sql.select(decisions, erasures.c.erased, erasures.c.erased_by)
+        query = query.outerjoin(erasures, erasures.c.id == decisions.c.id).where(
+            *self._tests(wanted)
+        )
+        query = query.order_by(decisions.c.id).limit(limit)
+        return await self._database.run(lambda each: each.execute(query).mappings().all(), "reads")
+
+    async def refers_to(self, model: str, version: int) -> bool:
+        tests = self._tests(Filter(model=model, version=version))
+        query = sql.exists().where(*tests, decisions.c.subject_key.is_distinct_from(_ERASED))
+        return bool(await self._database.run(lambda each: each.scalar(query.select()), "reads"))
+
+    async def erase(self, subject: str, model: str | None, caller: str | None) -> int:
+        tests = self._tests(Filter(model=model, subject=subject))[1:]  # Expired or not.
+        # SQLite writes a record of unchanged size in place. Any other change may shift its
+        # neighbours, and leave copies of them that their own erasure would miss.
+        same_size = sql.func.zeroblob(sql.func.length(decisions.c.content))
+        blank = same_size if self._database.is_file else b""
+
+        def erase(connection: sql.Connection) -> int:
+            change = decisions.update().where(*tests).values(content=blank, subject_key=_ERASED)
+            mark = {"erased": timestamp(), "erased_by": caller}
+            if ids := connection.scalars(change.returning(decisions.c.id)).all():
+                connection.execute(erasures.insert(), [{"id": each, **mark} for each in ids])
+            return len(ids)
+
+        count = await self._database.run(erase, "writes")
+        await self._forget_journal()
+        return count
+
+    async def expire(self) -> None:
+        """A little at a time, so that requests can be recorded in between."""
+        oldest = self._oldest_id()
+        expired = sql.select(decisions.c.id).where(decisions.c.id < oldest).order_by(decisions.c.id)
+        some = decisions.delete().where(decisions.c.id.in_(expired.limit(_EXPIRED_AT_ONCE)))
+        for deletion in (
+            some,
+            erasures.delete().where(erasures.c.id < oldest),
+            retries.delete().where(retries.c.batch < oldest),
+        ):
+            while await self._database.run(_counting(deletion), "writes"):
+                pass
+        await self._forget_journal()
+
+    def _oldest_id(self) -> str:
+        return "" if self._days is None else id_at(time.time_ns() - self._days * 86_400e9)
+
+    def _tests(self, wanted: Filter) -> list[sql.ColumnElement[bool]]:
+        c, tests = decisions.c, [decisions.c.id > max(wanted.after, self._oldest_id())]
+        tests += [] if wanted.before is None else [c.id < wanted.before]
+        equal: list[tuple[Any, Any]] = [(c.id, wanted.id), (c.model, wanted.model)]
+        equal.append((c.version, wanted.version))
+        if wanted.subject is not None:  # Its index is the best, so hide the model's.
+            equal[1] = (c.model.concat(""), wanted.model)
+            equal.append((c.subject_key, subject_key(wanted.subject)))
+        return tests + [column == value for column, value in equal if value is not None]
+
+    async def _forget_journal(self) -> None:
+        checkpoint = sql.text("PRAGMA wal_checkpoint(TRUNCATE)")
+        if self._database.is_file and await self._database.run(
+            lambda each: each.scalar(checkpoint), "writes"
+        ):
+            raise Problem(
+                "database_unavailable",
+                "Another program is reading the database, so its journal still holds erased "
+                "values. Send the request again when it has finished.",
+            )
+
+    async def _write_groups(self) -> None:
+        while self._waiting:
+            gathered = 0
+            while gathered < len(self._waiting) < _FULL_GROUP:  # Let in those that have arrived.
+                gathered = len(self._waiting)
+                await asyncio.sleep(0)
+            group, self._waiting = self._waiting, []
+            try:
+                fresh = await self._database.run(partial(_insert, group), "writes")
+            except Exception as error:
+                for *_, done in (each for each in group if not each[-1].cancelled()):
+                    done.set_exception(error)
+                continue
+            for (*_, done), is_fresh in zip(group, fresh, strict=True):
+                if not done.cancelled():
+                    done.set_result(is_fresh)
+        self._writer = None
+
+
+def _insert(
+    group: Sequence[tuple[Sequence[Record], Retry | None, object]], connection: sql.Connection
+) -> list[bool]:
+    fresh = [True] * len(group)
+    # In the order of the keys, so that two servers never wait for each other.
+    for retry, place in sorted((each[1], at) for at, each in enumerate(group) if each[1]):
+        fresh[place] = insert_unless_there(connection, retries, retry._asdict())
+    kept = (records for (records, *_), is_fresh in zip(group, fresh, strict=True) if is_fresh)
+    if records := [record for each in kept for record in each]:
+        insert_rows(connection, decisions, records)
+    return fresh
+
+
+def _counting(statement: sql.Delete) -> Any:
+    return lambda connection: connection.execute(statement).rowcount

@@ -1,0 +1,97 @@
+"""A scored row as a record in the log, and a record as callers see it."""
+
+import random
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import msgspec
+import orjson
+import sqlalchemy as sql
+
+from espalier.contract.limits import limits, stated
+from espalier.contract.options import OfFile, ScoreOptions
+from espalier.contract.problems import Fault, Problem, did_you_mean, shown
+from espalier.database.schema import id_at, time_of
+from espalier.decisions.log import Record, subject_key
+from espalier.operations.scoring.policy import strict_codes
+from espalier.operations.scoring.score import Routed, row_answers
+from espalier.tables.cells.cells import cell_text, names_a_subject
+from espalier.tables.cells.table import Names, Table
+from espalier.tables.formats.json_rows import read_json
+
+_HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
+_NOT_OPTIONS = {"model", "version", "record", *OfFile.model_fields}
+_CONTENT = ("subject", "options", "row", "answer")
+
+
+class Origin(NamedTuple):
+    caller: str | None
+    request_id: str
+    alias: str | None
+
+
+def new_batch() -> str:
+    """A decision's id is this, and then its row."""
+    return id_at(time.time_ns()) + f"{random.getrandbits(32):08x}"
+
+
+def decision_ids(batch: str, rows: int) -> list[str]:
+    if rows > limits().max_recorded_rows:
+        raise Problem(
+            "too_many_rows",
+            f"There are {rows:,} rows to record, and {stated('max_recorded_rows')}. Send fewer at "
+            "a time.",
+        )
+    return [f"{batch}{row:08x}" for row in range(rows)]
+
+
+def records_of(routed: Routed, table: Table, options: ScoreOptions, origin: Origin) -> list[Record]:
+    version, rows = routed.version, table.records()
+    caller, request_id, alias = origin
+    heading = caller, request_id, version.name, version.number, alias, version.facts.digest
+    effective = {name: value for name, value in vars(options).items() if name not in _NOT_OPTIONS}
+    effective["strict"] = sorted(strict_codes(options.strict, version.options.strict))
+    if routed.encoded.emptied:  # One row alone does not show that, and a replay has no other.
+        effective["emptied"] = routed.encoded.emptied
+    answers = routed.additions.get("explanations") or row_answers(routed)
+    records = []
+    for place, id_ in enumerate(routed.additions["decisions"]):
+        subject = _subject(read_json(rows[place]), options.subject, place)
+        content = (subject, effective, orjson.Fragment(rows[place]), answers[place])
+        records.append((id_, *heading, subject and subject_key(subject), orjson.dumps(content)))
+    return records
+
+
+def described(record: sql.RowMapping) -> dict[str, Any]:
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time_of(record["id"]) // 1000)
+    entry = {"id": record["id"], "time": moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
+    entry |= {name: record[name] for name in (*_HEADING, "erased", "erased_by")}
+    if record["erased"]:
+        return entry | dict.fromkeys(_CONTENT)
+    subject, options, row, answer = split_content(record["content"])
+    content = (
+        orjson.loads(subject),
+        orjson.loads(options),
+        orjson.Fragment(row),
+        orjson.loads(answer),
+    )
+    return entry | dict(zip(_CONTENT, content, strict=True))
+
+
+def split_content(content: bytes) -> list[bytes]:
+    """The row stays text, so that it keeps every digit and the spelling that it came with."""
+    return list(map(bytes, msgspec.json.decode(content, type=list[msgspec.Raw])))
+
+
+def _subject(row: dict[str, Any], column: str | None, place: int) -> str | None:
+    if column is None:
+        return None
+    if (key := column if column in row else Names(row).match(column)) is None:
+        detail = f"subject: row {place} has no {shown(column)}.{did_you_mean(column, row)}"
+        raise Problem("unknown_column", detail, [Fault(row=place, column=column, message=detail)])
+    cell = row[key]
+    if isinstance(cell, list | dict) or not names_a_subject(cell):
+        detail = f"In {shown(key)}, row {place}: {shown(cell)} names no subject. Send it as text."
+        raise Problem("invalid_cell", detail, [Fault(row=place, column=key, message=detail)])
+    return cell_text(cell)

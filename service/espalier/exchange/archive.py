@@ -1,0 +1,77 @@
+"""Espalier's own file, from another server. The store trusts its files, and this must not."""
+
+import io
+import zipfile
+from dataclasses import asdict
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, TypeAdapter
+from typing_extensions import TypedDict
+
+from espalier.contract.limits import check_unpacked
+from espalier.contract.problems import Notice
+from espalier.contract.training_options import VersionOptions
+from espalier.contract.version import Pruning, ScoresOfVersion
+from espalier.operations.scoring.policy import settle_policy
+from espalier.operations.training.publishing import version_of
+from espalier.store.packing import unpack
+from espalier.store.version import LoadedVersion, Training
+from espalier_engine.data.schema import Schema
+from espalier_engine.runtime.arrays import Floats
+
+
+class _Kept(TypedDict):
+    """The facts that cannot be worked out again from the model."""
+
+    dataset: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None
+    metrics: ScoresOfVersion
+    pruning: Pruning | None
+    shrinkage: Annotated[float, Field(ge=0)]
+    seconds: dict[str, float]
+    warnings: list[Notice]
+
+
+def read_archive(body: bytes, name: str) -> LoadedVersion:
+    check_unpacked(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(body)).infolist()))
+    version = unpack(body, name, None, with_grown=True)
+    facts, training, options = (
+        version.facts,
+        version.training,
+        VersionOptions(**vars(version.options)),
+    )
+    TypeAdapter(Schema).validate_python(asdict(version.model.schema))
+    TypeAdapter(Training).validate_python(vars(training))
+    TypeAdapter(_Kept).validate_python(vars(facts), strict=True)
+    if not _is_consistent(version, options):
+        raise ValueError("its parts do not agree with each other, or with its digest")
+    return version_of(
+        name, version.fit, options, training, facts.warnings, facts.seconds, dataset=facts.dataset
+    )
+
+
+def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
+    model, schema, training = version.model, version.model.schema, version.training
+    fit, later = version.fit, version.fit.forward.scores
+    names = [feature.name for feature in schema.features]
+    return (
+        settle_policy(options, schema)[0] == model.decision
+        and model.digest() == version.facts.digest
+        and (options.kind == "tree") == model.has_leaves
+        and names == sorted(set(names)) == sorted(options.features or ())
+        and len(training.profiles) in (0, len(names))
+        and np.shape(training.class_weights) == (schema.width,)
+        and all(bool(each.levels) == (each.type == "category") for each in schema.features)
+        and not (model.has_leaves and any(each.has_other for each in schema.features))
+        and min(training.one_row, *training.class_weights) > 0
+        and all(_are_alike(each, (2,)) for each in (fit.validation.scores, fit.fitted, later))
+        and (later is None or fit.forward.metrics is not None)
+        and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
+        and _are_alike(fit.curve, ())
+    )
+
+
+def _are_alike(pair: tuple[Floats, Floats] | None, row_shape: tuple[int, ...]) -> bool:
+    return pair is None or all(
+        each.dtype == np.float64 and each.shape == (len(pair[0]), *row_shape) for each in pair
+    )

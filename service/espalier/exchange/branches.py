@@ -1,0 +1,68 @@
+"""A tree as chains of tests, for languages that limit how deeply they nest.
+
+Only the smaller side of a split is nested, and the larger carries on the chain. So no tree nests
+deeper than the logarithm of its leaves.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from unicodedata import normalize
+
+from espalier.tables.cells.cells import Kind, cell_text, level_key, read_cell
+from espalier.tables.cells.table import Names
+from espalier_engine.data.schema import Feature
+from espalier_engine.explanation.conditions import Range, ways_to
+from espalier_engine.model.model import Model
+
+Test = Callable[[Feature, Range], list[str]]  # Any one of these makes the range hold.
+
+_AS_DIGITS = {"true": "1", "false": "0"}  # As SQLite and MySQL hold booleans.
+
+
+class Branches:
+    def __init__(self, model: Model, test: Test, either: str, both: str) -> None:
+        self._model, self._test, self._either, self._both = model, test, either, both
+
+    def chain(self, node: int) -> Iterator[tuple[str | None, int]]:
+        """Each test with the node that it leads to, and at last the leaf that is left."""
+        tree = self._model.tree
+        while tree.is_split[node]:
+            left = int(tree.left[node])
+            small, node = sorted((left, left + 1), key=tree.leaves_below.__getitem__)
+            yield self._condition(small), small
+        yield None, node
+
+    def _condition(self, child: int) -> str:
+        schema, ways = self._model.schema, []
+        for way in ways_to(child, self._model.tree, schema):
+            tests = [self._test(schema.features[each], allowed) for each, allowed in way.items()]
+            joined = [self._either.join(each) for each in tests]
+            ways.append(joined[0] if len(tests) == 1 else self._both.join(f"({t})" for t in joined))
+        return self._either.join(ways)
+
+
+def level_test(feature: Feature, allowed: Range) -> tuple[bool, list[str]]:
+    """Whether a value must be among some levels, or outside them as an unseen level is."""
+    every = range(len(feature.levels))
+    inside = () if allowed.has_no_value else every if allowed.levels is None else allowed.levels
+    return not allowed.missing, [
+        feature.levels[at] for at in every if (at in inside) != allowed.missing
+    ]
+
+
+def spellings(feature: Feature, levels: Iterable[str]) -> dict[str, str]:
+    """The usual ways to write these levels, each with its level: in any case, 3.0, 1 for true."""
+    known, found = Names(feature.levels, level_key), dict[str, str]()
+    is_boolean = set(feature.levels) <= _AS_DIGITS.keys()
+    for level in levels:
+        usual = [level, level.lower(), level.upper(), level.title(), level.capitalize()]
+        usual += [normalize(form, each) for form in ("NFD", "NFKC") for each in usual]
+        usual += [f"{level}.0"] * level.removeprefix("-").isdecimal()
+        found |= {each: level for each in usual if known.match(cell_text(each)) == level}
+        found |= {_AS_DIGITS[level]: level} if is_boolean else {}
+    return found
+
+
+def declared_gaps(feature: Feature) -> list[float]:
+    """The numbers or dates that `missing_values` makes gaps."""
+    wanted = Kind.DATE if feature.type == "date" else Kind.NUMBER
+    return [value for kind, value in map(read_cell, feature.missing_values) if kind == wanted]

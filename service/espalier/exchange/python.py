@@ -1,0 +1,139 @@
+"""A tree as Python if-statements, with no imports."""
+
+import builtins
+import keyword
+import math
+import re
+from collections.abc import Iterator
+
+from espalier.exchange.branches import Branches, declared_gaps, level_test, spellings
+from espalier.operations.scoring.outputs import by_class, by_output
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.cells import MARKERS, level_key
+from espalier.tables.cells.table import Names
+from espalier_engine.data.schema import Feature, date_text
+from espalier_engine.explanation.conditions import Range
+
+_MIDNIGHT = "0000-00-00T00:00:00.000000"
+_READERS = {
+    "number": f"""def _number(value, *gaps, decimal="."):
+    if _is_gap(value) or str(value).strip().lower() in {tuple(sorted(MARKERS))}:
+        return None
+    if decimal == "," and isinstance(value, str) and value.strip()[-4:-3] == ".":
+        raise ValueError("In training, a point marked thousands. Give a number, not text.")
+    return None if float(value) in gaps else float(value)""",
+    "date": f'''def _date(value, *gaps):
+    """As ISO 8601 text of one length, which sorts as the times do."""
+    if _is_gap(value):
+        return None
+    if getattr(value, "tzinfo", None):
+        value = value.replace(tzinfo=None) - value.utcoffset()
+    text = str(value).strip().replace(" ", "T")
+    shape = "".join("0" if each.isdigit() else each for each in text)
+    if len(text) < 10 or not "{_MIDNIGHT}000".startswith(shape):
+        raise ValueError("Give a date, a datetime, or text such as 2025-04-03T14:30:00.")
+    text = text[:{len(_MIDNIGHT)}] + "{_MIDNIGHT}"[len(text) :]
+    return None if text in gaps else text''',
+    "category": '''def _category(value, *alike):
+    """Without its case and spacing, unless only those tell two levels apart."""
+    if _is_gap(value):
+        return None
+    value = getattr(value, "_value_", value)  # Of an Enum.
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = value.isoformat() if hasattr(value, "isoformat") else str(value).strip()
+    whole, _, fraction = text.partition(".")
+    is_whole = whole.lstrip("+-").isdecimal() and not fraction.strip("0")
+    key = whole if is_whole else " ".join(text.casefold().split())
+    return text if key in alike else key''',
+}
+_IS_GAP = """def _is_gap(value):
+    if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
+        return True
+    return value != value or not str(value).strip()"""
+_TAKEN = {*keyword.kwlist, *dir(builtins), "row", "predict"}
+
+
+def as_python(version: LoadedVersion) -> str:
+    model = version.model
+    features = [model.schema.features[each] for each in model.tree.features]
+    variables = dict[str, str]()
+    for feature in features:
+        name = re.sub("[^a-z0-9]+", "_", feature.name.lower()).strip("_")[:40]
+        name = name if name[:1].isalpha() else f"x_{name}"
+        is_free = name not in _TAKEN and name not in variables.values()
+        variables[feature.name] = name if is_free else f"{name}__{len(variables)}"
+
+    def statements(node: int, indent: str) -> Iterator[str]:
+        for condition, child in branches.chain(node):
+            if condition is None:
+                yield f"{indent}return {_answer(version, child)!r}"
+            else:
+                yield f"{indent}if {condition}:"
+                yield from statements(child, indent + "    ")
+
+    branches = Branches(
+        model, lambda each, allowed: _test(variables[each.name], each, allowed), " or ", " and "
+    )
+    lines = [
+        "def predict(row):",
+        '    """`row` maps each feature\'s exact name to its value, with None for a gap."""',
+        *(f"    {variables[each.name]} = {_reading(each)}" for each in features),
+        *statements(0, "    "),
+    ]
+    heading = f'"""Model {version.name}, version {version.number}: {version.facts.digest}"""'
+    readers = [text for kind, text in _READERS.items() if any(f.type == kind for f in features)]
+    return "\n\n\n".join([heading, "\n".join(lines), *readers, *[_IS_GAP] * bool(features)]) + "\n"
+
+
+def _reading(feature: Feature) -> str:
+    if feature.levels:
+        others = list(map(repr, _alike(feature)))
+    else:
+        others = [_literal(feature, each) for each in declared_gaps(feature)]
+        others += ['decimal=","'] * (feature.spelling == ",")
+    return f"_{feature.type}({', '.join([f'row[{feature.name!r}]', *others])})"
+
+
+def _key(text: str) -> str:
+    """What the exported `_category` makes of text, with no Unicode tables to import."""
+    return level_key(text) if text.isascii() else " ".join(text.casefold().split())
+
+
+def _alike(feature: Feature) -> list[str]:
+    """The keys of the levels that match only exactly."""
+    groups = Names(feature.levels, level_key).alike.values()
+    return sorted({_key(level) for group in groups if len(group) > 1 for level in group})
+
+
+def _literal(feature: Feature, value: float) -> str:
+    if feature.type == "number":
+        return repr(value)
+    text = date_text(value)
+    return repr(text + _MIDNIGHT[len(text) :])
+
+
+def _test(name: str, feature: Feature, allowed: Range) -> list[str]:
+    if feature.levels:
+        is_among, levels = level_test(feature, allowed)
+        alike = set(_alike(feature))
+        texts = [each if _key(each) in alike else _key(each) for each in spellings(feature, levels)]
+        return [f"{name} {'in' if is_among else 'not in'} {tuple(dict.fromkeys(texts))!r}"]
+    if allowed.has_no_value:
+        return [f"{name} is None" if allowed.missing else "False"]
+    comparison = f"> {_literal(feature, allowed.above)}" if allowed.above > -math.inf else None
+    if allowed.up_to < math.inf:
+        comparison = f"<= {_literal(feature, allowed.up_to)}"
+    if comparison is None:
+        return ["True" if allowed.missing else f"{name} is not None"]
+    if allowed.missing:
+        return [f"{name} is None", f"{name} {comparison}"]
+    return [f"{name} is not None and {name} {comparison}"]
+
+
+def _answer(version: LoadedVersion, leaf: int) -> dict[str, object]:
+    model, schema = version.model, version.model.schema
+    answer = {"prediction": by_output(schema, model.at_nodes.predictions[leaf].tolist())}
+    if schema.has_classes:
+        (answer["probabilities"],) = by_class(schema, model.tree.value[leaf : leaf + 1])
+    return answer | {"leaf": int(model.tree.ids[leaf])}

@@ -1,0 +1,226 @@
+"""A tree as one SQL CASE expression, which is NULL for a row that the database would misread."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Literal, NamedTuple
+from unicodedata import combining, normalize
+
+import numpy as np
+
+from espalier.contract.problems import Problem
+from espalier.exchange.branches import Branches, declared_gaps, level_test, spellings
+from espalier.operations.scoring.outputs import typed_labels
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.cells import MARKERS, level_key
+from espalier.tables.cells.table import Names
+from espalier_engine.data.schema import Feature, Label, date_text
+from espalier_engine.explanation.conditions import Range
+
+DialectName = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
+
+
+class _Dialect(NamedTuple):
+    """How a name is quoted, and how a column of any type and collation is read."""
+
+    quote: str
+    number: str
+    date: str  # In UTC. A plain cast would give a time that has a zone in the session's.
+    text: str  # Without outer spaces.
+    is_text: str | None = None
+    exact: str = "{}"  # Text as it is compared.
+    trimmed: str = "TRIM(TRAILING '{1}' FROM {0})"
+    coerces: bool = False  # It makes something of text that it cannot read, where others fail.
+
+
+_IN_UTC = (
+    " THEN CAST(CAST({0} AS TIMESTAMP WITH TIME ZONE) AT TIME ZONE 'UTC' AS TIMESTAMP)"
+    " ELSE CAST({0} AS TIMESTAMP) END"
+)
+_POSTGRESQL = _Dialect(
+    quote='"',
+    number="NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
+    date="CASE WHEN CAST({0} AS TEXT) COLLATE \"C\" ~ '.*:.*([-+Z]|[A-Za-z]{{3}}).*'" + _IN_UTC,
+    text=r"""BTRIM(CAST({0} AS TEXT) COLLATE "C", E' \t\r\n\u00a0')""",
+    is_text="CAST(pg_typeof({0}) AS TEXT) ~ 'text|char'",
+)
+_DIALECTS = {
+    "standard": _Dialect(
+        quote='"',
+        number="CASE WHEN {0} - {0} = 0 THEN CAST({0} AS DOUBLE PRECISION) END",  # Not for NaN.
+        date="CASE WHEN "
+        + " OR ".join(f"CAST({{0}} AS VARCHAR(64)) LIKE '%:%{each}%'" for each in "+-")
+        + _IN_UTC,
+        text="TRIM(CAST({0} AS VARCHAR(4000)))",
+    ),
+    "postgresql": _POSTGRESQL,
+    "duckdb": _POSTGRESQL._replace(
+        text=r"""TRIM(CAST({0} AS TEXT) COLLATE "C", E' \t\r\n' || CHR(160))""",
+        is_text="typeof({0}) = 'VARCHAR'",
+    ),
+    "sqlite": _Dialect(
+        quote="`",  # In double quotes, it would take a column that is not there for a string.
+        number="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
+        # Its functions round to the millisecond, so the fraction goes past them.
+        date="(datetime(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789'))"
+        " || substr(printf('%.9f', '0' || substr({0}, 20)), 2, 7))",
+        text="TRIM({0}, CHAR(32, 9, 13, 10, 160))",  # A function's result has no collation.
+        is_text="typeof({0}) = 'text'",
+        trimmed="RTRIM({0}, '{1}')",
+        coerces=True,
+    ),
+    "mysql": _Dialect(
+        quote="`",
+        number="IF(CONVERT({0} USING utf8mb4) REGEXP '^ *[-+]?[0-9]*[.]?[0-9]+[.]?"
+        "([eE][-+]?[0-9]+)?[[:space:]]*$', {0} + 0e0, NULL)",
+        # Only JSON tells a TIMESTAMP, which follows the session's zone, from a DATETIME.
+        date="CAST(CASE WHEN JSON_TYPE(JSON_EXTRACT(JSON_ARRAY({0}), '$[0]')) = 'TIMESTAMP'"
+        " THEN TIMESTAMPADD(MICROSECOND, UNIX_TIMESTAMP({0}) * 1000000, '1970-01-01')"
+        " WHEN CONCAT({0}) LIKE '%:%+%' OR CONCAT({0}) LIKE '%:%-%'"
+        " THEN CONVERT_TZ(LEFT({0}, CHAR_LENGTH({0}) - 6), RIGHT({0}, 6), '+00:00')"
+        " ELSE {0} END AS DATETIME(6))",
+        text="REGEXP_REPLACE(CONVERT({0} USING utf8mb4), '^[[:space:]]+|[[:space:]]+$', '')",
+        is_text="CHARSET({0}) <> 'binary'",
+        exact="CAST({} AS BINARY)",  # Its usual collations ignore case and accents.
+        coerces=True,
+    ),
+}
+# MySQL would take each name in double quotes for a string. It alone runs this comment, and fails.
+_NOT_FOR_MYSQL = "/*! For MySQL, export with dialect=mysql. */\n"
+_NOT_FOR_MARIADB = "/*M! MariaDB cannot tell which dates follow its time zone. */\n"
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*[1-9])?", re.ASCII)
+
+
+def as_sql(
+    version: LoadedVersion, dialect: DialectName, output: Literal["prediction", "leaf"] | int
+) -> str:
+    """`output` may be the position of a class, for its probability."""
+    model, writer = version.model, _Writer(dialect)
+    results: np.ndarray
+    if output == "leaf":
+        results = model.tree.ids
+    elif model.schema.several:
+        raise Problem(
+            "not_exportable", "One expression cannot give several targets. Ask for the leaf."
+        )
+    elif output == "prediction" and model.schema.has_classes:
+        results = typed_labels(model.schema.target.classes)[model.at_nodes.decided[0]]
+    else:
+        results = model.tree.value[:, 0 if output == "prediction" else output]
+    branches, values = Branches(model, writer.test, " OR ", " AND "), results.tolist()
+
+    def case(node: int, indent: str) -> Iterator[str]:
+        if not model.tree.is_split[node]:
+            yield writer.literal(values[node])
+            return
+        yield "CASE"
+        for feature in () if node else model.tree.features:
+            for doubt in writer.doubts(model.schema.features[feature]):
+                yield f"\n  WHEN {doubt} THEN NULL"
+        for condition, child in branches.chain(node):
+            yield f"\n{indent}  " + ("ELSE " if condition is None else f"WHEN {condition} THEN ")
+            yield from case(child, indent + "  ")
+        yield f"\n{indent}END"
+
+    heading = f"/* Model {version.name}, version {version.number}: {version.facts.digest} */\n"
+    heading += _NOT_FOR_MYSQL * (_DIALECTS[dialect].quote == '"')
+    has_dates = any(model.schema.features[each].type == "date" for each in model.tree.features)
+    heading += _NOT_FOR_MARIADB * (dialect == "mysql" and has_dates)
+    if "\0" in (text := f"{heading}{''.join(case(0, ''))}\n"):
+        raise Problem("not_exportable", "A name or level holds a NUL, which SQL cannot. Rename it.")
+    return text
+
+
+class _Writer:
+    def __init__(self, dialect: DialectName) -> None:
+        self._name, self._dialect = dialect, _DIALECTS[dialect]
+
+    def literal(self, value: Label) -> str:
+        if isinstance(value, float):  # With an exponent it is a double, and never a decimal.
+            return repr(value) if "e" in repr(value) else f"{value!r}e0"
+        if not isinstance(value, str):
+            return str(value).upper()
+        # What a backslash means depends on a setting in these two.
+        if "\\" in value and self._name == "mysql":
+            return f"_utf8mb4 X'{value.encode().hex()}'"
+        if "\\" in value and self._name == "postgresql":
+            return "E'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
+        return "'" + value.replace("'", "''") + "'"
+
+    def test(self, feature: Feature, allowed: Range) -> list[str]:
+        if feature.levels:
+            return self._level_test(feature, allowed)
+        column = self._read(feature, getattr(self._dialect, feature.type))
+        for gap in declared_gaps(feature):
+            column = f"NULLIF({column}, {self._value(feature, gap)})"
+        tests = [f"{column} IS NULL"] * allowed.missing
+        if allowed.has_no_value:
+            return tests or ["1 = 0"]
+        if allowed.up_to < math.inf:
+            return [*tests, f"{column} <= {self._value(feature, allowed.up_to)}"]
+        if allowed.above > -math.inf:
+            return [*tests, f"{column} > {self._value(feature, allowed.above)}"]
+        return [*tests, f"{column} IS NOT NULL"]
+
+    def doubts(self, feature: Feature) -> Iterator[str]:
+        """Conditions under which the database would misread a cell of this feature."""
+        dialect, text = self._dialect, self._read(feature, self._dialect.text)
+        if dialect.is_text is None:  # Nor has the standard a portable way to set a collation aside.
+            for pair in (pair for each in _alike(feature) for pair in combinations(each, 2)):
+                yield " AND ".join(f"{text} = {self.literal(level)}" for level in pair)
+            return
+        faults = [f"{text} NOT LIKE '____-__-__%'"] * (feature.type == "date")
+        faults += [f"{text} LIKE '%.___'"] * (feature.spelling == ",")
+        faults = [f"{self._read(feature, dialect.is_text)} AND {each}" for each in faults]
+        if dialect.coerces and not feature.levels:
+            faults.append(f"{self._read(feature, getattr(dialect, feature.type))} IS NULL")
+        if faults:
+            gaps = ", ".join(map(self.literal, sorted({"", *MARKERS, *feature.missing_values})))
+            yield f"({' OR '.join(faults)}) AND LOWER({text}) NOT IN ({gaps})"
+
+    def _read(self, feature: Feature, template: str) -> str:
+        quote = self._dialect.quote
+        return template.format(f"{quote}{feature.name.replace(quote, 2 * quote)}{quote}")
+
+    def _level_test(self, feature: Feature, allowed: Range) -> list[str]:
+        is_among, levels = level_test(feature, allowed)
+        if not levels:
+            return ["1 = 0" if is_among else "1 = 1"]
+        text, trimmed = self._read(feature, self._dialect.text), self._dialect.trimmed.format
+        if all(map(_PLAIN_NUMBER.fullmatch, feature.levels)):  # A decimal column pads with zeros.
+            short = trimmed(trimmed(text, "0"), ".")
+            texts = {f"CASE WHEN {text} LIKE '%.%' THEN {short} ELSE {text} END": levels}
+        else:
+            # Databases agree on LOWER only within ASCII, and a Turkish one not even on I.
+            alike = {level for each in _alike(feature) for level in each}
+            loose = [each for each in levels if each.isascii() and each not in alike]
+            exact = set(levels).difference(loose)
+            exact |= {each for each in loose if "I" in each and self._name == "standard"}
+            texts = {
+                f"LOWER({text})": [each.lower() for each in spellings(feature, loose)],
+                text: list(spellings(feature, sorted(exact))),
+            }
+        tests = [
+            f"{self._dialect.exact.format(column)} {'IN' if is_among else 'NOT IN'} "
+            f"({', '.join(map(self.literal, dict.fromkeys(among)))})"
+            for column, among in texts.items()
+            if among
+        ]
+        return tests if is_among else [self._read(feature, "{} IS NULL"), " AND ".join(tests)]
+
+    def _value(self, feature: Feature, value: float) -> str:
+        if feature.type == "number":
+            return self.literal(value)
+        text = date_text(value).replace("T", " ")
+        text += "0000-00-00 00:00:00"[len(text) :]
+        return f"'{(text + '.000000')[:26]}'" if self._name == "sqlite" else f"TIMESTAMP '{text}'"
+
+
+def _alike(feature: Feature) -> list[list[str]]:
+    """The groups of levels that differ only in case, spacing or accents."""
+
+    def bare(level: str) -> str:
+        return "".join(each for each in normalize("NFD", level_key(level)) if not combining(each))
+
+    return [each for each in Names(feature.levels, bare).alike.values() if len(each) > 1]

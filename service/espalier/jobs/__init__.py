@@ -1,0 +1,1 @@
+"""Operations that run apart from the server."""

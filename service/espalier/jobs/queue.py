@@ -1,0 +1,186 @@
+"""The jobs that this server has in hand, from the queue to their end."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+from typing import IO, Any
+
+from espalier.contract.problems import Problem, key_reused
+from espalier.contract.settings import Settings
+from espalier.jobs.ledger import CANCELLED, INTERRUPTED, Job, Ledger
+from espalier.jobs.messages import STORING, Commit, Order, Report, Result
+from espalier.jobs.runners import Runners
+from espalier.store.store import Store
+from espalier.telemetry import metrics
+from espalier.telemetry.logs import note, problem_of, timestamp
+
+_REPORT_EVERY = 0.5
+_POLL_EVERY = 0.1
+
+
+@dataclass
+class _InHand:
+    job: Job
+    stop: asyncio.Future[Problem]
+    ended: asyncio.Event
+
+
+class JobQueue:
+    def __init__(self, ledger: Ledger, store: Store, runners: Runners, settings: Settings) -> None:
+        self.ledger, self._store, self._runners = ledger, store, runners
+        self._turns = asyncio.Semaphore(settings.max_running_jobs)
+        self._room = settings.max_running_jobs + settings.max_queued_jobs
+        self._in_hand: dict[str, _InHand] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def require_room(self, retry_key: str | None) -> Job | None:
+        """A retry needs none, and gets its first job."""
+        earlier = await self.ledger.by_key(retry_key)
+        if earlier is None and len(self._in_hand) >= self._room:
+            raise Problem(
+                "queue_full",
+                f"This server has {len(self._in_hand)} jobs in hand, and takes no more "
+                "(ESPALIER_MAX_QUEUED_JOBS). Send the request again after Retry-After seconds.",
+            )
+        return earlier
+
+    async def submit(self, job: Job, order: Order, body: IO[bytes]) -> Job:
+        """Takes over `body`. The answer is an earlier job if this is a retry of one."""
+        with contextlib.ExitStack() as unless_queued:
+            unless_queued.enter_context(body)
+            if not (entered := await self.require_room(job.retry_key)):
+                stop = asyncio.get_running_loop().create_future()
+                self._in_hand[job.id] = held = _InHand(job, stop, asyncio.Event())
+                unless_queued.callback(self._in_hand.pop, job.id)
+                unless_queued.callback(held.ended.set)
+                entered = await self.ledger.enter(job)
+            if entered is job:
+                unless_queued.pop_all()
+                self._tasks.add(task := asyncio.create_task(self._see_through(held, order, body)))
+                task.add_done_callback(self._tasks.discard)
+        if entered.fingerprint != job.fingerprint:
+            raise key_reused()
+        return entered
+
+    async def wait(self, job: Job, seconds: float | None) -> Job:
+        """The job as it stands when it has ended, or when the time is up."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                if held := self._in_hand.get(job.id):
+                    job = held.job
+                    await held.ended.wait()
+                while not job.ended:  # Another server has it.
+                    await asyncio.sleep(_POLL_EVERY)
+                    if not (found := await self.ledger.by_id(job.id)):
+                        raise Problem("job_not_found", "The job's record has expired.")
+                    job = found
+        return job
+
+    async def cancel(self, job: Job) -> Job:
+        if job.state == "cancelled":
+            return job
+        if job.ended or not await self.ledger.cancel(job):
+            raise Problem(
+                "job_ended", "The job has ended or is storing its result, so it is too late."
+            )
+        if held := self._in_hand.get(job.id):
+            _stop(held, CANCELLED)
+            await held.ended.wait()
+        return job
+
+    def interrupt(self) -> None:
+        for held in self._in_hand.values():
+            if held.job.stage != STORING:
+                _stop(held, INTERRUPTED)
+
+    async def close(self) -> None:
+        """Waits for the jobs in hand, which `interrupt` cuts short."""
+        for held in list(self._in_hand.values()):
+            await held.ended.wait()
+        self._runners.close()
+
+    async def _see_through(self, held: _InHand, order: Order, body: IO[bytes]) -> None:
+        job, work = held.job, asyncio.create_task(self._work(held.job, order, body))
+        ends: list[asyncio.Future[Any]] = [work, held.stop]
+        while not (work.done() or held.stop.done()):
+            done, _ = await asyncio.wait(ends, timeout=_REPORT_EVERY, return_when="FIRST_COMPLETED")
+            if not done and await self._save(job) is False:
+                _stop(held, await self._why_ended(job))
+        work.cancel()
+        await asyncio.wait([work])
+        body.close()
+        outcome = held.stop.result() if work.cancelled() else work.result()
+        job.end(await asyncio.to_thread(self._settle, job, outcome))
+        is_saved = await self._save(job) is not None
+        del self._in_hand[job.id]
+        held.ended.set()
+        metrics.JOBS_ENDED.labels(job.operation, job.state).inc()
+        code = failure.code if (failure := job.failure()) else None
+        note(
+            "Job ended",
+            request_id=order.request_id,
+            job=job.id,
+            operation=job.operation,
+            model=job.model,
+            state=job.state,
+            code=code,
+        )
+        while not is_saved:
+            await asyncio.sleep(_REPORT_EVERY)
+            is_saved = await self._save(job) is not None
+
+    async def _work(self, job: Job, order: Order, body: IO[bytes]) -> Result | Problem:
+        with metrics.JOBS.labels("queued").track_inprogress():
+            await self._turns.acquire()
+        try:
+            with metrics.JOBS.labels("running").track_inprogress():
+                return await self._run(job, order, body)
+        except Exception as error:
+            return problem_of(error, order.request_id)
+        finally:
+            self._turns.release()
+
+    async def _run(self, job: Job, order: Order, body: IO[bytes]) -> Result | Problem:
+        job.state, job.started = "running", timestamp()
+        if await self._save(job) is False:
+            return await self._why_ended(job)
+        with self._runners.borrow() as runner:
+            runner.begin(order, body)
+            while True:
+                match message := await runner.listen():
+                    case Report(stage, progress):
+                        job.stage, job.progress = stage, max(job.progress, progress)
+                    case Commit(model):
+                        job.stage, job.model = STORING, model
+                        if not await self.ledger.save(job):
+                            raise await self._why_ended(job)
+                        runner.proceed()
+                    case Problem(code="out_of_memory" | "training_failed" | "internal_error"):
+                        raise message
+                    case Result() | Problem():
+                        return message
+
+    def _settle(self, job: Job, outcome: Result | Problem) -> Result | Problem:
+        with contextlib.suppress(OSError, Problem):
+            if isinstance(outcome, Problem):
+                return self.ledger.outcome_after(outcome, job)
+            if job.model:  # So that this server knows of the version before its caller does.
+                self._store.history(job.model)
+        return outcome
+
+    async def _why_ended(self, job: Job) -> Problem:
+        with contextlib.suppress(OSError, Problem):
+            if (recorded := await self.ledger.by_id(job.id)) and (failure := recorded.failure()):
+                return failure
+        return INTERRUPTED
+
+    async def _save(self, job: Job) -> bool | None:
+        """None if the database is down, which need not stop the work."""
+        with contextlib.suppress(OSError, Problem):
+            return await self.ledger.save(job)
+        return None
+
+
+def _stop(held: _InHand, problem: Problem) -> None:
+    if not held.stop.done():
+        held.stop.set_result(problem)

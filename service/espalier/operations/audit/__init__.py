@@ -1,0 +1,1 @@
+"""Operations that account for a version."""

@@ -1,0 +1,100 @@
+"""The table from which a cutoff is chosen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from espalier.contract.options import CutoffOptions
+from espalier.contract.problems import Notice, Problem
+from espalier.operations.context import Context
+from espalier.operations.scoring.outputs import as_entries
+from espalier.operations.training.notices import remarks_of
+from espalier.operations.training.table import require_folds, require_kept_table
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.targets import find_class
+from espalier.tables.submission import TableSource
+from espalier_engine.diagnostics.refits import refit
+from espalier_engine.metrics.cutoffs import as_served, cutoff_table, distinct_cutoffs
+from espalier_engine.metrics.scores import ClassScores, class_scores
+
+_MOST = 1000
+
+
+def stored_cutoffs(
+    version: LoadedVersion, label: str | None, recall: float | None = None
+) -> dict[str, Any] | None:
+    """Tabulate the held-out scores behind the version's headline. None if it has none."""
+    position, method = _class_of(version, label), (version.facts.scores or {}).get("method")
+    for metrics, scores in (version.fit.forward, version.fit.validation):
+        if metrics and scores and metrics["method"] == method:
+            return _table(version, scores, position, metrics["method"], recall)
+    return None
+
+
+def cutoffs(options: CutoffOptions, _: TableSource, context: Context) -> dict[str, Any]:
+    """Tabulate cutoffs by cross-validation, for a version that was never validated."""
+    with context.progress.stage("read"):
+        version = context.store.whole(options.model, options.version)
+        study = require_kept_table(context.store, version).study(context)
+    with context.progress.stage("validate"):
+        folds = require_folds(study, None)
+        if version.model.has_leaves:
+            held_out = study.pooled(refit(version.fit, version.pruning_path(), study, folds).trials)
+        else:
+            held_out = study.predict(folds)
+    scores = class_scores(held_out.scored, study.dataset.only(held_out.rows))
+    label = _class_of(version, options.label)
+    return _table(version, scores, label, folds.method, options.recall, remarks_of(study))
+
+
+def _class_of(version: LoadedVersion, label: str | None) -> int:
+    """Find a class: by default the cutoff's, or else the unfavourable one, or the rarer."""
+    model, favourable = version.model, version.options.favourable
+    if not model.schema.has_two_classes:
+        raise Problem("conflicting_options", "Cutoffs are for one target with exactly two classes.")
+    if label is not None:
+        return find_class(model.schema.target, label, "class")
+    if model.decision.cutoff:
+        return model.decision.cutoff.label
+    if favourable is not None:
+        return 1 - model.schema.target.classes.index(favourable)
+    training = version.fit.training
+    return 1 - int(np.sum(training["confusion_matrix"], axis=1).argmax()) if training else 1
+
+
+def _table(
+    version: LoadedVersion,
+    held_out: ClassScores,
+    label: int,
+    method: str,
+    recall: float | None,
+    notices: Sequence[Notice] = (),
+) -> dict[str, Any]:
+    model, in_whole_rows = version.model, version.format > 1  # A version's figures never change.
+    scores = as_served(
+        model, np.array(version.training.class_weights), held_out, method, in_whole_rows
+    )
+    given = model.tree.value[~model.tree.is_split] if model.has_leaves else scores.shares
+    possible = distinct_cutoffs(given[:, label])
+    columns = cutoff_table(scores, label, possible)
+    is_everyone = np.arange(len(possible)) == len(possible) - 1
+
+    def entries(places: Any) -> list[dict[str, Any]]:
+        figures = columns | {"flags_everyone": is_everyone}
+        return as_entries({name: each[places].tolist() for name, each in figures.items()})
+
+    recalls = columns["recall"][~is_everyone]
+    reaching = np.flatnonzero(recalls >= (np.inf if recall is None else recall))[:1]
+    places = np.linspace(0, len(recalls) - 1, min(len(recalls), _MOST - 1)).round().astype(int)
+    note, most = None, recalls.max(initial=0)
+    if most < 1:
+        note = f"A recall above {most:.1%} is reached only by flagging everyone."
+    return version.heading | {
+        "class": model.schema.target.classes[label],
+        "method": method,
+        "cutoffs": entries([*places, -1]),
+        "chosen": next(iter(entries(reaching)), None),
+        "note": note,
+        "warnings": notices,
+    }

@@ -1,0 +1,136 @@
+"""What differs between two versions: their rules, and the outcomes of the kept rows."""
+
+from operator import ne
+from typing import Any
+
+import numpy as np
+import orjson
+
+from espalier.contract.options import DiffOptions
+from espalier.contract.problems import Notice, Problem, shown
+from espalier.operations.context import Context
+from espalier.operations.scoring.outputs import by_output
+from espalier.operations.scoring.rules import rule_at, rules
+from espalier.operations.training.table import kept_cells
+from espalier.store.store import Store
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.table import Table
+from espalier.tables.submission import TableSource
+
+Entry = dict[str, Any]
+
+_MOST = 1000  # In any one list.
+_OF_A_RULE = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
+
+
+def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
+    """Compare a version with another: its options, its rules and its kept rows' outcomes."""
+    store, progress = context.store, context.progress
+    with progress.stage("read"):
+        new = store.version(options.model, options.version)
+        if (against := options.against or new.facts.parent) is None:
+            detail = f"Version {new.number} has no parent. Give against, a version or an alias."
+            raise Problem("invalid_option", detail)
+        old, notices = store.version(options.model, against), list[Notice]()
+    if old.facts.outcomes_unlike(new.facts):
+        message = "The versions predict different things, so their outcomes may not compare."
+        notices.append(Notice(code="different_outcomes", message=message))
+    with progress.stage("validate"):
+        was, has_rules = vars(old.options), old.model.has_leaves and new.model.has_leaves
+        return new.heading | {
+            "against": old.number,
+            "options": {n: {"from": was[n], "to": now} for n, now in new.options if now != was[n]},
+            "rules": _rules(old, new, notices) if has_rules else None,
+            "outcomes": _outcomes(store, old, new, notices),
+            "warnings": notices,
+        }
+
+
+def _rules(old: LoadedVersion, new: LoadedVersion, notices: list[Notice]) -> Entry:
+    """Compare rules, which are the same when their conditions are, in any order."""
+    before, after = (
+        {frozenset(map(orjson.dumps, rule["conditions"])): rule for rule in rules(version)}
+        for version in (old, new)
+    )
+    shared = [(before[key], rule) for key, rule in after.items() if key in before]
+    found = {
+        "added": [_brief(rule) for key, rule in after.items() if key not in before],
+        "removed": [_brief(rule) for key, rule in before.items() if key not in after],
+        "changed": [
+            {"from": _brief(was), "to": _brief(now)}
+            for was, now in shared
+            if any(was.get(name) != now.get(name) for name in ("prediction", "probabilities"))
+        ],
+    }
+    unchanged = len(shared) - len(found["changed"])
+    capped = {name: _capped(each, f"{name} rules", notices) for name, each in found.items()}
+    return capped | {"unchanged": unchanged}
+
+
+def _outcomes(
+    store: Store, old: LoadedVersion, new: LoadedVersion, notices: list[Notice]
+) -> Entry | None:
+    reason = "the store holds the table of neither"
+    for dataset, owner in {each.facts.dataset: each for each in (new, old)}.items():
+        if (table := kept_cells(store, owner)) is not None:
+            try:
+                sides = _Side(old, table), _Side(new, table)
+            except Problem as problem:
+                reason = f"no kept table suits both. {problem.detail.removesuffix('.')}"
+                continue
+            return {"dataset": dataset, "rows": len(table)} | _moves(*sides, notices)
+    notices.append(Notice(code="data_not_kept", message=f"No rows are compared, since {reason}."))
+    return None
+
+
+class _Side:
+    """One version's outcomes. Rows are grouped by their leaf, or in an ensemble by their class."""
+
+    def __init__(self, version: LoadedVersion, table: Table) -> None:
+        self._version, model = version, version.model
+        # Training read an absent key as a gap, but a whole absent column would pass for one too.
+        for name in (model.schema.features[index].name for index in model.features):
+            column = table.find(name)
+            if column is None or (column.absent is not None and column.absent.all()):
+                raise Problem("missing_feature", f"One has no {shown(name)}.")
+        encoded = version.encoder.encode(table, version.options.absent or "missing")
+        answers, given, _ = model.answer(encoded.values.T)
+        self.predictions, self.groups = answers.predictions[given].tolist(), given.astype(np.int64)
+        if not model.has_leaves:
+            classes = answers.decided if model.schema.has_classes else np.zeros((1, len(given)))
+            self.groups = np.unique(classes, axis=1, return_inverse=True)[1].ravel()
+
+    def described(self, row: int) -> Entry:
+        if self._version.model.has_leaves:
+            return _brief(rule_at(self._version, int(self.groups[row])))
+        schema = self._version.model.schema
+        return {
+            "prediction": by_output(schema, self.predictions[row]) if schema.has_classes else None
+        }
+
+
+def _moves(old: _Side, new: _Side, notices: list[Notice]) -> Entry:
+    moved = np.flatnonzero(list(map(ne, old.predictions, new.predictions)))
+    pairs = (old.groups * (new.groups.max() + 1) + new.groups)[moved]
+    order = np.argsort(pairs, kind="stable")
+    groups = np.split(moved[order], np.flatnonzero(np.diff(pairs[order])) + 1) if len(moved) else []
+    groups = _capped(
+        sorted(groups, key=len, reverse=True), "groups of rows that change outcome", notices
+    )
+    changes = [
+        {"from": old.described(rows[0]), "to": new.described(rows[0])}
+        | {"count": len(rows), "rows": rows[:_MOST].tolist()}
+        for rows in groups
+    ]
+    return {"changed": len(moved), "changes": changes}
+
+
+def _brief(rule: Entry) -> Entry:
+    return {name: rule[name] for name in _OF_A_RULE if name in rule}
+
+
+def _capped(entries: list[Any], what: str, notices: list[Notice]) -> list[Any]:
+    if len(entries) > _MOST:
+        message = f"There are {len(entries):,} {what}, and {_MOST:,} are listed."
+        notices.append(Notice(code="truncated", message=message, count=len(entries)))
+    return entries[:_MOST]

@@ -1,0 +1,43 @@
+"""Permutation importance as callers see it, and the warning where impurity tells another story."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from espalier.contract.problems import Notice, shown
+from espalier.operations.scoring.outputs import as_entries
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.model.model import Model
+from espalier_engine.runtime.arrays import Floats
+
+_MANY_VALUES, _NOTABLE_SHARE, _FLATTERY = 10, 0.05, 3
+
+
+def importance_entries(model: Model, rises: Floats) -> list[dict[str, Any]]:
+    """`rises` is [trial, feature]. The most important come first."""
+    columns: dict[str, list[Any]] = {
+        "feature": [feature.name for feature in model.schema.features],
+        "importance": rises.mean(axis=0).tolist(),
+        "spread": rises.std(axis=0, ddof=1).tolist(),
+        "impurity": model.importances().tolist(),
+    }
+    return sorted(as_entries(columns), key=lambda entry: -entry["importance"])
+
+
+def flattered_features(model: Model, dataset: Dataset, rises: Floats) -> Iterator[Notice]:
+    earned = np.maximum(rises.mean(axis=0), 0)
+    shares = zip(model.importances(), earned / (earned.sum() or 1), strict=True)
+    for feature, values, (claimed, real) in zip(
+        model.schema.features, dataset.values, shares, strict=True
+    ):
+        if (
+            claimed >= max(_NOTABLE_SHARE, _FLATTERY * real)
+            and len(np.unique(values)) > _MANY_VALUES
+        ):
+            message = (
+                f"{shown(feature.name)} has {claimed:.0%} of the impurity importance but "
+                f"{real:.0%} of the permutation importance on held-out rows. Its many values help "
+                "it to fit noise."
+            )
+            yield Notice(code="flattered_feature", message=message, column=feature.name)

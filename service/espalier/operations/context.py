@@ -1,0 +1,39 @@
+"""What an operation works with: the store, threads, its caller, and the table that it was sent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from espalier.contract.examples import example_of
+from espalier.contract.options import OfTable, Options
+from espalier.contract.problems import Problem
+from espalier.store.store import Author, Store
+from espalier.tables.cells.table import Table
+from espalier.tables.formats.json_rows import UnreadRows
+from espalier.tables.submission import TableSource, with_spelling
+from espalier_engine.runtime.threads import ONE_THREAD, Progress, Threads
+
+
+def _always_wanted(model: str | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Context:
+    store: Store
+    threads: Threads = ONE_THREAD
+    progress: Progress = field(default_factory=Progress)
+    author: Author = field(default_factory=Author)
+    # Is called before anything is stored, and returns only if the work is still wanted.
+    commit: Callable[[str | None], None] = _always_wanted
+
+
+def require_table(source: TableSource, store: Store, options: Options) -> Table:
+    if source is None:
+        raise Problem(
+            "invalid_body",
+            f"There is no table: send rows, or a CSV file. {example_of(type(options))}",
+        )
+    if isinstance(source, UnreadRows):
+        source = source.read()
+    table = store.table(source) if isinstance(source, str) else source
+    return with_spelling(table, options) if isinstance(options, OfTable) else table

@@ -1,0 +1,1 @@
+"""Operations that read what is stored, and move aliases."""

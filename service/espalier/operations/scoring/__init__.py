@@ -1,0 +1,1 @@
+"""Operations that predict and explain rows."""

@@ -1,0 +1,202 @@
+"""The path and the rule behind each prediction."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import orjson
+
+from espalier.contract.limits import limits, stated
+from espalier.contract.options import Inclusions
+from espalier.contract.problems import Problem
+from espalier.operations.scoring.outputs import typed_cells
+from espalier.operations.scoring.reasons import Included, check_work
+from espalier.operations.scoring.rules import condition_entry, leaf_entry
+from espalier.operations.scoring.score import Named, Routed, row_answers
+from espalier.store.cache import REMEMBERED_STEPS
+from espalier.store.version import LoadedVersion
+from espalier_engine.explanation.conditions import Region, Step, conditions_of, path_to
+from espalier_engine.explanation.wording import Via, step_text, wording_of
+from espalier_engine.trees.tree import Tree
+
+Entry = dict[str, Any]
+
+_SHOWN_TREES = 3
+_INCLUSIONS = frozenset(Inclusions.model_fields)
+
+
+class _PlainStep(NamedTuple):
+    column: int
+    entry: Entry
+    decode: Callable[[float], Any]
+    wording: Callable[[Any], str]
+
+
+class _Leaves(dict[int, tuple[Entry, list[_PlainStep]]]):
+    """Rows that reach a leaf without meeting a gap share its rule, and most of each step."""
+
+    steps = 0
+
+
+_known: WeakKeyDictionary[LoadedVersion, _Leaves] = WeakKeyDictionary()
+
+
+def check_rows_to_explain(rows: int) -> None:
+    if rows > limits().max_explained_rows:
+        raise Problem(
+            "too_many_rows",
+            f"There are {rows:,} rows to explain, and {stated('max_explained_rows')}. Send fewer "
+            "at a time.",
+        )
+
+
+def explanations(routed: Routed, options: Inclusions) -> Entry:
+    included = None
+    if not routed.version.model.has_leaves:
+        options = options.changed(include=[*options.include, "contributions"])
+        entries = _of_an_ensemble(routed, included := Included(routed, options))
+    else:
+        entries = _of_one_tree(routed)
+    if not options.model_fields_set.isdisjoint(_INCLUSIONS):
+        (included or Included(routed, options)).add_to(entries)
+    routed.additions["explanations"] = entries
+    return {**routed.version.heading, "warnings": routed.notices, **routed.additions}
+
+
+def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
+    """What `explanations` has added to the predictions, as the columns of a table."""
+    entries, schema = routed.additions["explanations"], routed.version.model.schema
+    is_ensemble, columns = not routed.version.model.has_leaves, dict[str, list[Any]]()
+
+    def add_listed(part: str, most: int, field: str, title: str) -> None:
+        for place in range(most if part in options.include else 0):
+            own = (each[part][place : place + 1] for each in entries)
+            columns[f"{title}_{place + 1}"] = [found[0][field] if found else None for found in own]
+
+    for name in () if is_ensemble else ("support", "rule"):
+        columns[name] = [each[name] for each in entries]
+    add_listed("reasons", options.max_reasons, "text", "reason")
+    if routed.version.options.reason_codes:
+        add_listed("reasons", options.max_reasons, "code", "reason_code")
+    add_listed("counterfactuals", options.max_counterfactuals, "text", "counterfactual")
+    has_contributions = is_ensemble or "contributions" in options.include
+    for output, target in enumerate(schema.targets if has_contributions else ()):
+        suffix = f"_{target.name}" if schema.several else ""
+        parts = [each["contributions"] for each in entries]
+        parts = [each[output] for each in parts] if schema.several else parts
+        for name in ("class", "scale", "base") if target.classes else ("scale", "base"):
+            columns[f"contributions{suffix}_{name}"] = [each[name] for each in parts]
+        for name in routed.version.feature_names:
+            columns[f"contribution{suffix}_{name}"] = [each["values"][name] for each in parts]
+    return [(name, typed_cells(cells)) for name, cells in columns.items()]
+
+
+def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
+    """With several targets, the trees are those that mattered most to the first."""
+    model = routed.version.model
+    entries = row_answers(routed)
+    by_tree = included.shapley[0][1].by_tree
+    check_work(len(entries) * _SHOWN_TREES * routed.version.facts.depth, "steps")
+    for row, entry in enumerate(entries):
+        line, entry["trees"] = routed.encoded.values[:, row], []
+        for index in np.argsort(-np.abs(by_tree[row]), kind="stable")[:_SHOWN_TREES].tolist():
+            tree, leaf = model.trees[index], int(model.routers[index].route(line[None])[0][0])
+            path, _ = _path(routed, tree, row, leaf, line.tolist())
+            part = {
+                "tree": index,
+                "effect": float(by_tree[row, index]),
+                "leaf": int(tree.ids[leaf]),
+            }
+            entry["trees"].append(part | {"path": path})
+        entry["note"] = (
+            f"These are {len(entry['trees'])} of the model's {len(model.trees):,} trees: those "
+            "that moved this row most. None decides alone. The contributions cover them all."
+        )
+    return entries
+
+
+def _of_one_tree(routed: Routed) -> list[Entry]:
+    version, model, leaves = routed.version, routed.version.model, routed.leaves
+    most = limits().max_explained_steps
+    if len(leaves) * model.tree.depth > most and (steps := model.tree.depths[leaves].sum()) > most:
+        raise Problem(
+            "too_many_rows",
+            f"These paths have {steps:,} steps in all, and {stated('max_explained_steps')}. "
+            "Explain fewer rows at a time.",
+        )
+    known, entries = _known.setdefault(version, _Leaves()), []
+    for row, leaf in enumerate(leaves.tolist()):
+        values = routed.encoded.values[:, row].tolist()
+        entry, plain_steps = known.get(leaf) or _learn(known, version, leaf)
+        path = []
+        for column, common, decode, wording in plain_steps:
+            if (observed := decode(values[column])) is None:
+                entries.append(_with_gaps(routed, row, leaf, values))
+                break
+            path.append({**common, "observed": observed, "text": wording(observed)})
+        else:
+            entries.append({**entry, "path": path})
+    return entries
+
+
+def _learn(known: _Leaves, version: LoadedVersion, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+    model = version.model
+    steps, region = path_to(leaf, model.tree, model.schema)
+    entry = leaf_entry(version, leaf, conditions_of(region, model.schema))
+    entry["conditions"] = orjson.Fragment(orjson.dumps(entry["conditions"]))
+    columns = model.features.searchsorted([step.feature for step in steps]).tolist()
+    plain_steps = [
+        _PlainStep(
+            column,
+            _step_entry(model.tree, step, None, "value"),
+            step.condition.feature.decode,
+            wording_of(step.condition),
+        )
+        for column, step in zip(columns, steps, strict=True)
+    ]
+    if known.steps > REMEMBERED_STEPS:
+        known.clear()
+        known.steps = 0
+    known[leaf], known.steps = (entry, plain_steps), known.steps + len(steps)
+    return entry, plain_steps
+
+
+def _with_gaps(routed: Routed, row: int, leaf: int, line: list[float]) -> Entry:
+    model = routed.version.model
+    path, region = _path(routed, model.tree, row, leaf, line)
+    features = zip(model.features.tolist(), line, strict=True)
+    gaps = {model.schema.features[each].name for each, value in features if value != value}
+    conditions = conditions_of(region, model.schema)
+    return leaf_entry(routed.version, leaf, conditions, gaps) | {"path": path}
+
+
+def _path(
+    routed: Routed, tree: Tree, row: int, leaf: int, line: list[float]
+) -> tuple[list[Entry], Region]:
+    model = routed.version.model
+    values = dict(zip(model.features.tolist(), line, strict=True))
+    steps, region = path_to(leaf, tree, model.schema, values)
+    path = []
+    for step in steps:
+        observed = step.condition.feature.decode(values[step.feature])
+        unseen = routed.encoded.unseen.get((step.condition.feature.name, row))
+        via: Via = "surrogate" if step.surrogate else "missing" if step.saw_gaps else "majority"
+        via = via if observed is None else "value"
+        entry = _step_entry(tree, step, observed, via)
+        entry["text"] = step_text(step.condition, observed, via, unseen)
+        if unseen is not None:
+            entry["unseen"] = unseen
+        if step.surrogate:
+            feature, condition = step.surrogate
+            seen = condition.feature.decode(values[feature])
+            entry["surrogate"] = condition_entry(condition)
+            entry["surrogate"] |= {"or_missing": False, "observed": seen}
+            entry["text"] += f", so a surrogate decides: {step_text(condition, seen, 'value')}"
+        path.append(entry)
+    return path, region
+
+
+def _step_entry(tree: Tree, step: Step, observed: str | float | None, via: Via) -> Entry:
+    node = int(tree.ids[step.node])
+    return {"node": node, **condition_entry(step.condition), "observed": observed, "via": via}

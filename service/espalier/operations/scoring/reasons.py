@@ -1,0 +1,282 @@
+"""What an explanation may include beyond the path: contributions, reasons and counterfactuals."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from espalier.contract.limits import limits, stated
+from espalier.contract.options import ONLY_WITH, Inclusions
+from espalier.contract.problems import MAX_LISTED, Notice, Problem, counted
+from espalier.operations.scoring.outputs import as_entries, by_output
+from espalier.operations.scoring.policy import find_features, settle_favourable
+from espalier.operations.scoring.score import Routed
+from espalier.tables.cells.encoding import Encoder
+from espalier_engine.data.schema import label_text
+from espalier_engine.explanation.conditions import Range, path_to
+from espalier_engine.explanation.contributions import Shapley, contributions
+from espalier_engine.explanation.counterfactuals import Counterfactual, Search
+from espalier_engine.explanation.wording import change_text, fact_text, outcome_text, quoted
+from espalier_engine.runtime.arrays import Flags, Floats, Ints
+from espalier_engine.runtime.errors import OneTreeOnlyError
+
+Entry = dict[str, Any]
+
+_NEGLIGIBLE = 1e-12  # Of the values at hand. A contribution below this is rounding.
+_CLEARLY = (0.25, 0.75)  # Among the deciles, where a value is low and where it is high.
+
+
+class Included:
+    def __init__(self, routed: Routed, options: Inclusions) -> None:
+        for name in options.given(*ONLY_WITH):
+            if ONLY_WITH[name].isdisjoint(options.include):
+                wanted = " or ".join(sorted(ONLY_WITH[name]))
+                detail = f"{name} has no effect unless include has {wanted}."
+                raise Problem("conflicting_options", detail)
+        self._routed, self._options, self._model = routed, options, routed.version.model
+        if not self._model.has_leaves and "counterfactuals" in options.include:
+            raise OneTreeOnlyError
+        self._schema, self._rows = self._model.schema, routed.encoded.values.T
+        given = options.favourable
+        if self._schema.several and (given is not None or set(options.include) - {"contributions"}):
+            raise Problem(
+                "conflicting_options",
+                "A list of targets has no favourable outcome. Include only contributions.",
+            )
+        given = routed.version.options.favourable if given is None else given
+        self._favourable = settle_favourable(given, self._schema.targets[0])
+        nodes = 2 * routed.version.facts.leaves * len(self._schema.targets)
+        check_work(len(self._rows) * nodes, "nodes")
+
+    def add_to(self, entries: list[Entry]) -> None:
+        for name in sorted(set(self._options.include)):
+            for entry, part in zip(entries, getattr(self, name)(), strict=True):
+                entry[name] = part
+
+    def contributions(self) -> list[Any]:
+        schema, found = self._schema, []
+        check_work(len(self._rows) * len(schema.features) * len(schema.targets), "steps")
+        names = [each.name for each in schema.features]
+        for target, part, (outputs, shapley) in zip(
+            schema.targets, schema.outputs, self.shapley, strict=True
+        ):
+            every = np.zeros((len(self._rows), len(names)))
+            every[:, self._model.features] = shapley.values
+            columns: dict[str, Any] = {
+                "class": target.labels[outputs - part.start]
+                if target.classes
+                else [None] * len(every),
+                "scale": [self._model.scale] * len(every),
+                "base": shapley.base.tolist(),
+                "output": shapley.output.tolist(),
+                "values": [dict(zip(names, row, strict=True)) for row in every.tolist()],
+            }
+            found.append(as_entries(columns))
+        return [by_output(schema, each) for each in zip(*found, strict=True)]
+
+    def reasons(self) -> list[list[Entry]]:
+        return self._for_each_adverse_row(
+            self._reasons_of,
+            "no_reasons",
+            "no feature that was consulted counts against the subject, so the outcome is owed to "
+            "the starting value and the policy",
+        )
+
+    def counterfactuals(self) -> list[list[Entry]]:
+        if not self._schema.has_classes and self._options.desired is None:
+            raise Problem(
+                "desired_required", "Counterfactuals of a regression need desired: [low, high]."
+            )
+        version, opened = self._routed.version, 0
+        names = [*self._options.fixed, *(version.options.fixed or ())]
+        fixed, one_hot = find_features(names, self._schema, "fixed"), version.training.one_hot
+
+        def spend() -> None:
+            nonlocal opened
+            check_work(opened := opened + 1, "steps")
+
+        if not (profiles := version.training.profiles):
+            raise _lacking("Counterfactuals need each feature's training range and spread")
+        search = Search(self._model, profiles, self._is_favourable, fixed, spend, one_hot)
+
+        def nearest(row: int) -> list[Entry]:
+            found = islice(search.nearest(self._with_flags(row)), self._options.max_counterfactuals)
+            return [self._counterfactual(row, each) for each in found]
+
+        return self._for_each_adverse_row(
+            nearest,
+            "no_counterfactual",
+            "no change to the features that may change gives the wanted outcome",
+        )
+
+    @cached_property
+    def shapley(self) -> list[tuple[Ints, Shapley]]:
+        """For each target, the entry of the value that is explained, and its Shapley values."""
+        model, leaves, found = self._model, self._routed.leaves, []
+        if not all(tree.statistics.weight[0] for tree in model.trees):
+            raise _lacking("Contributions and reasons need the training weight of each leaf")
+        for output, (target, part) in enumerate(
+            zip(self._schema.targets, self._schema.outputs, strict=True)
+        ):
+            entries = np.full(len(leaves), part.start)
+            if target.classes and self._favourable is None:
+                entries += self._routed.answers.decided[output][leaves]
+            elif target.classes:
+                entries += target.classes.index(self._favourable)
+            found.append((entries, contributions(model, self._rows, entries)))
+        return found
+
+    @cached_property
+    def _is_favourable(self) -> Flags:
+        """For each answer. Without `desired`, any number could be better."""
+        classes, desired = self._schema.target.classes, self._options.desired
+        if self._favourable is None:
+            raise Problem(
+                "favourable_required",
+                "Reasons and counterfactuals need favourable, the outcome that the subject wants. "
+                "Give it here, or set it with /revise.",
+            )
+        if classes and desired is not None:
+            raise Problem("conflicting_options", "desired is for a regression. Leave it out.")
+        if classes:
+            return np.asarray(self._routed.answers.decided[0] == classes.index(self._favourable))
+        value = self._routed.answers.value[:, 0]
+        if desired is None:
+            return np.zeros(len(value), np.bool_)
+        low, high = (
+            end if end is not None else sign * np.inf
+            for end, sign in zip(desired, (-1, 1), strict=True)
+        )
+        if low > high:
+            raise Problem("invalid_option", "desired is [low, high]. Give the lower end first.")
+        return (value >= low) & (value <= high)
+
+    def _for_each_adverse_row(
+        self, entries_of: Callable[[int], list[Entry]], code: str, cause: str
+    ) -> list[list[Entry]]:
+        is_adverse = (~self._is_favourable[self._routed.leaves]).tolist()
+        found = [entries_of(row) if adverse else [] for row, adverse in enumerate(is_adverse)]
+        if rows := [row for row, adverse in enumerate(is_adverse) if adverse and not found[row]]:
+            message = f"In {counted(len(rows), 'row')}, {cause}."
+            notice = Notice(code=code, message=message, rows=rows[:MAX_LISTED], count=len(rows))
+            self._routed.notices.append(notice)
+        return found
+
+    def _values(self, row: int) -> dict[int, float]:
+        features = self._model.features.tolist()
+        return dict(zip(features, self._rows[row].tolist(), strict=True))
+
+    def _with_flags(self, row: int) -> dict[int, float]:
+        return {index: float(cells[row]) for index, cells in self._flags.items()} | self._values(
+            row
+        )
+
+    @cached_property
+    def _flags(self) -> dict[int, Floats]:
+        """The other flags of each one-hot set that the tree consults, where they were sent."""
+        required, table, found = set(self._model.features.tolist()), self._routed.table, {}
+        sets = (set(each.features) for each in self._routed.version.training.one_hot)
+        for index in set().union(*(each for each in sets if each & required)) - required:
+            with suppress(Problem):  # It is not required, so it may hold anything.
+                found[index] = Encoder(self._schema, [index]).encode(table, "missing").values[0]
+        return found
+
+    def _reasons_of(self, row: int) -> list[Entry]:
+        values, found = self._values(row), self.shapley[0][1]
+        shapley, region = dict(zip(values, found.values[row].tolist(), strict=True)), None
+        if self._model.has_leaves:
+            leaf = int(self._routed.leaves[row])
+            steps, region = path_to(leaf, self._model.tree, self._schema, values)
+            on_path = {step.surrogate[0] if step.surrogate else step.feature for step in steps}
+            shapley = {feature: shapley[feature] for feature in sorted(on_path)}
+        harm = {f: each * (1 if self._is_too_high(row) else -1) for f, each in shapley.items()}
+        least = _NEGLIGIBLE * (abs(found.base[row]) + abs(found.output[row]))
+        adverse = sorted((f for f in harm if harm[f] > least), key=lambda f: -harm[f])
+        return [
+            self._reason(row, f, region[f] if region else None, values[f])
+            | {"contribution": shapley[f]}
+            for f in adverse[: self._options.max_reasons]
+        ]
+
+    def _is_too_high(self, row: int) -> bool:
+        if (desired := self._options.desired) is None:
+            return not self._schema.has_classes and self._favourable == "low"
+        return desired[1] is not None and bool(self._routed.values[row, 0] > desired[1])
+
+    def _reason(self, row: int, index: int, allowed: Range | None, value: float) -> Entry:
+        """The user's code stands for their words, so where those are untrue neither is given."""
+        feature = self._schema.features[index]
+        policy = self._routed.version.options
+        is_as_meant = policy.favourable in (None, self._favourable)
+        own = (policy.reason_codes or {}).get(feature.name, {}) if is_as_meant else {}
+        if (observed := feature.decode(value)) is not None:
+            fact = fact_text(feature, allowed.conditions(feature) if allowed else [], observed)
+            is_true = "text" in own and not self._bucks_trend(row, index, allowed, value)
+            words = own["text"] if is_true else None
+        elif unseen := self._routed.encoded.unseen.get((feature.name, row)):
+            fact = f"{quoted(feature.name)} is {quoted(unseen)}, which training never saw"
+            words = None
+        else:
+            fact, words = f"{quoted(feature.name)} is missing", own.get("missing")
+        code = own.get("code") if words or "text" not in own else None
+        return {"feature": feature.name, "observed": observed, "code": code, "text": words or fact}
+
+    def _bucks_trend(self, row: int, index: int, allowed: Range | None, value: float) -> bool:
+        """Whether this value is high where it is mostly low ones that count against a subject.
+
+        Or the reverse. Words such as "too low" were written for the usual case.
+        """
+        feature, profiles = self._schema.features[index], self._routed.version.training.profiles
+        if feature.takes_subsets or feature.name in self._routed.version.options.monotonic:
+            return False
+        is_low_adverse = (self._trends[index] > 0) != self._is_too_high(row)
+        if allowed and allowed.levels is not None:
+            return (len(feature.levels) - 1 if is_low_adverse else 0) in allowed.levels
+        if allowed:
+            return bool(np.isinf(allowed.up_to if is_low_adverse else allowed.above))
+        if not (profiles and profiles[index].edges):
+            return False
+        low, high = np.quantile(profiles[index].edges, _CLEARLY)
+        return bool(value > high if is_low_adverse else value < low)
+
+    @cached_property
+    def _trends(self) -> Floats:
+        classes = self._schema.target.classes
+        return self._model.prevailing_trends(classes.index(self._favourable) if classes else 0)
+
+    def _counterfactual(self, row: int, found: Counterfactual) -> Entry:
+        values, changes, phrases = self._with_flags(row), dict[str, Any](), []
+        for index, value in sorted(found.changes.items()):
+            feature = self._schema.features[index]
+            old = self._routed.encoded.unseen.get(
+                (feature.name, row), feature.decode(values.get(index, np.nan))
+            )
+            new = feature.decode(value)
+            is_whole = isinstance(new, float) and len(label_text(new)) < 16 and new.is_integer()
+            changes[feature.name] = int(value) if is_whole else new
+            phrases.append(change_text(feature, old, new))
+        predictions = self._model.at_nodes.predictions[found.leaf].tolist()
+        return {
+            "changes": changes,
+            "distance": found.distance,
+            "prediction": predictions[0],
+            "leaf": int(self._model.tree.ids[found.leaf]),
+            "text": f"If {' and '.join(phrases)}, then {outcome_text(self._schema, predictions)}",
+        }
+
+
+def _lacking(need: str) -> Problem:
+    detail = f"{need}, which the imported file lacks. Do without them, or train the model here."
+    return Problem("statistics_missing", detail)
+
+
+def check_work(amount: int, unit: str) -> None:
+    if amount > getattr(limits(), limit := f"max_explained_{unit}"):
+        raise Problem(
+            "too_many_rows",
+            f"What is included takes {amount:,} {unit} or more, and {stated(limit)}. Explain "
+            "fewer rows at a time, or prune the tree.",
+        )

@@ -1,0 +1,154 @@
+"""A smaller tree from a version, as a new version."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from espalier.contract.problems import Notice, Problem, counted, listed
+from espalier.contract.training_options import PruneOptions
+from espalier.contract.version import Version
+from espalier.operations.context import Context, require_table
+from espalier.operations.training.notices import remarks_of
+from espalier.operations.training.publishing import metrics_without_rows, publish, version_of
+from espalier.operations.training.recipe import folds_given, metric_of
+from espalier.operations.training.table import (
+    LabelledTable,
+    kept_table,
+    labelled_as,
+    training_rows_in,
+)
+from espalier.store.history import LATEST
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.labelled import Labelled
+from espalier.tables.submission import TableSource
+from espalier_engine.pruning.curve import try_on
+from espalier_engine.training import train as engine
+from espalier_engine.training.recipe import SubtreeChoice
+from espalier_engine.training.study import Study
+from espalier_engine.training.train import HELD_OUT, Evidence, Fit, with_scores
+
+_FOLD_OPTIONS = ("folds", "group", "seed")
+_UNUSED_BY = {
+    "nodes": ("cost", "rule", "metric", "absent", *_FOLD_OPTIONS),
+    "alpha": ("rule", "absent"),
+    "max_leaf_nodes": ("rule", "absent"),
+    "a table": _FOLD_OPTIONS,
+    "cross-validation": ("absent",),
+}
+
+
+def prune(options: PruneOptions, source: TableSource, context: Context) -> Version:
+    """Publish a smaller tree. By default, 10-fold cross-validation chooses it."""
+    _refuse_conflicts(options, source is not None)
+    store, progress, notices = context.store, context.progress, list[Notice]()
+    with progress.stage("read"):
+        parent = store.whole(options.model, options.version or LATEST)
+        used, kept, held_out = parent.grown.features.tolist(), kept_table(store, parent), None
+        if kept and "group" in options.model_fields_set:
+            kept = _regrouped(kept, options.group)
+        if source is not None:
+            table = require_table(source, store, options)
+            held_out = labelled_as(parent, table, options.absent, used)
+            notices += held_out.labelled.notices
+            held_out = _without_training_rows(held_out, kept, notices)
+    with progress.stage("validate"):
+        has_dates = any(feature.type == "date" for feature in parent.model.schema.features)
+        is_folded = options.nodes is None and (has_dates if held_out else options.folds > 0)
+        study = kept.study(context, is_folded) if kept else None
+        if options.nodes is not None:
+            fit = _snip(parent, options.nodes)
+        elif held_out:
+            trial = try_on(parent.grown, held_out.dataset, np.arange(len(held_out.dataset)))
+            evidence = Evidence(held_out.study(context, False), [trial], HELD_OUT)
+            fit = _choose(parent, options, evidence)
+        else:
+            fit = _choose(parent, options, _cross_validate(study, options))
+        if study:
+            fit, notices = with_scores(fit, study), notices + remarks_of(study)
+        else:
+            fit = replace(fit, training=metrics_without_rows(fit.model, parent))
+    settled = parent.options.changed(**options.model_dump(include={*options.given("description")}))
+    lineage = parent.number, parent.facts.dataset
+    version = version_of(
+        options.model, fit, settled, parent.training, notices, progress.seconds, *lineage
+    )
+    return publish(version, options, context)
+
+
+def _choose(parent: LoadedVersion, options: PruneOptions, evidence: Evidence | None) -> Fit:
+    metric = evidence and metric_of(parent.options, parent.model.schema, options.metric)
+    choice = SubtreeChoice(
+        options.alpha, options.max_leaf_nodes, options.rule, options.cost, metric
+    )
+    grown = replace(parent.model, trees=(parent.grown,))
+    return engine.prune(grown, choice, parent.smoothing, evidence)
+
+
+def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
+    if not has_table and (unused := options.given("decimal", "date_order")):
+        raise Problem("conflicting_options", f"{unused[0]} is for held-out rows. Leave it out.")
+    ways = options.given("alpha", "max_leaf_nodes", "nodes") + ["a table"] * has_table
+    if len(ways) > 1:
+        raise Problem(
+            "conflicting_options", f"{ways[0]} and {ways[1]} each choose the tree. Give one."
+        )
+    way = ways[0] if ways else "cross-validation"
+    if unused := options.given(*_UNUSED_BY[way]):
+        raise Problem(
+            "conflicting_options", f"{unused[0]} has no effect on pruning by {way}. Leave it out."
+        )
+
+
+def _regrouped(kept: LabelledTable, group: str | None) -> LabelledTable:
+    if group is not None and not kept.table.has(group):
+        raise Problem(
+            "unknown_column",
+            f"group: the kept table has only the columns that training used, which are "
+            f"{listed(kept.table.names, 10)}. Train again with group, or from a stored dataset.",
+        )
+    return replace(kept, options=kept.options.changed(group=group))
+
+
+def _without_training_rows(
+    held_out: LabelledTable, kept: LabelledTable | None, notices: list[Notice]
+) -> LabelledTable | None:
+    """Drop training rows, which would choose the largest tree. None if there are no others."""
+    is_trained_on = training_rows_in(held_out, kept, notices)
+    if is_trained_on is None or not (count := int(is_trained_on.sum())):
+        return held_out
+    rows = np.flatnonzero(~is_trained_on)
+    outcome = "they are left out" if len(rows) else "cross-validation chose the tree instead"
+    message = f"The table holds {counted(count, 'training row')}, so {outcome}."
+    notices.append(Notice(code="not_held_out", message=message, count=count))
+    if not len(rows):
+        return None
+    dataset, places, own = held_out.labelled
+    return replace(held_out, labelled=Labelled(dataset.take(rows), places[rows], own))
+
+
+def _cross_validate(study: Study | None, options: PruneOptions) -> Evidence | None:
+    if study is None:
+        wants_folds = options.folds and options.given("metric", *_FOLD_OPTIONS)
+        if options.given("alpha", "max_leaf_nodes") and not wants_folds:
+            return None
+        raise Problem(
+            "data_not_kept",
+            "Cross-validation needs the training table, which the store does not hold. Send "
+            "held-out rows, or give only alpha, max_leaf_nodes or nodes.",
+        )
+    folds = study.deal(folds_given(options), options.folds, options.seed)
+    return folds and Evidence(study, study.trials(folds), folds.method)
+
+
+def _snip(version: LoadedVersion, ids: list[int]) -> Fit:
+    tree = version.model.tree
+    if strangers := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
+        raise Problem(
+            "unknown_node",
+            f"Version {version.number} has no split at node {listed(strangers)}. "
+            f"GET /models/{version.name}/versions/{version.number}/tree lists its nodes.",
+        )
+    snipped = version.smoothing.of(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)))
+    pruning = {"alpha": None, "cost": None, "chosen_by": "nodes", "nodes": ids}
+    model = replace(version.model, trees=(snipped,))
+    return Fit(model, version.grown, version.fit.finish, pruning)

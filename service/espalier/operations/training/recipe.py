@@ -1,0 +1,148 @@
+"""The engine's recipe, from the training options."""
+
+import math
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from espalier.contract.options import DiagnoseOptions
+from espalier.contract.problems import Problem, shown
+from espalier.contract.training_options import APPLIES, PruneOptions, VersionOptions
+from espalier.store.version import trends_of
+from espalier.tables.cells.targets import find_class
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Schema
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.metrics.losses import NUMBER_METRICS, Metric, default_metric
+from espalier_engine.model.decision import Decision
+from espalier_engine.runtime.arrays import Floats
+from espalier_engine.training.recipe import EnsembleOptions, Recipe
+
+_SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
+
+Given = TypeVar("Given", bound=VersionOptions)
+
+
+def with_defaults_of_kind(options: Given, rows: int) -> Given:
+    if options.kind != "boosting":  # There log_loss is entropy, as scikit-learn has it.
+        return options.changed(criterion="entropy") if options.criterion == "log_loss" else options
+    unset: dict[str, Any] = {
+        name: applies.boosting_default
+        for name, applies in APPLIES.items()
+        if applies.boosting_default and name not in options.model_fields_set
+    }
+    if "min_samples_leaf" in unset:  # The usual size would leave a small table unsplit.
+        unset["min_samples_leaf"] = min(unset["min_samples_leaf"], max(rows // 5, 1))
+    return options.changed(**unset)
+
+
+def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> Recipe:
+    """Translate options that the table has settled. The rows are taken to be independent."""
+    schema, ensemble = dataset.schema, None
+    growth = _growth(options, dataset, decision)
+    if options.kind == "boosting" and schema.has_classes and schema.width < 2:
+        raise Problem("invalid_target", "The target has one class, so there is nothing to boost.")
+    if options.kind != "tree":
+        ensemble = EnsembleOptions(**_namesakes(options, EnsembleOptions))
+    return Recipe(
+        growth,
+        ensemble,
+        decision,
+        None if options.class_weight is None else class_weights(options, dataset),
+        options.scale_targets,
+        options.prune,
+        bool(options.given(*_SIZING)),
+        options.shrinkage,
+        folds_given(options),
+        options.seed,
+    )
+
+
+def folds_given(options: VersionOptions | PruneOptions | DiagnoseOptions) -> int | None:
+    if options.folds == 1:
+        raise Problem("invalid_option", "folds is 1. It should be at least 2, or 0 for none.")
+    return options.folds if options.given("folds") else None
+
+
+def metric_of(options: VersionOptions, schema: Schema, chosen: Metric | None) -> Metric:
+    default = default_metric(schema, options.criterion)
+    if chosen and (chosen in NUMBER_METRICS) == schema.has_classes:
+        raise Problem(
+            "conflicting_options", f"metric {chosen} does not suit a {schema.task}. Try {default}."
+        )
+    return chosen or default
+
+
+def class_weights(options: VersionOptions, dataset: Dataset) -> Floats:
+    target, weights = dataset.schema.targets[0], np.ones(dataset.schema.width)
+    if options.class_weight is None:
+        return weights
+    if not target.classes:
+        raise Problem("conflicting_options", "class_weight needs classes. For rows, use weight.")
+    if options.class_weight == "balanced":
+        totals = dataset.class_totals()
+        np.divide(totals.sum() / np.count_nonzero(totals), totals, out=weights, where=totals > 0)
+        return weights
+    for label, weight in options.class_weight.items():
+        weights[find_class(target, label, "class_weight")] = weight
+    return weights
+
+
+def default_max_features(kind: str, schema: Schema) -> str | float | None:
+    if kind == "tree":
+        return None
+    return "sqrt" if schema.has_classes and kind != "boosting" else 1.0
+
+
+def _namesakes(
+    options: VersionOptions, kind: type[GrowthOptions | EnsembleOptions]
+) -> dict[str, Any]:
+    return options.model_dump(include={each.name for each in fields(kind)})
+
+
+def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> GrowthOptions:
+    growth, schema = _namesakes(options, GrowthOptions), dataset.schema
+    for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2)):
+        if growth[name] < 1:
+            growth[name] = max(math.ceil(round(growth[name] * len(dataset), 9)), least)
+    growth |= {"loss": decision.loss, "trends": _trends(options, schema)}
+    if options.kind != "tree":
+        growth["max_features"] = _features_drawn(options.max_features, len(schema.features))
+    return GrowthOptions(**growth, l2=options.l2_regularization * (options.kind == "boosting"))
+
+
+def _trends(options: VersionOptions, schema: Schema) -> tuple[int, ...]:
+    """The monotonic constraints, as the engine takes them. `favourable` must be settled."""
+    if not options.monotonic:
+        return ()
+    classes = schema.target.classes
+    if classes and len(classes) != 2:
+        raise Problem(
+            "conflicting_options", "monotonic needs a regression, or exactly two classes."
+        )
+    if classes and options.favourable is None:
+        raise Problem(
+            "conflicting_options",
+            "monotonic constrains the probability of favourable, so give that too.",
+        )
+    by_name = {feature.name: feature for feature in schema.features}
+    for name in options.monotonic:
+        if name not in by_name or by_name[name].takes_subsets:
+            raise Problem(
+                "conflicting_options",
+                f"monotonic: {shown(name)} is not a feature with an order. It must be a number, a "
+                "date, or a category that is named in ordered.",
+            )
+    return trends_of(options, schema)
+
+
+def _features_drawn(wanted: str | float | None, features: int) -> int:
+    if isinstance(wanted, int) and wanted > features:
+        detail = (
+            f"max_features is {wanted}, but there are {features}. Give at most that, or a share."
+        )
+        raise Problem("invalid_option", detail)
+    if isinstance(wanted, str):
+        return max(int(math.sqrt(features) if wanted == "sqrt" else math.log2(features)), 1)
+    return wanted if isinstance(wanted, int) else max(int((wanted or 1.0) * features), 1)

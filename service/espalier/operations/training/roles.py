@@ -1,0 +1,122 @@
+"""What the training options make of a table's columns."""
+
+from typing import Any
+
+from espalier.contract.problems import Problem, listed, shown
+from espalier.contract.training_options import TrainOptions
+from espalier.operations.scoring.outputs import by_output
+from espalier.operations.training.recipe import default_max_features
+from espalier.tables.cells.labelled import Roles
+from espalier.tables.cells.table import CURL_HINT, Table
+from espalier_engine.data.schema import Schema, Task
+
+_TASK_OF: dict[str | None, Task] = {
+    "gini": "classification",
+    "entropy": "classification",
+    "log_loss": "classification",
+    "squared_error": "regression",
+    "absolute_error": "regression",
+    "poisson": "regression",
+}
+
+
+def column_roles(table: Table, options: TrainOptions) -> Roles:
+    if not len(table):
+        raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
+
+    def resolved(option: str, names: list[str] | None) -> list[str]:
+        return [table.resolve(name, option) for name in names or ()]
+
+    targets = options.target if isinstance(options.target, list) else [options.target]
+    uses = {
+        "target": [_target_name(table, target) for target in targets],
+        "weight": resolved("weight", [options.weight] if options.weight is not None else None),
+        "group": resolved("group", [options.group] if options.group is not None else None),
+        "time": resolved("time", [options.time] if options.time is not None else None),
+        "ignore": resolved("ignore", options.ignore),
+        "features": resolved("features", options.features),
+    }
+    if len(set(uses["target"])) < len(targets):
+        raise Problem("conflicting_options", "target names a column twice.")
+    use_of: dict[str, str] = {}
+    for use, names in uses.items():
+        for name in names:
+            first = use_of.setdefault(name, use)
+            if first != use and (use != "ignore" or first == "target"):
+                raise Problem(
+                    "conflicting_options",
+                    f"{shown(name)} is in both {first} and {use}. Choose one.",
+                )
+    wanted = None if options.features is None else "features"
+    ordered = {table.resolve(name, "ordered"): levels for name, levels in options.ordered.items()}
+    if strays := [name for name in ordered if use_of.get(name) != wanted]:
+        raise Problem("conflicting_options", f"ordered: {shown(strays[0])} is not a feature.")
+    declared = options.missing_values
+    if isinstance(declared, dict):
+        declared = {
+            table.resolve(name, "missing_values"): cells for name, cells in declared.items()
+        }
+    return Roles(
+        uses["target"],
+        next(iter(uses["weight"]), None),
+        [name for name in table.names if use_of.get(name) == wanted],
+        options.features is not None,
+        resolved("categorical", options.categorical),
+        declared,
+        options.absent,
+        ordered,
+        isinstance(options.target, list),
+    )
+
+
+def _target_name(table: Table, target: str | int) -> str:
+    if isinstance(target, str) or str(target) in table.names:
+        return table.resolve(str(target), "target")
+    if not -len(table.names) <= target < len(table.names):
+        raise Problem(
+            "unknown_column",
+            f"target is position {target}, but the columns are {listed(table.names, 10)}. "
+            "Positions count from 0, and -1 is the last.",
+        )
+    return table.names[target]
+
+
+def implied_task(options: TrainOptions, roles: Roles) -> Task | None:
+    """The task that the options state or imply, if any."""
+    implied = {
+        "task": options.task,
+        "criterion": _TASK_OF.get(options.criterion),
+        "categorical": "classification" if set(roles.targets) & set(roles.categorical) else None,
+    }
+    votes = {task: option for option, task in implied.items() if task}
+    if len(votes) > 1:
+        raise Problem(
+            "conflicting_options",
+            f"{votes['classification']} asks for classification, and {votes['regression']} for "
+            "regression. Change one.",
+        )
+    return "classification" if "classification" in votes else "regression" if votes else None
+
+
+def resolved_options(
+    table: Table, options: TrainOptions, roles: Roles, schema: Schema
+) -> dict[str, Any]:
+    """The options that the table settled."""
+    used = {feature.name for feature in schema.features}
+    of_classes = "log_loss" if options.kind == "boosting" else "gini"
+    return {
+        "target": by_output(schema, roles.targets),
+        "ordered": roles.ordered,
+        "monotonic": {
+            table.resolve(name, "monotonic"): way for name, way in options.monotonic.items()
+        },
+        "task": schema.task,
+        "features": [name for name in roles.features if name in used],
+        "categorical": list(roles.categorical),
+        "missing_values": roles.missing_values,
+        "weight": roles.weight,
+        "group": options.group and table.resolve(options.group, "group"),
+        "time": options.time and table.resolve(options.time, "time"),
+        "criterion": options.criterion or (of_classes if schema.has_classes else "squared_error"),
+        "max_features": options.max_features or default_max_features(options.kind, schema),
+    }

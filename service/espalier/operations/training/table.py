@@ -1,0 +1,136 @@
+"""A table with its target: one that trains a version, was kept by it, or is held out from it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from espalier.contract.options import Absent
+from espalier.contract.problems import Notice, Problem
+from espalier.contract.training_options import VersionOptions
+from espalier.operations.context import Context
+from espalier.operations.training.recipe import recipe_of
+from espalier.store.store import Store
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.encoding import Encoder
+from espalier.tables.cells.labelled import Labelled, Roles, read_dataset
+from espalier.tables.cells.reading import Reading
+from espalier.tables.cells.table import Table
+from espalier.tables.cells.targets import read_groups, read_times
+from espalier.tables.submission import with_spelling
+from espalier_engine.data.copies import rows_of_training
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.model.decision import Decision
+from espalier_engine.runtime.arrays import Flags
+from espalier_engine.training.folds import Dependence, Folds
+from espalier_engine.training.recipe import VALIDATION_FOLDS, Recipe
+from espalier_engine.training.study import Study, with_copies_found
+
+
+@dataclass(frozen=True)
+class LabelledTable:
+    table: Table
+    labelled: Labelled
+    options: VersionOptions
+    decision: Decision
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.labelled.dataset
+
+    def recipe(self, holds_rows_out: bool | None = None) -> Recipe:
+        """Return the recipe. Group and time are read only if rows are to be held out."""
+        recipe = recipe_of(self.options, self.dataset, self.decision)
+        if not (recipe.holds_rows_out if holds_rows_out is None else holds_rows_out):
+            return recipe
+        group, time = self.options.group, self.options.time
+        dependence = Dependence(
+            None if group is None else read_groups(self._reading(group, "group")),
+            None if time is None else read_times(self._reading(time, "time")),
+        )
+        return replace(recipe, dependence=dependence)
+
+    def study(self, context: Context, holds_rows_out: bool = True) -> Study:
+        recipe = self.recipe(holds_rows_out)
+        recipe = with_copies_found(self.dataset, recipe) if holds_rows_out else recipe
+        return Study(self.dataset, recipe, context.threads, context.progress)
+
+    def _reading(self, name: str, option: str) -> Reading:
+        column = self.table.column(self.table.resolve(name, option))
+        if column.name in (target.name for target in self.dataset.schema.targets):
+            raise Problem("conflicting_options", f"{option} is the target. Name another column.")
+        return Reading(column.take(self.labelled.rows))
+
+
+def labelled_as(
+    version: LoadedVersion,
+    table: Table,
+    absent: Absent | None,
+    wanted: list[int] | None = None,
+    is_weighted: bool = True,
+) -> LabelledTable:
+    """Read the targets, and the `wanted` features or all, as the version's training did."""
+    options, schema = version.options, version.model.schema
+    roles = Roles(
+        [target.name for target in schema.targets],
+        options.weight if is_weighted else None,
+        missing_values=options.missing_values,
+        absent=absent,
+    )
+    labelled = read_dataset(table, schema, roles, wanted)
+    return LabelledTable(table, labelled, options, version.model.decision)
+
+
+def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
+    if (dataset := version.facts.dataset) is None or not store.has_table(dataset):
+        return None
+    return with_spelling(store.table(dataset), version.options)
+
+
+def kept_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
+    if (table := kept_cells(store, version)) is None:
+        return None
+    return labelled_as(version, table, version.options.absent or "missing")
+
+
+def require_kept_table(store: Store, version: LoadedVersion) -> LabelledTable:
+    if kept := kept_table(store, version):
+        return kept
+    if version.training.library:
+        detail = "This needs the training table, and an imported model has none. Use /evaluate."
+        raise Problem("data_not_kept", detail)
+    raise Problem(
+        "data_not_kept",
+        "This needs the training table, which the store does not hold. Train again with "
+        "keep_data, or send held-out rows to /evaluate.",
+    )
+
+
+def require_folds(study: Study, given: int | None, seed: int | None = None) -> Folds:
+    if (folds := study.deal(given, VALIDATION_FOLDS, seed)) is None:
+        raise Problem("too_few_rows", "This takes at least two rows, or groups, to hold one out.")
+    return folds
+
+
+def training_rows_in(
+    sent: LabelledTable, kept: LabelledTable | None, notices: list[Notice]
+) -> Flags | None:
+    """Flag each row that the kept table has too. None without a kept table.
+
+    Rows are compared by the target, and by every feature that the table has.
+    """
+    if kept is None:
+        message = "The training table is not kept, so check yourself that these rows are not in it."
+        if not sent.dataset.schema.features[0].is_imported:  # An import never had one.
+            notices.append(Notice(code="data_not_kept", message=message))
+        return None
+    schema, table = kept.dataset.schema, sent.table
+    trained, others = [kept.dataset.targets], [sent.dataset.targets]
+    for index, feature in enumerate(schema.features):
+        if table.has(feature.name):
+            with suppress(Problem):  # A feature that is not required may hold anything.
+                absent = kept.options.absent or "missing"
+                encoded = Encoder(schema, [index]).encode(table, absent, rows=sent.labelled.rows)
+                trained.append(kept.dataset.values[index : index + 1])
+                others.append(encoded.values)
+    return rows_of_training(np.vstack(trained), np.vstack(others))

@@ -1,0 +1,210 @@
+"""What goes on the report. The templates escape all of it."""
+
+import math
+from typing import Any
+
+import numpy as np
+import orjson
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from espalier.contract.problems import Problem, one_of_each
+from espalier.contract.training_options import VersionOptions
+from espalier.operations.audit.cutoffs import stored_cutoffs
+from espalier.operations.registry.models import pruning_path
+from espalier.operations.scoring.rules import rule_at
+from espalier.report.charts import Chart, Series, chart
+from espalier.report.drawing import BOX_HEIGHT, BOX_WIDTH, draw
+from espalier.store.history import History
+from espalier.store.log import Event
+from espalier.store.store import Store
+from espalier.store.version import LoadedVersion
+from espalier.telemetry.logs import timestamp
+from espalier_engine.data.schema import label_text
+
+Entry = dict[str, Any]
+
+_MOST_RULES = 100
+_DRAWN_LEAVES, _DRAWN_DEPTH = 17, 5
+_MOST_LEAVES_IN_A_FILE = 2000
+_CURVE_POINTS = 100
+_RECALLS = (0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+_NAMES = {
+    "accuracy": "Accuracy",
+    "auc": "AUC",
+    "ks": "KS",
+    "brier": "Brier score",
+    "log_loss": "Log loss",
+    "loss": "Mean loss",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "error": "Error rate",
+    "squared_error": "Squared error",
+    "absolute_error": "Absolute error",
+}
+
+
+def render_report(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> str:
+    model, facts, history = version.model, version.facts, store.history(version.name)
+    defaults = vars(VersionOptions(target=0, prune=False, shrinkage=0, scale_targets=False))
+    return _TEMPLATES.get_template("report.html").render(
+        version=facts.as_answer() | {"options": vars(version.options)},
+        schema=model.schema,
+        printed=timestamp(),
+        lineage=_lineage(history, version.number),
+        aliases=[name for name, at in history.aliases().items() if at == version.number],
+        moves=[
+            each for each in history.every_move() if version.number in (each["from"], each["to"])
+        ],
+        changed={name for name, value in version.options if value != defaults[name]},
+        scores=_scores(version),
+        tree=_of_one_tree(store, version, diagnosis) if model.has_leaves else None,
+        cutoffs=_cutoffs(version),
+        calibration_chart=diagnosis and _calibration_chart(diagnosis),
+        diagnosis=diagnosis,
+        warnings=one_of_each(facts.warnings + (diagnosis["warnings"] if diagnosis else [])),
+    )
+
+
+def render_tree(version: LoadedVersion) -> str:
+    """The whole tree, as an SVG file."""
+    if (leaves := version.model.tree.n_leaves) > _MOST_LEAVES_IN_A_FILE:
+        raise Problem(
+            "not_exportable",
+            f"The tree has {leaves:,} leaves, and a drawing holds {_MOST_LEAVES_IN_A_FILE:,}. "
+            "Prune it, or export it as dot.",
+        )
+    drawing = draw(version, leaves, version.model.tree.depth)
+    return _TEMPLATES.get_template("tree.svg").render(version=version, drawing=drawing).lstrip()
+
+
+def _of_one_tree(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> Entry:
+    model, leaves = version.model, np.flatnonzero(~version.model.tree.is_split)
+    largest = leaves[np.argsort(-model.support[leaves], kind="stable")][:_MOST_RULES]
+    return {
+        "drawing": draw(version, _DRAWN_LEAVES, _DRAWN_DEPTH),
+        "rules": [rule_at(version, leaf) for leaf in largest.tolist()],
+        "small_leaves": int((model.support[leaves] < 30).sum()),
+        "pruning_chart": _pruning_chart(store, version, diagnosis),
+        "depth_chart": diagnosis and _depth_chart(version, diagnosis),
+    }
+
+
+def _lineage(history: History, number: int | None) -> list[Event]:
+    found = []
+    while number:
+        event = history.once_published(number)
+        found.append(
+            {"version": number, "is_deleted": not history.find(number), **event["summary"]}
+        )
+        number = event["summary"]["parent"]
+    return found[::-1]
+
+
+def _scores(version: LoadedVersion) -> list[Entry]:
+    schema, metrics = version.model.schema, dict[str, Any](version.facts.metrics)
+    return [
+        {"target": target}
+        | {
+            part: each[target.name] if each and schema.several else each
+            for part, each in metrics.items()
+        }
+        for target in schema.targets
+    ]
+
+
+def _cutoffs(version: LoadedVersion) -> Entry | None:
+    """The highest cutoff that reaches each of a few recalls."""
+    if not version.model.schema.has_two_classes or not (found := stored_cutoffs(version, None)):
+        return None
+    reaching = (
+        next((each for each in found["cutoffs"] if each["recall"] >= recall), None)
+        for recall in _RECALLS
+    )
+    useful = {each["cutoff"]: each for each in reaching if each and not each["flags_everyone"]}
+    return found | {"cutoffs": list(useful.values())}
+
+
+def _pruning_chart(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> Chart | None:
+    """The curve that chose this tree, if one did."""
+    if version.fit.curve is not None:
+        found = pruning_path(store.whole(version.name, version.number), None)
+        path, metric = found["path"], found["metric"]
+        places = np.geomspace(1, len(path), _CURVE_POINTS).round().astype(int)
+        path = [path[-place] for place in np.unique(places)]
+    elif diagnosis:
+        path, metric = diagnosis["pruning_curve"], diagnosis["metric"]
+    else:
+        return None
+    errors, spreads = np.array([[each["error"], each["standard_error"]] for each in path]).T
+    ranges = np.column_stack([errors - spreads, errors + spreads]).tolist()
+    series = Series("Held-out", [each["leaves"] for each in path], errors.tolist(), ranges)
+    return chart("Leaves", _NAMES[metric], series, x_kind="log", mark=version.facts.leaves)
+
+
+def _depth_chart(version: LoadedVersion, diagnosis: Entry) -> Chart | None:
+    schema, curve = version.model.schema, diagnosis["depth_curve"]
+    score, depths = "accuracy" if schema.has_classes else "r2", [each["depth"] for each in curve]
+
+    def series(name: str, part: str) -> Series:
+        found = [
+            each[part][schema.targets[0].name] if schema.several else each[part] for each in curve
+        ]
+        return Series(name, depths, [each[score] for each in found])
+
+    both = series("Held-out", "validation"), series("Training", "training")
+    return chart("Depth", _NAMES[score], *both, x_kind="whole", mark=version.facts.depth)
+
+
+def _calibration_chart(diagnosis: Entry) -> Chart | None:
+    bands = diagnosis["calibration"]
+    predicted, observed, ranges = (
+        [each[n] for each in bands] for n in ("predicted", "observed", "interval")
+    )
+    ends = [min(predicted), max(predicted)]
+    both = Series("Held-out", predicted, observed, ranges), Series("Perfect", ends, ends)
+    return chart("Predicted", "Observed", *both)
+
+
+def _figure(value: Any) -> str:
+    if value is None or value != value:
+        return "–"
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int) or 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if 0.01 <= abs(value) < 1 else f"{value:.4g}"
+
+
+def _beside(value: float, largest: float) -> str:
+    """To as many places as give the largest three digits."""
+    places = max(2 - math.floor(math.log10(largest)), 0)
+    return f"{value:z,.{places}f}" if places < 9 and largest < 1e12 else _figure(value)
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None or share != share else f"{share:.1%}"
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, str | int | float):
+        return label_text(value)
+    return (
+        "none" if value in (None, [], {}) else orjson.dumps(value).decode().replace('","', '", "')
+    )
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "figure": _figure,
+    "beside": _beside,
+    "percent": _percent,
+    "spelled": _spelled,
+}
+_TEMPLATES.globals |= {"names": _NAMES, "box_width": BOX_WIDTH, "box_height": BOX_HEIGHT}

@@ -1,0 +1,1 @@
+"""Versions and tables, on a folder or S3."""

@@ -1,0 +1,169 @@
+"""The one file that holds a version: a JSON manifest and arrays in a NumPy archive."""
+
+import io
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import orjson
+
+from espalier.contract.problems import Problem
+from espalier.contract.training_options import VersionOptions
+from espalier.contract.version import Version
+from espalier.store.version import FORMAT, LoadedVersion, Training, headline_scores
+from espalier_engine.data.one_hot import OneHot
+from espalier_engine.data.profile import Profile
+from espalier_engine.data.schema import Feature, Schema, Target
+from espalier_engine.metrics.scores import ClassScores
+from espalier_engine.model.decision import Cutoff, Decision
+from espalier_engine.model.model import Model, checked_model
+from espalier_engine.pruning.curve import Curve
+from espalier_engine.routing.combiner import Combination
+from espalier_engine.training.study import Finish, Validation
+from espalier_engine.training.train import Fit
+from espalier_engine.trees.splits import Splits, Surrogates
+from espalier_engine.trees.tree import Statistics, Tree
+from espalier_engine.trees.validation import check_tree
+
+_NOT_STORED = ("model", "version", "scores", "nodes")
+_LISTED = {"profiles": Profile, "one_hot": OneHot}
+_PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores, "forward": ClassScores}
+
+
+def require_known_format(number: int) -> None:
+    if number > FORMAT:
+        raise Problem(
+            "newer_format",
+            f"The store holds format {number}, and this server reads up to {FORMAT}. Upgrade it.",
+        )
+
+
+def pack(version: LoadedVersion) -> bytes:
+    """Write a version. Each holds its own copy of the grown tree."""
+    model, fit = version.model, version.fit
+    facts = {name: each for name, each in vars(version.facts).items() if name not in _NOT_STORED}
+    manifest = {
+        "format": FORMAT,
+        "nonce": uuid.uuid4().hex,  # No two versions share a file, so deleting one is safe.
+        "facts": facts | {"options": version.options.model_dump()},
+        "training": vars(version.training)
+        | {name: list(map(list, getattr(version.training, name))) for name in _LISTED},
+        "schema": asdict(model.schema),
+        "cutoff": model.decision.cutoff and list(model.decision.cutoff),
+        "loss": model.decision.loss,
+        "combination": None if model.has_leaves else list(model.combination),
+    }
+    arrays = _joined("trees", model.trees)
+    if model.has_leaves and version.grown is not model.tree:
+        arrays |= _joined("grown", [version.grown])
+    parts = fit.curve, fit.validation.scores, fit.fitted, fit.forward.scores
+    for prefix, part in zip(_PARTS, parts, strict=True):
+        if part is not None:
+            arrays |= {f"{prefix}.{name}": array for name, array in part._asdict().items()}
+    buffer = io.BytesIO()
+    text = np.frombuffer(orjson.dumps(manifest), np.uint8)
+    np.savez(buffer, allow_pickle=False, manifest=text, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> LoadedVersion:
+    with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
+        manifest = orjson.loads(arrays["manifest"].tobytes())
+        require_known_format(manifest["format"])
+        if manifest["format"] == 1:
+            _upgrade_from_format_1(manifest)
+        model, grown = _model(manifest, arrays), None
+        if with_grown and model.has_leaves:
+            (grown,) = _trees(arrays, "grown", model.schema) or model.trees
+        curve, held_out, fitted, forward = (
+            _part(arrays, f"{prefix}.", kind) for prefix, kind in _PARTS.items()
+        )
+    facts, metrics = manifest["facts"], manifest["facts"]["metrics"]
+    fit = Fit(
+        model,
+        grown,
+        Finish(facts["shrinkage"]),
+        facts["pruning"],
+        curve,
+        metrics["training"],
+        fitted,
+        Validation(metrics["validation"], held_out),
+        Validation(metrics.get("forward"), forward),
+    )
+    facts["options"] = VersionOptions.model_construct(**facts["options"])
+    lists = {n: [kind(*each) for each in manifest["training"][n]] for n, kind in _LISTED.items()}
+    return LoadedVersion(
+        Version(model=name, version=number, scores=headline_scores(fit), **facts),
+        fit,
+        Training(**manifest["training"] | lists),
+        manifest["format"],
+    )
+
+
+def _model(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Model:
+    schema, stated = _schema(manifest["schema"]), manifest["combination"]
+    combination = Combination(stated[0], tuple(stated[1])) if stated else None
+    is_boosted = combination and combination.start
+    trees = _trees(arrays, "trees", schema.of_a_score if is_boosted else schema)
+    cutoff, loss = manifest["cutoff"], manifest["loss"]
+    decision = Decision(cutoff and Cutoff(*cutoff), loss and tuple(map(tuple, loss)))
+    return checked_model(schema, trees, decision, combination)
+
+
+def _upgrade_from_format_1(manifest: dict[str, Any]) -> None:
+    options = manifest["facts"]["options"]
+    options["scale_targets"] = False
+    if options["strict"] is True:  # Which then meant these two.
+        options["strict"] = ["unseen_category", "outside_training_range"]
+    manifest["training"]["one_hot"] = []
+
+
+def _schema(stored: dict[str, Any]) -> Schema:
+    def frozen(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+
+    features = tuple(Feature(**frozen(feature)) for feature in stored["features"])
+    return Schema(
+        features, tuple(Target(**frozen(each)) for each in stored["targets"]), stored["several"]
+    )
+
+
+def _part(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Any:
+    if prefix + kind._fields[0] not in arrays:
+        return None
+    return kind(*(arrays[prefix + name] for name in kind._fields))
+
+
+def _joined(prefix: str, trees: Sequence[Tree]) -> dict[str, Any]:
+    """Each field's arrays end to end, so that a thousand trees take no more entries than one."""
+    parts = []
+    for tree in trees:
+        part = {"is_split": tree.is_split, "ids": tree.ids, "value": tree.value}
+        part |= tree.splits._asdict() | tree.statistics._asdict()
+        if tree.surrogates:
+            part |= {f"surrogates.{name}": each for name, each in tree.surrogates._asdict().items()}
+        parts.append(part)
+    is_observed = all(tree.statistics.observed is tree.value for tree in trees)
+    joined = {}
+    for name in (each for each in parts[0] if not (each == "observed" and is_observed)):
+        joined[f"{prefix}.{name}"] = np.concatenate([part[name] for part in parts])
+        joined[f"{prefix}.{name}.ends"] = np.cumsum([len(part[name]) for part in parts])
+    return joined
+
+
+def _trees(arrays: Mapping[str, Any], prefix: str, schema: Schema) -> tuple[Tree, ...]:
+    entries = [each for each in arrays if each.startswith(prefix) and not each.endswith(".ends")]
+    names = [entry.partition(".")[2] for entry in entries]
+    fields = [np.split(arrays[entry], arrays[f"{entry}.ends"][:-1]) for entry in entries]
+    parts = (dict(zip(names, each, strict=True)) for each in zip(*fields, strict=True))
+    return tuple(_tree(part, schema) for part in parts)
+
+
+def _tree(arrays: dict[str, Any], schema: Schema) -> Tree:
+    statistics = _part({"observed": arrays["value"]} | arrays, "", Statistics)
+    splits, surrogates = _part(arrays, "", Splits), _part(arrays, "surrogates.", Surrogates)
+    tree = Tree(arrays["is_split"], arrays["ids"], arrays["value"], splits, statistics, surrogates)
+    check_tree(tree, schema)
+    return tree

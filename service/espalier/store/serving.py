@@ -1,0 +1,106 @@
+"""Finding the version to score with, on the event loop, and whether or not the store answers.
+
+A folder is looked at on every request. A bucket is too slow for that, so what is known of it
+counts for a second, and is refreshed in the background before that runs out.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from espalier.contract.problems import Notice, Problem
+from espalier.store.history import History, Reference
+from espalier.store.store import Store
+from espalier.store.version import LoadedVersion
+
+Result = TypeVar("Result")
+
+_FRESH_FOR = 1.0
+_PATIENCE = 2.0
+
+
+class Serving:
+    def __init__(self, store: Store) -> None:
+        # Threads of its own, so that a store that hangs holds up no scoring.
+        self._store, self._threads = store, ThreadPoolExecutor(16)
+        self._under_way: dict[object, asyncio.Future[Any]] = {}
+        self._unanswered: dict[str, float] = {}  # By model, when a look last failed.
+
+    async def find(self, model: str, reference: Reference) -> tuple[LoadedVersion, list[Notice]]:
+        history, notices = self._store.remembered(model), []
+        if history is not None and not self._store.files.is_remote:
+            if history.is_behind():
+                history.catch_up()
+        elif history is not None and not await self._refreshed(history):
+            message = "The store is not answering, so a newer version or alias may be missed."
+            notices.append(Notice(code="store_unavailable", message=message))
+        if history is None or (event := history.find(reference)) is None:
+            history = await self._aside(partial(self._store.existing, model))
+            event = history.locate(reference)
+        if (version := self._store.loaded(event)) is None:
+            try:
+                loading = self._once(event["file"], partial(self._store.load, model, event))
+                version = await asyncio.shield(loading)
+            except Problem:
+                if history.find(reference) is event:
+                    raise
+                return await self.find(model, reference)  # The alias has left a deleted version.
+        return version, notices + champion_notices(history, reference, version)
+
+    async def until_all_know(self) -> None:
+        """Of what has just been written."""
+        await asyncio.sleep(_FRESH_FOR if self._store.files.is_remote else 0)
+
+    async def require_store(self) -> None:
+        look = self._once(None, self._store.require_presence)
+        if not (await asyncio.wait([look], timeout=_PATIENCE))[0]:
+            raise Problem("store_unavailable", f"The store has not answered in {_PATIENCE:g} s.")
+        look.result()
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _refreshed(self, history: History) -> bool:
+        now, failed = time.monotonic(), self._unanswered.get(history.model, 0.0)
+        if now - max(history.checked, failed) > _FRESH_FOR / 2:
+            look = self._once(history, history.catch_up)
+            # Nobody waits for a store that has only just been found down.
+            is_down = failed > history.checked and now - failed < _PATIENCE + _FRESH_FOR
+            if now - history.checked > _FRESH_FOR and not is_down:
+                await asyncio.wait([look], timeout=_PATIENCE)
+            if look.done() and isinstance(problem := look.exception(), Problem):
+                raise problem
+            if history.checked < now - _FRESH_FOR:
+                self._unanswered[history.model] = time.monotonic()
+        return history.checked >= now - _FRESH_FOR
+
+    def _once(self, subject: object, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        """Requests that need the same thing at the same time share one attempt."""
+        if subject not in self._under_way:
+            self._under_way[subject] = attempt = self._aside(work)
+
+            def forget(_: object) -> None:
+                del self._under_way[subject]
+                if not attempt.cancelled():
+                    attempt.exception()  # Marks it as seen, since nobody may be waiting.
+
+            attempt.add_done_callback(forget)
+        return self._under_way[subject]
+
+    def _aside(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        return asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+
+def champion_notices(
+    history: History, reference: Reference, version: LoadedVersion
+) -> list[Notice]:
+    if reference is not None or history.had_champion() or history.count() < 2:
+        return []
+    message = (
+        f"The model has no champion, so its latest version, {version.number}, answered. Set the "
+        "alias champion, or the next training will change your answers."
+    )
+    return [Notice(code="no_champion", message=message)]

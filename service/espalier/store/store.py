@@ -1,0 +1,210 @@
+"""The store: each model's history, and files that are named by their checksums.
+
+    models/<name>/0000000001    events
+    versions/<sha256>           one version each
+    datasets/, holds/           tables, and which versions need them
+    espalier-store              tells an empty store from one that is not mounted
+
+A version's file is durable before the event that publishes it, so a crash at any moment leaves
+at most a file that nothing refers to.
+"""
+
+import errno
+import os
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from espalier.contract.problems import Problem, did_you_mean, listed, shown
+from espalier.contract.version import Version
+from espalier.store.cache import VersionCache
+from espalier.store.datasets import Datasets
+from espalier.store.files import checksum, open_files, put_sound
+from espalier.store.history import History, Reference
+from espalier.store.log import Event
+from espalier.store.packing import pack, unpack
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.table import Table
+from espalier.tables.formats.files import from_bytes
+from espalier_engine.runtime.errors import InvalidTreeError
+
+_MARKER = "espalier-store"
+_PUBLISHING_SECONDS = 3600  # After this, a claim whose version never appeared is a crash's.
+
+
+class Author(NamedTuple):
+    job: str | None = None
+    caller: str | None = None
+    may_audit: bool = True  # Or else the caller may read only what they trained.
+
+
+class Store:
+    def __init__(self, location: str | os.PathLike[str], cache_bytes: int = 0) -> None:
+        self.files, self._cache = open_files(os.fspath(location)), VersionCache(cache_bytes)
+        self._histories: dict[str, History] = {}
+        self.datasets = Datasets(self.files, self._is_needed)
+
+    def prepared(self) -> Self:
+        """Only a start may make a store. Later, one that has vanished must not begin afresh."""
+        self.files.prepare()
+        if not self.files.exists(_MARKER):
+            self.files.create(_MARKER, b"This is an Espalier store.\n")
+        return self
+
+    def require_presence(self) -> None:
+        if not self.files.exists(_MARKER):
+            raise OSError(errno.ENOENT, f"its file {_MARKER} is not there")
+
+    def names(self) -> list[str]:
+        """Every name that was ever used. Some may have no version left."""
+        self.require_presence()
+        return self.files.list("models")
+
+    def remembered(self, model: str) -> History | None:
+        """As it was last read."""
+        return self._histories.get(model)
+
+    def history(self, model: str) -> History:
+        if history := self._histories.get(model):
+            history.catch_up()
+            return history
+        history = History(self.files, model).opened()
+        if not history.length:  # Not remembered, or callers could fill the memory with names.
+            return history
+        if (first := self._histories.setdefault(model, history)) is not history:
+            first.catch_up()
+        return first
+
+    def existing(self, model: str) -> History:
+        history = self.history(model)
+        if not history.count():
+            hint = did_you_mean(model, set(self.names()) - {model})
+            raise Problem(
+                "model_not_found",
+                f"There is no model {shown(model)}.{hint or ' GET /models lists them.'}",
+            )
+        return history
+
+    def loaded(self, event: Event) -> LoadedVersion | None:
+        return self._cache.get(event["file"])
+
+    def load(self, model: str, event: Event, afresh: bool = False) -> LoadedVersion:
+        if afresh or (version := self.loaded(event)) is None:
+            version = self.read(model, event, with_grown=False)
+            self._cache.put(event["file"], version.made_ready())
+        return version
+
+    def version(self, model: str, reference: Reference) -> LoadedVersion:
+        return self.load(model, self.existing(model).locate(reference))
+
+    def whole(self, model: str, reference: Reference) -> LoadedVersion:
+        """Read a version with its grown tree, which scoring does not need."""
+        return self.read(model, self.existing(model).locate(reference), with_grown=True)
+
+    def read(self, model: str, event: Event, with_grown: bool) -> LoadedVersion:
+        key, number = f"versions/{event['file']}", event["version"]
+        stored, fault = self.files.read(key), "it fails its checksum"
+        if stored is None:
+            self.require_presence()
+            self.existing(model).locate(number)  # It may have been deleted this instant.
+            fault = "its file is missing"
+        elif checksum(stored) == event["file"]:
+            try:
+                return unpack(stored, model, number, with_grown)
+            except InvalidTreeError as error:
+                fault = str(error).removesuffix(".")
+        raise Problem(
+            "damaged_version",
+            f"Version {number} of {shown(model)} is damaged: {fault}. Restore {key} in the store "
+            "from a backup, or use another version.",
+        )
+
+    def publish(self, version: LoadedVersion, author: Author, table: bytes | None) -> Version:
+        """Store a version under the next number. `table` is its dataset, if that is new."""
+        history, content = self.history(model := version.name), pack(version)
+        file, parent = checksum(content), version.facts.parent
+        put_sound(self.files, f"versions/{file}", content)
+        if dataset := version.facts.dataset:
+            try:
+                self.datasets.claim(dataset, model, file, table)
+                if parent and not self.has_table(dataset):
+                    self.history(model).locate(parent)  # It was deleted, and took the table along.
+            except (OSError, Problem):
+                with suppress(OSError, Problem):
+                    self.files.remove(f"versions/{file}")
+                    self.datasets.release(dataset)
+                raise
+        trainer = history.once_published(parent).get("trainer") if parent else author.caller
+        event = {"event": "publish", "file": file, "job": author.job, "trainer": trainer}
+        event |= {"dataset": dataset, "summary": version.facts.summary()}
+        published = history.append(lambda: event | {"version": history.last_number + 1})
+        assert published
+        return replace(version.facts, version=published["version"])
+
+    def published_by(self, job: str, model: str) -> Version | None:
+        events = (event for event in self.history(model).versions() if event["job"] == job)
+        return next((self.load(model, event).facts for event in events), None)
+
+    def withdraw(self, model: str, numbers: list[int]) -> list[Event]:
+        """Delete versions from the history, all or none, and the tables that only they held."""
+        history = self.existing(model)
+        events = [history.locate(number) for number in numbers]
+
+        def deletion() -> Event:
+            for number in numbers:
+                history.locate(number)
+                if aliases := [name for name, at in history.aliases().items() if at == number]:
+                    raise Problem(
+                        "version_in_use",
+                        f"Version {number} is {listed(aliases)}. Move or remove the alias first.",
+                    )
+            return {"event": "delete", "versions": numbers}
+
+        history.append(deletion)
+        self._release({event["dataset"] for event in events if event.get("dataset")})
+        return events
+
+    def sweep(self) -> None:
+        """Erase the tables that a crash left with no version."""
+        self.require_presence()
+        self._release(self.datasets.kept_for_versions())
+
+    def has_table(self, dataset: str) -> bool:
+        return self.datasets.key_of(dataset) is not None
+
+    def table(self, dataset: str) -> Table:
+        stored = self.files.read(key) if (key := self.datasets.key_of(dataset)) else None
+        if stored is None:
+            raise self._no_table(dataset)
+        if checksum(stored) != dataset:
+            raise Problem(
+                "damaged_dataset",
+                f"The dataset {dataset} fails its checksum. Restore it from a backup, or send "
+                "the same table to POST /datasets.",
+            )
+        return from_bytes(stored)
+
+    def delete_table(self, dataset: str) -> None:
+        if not self.has_table(dataset):
+            raise self._no_table(dataset)
+        self.datasets.erase(dataset)
+
+    def _no_table(self, dataset: str) -> Problem:
+        self.require_presence()
+        return Problem(
+            "dataset_not_found",
+            f"The store has no dataset {shown(dataset)}. GET /datasets lists them.",
+        )
+
+    def _release(self, datasets: set[str]) -> None:
+        for dataset in datasets:
+            with suppress(Problem):  # Behind a damaged history, a version may still need it.
+                self.datasets.release(dataset)
+
+    def _is_needed(self, claim: Event) -> bool:
+        if (is_live := self.history(claim["model"]).is_live(claim["file"])) is not None:
+            return is_live
+        age = time.time() - datetime.fromisoformat(claim["time"]).timestamp()
+        return age < _PUBLISHING_SECONDS and self.files.exists(f"versions/{claim['file']}")

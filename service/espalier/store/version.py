@@ -1,0 +1,167 @@
+"""A version in memory: its model, and what scoring and later operations need beside it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from espalier.contract.training_options import VersionOptions
+from espalier.contract.version import Version
+from espalier.tables.cells.encoding import Encoder
+from espalier_engine.data.one_hot import OneHot
+from espalier_engine.data.profile import Profile
+from espalier_engine.data.schema import Schema
+from espalier_engine.metrics.scores import by_target, of_each_target, skill_of
+from espalier_engine.model.model import Model
+from espalier_engine.pruning.path import CostName, PruningPath, cost_of, weakest_link_path
+from espalier_engine.pruning.smoothing import Smoothing
+from espalier_engine.runtime.arrays import Flags, Floats
+from espalier_engine.runtime.errors import OneTreeOnlyError
+from espalier_engine.training.train import Fit
+from espalier_engine.trees.tree import Tree
+
+FORMAT = 2
+
+_HEADLINE = ("accuracy", "auc", "brier", "r2", "rmse", "mae")
+_NEIGHBOURS = 0.025  # Of the rows, on each side of a probability.
+
+
+@dataclass(frozen=True)
+class Training:
+    """What later requests need to know of the training, beyond its options."""
+
+    positional: bool  # The rows were arrays without names.
+    class_weights: list[float]
+    one_row: float  # The weight that shrinkage counts as one row.
+    profiles: list[Profile]  # One for each feature, unless another library did the training.
+    rows: int | None
+    library: str | None = None  # That other library.
+    one_hot: list[OneHot] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedVersion:
+    facts: Version
+    fit: Fit  # It has the grown tree only if it came from `Store.whole`.
+    training: Training
+    format: int = FORMAT  # Of the file that it was read from.
+
+    @cached_property
+    def name(self) -> str:
+        return self.facts.model
+
+    @cached_property
+    def number(self) -> int:
+        return self.facts.version or 0
+
+    @cached_property
+    def model(self) -> Model:
+        return self.fit.model
+
+    @cached_property
+    def options(self) -> VersionOptions:
+        return self.facts.options
+
+    @property
+    def grown(self) -> Tree:
+        """The tree before any pruning or smoothing."""
+        if not self.model.has_leaves:
+            raise OneTreeOnlyError
+        assert self.fit.grown is not None
+        return self.fit.grown
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        """In the order of the training table."""
+        return tuple(each["name"] for each in self.facts.features)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.model.schema, self.model.features.tolist())
+
+    @cached_property
+    def heading(self) -> dict[str, Any]:
+        """How every answer about this version begins."""
+        named, classes = {"model": self.name, "version": self.number}, self.facts.classes
+        return named | ({"classes": classes} if classes else {})
+
+    @cached_property
+    def cells_per_row(self) -> int:
+        """The cells that scoring one row takes and gives."""
+        return len(self.model.features) + self.model.schema.width
+
+    @cached_property
+    def work_per_row(self) -> int:
+        """The rough cost of a row, in cells, by which a request leaves the event loop."""
+        return self.cells_per_row + (len(self.model.trees) - 1) * 5
+
+    @cached_property
+    def smoothing(self) -> Smoothing:
+        trends = trends_of(self.options, self.model.schema)
+        return Smoothing(self.facts.shrinkage, self.training.one_row, trends)
+
+    @cached_property
+    def pooled(self) -> Flags:
+        """The nodes whose values a monotonic constraint has moved from their own rows'."""
+        return self.smoothing.pooled(self.model.tree)
+
+    @cached_property
+    def is_class_weighted(self) -> bool:
+        return self.options.class_weight is not None
+
+    def observed(self, answers: np.ndarray, values: Floats) -> Floats | None:
+        """How often each class occurs, if class weights have shifted the probabilities.
+
+        For one tree that is among the training rows of the nodes `answers`. For an ensemble of two
+        classes it is among the rows that were given about the same `values`.
+        """
+        if not self.is_class_weighted:
+            return None
+        if self.model.has_leaves:
+            totals = self.model.tree.statistics.observed[answers] / self.training.class_weights
+        elif scores := self.fit.validation.scores or self.fit.fitted:
+            totals = scores.totals_near(values[:, 1], _NEIGHBOURS)
+        else:
+            return None
+        return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+
+    def pruning_path(self, cost: CostName | None = None) -> PruningPath:
+        """The grown tree's path, by default for the cost that pruned this version."""
+        name = cost or (self.fit.pruning or {}).get("cost") or "impurity"
+        return weakest_link_path(
+            self.grown, cost_of(name, self.model.schema, self.model.decision.loss)
+        )
+
+    def with_facts(self, **changes: Any) -> Self:
+        return replace(self, facts=replace(self.facts, **changes))
+
+    def made_ready(self) -> Self:
+        """Build now what the first request would otherwise wait for."""
+        _ = self.encoder
+        self.model.make_ready()
+        return self
+
+
+def headline_scores(fit: Fit) -> Any:
+    """The chief figures: held out if there are any, and of two such sets the worse."""
+    schema = fit.model.schema
+    held_out = [each.metrics for each in (fit.validation, fit.forward) if each.metrics]
+    chosen = min(held_out, key=lambda each: skill_of(each, schema), default=fit.training)
+    if chosen is None:
+        return None
+    brief = [
+        {name: own[name] for name in _HEADLINE if name in own}
+        for own in of_each_target(chosen, schema)
+    ]
+    return {"method": chosen.get("method", "training rows")} | by_target(schema, brief)
+
+
+def trends_of(options: VersionOptions, schema: Schema) -> tuple[int, ...]:
+    """The monotonic constraints as the engine takes them, which is on the last class."""
+    if not options.monotonic:
+        return ()
+    classes = schema.target.classes
+    sign = -1 if classes and options.favourable == classes[0] else 1
+    steps = {"increasing": sign, "decreasing": -sign}
+    return tuple(steps.get(options.monotonic.get(each.name, ""), 0) for each in schema.features)

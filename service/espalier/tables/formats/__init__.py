@@ -1,0 +1,1 @@
+"""Bytes to cells, with a module for each format."""

@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture
-def name(api):
-    return api.model
