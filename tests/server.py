@@ -19,7 +19,7 @@ import httpx
 from espalier.api.services import Services
 from espalier.contract.settings import Settings
 from espalier.jobs.orders import carry_out_orders
-from espalier.server.running import running_on_thread
+from espalier.server.app import running_on_thread
 
 ROOT = Path(__file__).parent.parent
 ESPALIER = Path(sys.executable).with_name("espalier")

@@ -13,8 +13,7 @@ from espalier_engine.growth.greedy import grow_greedily
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.splitter import prepare
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
-from espalier_engine.training.ensembles import fit_ensemble
-from espalier_engine.training.forest import out_of_bag
+from espalier_engine.training.ensembles import fit_ensemble, out_of_bag
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
 from espalier_engine.trees.validation import check_tree
 from tests.tables import make_dataset, predict, random_dataset, rows_at_nodes

@@ -12,8 +12,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from espalier_engine.data.one_hot import OneHot
-from espalier_engine.data.profile import Profile
+from espalier_engine.data.profile import OneHot, Profile
 from espalier_engine.data.schema import Feature, number_text
 from espalier_engine.explanation.conditions import Range, Region, ways_to
 from espalier_engine.model.model import Model

@@ -1,20 +1,95 @@
-"""An ensemble of any kind, on all of a dataset or on each of its folds."""
+"""Forests, and fitting an ensemble of any kind to a dataset or to each of its folds."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.search.splitter import prepared_once
 from espalier_engine.model.decision import HeldOut, Scored
 from espalier_engine.model.model import Ensemble, Model
+from espalier_engine.pruning.isotonic import constrained
 from espalier_engine.routing.combiner import Combination
-from espalier_engine.runtime.arrays import Flags, Floats, Ints
+from espalier_engine.routing.router import Router
+from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
+from espalier_engine.runtime.errors import UnworkableError
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, unwatched
 from espalier_engine.training.boosting import boost
 from espalier_engine.training.folds import Folds
-from espalier_engine.training.forest import grow_forest
-from espalier_engine.training.recipe import Recipe
+from espalier_engine.training.recipe import EnsembleOptions, Recipe
+from espalier_engine.trees.tree import Tree
+
+MAX_BYTES = 2 << 30
+
+
+def grow_forest(
+    dataset: Dataset,
+    growth: GrowthOptions,
+    options: EnsembleOptions,
+    kept: Flags | None,
+    threads: Threads,
+    advance: Callable[[float], None],
+) -> tuple[Tree, ...]:
+    """`kept` marks the rows to grow on, if not all."""
+    growth = replace(growth, has_random_cuts=options.kind == "extra_trees")
+    if threads.is_local:
+        prepared_once(dataset, growth, threads)
+    work = partial(_grow_one, growth, options, kept)
+    return tuple(threads.spread(work, dataset, range(options.n_estimators), advance))
+
+
+def out_of_bag(
+    dataset: Dataset, trees: tuple[Tree, ...], options: EnsembleOptions, threads: Threads
+) -> HeldOut | None:
+    """The rows that some tree never drew, and the mean value that such trees give each."""
+
+    def route(index: int) -> tuple[Ints, Indices]:
+        rows = np.flatnonzero(_draws(options, index, len(dataset)) == 0)
+        return rows, Router(trees[index]).route_dataset(dataset, rows)
+
+    sums, votes = np.zeros((len(dataset), dataset.schema.width)), np.zeros(len(dataset))
+    for first in range(0, len(trees), threads.count):
+        some = range(first, min(first + threads.count, len(trees)))
+        for index, (rows, leaves) in zip(some, threads.map(route, some), strict=True):
+            sums[rows] += trees[index].value[leaves]
+            votes[rows] += 1
+    rows = np.flatnonzero(votes)
+    scored = Scored(sums[rows] / votes[rows, None], np.arange(len(rows)))
+    return HeldOut(scored, rows) if len(rows) else None
+
+
+def _draws(options: EnsembleOptions, index: int, rows: int) -> Ints:
+    """How often the bootstrap draws each row for one tree."""
+    random = np.random.RandomState([options.seed, index])
+    return np.bincount(random.randint(rows, size=rows), minlength=rows)
+
+
+def _grow_one(
+    growth: GrowthOptions,
+    options: EnsembleOptions,
+    kept: Flags | None,
+    dataset: Dataset,
+    index: int,
+) -> Tree:
+    everything = prepared_once(dataset, growth)
+    growth = replace(growth, seed=options.seed << 20 | index)
+    chosen = np.ones(len(dataset), np.bool_) if kept is None else kept.copy()
+    if options.kind == "forest":
+        draws, times = _draws(options, index, int(chosen.sum())), np.ones(len(dataset))
+        times[chosen], chosen[chosen] = np.maximum(draws, 1), draws > 0
+        dataset = dataset.reweighted(dataset.weights * times)
+    tree = constrained(grow(dataset, growth, rows=everything.only(chosen)), growth.trends)
+    if tree.nbytes * options.n_estimators > MAX_BYTES:
+        raise UnworkableError(
+            f"The forest would take over {MAX_BYTES >> 30} GiB. Ask for fewer trees, or limit them "
+            "with min_samples_leaf or max_leaf_nodes."
+        )
+    return tree
+
 
 # What else to learn from a fold's model and its held-out rows. It may run on another machine.
 Inspection = Callable[[Model, Dataset, Ints], Floats]

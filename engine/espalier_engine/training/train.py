@@ -12,9 +12,8 @@ from espalier_engine.pruning.path import cost_of, weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.runtime.errors import TooFewRowsError
 from espalier_engine.runtime.threads import ONE_THREAD, Progress, Threads
-from espalier_engine.training.ensembles import fit_ensemble
+from espalier_engine.training.ensembles import fit_ensemble, out_of_bag
 from espalier_engine.training.folds import Folds
-from espalier_engine.training.forest import out_of_bag
 from espalier_engine.training.recipe import PRUNING_FOLDS, VALIDATION_FOLDS, Recipe, SubtreeChoice
 from espalier_engine.training.study import (
     AS_GROWN,

@@ -16,8 +16,7 @@ from espalier_engine.pruning.curve import score_path
 from espalier_engine.pruning.isotonic import constrained
 from espalier_engine.pruning.path import weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
-from espalier_engine.routing.ranges import columns_outside
-from espalier_engine.routing.router import Router
+from espalier_engine.routing.router import Router, columns_outside
 from espalier_engine.runtime.kernel import CACHE
 from espalier_engine.training.ensembles import fit_ensemble
 from espalier_engine.training.folds import Dependence, make_folds

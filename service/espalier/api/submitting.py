@@ -15,7 +15,7 @@ from espalier.api.openapi import Responses, body_of, file_body_of, header
 from espalier.api.replies import Reply, json_reply, problem_body
 from espalier.contract import answers
 from espalier.jobs.ledger import Job
-from espalier.jobs.messages import JobKind, Order
+from espalier.jobs.orders import JobKind, Order
 from espalier.store.store import Author
 from espalier.store.version import LoadedVersion
 from espalier.tables.submission import (

@@ -1,6 +1,6 @@
 """Predicting a file in several requests, with the outcome that one request would have.
 
-A row's answer never depends on other rows, but its refusal can. So the `witnesses` go first, and
+A row's answer never depends on other rows, but its refusal can. So the ambiguous rows go first, and
 no chunk can pass what the file would not. When a chunk is refused, the whole file is asked about.
 """
 
@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from espalier.cli.ambiguous import ambiguous_rows
 from espalier.cli.source import Source
-from espalier.cli.witnesses import witnesses
 from espalier.contract.problems import MAX_LISTED, counted
 from espalier.tables.cells.encoding import FEWEST_FOR_A_FEED
 from espalier_client import Client, EspalierError
@@ -64,7 +64,7 @@ def _records_always(ask: Callable[..., Any], options: Answer) -> bool:
 
 
 def _chunks(source: Source, size: int) -> list[list[int]] | None:
-    if len(source) < 2 or (first := witnesses(source.table)) is None:
+    if len(source) < 2 or (first := ambiguous_rows(source.table)) is None:
         return None
     taken = set(first)
     rest = [row for row in range(len(source)) if row not in taken]

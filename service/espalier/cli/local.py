@@ -38,7 +38,7 @@ def private_server(store: str | None, may_create: bool) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
         with terminal.waiting("Starting"):
             from espalier.api.services import Services
-            from espalier.server.running import running_on_thread
+            from espalier.server.app import running_on_thread
             from espalier_engine.training.warm_up import compile_all, is_compiled
 
             if not is_compiled():

@@ -1,4 +1,4 @@
-"""A scored row as a record in the log, and a record as callers see it."""
+"""A decision's record: made from a scored row, shown to callers, and replayed."""
 
 import random
 import time
@@ -10,15 +10,20 @@ import orjson
 import sqlalchemy as sql
 
 from espalier.contract.limits import limits, stated
-from espalier.contract.options import OfFile, ScoreOptions
-from espalier.contract.problems import Fault, Problem, did_you_mean, shown
+from espalier.contract.options import ONLY_WITH, ExplainOptions, OfFile, ScoreOptions
+from espalier.contract.parsing import validate
+from espalier.contract.problems import Fault, Notice, Problem, did_you_mean, shown
 from espalier.database.schema import id_at, time_of
 from espalier.decisions.log import Record, subject_key
+from espalier.operations.scoring.explain import explanations
 from espalier.operations.scoring.policy import strict_codes
-from espalier.operations.scoring.score import Routed, row_answers
+from espalier.operations.scoring.score import Routed, route, row_answers
+from espalier.store.store import Store
+from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import cell_text, names_a_subject
 from espalier.tables.cells.table import Names, Table
-from espalier.tables.formats.json_rows import read_json
+from espalier.tables.formats.json_rows import ObjectRows, read_json
+from espalier.tables.submission import with_spelling
 
 _HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
 _NOT_OPTIONS = {"model", "version", "record", *OfFile.model_fields}
@@ -95,3 +100,52 @@ def _subject(row: dict[str, Any], column: str | None, place: int) -> str | None:
         detail = f"In {shown(key)}, row {place}: {shown(cell)} names no subject. Send it as text."
         raise Problem("invalid_cell", detail, [Fault(row=place, column=key, message=detail)])
     return cell_text(cell)
+
+
+_READING = ("absent", "decimal", "date_order")
+_OUTCOME = ("prediction", "probabilities", "leaf")
+
+
+def replay(
+    store: Store, record: sql.RowMapping, asked: dict[str, Any]
+) -> tuple[dict[str, Any], LoadedVersion | None]:
+    """The answer, and the version if it explained the row. `asked` adds to the first options."""
+    entry: dict[str, Any] = described(record) | {
+        "explanation": None,
+        "matches": None,
+        "warnings": [],
+    }
+    if record["erased"]:
+        return entry, None
+    was, model = entry["options"], record["model"]
+    include = asked.get("include", was.get("include", []))
+    given = {n: was[n] for n, uses in ONLY_WITH.items() if n in was and uses.intersection(include)}
+    given |= {"include": include} | asked
+    options = validate(
+        given | {"model": model} | {name: was[name] for name in _READING}, ExplainOptions
+    )
+    try:
+        version = store.load(model, store.history(model).once_published(record["version"]))
+        row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
+        table = ObjectRows([{name: cell for name, cell in row.items() if not emptied.match(name)}])
+        routed = route(version, with_spelling(table, options), options)
+    except Problem as problem:
+        message = f"The decision cannot be replayed. {problem.detail}"
+        return entry | {
+            "matches": False,
+            "warnings": [Notice(code="replay_failed", message=message)],
+        }, None
+    (explanation,) = explanations(routed, options)["explanations"]
+    differing = [name for name in _OUTCOME if explanation.get(name) != entry["answer"].get(name)]
+    differing += ["digest"] * (version.model.digest() != record["digest"])
+    if differing:
+        message = (
+            f"The replay differs from what was answered, in {' and '.join(differing)}. The answer "
+            "is what the caller got. Check that this store and this database belong together."
+        )
+        routed.notices.append(Notice(code="replay_differs", message=message))
+    return entry | {
+        "explanation": explanation,
+        "matches": not differing,
+        "warnings": routed.notices,
+    }, version

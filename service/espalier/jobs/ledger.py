@@ -13,7 +13,7 @@ from espalier.contract.answers import State
 from espalier.contract.problems import Problem
 from espalier.database.connection import Database
 from espalier.database.schema import id_at, jobs
-from espalier.jobs.messages import STORING, Result, result_of
+from espalier.jobs.orders import STORING, Result, result_of
 from espalier.store.store import Store
 from espalier.telemetry.logs import timestamp
 

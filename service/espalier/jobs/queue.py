@@ -8,7 +8,7 @@ from typing import IO, Any
 from espalier.contract.problems import Problem, key_reused
 from espalier.contract.settings import Settings
 from espalier.jobs.ledger import CANCELLED, INTERRUPTED, Job, Ledger
-from espalier.jobs.messages import STORING, Commit, Order, Report, Result
+from espalier.jobs.orders import STORING, Commit, Order, Report, Result
 from espalier.jobs.runners import Runners
 from espalier.store.store import Store
 from espalier.telemetry import metrics

@@ -14,7 +14,7 @@ from multiprocessing.reduction import send_handle
 from typing import IO
 
 from espalier.contract.problems import Problem
-from espalier.jobs.messages import Commit, Order, Report, Result
+from espalier.jobs.orders import Commit, Order, Report, Result
 
 # A server that only scores should not pay for a second copy of the engine.
 _WARM_SECONDS = 300

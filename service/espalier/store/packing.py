@@ -13,8 +13,7 @@ from espalier.contract.problems import Problem
 from espalier.contract.training_options import VersionOptions
 from espalier.contract.version import Version
 from espalier.store.version import FORMAT, LoadedVersion, Training, headline_scores
-from espalier_engine.data.one_hot import OneHot
-from espalier_engine.data.profile import Profile
+from espalier_engine.data.profile import OneHot, Profile
 from espalier_engine.data.schema import Feature, Schema, Target
 from espalier_engine.metrics.scores import ClassScores
 from espalier_engine.model.decision import Cutoff, Decision

@@ -9,8 +9,7 @@ import numpy as np
 from espalier.contract.training_options import VersionOptions
 from espalier.contract.version import Version
 from espalier.tables.cells.encoding import Encoder
-from espalier_engine.data.one_hot import OneHot
-from espalier_engine.data.profile import Profile
+from espalier_engine.data.profile import OneHot, Profile
 from espalier_engine.data.schema import Schema
 from espalier_engine.metrics.scores import by_target, of_each_target, skill_of
 from espalier_engine.model.model import Model

@@ -16,7 +16,7 @@ import pytest
 
 from espalier.database.connection import engine_for
 from espalier.jobs import runners
-from espalier.jobs.messages import Order
+from espalier.jobs.orders import Order
 from espalier.store.files import open_files
 from tests.server import ROOT
 

@@ -14,7 +14,7 @@ from espalier.api.submitting import add_job_route, run_own_job
 from espalier.contract import audit_answers
 from espalier.contract.options import CutoffOptions, DiagnoseOptions, DiffOptions, EvaluateOptions
 from espalier.contract.problems import Problem
-from espalier.jobs.messages import JobKind
+from espalier.jobs.orders import JobKind
 from espalier.operations.audit.cutoffs import cutoffs, stored_cutoffs
 from espalier.operations.audit.diagnose import diagnose
 from espalier.operations.audit.diff import diff

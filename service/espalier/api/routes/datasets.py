@@ -10,7 +10,7 @@ from espalier.api.replies import json_reply
 from espalier.api.submitting import add_job_route
 from espalier.contract import answers
 from espalier.contract.training_options import DatasetOptions
-from espalier.jobs.messages import JobKind
+from espalier.jobs.orders import JobKind
 from espalier.operations.registry import datasets
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])

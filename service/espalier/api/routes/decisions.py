@@ -18,8 +18,7 @@ from espalier.contract.options import EraseOptions, Inclusions, SearchOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.database.schema import id_at
 from espalier.decisions.log import DecisionLog, Filter
-from espalier.decisions.records import described
-from espalier.decisions.replay import replay
+from espalier.decisions.records import described, replay
 from espalier.tables.cells.cells import Kind, cell_text, read_cell
 from espalier.tables.submission import JSON
 from espalier.telemetry.logs import note

@@ -16,7 +16,7 @@ from espalier.exchange.dot import as_dot
 from espalier.exchange.importing import import_model
 from espalier.exchange.python import as_python
 from espalier.exchange.sql import DialectName, as_sql
-from espalier.jobs.messages import JobKind
+from espalier.jobs.orders import JobKind
 from espalier.store.packing import pack
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.targets import find_class

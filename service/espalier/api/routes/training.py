@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from espalier.api.submitting import add_job_route
 from espalier.contract.training_options import PruneOptions, ReviseOptions, TrainOptions
 from espalier.contract.version import Version
-from espalier.jobs.messages import JobKind
+from espalier.jobs.orders import JobKind
 from espalier.operations.training.prune import prune
 from espalier.operations.training.revise import revise
 from espalier.operations.training.train import train

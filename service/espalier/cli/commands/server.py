@@ -32,7 +32,7 @@ def serve(
     gc.disable()  # Until the application has started: collections are a third of that time.
     prepare_store(settings := checked_settings())
     compile_kernels()
-    from espalier.server.running import run_server
+    from espalier.server.app import run_server
 
     run_server(settings)
 

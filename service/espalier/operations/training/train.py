@@ -18,8 +18,7 @@ from espalier.store.version import Training
 from espalier.tables.cells.labelled import learn_dataset
 from espalier.tables.cells.spellings import DATE_ORDERS, MARKS
 from espalier.tables.submission import TableSource
-from espalier_engine.data.one_hot import find_one_hot
-from espalier_engine.data.profile import profiles_of
+from espalier_engine.data.profile import find_one_hot, profiles_of
 from espalier_engine.training import train as engine
 from espalier_engine.training.recipe import Recipe
 

@@ -16,7 +16,7 @@ from espalier.tables.cells.table import DOUBTFUL, EXACT_INTEGERS, Cell, Column, 
 from espalier.tables.formats.json_rows import JsonCells, ObjectRows
 from espalier.tables.formats.required_features import Picker
 from espalier_engine.data.schema import OTHER_LEVEL, Feature, Schema
-from espalier_engine.routing.ranges import columns_outside
+from espalier_engine.routing.router import columns_outside
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
 FEWEST_FOR_A_FEED = 20  # With fewer rows, a feature may well be missing from them all.

@@ -21,7 +21,7 @@ class _Spelling(NamedTuple):
     has_comma: bool
 
 
-def witnesses(table: Table) -> list[int] | None:
+def ambiguous_rows(table: Table) -> list[int] | None:
     """None if they are so many that the server would look at only some."""
     rows, of_table = set[int](), dict[_Spelling, int]()
     for place, name in enumerate(table.names):
