@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -12,6 +13,10 @@ def pytest_configure():
         if not name.startswith(("ESPALIER_KERNEL", "ESPALIER_TEST")):
             del os.environ[name]  # A developer's own settings must not reach the application.
     compile_all()  # Before any worker starts, so that they share one compilation.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all the libraries that the tests import.
 
 
 @pytest.fixture(scope="session")

@@ -34,3 +34,11 @@ def test_every_option_setting_and_code_is_in_the_reference():
         names |= set(options.model_fields)
     reference = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     assert {name for name in names if f"`{name}`" not in reference} == set()
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    rooms = [ROOT, *(ROOT / each for each in ("engine", "service", "client"))]
+    rooms += [package for room in rooms[1:] for package in room.glob("espalier*")]
+    assert len(named) > 20
+    assert [name for name in named if not any((room / name).exists() for room in rooms)] == []

@@ -30,6 +30,7 @@ def keyed(tmp_path_factory):
         yield running
 
 
+@pytest.mark.xdist_group("keys")
 def test_every_route_but_health_needs_a_key_with_its_scope(keyed):
     def status(method, path, secret):
         headers = {"Authorization": f"Bearer {secret}"} if secret else {}
@@ -55,6 +56,7 @@ def test_every_route_but_health_needs_a_key_with_its_scope(keyed):
     )
 
 
+@pytest.mark.xdist_group("keys")
 def test_a_key_names_the_caller_and_owns_its_jobs(keyed):
     with (
         client(keyed.url, "secret:train") as mine,
@@ -72,6 +74,7 @@ def test_a_key_names_the_caller_and_owns_its_jobs(keyed):
     assert "secret:" not in keyed.log()
 
 
+@pytest.mark.xdist_group("keys")
 def test_a_key_that_may_train_reads_only_what_it_trained(keyed):
     with client(keyed.url, "secret:train") as http, client(keyed.url, "s5") as theirs:
         mine, other = Api(http, "shared"), Api(theirs, "shared")

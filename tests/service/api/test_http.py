@@ -12,6 +12,8 @@ from bs4 import BeautifulSoup
 from tests.programs import program
 from tests.server import PENGUINS, Server, checked, client, rows_of, wait_until
 
+pytestmark = pytest.mark.xdist_group("http")
+
 H2C = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
 WEBSOCKET = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
 JSON = ("Content-Type", "application/json")

@@ -9,6 +9,8 @@ import pytest
 from tests.server import rows_of
 from tests.service.exchange.databases import DATABASES, literal
 from tests.service.exchange.test_export import (
+
+pytestmark = pytest.mark.xdist_group("sql")
     NAMES,
     RESPELT,
     TREES,
