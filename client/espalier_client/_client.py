@@ -69,7 +69,7 @@ class Client:
         if not (key.isascii() and key.isprintable()):  # httpx's own error would quote it.
             raise EspalierError("invalid_option", "The key must be one line of ASCII.")
         http = httpx.Client(
-            base_url=_checked(url),
+            base_url=_parse_url(url),
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(timeout, connect=min(timeout or 1e9, _CONNECT_SECONDS)),
             transport=transport,
@@ -274,16 +274,16 @@ class Client:
         return cast(Json, self._sender.json("POST", "/decisions/erase", body))
 
     def is_live(self) -> bool:
-        return self._is("live")
+        return self._has_health("live")
 
     def is_ready(self) -> bool:
-        return self._is("ready")
+        return self._has_health("ready")
 
     def metrics(self) -> str:
         """In Prometheus's text format."""
         return self._sender.send("GET", "/metrics").text
 
-    def _is(self, state: str) -> bool:
+    def _has_health(self, state: str) -> bool:
         try:
             answer = Sender(self._sender.http, retries=0).json("GET", f"/health/{state}")
         except EspalierError:
@@ -310,7 +310,7 @@ class Client:
         return self._sender.json("POST", path, body, headers=headers, is_repeatable=True)
 
 
-def _checked(url: str) -> httpx.URL:
+def _parse_url(url: str) -> httpx.URL:
     try:
         parsed = httpx.URL(url)
     except httpx.InvalidURL:

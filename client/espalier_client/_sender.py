@@ -16,7 +16,7 @@ from espalier_client._bodies import Body
 from espalier_client._errors import EspalierError, error_in, unexpected
 
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_PASSING = (502, 503, 504)
+_TRANSIENT = (502, 503, 504)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 _LONGEST_RETRY_AFTER = 120.0  # Past this, the caller had better decide.
 
@@ -48,7 +48,7 @@ class Sender:
         for attempt in count():
             is_last = attempt >= self.retries
             try:
-                response = self._once(method, path, body, params, dict(headers or {}))
+                response = self._send_once(method, path, body, params, dict(headers or {}))
             except httpx.RequestError as error:
                 is_harmless = is_repeatable or isinstance(error, _NEVER_SENT)
                 if is_last or not is_harmless:
@@ -58,13 +58,13 @@ class Sender:
             if response.is_success:
                 break
             status, asked = response.status_code, _retry_after(response)
-            is_worth_it = status == 429 or (is_repeatable and status in _PASSING)
-            if is_last or not is_worth_it or asked > _LONGEST_RETRY_AFTER:
+            may_retry = status == 429 or (is_repeatable and status in _TRANSIENT)
+            if is_last or not may_retry or asked > _LONGEST_RETRY_AFTER:
                 raise error_in(response)
             back_off(attempt, asked)
         return response
 
-    def _once(
+    def _send_once(
         self,
         method: str,
         path: str,

@@ -201,7 +201,7 @@ def test_a_row_scores_to_the_bit_the_same_alone_or_among_many(kind, classes):
         dataset = replace(dataset, schema=schema, targets=dataset.targets // 1 % 3)
     options = {"max_leaf_nodes": 40, "splitter": "histogram"}
     model = fitted(dataset, kind, 6, criterion="gini" if classes else "squared_error", **options)
-    assert model._combiner._sieve
+    assert model._combiner._vectorised
     rows = awkward_table(1, 1100).values.T.copy()
     splits = model.trees[0].splits
     for row, (feature, threshold) in enumerate(zip(splits.feature, splits.threshold, strict=True)):

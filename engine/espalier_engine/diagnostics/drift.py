@@ -38,8 +38,8 @@ def feature_drift(
     levels = np.column_stack([counts[:, :-1], *([0, rows] for rows in new)])
     if feature.levels and levels.shape[1] > _BINS:
         # By both tables alike. Training's commonest levels would seem to wane in any other.
-        totals, luck = levels.sum(axis=0), np.random.RandomState(0).rand(levels.shape[1])
-        commonest = np.argsort(luck - totals)
+        totals, jitter = levels.sum(axis=0), np.random.RandomState(0).rand(levels.shape[1])
+        commonest = np.argsort(jitter - totals)
         levels = _pooled(levels[:, commonest], totals[commonest])
     return _compare(np.column_stack([levels, counts[:, -1] - [0, sum(unseen)]]))
 

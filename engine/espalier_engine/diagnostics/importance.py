@@ -63,12 +63,12 @@ def correlated_pairs(
     for place, first in enumerate(chosen):
         present = ~np.isnan(values[first] + values)
         with np.errstate(invalid="ignore", divide="ignore"):
-            by_level = _cramer(bins[first], bins, present)
+            by_level = _cramers_v(bins[first], bins, present)
             by_rank = _pearson(ranks[first], ranks, present)
-        ties = np.where(is_category | is_category[first], by_level, by_rank)
-        for second in np.flatnonzero((np.abs(ties) >= STRONG) & (present.sum(axis=1) >= 20)):
+        strengths = np.where(is_category | is_category[first], by_level, by_rank)
+        for second in np.flatnonzero((np.abs(strengths) >= STRONG) & (present.sum(axis=1) >= 20)):
             if second not in chosen[: place + 1]:
-                yield first, int(second), float(np.clip(ties[second], -1, 1))
+                yield first, int(second), float(np.clip(strengths[second], -1, 1))
 
 
 def _ranks(values: Floats) -> Floats:
@@ -90,7 +90,7 @@ def _pearson(one: Floats, others: Floats, present: np.ndarray) -> Floats:
     return np.asarray((x * y).sum(axis=1) / np.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=1)))
 
 
-def _cramer(one: Ints, others: Ints, present: np.ndarray) -> Floats:
+def _cramers_v(one: Ints, others: Ints, present: np.ndarray) -> Floats:
     """Less what chance alone gives a table of that size."""
     cells = (np.arange(len(others))[:, None] * _LEVELS + one) * _LEVELS + others
     tables = np.bincount(cells[present], minlength=len(others) * _LEVELS**2)

@@ -119,7 +119,7 @@ def _contributions(
                 depth -= 1
                 if depth >= 0:
                     column, above = deciding[depth], ratio_above[depth]
-                    found[row, column] += _rise(points, sums, depth, above, ratios[column])
+                    found[row, column] += _credit_branch(points, sums, depth, above, ratios[column])
                     ratios[column] = above
                 continue
             if seen == 0:
@@ -138,7 +138,7 @@ def _contributions(
 
 
 @inlined
-def _rise(points: Floats, sums: Floats, depth: int, above: float, ratio: float) -> float:
+def _credit_branch(points: Floats, sums: Floats, depth: int, above: float, ratio: float) -> float:
     """Adds a child's sums to its parent's, and gives what the branch to it earned its feature."""
     for point in range(len(points)):
         sums[depth, point] += sums[depth + 1, point]

@@ -39,12 +39,12 @@ class Search:
         profiles: Sequence[Profile],
         wanted: Flags,
         fixed: Collection[int],
-        spend: Callable[[], None] = lambda: None,
+        on_expand: Callable[[], None] = lambda: None,
         one_hot: Sequence[OneHot] = (),
     ) -> None:
-        """`wanted` marks leaves. `spend` is called for each node that a search opens."""
+        """`wanted` marks leaves. `on_expand` is called for each node that a search opens."""
         tree, self._features = model.tree, model.schema.features
-        self._profiles, self._fixed, self._spend = profiles, fixed, spend
+        self._profiles, self._fixed, self._on_expand = profiles, fixed, on_expand
         self._set_of = {feature: each for each in one_hot for feature in each.features}
         self._ways = cache(lambda child: list(ways_to(child, tree, model.schema)))
         self._is_split, self._split_nodes = tree.is_split, tree.split_nodes
@@ -68,7 +68,7 @@ class Search:
                 values = {f: to for each in changes.values() for f, to in each.values.items()}
                 yield Counterfactual(values, node, distance)
                 continue
-            self._spend()
+            self._on_expand()
             left = 2 * int(self._split_nodes.searchsorted(node)) + 1
             for child in (left, left + 1):
                 for way in self._ways(child) if self._leads_there[child] else ():

@@ -100,7 +100,7 @@ def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats
 
 
 @inlined
-def _surprise(observed: float, expected: float) -> float:
+def _divergence(observed: float, expected: float) -> float:
     return observed * math.log(observed / expected) if observed > 0 and expected > 0 else 0.0
 
 
@@ -120,11 +120,11 @@ def gain_of(criterion: Criterion, left: Floats, total: Floats) -> float:
         if not criterion.logarithmic:
             gain += (left[slot] - on_left * mean) ** 2
             continue
-        gain += _surprise(left[slot], on_left * mean) + _surprise(rest, on_right * mean)
+        gain += _divergence(left[slot], on_left * mean) + _divergence(rest, on_right * mean)
         if criterion.two_classes:
             other = (weight - total[slot]) / weight
-            gain += _surprise(on_left - left[slot], on_left * other)
-            gain += _surprise(on_right - rest, on_right * other)
+            gain += _divergence(on_left - left[slot], on_left * other)
+            gain += _divergence(on_right - rest, on_right * other)
     if not criterion.logarithmic:
         gain *= weight / (on_left * on_right)
     return gain * criterion.scale
@@ -160,7 +160,7 @@ def ceiling_factor(criterion: Criterion, mean: float) -> float:
 
 
 @inlined
-def steadied(gain: float, cost: float) -> float:
+def snapped(gain: float, cost: float) -> float:
     """Exactly nothing or exactly everything, where only rounding says otherwise."""
     if gain >= cost - TIE * cost:
         return cost

@@ -64,9 +64,9 @@ class Descent:
         self.samples = lay_out(prepared.rows, dataset.is_weighted, criterion, with_slots)
         self._spare_rows = np.empty_like(prepared.rows)
         self.search = Search(dataset, options, criterion, self.samples, prepared, threads)
-        self._imitation = None
+        self._surrogates = None
         if options.missing == "surrogate":
-            self._imitation = SurrogateSearch(
+            self._surrogates = SurrogateSearch(
                 dataset, options, self.search.features, self.samples, threads
             )
 
@@ -99,7 +99,7 @@ class Descent:
         roots = Nodes(start, start + size, unused, np.empty(0), unused)
         choose_sides(self._dataset.values, self.samples, roots, splits, 0, len(start))
         is_counted = np.ones((len(start), size), np.bool_)
-        if self._imitation:  # Gaps have yet to be placed, and count for neither side.
+        if self._surrogates:  # Gaps have yet to be placed, and count for neither side.
             rows = self.samples.rows[:size]
             is_counted = ~np.isnan(self._dataset.values[splits.feature[:, None], rows])
         on_right = (self.samples.moved_to.reshape(-1, size) & is_counted).sum(
@@ -147,7 +147,7 @@ class Descent:
         self._threads.map(
             lambda share: choose_sides(values, samples, nodes, found.splits, *share[:2]), shares
         )
-        surrogates = self._imitation.place_gaps(nodes, found) if self._imitation else None
+        surrogates = self._surrogates.place_gaps(nodes, found) if self._surrogates else None
 
         def divide_share(share: Share) -> None:
             some = slice(*share[:2])

@@ -18,7 +18,7 @@ from espalier_engine.growth.criteria import TIE
 from espalier_engine.growth.descent import Descent
 from espalier_engine.growth.greedy import grow_greedily
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.rollouts import HORIZON, Contest, Objective
+from espalier_engine.growth.rollouts import HORIZON, Objective, RolloutSearch
 from espalier_engine.growth.samples import Nodes
 from espalier_engine.growth.search.passes import Found, join_found, take_found
 from espalier_engine.growth.search.splitter import Prepared
@@ -46,7 +46,7 @@ def grow_by_lookahead(
     everything = np.ones(len(prepared.rows), np.bool_)
     greedy = grow_greedily(dataset, options, prepared.only(everything), threads)
     searched = _search(objective, prepared.only(everything), greedy, threads)
-    if searched is greedy or not _holds_up(objective, prepared, threads):
+    if searched is greedy or not _passes_validation(objective, prepared, threads):
         return greedy
     return searched
 
@@ -69,8 +69,8 @@ def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Thr
         sizes = (nodes.stop - nodes.start)[found.nodes[costliest]]
         for index, share in zip(costliest, sizes / max(sizes.sum(), 1), strict=True):
             levels = int(min(max_depth - depth, HORIZON))
-            contest = Contest(objective, descent, nodes, chosen[index], levels, price, threads)
-            chosen[index] = contest.winner(share * _WORK_PER_DEPTH)
+            search = RolloutSearch(objective, descent, nodes, chosen[index], levels, price, threads)
+            chosen[index] = search.best_split(share * _WORK_PER_DEPTH)
         return join_found(chosen) if chosen else found
 
     tree = assemble(descent.levels(choose, max_depth), dataset.schema, options)
@@ -80,7 +80,7 @@ def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Thr
     return tree if ours < theirs * (1 - TIE) else greedy
 
 
-def _holds_up(objective: Objective, prepared: Prepared, threads: Threads) -> bool:
+def _passes_validation(objective: Objective, prepared: Prepared, threads: Threads) -> bool:
     """Where the table is mostly noise, lookahead must win clearly. Elsewhere, not lose clearly."""
     dataset, count = objective.dataset, len(prepared.rows)
     if count < _FEWEST_TO_GUARD:

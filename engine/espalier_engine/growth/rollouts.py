@@ -69,12 +69,12 @@ HORIZON = 4  # The most levels in a rollout.
 
 _MOST_FEATURES = 32
 _CUTS = 5  # For each feature in each round.
-_FINALISTS, _ROUNDS = 6, 3
+_MOST_REFINED, _ROUNDS = 6, 3
 _FEWEST_ROWS = 200
 _ENTRIES_AT_ONCE = 1 << 20
 
 
-class Contest:
+class RolloutSearch:
     def __init__(
         self,
         objective: Objective,
@@ -93,30 +93,30 @@ class Contest:
         ordering = descent.search.features.ordering[:, start:stop] - np.uint32(start << 1)
         self._all = self._sample = Prepared(descent.samples.rows[start:stop], ordering, None)
 
-    def winner(self, work: float) -> Found:
+    def best_split(self, work: float) -> Found:
         """The greedy split wins a tie. Nothing wins if no split is worth its leaves' price."""
         scores = self._search.score(self._node, scores_all=True)[0]
         features = np.argsort(-scores, kind="stable")[:_MOST_FEATURES]
         features = features[scores[features] > -np.inf].astype(np.int32)
-        entrants = (1 + _CUTS) * len(features) + _FINALISTS * _ROUNDS * _CUTS
-        self._take_sample(int(work / (entrants * len(scores) * self._levels)))
+        rollouts = (1 + _CUTS) * len(features) + _MOST_REFINED * _ROUNDS * _CUTS
+        self._take_sample(int(work / (rollouts * len(scores) * self._levels)))
         bars, here = scores[features] - TIE * self._node.cost, np.zeros(len(features), np.int64)
         own_best = self._search.settle(self._node, here, features, bars)
         ranges = {
             int(each): (0.0, 1.0) for each in features if self._search.features.line[each] >= 0
         }
-        field, results = join_found([self._greedy, own_best]), np.empty(0)
+        pool, results = join_found([self._greedy, own_best]), np.empty(0)
         for _ in range(1 + _ROUNDS):
-            field = join_found(
-                [field, *(self._cuts(own_best, each, *ranges[each]) for each in ranges)]
+            pool = join_found(
+                [pool, *(self._cuts(own_best, each, *ranges[each]) for each in ranges)]
             )
-            untried = take_found(field, np.arange(len(results), len(field.nodes)))
-            results = np.append(results, self._play(untried))
-            ranges = self._narrowed(field, results)
+            untried = take_found(pool, np.arange(len(results), len(pool.nodes)))
+            results = np.append(results, self._evaluate(untried))
+            ranges = self._narrowed(pool, results)
         best = np.flatnonzero(results <= results.min() + TIE * abs(results.min()))[:1]
         if self._price and results.min() >= self._as_leaf:
             best = best[:0]
-        return take_found(field, best)._replace(nodes=self._greedy.nodes[: len(best)])
+        return take_found(pool, best)._replace(nodes=self._greedy.nodes[: len(best)])
 
     def _take_sample(self, size: int) -> None:
         count, size = len(self._all.rows), max(size, _FEWEST_ROWS)
@@ -149,48 +149,48 @@ class Contest:
             splits.gaps_right[:] = 2 * weights[on_left - 1] < weights[-1] * (1 - TIE)
         return Found(np.zeros_like(on_left), splits, np.zeros(len(on_left)), values[on_left])
 
-    def _narrowed(self, field: Found, results: Floats) -> dict[int, tuple[float, float]]:
+    def _narrowed(self, pool: Found, results: Floats) -> dict[int, tuple[float, float]]:
         """For the leading features, the quantiles of the cuts on either side of the best so far."""
         ranges: dict[int, tuple[float, float]] = {}
-        feature, threshold = field.splits.feature, field.splits.threshold
-        for entrant in np.argsort(results, kind="stable"):
+        feature, threshold = pool.splits.feature, pool.splits.threshold
+        for candidate in np.argsort(results, kind="stable"):
             if (
-                len(ranges) < _FINALISTS
-                and threshold[entrant] < np.inf
-                and feature[entrant] not in ranges
+                len(ranges) < _MOST_REFINED
+                and threshold[candidate] < np.inf
+                and feature[candidate] not in ranges
             ):
-                values = self._sorted_values(feature[entrant])
-                tried = threshold[feature == feature[entrant]]
-                below = tried[tried < threshold[entrant]].max(initial=-np.inf)
-                above = tried[tried > threshold[entrant]].min(initial=np.inf)
+                values = self._sorted_values(feature[candidate])
+                tried = threshold[feature == feature[candidate]]
+                below = tried[tried < threshold[candidate]].max(initial=-np.inf)
+                above = tried[tried > threshold[candidate]].min(initial=np.inf)
                 low, high = np.searchsorted(values, [below, above], side="right") / len(values)
                 if low < high and low < 1:
-                    ranges[int(feature[entrant])] = low, high
+                    ranges[int(feature[candidate])] = low, high
         return ranges
 
-    def _play(self, entrants: Found) -> Floats:
-        entries = len(entrants.nodes) * len(self._sample.rows) * (len(self._sample.ordering) + 4)
-        batches = np.array_split(np.arange(len(entrants.nodes)), 1 + entries // _ENTRIES_AT_ONCE)
+    def _evaluate(self, candidates: Found) -> Floats:
+        entries = len(candidates.nodes) * len(self._sample.rows) * (len(self._sample.ordering) + 4)
+        batches = np.array_split(np.arange(len(candidates.nodes)), 1 + entries // _ENTRIES_AT_ONCE)
         results = self._threads.map(
-            lambda batch: self._roll_out(take_found(entrants, batch)),
+            lambda batch: self._roll_out(take_found(candidates, batch)),
             [each for each in batches if len(each)],
         )
         return np.concatenate([np.empty(0), *results])
 
-    def _roll_out(self, entrants: Found) -> Floats:
-        """The objective of the best subtree below each entrant. Infinite if it is not allowed."""
-        (rows, ordering, _), count, objective = self._sample, len(entrants.nodes), self._objective
+    def _roll_out(self, candidates: Found) -> Floats:
+        """The objective of the best subtree below each candidate. Infinite if it is not allowed."""
+        (rows, ordering, _), count, objective = self._sample, len(candidates.nodes), self._objective
         offsets = np.arange(count, dtype=np.uint32)[:, None] * np.uint32(len(rows) << 1)
         copies = (ordering[:, None, :] + offsets).reshape(len(ordering), count * len(rows))
         prepared = Prepared(np.tile(rows, count), copies, None)
         descent = Descent(objective.dataset, objective.options, prepared, ONE_THREAD)
         allowed = np.flatnonzero(
-            descent.smaller_side(entrants.splits) >= objective.options.min_samples_leaf
+            descent.smaller_side(candidates.splits) >= objective.options.min_samples_leaf
         )
-        forced = take_found(entrants, allowed)._replace(nodes=allowed)
+        forced = take_found(candidates, allowed)._replace(nodes=allowed)
 
-        def choose(depth: int, nodes: Nodes, candidates: Ints) -> Found:
-            return descent.greedy(depth, nodes, candidates) if depth else forced
+        def choose(depth: int, nodes: Nodes, searched: Ints) -> Found:
+            return descent.greedy(depth, nodes, searched) if depth else forced
 
         below, results = np.empty(0), np.full(count, np.inf)
         for level in reversed(list(descent.levels(choose, self._levels, count))):

@@ -12,7 +12,7 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.metrics.losses import NUMBER_METRICS, Metric, loss_table
 from espalier_engine.model.decision import LIKELIEST, Decision, HeldOut, Scored
-from espalier_engine.pruning.path import Cost, PruningPath, collapse_alphas, reach
+from espalier_engine.pruning.path import Cost, PruningPath, collapse_alphas, with_tolerance
 from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Floats, Indices, Ints
@@ -56,7 +56,7 @@ def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
 
 
 def pruned(tree: Tree, alpha: float, cost: Cost) -> Tree:
-    return tree.keeping(collapse_alphas(tree, cost) > reach(alpha))
+    return tree.keeping(collapse_alphas(tree, cost) > with_tolerance(alpha))
 
 
 def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
@@ -93,7 +93,7 @@ def score_path(
     threads: Threads = ONE_THREAD,
 ) -> list[Curve]:
     """The path's held-out error under each strength of shrinkage. Constraints are not applied."""
-    alphas = reach(path.typical_alphas())
+    alphas = with_tolerance(path.typical_alphas())
 
     def changes_along_path(trial: Trial) -> Floats:
         """[smoothing, loss or its square, step]: how the sum differs from the last step's."""

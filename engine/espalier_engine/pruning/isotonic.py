@@ -32,9 +32,9 @@ def constrained(tree: Tree, trends: Sequence[int]) -> Tree:
     fitted, pairs, waiting = own, np.empty((2, 0), int), np.empty((2 * tree.depth + 1, 2), int)
     while True:
         least, most = fitted.copy(), fitted.copy()
-        _spread_ranges(tree.split_nodes, least, most)
+        _fill_ranges(tree.split_nodes, least, most)
         worst = np.tile(np.arange(len(tree)), (2, 1))
-        _find_disorder(boxes, trend, least, most, waiting, worst)
+        _find_violations(boxes, trend, least, most, waiting, worst)
         side, leaves = np.nonzero(worst != np.arange(len(tree)))
         if not len(leaves):
             break
@@ -134,7 +134,7 @@ def _narrow_boxes(boxes: _Boxes, split_nodes: Ints, splits: Splits, has_surrogat
 
 
 @kernel
-def _spread_ranges(split_nodes: Ints, least: Floats, most: Floats) -> None:
+def _fill_ranges(split_nodes: Ints, least: Floats, most: Floats) -> None:
     """Give each split's node the least and the greatest value of its leaves."""
     for split in range(len(split_nodes) - 1, -1, -1):
         least[split_nodes[split]] = min(least[2 * split + 1], least[2 * split + 2])
@@ -157,7 +157,7 @@ def _touch(boxes: _Boxes, one: int, other: int, column: int, across: int) -> boo
 
 
 @kernel
-def _find_disorder(
+def _find_violations(
     boxes: _Boxes, trend: Ints, least: Floats, most: Floats, waiting: Ints, worst: Ints
 ) -> None:
     """For each leaf, the highest leaf that should be below it, and the lowest that should be above.
@@ -196,12 +196,12 @@ def _upper_set(excess: Floats, noise: Floats, ends: Ints) -> Flags:
     arcs, bounds = np.argsort(tails, kind="stable"), bounds_of(np.bincount(tails, minlength=count))
     room, is_above = np.tile([np.inf, 0.0], len(tails) // 2), np.zeros(count, np.bool_)
     came_by, queue = np.full(count, -1), np.empty(count, np.int64)
-    _drain(excess, noise, tails, arcs, bounds, room, came_by, queue, is_above)
+    _max_flow(excess, noise, tails, arcs, bounds, room, came_by, queue, is_above)
     return is_above
 
 
 @kernel
-def _drain(
+def _max_flow(
     excess: Floats,
     noise: Floats,
     tails: Ints,
@@ -219,7 +219,7 @@ def _drain(
             while head < length and is_open:
                 entry = queue[head]
                 if excess[entry] < 0:
-                    is_open = _send(excess, tails, room, came_by, source, entry)
+                    is_open = _augment(excess, tails, room, came_by, source, entry)
                 for arc in arcs[bounds[entry] : bounds[entry + 1]]:
                     to = tails[arc ^ 1]
                     if room[arc] > 0 and came_by[to] < 0 and to != source and not is_stuck[to]:
@@ -231,7 +231,9 @@ def _drain(
 
 
 @inlined
-def _send(excess: Floats, tails: Ints, room: Floats, came_by: Ints, source: int, sink: int) -> bool:
+def _augment(
+    excess: Floats, tails: Ints, room: Floats, came_by: Ints, source: int, sink: int
+) -> bool:
     """As much as the path takes. True if the sink is filled, and the search can go on beyond it."""
     at, spare = sink, excess[source]
     while at != source:

@@ -49,7 +49,7 @@ class PruningPath:
     total_costs: Floats
 
     def step_at(self, alpha: float) -> int:
-        return int(np.searchsorted(self.alphas, reach(alpha), side="right")) - 1
+        return int(np.searchsorted(self.alphas, with_tolerance(alpha), side="right")) - 1
 
     def step_within(self, max_leaves: int) -> int:
         return int(np.argmax(self.leaves <= max_leaves))
@@ -63,7 +63,7 @@ class PruningPath:
         return np.append(roots[:-1] * roots[1:], np.inf)
 
 
-def reach(alpha: Alpha) -> Alpha:
+def with_tolerance(alpha: Alpha) -> Alpha:
     """A split goes at `alpha` when its own alpha is at most this, which allows for rounding."""
     return alpha * (1 + _SAME / 2)
 
@@ -84,7 +84,7 @@ def weakest_link_path(tree: Tree, cost: Cost = IMPURITY) -> PruningPath:
 def prune_at(tree: Tree, alpha: float) -> Tree:
     if alpha == 0 and tree.statistics.gain.all():
         return tree
-    return tree.keeping(collapse_alphas(tree, IMPURITY) > reach(alpha))
+    return tree.keeping(collapse_alphas(tree, IMPURITY) > with_tolerance(alpha))
 
 
 def collapse_alphas(tree: Tree, cost: Cost) -> Floats:

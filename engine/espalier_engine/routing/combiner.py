@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from espalier_engine.routing.router import Nodes, all_arrived, compile_nodes, descend_twice
-from espalier_engine.routing.vectorised import make_sieve, sift
+from espalier_engine.routing.vectorised import add_scores, vectorise
 from espalier_engine.runtime.arrays import Floats, Indices, Ints, bounds_of
 from espalier_engine.runtime.kernel import inlined, kernel, unsigned
 from espalier_engine.trees.splits import NO_SURROGATES, Surrogates
@@ -19,7 +19,7 @@ _MEAN, _IDENTITY, _LOG, _LOGIT, _SOFTMAX = range(5)
 _LANES = 32
 _ROWS_AT_ONCE = 1024  # Their cells stay in the cache while every tree passes over them.
 _FEW_ROWS = 12
-_MANY_ROWS = 32  # From here, sifting is quicker than walking.
+_MANY_ROWS = 32  # From here, vectorised routing is quicker than walking.
 
 
 class Combination(NamedTuple):
@@ -49,7 +49,7 @@ class Combiner:
             part.left[:] += np.uint32(root)
             part.level_start[part.level_start >= 0] += level_start
         nodes = Nodes._make(map(np.concatenate, zip(*parts, strict=True)))
-        self._sieve, self._link = make_sieve(nodes, roots, len(features)), combination.link
+        self._vectorised, self._link = vectorise(nodes, roots, len(features)), combination.link
         self._value = np.concatenate([tree.value for tree in trees])
         self._start, self._count = np.array(combination.start or [0.0] * width), len(trees)
         self._arguments = (
@@ -61,9 +61,9 @@ class Combiner:
         """`rows` is [row, one of `self.features`]."""
         if rows.shape[1] != len(self.features):
             raise ValueError(f"rows must have {len(self.features)} columns")
-        if self._sieve and len(rows) >= _MANY_ROWS:
+        if self._vectorised and len(rows) >= _MANY_ROWS:
             scores = np.repeat(self._start[:, None], len(rows), axis=1)
-            sift(self._sieve, np.ascontiguousarray(rows), self._value, scores)
+            add_scores(self._vectorised, np.ascontiguousarray(rows), self._value, scores)
             return linked(self._link, scores.T, self._width, self._count)
         values, at = np.empty((len(rows), self._width)), np.empty(_LANES, np.uint32)
         _combine(np.ascontiguousarray(rows), values, at, *self._arguments)

@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 1024
 _MOST_SETS = 50_000  # Each takes 256 bytes.
 
 
-class Sieve(NamedTuple):
+class VectorisedTrees(NamedTuple):
     edges: Floats  # [column, 256], padded with infinity.
     steps: Ints  # Of a binary search among a column's edges.
     roots: Ints  # With the end of the last tree.
@@ -29,7 +29,7 @@ class Sieve(NamedTuple):
     sets: Bytes  # [set, code]: whether it goes right.
 
 
-def make_sieve(nodes: Nodes, roots: Ints, n_columns: int) -> Sieve | None:
+def vectorise(nodes: Nodes, roots: Ints, n_columns: int) -> VectorisedTrees | None:
     """None unless every node, threshold and level can be numbered in a byte."""
     at = np.flatnonzero(nodes.left != np.arange(len(nodes.left)))
     column, starts = nodes.column[at].astype(np.int64), nodes.level_start[at]
@@ -51,23 +51,25 @@ def make_sieve(nodes: Nodes, roots: Ints, n_columns: int) -> Sieve | None:
     steps = np.frexp((edges < np.inf).sum(axis=1))[1].astype(np.int64)
     node = (at - roots[np.searchsorted(roots, at, side="right") - 1]).astype(np.uint8)
     line = 2 * column + (nodes.gaps_right[at] | is_set)
-    return Sieve(edges, steps, roots, np.searchsorted(at, roots), node, line, cut, sets)
+    return VectorisedTrees(edges, steps, roots, np.searchsorted(at, roots), node, line, cut, sets)
 
 
-def sift(sieve: Sieve, rows: Floats, value: Floats, scores: Floats) -> None:
+def add_scores(trees: VectorisedTrees, rows: Floats, value: Floats, scores: Floats) -> None:
     """Add the trees' values, in order, to `scores`, which is [score, row]."""
     size = min(len(rows), _ROWS_AT_ONCE)
     codes, at = np.empty((2 * rows.shape[1], size), np.uint8), np.empty(size, np.uint8)
-    _sift(sieve, rows, value, scores, codes, at, np.empty(size), np.empty(size, np.uint32))
+    _add_scores(trees, rows, value, scores, codes, at, np.empty(size), np.empty(size, np.uint32))
 
 
 @inlined
-def _encode(sieve: Sieve, rows: Floats, codes: Bytes, cells: Floats, below: Indices) -> None:
+def _encode(
+    trees: VectorisedTrees, rows: Floats, codes: Bytes, cells: Floats, below: Indices
+) -> None:
     for column in range(rows.shape[1]):
-        edges, low, high = sieve.edges[column], codes[2 * column], codes[2 * column + 1]
+        edges, low, high = trees.edges[column], codes[2 * column], codes[2 * column + 1]
         for i in range(len(rows)):
             cells[i], below[i] = rows[i, column], 0
-        for power in range(sieve.steps[column] - 1, -1, -1):
+        for power in range(trees.steps[column] - 1, -1, -1):
             step = unsigned(1 << power)
             for i in range(len(rows)):
                 below[i] += step * unsigned(edges[below[i] + step - unsigned(1)] < cells[i])
@@ -76,31 +78,31 @@ def _encode(sieve: Sieve, rows: Floats, codes: Bytes, cells: Floats, below: Indi
 
 
 @inlined
-def _find_leaves(sieve: Sieve, tree: int, codes: Bytes, at: Bytes) -> None:
+def _find_leaves(trees: VectorisedTrees, tree: int, codes: Bytes, at: Bytes) -> None:
     """Splits come parents first, so one pass over them takes every row to its leaf."""
-    byte, first = np.uint8, sieve.first_split[tree]
+    byte, first = np.uint8, trees.first_split[tree]
     for i in range(len(at)):
         at[i] = 0
-    for split in range(first, sieve.first_split[tree + 1]):
+    for split in range(first, trees.first_split[tree + 1]):
         line, node, left = (
-            codes[sieve.line[split]],
-            sieve.node[split],
+            codes[trees.line[split]],
+            trees.node[split],
             byte(2 * (split - first) + 1),
         )
-        if sieve.cut[split] >= 0:
-            cut = byte(sieve.cut[split])
+        if trees.cut[split] >= 0:
+            cut = byte(trees.cut[split])
             for i in range(len(at)):
                 child = byte(left + byte(line[i] > cut))
                 at[i] = child if at[i] == node else at[i]
         else:
-            goes_right = sieve.sets[-1 - sieve.cut[split]]
+            goes_right = trees.sets[-1 - trees.cut[split]]
             for i in range(len(at)):
                 at[i] += byte(at[i] == node) * (left - node + goes_right[line[i]])
 
 
 @kernel
-def _sift(
-    sieve: Sieve,
+def _add_scores(
+    trees: VectorisedTrees,
     rows: Floats,
     value: Floats,
     scores: Floats,
@@ -112,10 +114,10 @@ def _sift(
     width, turns = value.shape[1], len(scores) // value.shape[1]
     for first in range(0, len(rows), len(at)):
         block = rows[first : first + len(at)]
-        _encode(sieve, block, codes, cells, below)
-        for tree in range(len(sieve.roots) - 1):
-            _find_leaves(sieve, tree, codes, at[: len(block)])
-            own = value[sieve.roots[tree] :]
+        _encode(trees, block, codes, cells, below)
+        for tree in range(len(trees.roots) - 1):
+            _find_leaves(trees, tree, codes, at[: len(block)])
+            own = value[trees.roots[tree] :]
             for output in range(width):
                 sums = scores[output + tree % turns, first:]
                 for i in range(len(block)):

@@ -46,10 +46,10 @@ def boost(
 ) -> tuple[tuple[Tree, ...], Combination]:
     """`kept` marks the rows to learn from, if not all."""
     kept = np.ones(len(dataset), np.bool_) if kept is None else kept
-    watched = np.zeros_like(kept)
+    held_out = np.zeros_like(kept)
     if options.early_stopping:
-        watched = _set_aside(dataset, options, kept, dependence)
-    booster = _Booster(dataset, growth, options, kept & ~watched, watched, threads)
+        held_out = _early_stopping_rows(dataset, options, kept, dependence)
+    booster = _Booster(dataset, growth, options, kept & ~held_out, held_out, threads)
     if options.n_estimators * len(booster.combination.start) > MAX_TREES:
         raise UnworkableError(
             f"Boosting grows a tree for each class each round, and {MAX_TREES:,} at most. "
@@ -58,17 +58,17 @@ def boost(
     rounds, best, lowest = list[list[Tree]](), 0, math.inf
     while len(rounds) < options.n_estimators and len(rounds) - best < options.n_iter_no_change:
         rounds.append(booster.next_round(len(rounds)))
-        if (loss := booster.watched_loss()) < lowest or not options.early_stopping:
+        if (loss := booster.validation_loss()) < lowest or not options.early_stopping:
             best, lowest = len(rounds), loss
         advance(len(rounds) / options.n_estimators)
     return tuple(tree for trees in rounds[: best or 1] for tree in trees), booster.combination
 
 
-def _set_aside(
+def _early_stopping_rows(
     dataset: Dataset, options: EnsembleOptions, kept: Flags, dependence: Dependence
 ) -> Flags:
     """The rows that early stopping watches: the latest, or else some at random."""
-    rows, watched = np.flatnonzero(kept), np.zeros_like(kept)
+    rows, held_out = np.flatnonzero(kept), np.zeros_like(kept)
     groups, times = dependence.kept_together, dependence.times
     if times is not None:
         last = np.quantile(times[rows], 1 - options.validation_fraction, method="lower")
@@ -82,8 +82,8 @@ def _set_aside(
     aside = max(round(parts * options.validation_fraction), 1)
     # Parts are dealt in the order of the classes, so those set aside must be evenly spaced.
     part = deal_rows(dataset.take(rows), parts, options.seed, groups)
-    watched[rows] = (part + 1) * aside % parts < aside
-    return watched
+    held_out[rows] = (part + 1) * aside % parts < aside
+    return held_out
 
 
 def _link_of(schema: Schema, growth: GrowthOptions) -> Link:
@@ -99,11 +99,11 @@ class _Booster:
         growth: GrowthOptions,
         options: EnsembleOptions,
         learning: Flags,
-        watched: Flags,
+        held_out: Flags,
         threads: Threads,
     ) -> None:
         self._dataset, self._options, self._threads = dataset, options, threads
-        self._learning, self._watched = learning, np.flatnonzero(watched)
+        self._learning, self._held_out = learning, np.flatnonzero(held_out)
         self._link = link = _link_of(dataset.schema, growth)
         self.combination = Combination(link, self._starting_scores())
         ridge = max(growth.l2, _LEAST_RIDGE) * dataset.one_row
@@ -115,16 +115,16 @@ class _Booster:
     def next_round(self, index: int) -> list[Tree]:
         chosen = self._learning
         if (share := self._options.subsample) < 1:
-            luck = np.random.RandomState([self._options.seed, index]).random_sample(len(chosen))
-            chosen = chosen & (luck <= max(share, luck[chosen].min()))
+            draws = np.random.RandomState([self._options.seed, index]).random_sample(len(chosen))
+            chosen = chosen & (draws <= max(share, draws[chosen].min()))
         self._update_expected()
         scores, work = range(len(self._scores)), partial(self._next_tree, index, chosen)
         if len(scores) == 1:
             return [work(self._threads, 0)]
         return self._threads.map(partial(work, ONE_THREAD), scores)
 
-    def watched_loss(self) -> float:
-        if not len(rows := self._watched):
+    def validation_loss(self) -> float:
+        if not len(rows := self._held_out):
             return 0.0
         dataset = self._dataset
         values = linked(self._link, self._scores.T[rows], dataset.schema.width)
@@ -169,7 +169,7 @@ class _Booster:
         steps, curvatures = np.empty((2, len(dataset)))
         floor = _LEAST_CURVATURE * (math.exp(self.combination.start[0]) if link == "log" else 1)
         figures = dataset.target, self._expected[score], dataset.weights, steps, curvatures
-        _newton(*figures, label, link == "log", floor)
+        _newton_steps(*figures, label, link == "log", floor)
         growth = replace(
             self._growth, seed=self._options.seed << 20 | index * len(self._scores) + score
         )
@@ -189,7 +189,7 @@ class _Booster:
 
 
 @kernel
-def _newton(
+def _newton_steps(
     actual: Floats,
     expected: Floats,
     weights: Floats,

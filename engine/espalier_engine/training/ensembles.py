@@ -126,15 +126,15 @@ def cross_predict(
     inspect: Inspection | None = None,
 ) -> tuple[HeldOut, list[Floats]]:
     """Each row's value from the model that did not see it. Only `usable` rows are learned from."""
-    work = partial(_try_fold, recipe, folds, usable, inspect)
-    tried = threads.spread(work, dataset, range(folds.size), advance)
+    work = partial(_predict_fold, recipe, folds, usable, inspect)
+    results = threads.spread(work, dataset, range(folds.size), advance)
     rows = np.concatenate([folds.tested(fold) for fold in range(folds.size)])
-    values = np.concatenate([found for found, _ in tried])[rows.argsort()]
+    values = np.concatenate([found for found, _ in results])[rows.argsort()]
     held_out = HeldOut(Scored(values, np.arange(len(rows))), np.sort(rows))
-    return held_out, [each for _, each in tried if each is not None]
+    return held_out, [each for _, each in results if each is not None]
 
 
-def _try_fold(
+def _predict_fold(
     recipe: Recipe,
     folds: Folds,
     usable: Flags | None,

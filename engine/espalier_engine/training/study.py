@@ -189,10 +189,10 @@ def cross_validate(
 ) -> list[Trial]:
     if threads.is_local:
         prepared_once(dataset, options, threads)
-    work = partial(_try_fold, replace(options, for_dataset_only=True), folds)
+    work = partial(_grow_fold, replace(options, for_dataset_only=True), folds)
     return threads.spread(work, dataset, range(folds.size), advance)
 
 
-def _try_fold(options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int) -> Trial:
+def _grow_fold(options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int) -> Trial:
     tree = grow(dataset, options, rows=prepared_once(dataset, options).only(folds.learned(fold)))
     return try_on(tree, dataset, folds.tested(fold))

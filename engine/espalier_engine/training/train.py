@@ -64,7 +64,7 @@ def train(
     recipe = with_copies_found(dataset, recipe) if recipe.holds_rows_out else recipe
     study = Study(dataset, recipe, threads, progress or Progress())
     if recipe.ensemble:
-        study = _settled(study, False, recipe.folds)
+        study = _with_defaults(study, False, recipe.folds)
         fit = _train_ensemble(study)
     else:
         study, folds = _plan_tree(study)
@@ -121,7 +121,7 @@ def prune(
     return Fit(model, grown.tree, finish, pruning, curve, validation=validation)
 
 
-def _settled(study: Study, prune: bool, folds: int | None) -> Study:
+def _with_defaults(study: Study, prune: bool, folds: int | None) -> Study:
     recipe, schema = study.recipe, study.dataset.schema
     shrinkage = ("auto" if prune else 0.0) if recipe.shrinkage is None else recipe.shrinkage
     # Or pruning would keep only the splits of the target with the largest numbers.
@@ -144,7 +144,7 @@ def _plan_tree(study: Study) -> tuple[Study, Folds | None]:
     if prunes and not (folds or recipe.prune):
         prunes, message = False, "No row can be held out, so the tree is not validated or pruned."
         study.remarks.append(Remark(code="too_few_rows", message=message))
-    return _settled(study, prunes, usual if recipe.folds is None else recipe.folds), folds
+    return _with_defaults(study, prunes, usual if recipe.folds is None else recipe.folds), folds
 
 
 def _train_tree(study: Study, folds: Folds | None) -> Fit:

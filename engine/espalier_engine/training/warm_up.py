@@ -48,16 +48,16 @@ def warm_up_scoring() -> None:
 
 
 def warm_up_training() -> None:
-    _try(GrowthOptions("gini", 2))
-    _try(GrowthOptions("squared_error", 1))
-    _try(GrowthOptions("gini", 1, max_features=1, has_random_cuts=True))
+    _train_sample(GrowthOptions("gini", 2))
+    _train_sample(GrowthOptions("squared_error", 1))
+    _train_sample(GrowthOptions("gini", 1, max_features=1, has_random_cuts=True))
 
 
 def _warm_up_the_rest() -> None:
     rising = GrowthOptions("squared_error", 1)
     constrained(grow(_sample(rising, False), rising), (-1,))
-    _try(GrowthOptions("absolute_error", 1, missing="surrogate"))
-    _try(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
+    _train_sample(GrowthOptions("absolute_error", 1, missing="surrogate"))
+    _train_sample(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)
     fit_ensemble(
         _sample(GrowthOptions(), False),
@@ -77,7 +77,7 @@ def compile_all() -> None:
         _FINISHED.touch()
 
 
-def _try(options: GrowthOptions, with_category: bool = True) -> None:
+def _train_sample(options: GrowthOptions, with_category: bool = True) -> None:
     dataset = _sample(options, with_category)
     folds = make_folds(dataset, 2, 0, Dependence(np.arange(len(dataset))))
     assert folds

@@ -91,8 +91,8 @@ class Tree:
     @cached_property
     def features(self) -> Ints:
         """The features that the tree can consult."""
-        stand_ins = [self.surrogates.feature] if self.surrogates else []
-        return np.unique(np.concatenate([self.splits.feature, *stand_ins])).astype(np.int64)
+        of_surrogates = [self.surrogates.feature] if self.surrogates else []
+        return np.unique(np.concatenate([self.splits.feature, *of_surrogates])).astype(np.int64)
 
     def keeping(self, wanted: Flags) -> Self:
         """The tree with a leaf in place of each unwanted split and all below it."""

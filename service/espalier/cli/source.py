@@ -32,7 +32,7 @@ class Source:
         self.format = FORMATS[media_type]
         with refused_settings():
             limits()
-        with _as_the_server_would():
+        with _as_client_errors():
             how = validate({n: v for n, v in options.items() if n in OfTable.model_fields}, OfTable)
             self.table = read_file(path.read_bytes(), media_type, file_options(how))
 
@@ -44,7 +44,7 @@ class Source:
         if not names:
             lines = self.table.lines
             return {"row": list(range(len(self)))} if lines is None else {"line": lines.tolist()}
-        with _as_the_server_would():
+        with _as_client_errors():
             found = [self.table.resolve(name, "--id") for name in names]
             return {name: self.table.column(name).values() for name in found}
 
@@ -56,7 +56,7 @@ class Source:
         return False
 
     def require_subjects(self, column: str) -> None:
-        with _as_the_server_would():
+        with _as_client_errors():
             found = self.table.column(self.table.resolve(column, "subject"))
             if (lacking := np.array([not names_a_subject(cell) for cell in found.values()])).any():
                 raise found.problem("invalid_cell", lacking, "names no subject", "Fill it in.")
@@ -64,7 +64,7 @@ class Source:
     def ask_about(self, rows: Sequence[int], ask: Callable[..., Any], options: Any) -> Any:
         """Sends only these rows. Errors and warnings count rows as the whole file does."""
         options = {name: v for name, v in options.items() if name not in FileOptions._fields}
-        with tempfile.TemporaryDirectory(prefix="espalier-") as folder, _as_the_server_would():
+        with tempfile.TemporaryDirectory(prefix="espalier-") as folder, _as_client_errors():
             part, reading = self._write(rows, Path(folder))
             try:
                 answer = ask(part, **options, **reading)
@@ -125,7 +125,7 @@ class Source:
 
 
 @contextmanager
-def _as_the_server_would() -> Iterator[None]:
+def _as_client_errors() -> Iterator[None]:
     try:
         yield
     except Problem as problem:

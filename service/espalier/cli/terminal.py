@@ -24,16 +24,16 @@ def _console(is_error: bool = False) -> "Console":
     return Console(stderr=is_error, width=width, markup=False, emoji=False, highlight=False)
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     """Names and cells come from files, and must not steer the terminal."""
     return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def line(text: str = "", style: str | None = None) -> None:
     if sys.stdout.isatty():
-        _console().print(_inert(text), style=style, soft_wrap=True)
+        _console().print(_escaped(text), style=style, soft_wrap=True)
     else:
-        print(_inert(text))  # Far quicker, for a tree with thousands of rules.
+        print(_escaped(text))  # Far quicker, for a tree with thousands of rules.
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Iterable[int]) -> None:
@@ -43,14 +43,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Iterabl
     for place, name in enumerate(header):
         grid.add_column(name, justify="right" if place in numeric else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*map(_inert, row))
+        grid.add_row(*map(_escaped, row))
     _console().print(grid)
 
 
 def say(text: str, label: str = "", style: str = "") -> None:
     from rich.text import Text
 
-    message = Text.assemble((label and f"{label}: ", style), _inert(text))
+    message = Text.assemble((label and f"{label}: ", style), _escaped(text))
     _console(True).print(message, soft_wrap=True)
 
 

@@ -159,7 +159,7 @@ def _features(
     lists = [tuple(map(label_text, each)) for each in (stored and orjson.loads(stored[1])) or ()]
     known = {at: each for at, each in sorted(stated_levels(options, names).items()) if each}
     if not known:
-        known = _owners(lists, columns)
+        known = _assign_levels(lists, columns)
     elif (lists and list(known.values()) != lists) or not all(
         columns[at].may_hold(levels) for at, levels in known.items()
     ):
@@ -183,7 +183,7 @@ def _column(info: str, is_declared: bool, is_used: bool) -> _Column:
     return _Column(is_category, is_used, 0 if is_category else min(values), max(values))
 
 
-def _owners(lists: list[Levels], columns: list[_Column]) -> dict[int, Levels]:
+def _assign_levels(lists: list[Levels], columns: list[_Column]) -> dict[int, Levels]:
     """Each list of levels by its column's place, unless that is in doubt.
 
     The file has a list for each pandas category, in order but without names. Those are usually the

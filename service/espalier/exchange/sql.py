@@ -116,8 +116,8 @@ def as_sql(
             return
         yield "CASE"
         for feature in () if node else model.tree.features:
-            for doubt in writer.doubts(model.schema.features[feature]):
-                yield f"\n  WHEN {doubt} THEN NULL"
+            for guard in writer.guards(model.schema.features[feature]):
+                yield f"\n  WHEN {guard} THEN NULL"
         for condition, child in branches.chain(node):
             yield f"\n{indent}  " + ("ELSE " if condition is None else f"WHEN {condition} THEN ")
             yield from case(child, indent + "  ")
@@ -163,7 +163,7 @@ class _Writer:
             return [*tests, f"{column} > {self._value(feature, allowed.above)}"]
         return [*tests, f"{column} IS NOT NULL"]
 
-    def doubts(self, feature: Feature) -> Iterator[str]:
+    def guards(self, feature: Feature) -> Iterator[str]:
         """Conditions under which the database would misread a cell of this feature."""
         dialect, text = self._dialect, self._read(feature, self._dialect.text)
         if dialect.is_text is None:  # Nor has the standard a portable way to set a collation aside.

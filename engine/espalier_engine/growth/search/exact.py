@@ -100,8 +100,8 @@ def search_subsets(
                 if features.has_random_cuts:
                     for group in present:
                         groups.key[group] = draw(features.seed, nodes, node, group << 32 | feature)
-                    luck = draw(features.seed, nodes, node, -1 << 32 | feature)
-                    gain = subset_by_keys(criterion, limits, groups, present, total, luck)
+                    fraction = draw(features.seed, nodes, node, -1 << 32 | feature)
+                    gain = subset_by_keys(criterion, limits, groups, present, total, fraction)
                 else:
                     gain = best_subset(criterion, limits, groups, present, total, TIE * cost)
             cut = record_subset(this_pass, node, groups, present, gain)

@@ -1,6 +1,6 @@
 """The search for absolute error, whose cost no running sum can give.
 
-A node's rows hang on a *ladder*, a linked list in the order of their targets. Taking one off
+A node's rows hang on a *ranked*, a linked list in the order of their targets. Taking one off
 moves the median about one rung, so the cost of every suffix of a sequence comes in O(n), and
 the same from the other end gives every prefix.
 
@@ -46,7 +46,7 @@ from espalier_engine.runtime.kernel import inlined, kernel, routine, signed
 EXHAUSTIVE_GROUPS = 10
 
 
-class Ladder(NamedTuple):
+class RankedRows(NamedTuple):
     """Work space for one node, whose rows are numbered from 0."""
 
     rank: Ints  # [output, row]
@@ -61,9 +61,9 @@ class Ladder(NamedTuple):
     may_cut: Flags
 
 
-def make_ladder(n_outputs: int, size: int) -> Ladder:
+def make_ranked(n_outputs: int, size: int) -> RankedRows:
     by_output = (n_outputs, size)
-    return Ladder(
+    return RankedRows(
         np.empty(by_output, np.int64),
         np.empty(by_output, np.int64),
         np.empty(by_output),
@@ -78,22 +78,22 @@ def make_ladder(n_outputs: int, size: int) -> Ladder:
 
 
 @inlined
-def _hang(ladder: Ladder, samples: Samples, start: int, size: int) -> None:
+def _load_node(ranked: RankedRows, samples: Samples, start: int, size: int) -> None:
     for row in range(size):
         for output in range(samples.n_outputs):
             entry = (start + row) * samples.n_outputs + output
-            ladder.rank[output, row] = rank = samples.slot[entry]
-            ladder.row[output, rank], ladder.value[output, rank] = row, samples.amount[entry]
-            ladder.weight[output, rank] = weight_at(samples, start + row)
+            ranked.rank[output, row] = rank = samples.slot[entry]
+            ranked.row[output, rank], ranked.value[output, rank] = row, samples.amount[entry]
+            ranked.weight[output, rank] = weight_at(samples, start + row)
 
 
 @routine
-def _peel(ladder: Ladder, output: int, size: int, count: int, side: int) -> None:
+def _add_side_costs(ranked: RankedRows, output: int, size: int, count: int, side: int) -> None:
     """Add the cost of the left (0) or right (1) side of each cut in `sequence[:count]`."""
-    value = ladder.value[output]
-    weight = ladder.weight[output]
-    down = ladder.links[0]
-    up = ladder.links[1]
+    value = ranked.value[output]
+    weight = ranked.weight[output]
+    down = ranked.links[0]
+    up = ranked.links[1]
     total = total_sum = below = below_sum = 0.0
     for rank in range(size):
         down[rank], up[rank] = rank - 1, rank + 1
@@ -110,10 +110,10 @@ def _peel(ladder: Ladder, output: int, size: int, count: int, side: int) -> None
             while 2 * below >= total and down[at] >= 0:
                 at = down[at]
                 below, below_sum = below - weight[at], below_sum - weight[at] * value[at]
-            ladder.cost[cut] += value[at] * (2 * below - total) + total_sum - 2 * below_sum
-            ladder.median[side, cut] = value[at]
-        rank = ladder.rank[
-            output, ladder.sequence[cut if side and left_on <= count else left_on - 1]
+            ranked.cost[cut] += value[at] * (2 * below - total) + total_sum - 2 * below_sum
+            ranked.median[side, cut] = value[at]
+        rank = ranked.rank[
+            output, ranked.sequence[cut if side and left_on <= count else left_on - 1]
         ]
         if rank == at and left_on > 1:  # Step off the rung before it goes.
             if up[at] < size:
@@ -131,7 +131,7 @@ def _peel(ladder: Ladder, output: int, size: int, count: int, side: int) -> None
 
 @routine
 def _best_cut(
-    ladder: Ladder,
+    ranked: RankedRows,
     limits: Limits,
     size: int,
     count: int,
@@ -140,19 +140,19 @@ def _best_cut(
     first: bool,
 ) -> tuple[float, int]:
     """The gain and length of the best prefix of the sequence above `bar`, or else the first."""
-    outputs, best, length = len(ladder.rank), -math.inf, 0
+    outputs, best, length = len(ranked.rank), -math.inf, 0
     for cut in range(count + 1):
-        ladder.cost[cut] = 0.0
+        ranked.cost[cut] = 0.0
     for each in range(2 * outputs):
-        _peel(ladder, each // 2, size, count, each % 2)
+        _add_side_costs(ranked, each // 2, size, count, each % 2)
     for cut in range(limits.min_rows, count - limits.min_rows + 1):
-        gain = (ladder.cost[0] - ladder.cost[cut]) / outputs
+        gain = (ranked.cost[0] - ranked.cost[cut]) / outputs
         in_order = (
             not limits.trend
             or cut == unordered_cut
-            or follows_trend(limits, ladder.median[0, cut], ladder.median[1, cut])
+            or follows_trend(limits, ranked.median[0, cut], ranked.median[1, cut])
         )
-        if ladder.may_cut[cut] and in_order and gain > max(bar, best):
+        if ranked.may_cut[cut] and in_order and gain > max(bar, best):
             best, length = gain, cut
             if first:
                 break
@@ -163,7 +163,7 @@ def _best_cut(
 def _best_threshold(
     criterion: Criterion,
     limits: Limits,
-    ladder: Ladder,
+    ranked: RankedRows,
     line: Indices,
     present: int,
     start: int,
@@ -176,13 +176,13 @@ def _best_threshold(
         lead, count = n_gaps * side, present + n_gaps
         for i in range(size):
             at = (i + lead) % size
-            ladder.sequence[at] = signed(position_of(line[i])) - start
-            ladder.may_cut[at] = i > 0 and starts_value(line[i]) != 0
-        gain, length = _best_cut(ladder, limits, size, count, -1 if side else present, bar, first)
+            ranked.sequence[at] = signed(position_of(line[i])) - start
+            ranked.may_cut[at] = i > 0 and starts_value(line[i]) != 0
+        gain, length = _best_cut(ranked, limits, size, count, -1 if side else present, bar, first)
         if length and not (first and best.gain > bar and length - lead >= best.first_right):
             on_left = weight = 0.0
             for i in range(count):
-                weight += ladder.weight[0, ladder.rank[0, ladder.sequence[i]]]
+                weight += ranked.weight[0, ranked.rank[0, ranked.sequence[i]]]
                 on_left = weight if i < length else on_left
             best = make_cut(
                 gain, length - lead - 1, length - lead, n_gaps > 0, side == 1, on_left, weight
@@ -193,50 +193,52 @@ def _best_threshold(
 
 @inlined
 def _find_groups(
-    criterion: Criterion, ladder: Ladder, groups: Groups, column: Floats, rows: Indices
+    criterion: Criterion, ranked: RankedRows, groups: Groups, column: Floats, rows: Indices
 ) -> int:
     """Tally the groups, key them by their medians, and return how many there are."""
     count = 0
     for row in range(len(rows)):
         level = column[rows[row]]
         gaps = -1 if criterion.skips_gaps else len(groups.key) - 1
-        ladder.group[row] = group = gaps if math.isnan(level) else int(level)
+        ranked.group[row] = group = gaps if math.isnan(level) else int(level)
         if group >= 0:
             groups.present[count] = group
             count += groups.tally[group, ROWS] == 0
             groups.tally[group, ROWS] += 1
-            groups.tally[group, WEIGHT] += ladder.weight[0, ladder.rank[0, row]]
+            groups.tally[group, WEIGHT] += ranked.weight[0, ranked.rank[0, row]]
     for rank in range(len(rows)):
-        group = ladder.group[ladder.row[0, rank]]
+        group = ranked.group[ranked.row[0, rank]]
         if group >= 0:
             if 2 * groups.tally[group, -1] < groups.tally[group, WEIGHT]:
-                groups.key[group] = ladder.value[0, rank]
-            groups.tally[group, -1] += ladder.weight[0, rank]
+                groups.key[group] = ranked.value[0, rank]
+            groups.tally[group, -1] += ranked.weight[0, rank]
     sort_by_key(groups.present[:count], groups.key)
     return count
 
 
 @routine
-def _cost_of_subset(ladder: Ladder, groups: Groups, size: int, left: float, right: float) -> float:
+def _cost_of_subset(
+    ranked: RankedRows, groups: Groups, size: int, left: float, right: float
+) -> float:
     """Of the marked subset: the sum above each side's median, less the sum below it."""
     cost = 0.0
-    for output in range(len(ladder.rank)):
+    for output in range(len(ranked.rank)):
         to_go_left, to_go_right = left / 2, right / 2
         for rank in range(size):
-            group = ladder.group[ladder.row[output, rank]]
+            group = ranked.group[ranked.row[output, rank]]
             if group < 0:
                 continue
-            weight, is_left = ladder.weight[output, rank], groups.on_left[group]
+            weight, is_left = ranked.weight[output, rank], groups.on_left[group]
             below = min(to_go_left if is_left else to_go_right, weight)
             to_go_left = to_go_left - below * is_left
             to_go_right = to_go_right - below * (not is_left)
-            cost += ladder.value[output, rank] * (weight - 2 * below)
-    return cost / len(ladder.rank)
+            cost += ranked.value[output, rank] * (weight - 2 * below)
+    return cost / len(ranked.rank)
 
 
 @inlined
 def _best_of_all(
-    limits: Limits, ladder: Ladder, groups: Groups, present: Ints, size: int, tie: float
+    limits: Limits, ranked: RankedRows, groups: Groups, present: Ints, size: int, tie: float
 ) -> float:
     best, chosen, whole = -math.inf, 0, 0.0
     for subset in range(1 << (len(present) - 1)):  # The empty one gives the cost of no split.
@@ -247,7 +249,7 @@ def _best_of_all(
             left, left_rows = left + weight * is_left, left_rows + rows * is_left
             right, right_rows = right + weight * (1 - is_left), right_rows + rows * (1 - is_left)
         if not subset or min(left_rows, right_rows) >= limits.min_rows:
-            cost = _cost_of_subset(ladder, groups, size, left, right)
+            cost = _cost_of_subset(ranked, groups, size, left, right)
             if not subset:
                 whole = cost
             elif whole - cost > best + tie:
@@ -259,23 +261,23 @@ def _best_of_all(
 
 @inlined
 def _best_by_medians(
-    limits: Limits, ladder: Ladder, groups: Groups, present: Ints, size: int
+    limits: Limits, ranked: RankedRows, groups: Groups, present: Ints, size: int
 ) -> float:
     count, skipped = 0, size
     for i in range(len(present)):  # Each key becomes the place of the group's next row.
         groups.key[present[i]] = count
         for row in range(int(groups.tally[present[i], ROWS])):
-            ladder.may_cut[count] = row == 0
+            ranked.may_cut[count] = row == 0
             count += 1
     for row in range(size):
-        group = ladder.group[row]
+        group = ranked.group[row]
         if group < 0:
             skipped -= 1
-            ladder.sequence[skipped] = row
+            ranked.sequence[skipped] = row
         else:
-            ladder.sequence[int(groups.key[group])] = row
+            ranked.sequence[int(groups.key[group])] = row
             groups.key[group] += 1
-    gain, length = _best_cut(ladder, limits, size, count, count, -math.inf, False)
+    gain, length = _best_cut(ranked, limits, size, count, count, -math.inf, False)
     for i in range(len(present)):
         groups.on_left[present[i]] = groups.key[present[i]] <= length
     return gain
@@ -289,12 +291,12 @@ def search_medians(
     nodes: Nodes,
     share: Share,
     this_pass: Pass,
-    ladder: Ladder,
+    ranked: RankedRows,
     groups: Groups,
 ) -> None:
     for node in range(share[0], share[1]):
         start, stop, cost, best = nodes.start[node], nodes.stop[node], nodes.cost[node], -math.inf
-        _hang(ladder, samples, start, stop - start)
+        _load_node(ranked, samples, start, stop - start)
         for feature in range(*features_of(this_pass, share, node)):
             if is_left_out(this_pass, node, feature):
                 continue
@@ -304,15 +306,15 @@ def search_medians(
                 line = features.ordering[features.line[feature], start:stop]
                 filled = count_present(column, samples, line)
                 bar = bar_of(this_pass, node, best, cost)
-                cut = _best_threshold(criterion, limits, ladder, line, filled, start, bar, settling)
+                cut = _best_threshold(criterion, limits, ranked, line, filled, start, bar, settling)
                 record_neighbours(this_pass, node, cut, column, samples, line)
             else:
-                count = _find_groups(criterion, ladder, groups, column, samples.rows[start:stop])
+                count = _find_groups(criterion, ranked, groups, column, samples.rows[start:stop])
                 present, gain = groups.present[:count], -math.inf
                 if count > EXHAUSTIVE_GROUPS:
-                    gain = _best_by_medians(limits, ladder, groups, present, stop - start)
+                    gain = _best_by_medians(limits, ranked, groups, present, stop - start)
                 elif count > 1:
-                    gain = _best_of_all(limits, ladder, groups, present, stop - start, TIE * cost)
+                    gain = _best_of_all(limits, ranked, groups, present, stop - start, TIE * cost)
                 cut = record_subset(this_pass, node, groups, present, gain)
                 penalty = level_penalty(
                     features, nodes, node, feature, count_levels(groups, present)

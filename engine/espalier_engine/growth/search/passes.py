@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espalier_engine.growth.criteria import TIE, WEIGHT, Limits, steadied
+from espalier_engine.growth.criteria import TIE, WEIGHT, Limits, snapped
 from espalier_engine.growth.samples import Nodes, Samples
 from espalier_engine.growth.search.ordering import position_of
 from espalier_engine.growth.shares import Share
@@ -131,7 +131,7 @@ def limits_of(features: Features, feature: int) -> Limits:
 
 @inlined
 def bar_of(this_pass: Pass, node: int, best: float, cost: float) -> float:
-    """The gain to beat. It is a tie's width lower again, for what `steadied` has moved."""
+    """The gain to beat. It is a tie's width lower again, for what `snapped` has moved."""
     return (
         float(this_pass.bars[node] if is_settling(this_pass) else best - TIE * cost)
         - 1.5 * TIE * cost
@@ -149,7 +149,7 @@ def report(
     this_pass: Pass, node: int, feature: int, cut: Cut, cost: float, penalty: float, best: float
 ) -> float:
     """Return the best score so far. Once that is the whole cost, no later feature can win."""
-    gain = steadied(cut.gain, cost)
+    gain = snapped(cut.gain, cost)
     if is_settling(this_pass):
         found = this_pass.found
         found.splits.gaps_right[node], found.splits.saw_gaps[node] = cut.gaps_right, cut.saw_gaps

@@ -109,14 +109,14 @@ def search_at_random(
             if features.line[feature] == SUBSETS or is_left_out(this_pass, node, feature):
                 continue
             low, high = _gather(features.values[feature], samples, start, values)
-            luck = draw(features.seed, nodes, node, feature)
+            fraction = draw(features.seed, nodes, node, feature)
             limits = limits_of(features, feature)
-            threshold = max(low * (1 - luck) + high * luck, low)
+            threshold = max(low * (1 - fraction) + high * fraction, low)
             if not threshold < high:
                 threshold = low if low < high else math.inf
             clear(left)
             gaps = _tally_up_to(threshold, values, samples, start, left)
-            gaps_left = gaps > 0 and low < high and int(luck * 2**40) % 2 == 1
+            gaps_left = gaps > 0 and low < high and int(fraction * 2**40) % 2 == 1
             if gaps_left:
                 clear(work[GAPS])
                 for i in range(unsigned(len(values))):

@@ -14,7 +14,7 @@ from espalier_engine.growth.search.bins import N_CODES, Bins, bin_features
 from espalier_engine.growth.search.categories import make_groups
 from espalier_engine.growth.search.exact import search_subsets, search_thresholds
 from espalier_engine.growth.search.histograms import Histograms
-from espalier_engine.growth.search.medians import make_ladder, search_medians
+from espalier_engine.growth.search.medians import make_ranked, search_medians
 from espalier_engine.growth.search.ordering import (
     ordered_features,
     partition,
@@ -152,8 +152,8 @@ class Search:
     def _run(self, nodes: Nodes, share: Share, this_pass: Pass) -> None:
         job = self._criterion, self.features, self._samples, nodes, share, this_pass
         if self._by_medians:
-            ladder = make_ladder(self._criterion.n_outputs, int((nodes.stop - nodes.start).max()))
-            search_medians(*job, ladder, make_groups(self._most_levels, self._length))
+            ranked = make_ranked(self._criterion.n_outputs, int((nodes.stop - nodes.start).max()))
+            search_medians(*job, ranked, make_groups(self._most_levels, self._length))
             return
         work = np.empty((N_LINES, self._length))
         if self._bins:

@@ -45,7 +45,7 @@ class _Levels(NamedTuple):
     present: Ints
 
 
-class _Imitations(NamedTuple):
+class _Candidates(NamedTuple):
     """[node, feature]"""
 
     agreed: Floats
@@ -81,7 +81,7 @@ class SurrogateSearch:
         """
         count, n_features = len(nodes.start), len(self._level_bytes)
         pulls, shape = _Pulls(self._pull, np.zeros((count, 3))), (count, n_features)
-        found_for = _Imitations(
+        found_for = _Candidates(
             np.zeros(shape),
             np.zeros(shape),
             np.zeros(shape),
@@ -92,7 +92,7 @@ class SurrogateSearch:
         by_nodes = share_nodes(nodes.start, nodes.stop, self._threads)
         self._threads.map(lambda share: _pull(*job, share, self._weights, self._needed), by_nodes)
         self._threads.map(
-            lambda share: _imitate(*job, share, self._levels(), found_for),
+            lambda share: _score_candidates(*job, share, self._levels(), found_for),
             share_nodes_and_features(nodes.start, nodes.stop, n_features, self._threads),
         )
         surrogates, cuts = self._rank(found_for, pulls.totals, found.gain)
@@ -106,7 +106,7 @@ class SurrogateSearch:
         count = 8 * int(self._level_bytes.max()) + 1
         return _Levels(np.zeros((count, 2)), np.zeros(count + 1, np.int64))
 
-    def _rank(self, found: _Imitations, totals: Floats, gain: Floats) -> tuple[Surrogates, Ints]:
+    def _rank(self, found: _Candidates, totals: Floats, gain: Floats) -> tuple[Surrogates, Ints]:
         left, right = totals[:, _LEFT, None], totals[:, _RIGHT, None]
         if self._options.surrogate_style == "shared":
             left, right = found.left, found.right
@@ -159,7 +159,7 @@ def _pull(
 
 
 @inlined
-def _imitate_by_threshold(
+def _threshold_surrogate(
     pull: Floats, totals: Floats, line: Indices, present: int
 ) -> tuple[float, float, float, int, bool]:
     left, right, count = totals[_LEFT], totals[_RIGHT], totals[_COUNT]
@@ -183,7 +183,7 @@ def _imitate_by_threshold(
 
 
 @inlined
-def _imitate_by_levels(
+def _subset_surrogate(
     pull: Floats, totals: Floats, column: Floats, rows: Indices, levels: _Levels, bits: Bytes
 ) -> tuple[float, float, float]:
     """Each level goes where most of its weight went. If there are `bits`, note which way."""
@@ -215,7 +215,7 @@ def _imitate_by_levels(
 
 
 @kernel
-def _imitate(
+def _score_candidates(
     features: Features,
     samples: Samples,
     nodes: Nodes,
@@ -223,7 +223,7 @@ def _imitate(
     pulls: _Pulls,
     share: Share,
     levels: _Levels,
-    found: _Imitations,
+    found: _Candidates,
 ) -> None:
     for node in range(share[0], share[1]):
         start, stop, totals = nodes.start[node], nodes.stop[node], pulls.totals[node]
@@ -236,9 +236,7 @@ def _imitate(
                 pull = pulls.pull[start:stop]
                 rows = samples.rows[start:stop]
                 no_bits = splits.level_bits[:0]
-                agreed, left, right = _imitate_by_levels(
-                    pull, totals, column, rows, levels, no_bits
-                )
+                agreed, left, right = _subset_surrogate(pull, totals, column, rows, levels, no_bits)
             else:
                 line = features.ordering[features.line[feature], start:stop]
                 present = (
@@ -246,7 +244,7 @@ def _imitate(
                     if features.has_gaps[feature]
                     else len(line)
                 )
-                agreed, left, right, cut, flipped = _imitate_by_threshold(
+                agreed, left, right, cut, flipped = _threshold_surrogate(
                     pulls.pull, totals, line, present
                 )
                 found.cut[node, feature], found.flipped[node, feature] = cut, flipped
@@ -276,7 +274,7 @@ def _settle(
             if line == SUBSETS:
                 first, last = surrogates.level_bounds[index], surrogates.level_bounds[index + 1]
                 bits = surrogates.level_bits[first:last]
-                _imitate_by_levels(pull, pulls.totals[node], column, rows, levels, bits)
+                _subset_surrogate(pull, pulls.totals[node], column, rows, levels, bits)
             else:
                 pair = features.ordering[line, start + cuts[index] - 1 :]
                 surrogates.threshold[index] = column[samples.rows[position_of(pair[0])]]
