@@ -37,9 +37,8 @@ def estimator_file(model: Any, options: dict[str, Any]) -> tuple[bytes, dict[str
     if library == "sklearn" and name in _KINDS:
         return _scikit_learn(model), {"format": "scikit-learn"} | options
     is_lightgbm_estimator = library == "lightgbm" and hasattr(model, "fit")
-    if library not in ("xgboost", "lightgbm", "catboost") or not (
-        is_lightgbm_estimator or (hasattr(model, "save_model") and name != "CVBooster")
-    ):
+    can_save = is_lightgbm_estimator or (hasattr(model, "save_model") and name != "CVBooster")
+    if library not in ("xgboost", "lightgbm", "catboost") or not can_save:
         raise _refusal(
             f"A {name} cannot be converted. Give a file, a model of XGBoost, LightGBM or CatBoost, "
             f"or one of {', '.join(_KINDS)}."
@@ -81,7 +80,7 @@ def _scikit_learn(estimator: Any) -> bytes:
     if getattr(estimator, "n_outputs_", 1) > 1:
         raise _refusal("A model of several targets cannot be converted. Fit one for each.")
     count = estimator.n_features_in_
-    model = {
+    model: dict[str, Any] = {
         "kind": _KINDS[name],
         "features": list(map(str, getattr(estimator, "feature_names_in_", [""] * count))),
         "classes": list(map(plain_cell, getattr(estimator, "classes_", ()))),
@@ -94,9 +93,8 @@ def _scikit_learn(estimator: Any) -> bytes:
     members = getattr(estimator, "estimators_", [estimator])
     trees = [_tree(each.tree_, bool(model["classes"])) for each in members]
     criterion = _CRITERIA.get(estimator.criterion, estimator.criterion)
-    return json.dumps(
-        model | {"trees": trees, "link": "mean", "start": [], "criterion": criterion}
-    ).encode()
+    model |= {"trees": trees, "link": "mean", "start": [], "criterion": criterion}
+    return json.dumps(model).encode()
 
 
 def _tree(tree: Any, has_classes: bool) -> dict[str, Any]:
@@ -148,14 +146,8 @@ def _boosting(estimator: Any) -> dict[str, Any]:
             | {"feature": [columns[each] for each in nodes["feature_idx"].tolist()]}
         )
     link = type(estimator._loss.link).__name__
-    start = estimator._baseline_prediction.ravel().tolist()
-    return {
-        "trees": trees,
-        "levels": levels,
-        "link": _LINKS.get(link, link),
-        "start": start,
-        "criterion": None,
-    }
+    link, start = _LINKS.get(link, link), estimator._baseline_prediction.ravel().tolist()
+    return {"trees": trees, "levels": levels, "link": link, "start": start, "criterion": None}
 
 
 def _refusal(detail: str) -> EspalierError:

@@ -27,10 +27,8 @@ class Dataset:
         # Kernels check no bounds, and they index by class and by level.
         if self.values.shape != (len(self.schema.features), len(self)):
             raise ValueError("values must hold one line for each feature and one entry a row")
-        if (
-            self.targets.shape != (len(self.schema.targets), len(self))
-            or not (self.weights > 0).all()
-        ):
+        has_targets = self.targets.shape == (len(self.schema.targets), len(self))
+        if not (has_targets and (self.weights > 0).all()):
             raise ValueError("every row needs each target, and a weight above zero")
         for target, labels in zip(self.schema.targets, self.targets, strict=True):
             if not np.isfinite(labels).all() or (target.classes and _outside(labels, target.width)):

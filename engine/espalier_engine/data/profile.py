@@ -95,11 +95,10 @@ class OneHot(NamedTuple):
 
 def find_one_hot(dataset: Dataset) -> list[OneHot]:
     """From the commonest flag down, each joins the first set whose rows it never shares."""
+    columns = enumerate(zip(dataset.schema.features, dataset.values, strict=True))
     flags = {
         index: np.packbits(values == 1)
-        for index, (feature, values) in enumerate(
-            zip(dataset.schema.features, dataset.values, strict=True)
-        )
+        for index, (feature, values) in columns
         if len(feature.levels) == 2
         or ((feature.low, feature.high) == (0, 1) and not (values % 1 > 0).any())
     }

@@ -42,10 +42,8 @@ def class_behind_gaps(values: Floats, target: Target, actual: Floats) -> tuple[i
             label = int(np.bincount(own).argmax())
             hits, size = int((own == label).sum()), int((actual == label).sum())
             is_only = hits >= _NEARLY_ALL * len(own) and hits >= size / 2
-            is_beyond_chance = (size / len(actual)) ** hits < _IMPLAUSIBLE and size < 0.9 * len(
-                actual
-            )
-            if is_only and is_beyond_chance:
+            is_beyond_chance = (size / len(actual)) ** hits < _IMPLAUSIBLE
+            if is_only and is_beyond_chance and size < 0.9 * len(actual):
                 return label, is_filled
     return None
 

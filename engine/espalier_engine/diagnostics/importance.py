@@ -56,10 +56,8 @@ def correlated_pairs(
     values = dataset.values[:, sample_of(len(dataset), most)]
     is_category = np.array([feature.takes_subsets for feature in features])
     ranks = np.array(list(map(_ranks, values)))
-    edges = [profile.edges for profile in profiles]
-    bins = np.array(
-        [_commonest(bins_of(*each)) for each in zip(features, edges, values, strict=True)]
-    )
+    columns = zip(features, (profile.edges for profile in profiles), values, strict=True)
+    bins = np.array([_commonest(bins_of(*each)) for each in columns])
     for place, first in enumerate(chosen):
         present = ~np.isnan(values[first] + values)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -82,11 +80,9 @@ def _commonest(bins: Ints) -> Ints:
 
 
 def _pearson(one: Floats, others: Floats, present: np.ndarray) -> Floats:
-    x, y = (
-        present
-        * (each - (each * present).sum(axis=1, keepdims=True) / present.sum(axis=1)[:, None])
-        for each in (one, others)
-    )
+    count = present.sum(axis=1, keepdims=True)
+    x = present * (one - (one * present).sum(axis=1, keepdims=True) / count)
+    y = present * (others - (others * present).sum(axis=1, keepdims=True) / count)
     return np.asarray((x * y).sum(axis=1) / np.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=1)))
 
 

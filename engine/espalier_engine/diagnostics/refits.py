@@ -107,10 +107,9 @@ def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldO
 def brief_metrics(study: Study, held_out: HeldOut) -> Metrics:
     """The metrics that are one number each."""
     schema, tested = study.dataset.schema, study.dataset.only(held_out.rows)
+    metrics = metrics_of(held_out.scored, tested, study.recipe.decision)
     brief = [
         {name: each for name, each in own.items() if not isinstance(each, dict | list)}
-        for own in of_each_target(
-            metrics_of(held_out.scored, tested, study.recipe.decision), schema
-        )
+        for own in of_each_target(metrics, schema)
     ]
     return by_target(schema, brief)

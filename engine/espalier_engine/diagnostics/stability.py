@@ -48,10 +48,8 @@ def resample_top_splits(
     leaves = Router(tree).route_dataset(dataset, rows)
     tops = [(node, int(tree.depths[node])) for node in tree.split_nodes[: top_splits(tree)]]
     members = [(depth, tree.ancestors_at(depth, leaves) == node) for node, depth in tops]
-    resampled = threads.spread(
-        partial(_resample, options, groups, members), dataset, seeds, advance
-    )
-    found = np.array(resampled).reshape(len(seeds), len(tops), 2)
+    work = partial(_resample, options, groups, members)
+    found = np.reshape(threads.spread(work, dataset, seeds, advance), (len(seeds), len(tops), 2))
     return Counterparts(found[..., 0].astype(np.int64), found[..., 1])
 
 

@@ -96,14 +96,10 @@ def path_to(
     for child in reversed(children):
         feature, branch = _branch_to(child, tree, schema)
         split, surrogate = split_above(child), None
-        if (
-            row is not None
-            and tree.surrogates
-            and math.isnan(row[feature])
-            and _has_surrogates(tree, split)
-        ):
+        surrogates = tree.surrogates if _has_surrogates(tree, split) else None
+        if surrogates and row is not None and math.isnan(row[feature]):
             _narrow(region, feature, _NO_VALUE)
-            surrogate = _follow_surrogates(child, tree.surrogates, schema, row, region)
+            surrogate = _follow_surrogates(child, surrogates, schema, row, region)
         else:
             # A step lists only the levels that can still get this far.
             branch = replace(branch, levels=_narrow(region, feature, branch).levels)
@@ -152,9 +148,8 @@ def side_of_split(tree: Tree, schema: Schema, split: int, right: bool) -> Range:
 def side_of_surrogate(surrogates: Surrogates, schema: Schema, index: int, right: bool) -> Range:
     feature = schema.features[surrogates.feature[index]]
     if feature.takes_subsets:
-        return Range(
-            levels=frozenset(levels_by_side(surrogates, index)[right].tolist()), missing=False
-        )
+        levels = levels_by_side(surrogates, index)[right]
+        return Range(levels=frozenset(levels.tolist()), missing=False)
     is_above = right != surrogates.flipped[index]
     return _side_of_threshold(feature, float(surrogates.threshold[index]), is_above, False)
 
@@ -163,11 +158,9 @@ def _side_of_threshold(feature: Feature, threshold: float, is_above: bool, missi
     if feature.ordered:
         levels = (level for level in range(len(feature.levels)) if (level > threshold) == is_above)
         return Range(levels=frozenset(levels), missing=missing)
-    return (
-        Range(above=threshold, missing=missing)
-        if is_above
-        else Range(up_to=threshold, missing=missing)
-    )
+    if is_above:
+        return Range(above=threshold, missing=missing)
+    return Range(up_to=threshold, missing=missing)
 
 
 def _branch_to(child: int, tree: Tree, schema: Schema) -> tuple[int, Range]:
@@ -177,9 +170,8 @@ def _branch_to(child: int, tree: Tree, schema: Schema) -> tuple[int, Range]:
 
 
 def _has_surrogates(tree: Tree, split: int) -> bool:
-    return bool(
-        tree.surrogates and tree.surrogates.bounds[split] < tree.surrogates.bounds[split + 1]
-    )
+    surrogates = tree.surrogates
+    return bool(surrogates and surrogates.bounds[split] < surrogates.bounds[split + 1])
 
 
 def _narrow(region: Region, feature: int, allowed: Range) -> Range:

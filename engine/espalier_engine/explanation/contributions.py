@@ -54,9 +54,8 @@ def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
         mean, own = tree.mean_value[wanted], tree.value[router.route(some)[0], wanted]
         values[at] += _of_one_tree(tree, router, some, wanted)
         base[at], output[at], by_tree[at, index] = base[at] + mean, output[at] + own, own - mean
-    return Shapley(
-        base * factor, values * factor[:, None], output * factor, by_tree * factor[:, None]
-    )
+    by_row = factor[:, None]
+    return Shapley(base * factor, values * by_row, output * factor, by_tree * by_row)
 
 
 def _of_one_tree(tree: Tree, router: Router, rows: Floats, outputs: Ints) -> Floats:

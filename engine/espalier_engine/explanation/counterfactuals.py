@@ -75,9 +75,8 @@ class Search:
                     narrowed = {f: region.get(f, Range()).within(each) for f, each in way.items()}
                     if (needed := self._needed(row, region, narrowed, changes)) is not None:
                         cost = len(needed), sum(each.distance for each in needed.values())
-                        heapq.heappush(
-                            waiting, (*cost, next(turn), child, region | narrowed, needed)
-                        )
+                        entry = *cost, next(turn), child, region | narrowed, needed
+                        heapq.heappush(waiting, entry)
 
     def _needed(
         self,

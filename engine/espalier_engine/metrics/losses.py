@@ -20,16 +20,12 @@ def row_losses(
     values: Floats, dataset: Dataset, metric: Metric, decision: Decision
 ) -> Callable[[Ints | Indices, Ints], Floats]:
     """From entries of `values`, and the rows given them, to the mean loss over outputs."""
-    if metric in NUMBER_METRICS:
-        power = NUMBER_METRICS[metric]
-        return lambda given, rows: (
-            np.abs(dataset.targets[:, rows] - values[given].T) ** power
-        ).mean(axis=0)
-    by_class = loss_table(values, dataset.schema, metric, decision)
+    actual = dataset.targets
+    if power := NUMBER_METRICS.get(metric):
+        return lambda given, rows: (np.abs(actual[:, rows] - values[given].T) ** power).mean(axis=0)
+    table = loss_table(values, dataset.schema, metric, decision)
     first = np.array([[part.start] for part in dataset.schema.outputs])
-    return lambda given, rows: by_class[
-        given, first + dataset.targets[:, rows].astype(np.int64)
-    ].mean(axis=0)
+    return lambda given, rows: table[given, first + actual[:, rows].astype(np.int64)].mean(axis=0)
 
 
 def loss_table(values: Floats, schema: Schema, metric: Metric, decision: Decision) -> Floats:

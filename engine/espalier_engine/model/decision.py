@@ -73,9 +73,8 @@ class Answers:
     @cached_property
     def decided(self) -> Ints:
         """[output, answer]: the position of the predicted class."""
-        return np.array(
-            [self.decision.classes(self.value[:, part]) for part in self.schema.outputs]
-        )
+        outputs = self.schema.outputs
+        return np.array([self.decision.classes(self.value[:, part]) for part in outputs])
 
     @cached_property
     def predictions(self) -> np.ndarray:

@@ -126,11 +126,8 @@ class Model(ABC):
                 for each in features
             ]
             digest.update(json.dumps([len(tree), described]).encode())
-            arrays: list[np.ndarray] = [
-                tree.is_split,
-                tree.value[~tree.is_split],
-                tree.splits.gaps_right,
-            ]
+            leaf_values = tree.value[~tree.is_split]
+            arrays: list[np.ndarray] = [tree.is_split, leaf_values, tree.splits.gaps_right]
             if tree.surrogates:
                 arrays += [tree.surrogates.bounds, tree.surrogates.flipped]
             for tests in (tree.splits, tree.surrogates or NO_SURROGATES):
@@ -199,9 +196,8 @@ def checked_model(
     scores = {"mean": 0, "softmax": schema.width}.get(link, 1)
     width = {"identity": 1, "log": 1, "logit": 2}.get(link, schema.width)
     is_known = link in get_args(Link) and all(type(s) is float and math.isfinite(s) for s in start)
-    is_whole = (
-        len(trees) > 0 and len(trees) % max(scores, 1) == 0 if combination else len(trees) == 1
-    )
+    count = len(trees)
+    is_whole = count > 0 and count % max(scores, 1) == 0 if combination else count == 1
     if not (is_known and is_whole and (len(start), schema.width) == (scores, width)):
         raise InvalidTreeError("The way in which the trees combine does not fit the target.")
     if combination is None:

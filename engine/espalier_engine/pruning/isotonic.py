@@ -72,10 +72,8 @@ def isotonic_regression(values: Floats, weights: Floats, lower: Ints, upper: Int
             return fitted
         count_above = np.bincount(block, is_above)[block]
         divides = (count_above > 0) & (count_above < sizes[block])
-        low, high = (
-            np.where(divides & is_above, mean, low),
-            np.where(divides & ~is_above, mean, high),
-        )
+        low = np.where(divides & is_above, mean, low)
+        high = np.where(divides & ~is_above, mean, high)
         block = block_after
 
 

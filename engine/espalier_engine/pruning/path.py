@@ -32,9 +32,8 @@ IMPURITY = Cost()
 
 
 def cost_of(name: CostName, schema: Schema, loss: Loss | None = None) -> Cost:
-    return (
-        Cost(name, schema.outputs, loss) if name == "error" and schema.has_classes else Cost(name)
-    )
+    counts_errors = name == "error" and schema.has_classes
+    return Cost(name, schema.outputs, loss) if counts_errors else Cost(name)
 
 
 @dataclass(frozen=True)
@@ -96,9 +95,8 @@ def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
 
 
 def _risks(tree: Tree, cost: Cost) -> list[Floats]:
-    return [
-        Decision(loss=cost.loss).risks(tree.statistics.observed[:, part]) for part in cost.outputs
-    ]
+    decision = Decision(loss=cost.loss)
+    return [decision.risks(tree.statistics.observed[:, part]) for part in cost.outputs]
 
 
 def _costs(tree: Tree, cost: Cost) -> Floats:

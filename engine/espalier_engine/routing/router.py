@@ -139,9 +139,8 @@ def child_of(nodes: Nodes, surrogates: Surrogates, row: Floats, node: int) -> in
     if not is_rare((value != value) | (threshold != threshold)):
         return unsigned(left) + unsigned(value > threshold)
     if value == value:
-        return unsigned(left) + unsigned(
-            has_level(nodes.level_bits, nodes.level_start[node], value)
-        )
+        is_right = has_level(nodes.level_bits, nodes.level_start[node], value)
+        return unsigned(left) + unsigned(is_right)
     right = bool(nodes.gaps_right[node])
     if len(surrogates.feature) and left != node:
         _, right = placing_surrogate(surrogates, left // 2, row, right)

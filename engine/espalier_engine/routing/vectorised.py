@@ -84,11 +84,8 @@ def _find_leaves(trees: VectorisedTrees, tree: int, codes: Bytes, at: Bytes) -> 
     for i in range(len(at)):
         at[i] = 0
     for split in range(first, trees.first_split[tree + 1]):
-        line, node, left = (
-            codes[trees.line[split]],
-            trees.node[split],
-            byte(2 * (split - first) + 1),
-        )
+        line, node = codes[trees.line[split]], trees.node[split]
+        left = byte(2 * (split - first) + 1)
         if trees.cut[split] >= 0:
             cut = byte(trees.cut[split])
             for i in range(len(at)):

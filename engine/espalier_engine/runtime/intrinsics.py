@@ -22,9 +22,8 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         address = _address(context, builder, signature, arguments, ir.IntType(8))
         flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # For reading, keep it, it is data.
         kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, *flags]
-        )
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [address, *flags])
 
     return types.void(array, index), generate
 
@@ -47,9 +46,8 @@ def _is_rare(_: Any, condition: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         flag = ir.IntType(1)
-        expect = builder.module.declare_intrinsic(
-            "llvm.expect", [flag], ir.FunctionType(flag, [flag] * 2)
-        )
+        kind = ir.FunctionType(flag, [flag] * 2)
+        expect = builder.module.declare_intrinsic("llvm.expect", [flag], kind)
         return builder.call(expect, [arguments[0], flag(0)])
 
     return types.boolean(types.boolean), generate

@@ -5,7 +5,6 @@ So each round is the grower's squared error, with a ridge.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +21,7 @@ from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
 from espalier_engine.runtime.errors import UnworkableError
 from espalier_engine.runtime.kernel import kernel, unsigned
-from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads
 from espalier_engine.training.folds import Dependence, deal_rows
 from espalier_engine.training.recipe import EnsembleOptions
 from espalier_engine.trees.tree import Tree
@@ -42,7 +41,7 @@ def boost(
     kept: Flags | None,
     dependence: Dependence,
     threads: Threads,
-    advance: Callable[[float], None],
+    advance: Advance,
 ) -> tuple[tuple[Tree, ...], Combination]:
     """`kept` marks the rows to learn from, if not all."""
     kept = np.ones(len(dataset), np.bool_) if kept is None else kept
@@ -130,9 +129,8 @@ class _Booster:
         values = linked(self._link, self._scores.T[rows], dataset.schema.width)
         actual = dataset.target[rows]
         if dataset.schema.has_classes:
-            losses = -np.log(
-                np.maximum(values[np.arange(len(rows)), actual.astype(np.int64)], _RARE)
-            )
+            of_actual = values[np.arange(len(rows)), actual.astype(np.int64)]
+            losses = -np.log(np.maximum(of_actual, _RARE))
         elif self._link == "log":
             losses = values[:, 0] - actual * self._scores[0, rows]
         else:
@@ -170,9 +168,8 @@ class _Booster:
         floor = _LEAST_CURVATURE * (math.exp(self.combination.start[0]) if link == "log" else 1)
         figures = dataset.target, self._expected[score], dataset.weights, steps, curvatures
         _newton_steps(*figures, label, link == "log", floor)
-        growth = replace(
-            self._growth, seed=self._options.seed << 20 | index * len(self._scores) + score
-        )
+        seed = self._options.seed << 20 | index * len(self._scores) + score
+        growth = replace(self._growth, seed=seed)
         prepared = self._everything.only(chosen)
         tree = grow(dataset.with_numbers(steps, curvatures), growth, threads, prepared)
         tree = constrained(tree, growth.trends)

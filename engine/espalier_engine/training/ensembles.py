@@ -32,7 +32,7 @@ def grow_forest(
     options: EnsembleOptions,
     kept: Flags | None,
     threads: Threads,
-    advance: Callable[[float], None],
+    advance: Advance,
 ) -> tuple[Tree, ...]:
     """`kept` marks the rows to grow on, if not all."""
     growth = replace(growth, has_random_cuts=options.kind == "extra_trees")

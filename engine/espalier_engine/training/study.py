@@ -159,10 +159,8 @@ class Study:
         date = max(dates, key=importances.__getitem__)
         times = self.dataset.values[date]
         times = np.where(np.isnan(times), np.nanmin(times), times)  # Undated rows are never tested.
-        folds = make_folds(
-            self.dataset, VALIDATION_FOLDS, 0, self.recipe.dependence._replace(times=times)
-        )
-        if folds is None:
+        along_date = self.recipe.dependence._replace(times=times)
+        if (folds := make_folds(self.dataset, VALIDATION_FOLDS, 0, along_date)) is None:
             return UNVALIDATED
         method = f"{folds.method} along {features[date].name}"
         return self.validation(self.predict(folds, finish), method)

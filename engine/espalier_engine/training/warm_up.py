@@ -59,10 +59,8 @@ def _warm_up_the_rest() -> None:
     _train_sample(GrowthOptions("absolute_error", 1, missing="surrogate"))
     _train_sample(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)
-    fit_ensemble(
-        _sample(GrowthOptions(), False),
-        Recipe(GrowthOptions(max_leaf_nodes=3, splitter="histogram"), boosting),
-    )
+    recipe = Recipe(GrowthOptions(max_leaf_nodes=3, splitter="histogram"), boosting)
+    fit_ensemble(_sample(GrowthOptions(), False), recipe)
 
 
 def compile_all() -> None:

@@ -1,6 +1,6 @@
 """Splits, and the surrogates that stand in for a missing feature, as flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,25 +41,13 @@ def blank_splits(feature: SmallInts, level_bytes: Ints) -> Splits:
 
 def take_splits(splits: Splits, chosen: Ints) -> Splits:
     bounds, items = take_lists(splits.level_bounds, chosen)
-    return Splits(
-        splits.feature[chosen],
-        splits.threshold[chosen],
-        splits.gaps_right[chosen],
-        splits.saw_gaps[chosen],
-        bounds,
-        splits.level_bits[items],
-    )
+    feature, threshold = splits.feature[chosen], splits.threshold[chosen]
+    gaps_right, saw_gaps = splits.gaps_right[chosen], splits.saw_gaps[chosen]
+    return Splits(feature, threshold, gaps_right, saw_gaps, bounds, splits.level_bits[items])
 
 
 def join_splits(parts: Sequence[Splits]) -> Splits:
-    return Splits(
-        np.concatenate([part.feature for part in parts]),
-        np.concatenate([part.threshold for part in parts]),
-        np.concatenate([part.gaps_right for part in parts]),
-        np.concatenate([part.saw_gaps for part in parts]),
-        join_bounds([part.level_bounds for part in parts]),
-        np.concatenate([part.level_bits for part in parts]),
-    )
+    return Splits._make(_joined_fields(parts))
 
 
 def levels_going_right(splits: Splits, split: int, n_levels: int) -> Flags:
@@ -102,11 +90,12 @@ def take_surrogates(surrogates: Surrogates, splits: Ints) -> Surrogates:
 
 
 def join_surrogates(parts: Sequence[Surrogates]) -> Surrogates:
-    columns = zip(Surrogates._fields, zip(*parts, strict=True), strict=True)
-    return Surrogates._make(
-        join_bounds(arrays) if name.endswith("bounds") else np.concatenate(arrays)
-        for name, arrays in columns
-    )
+    return Surrogates._make(_joined_fields(parts))
+
+
+def _joined_fields(parts: Sequence[Splits | Surrogates]) -> Iterator[np.ndarray]:
+    for name, arrays in zip(parts[0]._fields, zip(*parts, strict=True), strict=True):
+        yield join_bounds(arrays) if name.endswith("bounds") else np.concatenate(arrays)
 
 
 def levels_by_side(surrogates: Surrogates, index: int) -> tuple[Ints, Ints]:

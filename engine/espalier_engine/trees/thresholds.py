@@ -68,8 +68,7 @@ def _roundest(low: Floats, high: Floats) -> Floats:
 
 
 def _exponent(size: Floats) -> Ints:
-    exponent: Ints = np.floor(np.log10(size)).astype(np.int64)
-    return exponent
+    return np.asarray(np.floor(np.log10(size)), np.int64)
 
 
 def _round(numbers: Floats, decimals: Ints) -> Floats:

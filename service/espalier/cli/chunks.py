@@ -68,9 +68,8 @@ def _chunks(source: Source, size: int) -> list[list[int]] | None:
         return None
     taken = set(first)
     rest = [row for row in range(len(source)) if row not in taken]
-    return [rows for rows in [first] if rows] + [
-        rest[start : start + size] for start in range(0, len(rest), size)
-    ]
+    chunks = [rest[start : start + size] for start in range(0, len(rest), size)]
+    return [first, *chunks] if first else chunks
 
 
 def _gather(

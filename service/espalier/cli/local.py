@@ -75,13 +75,12 @@ def refused_settings() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        _fail(
-            "; ".join(
-                "".join(f"ESPALIER_{str(name).upper()}: " for name in each["loc"][:1])
-                + each["msg"].removeprefix("Value error, ")
-                for each in error.errors()
-            )
+        faults = (
+            "".join(f"ESPALIER_{str(name).upper()}: " for name in each["loc"][:1])
+            + each["msg"].removeprefix("Value error, ")
+            for each in error.errors()
         )
+        _fail("; ".join(faults))
     except ValueError as error:
         _fail(str(error))
     except OSError as error:

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +87,5 @@ def progress(title: str, is_measured: bool = True) -> Iterator[Callable[[float, 
         yield lambda share, remark: bar.update(task, completed=share, description=remark)
 
 
-@contextmanager
-def waiting(title: str) -> Iterator[None]:
-    with progress(title, is_measured=False):
-        yield
+def waiting(title: str) -> AbstractContextManager[object]:
+    return progress(title, is_measured=False)

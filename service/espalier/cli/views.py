@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Any
 from espalier.cli.terminal import line, say, table
 
 if TYPE_CHECKING:
-    from espalier_client import (
-        Alias,
-        Explanations,
-        Model,
-        Models,
-        Rules,
-        Version,
-    )
+    from espalier_client import Alias, Explanations, Model, Models, Rules, Version
 
 _SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
 _MOST_FEATURES, _BAR = 8, 20

@@ -35,11 +35,8 @@ class _Kept(TypedDict):
 def read_archive(body: bytes, name: str) -> LoadedVersion:
     check_unpacked(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(body)).infolist()))
     version = unpack(body, name, None, with_grown=True)
-    facts, training, options = (
-        version.facts,
-        version.training,
-        VersionOptions(**vars(version.options)),
-    )
+    facts, training = version.facts, version.training
+    options = VersionOptions(**vars(version.options))
     TypeAdapter(Schema).validate_python(asdict(version.model.schema))
     TypeAdapter(Training).validate_python(vars(training))
     TypeAdapter(_Kept).validate_python(vars(facts), strict=True)

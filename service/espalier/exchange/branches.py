@@ -44,9 +44,8 @@ def level_test(feature: Feature, allowed: Range) -> tuple[bool, list[str]]:
     """Whether a value must be among some levels, or outside them as an unseen level is."""
     every = range(len(feature.levels))
     inside = () if allowed.has_no_value else every if allowed.levels is None else allowed.levels
-    return not allowed.missing, [
-        feature.levels[at] for at in every if (at in inside) != allowed.missing
-    ]
+    levels = [feature.levels[at] for at in every if (at in inside) != allowed.missing]
+    return not allowed.missing, levels
 
 
 def spellings(feature: Feature, levels: Iterable[str]) -> dict[str, str]:

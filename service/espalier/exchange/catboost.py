@@ -30,9 +30,8 @@ def read_catboost(body: bytes, _: ImportOptions) -> Foreign:
     model = from_json(body, allow_inf_nan=True)
     about, columns = model["model_info"], model["features_info"]
     if any(each for kind, each in columns.items() if kind != "float_features"):
-        raise refusal(
-            "category statistics, one-hot levels or text features", "Train it on numbers alone"
-        )
+        what = "category statistics, one-hot levels or text features"
+        raise refusal(what, "Train it on numbers alone")
     if "oblivious_trees" not in model:
         raise refusal("trees that are not symmetric", "Train it with the default grow_policy")
     if (link := _LINKS.get(loss := about["params"]["loss_function"]["type"])) is None:
@@ -40,15 +39,14 @@ def read_catboost(body: bytes, _: ImportOptions) -> Foreign:
     if float(about.get("binclass_probability_threshold", 0.5)) != 0.5:
         raise refusal("its own probability threshold", "Reset that, and set a cutoff with /revise")
     check_fields(model, "features_info model_info oblivious_trees scale_and_bias")
-    for each in columns["float_features"]:
+    numbers = columns["float_features"]
+    for each in numbers:
         check_fields(
             each, "borders feature_id feature_index flat_feature_index has_nans nan_value_treatment"
         )
         check_fields([each["nan_value_treatment"]], "AsFalse AsIs AsTrue")
     scale, start = model["scale_and_bias"]
-    gaps_right = np.array(
-        [each["nan_value_treatment"] == "AsTrue" for each in columns["float_features"]]
-    )
+    gaps_right = np.array([each["nan_value_treatment"] == "AsTrue" for each in numbers])
     trees = [
         each
         for tree in model["oblivious_trees"]
@@ -56,7 +54,7 @@ def read_catboost(body: bytes, _: ImportOptions) -> Foreign:
     ]
     classes = range({"logit": 2, "softmax": len(start)}.get(link, 0))
     labels = _labels(about["class_params"]) if classes and about.get("class_params") else classes
-    features = [Feature(each.get("feature_id", "")) for each in columns["float_features"]]
+    features = [Feature(each.get("feature_id", "")) for each in numbers]
     return Foreign("boosting", features, trees, link, floats(start).tolist(), labels)
 
 
@@ -87,17 +85,12 @@ def _trees(
     left = np.where(nodes < count, 2 * nodes + 1, -1)
     sums = np.vstack([np.zeros((count, scores)), leaves]) * weight[:, None]
     gain = np.zeros((len(nodes), scores))
-    for node in reversed(
-        range(count)
-    ):  # The file has no gains, so take how far a split's sides differ.
+    for node in reversed(range(count)):
         pair = slice(2 * node + 1, 2 * node + 3)
         weight[node], sums[node] = weight[pair].sum(), sums[pair].sum(axis=0)
-        if weight[pair].all():
-            gain[node] = (
-                np.diff(sums[pair] / weight[pair, None], axis=0)[0] ** 2
-                * weight[pair].prod()
-                / weight[node]
-            )
+        if weight[pair].all():  # The file has no gains, so take how far a split's sides differ.
+            apart = np.diff(sums[pair] / weight[pair, None], axis=0)[0]
+            gain[node] = apart**2 * weight[pair].prod() / weight[node]
     values = np.vstack([np.zeros((count, scores)), leaves * scale])
     shape = left, left + 1, feature, up_to_float32(border), gaps_right[feature]
     return [ForeignTree(*shape, values[:, [each]], weight, gain[:, each]) for each in range(scores)]

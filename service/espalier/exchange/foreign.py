@@ -59,9 +59,8 @@ class Foreign:
 
 
 def refusal(what: str, remedy: str = "Train it without that") -> Problem:
-    return Problem(
-        "not_importable", f"This model has {what}, which cannot be reproduced. {remedy}."
-    )
+    detail = f"This model has {what}, which cannot be reproduced. {remedy}."
+    return Problem("not_importable", detail)
 
 
 def check_fields(found: Iterable[str], known: str) -> None:
@@ -78,10 +77,8 @@ def stated_levels(options: ImportOptions, names: Sequence[str]) -> dict[int, tup
     places = {name or f"x{at}": at for at, name in enumerate(names)}
     places |= zip(options.features or (), range(len(names)), strict=False)
     if unknown := sorted(options.levels.keys() - places.keys()):
-        raise Problem(
-            "invalid_option",
-            f"levels: the model has no {shown(unknown[0])}. Its features are {listed(places)}.",
-        )
+        detail = f"levels: the model has no {shown(unknown[0])}. Its features are {listed(places)}."
+        raise Problem("invalid_option", detail)
     return {places[name]: tuple(map(label_text, each)) for name, each in options.levels.items()}
 
 
@@ -110,9 +107,8 @@ def to_model(foreign: Foreign, target: str) -> Model:
     elif foreign.link == "logit" and order == [1, 0]:
         trees, start = [replace(tree, value=-tree.value) for tree in trees], [-start[0]]
     elif foreign.link == "softmax":
-        trees = [
-            trees[first + each] for first in range(0, len(trees), len(order)) for each in order
-        ]
+        rounds = range(0, len(trees), len(order))
+        trees = [trees[first + each] for first in rounds for each in order]
         start = [start[each] for each in order]
     combination = None if foreign.kind == "tree" else Combination(foreign.link, tuple(start))
     of_trees, places = schema.of_a_score if start else schema, np.argsort(by_name)
@@ -153,9 +149,8 @@ def _tree(foreign: ForeignTree, places: Ints, schema: Schema) -> Tree:
             raise InvalidTreeError("A split names a level that its feature lacks.")
         is_right = np.full(8 * sizes[split], not go_right)
         is_right[list(levels)] = go_right
-        splits.level_bits[splits.level_bounds[split] :][: sizes[split]] = np.packbits(
-            is_right, bitorder="little"
-        )
+        start, stop = splits.level_bounds[split : split + 2]
+        splits.level_bits[start:stop] = np.packbits(is_right, bitorder="little")
     value = np.ascontiguousarray(foreign.value[order])
     tree = Tree(is_split, order.astype(np.int32), value, splits, _statistics(foreign, order, value))
     check_tree(tree, schema)

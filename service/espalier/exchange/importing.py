@@ -47,24 +47,19 @@ _SAVING = {
 def import_model(options: ImportOptions, body: bytes, context: Context) -> Version:
     """Publish another library's model, or another server's version."""
     if options.format == "espalier" and (given := options.given(*_OF_THE_MODEL)):
-        raise Problem(
-            "conflicting_options", f"An espalier file has its own {given[0]}. Leave it out."
-        )
+        detail = f"An espalier file has its own {given[0]}. Leave it out."
+        raise Problem("conflicting_options", detail)
     with context.progress.stage("read"):
         try:
             version = _read(options, body)
         except Problem as problem:
             if problem.code == "newer_format":
-                raise Problem(
-                    "invalid_model", "The file is from a newer Espalier. Upgrade this one."
-                ) from None
+                detail = "The file is from a newer Espalier. Upgrade this one."
+                raise Problem("invalid_model", detail) from None
             raise
         except Exception as error:  # A file of the wrong shape can fail at any step of its reading.
-            cause = (
-                f"it lacks {error}"
-                if isinstance(error, KeyError)
-                else str(error).partition("\n")[0]
-            )
+            first_line = str(error).partition("\n")[0]
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line
             raise Problem(
                 "invalid_model",
                 f"The body is not a sound {options.format} model: {cause[:200].removesuffix('.')}. "
@@ -95,18 +90,14 @@ def _read(options: ImportOptions, body: bytes) -> LoadedVersion:
     gaps = list(dict.fromkeys([*options.missing_values, *foreign.missing_values]))
     options = options.changed(missing_values=gaps)
     is_positional = options.features is None and not all(each.name for each in foreign.features)
-    foreign = replace(
-        foreign, features=_features(foreign, options), classes=_classes(foreign, options)
-    )
-    if options.target in (names := [each.name for each in foreign.features]):
-        raise Problem(
-            "conflicting_options",
-            f"A feature is called {shown(options.target)}. Give another target.",
-        )
+    features = _features(foreign, options)
+    foreign = replace(foreign, features=features, classes=_classes(foreign, options))
+    if options.target in (names := [each.name for each in features]):
+        detail = f"A feature is called {shown(options.target)}. Give another target."
+        raise Problem("conflicting_options", detail)
     model = to_model(foreign, options.target)
-    of_boosting = (
-        "log_loss" if foreign.classes else "poisson" if foreign.link == "log" else "squared_error"
-    )
+    of_numbers = "poisson" if foreign.link == "log" else "squared_error"
+    of_boosting = "log_loss" if foreign.classes else of_numbers
     stated: dict[str, Any] = {"kind": foreign.kind, "criterion": foreign.criterion or of_boosting}
     if not model.has_leaves:
         stated["n_estimators"] = min(len(model.trees) // max(len(foreign.start), 1), 10_000)
@@ -131,10 +122,8 @@ def _read(options: ImportOptions, body: bytes) -> LoadedVersion:
 def _features(foreign: Foreign, options: ImportOptions) -> list[Feature]:
     own = [cell_text(each.name) or f"x{at}" for at, each in enumerate(foreign.features)]
     if len(names := options.features or own) != len(own):
-        raise Problem(
-            "invalid_option",
-            f"features: the model has {counted(len(own), 'feature')}. Name each, in order.",
-        )
+        detail = f"features: the model has {counted(len(own), 'feature')}. Name each, in order."
+        raise Problem("invalid_option", detail)
     check_names(names)
     gaps = tuple(level_key(label_text(each)) for each in options.missing_values)
     features = [
@@ -153,21 +142,14 @@ def _features(foreign: Foreign, options: ImportOptions) -> list[Feature]:
 
 
 def _classes(foreign: Foreign, options: ImportOptions) -> list[Label]:
-    classes = TypeAdapter(list[Label]).validate_python(
-        list(options.classes or foreign.classes), strict=True
-    )
+    given, count = list(options.classes or foreign.classes), len(foreign.classes)
+    classes = TypeAdapter(list[Label]).validate_python(given, strict=True)
     kinds = {float if type(each) is int else type(each) for each in classes}
     is_finite = all(math.isfinite(each) for each in classes if isinstance(each, float))
-    if (
-        len(set(map(label_text, classes))) != len(classes)
-        or len(classes) != len(foreign.classes)
-        or len(kinds) > 1
-        or not is_finite
-    ):
-        raise Problem(
-            "invalid_option",
-            f"classes: the model has {len(foreign.classes)}. Give labels of one type, in order.",
-        )
+    is_one_each = len(set(map(label_text, classes))) == len(classes) == count
+    if not (is_one_each and len(kinds) <= 1 and is_finite):
+        detail = f"classes: the model has {count}. Give labels of one type, in order."
+        raise Problem("invalid_option", detail)
     if classes != list(foreign.classes) and set(classes) == set(foreign.classes):
         raise Problem(
             "invalid_option",

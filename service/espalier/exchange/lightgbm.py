@@ -85,10 +85,8 @@ def read_lightgbm(body: bytes, options: ImportOptions) -> Foreign:
     scores = int(about["num_tree_per_iteration"])
     check_cells(scores, 1000, "The model")
     scale = float(dict(each.partition(":")[::2] for each in settings).get("sigmoid", 1))
-    trees = [
-        _tree(part, scale * scores / len(parts) if "average_output" in about else scale)
-        for part in parts
-    ]
+    is_mean = "average_output" in about
+    trees = [_tree(part, scale * scores / len(parts) if is_mean else scale) for part in parts]
     classes = range({"logit": 2, "softmax": scores}.get(link, 0))
     features = _features(about, rest, trees, options)
     return Foreign("boosting", features, trees, link, [0.0] * scores, classes)
@@ -123,10 +121,8 @@ def _tree(tree: dict[str, str], scale: float) -> ForeignTree:
     words, sets = np.array(tree.get("cat_threshold", "").split(), "<u4"), {}
     for node in np.flatnonzero(is_set).tolist():
         own = words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]]
-        sets[node] = (
-            np.flatnonzero(np.unpackbits(own.view(np.uint8), bitorder="little")).tolist(),
-            False,
-        )
+        levels = np.flatnonzero(np.unpackbits(own.view(np.uint8), bitorder="little"))
+        sets[node] = levels.tolist(), False
     gaps_right = is_set | np.where(missing == _NOTHING, threshold < 0, kinds & _GAPS_LEFT == 0)
     beside_zero = np.where(threshold < 0, np.nextafter(-_ZERO, -np.inf), _ZERO)
     counts = floats(tree.get("leaf_count", "").split() or [0] * len(value))
@@ -192,12 +188,10 @@ def _assign_levels(lists: list[Levels], columns: list[_Column]) -> dict[int, Lev
     places = [at for at, column in enumerate(columns) if column.is_category]
     owners = dict(zip(places, lists, strict=False))
     cause = "lists of levels that its file does not tie to columns"
-    if lists and (
-        len(places) != len(lists) or not all(columns[at].may_hold(owners[at]) for at in places)
-    ):
-        raise refusal(
-            f"{cause}: ordered pandas categories, or codes beside categories", GIVE_LEVELS
-        )
+    fits = len(places) == len(lists) and all(columns[at].may_hold(owners[at]) for at in places)
+    if lists and not fits:
+        what = f"{cause}: ordered pandas categories, or codes beside categories"
+        raise refusal(what, GIVE_LEVELS)
     # Try every other placing, a column at a time: (lists placed, whether a score would differ).
     rivals = {(0, False)}
     for at, column in enumerate(columns):

@@ -59,26 +59,15 @@ def as_onnx(version: LoadedVersion) -> bytes:
     ]:
         if is_so:
             other = "python" if model.has_leaves else "espalier"
-            raise Problem(
-                "not_exportable", f"ONNX cannot hold this model, which {reason}. Try {other}."
-            )
+            detail = f"ONNX cannot hold this model, which {reason}. Try {other}."
+            raise Problem("not_exportable", detail)
     graph = _Graph({feature.name for feature in features})
     matrix = graph.add("Concat", *(_column(graph, feature) for feature in features), axis=1)
     places = graph.add("TreeEnsemble", matrix, domain=_ML, **_trees(model))
     outputs = _outputs(graph, model, graph.add("Cast", places, to=TensorProto.INT64))
-    kinds = [TensorProto.STRING if each.levels else TensorProto.DOUBLE for each in features]
-    inputs = [
-        helper.make_tensor_value_info(f.name, kind, ["rows"])
-        for f, kind in zip(features, kinds, strict=True)
-    ]
-    described = [
-        helper.make_tensor_value_info(
-            name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), ["rows", *shape]
-        )
-        for name, kind, shape in outputs
-    ]
+    inputs = [_by_row(each.name, np.str_ if each.levels else np.float64) for each in features]
     whole = helper.make_model(
-        helper.make_graph(graph.nodes, version.name, inputs, described, graph.constants),
+        helper.make_graph(graph.nodes, version.name, inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)],
         ir_version=10,
         producer_name="espalier",
@@ -86,6 +75,12 @@ def as_onnx(version: LoadedVersion) -> bytes:
         doc_string=version.facts.digest,
     )
     return bytes(whole.SerializeToString())
+
+
+def _by_row(name: str, kind: Any, *shape: int) -> Any:
+    """Describe an input or output that has an entry for each row."""
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(kind))
+    return helper.make_tensor_value_info(name, element, ["rows", *shape])
 
 
 def _column(graph: _Graph, feature: Feature) -> str:
@@ -152,21 +147,16 @@ def _trees(model: Model) -> dict[str, Any]:
             continue
         is_set = np.diff(splits.level_bounds) > 0
         for split in np.flatnonzero(is_set).tolist():
-            right = levels_going_right(
-                splits, split, len(model.schema.features[splits.feature[split]].levels)
-            )
+            n_levels = len(model.schema.features[splits.feature[split]].levels)
+            right = levels_going_right(splits, split, n_levels)
+            levels = np.flatnonzero(right != splits.gaps_right[split]).tolist()
             # No level is -1, which keeps a set from being empty.
-            members += [
-                *(np.flatnonzero(right != splits.gaps_right[split]).tolist() or [-1]),
-                np.nan,
-            ]
+            members += [*(levels or [-1]), np.nan]
         target = np.where(tree.is_split, first + tree.left // 2, start + np.arange(len(tree)))
         is_flipped, left = is_set & ~splits.gaps_right, 2 * np.arange(count) + 1
         true, false = left + is_flipped, left + ~is_flipped
-        columns = [
-            np.searchsorted(model.features, splits.feature),
-            np.where(is_set, 0, splits.threshold),
-        ]
+        feature = np.searchsorted(model.features, splits.feature)
+        columns = [feature, np.where(is_set, 0, splits.threshold)]
         columns += [np.where(is_set, _MEMBER, _AT_MOST), ~is_set & ~splits.gaps_right]
         columns += [target[true], ~tree.is_split[true], target[false], ~tree.is_split[false]]
         parts.append(np.column_stack(columns))
@@ -189,49 +179,43 @@ def _trees(model: Model) -> dict[str, Any]:
     }
 
 
-def _outputs(graph: _Graph, model: Model, places: str) -> list[tuple[str, Any, list[int]]]:
+def _outputs(graph: _Graph, model: Model, places: str) -> list[Any]:
     schema, (link, start) = model.schema, model.combination
     values = graph.add("Gather", np.concatenate([tree.value for tree in model.trees]), places)
     if start:
         rounds = graph.add("Reshape", values, [-1, len(model.trees) // len(start), len(start)])
         values = graph.add("Add", graph.add("ReduceSum", rounds, [1], keepdims=0), start)
     else:
-        values = graph.add(
-            "Div", graph.add("ReduceSum", values, [1], keepdims=0), float(len(model.trees))
-        )
+        total = graph.add("ReduceSum", values, [1], keepdims=0)
+        values = graph.add("Div", total, float(len(model.trees)))
     if link == "logit":
         values = graph.add("Mul", values, [0.0, 1.0])
     if link in ("logit", "softmax", "log"):
         values = graph.add("Exp" if link == "log" else "Softmax", values)
     if not schema.has_classes:
-        outputs = [
-            (graph.add("Squeeze", values, [1], output="predictions"), np.float64, list[int]())
-        ]
+        outputs = [_by_row(graph.add("Squeeze", values, [1], output="predictions"), np.float64)]
     else:
         labels = typed_labels(schema.target.classes)
-        predictions = graph.add(
-            "Gather", labels, _decided(graph, model, places, values), output="predictions"
-        )
+        decided = _decided(graph, model, places, values)
+        predictions = graph.add("Gather", labels, decided, output="predictions")
         shares = graph.add("Identity", values, output="probabilities")
-        outputs = [(predictions, labels.dtype.type, []), (shares, np.float64, [schema.width])]
+        outputs = [_by_row(predictions, labels.dtype.type)]
+        outputs.append(_by_row(shares, np.float64, schema.width))
     if model.has_leaves:
-        leaves = graph.add(
-            "Gather", model.tree.ids, graph.add("Squeeze", places, [1]), output="leaf_ids"
-        )
-        return [*outputs, (leaves, np.int32, [])]
-    return list(outputs)
+        at = graph.add("Squeeze", places, [1])
+        leaves = graph.add("Gather", model.tree.ids, at, output="leaf_ids")
+        outputs.append(_by_row(leaves, np.int32))
+    return outputs
 
 
 def _decided(graph: _Graph, model: Model, places: str, shares: str) -> str:
     if model.has_leaves:
         return graph.add("Gather", model.at_nodes.decided[0], graph.add("Squeeze", places, [1]))
     if cutoff := model.decision.cutoff:
-        reaches = graph.add(
-            "GreaterOrEqual", graph.add("Gather", shares, cutoff.label, axis=1), cutoff.probability
-        )
+        share = graph.add("Gather", shares, cutoff.label, axis=1)
+        reaches = graph.add("GreaterOrEqual", share, cutoff.probability)
         return graph.add("Where", reaches, cutoff.label, 1 - cutoff.label)
     if model.decision.loss:
-        return graph.add(
-            "ArgMin", graph.add("MatMul", shares, model.decision.loss), axis=1, keepdims=0
-        )
+        risks = graph.add("MatMul", shares, model.decision.loss)
+        return graph.add("ArgMin", risks, axis=1, keepdims=0)
     return graph.add("ArgMax", shares, axis=1, keepdims=0)

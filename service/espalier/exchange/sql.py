@@ -101,9 +101,8 @@ def as_sql(
     if output == "leaf":
         results = model.tree.ids
     elif model.schema.several:
-        raise Problem(
-            "not_exportable", "One expression cannot give several targets. Ask for the leaf."
-        )
+        detail = "One expression cannot give several targets. Ask for the leaf."
+        raise Problem("not_exportable", detail)
     elif output == "prediction" and model.schema.has_classes:
         results = typed_labels(model.schema.target.classes)[model.at_nodes.decided[0]]
     else:

@@ -33,10 +33,8 @@ _LINKS: dict[str, Link] = {
     "multi:softprob": "softmax",
     "multi:softmax": "softmax",
     **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie"], "log"),
-    **{
-        f"reg:{name}error": "identity"
-        for name in ("squared", "absolute", "pseudohuber", "quantile")
-    },
+    **dict.fromkeys(["reg:squarederror", "reg:absoluteerror"], "identity"),
+    **dict.fromkeys(["reg:pseudohubererror", "reg:quantileerror"], "identity"),
 }
 
 
@@ -56,11 +54,8 @@ def read_xgboost(body: bytes, options: ImportOptions) -> Foreign:
     by_score = defaultdict(list)
     for tree, score, scale in entries[: best if estimator else None]:
         by_score[score].append(_tree(tree, scale))
-    trees = [
-        tree
-        for turn in zip(*(by_score[each] for each in range(scores)), strict=True)
-        for tree in turn
-    ]
+    rounds = zip(*(by_score[each] for each in range(scores)), strict=True)
+    trees = [tree for turn in rounds for tree in turn]
     start = np.broadcast_to(np.float32(orjson.loads(about["base_score"])), scores).tolist()
     if link == "logit" and file["version"] >= [3, 2]:
         start = np.float32(start).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE).tolist()

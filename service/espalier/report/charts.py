@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-WIDTH, HEIGHT = 340, 230
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 24, 192
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 24, 192  # Within the template's 340 × 230.
 
 
 class Series(NamedTuple):

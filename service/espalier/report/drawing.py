@@ -76,7 +76,7 @@ def _busiest(model: Model, most_leaves: int, deepest: int) -> set[int]:
         _, node = heapq.heappop(waiting)
         if tree.is_split[node] and tree.depths[node] < deepest:
             opened.add(node)
-            left = 2 * int(tree.split_nodes.searchsorted(node)) + 1
+            left = int(tree.left[node])
             for child in (left, left + 1):
                 heapq.heappush(waiting, (-int(model.support[child]), child))
     return opened
@@ -89,9 +89,8 @@ def _test(model: Model, node: int) -> tuple[str, list[str]]:
     text = branch_text(condition)
     if condition.or_missing and condition.value is not None and condition.feature.has_gaps:
         text += " (or missing)"
-    return _printable(condition.feature.name), textwrap.wrap(
-        text, 24, max_lines=2, placeholder=" …"
-    )
+    lines = textwrap.wrap(text, 24, max_lines=2, placeholder=" …")
+    return _printable(condition.feature.name), lines
 
 
 def _in_full(model: Model, node: int) -> str:

@@ -20,6 +20,7 @@ from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.telemetry.logs import timestamp
 from espalier_engine.data.schema import label_text
+from espalier_engine.metrics.scores import of_each_target
 
 Entry = dict[str, Any]
 
@@ -53,9 +54,7 @@ def render_report(store: Store, version: LoadedVersion, diagnosis: Entry | None)
         printed=timestamp(),
         lineage=_lineage(history, version.number),
         aliases=[name for name, at in history.aliases().items() if at == version.number],
-        moves=[
-            each for each in history.every_move() if version.number in (each["from"], each["to"])
-        ],
+        moves=[m for m in history.every_move() if version.number in (m["from"], m["to"])],
         changed={name for name, value in version.options if value != defaults[name]},
         scores=_scores(version),
         tree=_of_one_tree(store, version, diagnosis) if model.has_leaves else None,
@@ -93,11 +92,9 @@ def _of_one_tree(store: Store, version: LoadedVersion, diagnosis: Entry | None) 
 def _lineage(history: History, number: int | None) -> list[Event]:
     found = []
     while number:
-        event = history.once_published(number)
-        found.append(
-            {"version": number, "is_deleted": not history.find(number), **event["summary"]}
-        )
-        number = event["summary"]["parent"]
+        summary = history.once_published(number)["summary"]
+        found.append({"version": number, "is_deleted": not history.find(number), **summary})
+        number = summary["parent"]
     return found[::-1]
 
 
@@ -105,11 +102,8 @@ def _scores(version: LoadedVersion) -> list[Entry]:
     schema, metrics = version.model.schema, dict[str, Any](version.facts.metrics)
     return [
         {"target": target}
-        | {
-            part: each[target.name] if each and schema.several else each
-            for part, each in metrics.items()
-        }
-        for target in schema.targets
+        | {part: each and of_each_target(each, schema)[at] for part, each in metrics.items()}
+        for at, target in enumerate(schema.targets)
     ]
 
 
@@ -147,10 +141,8 @@ def _depth_chart(version: LoadedVersion, diagnosis: Entry) -> Chart | None:
     score, depths = "accuracy" if schema.has_classes else "r2", [each["depth"] for each in curve]
 
     def series(name: str, part: str) -> Series:
-        found = [
-            each[part][schema.targets[0].name] if schema.several else each[part] for each in curve
-        ]
-        return Series(name, depths, [each[score] for each in found])
+        scores = [of_each_target(each[part], schema)[0][score] for each in curve]
+        return Series(name, depths, scores)
 
     both = series("Held-out", "validation"), series("Training", "training")
     return chart("Depth", _NAMES[score], *both, x_kind="whole", mark=version.facts.depth)
@@ -189,9 +181,8 @@ def _percent(share: float | None) -> str:
 def _spelled(value: Any) -> str:
     if isinstance(value, str | int | float):
         return label_text(value)
-    return (
-        "none" if value in (None, [], {}) else orjson.dumps(value).decode().replace('","', '", "')
-    )
+    is_empty = value in (None, [], {})
+    return "none" if is_empty else orjson.dumps(value).decode().replace('","', '", "')
 
 
 _TEMPLATES = Environment(

@@ -125,9 +125,8 @@ def write_version(
     with draft_of(output) as draft, terminal.waiting(f"Writing {output}"):
         draft.write_bytes(fetch(name, number))
     answer = {"model": name, "version": number, "output": str(output)}
-    terminal.show(
-        answer, as_json, lambda _: terminal.line(f"{views.title(answer)}: wrote {output}")
-    )
+    text = f"{views.title(answer)}: wrote {output}"
+    terminal.show(answer, as_json, lambda _: terminal.line(text))
 
 
 def serving(client: "Client", model: str) -> str:
@@ -164,9 +163,8 @@ def export(
     with reported(as_json), connected(url, store) as client:
         fetch = partial(client.export, format=format, dialect=dialect, probability=probability)
         fetch = partial(fetch, output="leaf") if leaf else fetch
-        write_version(
-            client, model, version, format.replace("python", "py"), output, as_json, fetch
-        )
+        ending = format.replace("python", "py")
+        write_version(client, model, version, ending, output, as_json, fetch)
 
 
 def import_model(
