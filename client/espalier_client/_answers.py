@@ -1,4 +1,4 @@
-"""The main answers. They are plain dictionaries, so a newer server's extra fields come through."""
+"""Types of the main answers. As plain dictionaries, they let a newer server's fields through."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 

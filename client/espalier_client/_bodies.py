@@ -53,7 +53,8 @@ def file_body(
 
 
 def query_of(options: Mapping[str, Any]) -> dict[str, str]:
-    """As JSON: bare, the name "2024" would be read as a position, and a list of one as its item."""
+    """The options as a query string's values, each in JSON."""
+    # Bare, the name "2024" would be read as a position, and a list of one as its item.
     return {name: json.dumps(value) for name, value in plain_options(options).items()}
 
 

@@ -14,7 +14,7 @@ _EXACT_IN_JSON = range(-(2**63), 2**64)  # The server reads a longer JSON number
 
 
 def plain_cell(value: Any) -> Cell:
-    """A ValueError says what is wrong with a value that no cell can hold."""
+    """A value as a JSON cell. A ValueError says what is wrong with one that no cell can hold."""
     if value is None or type(value) in (str, bool):
         return value  # type: ignore[no-any-return]
     if isinstance(value, float):
@@ -49,7 +49,7 @@ def _unusual_cell(value: Any) -> Cell:
 
 
 def _decimal_cell(value: Decimal) -> Cell:
-    """As a number where that loses nothing, since the text 1.234 can be read in two ways."""
+    """A Decimal as a number where that loses nothing, since the text 1.234 reads in two ways."""
     if not value.is_finite():
         return None if value.is_nan() else plain_cell(math.inf)
     if value == value.to_integral_value():

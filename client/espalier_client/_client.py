@@ -1,4 +1,4 @@
-"""A method for each route."""
+"""The client, with a method for each route."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -64,7 +64,7 @@ class Client:
         retries: int = 4,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        """`timeout` bounds each silence of the server, in seconds, and not the length of a job."""
+        """Make a client. `timeout` bounds each silence of the server, in seconds, and not a job."""
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):  # httpx's own error would quote it.
             raise EspalierError("invalid_option", "The key must be one line of ASCII.")
@@ -120,11 +120,11 @@ class Client:
     def evaluate(
         self, model: str, table: Table | None = None, **options: Unpack[EvaluateOptions]
     ) -> Json:
-        """Metrics, importance, drift and groups, on a table that training never saw."""
+        """Measure metrics, importance, drift and groups on a table that training never saw."""
         return self._run("/evaluate", table, model=model, **options)
 
     def diagnose(self, model: str, **options: Unpack[DiagnoseOptions]) -> Json:
-        """From the kept table: importance, and a tree's depth, stability and alternatives."""
+        """Measure importance, and a tree's depth, stability and alternatives, on the kept table."""
         return self._run("/diagnose", None, model=model, **options)
 
     def models(self) -> Models:
@@ -142,7 +142,7 @@ class Client:
         return Model(model=name, versions=versions, aliases=aliases, serving=serving)
 
     def version(self, model: str, version: Reference) -> Version:
-        """`version` is a number, "latest" or an alias, here and in every method."""
+        """Describe a version: a number, "latest" or an alias, here and in every method."""
         return cast(Version, self._get(_version(model, version)))
 
     def tree(
@@ -153,12 +153,14 @@ class Client:
         alpha: float | None = None,
         cost: Cost | None = None,
     ) -> Json:
+        """A tree's nodes, or those of its subtree at `alpha`."""
         return self._get(_version(model, version, "tree"), alpha=alpha, cost=cost)
 
     def rules(self, model: str, version: Reference) -> Rules:
         return cast(Rules, self._get(_version(model, version, "rules")))
 
     def pruning(self, model: str, version: Reference, *, cost: Cost | None = None) -> Json:
+        """A tree's pruning path."""
         return self._get(_version(model, version, "pruning"), cost=cost)
 
     def cutoffs(
@@ -169,19 +171,21 @@ class Client:
         class_: Label | None = None,
         recall: float | None = None,
     ) -> Json:
+        """What each probability cutoff would do, for a model of two classes."""
         return self._get(_version(model, version, "cutoffs"), recall=recall, **{"class": class_})
 
     def diff(self, model: str, version: Reference, *, against: Reference | None = None) -> Json:
+        """How a version differs from another."""
         return self._get(_version(model, version, "diff"), against=against)
 
     def report(self, model: str, version: Reference) -> str:
-        """One self-contained page of HTML."""
+        """A version's report, as one self-contained page of HTML."""
         return self._sender.send("GET", _version(model, version, "report")).text
 
     def export(
         self, model: str, version: Reference, *, format: Format, **options: Unpack[ExportOptions]
     ) -> bytes:
-        """The file's bytes. Python, SQL, DOT and SVG are UTF-8."""
+        """A version as the bytes of a file. Python, SQL, DOT and SVG are UTF-8."""
         query = {"format": format, **plain_options(options)}
         return self._sender.send("GET", _version(model, version, "export"), query=query).content
 
@@ -240,7 +244,7 @@ class Client:
         self._sender.send("DELETE", _path("datasets", dataset))
 
     def jobs(self, *, state: State | None = None) -> Iterator[Job]:
-        """Newest first. Pages are fetched as they are reached."""
+        """Yield jobs, newest first. Pages are fetched as they are reached."""
         for page in self._pages("/jobs", state=state, limit=100):  # Each holds its whole result.
             yield from page["jobs"]
 
@@ -248,7 +252,7 @@ class Client:
         return cast(Job, self._get(_path("jobs", job)))
 
     def wait(self, job: str, *, progress: Progress | None = None) -> Json:
-        """The result of a job that was begun elsewhere. Ctrl-C leaves it running."""
+        """Wait for a job begun elsewhere, and return its result. Ctrl-C leaves it running."""
         return cast(Json, _jobs.result_of(_jobs.follow(self._sender, self.job(job), progress)))
 
     def cancel(self, job: str) -> Job:
@@ -280,7 +284,7 @@ class Client:
         return self._has_health("ready")
 
     def metrics(self) -> str:
-        """In Prometheus's text format."""
+        """The server's metrics, in Prometheus's text format."""
         return self._sender.send("GET", "/metrics").text
 
     def _has_health(self, state: str) -> bool:
@@ -321,7 +325,7 @@ def _parse_url(url: str) -> httpx.URL:
 
 
 def _path(*parts: object) -> str:
-    """Dots are escaped too, or a name such as .. would lead to another route."""
+    """Join escaped parts into a path. Dots are escaped too, or .. would lead to another route."""
     return "".join("/" + quote(str(part), safe="").replace(".", "%2E") for part in parts)
 
 

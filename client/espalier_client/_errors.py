@@ -15,7 +15,10 @@ class Fault(TypedDict):
 
 
 class EspalierError(Exception):
-    """`code` is stable, and `detail` says what to change. `status` is None without an answer."""
+    """A failed request. `code` is stable, and `detail` says what to change.
+
+    `status` is None if there was no answer.
+    """
 
     def __init__(
         self,
@@ -46,7 +49,7 @@ def error_in(response: httpx.Response) -> EspalierError:
 
 
 def unexpected(response: httpx.Response) -> EspalierError:
-    """What a gateway says, or a server of another kind."""
+    """The error for an answer from a gateway, or from a server of another kind."""
     url, location = response.url, response.headers.get("location")
     detail = (
         f"{url.scheme}://{url.netloc.decode()}{url.path} answered {response.status_code} "

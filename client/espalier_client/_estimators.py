@@ -117,7 +117,7 @@ def _tree(tree: Any, has_classes: bool) -> dict[str, Any]:
 
 
 def _boosting(estimator: Any) -> dict[str, Any]:
-    """scikit-learn shows these trees only through private attributes."""
+    """A histogram booster's trees, which scikit-learn shows only through private attributes."""
     columns = list(range(estimator.n_features_in_))
     levels: list[list[Any] | None] = [None] * len(columns)
     is_coded = not hasattr(estimator, "_preprocessor")  # Before 1.4, a level is its own bit.

@@ -19,6 +19,7 @@ def retry_header(key: str | None) -> dict[str, str]:
 
 
 def run(sender: Sender, path: str, body: Body, key: str | None, progress: Progress | None) -> Any:
+    """Submit a job, follow it to its end, and return its result."""
     headers = {"Prefer": "respond-async", **retry_header(key)}
     for attempt in count():
         job: Job = sender.json("POST", path, body, headers=headers, is_repeatable=True)

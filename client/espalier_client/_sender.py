@@ -42,7 +42,7 @@ class Sender:
         headers: Mapping[str, str] | None = None,
         is_repeatable: bool = False,
     ) -> httpx.Response:
-        """`is_repeatable` says that arriving twice is the same as arriving once, as for a GET."""
+        """Send a request, with retries. `is_repeatable` says that arriving twice does no harm."""
         is_repeatable |= method == "GET"
         params = {name: value for name, value in (query or {}).items() if value is not None}
         for attempt in count():

@@ -1,4 +1,4 @@
-"""Rows that are copies of each other, as against rows that are alike by chance.
+"""Finding rows that are copies of each other, as against rows that are alike by chance.
 
 How often a row would turn up by chance is taken from its cells' frequencies, as if the columns
 were independent.
@@ -17,7 +17,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def groups_of_copies(dataset: Dataset) -> Ints | None:
-    """A group for each row, which its copies share. None if there are too few to matter."""
+    """A group number for each row, which its copies share. None if too few are copies to matter."""
     alike, sizes = _kinds(dataset.values)
     if len(sizes) < _FEWEST_KINDS or len(sizes) > (1 - _NEGLIGIBLE) * len(dataset):
         return None
@@ -40,7 +40,7 @@ def groups_of_copies(dataset: Dataset) -> Ints | None:
 
 
 def rows_of_training(training: Floats, other: Floats) -> Flags:
-    """Which of the other rows are training rows. Both are [column, row], with the targets."""
+    """Which of the `other` rows are training rows. Both are [column, row], with the targets."""
     count = training.shape[1]
     kinds, sizes = _kinds(np.hstack([training, other]))
     trained, found = np.bincount(kinds[:count], minlength=len(sizes)), kinds[count:]
@@ -66,6 +66,7 @@ def _kinds(columns: Floats) -> tuple[Ints, Ints]:
 
 
 def _expected(columns: Floats, rows: Ints) -> Floats:
+    """How often each of these rows would occur by chance."""
     expected = np.full(len(rows), float(columns.shape[1]))
     for column in columns:
         _, among, counts = np.unique(column, return_inverse=True, return_counts=True)

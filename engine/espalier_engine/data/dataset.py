@@ -47,7 +47,8 @@ class Dataset:
 
     @property
     def one_row(self) -> float:
-        """Weights count as copies of a row. Weights that average under 1 cannot be meant so."""
+        """The weight of one row: 1, or the mean weight if that is less."""
+        # Weights count as copies of a row, but those that average under 1 cannot be meant so.
         return min(1.0, float(self.weights.mean()))
 
     @property
@@ -63,7 +64,7 @@ class Dataset:
         return replace(self, values=values, targets=targets, weights=self.weights[rows])
 
     def only(self, rows: Ints) -> Self:
-        """These rows, which must rise, with no copy if they are all of them."""
+        """The dataset of these rows, which must rise. Nothing is copied if they are all of them."""
         return self if len(rows) == len(self) else self.take(rows)
 
     def weighted_by_class(self, class_weights: Floats) -> Self:
@@ -73,22 +74,23 @@ class Dataset:
         return self._like(weights=weights)
 
     def standardised(self) -> Self:
-        """With each target's errors measured in its own standard deviation."""
+        """A copy that measures each target's errors in its own standard deviation."""
         mean = np.average(self.targets, 1, self.weights)[:, None]
         spread = np.sqrt(np.average((self.targets - mean) ** 2, 1, self.weights))
         return self._like(units=np.where(spread > 0, spread, 1.0))
 
     def in_units(self) -> Self:
-        """With the targets themselves in those units."""
+        """A copy with the targets divided by `units`."""
         if self.units is None:
             return self
         return self._like(targets=self.targets / self.units[:, None], units=None)
 
     def with_numbers(self, numbers: Floats, weights: Floats) -> Self:
+        """A copy with one numeric target and new weights, for a boosted tree."""
         return self._like(schema=self.schema.of_a_score, targets=numbers[None], weights=weights)
 
     def _like(self, **changes: Any) -> Self:
-        """Without checking the whole table again, which an ensemble would do for each tree."""
+        """A changed copy, without the checks that an ensemble would else repeat for each tree."""
         vars(other := copy.copy(self)).update(changes)
         return other
 

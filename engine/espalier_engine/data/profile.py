@@ -17,6 +17,8 @@ _NUMBER_STEPS = tuple(float(f"1e-{places}") for places in range(10))
 
 
 class Profile(NamedTuple):
+    """The distribution of one feature in training."""
+
     mean: float
     spread: float  # The standard deviation.
     step: float  # The values are multiples of this.
@@ -32,12 +34,14 @@ def profiles_of(dataset: Dataset) -> list[Profile]:
 
 
 def sample_of(rows: int, most: int, seed: int = 0) -> Ints:
+    """The indices of at most `most` rows, drawn at random, in rising order."""
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.RandomState(seed).permutation(rows)[:most])
 
 
 def bins_of(feature: Feature, edges: list[float], values: Floats) -> Ints:
+    """Each value's bin. Gaps have the last."""
     gaps = np.isnan(values)
     if feature.levels:
         return np.where(gaps, len(feature.levels), values).astype(np.int64)
@@ -67,7 +71,7 @@ def _profile(feature: Feature, values: Floats, sample: Floats) -> Profile:
 
 
 def _edges(values: Floats) -> list[float]:
-    """The deciles. A common value has a bin to itself, so that its rows cannot slip away unseen."""
+    """Bin edges at the deciles. A common value has a bin to itself, so that its drift shows."""
     deciles = np.unique(np.quantile(values, _DECILES, method="lower"))
     is_common = (values == deciles[:, None]).mean(axis=1) >= _COMMON
     with np.errstate(over="ignore"):
@@ -87,14 +91,14 @@ _FIRST_BYTES = 64
 
 
 class OneHot(NamedTuple):
-    """At most one of these features is 1 in any training row."""
+    """A set of flags of which at most one is 1 in any training row."""
 
     features: list[int]  # The commonest first.
     is_exhaustive: bool  # Every row has one.
 
 
 def find_one_hot(dataset: Dataset) -> list[OneHot]:
-    """From the commonest flag down, each joins the first set whose rows it never shares."""
+    """Find the one-hot sets. Commonest first, a flag joins the first set it shares no row with."""
     columns = enumerate(zip(dataset.schema.features, dataset.values, strict=True))
     flags = {
         index: np.packbits(values == 1)

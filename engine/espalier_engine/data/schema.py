@@ -32,7 +32,7 @@ def date_text(microseconds: float) -> str:
 
 
 def label_text(label: Label) -> str:
-    """One spelling for each level or class, so that 3, 3.0 and "3" are the same."""
+    """The one spelling of a level or class, so that 3, 3.0 and "3" are the same."""
     if isinstance(label, bool):
         return "true" if label else "false"
     if isinstance(label, float):
@@ -108,7 +108,7 @@ class Schema:
 
     @cached_property
     def of_a_score(self) -> "Schema":
-        """What a boosted tree predicts."""
+        """The schema of a boosted tree, whose one target is a score."""
         return Schema(self.features, (Target("score"),))
 
     @property

@@ -1,1 +1,1 @@
-"""How far a model can be trusted."""
+"""Checks of how far a model can be trusted: drift, importance, refits and stability."""

@@ -1,4 +1,4 @@
-"""The population stability index, and whether it is more than a small sample's luck."""
+"""Drift from training: the population stability index, and its significance."""
 
 import math
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Drift(NamedTuple):
 def feature_drift(
     feature: Feature, profile: Profile, values: Floats, unseen: Sequence[int] = ()
 ) -> Drift:
-    """`unseen` counts the rows of each new level, which `values` holds as gaps."""
+    """One feature's drift. `unseen` counts each new level's rows, which `values` holds as gaps."""
     counts = np.array([profile.counts, count_bins(feature, profile.edges, values)])
     new = list(unseen)
     if feature.low is not None and feature.high is not None:  # A bin beyond each end of the range.
@@ -45,14 +45,14 @@ def feature_drift(
 
 
 def leaf_drift(model: Model, leaves: Indices) -> Drift:
-    """A small leaf was drawn around its own training rows, so neighbours are pooled."""
+    """The drift in the rows' leaves. Neighbours are pooled, as a small leaf fits its own rows."""
     counts = np.array([model.support, np.bincount(leaves, minlength=len(model.tree))])
     counts = counts[:, _left_to_right(model.tree)]
     return _compare(_pooled(counts, counts[0]) if model.tree.n_leaves > _BINS else counts)
 
 
 def _pooled(counts: Ints, sizes: Ints) -> Ints:
-    """Runs of bins that are each of about the same size."""
+    """Merge runs of bins into bins of about the same size."""
     runs = (np.cumsum(sizes) - sizes) * _BINS // max(sizes.sum(), 1)
     return np.add.reduceat(counts, np.unique(runs, return_index=True)[1], axis=1)
 
@@ -69,7 +69,7 @@ def _left_to_right(tree: Tree) -> list[int]:
 
 
 def _compare(counts: Ints) -> Drift:
-    """`counts` is [training or new, bin]. The p-value is the G-test's, by Chernoff's bound."""
+    """The drift in `counts`, [training or new, bin]. The p-value is a G-test's Chernoff bound."""
     counts = counts[:, counts.any(axis=0)]
     sizes, freedom = counts.sum(axis=1, keepdims=True), counts.shape[1] - 1
     expected = sizes * counts.sum(axis=0) / counts.sum()

@@ -47,7 +47,7 @@ def permutation_losses(
 def correlated_pairs(
     dataset: Dataset, profiles: Sequence[Profile], chosen: Sequence[int]
 ) -> Iterator[tuple[int, int, float]]:
-    """Each strong tie between a chosen feature and another, on the rows that have both.
+    """Each strong correlation of a chosen feature with another, on the rows that have both.
 
     It is Spearman's correlation, or Cramér's V where either feature has no order.
     """
@@ -87,7 +87,7 @@ def _pearson(one: Floats, others: Floats, present: np.ndarray) -> Floats:
 
 
 def _cramers_v(one: Ints, others: Ints, present: np.ndarray) -> Floats:
-    """Less what chance alone gives a table of that size."""
+    """Cramér's V with each of `others`, less what chance alone gives a table of that size."""
     cells = (np.arange(len(others))[:, None] * _LEVELS + one) * _LEVELS + others
     tables = np.bincount(cells[present], minlength=len(others) * _LEVELS**2)
     tables = tables.reshape(-1, _LEVELS, _LEVELS)

@@ -93,7 +93,7 @@ def depth_curve(study: Study, folds: Folds, shrinkage: float, metric: Metric) ->
 
 
 def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldOut]:
-    """The rows that an ensemble learns from, which may be a sample, and its predictions of all."""
+    """Cross-validate an ensemble. Return how many rows it may learn from, and its predictions."""
     dataset = study.dataset
     most = max(min(_MOST_ROWS, _MOST_CELLS // len(dataset.schema.features)), _FEWEST_ROWS)
     usable = np.zeros(len(dataset), np.bool_)

@@ -27,7 +27,7 @@ _MATCHED_ROWS = 20_000
 
 
 class Counterparts(NamedTuple):
-    """[resample, top split]: the split at the same depth that gets most of its rows."""
+    """For each [resample, top split], the split at the same depth that gets most of its rows."""
 
     feature: Ints  # -1 where that is a leaf.
     threshold: Floats
@@ -42,6 +42,7 @@ def resample_top_splits(
     threads: Threads,
     advance: Advance,
 ) -> Counterparts:
+    """Grow a tree on half of the rows for each seed, and match the top splits in each."""
     if options.search == "greedy" and not options.ccp_alpha:  # Nothing deeper can affect the top.
         options = replace(options, max_depth=min(options.max_depth or DEPTHS, DEPTHS))
     rows = sample_of(len(dataset), _MATCHED_ROWS)
@@ -74,5 +75,5 @@ def _resample(
 
 
 def top_splits(tree: Tree) -> int:
-    """How many there are. They are the first, since nodes lie breadth first."""
+    """The number of splits in the top depths. They come first, since nodes lie breadth first."""
     return int((tree.depths[tree.split_nodes] < DEPTHS).sum())

@@ -1,1 +1,1 @@
-"""Why a row gets its prediction."""
+"""Explanations of a prediction: its conditions, contributions and counterfactuals."""

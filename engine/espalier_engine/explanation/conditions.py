@@ -31,6 +31,7 @@ class Range:
     missing: bool = True
 
     def within(self, other: "Range") -> "Range":
+        """The intersection of the two ranges."""
         levels = self.levels if other.levels is None else other.levels
         return Range(
             max(self.above, other.above),
@@ -86,7 +87,7 @@ def conditions_of(region: Region, schema: Schema) -> list[Condition]:
 def path_to(
     leaf: int, tree: Tree, schema: Schema, row: Mapping[int, float] | None = None
 ) -> tuple[list[Step], Region]:
-    """With surrogates the way to a leaf depends on the `row`, which gives values by feature."""
+    """The steps to a node, and its region. With surrogates they depend on `row`, by feature."""
     children = []
     while leaf:
         children.append(leaf)
@@ -182,7 +183,7 @@ def _narrow(region: Region, feature: int, allowed: Range) -> Range:
 def _follow_surrogates(
     child: int, surrogates: Surrogates, schema: Schema, row: Mapping[int, float], region: Region
 ) -> tuple[int, Condition] | None:
-    """That the better surrogates could not place the row is part of its rule too."""
+    """The surrogate that places the row. `region` is narrowed by it, and by each that could not."""
     for index in range(*surrogates.bounds[split_above(child) :][:2]):
         feature = int(surrogates.feature[index])
         if (passed_over := _passed_over(surrogates, schema, index)).holds(row[feature]):
@@ -195,7 +196,7 @@ def _follow_surrogates(
 
 
 def _passed_over(surrogates: Surrogates, schema: Schema, index: int) -> Range:
-    """What a surrogate cannot place."""
+    """The values that a surrogate cannot place."""
     feature = schema.features[surrogates.feature[index]]
     if not feature.takes_subsets:
         return _NO_VALUE

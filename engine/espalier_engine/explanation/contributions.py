@@ -22,7 +22,7 @@ from espalier_engine.trees.tree import Tree
 
 
 class Shapley(NamedTuple):
-    """For each row: `base` and its `values` add up to `output`."""
+    """Each row's Shapley values, which with its `base` add up to its `output`."""
 
     base: Floats
     values: Floats  # [row, one of the model's features]
@@ -31,7 +31,7 @@ class Shapley(NamedTuple):
 
 
 def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
-    """To the given entry of each row's value, or in boosting to that entry's score.
+    """The features' contributions to one entry of each row's value, or in boosting to its score.
 
     Where a surrogate places a row, the split is credited to the surrogate's feature.
     """
@@ -79,7 +79,7 @@ def _of_one_tree(tree: Tree, router: Router, rows: Floats, outputs: Ints) -> Flo
 
 @cache
 def _quadrature(count: int) -> Floats:
-    """The points in [0, 1], and their weights."""
+    """The Gauss-Legendre points in [0, 1], and their weights."""
     points, weights = np.polynomial.legendre.leggauss(count)
     return np.array([(points + 1) / 2, weights / 2])
 
@@ -99,7 +99,7 @@ def _contributions(
     ratios: Floats,
     found: Floats,
 ) -> None:
-    """The scratch arrays have an entry for each depth, since a kernel cannot recurse."""
+    """Add one tree's Shapley values to `found`. Scratch arrays, by depth, replace recursion."""
     nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
     path, children_seen, taken, deciding = stack[0], stack[1], stack[2], stack[3]
     points, products, sums = quadrature[0], at_points[0], at_points[1]
@@ -138,7 +138,7 @@ def _contributions(
 
 @inlined
 def _credit_branch(points: Floats, sums: Floats, depth: int, above: float, ratio: float) -> float:
-    """Adds a child's sums to its parent's, and gives what the branch to it earned its feature."""
+    """Add a child's sums to its parent's, and return what the branch to it earned its feature."""
     for point in range(len(points)):
         sums[depth, point] += sums[depth + 1, point]
     total = 0.0

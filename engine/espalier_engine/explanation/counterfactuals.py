@@ -26,7 +26,7 @@ class Counterfactual(NamedTuple):
 
 
 class _Change(NamedTuple):
-    """Of one feature, or of a one-hot set, which changes as one."""
+    """A change of one feature, or of a one-hot set, which changes as one."""
 
     values: dict[int, float]
     distance: float
@@ -42,7 +42,7 @@ class Search:
         on_expand: Callable[[], None] = lambda: None,
         one_hot: Sequence[OneHot] = (),
     ) -> None:
-        """`wanted` marks leaves. `on_expand` is called for each node that a search opens."""
+        """Search for the leaves that `wanted` marks, calling `on_expand` for each node opened."""
         tree, self._features = model.tree, model.schema.features
         self._profiles, self._fixed, self._on_expand = profiles, fixed, on_expand
         self._set_of = {feature: each for each in one_hot for feature in each.features}
@@ -55,7 +55,8 @@ class Search:
             self._leads_there[nodes] = True
 
     def nearest(self, row: Mapping[int, float]) -> Iterator[Counterfactual]:
-        """Fewest changes first, then least distance. None changes all that an earlier one did."""
+        """Yield counterfactuals, by fewest changes and then least distance."""
+        # None of them changes all the features that an earlier one did.
         turn, found = count(1), list[set[int]]()
         waiting: list[tuple[int, float, int, int, Region, dict[int, _Change]]]
         waiting = [(0, 0.0, 0, 0, {}, {})] if self._leads_there[0] else []
@@ -100,7 +101,7 @@ class Search:
         return changes
 
     def _switch(self, one_hot: OneHot, row: Mapping[int, float], region: Region) -> _Change | None:
-        """To the commonest flag that works, or to none where training has such rows."""
+        """Change a one-hot set to the commonest flag that works, or to none if training did so."""
         for chosen in [None] * (not one_hot.is_exhaustive) + one_hot.features:
             values = dict[int, float]()
             for feature in one_hot.features:
@@ -115,7 +116,7 @@ class Search:
         return None
 
     def _move(self, index: int, row: Mapping[int, float], allowed: Range) -> _Change | None:
-        """Never to a gap. Filling one, or taking another level, counts as one unit of spread."""
+        """Move a feature to an allowed value, never a gap. A filled gap or new level costs 1."""
         if allowed.has_no_value:
             return None
         feature, profile, now = self._features[index], self._profiles[index], row[index]
@@ -133,7 +134,8 @@ class Search:
 
 
 def _nearest(feature: Feature, profile: Profile, start: float, allowed: Range) -> float | None:
-    """A multiple of the step, within the training range. Decimals keep 0.3 from being 0.1 × 3."""
+    """The allowed multiple of the step that is nearest `start`, within the training range."""
+    # Decimals keep 0.3 from being 0.1 × 3.
     low = max(math.nextafter(allowed.above, math.inf), feature.low or 0.0)
     high, unit = min(allowed.up_to, feature.high or 0.0), Decimal(repr(profile.step))
     closest = min(max(start, low), high)

@@ -16,7 +16,7 @@ _KEYWORD = re.compile(r"\b(IF|AND|THEN|is)\b|^(missing|present|one of .*)$")
 
 @lru_cache(maxsize=4096)
 def quoted(text: str) -> str:
-    """Users' text goes in quotes wherever it could be read as part of the sentence."""
+    """A user's text, in quotes wherever it could be read as part of the sentence."""
     if _PLAIN.fullmatch(text) and not _KEYWORD.search(text):
         return text
     return json.dumps(text, ensure_ascii=not text.isprintable())
@@ -51,7 +51,7 @@ def rule_text(
     predictions: Sequence[Label],
     gaps: Container[str] = (),
 ) -> str:
-    """`gaps` names the features that are missing in the row at hand."""
+    """A rule as IF … THEN …. `gaps` names the features that the row at hand lacks."""
     outcome = outcome_text(schema, predictions)
     tests = [
         condition_text(condition, condition.feature.has_gaps or condition.feature.name in gaps)
@@ -85,7 +85,7 @@ def step_text(
 
 
 def wording_of(condition: Condition) -> Callable[[Any], str]:
-    """A step's text for any value that takes this branch."""
+    """A function that gives a step's text for any value that takes this branch."""
     spell = _SPELLINGS[condition.feature.type]
     before, after = f"{quoted(condition.feature.name)} is ", ""
     is_one_level = isinstance(condition.value, tuple) and len(condition.value) == 1
@@ -116,7 +116,7 @@ def ways_text(child: int, tree: Tree, schema: Schema) -> list[str]:
 
 
 def fact_text(feature: Feature, conditions: Sequence[Condition], observed: str | float) -> str:
-    """A value, with all that a rule asks of it."""
+    """A sentence that gives a feature's value, with all that a rule asks of it."""
     if not conditions:
         return f"{quoted(feature.name)} is {_SPELLINGS[feature.type](observed)}"
     first, *others = conditions

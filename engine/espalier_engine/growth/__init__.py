@@ -1,1 +1,1 @@
-"""The grower."""
+"""Growing a tree."""

@@ -1,4 +1,4 @@
-"""From the levels of a descent to a tree."""
+"""Assembling a tree from the levels of a descent."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ def assemble(levels: Iterable[Level], schema: Schema, options: GrowthOptions) ->
     parts = _gather(levels)
 
     def whole(name: str) -> Any:
-        """The parts go as they are joined, so that a large tree is never held twice."""
+        """Join one array's parts and drop them, so that a large tree is never held twice."""
         return np.concatenate(parts.pop(name))
 
     splits, surrogates = join_splits(parts.pop("splits")), None

@@ -1,4 +1,4 @@
-"""Boosting's small trees, a leaf at a time.
+"""Growing boosting's small trees best first, a leaf at a time.
 
 Under a leaf budget the descent tries many splits that the budget later drops, which for hundreds
 of trees is most of the work. Here the same kernels are steered to one split at a time, so none is

@@ -76,7 +76,7 @@ def add(tally: Floats, other: Floats, times: float) -> None:
 
 @inlined
 def without_trend(limits: Limits) -> Limits:
-    """For missing against present, which have no order."""
+    """The limits with no trend, for a split of missing against present, which have no order."""
     return Limits(limits.min_rows, signed(0))
 
 
@@ -149,7 +149,7 @@ def steepest_rise(criterion: Criterion, left: Floats, total: Floats) -> float:
 
 @inlined
 def ceiling_factor(criterion: Criterion, mean: float) -> float:
-    """With this factor on each slot, the squares formula is at least the true gain.
+    """The factor on each slot that makes the squares formula at least the true gain.
 
     For the logarithms that is Pearson's chi-squared, which bounds them at a fraction of the cost.
     """
@@ -161,7 +161,7 @@ def ceiling_factor(criterion: Criterion, mean: float) -> float:
 
 @inlined
 def snapped(gain: float, cost: float) -> float:
-    """Exactly nothing or exactly everything, where only rounding says otherwise."""
+    """The gain, made exactly 0 or exactly `cost` where only rounding says otherwise."""
     if gain >= cost - TIE * cost:
         return cost
     return 0.0 if abs(gain) <= TIE * cost else gain

@@ -1,4 +1,4 @@
-"""The one loop that grows trees.
+"""The loop that grows a tree a depth at a time.
 
 A tree grows a depth at a time. Each step is a kernel that runs over all the nodes of that depth:
 
@@ -75,7 +75,7 @@ class Descent:
         return found._replace(nodes=candidates[found.nodes])
 
     def levels(self, choose: Chooser, max_depth: float, n_roots: int = 1) -> Iterator[Level]:
-        """The roots share the rows equally, in order."""
+        """Grow the trees, yielding each depth. The roots share the rows equally, in order."""
         ends = np.arange(n_roots + 1) * (len(self.samples.rows) // n_roots)
         nodes, value, counts = self._describe(ends[:-1], ends[1:])
         depth, parents = 0, None

@@ -1,4 +1,4 @@
-"""CART's way to grow: each node takes the split that gains most there and then.
+"""Greedy growth, as in CART: each node takes the split that gains most there and then.
 
 A node's best split does not depend on when it is made. So under `max_leaf_nodes` the tree still
 grows a depth at a time, less the splits that can no longer make the budget, and the best-first
@@ -44,9 +44,10 @@ class LeafBudget:
         self._leaders = np.empty(0)
 
     def admits(self, priority: Floats) -> Flags:
-        """A split's priority is the least gain from the root down to it, itself included.
+        """Mark the splits that can still make the budget.
 
-        Best-first growth makes every split of a higher priority before any of a lower one.
+        A split's priority is the least gain from the root down to it, itself included. Best-first
+        growth makes every split of a higher priority before any of a lower one.
         """
         self._leaders = np.sort(np.concatenate([self._leaders, priority]))[-self._max_splits :]
         if not len(priority) or len(self._leaders) < self._max_splits:

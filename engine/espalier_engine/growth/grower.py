@@ -1,4 +1,4 @@
-"""From a dataset and options to a finished tree."""
+"""Growing one tree, by whichever search its options call for."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ def grow(
     threads: Threads = ONE_THREAD,
     rows: Prepared | None = None,
 ) -> Tree:
-    """`rows` is the part of the dataset to grow on, if not all of it."""
+    """Grow a tree on `rows`, a prepared part of the dataset, or on all of it."""
     if (units := dataset.units) is not None:
         tree = grow(dataset.in_units(), options, threads, rows)
         value = tree.value * units

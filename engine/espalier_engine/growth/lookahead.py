@@ -81,7 +81,7 @@ def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Thr
 
 
 def _passes_validation(objective: Objective, prepared: Prepared, threads: Threads) -> bool:
-    """Where the table is mostly noise, lookahead must win clearly. Elsewhere, not lose clearly."""
+    """Whether lookahead does not clearly lose on folds. On mostly noise, it must clearly win."""
     dataset, count = objective.dataset, len(prepared.rows)
     if count < _FEWEST_TO_GUARD:
         return True

@@ -1,4 +1,4 @@
-"""What each node holds: its samples, tally, cost, value and counts, all zero on entry."""
+"""Kernels that fill in each node's samples, tally, cost, value and counts, all zero on entry."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from espalier_engine.runtime.kernel import inlined, kernel, unsigned
 
 
 class Outcomes(NamedTuple):
-    """One entry for each row of the dataset."""
+    """The targets and weight of each row of the dataset."""
 
     targets: Floats  # [output, row]
     weights: Floats
@@ -33,7 +33,7 @@ def _weigh(outcomes: Outcomes, samples: Samples, nodes: Nodes, node: int) -> flo
 def _count_two_classes(
     target: Floats, samples: Samples, start: int, stop: int, by_class: Floats, count: SmallInts
 ) -> None:
-    """In registers, where counts in memory would each wait for the row before."""
+    """Count a node's two classes in registers. Counts in memory would wait for the row before."""
     ones, zeros_weight, ones_weight = 0.0, 0.0, 0.0
     for position in range(start, stop):
         label, weight = target[samples.rows[position]], weight_at(samples, position)
@@ -91,7 +91,7 @@ def describe_means(
     value: Floats,
     counts: SmallInts,
 ) -> None:
-    """For squared error, targets are centred in each node, so that no offset drowns them."""
+    """Describe nodes by their means. Squared error centres targets, so no offset drowns them."""
     outputs = unsigned(criterion.n_outputs)
     for node in range(len(nodes.start)):
         start, stop = unsigned(nodes.start[node]), unsigned(nodes.stop[node])
@@ -131,7 +131,7 @@ def describe_with_ridge(
     value: Floats,
     counts: SmallInts,
 ) -> None:
-    """A ridge pulls toward 0, so nothing is centred, and one pass is enough."""
+    """Describe nodes in one pass. A ridge pulls toward 0, so nothing is centred."""
     target = outcomes.targets[0]
     for node in range(len(nodes.start)):
         start, stop = unsigned(nodes.start[node]), unsigned(nodes.stop[node])
@@ -161,7 +161,10 @@ def describe_by_difference(
     node: int,
     least: Floats,
 ) -> bool:
-    """With a ridge. False if the weight or cost falls below `least`, where rounding would show."""
+    """Describe a node, with a ridge, as its parent less its sibling.
+
+    Return False if the weight or cost falls below `least`, where rounding would show.
+    """
     whole, part, rest = nodes.tally[parent], nodes.tally[sibling], nodes.tally[node]
     for i in range(len(rest)):
         rest[i] = whole[i] - part[i]
@@ -192,7 +195,7 @@ def describe_medians(
     order: Ints,
     key: Floats,
 ) -> None:
-    """Here a sample's amount is its distance from the median, and its slot is its rank."""
+    """Describe nodes by their medians. A sample's amount is its distance, and its slot its rank."""
     outputs = unsigned(criterion.n_outputs)
     for node in range(len(nodes.start)):
         start, size = unsigned(nodes.start[node]), nodes.stop[node] - nodes.start[node]

@@ -1,4 +1,4 @@
-"""What shapes a tree."""
+"""The options for growing one tree."""
 
 from dataclasses import dataclass
 from typing import Literal

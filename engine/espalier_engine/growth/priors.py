@@ -29,7 +29,7 @@ def true_shares(shares: Floats, factors: Floats) -> Floats:
 
 
 def with_true_priors(tree: Tree, factors: Floats) -> Tree:
-    """Weight × impurity stays what the search saw, so that pruning by impurity agrees with it."""
+    """Undo the altered priors. Weight × impurity is kept, so pruning agrees with the search."""
     _, altered, altered_weight, impurity, _ = tree.statistics
     weight = altered_weight * (altered / factors).sum(axis=1)
     value = true_shares(altered, factors)

@@ -1,4 +1,4 @@
-"""Lookahead's contest at one node: candidate splits, and the subtrees that judge them."""
+"""Lookahead's search at one node: candidate splits, and the greedy subtrees that judge them."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Objective:
     class_factors: Floats | None  # The altered priors that the dataset's weights carry.
 
     def of(self, value: Floats, weight: Floats, cost: Floats) -> Floats:
-        """For each node as a leaf."""
+        """The objective of each node as a leaf."""
         schema, decision = self.dataset.schema, Decision(loss=self.options.loss)
         if not schema.has_classes:
             return cost.copy()
@@ -58,7 +58,7 @@ class Objective:
         )
 
     def price_of_a_leaf(self, greedy: Tree) -> float:
-        """Low enough that lookahead grows more leaves than `greedy` has, to choose among."""
+        """A price low enough that lookahead grows more leaves than `greedy`, to choose among."""
         own = self.of_nodes(greedy)
         savings = own[greedy.split_nodes] - own[1::2] - own[2::2]
         worthwhile = savings[savings > 100 * _TIE_BREAK * own[0]]
@@ -94,7 +94,7 @@ class RolloutSearch:
         self._all = self._sample = Prepared(descent.samples.rows[start:stop], ordering, None)
 
     def best_split(self, work: float) -> Found:
-        """The greedy split wins a tie. Nothing wins if no split is worth its leaves' price."""
+        """The split with the best rollout, or none if none is worth its price. Greedy wins ties."""
         scores = self._search.score(self._node, scores_all=True)[0]
         features = np.argsort(-scores, kind="stable")[:_MOST_FEATURES]
         features = features[scores[features] > -np.inf].astype(np.int32)
@@ -132,7 +132,7 @@ class RolloutSearch:
         return np.asarray(values[: np.searchsorted(values, np.inf)])
 
     def _cuts(self, own_best: Found, feature: int, low: float, high: float) -> Found:
-        """Evenly spaced between two quantiles. Gaps go as in the feature's best cut."""
+        """Cuts evenly spaced between two quantiles. Gaps go as in the feature's best cut."""
         values = self._sorted_values(feature)
         wanted = values[(np.linspace(low, high, _CUTS + 2)[1:-1] * len(values)).astype(np.int64)]
         on_left = np.unique(np.searchsorted(values, wanted, side="right"))

@@ -18,7 +18,7 @@ AHEAD = unsigned(32)  # How many positions early to ask for a row from memory.
 
 
 class Samples(NamedTuple):
-    """One entry for each position. `slot` and `amount` have one for each of its outputs."""
+    """The row at each position, and its weight. `slot` and `amount` have an entry an output."""
 
     rows: Indices
     weight: Floats  # Empty when every row weighs 1.

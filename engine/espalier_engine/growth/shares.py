@@ -28,7 +28,7 @@ def share_nodes(start: Ints, stop: Ints, threads: Threads, n_features: int = 1) 
 def share_nodes_and_features(
     start: Ints, stop: Ints, n_features: int, threads: Threads
 ) -> list[Share]:
-    """By nodes, but a run of them that is too much for one share is divided by features."""
+    """Shares by nodes, where a run that is too much for one share is divided by features."""
     by_nodes = share_nodes(start, stop, threads, n_features)
     if threads.count == 1 or not by_nodes:
         return by_nodes

@@ -1,1 +1,1 @@
-"""How good predictions are."""
+"""Measures of how good predictions are."""

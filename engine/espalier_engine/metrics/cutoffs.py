@@ -1,4 +1,4 @@
-"""What each cutoff would do, for two classes."""
+"""The recall, precision and specificity of probability cutoffs, for two classes."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from espalier_engine.trees.thresholds import place_thresholds
 
 
 def cutoff_table(scores: ClassScores, label: int, cutoffs: Floats) -> dict[str, Floats]:
-    """For predicting the class at `label` from each probability up. NaN is undefined."""
+    """The metrics of predicting class `label` from each cutoff up. NaN is undefined."""
     order = np.argsort(-scores.shares[:, label], kind="stable")
     reached = np.vstack([[0.0, 0.0], np.cumsum(scores.totals[order], axis=0)])
     flagged = reached[np.searchsorted(-scores.shares[order, label], -cutoffs, side="right")]
@@ -26,7 +26,7 @@ def cutoff_table(scores: ClassScores, label: int, cutoffs: Floats) -> dict[str, 
 
 
 def matched_to(own: ClassScores, held_out: ClassScores, in_whole_rows: bool) -> ClassScores:
-    """The held-out rows dealt by rank to a tree's own probabilities, in its own proportions.
+    """Deal the held-out rows, by rank, to a tree's own probabilities in its own proportions.
 
     Each fold's tree has its own copy of a leaf. A cutoff among the copies would take some of the
     leaf's rows, where the tree that serves takes all of them or none.
@@ -44,7 +44,7 @@ def matched_to(own: ClassScores, held_out: ClassScores, in_whole_rows: bool) -> 
 
 
 def distinct_cutoffs(probabilities: Floats) -> Floats:
-    """From the highest, the roundest cutoff that takes in each further probability."""
+    """The roundest cutoff that takes in each further probability, from the highest down."""
     falling = np.unique(probabilities)[::-1]
     is_date = np.zeros(len(falling) - 1, np.bool_)
     return np.append(-place_thresholds(-falling[:-1], -falling[1:], is_date, "round"), 0.0)

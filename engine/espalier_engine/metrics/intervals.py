@@ -13,7 +13,7 @@ _SMALL_T = np.array([np.nan, 12.706205, 4.302653, 3.182446, 2.776445])
 
 
 class Estimates(NamedTuple):
-    """One entry for each group. NaN where there are too few rows."""
+    """Each group's mean and its 95% interval. NaN where there are too few rows."""
 
     mean: Floats
     low: Floats
@@ -36,7 +36,7 @@ def means(groups: Ints, values: Floats, weights: Floats, count: int) -> Floats:
 
 
 def estimate_shares(groups: Ints, flags: np.ndarray, weights: Floats, count: int) -> Estimates:
-    """Wilson's interval, which holds up near 0 and 1 and for few rows."""
+    """Each group's share with Wilson's interval, which holds near 0 and 1 and for few rows."""
     share, rows = means(groups, flags, weights, count), effective_rows(groups, weights, count)
     pull = _Z**2 / rows
     centre = (share + pull / 2) / (1 + pull)
@@ -45,7 +45,7 @@ def estimate_shares(groups: Ints, flags: np.ndarray, weights: Floats, count: int
 
 
 def estimate_means(groups: Ints, values: Floats, weights: Floats, count: int) -> Estimates:
-    """Student's interval."""
+    """Each group's mean with Student's interval."""
     mean = means(groups, values, weights, count)
     freedom = effective_rows(groups, weights, count) - 1
     freedom[~(freedom > 1 - 1e-9)] = np.nan
@@ -55,7 +55,7 @@ def estimate_means(groups: Ints, values: Floats, weights: Floats, count: int) ->
 
 
 def estimate_rates(groups: Ints, counts: Floats, weights: Floats, count: int) -> Estimates:
-    """Garwood's exact interval for the mean of Poisson counts. No events is still an estimate."""
+    """Each group's mean of Poisson counts with Garwood's exact interval, even for no events."""
     mean, rows = means(groups, counts, weights, count), effective_rows(groups, weights, count)
     events = (mean * rows).tolist()
     low = np.array([_gamma_quantile(each, 0.025, -_Z) for each in events])
@@ -64,7 +64,7 @@ def estimate_rates(groups: Ints, counts: Floats, weights: Floats, count: int) ->
 
 
 def _gamma_quantile(shape: float, level: float, z: float) -> float:
-    """By Newton's method from Wilson and Hilferty's estimate, which is enough for a large shape."""
+    """A gamma quantile: Wilson and Hilferty's, refined by Newton's method if the shape is small."""
     if not shape > _LEAST_SHAPE:
         return 0.0 * shape
     x = shape * max(1 - 1 / (9 * shape) + z / (3 * math.sqrt(shape)), 0) ** 3
@@ -80,7 +80,8 @@ def _gamma_quantile(shape: float, level: float, z: float) -> float:
 
 
 def _student(freedom: Floats) -> Floats:
-    """The 97.5th percentile. From five degrees up, its Cornish-Fisher series is within 0.001."""
+    """The 97.5th percentile of Student's t. From five degrees up, a series gives it to 0.001."""
+    # The series is Cornish and Fisher's.
     terms = [1.589534, 2.555850, 2.822499, 2.372271, _Z]
     few = _SMALL_T[np.nan_to_num(freedom + 1e-9).astype(np.int64).clip(0, 4)]
     return np.where(freedom < 5 - 1e-9, few, np.polyval(terms, 1 / freedom))
@@ -101,7 +102,7 @@ class Grouping(NamedTuple):
         return estimate_means(self.groups, values, self.weights, self.size)
 
     def numbers(self, actual: Floats) -> Estimates:
-        """The mean of a target."""
+        """Each group's mean of a numeric target, with its interval."""
         estimate = estimate_rates if self.are_counts else estimate_means
         return estimate(self.groups, actual, self.weights, self.size)
 

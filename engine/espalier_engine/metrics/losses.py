@@ -19,7 +19,7 @@ _LEAST_PROBABILITY = np.finfo(np.float64).eps
 def row_losses(
     values: Floats, dataset: Dataset, metric: Metric, decision: Decision
 ) -> Callable[[Ints | Indices, Ints], Floats]:
-    """From entries of `values`, and the rows given them, to the mean loss over outputs."""
+    """A function from entries of `values`, and the rows given them, to each row's mean loss."""
     actual = dataset.targets
     if power := NUMBER_METRICS.get(metric):
         return lambda given, rows: (np.abs(actual[:, rows] - values[given].T) ** power).mean(axis=0)
@@ -29,12 +29,12 @@ def row_losses(
 
 
 def loss_table(values: Floats, schema: Schema, metric: Metric, decision: Decision) -> Floats:
-    """[prediction, the actual classes of every output]"""
+    """The losses as [prediction, actual class], with every output's classes side by side."""
     return np.hstack([class_losses(values[:, part], metric, decision) for part in schema.outputs])
 
 
 def class_losses(shares: Floats, metric: Metric, decision: Decision) -> Floats:
-    """[prediction, actual class]"""
+    """One output's losses, as [prediction, actual class]."""
     if metric == "error":
         return decision.costs(shares.shape[1]).T[decision.classes(shares)]
     if metric == "log_loss":

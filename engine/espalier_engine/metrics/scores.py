@@ -15,13 +15,13 @@ Metrics = dict[str, Any]
 
 
 class ClassScores(NamedTuple):
-    """`totals[i, k]` is the weight of the rows of class k that were given `shares[i]`."""
+    """Rows grouped by prediction: `totals[i, k]` is the weight of class k given `shares[i]`."""
 
     shares: Floats
     totals: Floats
 
     def totals_near(self, probabilities: Floats, reach: float) -> Floats:
-        """Of two classes: the totals within this share of the rows of each second probability."""
+        """Two classes' totals within `reach`, a share of the rows, of each second probability."""
         order = np.argsort(self.shares[:, 1], kind="stable")
         reached = np.vstack([[0.0, 0.0], np.cumsum(self.totals[order], axis=0)])
         rows, ranked = reached.sum(axis=1), self.shares[order, 1]
@@ -58,7 +58,7 @@ def metrics_of(scored: Scored, dataset: Dataset, decision: Decision) -> Metrics:
 
 
 def leaf_scores(model: Model, class_weights: Floats) -> ClassScores:
-    """Of the training rows, from what the leaves hold."""
+    """The training rows' class scores, from what the leaves hold."""
     leaves, (_, observed, weight, *_) = ~model.tree.is_split, model.tree.statistics
     totals = observed[leaves] * weight[leaves, None] / class_weights
     return ClassScores(model.tree.value[leaves], totals)
@@ -86,12 +86,13 @@ def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) 
 
 
 def by_target(schema: Schema, found: list[Metrics]) -> Metrics:
+    """The only target's metrics, or those of several by their names."""
     names = [target.name for target in schema.targets]
     return dict(zip(names, found, strict=True)) if schema.several else found[0]
 
 
 def of_each_target(metrics: Metrics, schema: Schema) -> list[Metrics]:
-    """The reverse of `by_target`."""
+    """A list of each target's metrics: the reverse of `by_target`."""
     return [metrics[target.name] for target in schema.targets] if schema.several else [metrics]
 
 

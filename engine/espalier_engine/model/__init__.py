@@ -1,1 +1,1 @@
-"""Trees with their schema, and how they decide."""
+"""Models: trees with their schema and their decision rule."""

@@ -1,4 +1,4 @@
-"""From a model's values to its decisions."""
+"""Turning a model's values into predictions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,19 +15,20 @@ _ROUNDING = 1e-12
 
 
 class Cutoff(NamedTuple):
-    """Of two classes, predict this one from this probability up."""
+    """A rule for two classes: predict `label` from this probability up."""
 
     label: int
     probability: float
 
 
 class Decision(NamedTuple):
-    """By a cutoff, by the least expected loss, or else the likeliest. A tie takes the first."""
+    """The rule that picks a class: a cutoff, the least expected loss, or else the likeliest."""
 
     cutoff: Cutoff | None = None
     loss: Loss | None = None
 
     def classes(self, probabilities: Floats) -> Ints:
+        """The position of each row's predicted class. A tie takes the first."""
         if self.cutoff is not None:
             label, probability = self.cutoff
             return np.where(probabilities[:, label] >= probability, label, 1 - label)
@@ -41,7 +42,7 @@ class Decision(NamedTuple):
         return 1 - probabilities if self.loss is None else probabilities @ np.array(self.loss)
 
     def costs(self, n_classes: int) -> Floats:
-        """[actual, predicted]"""
+        """The loss matrix, as [actual, predicted]."""
         return self.risks(np.eye(n_classes))
 
 
@@ -49,14 +50,14 @@ LIKELIEST = Decision()
 
 
 class Scored(NamedTuple):
-    """Row `i` was given `values[given[i]]`. Many rows share a leaf, so this stays small."""
+    """The values given to some rows: row `i` has `values[given[i]]`, so a leaf's rows share one."""
 
     values: Floats
     given: Ints | Indices
 
 
 class HeldOut(NamedTuple):
-    """What some rows were given by models that had not seen them."""
+    """Some rows' values from models that were not trained on them."""
 
     scored: Scored
     rows: Ints  # Rising.
@@ -64,7 +65,7 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """One tree has an answer for each node, worked out once. An ensemble has one for each row."""
+    """Values with their predictions: one for each node of a tree, or each row of an ensemble."""
 
     schema: Schema
     decision: Decision

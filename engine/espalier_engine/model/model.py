@@ -39,7 +39,7 @@ class Model(ABC):
 
     @abstractmethod
     def answer(self, rows: Floats) -> tuple[Answers, Indices, Floats]:
-        """Score rows of `self.features`: some answers, which each row gets, and its value."""
+        """Score rows of `self.features`. Return answers, each row's index there, and its value."""
 
     @abstractmethod
     def score_dataset(
@@ -54,7 +54,7 @@ class Model(ABC):
     @property
     @abstractmethod
     def tree(self) -> Tree:
-        """The one tree. Raises `OneTreeOnlyError` unless the model has leaves."""
+        """The model's only tree. Raises `OneTreeOnlyError` unless the model has leaves."""
 
     @cached_property
     def features(self) -> Ints:
@@ -67,6 +67,7 @@ class Model(ABC):
 
     @cached_property
     def at_nodes(self) -> Answers:
+        """The answer at each node of the only tree."""
         return Answers(self.schema, self.decision, self.tree.value)
 
     def make_ready(self) -> None:
@@ -75,7 +76,7 @@ class Model(ABC):
 
     @cached_property
     def support(self) -> SmallInts:
-        """The training rows at each node."""
+        """The number of training rows at each node."""
         counts = self.tree.statistics.counts[:, self.schema.outputs[0]]
         return np.asarray(counts.sum(axis=1, dtype=np.int32))
 
@@ -86,7 +87,7 @@ class Model(ABC):
         return _SCALES.get(self.combination.link, plain)
 
     def consulted(self, rows: Floats) -> Flags:
-        """[row, one of `self.features`]: whether a split that the row meets tests it."""
+        """[row, one of `self.features`]: whether a split on the row's path tests the feature."""
         consulted = np.zeros(rows.shape, np.bool_)
         for router in self.routers:
             router.mark_consulted(rows, consulted)
@@ -139,7 +140,7 @@ class Model(ABC):
 
 
 class TreeModel(Model):
-    """One tree, whose answers are those of its nodes."""
+    """A model of one tree, whose answers are those of its nodes."""
 
     has_leaves = True
 
@@ -160,7 +161,7 @@ class TreeModel(Model):
 
 
 class Ensemble(Model):
-    """Any number of trees that are combined, with an answer of its own for each row."""
+    """A model that combines any number of trees, with an answer of its own for each row."""
 
     has_leaves = False
 
@@ -191,7 +192,7 @@ class Ensemble(Model):
 def checked_model(
     schema: Schema, trees: tuple[Tree, ...], decision: Decision, combination: Combination | None
 ) -> Model:
-    """Make a model of parts from outside, where one tree has no `combination`."""
+    """Check parts from outside, and make a model of them. One tree has no `combination`."""
     link, start = combination or Combination()
     scores = {"mean": 0, "softmax": schema.width}.get(link, 1)
     width = {"identity": 1, "log": 1, "logit": 2}.get(link, schema.width)

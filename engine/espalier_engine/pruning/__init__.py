@@ -1,1 +1,1 @@
-"""From a grown tree to the one that is served."""
+"""Pruning, shrinking and constraining a grown tree into the one that is served."""

@@ -26,13 +26,13 @@ _ROUNDING = 1e-12
 
 
 class Curve(NamedTuple):
-    """One entry for each step of a path."""
+    """The held-out error and its standard error at each step of a pruning path."""
 
     error: Floats
     standard_error: Floats
 
     def choose(self, rule: Rule) -> int:
-        """The smallest tree that is as good as the best, or within a standard error of it."""
+        """The step of the smallest tree as good as the best, or within a standard error of it."""
         rounding = _ROUNDING * self.error.max()
         best = np.flatnonzero(self.error <= self.error.min() + rounding)[-1]
         allowance = self.standard_error[best] if rule == "one_se" else 0.0
@@ -52,6 +52,7 @@ class Trial(NamedTuple):
 
 
 def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
+    """Route these rows of the dataset through the tree."""
     return Trial(tree, rows, Router(tree).route_dataset(dataset, rows))
 
 
@@ -60,7 +61,7 @@ def pruned(tree: Tree, alpha: float, cost: Cost) -> Tree:
 
 
 def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
-    """Another tree's snips, repeated: a node whose rows lie mostly in one of them becomes a leaf.
+    """Repeat another tree's snips: a node whose rows lie mostly in one of them becomes a leaf.
 
     `snip_of_row` is -1 for a row that is in none.
     """
@@ -135,7 +136,7 @@ def _node_losses(
     metric: Metric,
     decision: Decision,
 ) -> Floats:
-    """[set of values, loss or its square, one of `nodes`]: weighted sums, were the node a leaf."""
+    """Each node's weighted loss as a leaf: [set of values, loss or its square, one of `nodes`]."""
     parent = np.append(-1, nodes.searchsorted(trial.tree.parent[nodes[1:]]))
     leaves, schema = nodes.searchsorted(trial.leaves), dataset.schema
     actual, weights = dataset.targets.take(trial.rows, axis=1), dataset.weights[trial.rows]
@@ -161,7 +162,10 @@ def _add_losses(
     power: int,
     sums: Floats,
 ) -> None:
-    """`table` holds each node's numbers, or with a `power` of 0 its loss for each actual class."""
+    """Add each row's loss, and its square, to every node on its path.
+
+    `table` holds each node's numbers, or with a `power` of 0 its loss for each actual class.
+    """
     for row in range(len(leaves)):
         node = leaves[row]
         while node >= 0:

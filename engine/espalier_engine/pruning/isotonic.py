@@ -158,7 +158,7 @@ def _touch(boxes: _Boxes, one: int, other: int, column: int, across: int) -> boo
 def _find_violations(
     boxes: _Boxes, trend: Ints, least: Floats, most: Floats, waiting: Ints, worst: Ints
 ) -> None:
-    """For each leaf, the highest leaf that should be below it, and the lowest that should be above.
+    """For each leaf, find the highest leaf that should be below it and the lowest to be above.
 
     Both sides of each constrained split are walked down together, while they touch and their
     values overlap. In a pair, the first should be the lower.
@@ -189,7 +189,7 @@ def _find_violations(
 
 
 def _upper_set(excess: Floats, noise: Floats, ends: Ints) -> Flags:
-    """The entries with the most excess in all that take in the upper end of each of their pairs."""
+    """Mark the set with the most excess in all that holds the upper end of each of its pairs."""
     count, tails = len(excess), ends.T.ravel()  # Arc 2i goes up pair i, and arc 2i + 1 back down.
     arcs, bounds = np.argsort(tails, kind="stable"), bounds_of(np.bincount(tails, minlength=count))
     room, is_above = np.tile([np.inf, 0.0], len(tails) // 2), np.zeros(count, np.bool_)
@@ -232,7 +232,7 @@ def _max_flow(
 def _augment(
     excess: Floats, tails: Ints, room: Floats, came_by: Ints, source: int, sink: int
 ) -> bool:
-    """As much as the path takes. True if the sink is filled, and the search can go on beyond it."""
+    """Send as much as the path takes. True if the sink is filled, so the search can go on."""
     at, spare = sink, excess[source]
     while at != source:
         spare, at = min(spare, room[came_by[at]]), tails[came_by[at]]

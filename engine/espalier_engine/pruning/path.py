@@ -38,7 +38,7 @@ def cost_of(name: CostName, schema: Schema, loss: Loss | None = None) -> Cost:
 
 @dataclass(frozen=True)
 class PruningPath:
-    """Step `i` is the best subtree for every alpha from `alphas[i]` up to the next."""
+    """A tree's nested subtrees: step `i` is the best from `alphas[i]` up to the next alpha."""
 
     tree: Tree
     cost: Cost
@@ -63,7 +63,7 @@ class PruningPath:
 
 
 def with_tolerance(alpha: Alpha) -> Alpha:
-    """A split goes at `alpha` when its own alpha is at most this, which allows for rounding."""
+    """`alpha` raised to allow for rounding. A split goes when its own alpha is at most this."""
     return alpha * (1 + _SAME / 2)
 
 
@@ -87,6 +87,7 @@ def prune_at(tree: Tree, alpha: float) -> Tree:
 
 
 def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
+    """For each split, the alpha from which it is pruned away."""
     gains = _gains(tree, cost) / tree.statistics.weight[0]
     alphas, count = np.empty(len(gains)), len(gains)
     links = np.full((3, count), -1, np.int32)

@@ -33,7 +33,7 @@ class Smoothing(NamedTuple):
         return constrained(replace(tree, value=self.shrunk(tree)), self.trends)
 
     def shrunk(self, tree: Tree, nodes: Ints | None = None) -> Floats:
-        """The values of these nodes, or of all, before any constraint."""
+        """The shrunk values of these nodes, or of all, before any constraint."""
         _, observed, weight, *_ = tree.statistics
         if not self.strength:
             return observed if nodes is None else observed[nodes]
@@ -54,7 +54,7 @@ class Smoothing(NamedTuple):
 
 @kernel
 def _shrink(value: Floats, parent: Ints, damping: Floats, nodes: Ints, shrunk: Floats) -> None:
-    """From each node upwards, in steps that even when rounded never pass either of their ends."""
+    """Pull each node's value toward its ancestors', in steps that even rounded never overshoot."""
     for place in range(len(nodes)):
         for output in range(value.shape[1]):
             own, above = value[nodes[place], output], parent[nodes[place]]

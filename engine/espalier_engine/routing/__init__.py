@@ -1,1 +1,1 @@
-"""Rows to leaves, and the leaves of many trees to one value."""
+"""Routing rows to leaves, and combining many trees' leaves into one value."""

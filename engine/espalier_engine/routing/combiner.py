@@ -1,4 +1,4 @@
-"""How several trees make one answer."""
+"""Combining the values of an ensemble's trees."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _MANY_ROWS = 32  # From here, vectorised routing is quicker than walking.
 
 
 class Combination(NamedTuple):
-    """The trees' values add up to scores, and the link makes those an answer.
+    """How trees combine: their values add up to scores, and the link makes those an answer.
 
     A boosted tree has one value. With a score for each class, the trees take the classes in turn.
     """
@@ -32,6 +32,7 @@ class Combination(NamedTuple):
     start: tuple[float, ...] = ()  # Boosting's scores before any tree.
 
     def score_of(self, tree: int) -> int:
+        """The index of the score that this tree adds to."""
         return tree % len(self.start) if self.start else 0
 
 
@@ -58,7 +59,7 @@ class Combiner:
         )
 
     def values(self, rows: Floats) -> Floats:
-        """`rows` is [row, one of `self.features`]."""
+        """Each row's combined value. `rows` is [row, one of `self.features`]."""
         if rows.shape[1] != len(self.features):
             raise ValueError(f"rows must have {len(self.features)} columns")
         if self._vectorised and len(rows) >= _MANY_ROWS:
@@ -71,7 +72,7 @@ class Combiner:
 
 
 def linked(link: Link, scores: Floats, width: int, trees: int = 1) -> Floats:
-    """The answers for scores that are [row, score]."""
+    """Apply the link to scores that are [row, score]."""
     values = np.empty((len(scores), width))
     values[:, : scores.shape[1]] = scores
     _link_all(values, get_args(Link).index(link), trees)
@@ -122,7 +123,10 @@ def _combine(
     start: Floats,
     link: int,
 ) -> None:
-    """The lanes are many rows in one tree, or where rows are few, one row in many trees."""
+    """Walk each row down every tree, and write the linked sum of its leaves to `values`.
+
+    The lanes are many rows in one tree, or where rows are few, one row in many trees.
+    """
     nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
     width, turns = value.shape[1], len(start) // value.shape[1]
     for row in range(len(rows)):

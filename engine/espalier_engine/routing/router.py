@@ -1,4 +1,4 @@
-"""Rows to leaves.
+"""Routing rows to the leaves of one tree.
 
 One row's walk is a chain of dependent loads, which leaves the processor idle. So a block of
 rows walks together, two levels at a time, and their loads overlap. Siblings are adjacent and a
@@ -30,6 +30,7 @@ class Nodes(NamedTuple):
 
 
 def compile_nodes(tree: Tree, features: Ints) -> Nodes:
+    """Lay a tree out for walking, with each split's feature as its place in `features`."""
     splits, at = tree.splits, tree.split_nodes
     nodes = Nodes(
         np.zeros(len(tree), np.uint32),
@@ -52,7 +53,7 @@ class Router:
     """A tree compiled for scoring."""
 
     def __init__(self, tree: Tree, features: Ints | None = None) -> None:
-        """`features`, in rising order, are the columns of the rows to come."""
+        """Compile the tree for rows whose columns are `features`, in rising order."""
         self.features = tree.features if features is None else features
         surrogates, nodes = tree.surrogates or NO_SURROGATES, compile_nodes(tree, self.features)
         columns = np.searchsorted(self.features, surrogates.feature).astype(np.int32)
@@ -126,7 +127,7 @@ def all_arrived(nodes: Nodes, at: Indices) -> bool:
 def descend_twice(
     nodes: Nodes, surrogates: Surrogates, block: Floats, at: Indices, stride: int
 ) -> None:
-    """Lane `i` follows row `i × stride`."""
+    """Move each lane of `at` two levels down. Lane `i` follows row `i × stride`."""
     for lane in range(unsigned(len(at))):
         row = block[lane * unsigned(stride)]
         at[lane] = child_of(nodes, surrogates, row, child_of(nodes, surrogates, row, at[lane]))

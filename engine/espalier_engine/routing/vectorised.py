@@ -1,4 +1,4 @@
-"""Many rows through many small trees, with no walk.
+"""Routing many rows through many small trees in vector instructions, with no walk.
 
 A cell becomes one byte: how many of its feature's thresholds lie below it. Each split then looks at
 every row, and moves on those that stand at it. That is several times the comparisons of a walk, but
@@ -30,7 +30,7 @@ class VectorisedTrees(NamedTuple):
 
 
 def vectorise(nodes: Nodes, roots: Ints, n_columns: int) -> VectorisedTrees | None:
-    """None unless every node, threshold and level can be numbered in a byte."""
+    """Lay the trees out in bytes. None if their nodes, thresholds or levels are too many."""
     at = np.flatnonzero(nodes.left != np.arange(len(nodes.left)))
     column, starts = nodes.column[at].astype(np.int64), nodes.level_start[at]
     is_set = starts >= 0
@@ -79,7 +79,7 @@ def _encode(
 
 @inlined
 def _find_leaves(trees: VectorisedTrees, tree: int, codes: Bytes, at: Bytes) -> None:
-    """Splits come parents first, so one pass over them takes every row to its leaf."""
+    """Write each row's leaf to `at`. Splits come parents first, so one pass is enough."""
     byte, first = np.uint8, trees.first_split[tree]
     for i in range(len(at)):
         at[i] = 0

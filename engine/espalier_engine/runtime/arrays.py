@@ -16,7 +16,7 @@ Element = TypeVar("Element", bound=np.generic)
 
 
 def bounds_of(lengths: Ints) -> Ints:
-    """Lay lists of these lengths end to end: list `i` is `bounds[i]:bounds[i + 1]`."""
+    """The bounds of lists of these lengths laid end to end: list `i` is `bounds[i]:bounds[i+1]`."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=bounds[1:])
     return bounds
@@ -29,7 +29,7 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 
 def take_lists(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
-    """Of lists laid end to end, the chosen ones' new bounds, and the indices of their items."""
+    """Choose among lists laid end to end. Return their new bounds, and their items' indices."""
     starts = bounds[chosen]
     lengths = bounds[chosen + 1] - starts
     return bounds_of(lengths), spans(starts, lengths)

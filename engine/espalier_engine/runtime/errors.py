@@ -1,4 +1,4 @@
-"""What the engine refuses. Messages are written for the user who sent the data."""
+"""The engine's errors. Their messages are written for the user who sent the data."""
 
 
 class InvalidTreeError(ValueError):

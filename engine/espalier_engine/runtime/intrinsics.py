@@ -1,4 +1,4 @@
-"""What Numba has no words for. None of it checks bounds."""
+"""LLVM instructions that Numba does not offer. None of them checks bounds."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _intrinsic: Any = extending.intrinsic
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
-    """Of the element of a contiguous array, counted as if the array were flat."""
+    """A pointer to an element of a contiguous array, indexed as if the array were flat."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
@@ -42,7 +42,7 @@ def _add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 
 def _is_rare(_: Any, condition: Any) -> Any:
-    """The condition, with a hint to keep its branch out of the way."""
+    """Return the condition, with a hint to the compiler that it is seldom true."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         flag = ir.IntType(1)

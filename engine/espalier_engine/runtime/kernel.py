@@ -26,18 +26,19 @@ _numba: Any = numba
 
 @cache
 def source_digest() -> str:
+    """A hash of the engine's source files."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 def _fingerprint() -> str:
-    """Numba's own cache key misses edits to a callee in another file, and these flags."""
+    """A cache key that, unlike Numba's own, covers callees in other files and these flags."""
     flags = [numba.__version__, _numba.config.BOUNDSCHECK, _numba.config.CPU_NAME]
     return hashlib.sha256(repr([__file__, source_digest(), *flags]).encode()).hexdigest()[:16]
 
 
 def _writable_cache() -> Path:
-    """Numba will not read a cache that it cannot write, so a read-only one is copied."""
+    """The cache's folder, or a copy if that is read-only, since Numba would not read it then."""
     root = Path(os.path.expanduser(os.environ.get(_CACHE_VARIABLE, "~/.cache/espalier")))
     folder = root / _fingerprint()
     try:

@@ -27,7 +27,7 @@ class Threads:
         self._helpers = ThreadPoolExecutor(count - 1) if count > 1 else None
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        """The caller works too, and each thread takes the next task as soon as it is free."""
+        """Run `work` on each task, and return the results in order. The caller works too."""
         if self._helpers is None or len(tasks) < 2:
             return [work(task) for task in tasks]
         waiting, results = list(enumerate(tasks))[::-1], dict[int, Result]()
@@ -57,7 +57,7 @@ class Threads:
         tasks: Sequence[Task],
         advance: Advance = unwatched,
     ) -> list[Result]:
-        """Large tasks that share only a dataset, so that a cluster can stand in for the threads."""
+        """Like `map`, for large tasks that share only a dataset, so that a cluster can run them."""
         done = itertools.count(1)
 
         def watched(task: Task) -> Result:
@@ -84,7 +84,7 @@ _SPANS = {"read": (0.0, 0.2), "fit": (0.2, 0.3), "validate": (0.3, 0.95)}
 
 
 class Progress:
-    """Times each stage. A subclass may report them."""
+    """A timer of a training's stages. A subclass may report their progress."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
@@ -102,4 +102,4 @@ class Progress:
         self.report(self._stage, round(start + share_of_stage * (end - start), 3))
 
     def report(self, stage: str, share: float) -> None:
-        """May be called from several threads."""
+        """Receive the share of the training that is done. Several threads may call this."""

@@ -1,1 +1,1 @@
-"""From a dataset and a recipe to a validated model."""
+"""Training and validating a model, given a dataset and a recipe."""

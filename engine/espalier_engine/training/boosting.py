@@ -43,7 +43,7 @@ def boost(
     threads: Threads,
     advance: Advance,
 ) -> tuple[tuple[Tree, ...], Combination]:
-    """`kept` marks the rows to learn from, if not all."""
+    """Fit boosted trees on the `kept` rows, or on all."""
     kept = np.ones(len(dataset), np.bool_) if kept is None else kept
     held_out = np.zeros_like(kept)
     if options.early_stopping:
@@ -66,7 +66,7 @@ def boost(
 def _early_stopping_rows(
     dataset: Dataset, options: EnsembleOptions, kept: Flags, dependence: Dependence
 ) -> Flags:
-    """The rows that early stopping watches: the latest, or else some at random."""
+    """The rows that early stopping holds out: the latest, or else some at random."""
     rows, held_out = np.flatnonzero(kept), np.zeros_like(kept)
     groups, times = dependence.kept_together, dependence.times
     if times is not None:
@@ -148,7 +148,7 @@ class _Booster:
         return (logs[1] - logs[0],) if self._link == "logit" else tuple(logs)
 
     def _update_expected(self) -> None:
-        """Each row's mean, or its probability of each score's class, with NumPy's vector `exp`."""
+        """Set each row's mean, or its probability of each class, with NumPy's vector `exp`."""
         scores, expected = self._scores, self._expected
         if self._link == "identity":
             self._expected = scores
@@ -196,7 +196,8 @@ def _newton_steps(
     is_rate: bool,
     floor: float,
 ) -> None:
-    """`label` is the class whose probability is `expected`, or -1 for a number."""
+    """Write each row's Newton step and weighted curvature. `label` is a class, or -1 for none."""
+    # `expected` is that class's probability, or else the mean.
     for row in range(len(steps)):
         mean = expected[row]
         curvature = max(mean * (1 - mean) if label >= 0 else mean if is_rate else 1.0, floor)
@@ -208,7 +209,7 @@ def _newton_steps(
 def _add_leaves(
     is_split: Flags, value: Floats, counts: Ints, starts: Ints, rows: Indices, scores: Floats
 ) -> None:
-    """Growing leaves `rows` laid out leaf by leaf, from left to right, so none is routed again."""
+    """Add each leaf's value to its rows' scores. Growing left `rows` laid out leaf by leaf."""
     left = 1
     for node in range(len(is_split)):
         if is_split[node]:

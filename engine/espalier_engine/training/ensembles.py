@@ -34,7 +34,7 @@ def grow_forest(
     threads: Threads,
     advance: Advance,
 ) -> tuple[Tree, ...]:
-    """`kept` marks the rows to grow on, if not all."""
+    """Grow a forest or extra trees on the `kept` rows, or on all."""
     growth = replace(growth, has_random_cuts=options.kind == "extra_trees")
     if threads.is_local:
         prepared_once(dataset, growth, threads)
@@ -102,7 +102,7 @@ def fit_ensemble(
     advance: Advance = unwatched,
     kept: Flags | None = None,
 ) -> Model:
-    """Fit on the `kept` rows, or on all."""
+    """Fit the recipe's ensemble on the `kept` rows, or on all."""
     growth, options, dependence = recipe.growth, recipe.ensemble, recipe.dependence
     assert options
     # Once glibc has freed a block this large, it keeps smaller ones for the next tree to use, and

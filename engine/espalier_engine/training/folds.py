@@ -25,7 +25,7 @@ INDEPENDENT = Dependence()
 
 
 class Folds(NamedTuple):
-    """Each fold tests one block of rows. Forward in time, block 0 is only ever learned from."""
+    """Blocks of rows, each tested by one fold. Forward in time, block 0 is only learned from."""
 
     block: Bytes
     size: int
@@ -40,6 +40,7 @@ class Folds(NamedTuple):
         return np.flatnonzero(self.block == fold + self.is_forward)
 
     def learned(self, fold: int) -> Flags:
+        """Mark the rows that this fold trains on."""
         kept = self.block <= fold if self.is_forward else self.block != fold
         for groups in self.purged:
             kept &= ~np.isin(groups, groups[self.tested(fold)])
@@ -69,7 +70,7 @@ def make_folds(
 
 
 def deal_rows(dataset: Dataset, count: int, seed: int, groups: Ints | None = None) -> Ints:
-    """Each row's part. The first target's classes are spread evenly, and `groups` stay together.
+    """Assign each row a part, spreading the first target's classes and keeping `groups` together.
 
     There must be at least `count` rows, or groups.
     """
@@ -94,7 +95,7 @@ def deal_rows(dataset: Dataset, count: int, seed: int, groups: Ints | None = Non
 
 
 def _later_blocks(times: Floats, count: int) -> Bytes:
-    """The later half of the rows in `count` blocks, or fewer, since rows of one time stay together.
+    """Number the later half of the rows in up to `count` blocks. Rows of one time stay together.
 
     So every fold learns from at least half as many rows as the model will.
     """
@@ -107,7 +108,7 @@ def _later_blocks(times: Floats, count: int) -> Bytes:
 def _deal_groups(
     order: Ints, bounds: Ints, classes: Ints, row_share: Floats, filled: Floats, part_of: Ints
 ) -> None:
-    """Each group joins the part that is shortest of its classes. `filled` is [part, class]."""
+    """Put each group in the part that is shortest of its classes. `filled` is [part, class]."""
     for turn in range(len(order)):
         own, chosen, least = classes[bounds[order[turn]] : bounds[order[turn] + 1]], turn, np.inf
         if turn >= len(filled):

@@ -30,7 +30,7 @@ class EnsembleOptions:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What is None is left to the training to settle."""
+    """The options of a training. Any that is None is left to the training to settle."""
 
     growth: GrowthOptions = GrowthOptions()  # noqa: RUF009 - It is frozen.
     ensemble: EnsembleOptions | None = None  # None for one tree.

@@ -49,7 +49,7 @@ class Validation(NamedTuple):
 
 
 class Finish(NamedTuple):
-    """What turns a grown tree into the one that is served, so that a fold's can be made alike."""
+    """The shrinkage and pruning that turn a grown tree, or a fold's, into the served one."""
 
     shrinkage: float = 0.0
     price: tuple[float, Cost] | None = None  # The alpha at which it is pruned.
@@ -60,6 +60,8 @@ UNVALIDATED, AS_GROWN = Validation(), Finish()
 
 @dataclass(frozen=True)
 class Study:
+    """A dataset and a recipe, with the means to cross-validate them."""
+
     dataset: Dataset  # Weighted by row alone, as metrics are.
     recipe: Recipe
     threads: Threads = ONE_THREAD
@@ -120,6 +122,7 @@ class Study:
         ]
 
     def pooled(self, trials: Sequence[Trial]) -> HeldOut:
+        """The trials' held-out predictions, as one set."""
         return pooled_predictions(trials, len(self.dataset))
 
     def predict(self, folds: Folds, finish: Finish = AS_GROWN) -> HeldOut:
@@ -132,7 +135,7 @@ class Study:
     def curve(
         self, path: PruningPath, trials: Sequence[Trial], metric: Metric, step: int | None
     ) -> tuple[float, Curve]:
-        """Score a path, and give its shrinkage: if "auto", the best at `step`, or at any step."""
+        """A shrinkage and the path's curve under it: if "auto", the best at `step`, or at any."""
         given, decision = self.recipe.shrinkage, self.recipe.decision
         strengths = STRENGTHS if given == "auto" else (given or 0.0,)
         smoothings = list(map(self.smoothing, strengths))
@@ -185,6 +188,7 @@ def cross_validate(
     threads: Threads = ONE_THREAD,
     advance: Advance = unwatched,
 ) -> list[Trial]:
+    """Grow a tree for each fold, and route the fold's tested rows through it."""
     if threads.is_local:
         prepared_once(dataset, options, threads)
     work = partial(_grow_fold, replace(options, for_dataset_only=True), folds)

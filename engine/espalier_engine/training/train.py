@@ -169,7 +169,7 @@ def _train_tree(study: Study, folds: Folds | None) -> Fit:
 
 
 def _train_ensemble(study: Study) -> Fit:
-    """A forest needs no folds, unless they are asked for or its rows depend on each other."""
+    """Fit and validate an ensemble. By default a forest of independent rows needs no folds."""
     recipe, threads, progress = study.recipe, study.threads, study.progress
     assert recipe.ensemble
     with progress.stage("fit"):

@@ -64,7 +64,7 @@ def _warm_up_the_rest() -> None:
 
 
 def compile_all() -> None:
-    """In two processes, since the compiler holds the GIL."""
+    """Compile and cache every kernel, in two processes since the compiler holds the GIL."""
     if not is_compiled():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
             rest = other.submit(_warm_up_the_rest)

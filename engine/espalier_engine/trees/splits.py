@@ -19,9 +19,10 @@ from espalier_engine.runtime.kernel import inlined, unsigned
 
 
 class Splits(NamedTuple):
-    """Numbers and dates go left when `x <= threshold`, and levels go right when their bit is set.
+    """A tree's splits, with an entry for each.
 
-    An infinite threshold with gaps to the right divides missing from present.
+    Numbers and dates go left when `x <= threshold`, and levels go right when their bit is set. An
+    infinite threshold with gaps to the right divides missing from present.
     """
 
     feature: SmallInts
@@ -121,7 +122,7 @@ NO_SURROGATES = Surrogates(
 def placing_surrogate(
     surrogates: Surrogates, split: int, row: Floats, majority: bool
 ) -> tuple[int, bool]:
-    """The first that can place the row, or -1 for the majority, and whether the row goes right."""
+    """The first surrogate that can place the row, or -1, and whether the row goes right."""
     for index in range(surrogates.bounds[split], surrogates.bounds[split + 1]):
         value = row[surrogates.feature[index]]
         if value != value:

@@ -28,7 +28,7 @@ def place_feature_thresholds(
 
 
 def place_thresholds(low: Floats, high: Floats, is_date: Flags, style: ThresholdStyle) -> Floats:
-    """An infinite `low` marks a split that has no threshold, and stays as it is."""
+    """A threshold between each `low` and `high`. An infinite `low` means none, and is kept."""
     thresholds = low.copy()
     dates, numbers = np.isfinite(low) & is_date, np.isfinite(low) & ~is_date
     if dates.any():
@@ -45,7 +45,7 @@ def _middle(low: Floats, high: Floats) -> Floats:
 
 
 def _midpoints(low: Floats, high: Floats) -> Floats:
-    """0.15 and not 0.15000000000000002, wherever the two differ by float noise alone."""
+    """The midpoints without float noise: 0.15, and not 0.15000000000000002."""
     middle, size = _middle(low, high), np.maximum(np.abs(low), np.abs(high))
     tidy = _round(middle, _DIGITS - 1 - _exponent(size))
     is_noise = np.abs(tidy - middle) <= 2 * np.spacing(size)
@@ -53,6 +53,7 @@ def _midpoints(low: Floats, high: Floats) -> Floats:
 
 
 def _roundest(low: Floats, high: Floats) -> Floats:
+    """The number with the fewest digits in each range."""
     middle = _middle(low, high)
     thresholds, pending = middle.copy(), np.arange(len(low))
     decimals = -_exponent(np.maximum(np.abs(low), np.abs(high))) - 2
@@ -87,7 +88,7 @@ def _round(numbers: Floats, decimals: Ints) -> Floats:
 
 
 def _dates(low: Floats, high: Floats, style: ThresholdStyle) -> Floats:
-    """The start of the coarsest unit of the calendar that fits."""
+    """Thresholds for dates: the start of the coarsest unit of the calendar that fits."""
     near = _middle(low, high).astype(np.int64) if style == "midpoint" else high.astype(np.int64) - 1
     moments, thresholds = near.astype("datetime64[us]"), low
     for unit in reversed(_DATE_UNITS[style]):

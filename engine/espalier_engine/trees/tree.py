@@ -68,7 +68,7 @@ class Tree:
 
     @cached_property
     def parent(self) -> Ints:
-        """The root's is -1."""
+        """Each node's parent, and -1 for the root."""
         return np.concatenate([[-1], np.repeat(self.split_nodes, 2)])
 
     @cached_property
@@ -84,7 +84,7 @@ class Tree:
 
     @cached_property
     def mean_value(self) -> Floats:
-        """Over the training weight."""
+        """The mean of the leaves' values, by their training weight."""
         leaves = ~self.is_split
         return np.asarray(np.average(self.value[leaves], 0, self.statistics.weight[leaves]))
 
@@ -115,7 +115,7 @@ class Tree:
         )
 
     def ancestors_at(self, depth: int, nodes: Ints | Indices) -> Ints:
-        """Where each of these nodes would lie if the tree were cut at that depth."""
+        """Each node's ancestor at that depth, or the node itself if it is no deeper."""
         above, among = np.unique(nodes.astype(np.int64), return_inverse=True)
         while (climbs := self.depths[above] > depth).any():
             above[climbs] = self.parent[above[climbs]]
@@ -135,6 +135,7 @@ class Tree:
 
 
 def split_above(node: int) -> int:
+    """The index, among the splits, of a node's parent."""
     return (node - 1) // 2
 
 

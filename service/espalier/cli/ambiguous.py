@@ -22,7 +22,7 @@ class _Spelling(NamedTuple):
 
 
 def ambiguous_rows(table: Table) -> list[int] | None:
-    """None if they are so many that the server would look at only some."""
+    """The rows to send first. None if they are so many that the server would look at only some."""
     rows, of_table = set[int](), dict[_Spelling, int]()
     for place, name in enumerate(table.names):
         with suppress(Problem):  # A column that cannot be read proves nothing.

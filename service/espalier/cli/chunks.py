@@ -105,7 +105,7 @@ def _gather(
 
 
 def _merged(notices: Iterable[Answer]) -> list[Answer]:
-    """Those that differ only in their count become one."""
+    """The notices, with those that differ only in their count merged into one."""
     merged: dict[str, Answer] = {}
     for notice in notices:
         first = merged.setdefault(_COUNT.sub("", notice["message"]), notice)

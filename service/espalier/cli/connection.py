@@ -29,6 +29,7 @@ _BY_CODE = {"unreachable": UNAVAILABLE, "outcome_unknown": FAILED, "unusable_fil
 
 @contextmanager
 def connected(url: str | None, store: str | None, may_create: bool = False) -> Iterator["Client"]:
+    """Give a client of the server at `url`, or else of a private server on the store."""
     from httpx import HTTPTransport
 
     from espalier_client import Client
@@ -47,6 +48,7 @@ def connected(url: str | None, store: str | None, may_create: bool = False) -> I
 
 @contextmanager
 def reported(as_json: bool) -> Iterator[None]:
+    """Turn a failure or an interruption into a message and an exit code."""
     from espalier_client import EspalierError
 
     try:

@@ -48,7 +48,7 @@ DateOrder = Annotated[str | None, flag("dmy, mdy or ymd.", panel=_READING)]
 
 
 def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
-    """A command's parameters have the options' names, but for the shared ones and `others`."""
+    """A command's parameters as the API's options, less the shared ones and `others`."""
     others += ("model", "file", "settings", "as_json", "url", "store")
     options = {
         name: value
@@ -72,6 +72,7 @@ def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
 
 
 def name_of(file: Path) -> str:
+    """A model's name, made from a file's."""
     letters = (c for c in unicodedata.normalize("NFKD", file.stem) if not unicodedata.combining(c))
     stem = "".join(letters)
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", stem).strip("-._")[:64]

@@ -62,7 +62,7 @@ class Source:
                 raise found.problem("invalid_cell", lacking, "names no subject", "Fill it in.")
 
     def ask_about(self, rows: Sequence[int], ask: Callable[..., Any], options: Any) -> Any:
-        """Sends only these rows. Errors and warnings count rows as the whole file does."""
+        """Call `ask` on only these rows. Errors and warnings count rows as the whole file does."""
         options = {name: v for name, v in options.items() if name not in FileOptions._fields}
         with tempfile.TemporaryDirectory(prefix="espalier-") as folder, _as_client_errors():
             part, reading = self._write(rows, Path(folder))
@@ -76,7 +76,8 @@ class Source:
         return answer
 
     def _write(self, rows: Sequence[int], folder: Path) -> tuple[Path, dict[str, Any]]:
-        """In a format that holds the cells exactly: JSON would make a gap of Arrow's infinity."""
+        """Write these rows in a format that holds them exactly, and give the options to read it."""
+        # JSON would make a gap of Arrow's infinity.
         if self.format in ("CSV", "TSV"):
             return self._write_text(rows, folder / "part.csv")
         if self.format in ("Arrow", "Parquet"):

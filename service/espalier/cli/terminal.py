@@ -1,4 +1,4 @@
-"""Answers go to standard output. Warnings, errors and progress go to standard error."""
+"""Printing: answers to standard output, and warnings, errors and progress to standard error."""
 
 import json
 import re
@@ -25,7 +25,7 @@ def _console(is_error: bool = False) -> "Console":
 
 
 def _escaped(text: str) -> str:
-    """Names and cells come from files, and must not steer the terminal."""
+    """The text with control characters escaped, so that no file's cell can steer the terminal."""
     return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
@@ -71,7 +71,7 @@ def show(answer: Any, as_json: bool, view: Callable[[Any], None]) -> None:
 
 @contextmanager
 def progress(title: str, is_measured: bool = True) -> Iterator[Callable[[float, str], None]]:
-    """Gives a function that takes the share done and a remark."""
+    """Show a progress bar, and give a function that takes the share done and a remark."""
     if not sys.stderr.isatty():
         yield lambda share, remark: None
         return

@@ -1,4 +1,4 @@
-"""Each answer as a person reads it."""
+"""Printing each kind of answer for a person to read."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence

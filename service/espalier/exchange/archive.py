@@ -1,4 +1,4 @@
-"""Espalier's own file, from another server. The store trusts its files, and this must not."""
+"""Reading Espalier's own file from another server, which unlike the store's is not trusted."""
 
 import io
 import zipfile

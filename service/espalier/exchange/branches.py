@@ -41,7 +41,7 @@ class Branches:
 
 
 def level_test(feature: Feature, allowed: Range) -> tuple[bool, list[str]]:
-    """Whether a value must be among some levels, or outside them as an unseen level is."""
+    """Whether a value must be among some levels, or else outside them, and those levels."""
     every = range(len(feature.levels))
     inside = () if allowed.has_no_value else every if allowed.levels is None else allowed.levels
     levels = [feature.levels[at] for at in every if (at in inside) != allowed.missing]

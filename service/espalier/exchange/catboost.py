@@ -1,4 +1,4 @@
-"""CatBoost's JSON. It sends a row right when its float32 is above the border."""
+"""Reading CatBoost's JSON. It sends a row right when its float32 is above the border."""
 
 from typing import Any
 
@@ -68,7 +68,7 @@ def _labels(about: dict[str, Any]) -> list[Label]:
 def _trees(
     tree: dict[str, Any], scale: float, scores: int, gaps_right: np.ndarray
 ) -> list[ForeignTree]:
-    """One for each score. The last split is a leaf's highest bit, so it is the root's."""
+    """One tree for each score. The last split is a leaf's highest bit, so it is the root's."""
     tests = (tree.get("splits") or [])[::-1]
     check_fields(tree, "leaf_values leaf_weights splits")
     for each in tests:

@@ -1,4 +1,4 @@
-"""A tree for Graphviz."""
+"""Exporting a tree as Graphviz's DOT."""
 
 from espalier.contract.problems import counted
 from espalier.store.version import LoadedVersion
@@ -25,6 +25,6 @@ def as_dot(version: LoadedVersion) -> str:
 
 
 def _text(*lines: str) -> str:
-    """Graphviz reads backslashes and HTML entities even in a quoted string."""
+    """Lines as a quoted string, in which Graphviz would still read backslashes and entities."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'

@@ -29,7 +29,7 @@ GIVE_LEVELS = (
 
 @dataclass
 class ForeignTree:
-    """An entry for each node, root first. A row goes left when it is at most `threshold`."""
+    """Another library's tree, by node, root first. A row at most `threshold` goes left."""
 
     left: Ints  # Negative at a leaf.
     right: Ints
@@ -59,6 +59,7 @@ class Foreign:
 
 
 def refusal(what: str, remedy: str = "Train it without that") -> Problem:
+    """The problem to raise for a model that has something which cannot be imported."""
     detail = f"This model has {what}, which cannot be reproduced. {remedy}."
     return Problem("not_importable", detail)
 
@@ -96,7 +97,7 @@ def up_to_float32(highest: np.ndarray) -> Floats:
 
 
 def to_model(foreign: Foreign, target: str) -> Model:
-    """Features are put in the order of their names, and classes in their own."""
+    """Convert to a checked model, with its features sorted by name and its classes by label."""
     by_name = sorted(range(len(foreign.features)), key=lambda each: foreign.features[each].name)
     order = sorted(range(len(foreign.classes)), key=foreign.classes.__getitem__)
     classes = tuple(foreign.classes[each] for each in order)

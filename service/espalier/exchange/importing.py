@@ -1,4 +1,4 @@
-"""From a model file to a new version."""
+"""Importing a model file as a new version."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""LightGBM's text. It compares in float64, after taking anything within 1e-35 of 0 for 0."""
+"""Reading LightGBM's text. It compares in float64, and takes anything within 1e-35 of 0 for 0."""
 
 import re
 from typing import NamedTuple
@@ -93,7 +93,7 @@ def read_lightgbm(body: bytes, options: ImportOptions) -> Foreign:
 
 
 def _tree(tree: dict[str, str], scale: float) -> ForeignTree:
-    """Its splits are numbered first, and then its leaves."""
+    """Read one tree, numbering its splits first and then its leaves."""
     if tree.get("is_linear", "0") != "0":
         raise refusal("linear leaves (linear_tree)")
     check_fields(
@@ -143,7 +143,7 @@ def _tree(tree: dict[str, str], scale: float) -> ForeignTree:
 def _features(
     about: dict[str, str], rest: str, trees: list[ForeignTree], options: ImportOptions
 ) -> list[Feature]:
-    """A level that a split does not name goes right, as a gap does."""
+    """Read the features. A level that a split does not name goes right, as a gap does."""
     names, infos = about["feature_names"].split(" "), about["feature_infos"].split(" ")
     if all(name == f"Column_{at}" for at, name in enumerate(names)):
         names = [""] * len(names)

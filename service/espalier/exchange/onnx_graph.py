@@ -1,4 +1,4 @@
-"""Any model as ONNX, with an input for each feature that it consults.
+"""Exporting any model as ONNX, with an input for each feature that it consults.
 
 A TreeEnsemble's leaf holds one number. Here that is the leaf's place in a table of values, so a
 tree is written once however many classes there are.
@@ -37,7 +37,7 @@ class _Graph:
         return wanted
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        """An input that is not a name is a constant."""
+        """Add a node, and return its output's name. An input that is not a name is a constant."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         output = self.name(attributes.pop("output", f"{operator}_{len(self.nodes)}"))
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
@@ -135,7 +135,7 @@ def _escaped(text: str) -> str:
 
 
 def _trees(model: Model) -> dict[str, Any]:
-    """The true branch is the left of a threshold, and of a level set the side that gaps avoid."""
+    """TreeEnsemble's attributes. True is left of a threshold, or the levels that gaps avoid."""
     parts, members, first = list[np.ndarray](), list[float](), 0
     starts, roots = bounds_of(np.array([*map(len, model.trees)])), []
     for tree, start in zip(model.trees, starts, strict=False):

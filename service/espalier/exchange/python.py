@@ -1,4 +1,4 @@
-"""A tree as Python if-statements, with no imports."""
+"""Exporting a tree as Python if-statements, with no imports."""
 
 import builtins
 import keyword

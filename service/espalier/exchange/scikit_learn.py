@@ -1,4 +1,4 @@
-"""The arrays that `espalier_client` takes from a fitted scikit-learn model.
+"""Reading the arrays that `espalier_client` takes from a fitted scikit-learn model.
 
 Its trees and forests compare in float32, and its histogram boosting in float64.
 """

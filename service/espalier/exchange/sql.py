@@ -1,4 +1,4 @@
-"""A tree as one SQL CASE expression, which is NULL for a row that the database would misread."""
+"""Exporting a tree as one SQL CASE expression, which is NULL for a row that it would misread."""
 
 import math
 import re
@@ -95,7 +95,7 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*[1-9])?", re.ASCII)
 def as_sql(
     version: LoadedVersion, dialect: DialectName, output: Literal["prediction", "leaf"] | int
 ) -> str:
-    """`output` may be the position of a class, for its probability."""
+    """The expression for `output`, which may be the position of a class, for its probability."""
     model, writer = version.model, _Writer(dialect)
     results: np.ndarray
     if output == "leaf":

@@ -1,4 +1,4 @@
-"""XGBoost's JSON. It sends a row left when its float32 is below the threshold."""
+"""Reading XGBoost's JSON. It sends a row left when its float32 is below the threshold."""
 
 import math
 from collections import defaultdict
@@ -76,7 +76,7 @@ def read_xgboost(body: bytes, options: ImportOptions) -> Foreign:
 
 
 def _checked_model(file: dict[str, Any]) -> dict[str, Any]:
-    """The trees and what goes with them, once all that bears on a score is known."""
+    """The file's trees and their parameters. Anything unknown that bears on a score is refused."""
     learner, release = file["learner"], tuple(file["version"][:2])
     about, booster = learner["learner_model_param"], learner["gradient_booster"]
     if not _OLDEST <= release <= _NEWEST:

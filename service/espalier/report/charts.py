@@ -63,7 +63,7 @@ class _Axis:
 def chart(
     x_title: str, y_title: str, *series: Series, x_kind: str = "plain", mark: float | None = None
 ) -> Chart | None:
-    """`x_kind` may be "whole" or "log". None if there is nothing to draw."""
+    """Lay out a line chart, or None if it has no points. `x_kind` may be "whole" or "log"."""
     ys = [y for each in series for y in (*each.y, *chain(*each.ranges)) if y is not None]
     if not ys:
         return None

@@ -1,4 +1,4 @@
-"""Where the boxes of a drawn tree go. The root is on the left, so that the leaves fit a page."""
+"""The layout of a drawn tree. The root is on the left, so that the leaves fit a page."""
 
 import heapq
 import textwrap
@@ -38,7 +38,7 @@ class Drawing(NamedTuple):
 
 
 def draw(version: LoadedVersion, most_leaves: int, deepest: int) -> Drawing:
-    """Of a larger tree, the splits that most rows pass."""
+    """Lay out a tree's boxes. Of a larger tree, only the splits that most rows pass are drawn."""
     model = version.model
     tree, opened = model.tree, _busiest(model, most_leaves, deepest)
     left, below = tree.left, tree.leaves_below
@@ -101,7 +101,7 @@ def _in_full(model: Model, node: int) -> str:
 
 
 def _printable(text: str) -> str:
-    """XML has no way to write most control characters."""
+    """The text, escaped if it has control characters, most of which XML cannot hold."""
     return text if text.isprintable() else quoted(text)
 
 

@@ -1,4 +1,4 @@
-"""What goes on the report. The templates escape all of it."""
+"""Rendering a version's report and its tree's SVG. The templates escape every value."""
 
 import math
 from typing import Any
@@ -120,7 +120,7 @@ def _cutoffs(version: LoadedVersion) -> Entry | None:
 
 
 def _pruning_chart(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> Chart | None:
-    """The curve that chose this tree, if one did."""
+    """A chart of the curve that chose this tree, or else of the diagnosis's."""
     if version.fit.curve is not None:
         found = pruning_path(store.whole(version.name, version.number), None)
         path, metric = found["path"], found["metric"]
@@ -169,7 +169,7 @@ def _figure(value: Any) -> str:
 
 
 def _beside(value: float, largest: float) -> str:
-    """To as many places as give the largest three digits."""
+    """A value to as many decimal places as give `largest` three digits."""
     places = max(2 - math.floor(math.log10(largest)), 0)
     return f"{value:z,.{places}f}" if places < 9 and largest < 1e12 else _figure(value)
 

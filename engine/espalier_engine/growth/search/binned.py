@@ -57,7 +57,7 @@ def _tally_few(
     histogram: Floats,
     filled: Ints,
 ) -> int:
-    """Return how many bins, gaps aside, are filled. `filled` lists them in rising order."""
+    """Tally a tiny node. List its bins, gaps aside, in rising order in `filled`, and count them."""
     count = 0
     for position in range(unsigned(start), unsigned(stop)):
         code = codes[samples.rows[position], column]
@@ -82,7 +82,8 @@ def _columns_of(bins: Bins, first: int, last: int) -> tuple[int, int]:
 
 @inlined
 def _move_left(tally: Floats, left: Floats, total: Floats, work: Floats, bar: float) -> bool:
-    """Whether the cut might then clear the bar: the sweep's ceiling, times the weight squared."""
+    """Move a bin left, and return whether the cut might then clear the bar."""
+    # This is the sweep's ceiling, times the weight squared.
     left[ROWS] += tally[ROWS]
     left[WEIGHT] = on_left = left[WEIGHT] + tally[WEIGHT]
     weight, ceiling = total[WEIGHT], 0.0
@@ -142,7 +143,7 @@ def search_bins(
     spare: Floats,
     filled: Ints,
 ) -> None:
-    """`spare` is the histogram of a node that has none in `pool`. It is left all zero."""
+    """Search ordered features by bin. `spare`, left all zero, serves a node not in `pool`."""
     for node in range(share[0], share[1]):
         start, stop, cost, best = nodes.start[node], nodes.stop[node], nodes.cost[node], -math.inf
         first, last = features_of(this_pass, share, node)

@@ -126,7 +126,7 @@ def _make_guide(highest: Floats) -> _Guide:
 def _encode(
     values: Floats, features: Ints, guide: _Guide, start: int, stop: int, codes: Bytes, at: Indices
 ) -> None:
-    """Each step runs over a whole block, so that no load waits for the one before."""
+    """Write the rows' bin codes. Each step runs over a block, so no load waits for the last."""
     for first in range(start, stop, len(at)):
         block = codes[first : min(first + len(at), stop)]
         for column in range(len(features)):

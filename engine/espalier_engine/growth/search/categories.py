@@ -38,7 +38,7 @@ _IMPROVING_PASSES = 8
 
 
 class Groups(NamedTuple):
-    """Work space, indexed by level. The last entry is the gaps'."""
+    """Work space for a category's groups, indexed by level. The last entry is the gaps'."""
 
     tally: Floats  # All zero between searches.
     key: Floats
@@ -67,7 +67,7 @@ def group_of(level: float, gaps: int) -> int:
 def tally_groups(
     groups: Groups, column: Floats, samples: Samples, start: int, stop: int, skips_gaps: bool
 ) -> int:
-    """Return how many groups are present. The loops do not branch on the data."""
+    """Tally a node's rows by group, with no branch on the data. Return how many are present."""
     count, gaps = 0, len(groups.key) - 1
     is_plain = not len(samples.slot) and not len(samples.weight)
     if is_plain and stop - start >= gaps:  # Then finding the groups afterwards costs less.
@@ -145,7 +145,7 @@ def _best_prefix(
 def _best_of_all(
     criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
 ) -> float:
-    """In Gray code order, where each subset is one move from the last."""
+    """Mark the best of all subsets and return its gain. In Gray code order each is one move."""
     left, best, subset, chosen = groups.work[0], -math.inf, 0, 0
     clear(left)
     for step in range(1, 1 << (len(present) - 1)):

@@ -40,7 +40,7 @@ class Histograms:
         return np.where(self._starts[slots] == nodes.start, slots, -1)
 
     def update(self, nodes: Nodes, searched: Flags, parents: Nodes | None) -> None:
-        """`nodes` are the roots, or else the children of `parents` in pairs."""
+        """Make the histograms of `nodes`: the roots, or else the children of `parents` in pairs."""
         sizes = nodes.stop - nodes.start
         kept = searched & (sizes >= self._fewest_rows)
         scale = np.array([nodes.tally[:, WEIGHT], nodes.cost]).T
@@ -85,7 +85,7 @@ def tally_nodes(
 def _add(
     histogram: Floats, column: int, row: Bytes, is_weighted: bool, weight: float, amount: float
 ) -> None:
-    """Where the weight is the count, each bin is packed into two numbers."""
+    """Add a row to its bin. Where the weight is the count, each bin is packed into two numbers."""
     start, code = column * unsigned(3 * N_CODES), unsigned(row[column])
     if is_weighted:
         histogram.flat[start + unsigned(3) * code] += 1
@@ -151,7 +151,8 @@ def subtract(
     large_shift: Floats,
     length: int,
 ) -> None:
-    """Each histogram is flat. A node's sums are about its own centre, a shift from its parent's."""
+    """Write each large child's flat histogram as its parent's less its small sibling's."""
+    # A node's sums are about its own centre, which is a shift from its parent's.
     for pair in range(len(parent)):
         whole, part, rest = old[parent[pair]], new[small[pair]], new[large[pair]]
         for i in range(len(rest)):

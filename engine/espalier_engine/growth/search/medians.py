@@ -1,8 +1,8 @@
 """The search for absolute error, whose cost no running sum can give.
 
-A node's rows hang on a *ranked*, a linked list in the order of their targets. Taking one off
-moves the median about one rung, so the cost of every suffix of a sequence comes in O(n), and
-the same from the other end gives every prefix.
+A node's rows are held in a linked list in the order of their targets. Taking one out moves the
+median about one place, so the cost of every suffix of a sequence comes in O(n), and the same from
+the other end gives every prefix.
 
 No order of a category's levels is sure to hold the best subset. Every subset is tried up to
 `EXHAUSTIVE_GROUPS` groups, and above that the cuts of the order of their medians.
@@ -47,7 +47,7 @@ EXHAUSTIVE_GROUPS = 10
 
 
 class RankedRows(NamedTuple):
-    """Work space for one node, whose rows are numbered from 0."""
+    """Work space for one node: its rows, numbered from 0, linked in the order of their targets."""
 
     rank: Ints  # [output, row]
     row: Ints  # [output, rank], as are the next two.
@@ -115,7 +115,7 @@ def _add_side_costs(ranked: RankedRows, output: int, size: int, count: int, side
         rank = ranked.rank[
             output, ranked.sequence[cut if side and left_on <= count else left_on - 1]
         ]
-        if rank == at and left_on > 1:  # Step off the rung before it goes.
+        if rank == at and left_on > 1:  # Step off this row before it goes.
             if up[at] < size:
                 below = below + weight[at]
                 below_sum = below_sum + weight[at] * value[at]
@@ -220,7 +220,7 @@ def _find_groups(
 def _cost_of_subset(
     ranked: RankedRows, groups: Groups, size: int, left: float, right: float
 ) -> float:
-    """Of the marked subset: the sum above each side's median, less the sum below it."""
+    """The marked subset's cost: the sum above each side's median, less the sum below it."""
     cost = 0.0
     for output in range(len(ranked.rank)):
         to_go_left, to_go_right = left / 2, right / 2

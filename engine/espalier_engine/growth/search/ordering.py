@@ -1,4 +1,4 @@
-"""Each ordered feature is sorted once, and stays sorted inside every node.
+"""Sorting each ordered feature once, and keeping it sorted inside every node.
 
 An *ordering* has one line for each feature with an order. A line lists positions by rising
 value, with gaps last and equal values in row order. An *entry* is a position above one bit that
@@ -38,7 +38,7 @@ def sort_features(dataset: Dataset, threads: Threads = ONE_THREAD) -> Indices:
 
 
 def sort_lines(columns: Sequence[Floats], length: int, threads: Threads) -> Indices:
-    """A radix sort on each value's leading bits, several times faster than NumPy's argsort.
+    """Sort each column by radix on its leading bits, several times faster than NumPy's argsort.
 
     A key holds those bits above the row number. The few values that they cannot tell apart are
     put right afterwards.
@@ -104,7 +104,7 @@ def _digit(key: int, place: int) -> int:
 
 @inlined
 def _unpack(keys: Keys, values: Floats, line: Indices) -> bool:
-    """An insertion sort among equal leading bits. It gives up before it turns quadratic."""
+    """Write the line, sorting equal leading bits by insertion. False if that would be quadratic."""
     moves_left = 16 * len(keys)
     for i in range(len(keys)):
         row, at, is_new = keys[i] & _ROW_MASK, i, True

@@ -36,7 +36,7 @@ class Features(NamedTuple):
 
 
 class Found(NamedTuple):
-    """One entry for each node that has a split. Thresholds are the last value that goes left."""
+    """The splits that some nodes have. Thresholds are the last value that goes left."""
 
     nodes: Ints
     splits: Splits
@@ -45,7 +45,7 @@ class Found(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """The first pass fills in `scores`. The second, which has `bars`, fills in `found`."""
+    """A search pass: the first fills in `scores`, and the second, which has `bars`, `found`."""
 
     scores: Floats  # [node, feature]
     bars: Floats
@@ -89,7 +89,7 @@ def make_cut(
     on_left: float,
     weight: float,
 ) -> Cut:
-    """Where there were no gaps to learn from, they follow the heavier side."""
+    """Make a cut. Where there were no gaps to learn from, they follow the heavier side."""
     gaps_right = not gaps_left if saw_gaps else 2 * on_left < weight * (1 - TIE)
     return Cut(gain, last_left, first_right, gaps_right, saw_gaps)
 
@@ -114,7 +114,7 @@ def is_left_out(this_pass: Pass, node: int, feature: int) -> bool:
 
 @inlined
 def draw(seed: int, nodes: Nodes, node: int, purpose: int) -> float:
-    """From 0 up to 1. No two nodes of a tree have the same range. The mixing is SplitMix64's."""
+    """A number in [0, 1), by SplitMix64 on the node's range, which no other node of a tree has."""
     bits = unsigned(seed)
     for part in (nodes.start[node] << 32 | nodes.stop[node], signed(purpose)):
         bits = (bits + unsigned(part)) * unsigned(0x9E3779B97F4A7C15)
@@ -148,7 +148,7 @@ def level_penalty(features: Features, nodes: Nodes, node: int, feature: int, lev
 def report(
     this_pass: Pass, node: int, feature: int, cut: Cut, cost: float, penalty: float, best: float
 ) -> float:
-    """Return the best score so far. Once that is the whole cost, no later feature can win."""
+    """Record a cut, and return the best score so far. At the whole cost, none can beat it."""
     gain = snapped(cut.gain, cost)
     if is_settling(this_pass):
         found = this_pass.found

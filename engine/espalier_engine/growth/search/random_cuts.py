@@ -1,4 +1,4 @@
-"""The luck in a forest's trees.
+"""A forest's random draws: the features to search, and extra trees' thresholds.
 
 Every draw is a hash of the seed and of the node's place among the rows. So both passes of a search
 draw the same, and no result depends on how threads share the nodes.
@@ -39,7 +39,7 @@ from espalier_engine.runtime.kernel import inlined, kernel, unsigned
 
 @kernel
 def draw_features(nodes: Nodes, seed: int, count: int, drawn: Flags) -> None:
-    """Floyd's way to mark `count` of each node's features, all choices being equally likely."""
+    """Mark `count` of each node's features by Floyd's method, all choices being equally likely."""
     for node in range(len(drawn)):
         for last in range(drawn.shape[1] - count, drawn.shape[1]):
             feature = int(draw(seed, nodes, node, -1 - last) * (last + 1))
@@ -59,7 +59,7 @@ def _gather(column: Floats, samples: Samples, start: int, values: Floats) -> tup
 
 @inlined
 def _sum_up_to(threshold: float, values: Floats, amounts: Floats) -> float:
-    """In four sums, so that no addition waits for the last."""
+    """Sum the amounts up to the threshold, in four sums so that no addition waits for the last."""
     a = b = c = d = 0.0
     for i in range(unsigned(0), unsigned(len(values) & ~3), unsigned(4)):
         four, own = values[i:], amounts[i:]
@@ -74,7 +74,7 @@ def _sum_up_to(threshold: float, values: Floats, amounts: Floats) -> float:
 def _tally_up_to(
     threshold: float, values: Floats, samples: Samples, start: int, left: Floats
 ) -> int:
-    """Give the number of gaps. A row's side is a coin's toss, so nothing branches on it."""
+    """Tally the rows up to the threshold, with no branch on their side. Return the gaps' count."""
     rows, gaps, outputs = 0, 0, unsigned(samples.n_outputs)
     for i in range(unsigned(len(values))):
         rows, gaps = rows + (values[i] <= threshold), gaps + (values[i] != values[i])
@@ -101,7 +101,7 @@ def search_at_random(
     work: Floats,
     spare: Floats,
 ) -> None:
-    """One threshold for each feature, anywhere in the node's range. Gaps take a side by chance."""
+    """Score one random threshold in the node's range for each feature. Gaps take a random side."""
     for node in range(share[0], share[1]):
         start, total, left = unsigned(nodes.start[node]), nodes.tally[node], work[LEFT]
         values = spare[: nodes.stop[node] - nodes.start[node]]

@@ -61,7 +61,7 @@ def prepare(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Prepa
 def prepared_once(
     dataset: Dataset, options: GrowthOptions, threads: Threads = ONE_THREAD
 ) -> Prepared:
-    """For the many trees that a process grows on one table, each from a part that `only` copies."""
+    """`prepare`, cached on the dataset for many trees. Each grows on a part that `only` copies."""
     key = (
         options.splitter,
         options.max_bins,
@@ -139,7 +139,7 @@ class Search:
         self._threads.map(follow_share, shares)
 
     def _score_drawn(self, nodes: Nodes) -> Floats:
-        """A node that none of its drawn features can split tries the others."""
+        """Score each node's drawn features, and the others if none of those can split it."""
         if self._max_features >= len(self._level_bytes):
             return self.score(nodes)
         drawn = np.zeros((len(nodes.start), len(self._level_bytes)), np.bool_)

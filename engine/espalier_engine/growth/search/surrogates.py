@@ -1,4 +1,4 @@
-"""Finding surrogates: each other feature's best imitation of a split.
+"""Finding surrogates: on each other feature, the split that agrees best with a node's own.
 
 Agreement is the weight that goes the same way under both, over the weight that has the split's
 feature, or in the shared style, both features. A surrogate must send two rows each way, and beat
@@ -46,7 +46,7 @@ class _Levels(NamedTuple):
 
 
 class _Candidates(NamedTuple):
-    """[node, feature]"""
+    """The best surrogate on each feature, as [node, feature]."""
 
     agreed: Floats
     left: Floats  # The weight on each side of the split that has the feature too.
@@ -67,7 +67,7 @@ class SurrogateSearch:
         self._features, self._samples, self._threads = features, samples, threads
         self._level_bytes, self._options = level_bytes(dataset.schema), options
         self._weights = dataset.weights
-        if options.loss is not None:  # Altered priors steer the splits, but not their imitation.
+        if options.loss is not None:  # Altered priors steer the splits, but not their surrogates.
             self._weights = dataset.weighted_by_class(1 / np.sum(options.loss, axis=1)).weights
         self._pull = np.empty(len(samples.rows))
         self._needed = np.array(
@@ -186,7 +186,7 @@ def _threshold_surrogate(
 def _subset_surrogate(
     pull: Floats, totals: Floats, column: Floats, rows: Indices, levels: _Levels, bits: Bytes
 ) -> tuple[float, float, float]:
-    """Each level goes where most of its weight went. If there are `bits`, note which way."""
+    """Send each level where most of its weight went, and score that. Any `bits` note which way."""
     count, weight, gaps = 0, 0.0, len(levels.tally) - 1
     for i in range(len(rows)):
         level = max(group_of(column[rows[i]], gaps), unsigned(gaps * (pull[i] == 0)))

@@ -36,7 +36,7 @@ LEFT, GAPS, FACTOR, CENTRE, JUDGED, N_LINES = 0, 1, 2, 3, 4, 5
 
 @inlined
 def prepare_ceilings(criterion: Criterion, total: Floats, work: Floats) -> None:
-    """The ceiling is the sum of factor × (left sum − left weight × mean)²."""
+    """Set the terms of the ceiling: the sum of factor × (left sum − left weight × mean)²."""
     work[CENTRE, WEIGHT] = 0.0
     for slot in range(SUMS, len(total)):
         mean = total[slot] / total[WEIGHT]
@@ -68,7 +68,8 @@ def _skip_with_one_slot(
 def _skip_with_many_slots(
     samples: Samples, line: Indices, at: int, total: Floats, work: Floats, bar: float, outputs: int
 ) -> int:
-    """The same with the square multiplied out, so that a row updates its own slot's terms alone."""
+    """Move rows left until a cut might clear the bar. A row updates only its own slot's terms."""
+    # For that, the ceiling's square is multiplied out.
     left, factor, centre = work[LEFT, SUMS:], work[FACTOR, SUMS:], work[CENTRE, SUMS:]
     weight, on_left, constant = total[WEIGHT], work[LEFT, WEIGHT], work[CENTRE, WEIGHT]
     squares, cross = work[FACTOR, ROWS], work[CENTRE, ROWS]

@@ -119,6 +119,7 @@ def write_version(
     as_json: bool,
     fetch: Callable[[str, int], bytes],
 ) -> None:
+    """Write what `fetch` gives for a version to a file, and say where."""
     found = client.version(model, version or serving(client, model))
     name, number = found["model"], found["version"]
     output = output or Path(Path(f"{name}-{number}.{ending}").name)
@@ -130,7 +131,7 @@ def write_version(
 
 
 def serving(client: "Client", model: str) -> str:
-    """What scoring would use, so that the rules shown are the rules in force."""
+    """The version that scoring would use, so that the rules shown are the rules in force."""
     found = client.model(model)
     if "champion" in found["aliases"] or found["serving"] is None:
         return "champion"  # Once that has been removed, it is refused.

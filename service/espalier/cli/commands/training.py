@@ -111,7 +111,7 @@ def prune(
 
 
 def _options_of(given: dict[str, Any]) -> dict[str, Any]:
-    """A flag that is off is usually no option at all, but these two say false."""
+    """The flags as options. One that is off is usually left out, but these two say false."""
     options = flags.options_of(given, "dry_run")
     if given["dry_run"]:
         options["publish"] = False
