@@ -47,7 +47,7 @@ def permutation_losses(
 def correlated_pairs(
     dataset: Dataset, profiles: Sequence[Profile], chosen: Sequence[int]
 ) -> Iterator[tuple[int, int, float]]:
-    """Each strong tie between a chosen feature and another, on the rows that have both.
+    """Each strong correlation of a chosen feature with another, on the rows that have both.
 
     It is Spearman's correlation, or Cramér's V where either feature has no order.
     """
@@ -56,19 +56,17 @@ def correlated_pairs(
     values = dataset.values[:, sample_of(len(dataset), most)]
     is_category = np.array([feature.takes_subsets for feature in features])
     ranks = np.array(list(map(_ranks, values)))
-    edges = [profile.edges for profile in profiles]
-    bins = np.array(
-        [_commonest(bins_of(*each)) for each in zip(features, edges, values, strict=True)]
-    )
+    columns = zip(features, (profile.edges for profile in profiles), values, strict=True)
+    bins = np.array([_commonest(bins_of(*each)) for each in columns])
     for place, first in enumerate(chosen):
         present = ~np.isnan(values[first] + values)
         with np.errstate(invalid="ignore", divide="ignore"):
-            by_level = _cramer(bins[first], bins, present)
+            by_level = _cramers_v(bins[first], bins, present)
             by_rank = _pearson(ranks[first], ranks, present)
-        ties = np.where(is_category | is_category[first], by_level, by_rank)
-        for second in np.flatnonzero((np.abs(ties) >= STRONG) & (present.sum(axis=1) >= 20)):
+        strengths = np.where(is_category | is_category[first], by_level, by_rank)
+        for second in np.flatnonzero((np.abs(strengths) >= STRONG) & (present.sum(axis=1) >= 20)):
             if second not in chosen[: place + 1]:
-                yield first, int(second), float(np.clip(ties[second], -1, 1))
+                yield first, int(second), float(np.clip(strengths[second], -1, 1))
 
 
 def _ranks(values: Floats) -> Floats:
@@ -82,16 +80,14 @@ def _commonest(bins: Ints) -> Ints:
 
 
 def _pearson(one: Floats, others: Floats, present: np.ndarray) -> Floats:
-    x, y = (
-        present
-        * (each - (each * present).sum(axis=1, keepdims=True) / present.sum(axis=1)[:, None])
-        for each in (one, others)
-    )
+    count = present.sum(axis=1, keepdims=True)
+    x = present * (one - (one * present).sum(axis=1, keepdims=True) / count)
+    y = present * (others - (others * present).sum(axis=1, keepdims=True) / count)
     return np.asarray((x * y).sum(axis=1) / np.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=1)))
 
 
-def _cramer(one: Ints, others: Ints, present: np.ndarray) -> Floats:
-    """Less what chance alone gives a table of that size."""
+def _cramers_v(one: Ints, others: Ints, present: np.ndarray) -> Floats:
+    """Cramér's V with each of `others`, less what chance alone gives a table of that size."""
     cells = (np.arange(len(others))[:, None] * _LEVELS + one) * _LEVELS + others
     tables = np.bincount(cells[present], minlength=len(others) * _LEVELS**2)
     tables = tables.reshape(-1, _LEVELS, _LEVELS)

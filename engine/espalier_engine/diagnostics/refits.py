@@ -93,7 +93,7 @@ def depth_curve(study: Study, folds: Folds, shrinkage: float, metric: Metric) ->
 
 
 def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldOut]:
-    """The rows that an ensemble learns from, which may be a sample, and its predictions of all."""
+    """Cross-validate an ensemble. Return how many rows it may learn from, and its predictions."""
     dataset = study.dataset
     most = max(min(_MOST_ROWS, _MOST_CELLS // len(dataset.schema.features)), _FEWEST_ROWS)
     usable = np.zeros(len(dataset), np.bool_)
@@ -107,10 +107,9 @@ def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldO
 def brief_metrics(study: Study, held_out: HeldOut) -> Metrics:
     """The metrics that are one number each."""
     schema, tested = study.dataset.schema, study.dataset.only(held_out.rows)
+    metrics = metrics_of(held_out.scored, tested, study.recipe.decision)
     brief = [
         {name: each for name, each in own.items() if not isinstance(each, dict | list)}
-        for own in of_each_target(
-            metrics_of(held_out.scored, tested, study.recipe.decision), schema
-        )
+        for own in of_each_target(metrics, schema)
     ]
     return by_target(schema, brief)

@@ -22,7 +22,7 @@ from espalier_engine.trees.tree import Tree
 
 
 class Shapley(NamedTuple):
-    """For each row: `base` and its `values` add up to `output`."""
+    """Each row's Shapley values, which with its `base` add up to its `output`."""
 
     base: Floats
     values: Floats  # [row, one of the model's features]
@@ -31,7 +31,7 @@ class Shapley(NamedTuple):
 
 
 def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
-    """To the given entry of each row's value, or in boosting to that entry's score.
+    """The features' contributions to one entry of each row's value, or in boosting to its score.
 
     Where a surrogate places a row, the split is credited to the surrogate's feature.
     """
@@ -54,9 +54,8 @@ def contributions(model: Model, rows: Floats, outputs: Ints) -> Shapley:
         mean, own = tree.mean_value[wanted], tree.value[router.route(some)[0], wanted]
         values[at] += _of_one_tree(tree, router, some, wanted)
         base[at], output[at], by_tree[at, index] = base[at] + mean, output[at] + own, own - mean
-    return Shapley(
-        base * factor, values * factor[:, None], output * factor, by_tree * factor[:, None]
-    )
+    by_row = factor[:, None]
+    return Shapley(base * factor, values * by_row, output * factor, by_tree * by_row)
 
 
 def _of_one_tree(tree: Tree, router: Router, rows: Floats, outputs: Ints) -> Floats:
@@ -80,7 +79,7 @@ def _of_one_tree(tree: Tree, router: Router, rows: Floats, outputs: Ints) -> Flo
 
 @cache
 def _quadrature(count: int) -> Floats:
-    """The points in [0, 1], and their weights."""
+    """The Gauss-Legendre points in [0, 1], and their weights."""
     points, weights = np.polynomial.legendre.leggauss(count)
     return np.array([(points + 1) / 2, weights / 2])
 
@@ -100,7 +99,7 @@ def _contributions(
     ratios: Floats,
     found: Floats,
 ) -> None:
-    """The scratch arrays have an entry for each depth, since a kernel cannot recurse."""
+    """Add one tree's Shapley values to `found`. Scratch arrays, by depth, replace recursion."""
     nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
     path, children_seen, taken, deciding = stack[0], stack[1], stack[2], stack[3]
     points, products, sums = quadrature[0], at_points[0], at_points[1]
@@ -119,7 +118,7 @@ def _contributions(
                 depth -= 1
                 if depth >= 0:
                     column, above = deciding[depth], ratio_above[depth]
-                    found[row, column] += _rise(points, sums, depth, above, ratios[column])
+                    found[row, column] += _credit_branch(points, sums, depth, above, ratios[column])
                     ratios[column] = above
                 continue
             if seen == 0:
@@ -138,8 +137,8 @@ def _contributions(
 
 
 @inlined
-def _rise(points: Floats, sums: Floats, depth: int, above: float, ratio: float) -> float:
-    """Adds a child's sums to its parent's, and gives what the branch to it earned its feature."""
+def _credit_branch(points: Floats, sums: Floats, depth: int, above: float, ratio: float) -> float:
+    """Add a child's sums to its parent's, and return what the branch to it earned its feature."""
     for point in range(len(points)):
         sums[depth, point] += sums[depth + 1, point]
     total = 0.0

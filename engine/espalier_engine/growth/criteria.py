@@ -76,7 +76,7 @@ def add(tally: Floats, other: Floats, times: float) -> None:
 
 @inlined
 def without_trend(limits: Limits) -> Limits:
-    """For missing against present, which have no order."""
+    """The limits with no trend, for a split of missing against present, which have no order."""
     return Limits(limits.min_rows, signed(0))
 
 
@@ -100,7 +100,7 @@ def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats
 
 
 @inlined
-def _surprise(observed: float, expected: float) -> float:
+def _divergence(observed: float, expected: float) -> float:
     return observed * math.log(observed / expected) if observed > 0 and expected > 0 else 0.0
 
 
@@ -120,11 +120,11 @@ def gain_of(criterion: Criterion, left: Floats, total: Floats) -> float:
         if not criterion.logarithmic:
             gain += (left[slot] - on_left * mean) ** 2
             continue
-        gain += _surprise(left[slot], on_left * mean) + _surprise(rest, on_right * mean)
+        gain += _divergence(left[slot], on_left * mean) + _divergence(rest, on_right * mean)
         if criterion.two_classes:
             other = (weight - total[slot]) / weight
-            gain += _surprise(on_left - left[slot], on_left * other)
-            gain += _surprise(on_right - rest, on_right * other)
+            gain += _divergence(on_left - left[slot], on_left * other)
+            gain += _divergence(on_right - rest, on_right * other)
     if not criterion.logarithmic:
         gain *= weight / (on_left * on_right)
     return gain * criterion.scale
@@ -149,7 +149,7 @@ def steepest_rise(criterion: Criterion, left: Floats, total: Floats) -> float:
 
 @inlined
 def ceiling_factor(criterion: Criterion, mean: float) -> float:
-    """With this factor on each slot, the squares formula is at least the true gain.
+    """The factor on each slot that makes the squares formula at least the true gain.
 
     For the logarithms that is Pearson's chi-squared, which bounds them at a fraction of the cost.
     """
@@ -160,8 +160,8 @@ def ceiling_factor(criterion: Criterion, mean: float) -> float:
 
 
 @inlined
-def steadied(gain: float, cost: float) -> float:
-    """Exactly nothing or exactly everything, where only rounding says otherwise."""
+def snapped(gain: float, cost: float) -> float:
+    """The gain, made exactly 0 or exactly `cost` where only rounding says otherwise."""
     if gain >= cost - TIE * cost:
         return cost
     return 0.0 if abs(gain) <= TIE * cost else gain

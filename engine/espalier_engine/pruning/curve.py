@@ -12,7 +12,7 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.metrics.losses import NUMBER_METRICS, Metric, loss_table
 from espalier_engine.model.decision import LIKELIEST, Decision, HeldOut, Scored
-from espalier_engine.pruning.path import Cost, PruningPath, collapse_alphas, reach
+from espalier_engine.pruning.path import Cost, PruningPath, collapse_alphas, with_tolerance
 from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Floats, Indices, Ints
@@ -26,13 +26,13 @@ _ROUNDING = 1e-12
 
 
 class Curve(NamedTuple):
-    """One entry for each step of a path."""
+    """The held-out error and its standard error at each step of a pruning path."""
 
     error: Floats
     standard_error: Floats
 
     def choose(self, rule: Rule) -> int:
-        """The smallest tree that is as good as the best, or within a standard error of it."""
+        """The step of the smallest tree as good as the best, or within a standard error of it."""
         rounding = _ROUNDING * self.error.max()
         best = np.flatnonzero(self.error <= self.error.min() + rounding)[-1]
         allowance = self.standard_error[best] if rule == "one_se" else 0.0
@@ -52,15 +52,16 @@ class Trial(NamedTuple):
 
 
 def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
+    """Route these rows of the dataset through the tree."""
     return Trial(tree, rows, Router(tree).route_dataset(dataset, rows))
 
 
 def pruned(tree: Tree, alpha: float, cost: Cost) -> Tree:
-    return tree.keeping(collapse_alphas(tree, cost) > reach(alpha))
+    return tree.keeping(collapse_alphas(tree, cost) > with_tolerance(alpha))
 
 
 def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
-    """Another tree's snips, repeated: a node whose rows lie mostly in one of them becomes a leaf.
+    """Repeat another tree's snips: a node whose rows lie mostly in one of them becomes a leaf.
 
     `snip_of_row` is -1 for a row that is in none.
     """
@@ -93,7 +94,7 @@ def score_path(
     threads: Threads = ONE_THREAD,
 ) -> list[Curve]:
     """The path's held-out error under each strength of shrinkage. Constraints are not applied."""
-    alphas = reach(path.typical_alphas())
+    alphas = with_tolerance(path.typical_alphas())
 
     def changes_along_path(trial: Trial) -> Floats:
         """[smoothing, loss or its square, step]: how the sum differs from the last step's."""
@@ -135,7 +136,7 @@ def _node_losses(
     metric: Metric,
     decision: Decision,
 ) -> Floats:
-    """[set of values, loss or its square, one of `nodes`]: weighted sums, were the node a leaf."""
+    """Each node's weighted loss as a leaf: [set of values, loss or its square, one of `nodes`]."""
     parent = np.append(-1, nodes.searchsorted(trial.tree.parent[nodes[1:]]))
     leaves, schema = nodes.searchsorted(trial.leaves), dataset.schema
     actual, weights = dataset.targets.take(trial.rows, axis=1), dataset.weights[trial.rows]
@@ -161,7 +162,10 @@ def _add_losses(
     power: int,
     sums: Floats,
 ) -> None:
-    """`table` holds each node's numbers, or with a `power` of 0 its loss for each actual class."""
+    """Add each row's loss, and its square, to every node on its path.
+
+    `table` holds each node's numbers, or with a `power` of 0 its loss for each actual class.
+    """
     for row in range(len(leaves)):
         node = leaves[row]
         while node >= 0:

@@ -32,14 +32,13 @@ IMPURITY = Cost()
 
 
 def cost_of(name: CostName, schema: Schema, loss: Loss | None = None) -> Cost:
-    return (
-        Cost(name, schema.outputs, loss) if name == "error" and schema.has_classes else Cost(name)
-    )
+    counts_errors = name == "error" and schema.has_classes
+    return Cost(name, schema.outputs, loss) if counts_errors else Cost(name)
 
 
 @dataclass(frozen=True)
 class PruningPath:
-    """Step `i` is the best subtree for every alpha from `alphas[i]` up to the next."""
+    """A tree's nested subtrees: step `i` is the best from `alphas[i]` up to the next alpha."""
 
     tree: Tree
     cost: Cost
@@ -49,7 +48,7 @@ class PruningPath:
     total_costs: Floats
 
     def step_at(self, alpha: float) -> int:
-        return int(np.searchsorted(self.alphas, reach(alpha), side="right")) - 1
+        return int(np.searchsorted(self.alphas, with_tolerance(alpha), side="right")) - 1
 
     def step_within(self, max_leaves: int) -> int:
         return int(np.argmax(self.leaves <= max_leaves))
@@ -63,8 +62,8 @@ class PruningPath:
         return np.append(roots[:-1] * roots[1:], np.inf)
 
 
-def reach(alpha: Alpha) -> Alpha:
-    """A split goes at `alpha` when its own alpha is at most this, which allows for rounding."""
+def with_tolerance(alpha: Alpha) -> Alpha:
+    """`alpha` raised to allow for rounding. A split goes when its own alpha is at most this."""
     return alpha * (1 + _SAME / 2)
 
 
@@ -84,10 +83,11 @@ def weakest_link_path(tree: Tree, cost: Cost = IMPURITY) -> PruningPath:
 def prune_at(tree: Tree, alpha: float) -> Tree:
     if alpha == 0 and tree.statistics.gain.all():
         return tree
-    return tree.keeping(collapse_alphas(tree, IMPURITY) > reach(alpha))
+    return tree.keeping(collapse_alphas(tree, IMPURITY) > with_tolerance(alpha))
 
 
 def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
+    """For each split, the alpha from which it is pruned away."""
     gains = _gains(tree, cost) / tree.statistics.weight[0]
     alphas, count = np.empty(len(gains)), len(gains)
     links = np.full((3, count), -1, np.int32)
@@ -96,9 +96,8 @@ def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
 
 
 def _risks(tree: Tree, cost: Cost) -> list[Floats]:
-    return [
-        Decision(loss=cost.loss).risks(tree.statistics.observed[:, part]) for part in cost.outputs
-    ]
+    decision = Decision(loss=cost.loss)
+    return [decision.risks(tree.statistics.observed[:, part]) for part in cost.outputs]
 
 
 def _costs(tree: Tree, cost: Cost) -> Floats:

@@ -1,4 +1,4 @@
-"""How several trees make one answer."""
+"""Combining the values of an ensemble's trees."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from espalier_engine.routing.router import Nodes, all_arrived, compile_nodes, descend_twice
-from espalier_engine.routing.vectorised import make_sieve, sift
+from espalier_engine.routing.vectorised import add_scores, vectorise
 from espalier_engine.runtime.arrays import Floats, Indices, Ints, bounds_of
 from espalier_engine.runtime.kernel import inlined, kernel, unsigned
 from espalier_engine.trees.splits import NO_SURROGATES, Surrogates
@@ -19,11 +19,11 @@ _MEAN, _IDENTITY, _LOG, _LOGIT, _SOFTMAX = range(5)
 _LANES = 32
 _ROWS_AT_ONCE = 1024  # Their cells stay in the cache while every tree passes over them.
 _FEW_ROWS = 12
-_MANY_ROWS = 32  # From here, sifting is quicker than walking.
+_MANY_ROWS = 32  # From here, vectorised routing is quicker than walking.
 
 
 class Combination(NamedTuple):
-    """The trees' values add up to scores, and the link makes those an answer.
+    """How trees combine: their values add up to scores, and the link makes those an answer.
 
     A boosted tree has one value. With a score for each class, the trees take the classes in turn.
     """
@@ -32,6 +32,7 @@ class Combination(NamedTuple):
     start: tuple[float, ...] = ()  # Boosting's scores before any tree.
 
     def score_of(self, tree: int) -> int:
+        """The index of the score that this tree adds to."""
         return tree % len(self.start) if self.start else 0
 
 
@@ -49,7 +50,7 @@ class Combiner:
             part.left[:] += np.uint32(root)
             part.level_start[part.level_start >= 0] += level_start
         nodes = Nodes._make(map(np.concatenate, zip(*parts, strict=True)))
-        self._sieve, self._link = make_sieve(nodes, roots, len(features)), combination.link
+        self._vectorised, self._link = vectorise(nodes, roots, len(features)), combination.link
         self._value = np.concatenate([tree.value for tree in trees])
         self._start, self._count = np.array(combination.start or [0.0] * width), len(trees)
         self._arguments = (
@@ -58,12 +59,12 @@ class Combiner:
         )
 
     def values(self, rows: Floats) -> Floats:
-        """`rows` is [row, one of `self.features`]."""
+        """Each row's combined value. `rows` is [row, one of `self.features`]."""
         if rows.shape[1] != len(self.features):
             raise ValueError(f"rows must have {len(self.features)} columns")
-        if self._sieve and len(rows) >= _MANY_ROWS:
+        if self._vectorised and len(rows) >= _MANY_ROWS:
             scores = np.repeat(self._start[:, None], len(rows), axis=1)
-            sift(self._sieve, np.ascontiguousarray(rows), self._value, scores)
+            add_scores(self._vectorised, np.ascontiguousarray(rows), self._value, scores)
             return linked(self._link, scores.T, self._width, self._count)
         values, at = np.empty((len(rows), self._width)), np.empty(_LANES, np.uint32)
         _combine(np.ascontiguousarray(rows), values, at, *self._arguments)
@@ -71,7 +72,7 @@ class Combiner:
 
 
 def linked(link: Link, scores: Floats, width: int, trees: int = 1) -> Floats:
-    """The answers for scores that are [row, score]."""
+    """Apply the link to scores that are [row, score]."""
     values = np.empty((len(scores), width))
     values[:, : scores.shape[1]] = scores
     _link_all(values, get_args(Link).index(link), trees)
@@ -122,7 +123,10 @@ def _combine(
     start: Floats,
     link: int,
 ) -> None:
-    """The lanes are many rows in one tree, or where rows are few, one row in many trees."""
+    """Walk each row down every tree, and write the linked sum of its leaves to `values`.
+
+    The lanes are many rows in one tree, or where rows are few, one row in many trees.
+    """
     nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
     width, turns = value.shape[1], len(start) // value.shape[1]
     for row in range(len(rows)):

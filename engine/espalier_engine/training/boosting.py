@@ -5,7 +5,6 @@ So each round is the grower's squared error, with a ridge.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +21,7 @@ from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
 from espalier_engine.runtime.errors import UnworkableError
 from espalier_engine.runtime.kernel import kernel, unsigned
-from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads
 from espalier_engine.training.folds import Dependence, deal_rows
 from espalier_engine.training.recipe import EnsembleOptions
 from espalier_engine.trees.tree import Tree
@@ -42,14 +41,14 @@ def boost(
     kept: Flags | None,
     dependence: Dependence,
     threads: Threads,
-    advance: Callable[[float], None],
+    advance: Advance,
 ) -> tuple[tuple[Tree, ...], Combination]:
-    """`kept` marks the rows to learn from, if not all."""
+    """Fit boosted trees on the `kept` rows, or on all."""
     kept = np.ones(len(dataset), np.bool_) if kept is None else kept
-    watched = np.zeros_like(kept)
+    held_out = np.zeros_like(kept)
     if options.early_stopping:
-        watched = _set_aside(dataset, options, kept, dependence)
-    booster = _Booster(dataset, growth, options, kept & ~watched, watched, threads)
+        held_out = _early_stopping_rows(dataset, options, kept, dependence)
+    booster = _Booster(dataset, growth, options, kept & ~held_out, held_out, threads)
     if options.n_estimators * len(booster.combination.start) > MAX_TREES:
         raise UnworkableError(
             f"Boosting grows a tree for each class each round, and {MAX_TREES:,} at most. "
@@ -58,17 +57,17 @@ def boost(
     rounds, best, lowest = list[list[Tree]](), 0, math.inf
     while len(rounds) < options.n_estimators and len(rounds) - best < options.n_iter_no_change:
         rounds.append(booster.next_round(len(rounds)))
-        if (loss := booster.watched_loss()) < lowest or not options.early_stopping:
+        if (loss := booster.validation_loss()) < lowest or not options.early_stopping:
             best, lowest = len(rounds), loss
         advance(len(rounds) / options.n_estimators)
     return tuple(tree for trees in rounds[: best or 1] for tree in trees), booster.combination
 
 
-def _set_aside(
+def _early_stopping_rows(
     dataset: Dataset, options: EnsembleOptions, kept: Flags, dependence: Dependence
 ) -> Flags:
-    """The rows that early stopping watches: the latest, or else some at random."""
-    rows, watched = np.flatnonzero(kept), np.zeros_like(kept)
+    """The rows that early stopping holds out: the latest, or else some at random."""
+    rows, held_out = np.flatnonzero(kept), np.zeros_like(kept)
     groups, times = dependence.kept_together, dependence.times
     if times is not None:
         last = np.quantile(times[rows], 1 - options.validation_fraction, method="lower")
@@ -82,8 +81,8 @@ def _set_aside(
     aside = max(round(parts * options.validation_fraction), 1)
     # Parts are dealt in the order of the classes, so those set aside must be evenly spaced.
     part = deal_rows(dataset.take(rows), parts, options.seed, groups)
-    watched[rows] = (part + 1) * aside % parts < aside
-    return watched
+    held_out[rows] = (part + 1) * aside % parts < aside
+    return held_out
 
 
 def _link_of(schema: Schema, growth: GrowthOptions) -> Link:
@@ -99,11 +98,11 @@ class _Booster:
         growth: GrowthOptions,
         options: EnsembleOptions,
         learning: Flags,
-        watched: Flags,
+        held_out: Flags,
         threads: Threads,
     ) -> None:
         self._dataset, self._options, self._threads = dataset, options, threads
-        self._learning, self._watched = learning, np.flatnonzero(watched)
+        self._learning, self._held_out = learning, np.flatnonzero(held_out)
         self._link = link = _link_of(dataset.schema, growth)
         self.combination = Combination(link, self._starting_scores())
         ridge = max(growth.l2, _LEAST_RIDGE) * dataset.one_row
@@ -115,24 +114,23 @@ class _Booster:
     def next_round(self, index: int) -> list[Tree]:
         chosen = self._learning
         if (share := self._options.subsample) < 1:
-            luck = np.random.RandomState([self._options.seed, index]).random_sample(len(chosen))
-            chosen = chosen & (luck <= max(share, luck[chosen].min()))
+            draws = np.random.RandomState([self._options.seed, index]).random_sample(len(chosen))
+            chosen = chosen & (draws <= max(share, draws[chosen].min()))
         self._update_expected()
         scores, work = range(len(self._scores)), partial(self._next_tree, index, chosen)
         if len(scores) == 1:
             return [work(self._threads, 0)]
         return self._threads.map(partial(work, ONE_THREAD), scores)
 
-    def watched_loss(self) -> float:
-        if not len(rows := self._watched):
+    def validation_loss(self) -> float:
+        if not len(rows := self._held_out):
             return 0.0
         dataset = self._dataset
         values = linked(self._link, self._scores.T[rows], dataset.schema.width)
         actual = dataset.target[rows]
         if dataset.schema.has_classes:
-            losses = -np.log(
-                np.maximum(values[np.arange(len(rows)), actual.astype(np.int64)], _RARE)
-            )
+            of_actual = values[np.arange(len(rows)), actual.astype(np.int64)]
+            losses = -np.log(np.maximum(of_actual, _RARE))
         elif self._link == "log":
             losses = values[:, 0] - actual * self._scores[0, rows]
         else:
@@ -150,7 +148,7 @@ class _Booster:
         return (logs[1] - logs[0],) if self._link == "logit" else tuple(logs)
 
     def _update_expected(self) -> None:
-        """Each row's mean, or its probability of each score's class, with NumPy's vector `exp`."""
+        """Set each row's mean, or its probability of each class, with NumPy's vector `exp`."""
         scores, expected = self._scores, self._expected
         if self._link == "identity":
             self._expected = scores
@@ -169,10 +167,9 @@ class _Booster:
         steps, curvatures = np.empty((2, len(dataset)))
         floor = _LEAST_CURVATURE * (math.exp(self.combination.start[0]) if link == "log" else 1)
         figures = dataset.target, self._expected[score], dataset.weights, steps, curvatures
-        _newton(*figures, label, link == "log", floor)
-        growth = replace(
-            self._growth, seed=self._options.seed << 20 | index * len(self._scores) + score
-        )
+        _newton_steps(*figures, label, link == "log", floor)
+        seed = self._options.seed << 20 | index * len(self._scores) + score
+        growth = replace(self._growth, seed=seed)
         prepared = self._everything.only(chosen)
         tree = grow(dataset.with_numbers(steps, curvatures), growth, threads, prepared)
         tree = constrained(tree, growth.trends)
@@ -189,7 +186,7 @@ class _Booster:
 
 
 @kernel
-def _newton(
+def _newton_steps(
     actual: Floats,
     expected: Floats,
     weights: Floats,
@@ -199,7 +196,8 @@ def _newton(
     is_rate: bool,
     floor: float,
 ) -> None:
-    """`label` is the class whose probability is `expected`, or -1 for a number."""
+    """Write each row's Newton step and weighted curvature. `label` is a class, or -1 for none."""
+    # `expected` is that class's probability, or else the mean.
     for row in range(len(steps)):
         mean = expected[row]
         curvature = max(mean * (1 - mean) if label >= 0 else mean if is_rate else 1.0, floor)
@@ -211,7 +209,7 @@ def _newton(
 def _add_leaves(
     is_split: Flags, value: Floats, counts: Ints, starts: Ints, rows: Indices, scores: Floats
 ) -> None:
-    """Growing leaves `rows` laid out leaf by leaf, from left to right, so none is routed again."""
+    """Add each leaf's value to its rows' scores. Growing left `rows` laid out leaf by leaf."""
     left = 1
     for node in range(len(is_split)):
         if is_split[node]:

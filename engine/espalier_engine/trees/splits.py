@@ -1,6 +1,6 @@
 """Splits, and the surrogates that stand in for a missing feature, as flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +19,10 @@ from espalier_engine.runtime.kernel import inlined, unsigned
 
 
 class Splits(NamedTuple):
-    """Numbers and dates go left when `x <= threshold`, and levels go right when their bit is set.
+    """A tree's splits, with an entry for each.
 
-    An infinite threshold with gaps to the right divides missing from present.
+    Numbers and dates go left when `x <= threshold`, and levels go right when their bit is set. An
+    infinite threshold with gaps to the right divides missing from present.
     """
 
     feature: SmallInts
@@ -41,25 +42,13 @@ def blank_splits(feature: SmallInts, level_bytes: Ints) -> Splits:
 
 def take_splits(splits: Splits, chosen: Ints) -> Splits:
     bounds, items = take_lists(splits.level_bounds, chosen)
-    return Splits(
-        splits.feature[chosen],
-        splits.threshold[chosen],
-        splits.gaps_right[chosen],
-        splits.saw_gaps[chosen],
-        bounds,
-        splits.level_bits[items],
-    )
+    feature, threshold = splits.feature[chosen], splits.threshold[chosen]
+    gaps_right, saw_gaps = splits.gaps_right[chosen], splits.saw_gaps[chosen]
+    return Splits(feature, threshold, gaps_right, saw_gaps, bounds, splits.level_bits[items])
 
 
 def join_splits(parts: Sequence[Splits]) -> Splits:
-    return Splits(
-        np.concatenate([part.feature for part in parts]),
-        np.concatenate([part.threshold for part in parts]),
-        np.concatenate([part.gaps_right for part in parts]),
-        np.concatenate([part.saw_gaps for part in parts]),
-        join_bounds([part.level_bounds for part in parts]),
-        np.concatenate([part.level_bits for part in parts]),
-    )
+    return Splits._make(_joined_fields(parts))
 
 
 def levels_going_right(splits: Splits, split: int, n_levels: int) -> Flags:
@@ -102,11 +91,12 @@ def take_surrogates(surrogates: Surrogates, splits: Ints) -> Surrogates:
 
 
 def join_surrogates(parts: Sequence[Surrogates]) -> Surrogates:
-    columns = zip(Surrogates._fields, zip(*parts, strict=True), strict=True)
-    return Surrogates._make(
-        join_bounds(arrays) if name.endswith("bounds") else np.concatenate(arrays)
-        for name, arrays in columns
-    )
+    return Surrogates._make(_joined_fields(parts))
+
+
+def _joined_fields(parts: Sequence[Splits | Surrogates]) -> Iterator[np.ndarray]:
+    for name, arrays in zip(parts[0]._fields, zip(*parts, strict=True), strict=True):
+        yield join_bounds(arrays) if name.endswith("bounds") else np.concatenate(arrays)
 
 
 def levels_by_side(surrogates: Surrogates, index: int) -> tuple[Ints, Ints]:
@@ -132,7 +122,7 @@ NO_SURROGATES = Surrogates(
 def placing_surrogate(
     surrogates: Surrogates, split: int, row: Floats, majority: bool
 ) -> tuple[int, bool]:
-    """The first that can place the row, or -1 for the majority, and whether the row goes right."""
+    """The first surrogate that can place the row, or -1, and whether the row goes right."""
     for index in range(surrogates.bounds[split], surrogates.bounds[split + 1]):
         value = row[surrogates.feature[index]]
         if value != value:

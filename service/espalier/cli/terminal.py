@@ -1,10 +1,10 @@
-"""Answers go to standard output. Warnings, errors and progress go to standard error."""
+"""Printing: answers to standard output, and warnings, errors and progress to standard error."""
 
 import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -24,16 +24,16 @@ def _console(is_error: bool = False) -> "Console":
     return Console(stderr=is_error, width=width, markup=False, emoji=False, highlight=False)
 
 
-def _inert(text: str) -> str:
-    """Names and cells come from files, and must not steer the terminal."""
+def _escaped(text: str) -> str:
+    """The text with control characters escaped, so that no file's cell can steer the terminal."""
     return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def line(text: str = "", style: str | None = None) -> None:
     if sys.stdout.isatty():
-        _console().print(_inert(text), style=style, soft_wrap=True)
+        _console().print(_escaped(text), style=style, soft_wrap=True)
     else:
-        print(_inert(text))  # Far quicker, for a tree with thousands of rules.
+        print(_escaped(text))  # Far quicker, for a tree with thousands of rules.
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Iterable[int]) -> None:
@@ -43,14 +43,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Iterabl
     for place, name in enumerate(header):
         grid.add_column(name, justify="right" if place in numeric else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*map(_inert, row))
+        grid.add_row(*map(_escaped, row))
     _console().print(grid)
 
 
 def say(text: str, label: str = "", style: str = "") -> None:
     from rich.text import Text
 
-    message = Text.assemble((label and f"{label}: ", style), _inert(text))
+    message = Text.assemble((label and f"{label}: ", style), _escaped(text))
     _console(True).print(message, soft_wrap=True)
 
 
@@ -71,7 +71,7 @@ def show(answer: Any, as_json: bool, view: Callable[[Any], None]) -> None:
 
 @contextmanager
 def progress(title: str, is_measured: bool = True) -> Iterator[Callable[[float, str], None]]:
-    """Gives a function that takes the share done and a remark."""
+    """Show a progress bar, and give a function that takes the share done and a remark."""
     if not sys.stderr.isatty():
         yield lambda share, remark: None
         return
@@ -87,7 +87,5 @@ def progress(title: str, is_measured: bool = True) -> Iterator[Callable[[float, 
         yield lambda share, remark: bar.update(task, completed=share, description=remark)
 
 
-@contextmanager
-def waiting(title: str) -> Iterator[None]:
-    with progress(title, is_measured=False):
-        yield
+def waiting(title: str) -> AbstractContextManager[object]:
+    return progress(title, is_measured=False)

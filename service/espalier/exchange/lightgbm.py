@@ -1,4 +1,4 @@
-"""LightGBM's text. It compares in float64, after taking anything within 1e-35 of 0 for 0."""
+"""Reading LightGBM's text. It compares in float64, and takes anything within 1e-35 of 0 for 0."""
 
 import re
 from typing import NamedTuple
@@ -85,17 +85,15 @@ def read_lightgbm(body: bytes, options: ImportOptions) -> Foreign:
     scores = int(about["num_tree_per_iteration"])
     check_cells(scores, 1000, "The model")
     scale = float(dict(each.partition(":")[::2] for each in settings).get("sigmoid", 1))
-    trees = [
-        _tree(part, scale * scores / len(parts) if "average_output" in about else scale)
-        for part in parts
-    ]
+    is_mean = "average_output" in about
+    trees = [_tree(part, scale * scores / len(parts) if is_mean else scale) for part in parts]
     classes = range({"logit": 2, "softmax": scores}.get(link, 0))
     features = _features(about, rest, trees, options)
     return Foreign("boosting", features, trees, link, [0.0] * scores, classes)
 
 
 def _tree(tree: dict[str, str], scale: float) -> ForeignTree:
-    """Its splits are numbered first, and then its leaves."""
+    """Read one tree, numbering its splits first and then its leaves."""
     if tree.get("is_linear", "0") != "0":
         raise refusal("linear leaves (linear_tree)")
     check_fields(
@@ -123,10 +121,8 @@ def _tree(tree: dict[str, str], scale: float) -> ForeignTree:
     words, sets = np.array(tree.get("cat_threshold", "").split(), "<u4"), {}
     for node in np.flatnonzero(is_set).tolist():
         own = words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]]
-        sets[node] = (
-            np.flatnonzero(np.unpackbits(own.view(np.uint8), bitorder="little")).tolist(),
-            False,
-        )
+        levels = np.flatnonzero(np.unpackbits(own.view(np.uint8), bitorder="little"))
+        sets[node] = levels.tolist(), False
     gaps_right = is_set | np.where(missing == _NOTHING, threshold < 0, kinds & _GAPS_LEFT == 0)
     beside_zero = np.where(threshold < 0, np.nextafter(-_ZERO, -np.inf), _ZERO)
     counts = floats(tree.get("leaf_count", "").split() or [0] * len(value))
@@ -147,7 +143,7 @@ def _tree(tree: dict[str, str], scale: float) -> ForeignTree:
 def _features(
     about: dict[str, str], rest: str, trees: list[ForeignTree], options: ImportOptions
 ) -> list[Feature]:
-    """A level that a split does not name goes right, as a gap does."""
+    """Read the features. A level that a split does not name goes right, as a gap does."""
     names, infos = about["feature_names"].split(" "), about["feature_infos"].split(" ")
     if all(name == f"Column_{at}" for at, name in enumerate(names)):
         names = [""] * len(names)
@@ -159,7 +155,7 @@ def _features(
     lists = [tuple(map(label_text, each)) for each in (stored and orjson.loads(stored[1])) or ()]
     known = {at: each for at, each in sorted(stated_levels(options, names).items()) if each}
     if not known:
-        known = _owners(lists, columns)
+        known = _assign_levels(lists, columns)
     elif (lists and list(known.values()) != lists) or not all(
         columns[at].may_hold(levels) for at, levels in known.items()
     ):
@@ -183,7 +179,7 @@ def _column(info: str, is_declared: bool, is_used: bool) -> _Column:
     return _Column(is_category, is_used, 0 if is_category else min(values), max(values))
 
 
-def _owners(lists: list[Levels], columns: list[_Column]) -> dict[int, Levels]:
+def _assign_levels(lists: list[Levels], columns: list[_Column]) -> dict[int, Levels]:
     """Each list of levels by its column's place, unless that is in doubt.
 
     The file has a list for each pandas category, in order but without names. Those are usually the
@@ -192,12 +188,10 @@ def _owners(lists: list[Levels], columns: list[_Column]) -> dict[int, Levels]:
     places = [at for at, column in enumerate(columns) if column.is_category]
     owners = dict(zip(places, lists, strict=False))
     cause = "lists of levels that its file does not tie to columns"
-    if lists and (
-        len(places) != len(lists) or not all(columns[at].may_hold(owners[at]) for at in places)
-    ):
-        raise refusal(
-            f"{cause}: ordered pandas categories, or codes beside categories", GIVE_LEVELS
-        )
+    fits = len(places) == len(lists) and all(columns[at].may_hold(owners[at]) for at in places)
+    if lists and not fits:
+        what = f"{cause}: ordered pandas categories, or codes beside categories"
+        raise refusal(what, GIVE_LEVELS)
     # Try every other placing, a column at a time: (lists placed, whether a score would differ).
     rivals = {(0, False)}
     for at, column in enumerate(columns):

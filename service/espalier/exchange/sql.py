@@ -1,4 +1,4 @@
-"""A tree as one SQL CASE expression, which is NULL for a row that the database would misread."""
+"""Exporting a tree as one SQL CASE expression, which is NULL for a row that it would misread."""
 
 import math
 import re
@@ -95,15 +95,14 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*[1-9])?", re.ASCII)
 def as_sql(
     version: LoadedVersion, dialect: DialectName, output: Literal["prediction", "leaf"] | int
 ) -> str:
-    """`output` may be the position of a class, for its probability."""
+    """The expression for `output`, which may be the position of a class, for its probability."""
     model, writer = version.model, _Writer(dialect)
     results: np.ndarray
     if output == "leaf":
         results = model.tree.ids
     elif model.schema.several:
-        raise Problem(
-            "not_exportable", "One expression cannot give several targets. Ask for the leaf."
-        )
+        detail = "One expression cannot give several targets. Ask for the leaf."
+        raise Problem("not_exportable", detail)
     elif output == "prediction" and model.schema.has_classes:
         results = typed_labels(model.schema.target.classes)[model.at_nodes.decided[0]]
     else:
@@ -116,8 +115,8 @@ def as_sql(
             return
         yield "CASE"
         for feature in () if node else model.tree.features:
-            for doubt in writer.doubts(model.schema.features[feature]):
-                yield f"\n  WHEN {doubt} THEN NULL"
+            for guard in writer.guards(model.schema.features[feature]):
+                yield f"\n  WHEN {guard} THEN NULL"
         for condition, child in branches.chain(node):
             yield f"\n{indent}  " + ("ELSE " if condition is None else f"WHEN {condition} THEN ")
             yield from case(child, indent + "  ")
@@ -163,7 +162,7 @@ class _Writer:
             return [*tests, f"{column} > {self._value(feature, allowed.above)}"]
         return [*tests, f"{column} IS NOT NULL"]
 
-    def doubts(self, feature: Feature) -> Iterator[str]:
+    def guards(self, feature: Feature) -> Iterator[str]:
         """Conditions under which the database would misread a cell of this feature."""
         dialect, text = self._dialect, self._read(feature, self._dialect.text)
         if dialect.is_text is None:  # Nor has the standard a portable way to set a collation aside.

@@ -1,4 +1,4 @@
-"""Where the boxes of a drawn tree go. The root is on the left, so that the leaves fit a page."""
+"""The layout of a drawn tree. The root is on the left, so that the leaves fit a page."""
 
 import heapq
 import textwrap
@@ -38,7 +38,7 @@ class Drawing(NamedTuple):
 
 
 def draw(version: LoadedVersion, most_leaves: int, deepest: int) -> Drawing:
-    """Of a larger tree, the splits that most rows pass."""
+    """Lay out a tree's boxes. Of a larger tree, only the splits that most rows pass are drawn."""
     model = version.model
     tree, opened = model.tree, _busiest(model, most_leaves, deepest)
     left, below = tree.left, tree.leaves_below
@@ -76,7 +76,7 @@ def _busiest(model: Model, most_leaves: int, deepest: int) -> set[int]:
         _, node = heapq.heappop(waiting)
         if tree.is_split[node] and tree.depths[node] < deepest:
             opened.add(node)
-            left = 2 * int(tree.split_nodes.searchsorted(node)) + 1
+            left = int(tree.left[node])
             for child in (left, left + 1):
                 heapq.heappush(waiting, (-int(model.support[child]), child))
     return opened
@@ -89,9 +89,8 @@ def _test(model: Model, node: int) -> tuple[str, list[str]]:
     text = branch_text(condition)
     if condition.or_missing and condition.value is not None and condition.feature.has_gaps:
         text += " (or missing)"
-    return _printable(condition.feature.name), textwrap.wrap(
-        text, 24, max_lines=2, placeholder=" …"
-    )
+    lines = textwrap.wrap(text, 24, max_lines=2, placeholder=" …")
+    return _printable(condition.feature.name), lines
 
 
 def _in_full(model: Model, node: int) -> str:
@@ -102,7 +101,7 @@ def _in_full(model: Model, node: int) -> str:
 
 
 def _printable(text: str) -> str:
-    """XML has no way to write most control characters."""
+    """The text, escaped if it has control characters, most of which XML cannot hold."""
     return text if text.isprintable() else quoted(text)
 
 

@@ -14,7 +14,7 @@ from espalier_engine.growth.search.bins import N_CODES, Bins, bin_features
 from espalier_engine.growth.search.categories import make_groups
 from espalier_engine.growth.search.exact import search_subsets, search_thresholds
 from espalier_engine.growth.search.histograms import Histograms
-from espalier_engine.growth.search.medians import make_ladder, search_medians
+from espalier_engine.growth.search.medians import make_ranked, search_medians
 from espalier_engine.growth.search.ordering import (
     ordered_features,
     partition,
@@ -61,7 +61,7 @@ def prepare(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Prepa
 def prepared_once(
     dataset: Dataset, options: GrowthOptions, threads: Threads = ONE_THREAD
 ) -> Prepared:
-    """For the many trees that a process grows on one table, each from a part that `only` copies."""
+    """`prepare`, cached on the dataset for many trees. Each grows on a part that `only` copies."""
     key = (
         options.splitter,
         options.max_bins,
@@ -139,7 +139,7 @@ class Search:
         self._threads.map(follow_share, shares)
 
     def _score_drawn(self, nodes: Nodes) -> Floats:
-        """A node that none of its drawn features can split tries the others."""
+        """Score each node's drawn features, and the others if none of those can split it."""
         if self._max_features >= len(self._level_bytes):
             return self.score(nodes)
         drawn = np.zeros((len(nodes.start), len(self._level_bytes)), np.bool_)
@@ -152,8 +152,8 @@ class Search:
     def _run(self, nodes: Nodes, share: Share, this_pass: Pass) -> None:
         job = self._criterion, self.features, self._samples, nodes, share, this_pass
         if self._by_medians:
-            ladder = make_ladder(self._criterion.n_outputs, int((nodes.stop - nodes.start).max()))
-            search_medians(*job, ladder, make_groups(self._most_levels, self._length))
+            ranked = make_ranked(self._criterion.n_outputs, int((nodes.stop - nodes.start).max()))
+            search_medians(*job, ranked, make_groups(self._most_levels, self._length))
             return
         work = np.empty((N_LINES, self._length))
         if self._bins:

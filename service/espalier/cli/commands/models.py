@@ -119,19 +119,19 @@ def write_version(
     as_json: bool,
     fetch: Callable[[str, int], bytes],
 ) -> None:
+    """Write what `fetch` gives for a version to a file, and say where."""
     found = client.version(model, version or serving(client, model))
     name, number = found["model"], found["version"]
     output = output or Path(Path(f"{name}-{number}.{ending}").name)
     with draft_of(output) as draft, terminal.waiting(f"Writing {output}"):
         draft.write_bytes(fetch(name, number))
     answer = {"model": name, "version": number, "output": str(output)}
-    terminal.show(
-        answer, as_json, lambda _: terminal.line(f"{views.title(answer)}: wrote {output}")
-    )
+    text = f"{views.title(answer)}: wrote {output}"
+    terminal.show(answer, as_json, lambda _: terminal.line(text))
 
 
 def serving(client: "Client", model: str) -> str:
-    """What scoring would use, so that the rules shown are the rules in force."""
+    """The version that scoring would use, so that the rules shown are the rules in force."""
     found = client.model(model)
     if "champion" in found["aliases"] or found["serving"] is None:
         return "champion"  # Once that has been removed, it is refused.
@@ -164,9 +164,8 @@ def export(
     with reported(as_json), connected(url, store) as client:
         fetch = partial(client.export, format=format, dialect=dialect, probability=probability)
         fetch = partial(fetch, output="leaf") if leaf else fetch
-        write_version(
-            client, model, version, format.replace("python", "py"), output, as_json, fetch
-        )
+        ending = format.replace("python", "py")
+        write_version(client, model, version, ending, output, as_json, fetch)
 
 
 def import_model(
