@@ -131,7 +131,7 @@ def heading_headers(routed: Routed) -> dict[str, str]:
     """What a JSON answer says beside the predictions, for formats that have no place for it."""
     headers = {
         "Espalier-Model": routed.version.name,
-        "Espalier-LoadedVersion": str(routed.version.number),
+        "Espalier-Version": str(routed.version.number),
     }
     if codes := sorted({notice["code"] for notice in routed.notices}):
         headers["Espalier-Warnings"] = ", ".join(codes)
