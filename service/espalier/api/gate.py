@@ -22,9 +22,9 @@ class Forwarding:
     def __init__(self, settings: Settings) -> None:
         self._networks, self._prefix = settings.trusted_proxies, settings.prefix
         self._names_callers = settings.auth == "gateway"
-        self._believed = [b"x-forwarded-prefix"]
+        self._trusted_headers = [b"x-forwarded-prefix"]
         if self._names_callers:
-            self._believed.append(b"x-forwarded-user")
+            self._trusted_headers.append(b"x-forwarded-user")
         self._is_trusted = lru_cache(maxsize=1024)(self._is_listed)
 
     def apply(self, call: Call) -> None:
@@ -40,7 +40,7 @@ class Forwarding:
         while hops and self._is_trusted(call.client):
             call.client = hops.pop()[:64]
         if call.conflicts:
-            call.refuse_conflicts(*self._believed)
+            call.refuse_conflicts(*self._trusted_headers)
         if (prefix := call.header(b"x-forwarded-prefix").rstrip("/")) and PREFIX.fullmatch(prefix):
             call.prefix = prefix
         if self._names_callers:

@@ -29,7 +29,7 @@ class Recording:
         self.batch = new_batch()
         self.earlier_version: int | None = None
 
-    async def begun(self, body: bytes) -> Self:
+    async def start(self, body: bytes) -> Self:
         """A retry is answered by the version that answered it first, under the same ids."""
         if self._key:
             # Keyed by what is not stored, so that it tells nothing of a row that is erased.
@@ -47,7 +47,7 @@ class Recording:
 
     def prepare(self, routed: Routed, table: Table) -> None:
         if self.earlier_version is None:
-            history = self._call.services.store.remembered(routed.version.name)
+            history = self._call.services.store.cached_history(routed.version.name)
             alias = history.alias_in(self._options.version) if history else None
             origin = Origin(self._call.caller, self._call.id, alias)
             self._records = records_of(routed, table, self._options, origin)
@@ -86,7 +86,7 @@ async def score(
     if options.record or call.services.records_all:
         if options.subject is None and options.id:
             options = options.changed(subject=_subject_among(options.id_columns))
-        recording = await Recording(call, options).begun(body)
+        recording = await Recording(call, options).start(body)
         reference = recording.earlier_version or reference
     elif options.subject is not None:
         raise Problem("conflicting_options", "subject has no effect unless record is true.")

@@ -17,7 +17,7 @@ from espalier.store.serving import Serving
 from espalier.store.store import Store
 from espalier.telemetry.logs import note
 
-_UPKEEP_SECONDS = 3600
+_MAINTENANCE_SECONDS = 3600
 
 
 class Services:
@@ -38,20 +38,21 @@ class Services:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._loop, upkeep = asyncio.get_running_loop(), asyncio.create_task(self._keep_up())
+        self._loop = asyncio.get_running_loop()
+        maintenance = asyncio.create_task(self._maintain())
         yield
-        upkeep.cancel()
+        maintenance.cancel()
         await self.jobs.close()
         self.serving.close()
         self._database.close()
 
-    def stop(self, patience: float) -> None:
-        """Fail readiness now, and interrupt any jobs in `patience` seconds. From any thread."""
+    def stop(self, grace: float) -> None:
+        """Fail readiness now, and interrupt any jobs in `grace` seconds. From any thread."""
         self.is_stopping = True
         if (loop := self._loop) and not loop.is_closed():
-            loop.call_soon_threadsafe(loop.call_later, patience, self.jobs.interrupt)
+            loop.call_soon_threadsafe(loop.call_later, grace, self.jobs.interrupt)
 
-    async def _keep_up(self) -> None:
+    async def _maintain(self) -> None:
         """Sweep the store and expire decisions. Scoring needs no database, so one may be down."""
         while True:
             with suppress(OSError):  # Readiness tells of a store that is down.
@@ -63,4 +64,4 @@ class Services:
             except (Problem, OSError) as error:
                 reason = error.detail if isinstance(error, Problem) else error.strerror
                 note("Jobs and decisions need the database", logging.ERROR, reason=reason)
-            await asyncio.sleep(_UPKEEP_SECONDS)
+            await asyncio.sleep(_MAINTENANCE_SECONDS)

@@ -68,9 +68,10 @@ async def _run_job(kind: JobKind, call: Call) -> Response:
         unless_received.pop_all()
     job = Job(kind.name, model, call.caller, retry_key, fingerprint)
     order = Order(_author(job, call), call.id, kind, call.content_type, call.query)
-    job, patience = await queue.submit(job, order, body), _patience(call.header(b"prefer").lower())
-    if patience != 0:
-        job = await queue.wait(job, patience)
+    job = await queue.submit(job, order, body)
+    seconds = _seconds_to_wait(call.header(b"prefer").lower())
+    if seconds != 0:
+        job = await queue.wait(job, seconds)
         if problem := job.failure():
             raise problem
         if job.result and job.location:
@@ -81,7 +82,7 @@ async def _run_job(kind: JobKind, call: Call) -> Response:
     return json_reply(described_job(job), 202, headers)
 
 
-async def run_own_job(
+async def run_job_for_get(
     kind: JobKind, call: Call, version: LoadedVersion, is_reusable: bool = False, **options: Any
 ) -> bytes:
     """Run a job for a GET route. A reusable result serves for as long as its job is kept."""
@@ -127,7 +128,7 @@ async def _receive(kind: JobKind, call: Call, body: IO[bytes]) -> tuple[str | No
     return model, digest.hexdigest()
 
 
-def _patience(prefer: str) -> int | None:
+def _seconds_to_wait(prefer: str) -> int | None:
     if "respond-async" not in prefer:
         return None
     return int(match[1]) if (match := _WAIT.search(prefer)) else 0

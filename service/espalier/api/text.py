@@ -17,7 +17,7 @@ from espalier_engine.explanation.wording import outcome_text, quoted
 
 # What a spreadsheet would turn into another number or a date: 007, 1e5, 3-4, or 16 digits.
 _ALTERED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)[-+]?[0-9.][0-9.,:/ eE+-]*").fullmatch
-_OF_A_DECISION = (
+_DECISION_COLUMNS = (
     *("id", "time", "caller", "subject", "model", "version", "alias", "digest"),
     *("prediction", "probabilities", "leaf", "row", "options", "erased"),
 )
@@ -61,12 +61,12 @@ def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
 
 def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
     writer = csv.writer(text := io.StringIO())
-    writer.writerows([_OF_A_DECISION] * with_header)
+    writer.writerows([_DECISION_COLUMNS] * with_header)
     for decision in decisions:
         cells = decision | (decision["answer"] or {})
         if _ALTERED(cells["subject"] or ""):
             cells["subject"] = f"'{cells['subject']}"
-        writer.writerow(_spreadsheet_cell(cells.get(name)) for name in _OF_A_DECISION)
+        writer.writerow(_spreadsheet_cell(cells.get(name)) for name in _DECISION_COLUMNS)
     return text.getvalue()
 
 

@@ -28,7 +28,7 @@ def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
     for row, (heading, each) in enumerate(zip(headings, answer["explanations"], strict=True)):
         yield from (Line(), Line(heading, "heading"))
         yield from _paths(each, answer.get("classes"))
-        yield from _accounts(each)
+        yield from _inclusions(each)
         if "decisions" in answer:
             yield Line(f"  Decision: {answer['decisions'][row]}", "aside")
 
@@ -49,7 +49,7 @@ def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
         yield from (Line(f"    {step['text']}") for step in part["path"])
 
 
-def _accounts(explanation: Entry) -> Iterator[Line]:
+def _inclusions(explanation: Entry) -> Iterator[Line]:
     parts = explanation.get("contributions", [])
     for part in parts if isinstance(parts, list) else [parts]:
         about = "" if part["class"] is None else f" to {quoted(label_text(part['class']))}"

@@ -31,7 +31,7 @@ class Database:
     """Each lane is one thread, so a database that hangs holds up nothing else."""
 
     def __init__(self, url: str) -> None:
-        self._engine, self._joining = engine_for(url), threading.Lock()
+        self._engine, self._connecting = engine_for(url), threading.Lock()
         self._lanes = {lane: ThreadPoolExecutor(1) for lane in get_args(Lane)}
         self._locks: Locks | None = None
         self.is_file = self._engine.url.get_backend_name() == "sqlite"
@@ -47,11 +47,11 @@ class Database:
         return server == self.server or self._locks.is_held_by_another(server, connection)
 
     def close(self) -> None:
-        self._lanes["jobs"].submit(self._leave)
+        self._lanes["jobs"].submit(self._disconnect)
         for thread in self._lanes.values():
             thread.shutdown(wait=False)
 
-    def _leave(self) -> None:
+    def _disconnect(self) -> None:
         if self._locks is not None:
             self._locks.close()
         self._engine.dispose()
@@ -59,12 +59,12 @@ class Database:
     def _transact(self, work: Callable[[sql.Connection], Result], lane: Lane) -> Result:
         with _as_problem():
             if lane == "jobs" or self._locks is None:
-                with self._joining:
-                    self._join()
+                with self._connecting:
+                    self._connect()
             with self._engine.begin() as connection:
                 return work(connection)
 
-    def _join(self) -> None:
+    def _connect(self) -> None:
         """On first use, and again once a lost connection has taken the lock with it."""
         if self._locks is not None:
             try:
@@ -111,8 +111,8 @@ def engine_for(text: str) -> sql.Engine:
         return engine
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise ValueError("the database must be sqlite:///path or postgresql://user@host/name")
-    patience = {"connect_timeout": "5", "tcp_user_timeout": "15000"}
-    url = url.set(drivername="postgresql+psycopg", query=patience | dict(url.query))
+    timeouts = {"connect_timeout": "5", "tcp_user_timeout": "15000"}
+    url = url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query))
     try:
         return sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
     except ImportError:

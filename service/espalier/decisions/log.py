@@ -68,32 +68,34 @@ class DecisionLog:
         """Oldest first."""
         query = sql.select(decisions, erasures.c.erased, erasures.c.erased_by)
         query = query.outerjoin(erasures, erasures.c.id == decisions.c.id).where(
-            *self._tests(wanted)
+            *self._conditions(wanted)
         )
         query = query.order_by(decisions.c.id).limit(limit)
         return await self._database.run(lambda each: each.execute(query).mappings().all(), "reads")
 
     async def refers_to(self, model: str, version: int) -> bool:
-        tests = self._tests(Filter(model=model, version=version))
-        query = sql.exists().where(*tests, decisions.c.subject_key.is_distinct_from(_ERASED))
+        conditions = self._conditions(Filter(model=model, version=version))
+        query = sql.exists().where(*conditions, decisions.c.subject_key.is_distinct_from(_ERASED))
         return bool(await self._database.run(lambda each: each.scalar(query.select()), "reads"))
 
     async def erase(self, subject: str, model: str | None, caller: str | None) -> int:
-        tests = self._tests(Filter(model=model, subject=subject))[1:]  # Expired or not.
+        conditions = self._conditions(Filter(model=model, subject=subject))[1:]  # Expired or not.
         # SQLite writes a record of unchanged size in place. Any other change may shift its
         # neighbours, and leave copies of them that their own erasure would miss.
         same_size = sql.func.zeroblob(sql.func.length(decisions.c.content))
         blank = same_size if self._database.is_file else b""
 
         def erase(connection: sql.Connection) -> int:
-            change = decisions.update().where(*tests).values(content=blank, subject_key=_ERASED)
+            change = (
+                decisions.update().where(*conditions).values(content=blank, subject_key=_ERASED)
+            )
             mark = {"erased": timestamp(), "erased_by": caller}
             if ids := connection.scalars(change.returning(decisions.c.id)).all():
                 connection.execute(erasures.insert(), [{"id": each, **mark} for each in ids])
             return len(ids)
 
         count = await self._database.run(erase, "writes")
-        await self._forget_journal()
+        await self._truncate_journal()
         return count
 
     async def expire(self) -> None:
@@ -108,22 +110,22 @@ class DecisionLog:
         ):
             while await self._database.run(_counting(deletion), "writes"):
                 pass
-        await self._forget_journal()
+        await self._truncate_journal()
 
     def _oldest_id(self) -> str:
         return "" if self._days is None else id_at(time.time_ns() - self._days * 86_400e9)
 
-    def _tests(self, wanted: Filter) -> list[sql.ColumnElement[bool]]:
-        c, tests = decisions.c, [decisions.c.id > max(wanted.after, self._oldest_id())]
-        tests += [] if wanted.before is None else [c.id < wanted.before]
+    def _conditions(self, wanted: Filter) -> list[sql.ColumnElement[bool]]:
+        c, conditions = decisions.c, [decisions.c.id > max(wanted.after, self._oldest_id())]
+        conditions += [] if wanted.before is None else [c.id < wanted.before]
         equal: list[tuple[Any, Any]] = [(c.id, wanted.id), (c.model, wanted.model)]
         equal.append((c.version, wanted.version))
         if wanted.subject is not None:  # Its index is the best, so hide the model's.
             equal[1] = (c.model.concat(""), wanted.model)
             equal.append((c.subject_key, subject_key(wanted.subject)))
-        return tests + [column == value for column, value in equal if value is not None]
+        return conditions + [column == value for column, value in equal if value is not None]
 
-    async def _forget_journal(self) -> None:
+    async def _truncate_journal(self) -> None:
         checkpoint = sql.text("PRAGMA wal_checkpoint(TRUNCATE)")
         if self._database.is_file and await self._database.run(
             lambda each: each.scalar(checkpoint), "writes"

@@ -11,10 +11,10 @@ from espalier.contract.problems import Problem
 from espalier_engine.runtime.kernel import source_digest
 from espalier_engine.runtime.threads import Advance, Result, Shared, Task, Threads, unwatched
 
-_PATIENCE = 20
+_TIMEOUT = 20
 
 
-class _Shipment:
+class _Broadcast:
     """A value on every worker, since Dask cannot make again what only a lost one held."""
 
     def __init__(self, client: Any, value: object) -> None:
@@ -38,7 +38,7 @@ class Cluster(Threads):
         super().__init__(count)
         self._address, self._opened = address, ExitStack()
         self._client: Any = None
-        self._shipped: dict[int, _Shipment] = {}
+        self._shipped: dict[int, _Broadcast] = {}
 
     def spread(
         self,
@@ -50,8 +50,8 @@ class Cluster(Threads):
         with self._as_problem():
             client = self._client = self._client or self._connect()
             if id(dataset) not in self._shipped:
-                self._shipped[id(dataset)] = _Shipment(client, dataset)
-            shipped, sent = self._shipped[id(dataset)], _Shipment(client, work)
+                self._shipped[id(dataset)] = _Broadcast(client, dataset)
+            shipped, sent = self._shipped[id(dataset)], _Broadcast(client, work)
             futures = [
                 client.submit(_run, source_digest(), sent.future, shipped.future, task, pure=False)
                 for task in tasks
@@ -68,9 +68,9 @@ class Cluster(Threads):
 
     def _connect(self) -> Any:
         client = self._opened.enter_context(
-            Client(self._address, timeout=_PATIENCE, set_as_default=False)
+            Client(self._address, timeout=_TIMEOUT, set_as_default=False)
         )
-        client.wait_for_workers(1, timeout=_PATIENCE)
+        client.wait_for_workers(1, timeout=_TIMEOUT)
         return client
 
     @contextmanager

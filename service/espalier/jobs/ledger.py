@@ -102,8 +102,8 @@ class Ledger:
 
     async def page(self, after: str | None, limit: int, **equal: Any) -> list[Job]:
         """Newest first."""
-        tests = [jobs.c[name] == value for name, value in equal.items()]
-        return await self._select(*tests, *([jobs.c.id < after] if after else []), limit=limit)
+        conditions = [jobs.c[name] == value for name, value in equal.items()]
+        return await self._select(*conditions, *([jobs.c.id < after] if after else []), limit=limit)
 
     def outcome_after(self, problem: Problem, job: Job) -> Result | Problem:
         """A job that was cut off while storing may have published all the same."""
@@ -112,10 +112,10 @@ class Ledger:
             return problem if version is None else result_of(version)
         return problem
 
-    async def _select(self, *tests: sql.ColumnElement[bool], limit: int = 1) -> list[Job]:
+    async def _select(self, *conditions: sql.ColumnElement[bool], limit: int = 1) -> list[Job]:
         def select(connection: sql.Connection) -> list[Job]:
             self._end_orphans(connection)
-            query = jobs.select().where(*tests).order_by(jobs.c.id.desc()).limit(limit)
+            query = jobs.select().where(*conditions).order_by(jobs.c.id.desc()).limit(limit)
             return [Job(**row) for row in connection.execute(query).mappings()]
 
         return await self._database.run(select)

@@ -19,7 +19,7 @@ _POLL_EVERY = 0.1
 
 
 @dataclass
-class _InHand:
+class _ActiveJob:
     job: Job
     stop: asyncio.Future[Problem]
     ended: asyncio.Event
@@ -28,18 +28,18 @@ class _InHand:
 class JobQueue:
     def __init__(self, ledger: Ledger, store: Store, runners: Runners, settings: Settings) -> None:
         self.ledger, self._store, self._runners = ledger, store, runners
-        self._turns = asyncio.Semaphore(settings.max_running_jobs)
-        self._room = settings.max_running_jobs + settings.max_queued_jobs
-        self._in_hand: dict[str, _InHand] = {}
+        self._slots = asyncio.Semaphore(settings.max_running_jobs)
+        self._capacity = settings.max_running_jobs + settings.max_queued_jobs
+        self._active: dict[str, _ActiveJob] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def require_room(self, retry_key: str | None) -> Job | None:
         """A retry needs none, and gets its first job."""
         earlier = await self.ledger.by_key(retry_key)
-        if earlier is None and len(self._in_hand) >= self._room:
+        if earlier is None and len(self._active) >= self._capacity:
             raise Problem(
                 "queue_full",
-                f"This server has {len(self._in_hand)} jobs in hand, and takes no more "
+                f"This server has {len(self._active)} jobs in hand, and takes no more "
                 "(ESPALIER_MAX_QUEUED_JOBS). Send the request again after Retry-After seconds.",
             )
         return earlier
@@ -50,13 +50,13 @@ class JobQueue:
             unless_queued.enter_context(body)
             if not (entered := await self.require_room(job.retry_key)):
                 stop = asyncio.get_running_loop().create_future()
-                self._in_hand[job.id] = held = _InHand(job, stop, asyncio.Event())
-                unless_queued.callback(self._in_hand.pop, job.id)
-                unless_queued.callback(held.ended.set)
+                self._active[job.id] = active = _ActiveJob(job, stop, asyncio.Event())
+                unless_queued.callback(self._active.pop, job.id)
+                unless_queued.callback(active.ended.set)
                 entered = await self.ledger.enter(job)
             if entered is job:
                 unless_queued.pop_all()
-                self._tasks.add(task := asyncio.create_task(self._see_through(held, order, body)))
+                self._tasks.add(task := asyncio.create_task(self._supervise(active, order, body)))
                 task.add_done_callback(self._tasks.discard)
         if entered.fingerprint != job.fingerprint:
             raise key_reused()
@@ -66,9 +66,9 @@ class JobQueue:
         """The job as it stands when it has ended, or when the time is up."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                if held := self._in_hand.get(job.id):
-                    job = held.job
-                    await held.ended.wait()
+                if active := self._active.get(job.id):
+                    job = active.job
+                    await active.ended.wait()
                 while not job.ended:  # Another server has it.
                     await asyncio.sleep(_POLL_EVERY)
                     if not (found := await self.ledger.by_id(job.id)):
@@ -83,37 +83,37 @@ class JobQueue:
             raise Problem(
                 "job_ended", "The job has ended or is storing its result, so it is too late."
             )
-        if held := self._in_hand.get(job.id):
-            _stop(held, CANCELLED)
-            await held.ended.wait()
+        if active := self._active.get(job.id):
+            _stop(active, CANCELLED)
+            await active.ended.wait()
         return job
 
     def interrupt(self) -> None:
-        for held in self._in_hand.values():
-            if held.job.stage != STORING:
-                _stop(held, INTERRUPTED)
+        for active in self._active.values():
+            if active.job.stage != STORING:
+                _stop(active, INTERRUPTED)
 
     async def close(self) -> None:
         """Waits for the jobs in hand, which `interrupt` cuts short."""
-        for held in list(self._in_hand.values()):
-            await held.ended.wait()
+        for active in list(self._active.values()):
+            await active.ended.wait()
         self._runners.close()
 
-    async def _see_through(self, held: _InHand, order: Order, body: IO[bytes]) -> None:
-        job, work = held.job, asyncio.create_task(self._work(held.job, order, body))
-        ends: list[asyncio.Future[Any]] = [work, held.stop]
-        while not (work.done() or held.stop.done()):
+    async def _supervise(self, active: _ActiveJob, order: Order, body: IO[bytes]) -> None:
+        job, work = active.job, asyncio.create_task(self._run_when_free(active.job, order, body))
+        ends: list[asyncio.Future[Any]] = [work, active.stop]
+        while not (work.done() or active.stop.done()):
             done, _ = await asyncio.wait(ends, timeout=_REPORT_EVERY, return_when="FIRST_COMPLETED")
             if not done and await self._save(job) is False:
-                _stop(held, await self._why_ended(job))
+                _stop(active, await self._why_ended(job))
         work.cancel()
         await asyncio.wait([work])
         body.close()
-        outcome = held.stop.result() if work.cancelled() else work.result()
-        job.end(await asyncio.to_thread(self._settle, job, outcome))
+        outcome = active.stop.result() if work.cancelled() else work.result()
+        job.end(await asyncio.to_thread(self._final_outcome, job, outcome))
         is_saved = await self._save(job) is not None
-        del self._in_hand[job.id]
-        held.ended.set()
+        del self._active[job.id]
+        active.ended.set()
         metrics.JOBS_ENDED.labels(job.operation, job.state).inc()
         code = failure.code if (failure := job.failure()) else None
         note(
@@ -129,16 +129,16 @@ class JobQueue:
             await asyncio.sleep(_REPORT_EVERY)
             is_saved = await self._save(job) is not None
 
-    async def _work(self, job: Job, order: Order, body: IO[bytes]) -> Result | Problem:
+    async def _run_when_free(self, job: Job, order: Order, body: IO[bytes]) -> Result | Problem:
         with metrics.JOBS.labels("queued").track_inprogress():
-            await self._turns.acquire()
+            await self._slots.acquire()
         try:
             with metrics.JOBS.labels("running").track_inprogress():
                 return await self._run(job, order, body)
         except Exception as error:
             return problem_of(error, order.request_id)
         finally:
-            self._turns.release()
+            self._slots.release()
 
     async def _run(self, job: Job, order: Order, body: IO[bytes]) -> Result | Problem:
         job.state, job.started = "running", timestamp()
@@ -160,7 +160,7 @@ class JobQueue:
                     case Result() | Problem():
                         return message
 
-    def _settle(self, job: Job, outcome: Result | Problem) -> Result | Problem:
+    def _final_outcome(self, job: Job, outcome: Result | Problem) -> Result | Problem:
         with contextlib.suppress(OSError, Problem):
             if isinstance(outcome, Problem):
                 return self.ledger.outcome_after(outcome, job)
@@ -181,6 +181,6 @@ class JobQueue:
         return None
 
 
-def _stop(held: _InHand, problem: Problem) -> None:
-    if not held.stop.done():
-        held.stop.set_result(problem)
+def _stop(active: _ActiveJob, problem: Problem) -> None:
+    if not active.stop.done():
+        active.stop.set_result(problem)

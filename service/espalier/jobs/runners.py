@@ -17,7 +17,7 @@ from espalier.contract.problems import Problem
 from espalier.jobs.orders import Commit, Order, Report, Result
 
 # A server that only scores should not pay for a second copy of the engine.
-_WARM_SECONDS = 300
+_IDLE_SECONDS = 300
 
 
 Launch = Callable[[Connection], "subprocess.Popen[bytes]"]  # Takes over the far end of a channel.
@@ -52,7 +52,7 @@ class Runner:
 
     def kill(self) -> None:
         self._process.kill()
-        self._listener.submit(self._bury)
+        self._listener.submit(self._reap)
         self._listener.shutdown(wait=False)
 
     def _send(self, order: Order, body: int) -> None:
@@ -75,7 +75,7 @@ class Runner:
             )
         return message
 
-    def _bury(self) -> None:
+    def _reap(self) -> None:
         self._process.communicate()
         self._channel.close()
 
@@ -88,27 +88,27 @@ class Runners:
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Runner]:
         """Lend a runner. One that is left by an exception may be in any state, so it is killed."""
-        runner = self._warm() or Runner(self._launch)
+        runner = self._take_idle() or Runner(self._launch)
         try:
             yield runner
         except BaseException:
             runner.kill()
             raise
         loop = asyncio.get_running_loop()
-        self._idle[runner] = loop.call_later(_WARM_SECONDS, self._dismiss, runner)
+        self._idle[runner] = loop.call_later(_IDLE_SECONDS, self._kill_idle, runner)
 
     def close(self) -> None:
         for runner in list(self._idle):
-            self._dismiss(runner)
+            self._kill_idle(runner)
 
-    def _warm(self) -> Runner | None:
+    def _take_idle(self) -> Runner | None:
         for runner in reversed(list(self._idle)):
             if runner.is_alive():
                 self._idle.pop(runner).cancel()
                 return runner
-            self._dismiss(runner)
+            self._kill_idle(runner)
         return None
 
-    def _dismiss(self, runner: Runner) -> None:
+    def _kill_idle(self, runner: Runner) -> None:
         self._idle.pop(runner).cancel()
         runner.kill()

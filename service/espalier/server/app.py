@@ -96,8 +96,10 @@ def start_worker() -> Gate:
     warm_up_scoring()
     gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
     gc.enable()
-    _also_on(signal.SIGTERM, lambda: services.stop(settings.drain_seconds + settings.stop_seconds))
-    _also_on(signal.SIGINT, lambda: services.stop(0))
+    _chain_signal_handler(
+        signal.SIGTERM, lambda: services.stop(settings.drain_seconds + settings.stop_seconds)
+    )
+    _chain_signal_handler(signal.SIGINT, lambda: services.stop(0))
     return app
 
 
@@ -129,13 +131,13 @@ def _uvicorn_options(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _also_on(number: signal.Signals, act: Callable[[], None]) -> None:
+def _chain_signal_handler(number: signal.Signals, act: Callable[[], None]) -> None:
     """Act on a signal before uvicorn, which tells nothing until every request is over."""
-    uvicorns = signal.getsignal(number)
+    previous = signal.getsignal(number)
 
     def handle(number: int, frame: FrameType | None) -> None:
         act()
-        if callable(uvicorns):
-            uvicorns(number, frame)
+        if callable(previous):
+            previous(number, frame)
 
     signal.signal(number, handle)

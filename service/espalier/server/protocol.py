@@ -15,7 +15,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
-class _Gathering:
+class _BufferedTransport:
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._call_soon, self._parts = transport, loop.call_soon, list[bytes]()
         self.is_closing = transport.is_closing
@@ -41,13 +41,13 @@ class _Gathering:
 class LeanHttp(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, _Gathering(transport, self.loop))
+        self.transport = cast(asyncio.Transport, _BufferedTransport(transport, self.loop))
         self._last_answer = time.monotonic()
         self._close_if_idle()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._watch.cancel()
+        self._idle_timer.cancel()
 
     def data_received(self, data: bytes) -> None:
         """Parse the data, and decline any upgrade, such as to h2c, by ignoring it."""
@@ -90,6 +90,6 @@ class LeanHttp(HttpToolsProtocol):
         if self.cycle is None or self.cycle.response_complete:
             wait -= time.monotonic() - self._last_answer
         if wait > 0:
-            self._watch = self.loop.call_later(wait, self._close_if_idle)
+            self._idle_timer = self.loop.call_later(wait, self._close_if_idle)
         else:
             self.transport.close()

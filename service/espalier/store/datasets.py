@@ -12,7 +12,7 @@ a file that no late remover can mistake for the old one.
 import re
 from collections.abc import Callable
 
-from espalier.store.files import Files, checksum, put_sound
+from espalier.store.files import Files, checksum, create_or_repair
 from espalier.store.log import Event, Log
 
 _IS_ID = re.compile("[0-9a-f]{64}").fullmatch
@@ -25,11 +25,11 @@ class Holds(Log):
         self.generation = 1
         self.is_claimed = False  # Since the last erasure.
 
-    def copy(self, generation: int | None = None) -> str:
+    def file_key(self, generation: int | None = None) -> str:
         """The key of the table's file."""
         return f"datasets/{self._dataset}.{generation or self.generation}"
 
-    def _take_in(self, event: Event) -> None:
+    def _update(self, event: Event) -> None:
         self.is_claimed = event["event"] == "claim"
         if self.is_claimed:
             self.claims.append(event)
@@ -51,12 +51,12 @@ class Datasets:
     def key_of(self, dataset: str) -> str | None:
         if self.is_posted(dataset):
             return f"datasets/{dataset}"
-        if _IS_ID(dataset) and self._files.exists(key := self._holds(dataset).copy()):
+        if _IS_ID(dataset) and self._files.exists(key := self._holds(dataset).file_key()):
             return key
         return None
 
     def post(self, content: bytes) -> str:
-        put_sound(self._files, f"datasets/{(dataset := checksum(content))}", content)
+        create_or_repair(self._files, f"datasets/{(dataset := checksum(content))}", content)
         return dataset
 
     def claim(self, dataset: str, model: str, file: str, content: bytes | None) -> None:
@@ -64,9 +64,9 @@ class Datasets:
         holds, claim = self._holds(dataset), {"event": "claim", "model": model, "file": file}
         holds.append(lambda: claim)
         if content is not None and not self.is_posted(dataset):
-            put_sound(self._files, key := holds.copy(), content)
+            create_or_repair(self._files, key := holds.file_key(), content)
             holds.catch_up()
-            if key != holds.copy():  # It was erased on request meanwhile.
+            if key != holds.file_key():  # It was erased on request meanwhile.
                 self._files.remove(key)
 
     def release(self, dataset: str) -> None:
@@ -85,7 +85,7 @@ class Datasets:
         holds = self._holds(dataset)
         holds.append(lambda: {"event": "erase"} if holds.is_claimed and is_due(holds) else None)
         for generation in range(1, holds.generation):
-            self._files.remove(holds.copy(generation))
+            self._files.remove(holds.file_key(generation))
 
     def _holds(self, dataset: str) -> Holds:
         return Holds(self._files, dataset).opened()

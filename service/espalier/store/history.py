@@ -81,7 +81,7 @@ class History(Log):
         """Whether the version in this file is still there. None if it was never published."""
         return self._numbers[file] in self._versions if file in self._numbers else None
 
-    def _take_in(self, event: Event) -> None:
+    def _update(self, event: Event) -> None:
         if event["event"] == "publish":
             self.last_number = number = event["version"]
             self._versions[number], self._numbers[event["file"]] = event, number

@@ -37,7 +37,7 @@ class Log(ABC):
         self._next_key = self.key(1)
 
     @abstractmethod
-    def _take_in(self, event: Event) -> None:
+    def _update(self, event: Event) -> None:
         """Bring the state up to the next event. The lock is held."""
 
     def opened(self) -> Self:
@@ -84,7 +84,7 @@ class Log(ABC):
     def _apply(self, number: int, event: Event) -> None:
         with self._lock:
             if number == self.length + 1:  # Or else another thread was first.
-                self._take_in(event)
+                self._update(event)
                 self.length, self._next_key = number, self.key(number + 1)
 
     def _damaged(self, number: int) -> Problem:
@@ -95,14 +95,14 @@ class Log(ABC):
         )
 
     def _decode(self, stored: bytes, number: int) -> Event:
-        if not (copies := sound_copies(stored)):
+        if not (copies := intact_copies(stored)):
             raise self._damaged(number)
         event: Event = orjson.loads(copies[0])
         require_known_format(event["format"])
         return event
 
 
-def sound_copies(stored: bytes) -> list[bytes]:
+def intact_copies(stored: bytes) -> list[bytes]:
     halves = stored[: len(stored) // 2], stored[len(stored) // 2 :]
     parts = [(half[:_CHECKSUM_LENGTH], half[_CHECKSUM_LENGTH:]) for half in halves]
     return [text for stated, text in parts if hashlib.sha256(text).hexdigest().encode() == stated]

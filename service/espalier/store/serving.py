@@ -19,7 +19,7 @@ from espalier.store.version import LoadedVersion
 Result = TypeVar("Result")
 
 _FRESH_FOR = 1.0
-_PATIENCE = 2.0
+_TIMEOUT = 2.0
 
 
 class Serving:
@@ -27,10 +27,10 @@ class Serving:
         # Threads of its own, so that a store that hangs holds up no scoring.
         self._store, self._threads = store, ThreadPoolExecutor(16)
         self._under_way: dict[object, asyncio.Future[Any]] = {}
-        self._unanswered: dict[str, float] = {}  # By model, when a look last failed.
+        self._last_failure: dict[str, float] = {}  # By model, when a look last failed.
 
     async def find(self, model: str, reference: Reference) -> tuple[LoadedVersion, list[Notice]]:
-        history, notices = self._store.remembered(model), []
+        history, notices = self._store.cached_history(model), []
         if history is not None and not self._store.files.is_remote:
             if history.is_behind():
                 history.catch_up()
@@ -38,11 +38,11 @@ class Serving:
             message = "The store is not answering, so a newer version or alias may be missed."
             notices.append(Notice(code="store_unavailable", message=message))
         if history is None or (event := history.find(reference)) is None:
-            history = await self._aside(partial(self._store.existing, model))
+            history = await self._in_thread(partial(self._store.existing, model))
             event = history.locate(reference)
-        if (version := self._store.loaded(event)) is None:
+        if (version := self._store.cached_version(event)) is None:
             try:
-                loading = self._once(event["file"], partial(self._store.load, model, event))
+                loading = self._shared(event["file"], partial(self._store.load, model, event))
                 version = await asyncio.shield(loading)
             except Problem:
                 if history.find(reference) is event:
@@ -50,37 +50,37 @@ class Serving:
                 return await self.find(model, reference)  # The alias has left a deleted version.
         return version, notices + champion_notices(history, reference, version)
 
-    async def until_all_know(self) -> None:
+    async def wait_for_replicas(self) -> None:
         """Of what has just been written."""
         await asyncio.sleep(_FRESH_FOR if self._store.files.is_remote else 0)
 
     async def require_store(self) -> None:
-        look = self._once(None, self._store.require_presence)
-        if not (await asyncio.wait([look], timeout=_PATIENCE))[0]:
-            raise Problem("store_unavailable", f"The store has not answered in {_PATIENCE:g} s.")
+        look = self._shared(None, self._store.require_presence)
+        if not (await asyncio.wait([look], timeout=_TIMEOUT))[0]:
+            raise Problem("store_unavailable", f"The store has not answered in {_TIMEOUT:g} s.")
         look.result()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def _refreshed(self, history: History) -> bool:
-        now, failed = time.monotonic(), self._unanswered.get(history.model, 0.0)
+        now, failed = time.monotonic(), self._last_failure.get(history.model, 0.0)
         if now - max(history.checked, failed) > _FRESH_FOR / 2:
-            look = self._once(history, history.catch_up)
+            look = self._shared(history, history.catch_up)
             # Nobody waits for a store that has only just been found down.
-            is_down = failed > history.checked and now - failed < _PATIENCE + _FRESH_FOR
+            is_down = failed > history.checked and now - failed < _TIMEOUT + _FRESH_FOR
             if now - history.checked > _FRESH_FOR and not is_down:
-                await asyncio.wait([look], timeout=_PATIENCE)
+                await asyncio.wait([look], timeout=_TIMEOUT)
             if look.done() and isinstance(problem := look.exception(), Problem):
                 raise problem
             if history.checked < now - _FRESH_FOR:
-                self._unanswered[history.model] = time.monotonic()
+                self._last_failure[history.model] = time.monotonic()
         return history.checked >= now - _FRESH_FOR
 
-    def _once(self, subject: object, work: Callable[[], Result]) -> asyncio.Future[Result]:
+    def _shared(self, subject: object, work: Callable[[], Result]) -> asyncio.Future[Result]:
         """Requests that need the same thing at the same time share one attempt."""
         if subject not in self._under_way:
-            self._under_way[subject] = attempt = self._aside(work)
+            self._under_way[subject] = attempt = self._in_thread(work)
 
             def forget(_: object) -> None:
                 del self._under_way[subject]
@@ -90,7 +90,7 @@ class Serving:
             attempt.add_done_callback(forget)
         return self._under_way[subject]
 
-    def _aside(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+    def _in_thread(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work)
 
 

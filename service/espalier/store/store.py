@@ -21,7 +21,7 @@ from espalier.contract.problems import Problem, did_you_mean, listed, shown
 from espalier.contract.version import Version
 from espalier.store.cache import VersionCache
 from espalier.store.datasets import Datasets
-from espalier.store.files import checksum, open_files, put_sound
+from espalier.store.files import checksum, create_or_repair, open_files
 from espalier.store.history import History, Reference
 from espalier.store.log import Event
 from espalier.store.packing import pack, unpack
@@ -62,7 +62,7 @@ class Store:
         self.require_presence()
         return self.files.list("models")
 
-    def remembered(self, model: str) -> History | None:
+    def cached_history(self, model: str) -> History | None:
         """As it was last read."""
         return self._histories.get(model)
 
@@ -87,11 +87,11 @@ class Store:
             )
         return history
 
-    def loaded(self, event: Event) -> LoadedVersion | None:
+    def cached_version(self, event: Event) -> LoadedVersion | None:
         return self._cache.get(event["file"])
 
     def load(self, model: str, event: Event, afresh: bool = False) -> LoadedVersion:
-        if afresh or (version := self.loaded(event)) is None:
+        if afresh or (version := self.cached_version(event)) is None:
             version = self.read(model, event, with_grown=False)
             self._cache.put(event["file"], version.made_ready())
         return version
@@ -125,7 +125,7 @@ class Store:
         """Store a version under the next number. `table` is its dataset, if that is new."""
         history, content = self.history(model := version.name), pack(version)
         file, parent = checksum(content), version.facts.parent
-        put_sound(self.files, f"versions/{file}", content)
+        create_or_repair(self.files, f"versions/{file}", content)
         if dataset := version.facts.dataset:
             try:
                 self.datasets.claim(dataset, model, file, table)

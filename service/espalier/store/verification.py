@@ -7,7 +7,7 @@ from espalier.contract.problems import Problem
 from espalier.store.datasets import Holds
 from espalier.store.files import checksum
 from espalier.store.history import History
-from espalier.store.log import Log, sound_copies
+from espalier.store.log import Log, intact_copies
 from espalier.store.store import Store
 
 _RESTORE = "Restore it from a backup."
@@ -51,7 +51,7 @@ def _event_faults(store: Store, log: Log, tally: Counter[str]) -> Iterator[str]:
         tally["event"] += 1
         if (stored := store.files.read(key := log.key(number))) is None:
             yield f"{key} is missing, which hides the events after it. {_RESTORE}"
-        elif not (copies := sound_copies(stored)):
+        elif not (copies := intact_copies(stored)):
             yield f"{key} fails its checksum, so its log cannot be read. {_RESTORE}"
         elif len(copies) == 1:
             yield f"{key} has one damaged copy. The other still serves. {_RESTORE}"

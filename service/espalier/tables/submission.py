@@ -101,7 +101,7 @@ def _read(submission: Submission, kind: type[Chosen]) -> tuple[_Stated[Chosen], 
     elif body:
         require_known_type(content_type)
     # A caller sends the same options again and again, and only the rows change.
-    read = _remembered if len(text) + len(query) < _SHORT else _read_options
+    read = _read_options_cached if len(text) + len(query) < _SHORT else _read_options
     return cast("_Stated[Chosen]", read(text, query, kind)), None if rows == _NULL else rows
 
 
@@ -145,7 +145,7 @@ def _read_options(text: bytes, query: str, kind: type[Options]) -> _Stated[Optio
     return _Stated(options, check_columns(columns), dataset)
 
 
-_remembered = lru_cache(maxsize=256)(_read_options)
+_read_options_cached = lru_cache(maxsize=256)(_read_options)
 
 
 def with_spelling(table: Table, options: OfTable) -> Table:

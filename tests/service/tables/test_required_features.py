@@ -53,7 +53,7 @@ def test_picked_rows_read_as_whole_rows_do(seed):
         columns = dice.choice([None, tuple(names)])
         rows = rows if columns else [dict(zip(names, row, strict=True)) for row in rows]
         unread = UnreadRows(msgspec.Raw(json.dumps(rows).encode()), columns)
-        if (table := encoder.picker.pick(*unread)) is not None:
+        if (table := encoder.feature_decoder.decode(*unread)) is not None:
             picked += 1
             strict = dice.choice([(), ("unseen_category", "outside_training_range")])
             assert outcome(encoder, lambda table=table: table, strict) == outcome(
@@ -67,5 +67,5 @@ def test_any_float_is_picked_to_the_last_bit():
     numbers, encoder = bits.view(np.float64), Encoder(Schema((Feature("x"),), (Target("y"),)), [0])
     for spelling in ("{!r}", "{:.30e}"):
         text = ",".join(f"[{spelling.format(each)}]" for each in numbers.tolist())
-        table = encoder.picker.pick(msgspec.Raw(f"[{text}]".encode()), ("x",))
+        table = encoder.feature_decoder.decode(msgspec.Raw(f"[{text}]".encode()), ("x",))
         assert (encoder.encode(table).values[0] == numbers).all()

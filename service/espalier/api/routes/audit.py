@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from espalier.api.call import ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Readable, readable
 from espalier.api.replies import Reply, json_reply
-from espalier.api.submitting import add_job_route, run_own_job
+from espalier.api.submitting import add_job_route, run_job_for_get
 from espalier.contract import audit_answers
 from espalier.contract.options import CutoffOptions, DiagnoseOptions, DiffOptions, EvaluateOptions
 from espalier.contract.problems import Problem
@@ -24,7 +24,7 @@ from espalier.tables.submission import JSON
 router = APIRouter(tags=["Audit"])
 
 _VERSION = "/models/{model}/versions/{version}"
-_INERT = {
+_SANDBOX = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox allow-modals"
 }
 
@@ -52,7 +52,7 @@ async def get_cutoffs(
     found, _ = await call.services.serving.find(model, version)
     if answer := await asyncio.to_thread(stored_cutoffs, found, label, recall):
         return json_reply(answer)
-    return Reply(await run_own_job(_CUTOFFS, call, found, label=label, recall=recall), JSON)
+    return Reply(await run_job_for_get(_CUTOFFS, call, found, label=label, recall=recall), JSON)
 
 
 @router.get(f"{_VERSION}/diff", response_model=audit_answers.Diff, dependencies=NO_OTHER_OPTIONS)
@@ -68,7 +68,7 @@ async def get_diff(
     found, _ = await call.services.serving.find(model, version)
     if against is not None:
         against = await asyncio.to_thread(readable, call, model, against)
-    return Reply(await run_own_job(_DIFF, call, found, against=against), JSON)
+    return Reply(await run_job_for_get(_DIFF, call, found, against=against), JSON)
 
 
 @router.get(f"{_VERSION}/report", response_class=HTMLResponse, dependencies=NO_OTHER_OPTIONS)
@@ -78,9 +78,9 @@ async def get_report(call: ThisCall, model: Name, version: Readable) -> Response
 
     (found, _), diagnosis = await call.services.serving.find(model, version), None
     try:
-        diagnosis = orjson.loads(await run_own_job(_DIAGNOSE, call, found, is_reusable=True))
+        diagnosis = orjson.loads(await run_job_for_get(_DIAGNOSE, call, found, is_reusable=True))
     except Problem as problem:
         if problem.code not in ("data_not_kept", "too_few_rows"):
             raise
     page = await asyncio.to_thread(render_report, call.services.store, found, diagnosis)
-    return HTMLResponse(page, headers=_INERT)
+    return HTMLResponse(page, headers=_SANDBOX)

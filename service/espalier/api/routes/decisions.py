@@ -46,8 +46,8 @@ async def search_decisions(call: ThisCall) -> Response:
         model=options.model,
         version=options.version,
         subject=None if options.subject is None else cell_text(options.subject),
-        after=max(options.after or "", _bound(options.since, "since") or ""),
-        before=_bound(options.until, "until"),
+        after=max(options.after or "", _id_bound(options.since, "since") or ""),
+        before=_id_bound(options.until, "until"),
     )
     is_csv = preferred(call, "text/csv") != JSON
     is_whole = is_csv and not options.given("limit")
@@ -110,7 +110,7 @@ async def _options(call: Call, kind: type[Chosen]) -> Chosen:
     return await options_in(call, kind)
 
 
-def _bound(text: str | None, option: str) -> str | None:
+def _id_bound(text: str | None, option: str) -> str | None:
     """Ids begin with their time. `until` takes in the whole of its day, or of its microsecond."""
     if text is None:
         return None

@@ -45,7 +45,7 @@ async def _delete(call: Call, model: str, numbers: list[int]) -> None:
                 "or been erased.",
             )
     withdrawn = await asyncio.to_thread(store.withdraw, model, numbers)
-    await call.services.serving.until_all_know()
+    await call.services.serving.wait_for_replicas()
     for event in withdrawn:
         if not await log.refers_to(model, event["version"]):  # One recorded meanwhile must replay.
             await asyncio.to_thread(store.files.remove, f"versions/{event['file']}")

@@ -64,7 +64,7 @@ def export_version(
             found, dialect or "standard", output or "prediction" if position is None else position
         ).encode()
     else:
-        content = pack(found) if format == "espalier" else _written(found, format)
+        content = pack(found) if format == "espalier" else _exported(found, format)
     ending, media_type = _FILES[format]
     headers = {
         "Content-Disposition": f'attachment; filename="{found.name}-{found.number}.{ending}"'
@@ -75,7 +75,7 @@ def export_version(
 add_job_route(router, "/import", JobKind("import", ImportOptions, import_model, True), Version)
 
 
-def _written(version: LoadedVersion, format: Format) -> bytes:
+def _exported(version: LoadedVersion, format: Format) -> bytes:
     if format == "svg":
         from espalier.report.page import render_tree
 

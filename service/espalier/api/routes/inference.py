@@ -126,7 +126,7 @@ async def version_infer(call: ThisCall, model: Name, version: Reference) -> Resp
 
 async def _metadata(call: Call, model: str, reference: str | None) -> dict[str, Any]:
     version, _ = await call.services.serving.find(model, reference)
-    history = call.services.store.remembered(model)
+    history = call.services.store.cached_history(model)
     events = history.versions() if history else []
     return inference.metadata_of(version, [event["version"] for event in events])
 

@@ -29,7 +29,7 @@ from espalier.tables.submission import JSON, media_type_of, parse
 
 router = APIRouter(tags=["Scoring"])
 
-_QUICK = (JSON, *ARROW_TYPES)
+_QUICK_TO_PARSE = (JSON, *ARROW_TYPES)
 
 
 @router.post(
@@ -72,7 +72,9 @@ async def _read_and_score(
     call: Call, kind: type[Scoring], render: Callable[[Routed, Scoring], Response]
 ) -> Response:
     submission = await submission_of(call)
-    is_small = len(submission.body) <= SMALL_BODY and media_type_of(call.content_type) in _QUICK
+    is_small = (
+        len(submission.body) <= SMALL_BODY and media_type_of(call.content_type) in _QUICK_TO_PARSE
+    )
     if is_small:
         options, source = parse(submission, kind)
     else:

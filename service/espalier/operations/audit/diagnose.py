@@ -10,7 +10,7 @@ import numpy as np
 from espalier.contract.options import DiagnoseOptions
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import VersionOptions
-from espalier.operations.audit.importance import flattered_features, importance_entries
+from espalier.operations.audit.importance import importance_entries, importance_notices
 from espalier.operations.context import Context
 from espalier.operations.scoring.outputs import as_entries
 from espalier.operations.scoring.rules import branches_of, split_entry
@@ -113,7 +113,7 @@ def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) ->
             "warnings": [
                 *notices,
                 *remarks_of(study),
-                *flattered_features(model, dataset, shuffled),
+                *importance_notices(model, dataset, shuffled),
             ],
         }
     )

@@ -20,7 +20,7 @@ from espalier.tables.submission import TableSource
 Entry = dict[str, Any]
 
 _MOST = 1000  # In any one list.
-_OF_A_RULE = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
+_RULE_FIELDS = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
 
 
 def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
@@ -74,16 +74,16 @@ def _outcomes(
     for dataset, owner in {each.facts.dataset: each for each in (new, old)}.items():
         if (table := kept_cells(store, owner)) is not None:
             try:
-                sides = _Side(old, table), _Side(new, table)
+                sides = _Outcomes(old, table), _Outcomes(new, table)
             except Problem as problem:
                 reason = f"no kept table suits both. {problem.detail.removesuffix('.')}"
                 continue
-            return {"dataset": dataset, "rows": len(table)} | _moves(*sides, notices)
+            return {"dataset": dataset, "rows": len(table)} | _changed_outcomes(*sides, notices)
     notices.append(Notice(code="data_not_kept", message=f"No rows are compared, since {reason}."))
     return None
 
 
-class _Side:
+class _Outcomes:
     """One version's outcomes. Rows are grouped by their leaf, or in an ensemble by their class."""
 
     def __init__(self, version: LoadedVersion, table: Table) -> None:
@@ -109,7 +109,7 @@ class _Side:
         }
 
 
-def _moves(old: _Side, new: _Side, notices: list[Notice]) -> Entry:
+def _changed_outcomes(old: _Outcomes, new: _Outcomes, notices: list[Notice]) -> Entry:
     moved = np.flatnonzero(list(map(ne, old.predictions, new.predictions)))
     pairs = (old.groups * (new.groups.max() + 1) + new.groups)[moved]
     order = np.argsort(pairs, kind="stable")
@@ -126,7 +126,7 @@ def _moves(old: _Side, new: _Side, notices: list[Notice]) -> Entry:
 
 
 def _brief(rule: Entry) -> Entry:
-    return {name: rule[name] for name in _OF_A_RULE if name in rule}
+    return {name: rule[name] for name in _RULE_FIELDS if name in rule}
 
 
 def _capped(entries: list[Any], what: str, notices: list[Notice]) -> list[Any]:

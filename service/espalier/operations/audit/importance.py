@@ -25,7 +25,7 @@ def importance_entries(model: Model, rises: Floats) -> list[dict[str, Any]]:
     return sorted(as_entries(columns), key=lambda entry: -entry["importance"])
 
 
-def flattered_features(model: Model, dataset: Dataset, rises: Floats) -> Iterator[Notice]:
+def importance_notices(model: Model, dataset: Dataset, rises: Floats) -> Iterator[Notice]:
     earned = np.maximum(rises.mean(axis=0), 0)
     shares = zip(model.importances(), earned / (earned.sum() or 1), strict=True)
     for feature, values, (claimed, real) in zip(

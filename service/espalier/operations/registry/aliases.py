@@ -58,11 +58,11 @@ def roll_back(
 
 
 def remove(store: Store, model: str, alias: str, options: AliasOptions, caller: str | None) -> None:
-    def nowhere(history: History) -> None:
+    def require_alias(history: History) -> None:
         if alias not in history.aliases():
             raise _unknown(history, alias)
 
-    _change(store, model, alias, options, caller, "remove", nowhere)
+    _change(store, model, alias, options, caller, "remove", require_alias)
 
 
 def _change(

@@ -23,7 +23,7 @@ def list_models(store: Store, after: str, limit: int, trainer: str | None) -> di
         except Problem as problem:  # One damaged model must not hide the others.
             notices.append(Notice(code=problem.code, message=problem.detail))
             continue
-        if (latest := history.find(LATEST)) and (trainer is None or _own(history, trainer)):
+        if (latest := history.find(LATEST)) and (trainer is None or _trained_by(history, trainer)):
             models.append(
                 {"model": name, "latest": latest["version"], "aliases": history.aliases()}
             )
@@ -37,7 +37,7 @@ def list_versions(
     store: Store, model: str, after: int, limit: int, trainer: str | None
 ) -> dict[str, Any]:
     history = store.existing(model)
-    if not (events := _own(history, trainer)):
+    if not (events := _trained_by(history, trainer)):
         detail = (
             f"The key {trainer} has trained no version of this model, and lacks the scope audit."
         )
@@ -50,7 +50,7 @@ def list_versions(
     return {"model": model, "versions": versions, **about, "next": following}
 
 
-def _own(history: History, trainer: str | None) -> list[Event]:
+def _trained_by(history: History, trainer: str | None) -> list[Event]:
     return [event for event in history.versions() if trainer in (None, event.get("trainer"))]
 
 

@@ -33,13 +33,13 @@ class _PlainStep(NamedTuple):
     wording: Callable[[Any], str]
 
 
-class _Leaves(dict[int, tuple[Entry, list[_PlainStep]]]):
+class _LeafCache(dict[int, tuple[Entry, list[_PlainStep]]]):
     """Rows that reach a leaf without meeting a gap share its rule, and most of each step."""
 
     steps = 0
 
 
-_known: WeakKeyDictionary[LoadedVersion, _Leaves] = WeakKeyDictionary()
+_leaf_caches: WeakKeyDictionary[LoadedVersion, _LeafCache] = WeakKeyDictionary()
 
 
 def check_rows_to_explain(rows: int) -> None:
@@ -125,10 +125,10 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
             f"These paths have {steps:,} steps in all, and {stated('max_explained_steps')}. "
             "Explain fewer rows at a time.",
         )
-    known, entries = _known.setdefault(version, _Leaves()), []
+    cache, entries = _leaf_caches.setdefault(version, _LeafCache()), []
     for row, leaf in enumerate(leaves.tolist()):
         values = routed.encoded.values[:, row].tolist()
-        entry, plain_steps = known.get(leaf) or _learn(known, version, leaf)
+        entry, plain_steps = cache.get(leaf) or _cache_leaf(cache, version, leaf)
         path = []
         for column, common, decode, wording in plain_steps:
             if (observed := decode(values[column])) is None:
@@ -140,7 +140,9 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
     return entries
 
 
-def _learn(known: _Leaves, version: LoadedVersion, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+def _cache_leaf(
+    cache: _LeafCache, version: LoadedVersion, leaf: int
+) -> tuple[Entry, list[_PlainStep]]:
     model = version.model
     steps, region = path_to(leaf, model.tree, model.schema)
     entry = leaf_entry(version, leaf, conditions_of(region, model.schema))
@@ -155,10 +157,10 @@ def _learn(known: _Leaves, version: LoadedVersion, leaf: int) -> tuple[Entry, li
         )
         for column, step in zip(columns, steps, strict=True)
     ]
-    if known.steps > REMEMBERED_STEPS:
-        known.clear()
-        known.steps = 0
-    known[leaf], known.steps = (entry, plain_steps), known.steps + len(steps)
+    if cache.steps > REMEMBERED_STEPS:
+        cache.clear()
+        cache.steps = 0
+    cache[leaf], cache.steps = (entry, plain_steps), cache.steps + len(steps)
     return entry, plain_steps
 
 

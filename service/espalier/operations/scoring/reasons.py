@@ -94,13 +94,13 @@ class Included:
         names = [*self._options.fixed, *(version.options.fixed or ())]
         fixed, one_hot = find_features(names, self._schema, "fixed"), version.training.one_hot
 
-        def spend() -> None:
+        def count_step() -> None:
             nonlocal opened
             check_work(opened := opened + 1, "steps")
 
         if not (profiles := version.training.profiles):
-            raise _lacking("Counterfactuals need each feature's training range and spread")
-        search = Search(self._model, profiles, self._is_favourable, fixed, spend, one_hot)
+            raise _no_statistics("Counterfactuals need each feature's training range and spread")
+        search = Search(self._model, profiles, self._is_favourable, fixed, count_step, one_hot)
 
         def nearest(row: int) -> list[Entry]:
             found = islice(search.nearest(self._with_flags(row)), self._options.max_counterfactuals)
@@ -117,7 +117,7 @@ class Included:
         """For each target, the entry of the value that is explained, and its Shapley values."""
         model, leaves, found = self._model, self._routed.leaves, []
         if not all(tree.statistics.weight[0] for tree in model.trees):
-            raise _lacking("Contributions and reasons need the training weight of each leaf")
+            raise _no_statistics("Contributions and reasons need the training weight of each leaf")
         for output, (target, part) in enumerate(
             zip(self._schema.targets, self._schema.outputs, strict=True)
         ):
@@ -214,7 +214,7 @@ class Included:
         own = (policy.reason_codes or {}).get(feature.name, {}) if is_as_meant else {}
         if (observed := feature.decode(value)) is not None:
             fact = fact_text(feature, allowed.conditions(feature) if allowed else [], observed)
-            is_true = "text" in own and not self._bucks_trend(row, index, allowed, value)
+            is_true = "text" in own and not self._is_against_trend(row, index, allowed, value)
             words = own["text"] if is_true else None
         elif unseen := self._routed.encoded.unseen.get((feature.name, row)):
             fact = f"{quoted(feature.name)} is {quoted(unseen)}, which training never saw"
@@ -224,7 +224,7 @@ class Included:
         code = own.get("code") if words or "text" not in own else None
         return {"feature": feature.name, "observed": observed, "code": code, "text": words or fact}
 
-    def _bucks_trend(self, row: int, index: int, allowed: Range | None, value: float) -> bool:
+    def _is_against_trend(self, row: int, index: int, allowed: Range | None, value: float) -> bool:
         """Whether this value is high where it is mostly low ones that count against a subject.
 
         Or the reverse. Words such as "too low" were written for the usual case.
@@ -268,7 +268,7 @@ class Included:
         }
 
 
-def _lacking(need: str) -> Problem:
+def _no_statistics(need: str) -> Problem:
     detail = f"{need}, which the imported file lacks. Do without them, or train the model here."
     return Problem("statistics_missing", detail)
 

@@ -48,12 +48,12 @@ def table_to_score(
     if isinstance(source, UnreadRows) and _needs_other_columns(options, version):
         source = source.read()
     if isinstance(source, UnreadRows):
-        pick, (text, columns) = version.encoder.picker.pick, source
-        picked = pick(text, columns)
-        if picked is None and columns is None and _takes_positions(version, options):
-            picked = pick(text, version.feature_names)
-        if picked is not None:
-            return with_spelling(picked, options)
+        decode, (text, columns) = version.encoder.feature_decoder.decode, source
+        decoded = decode(text, columns)
+        if decoded is None and columns is None and _takes_positions(version, options):
+            decoded = decode(text, version.feature_names)
+        if decoded is not None:
+            return with_spelling(decoded, options)
         source = source.read()
     if isinstance(source, ArrayRows) and not source.is_named:
         source = source.named(positional_names(version, options))

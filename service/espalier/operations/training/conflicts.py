@@ -21,7 +21,7 @@ def refuse_conflicts(options: VersionOptions) -> None:
 
 
 def _conflicts(options: VersionOptions) -> Iterator[str]:
-    yield from _out_of_place(options)
+    yield from _inapplicable(options)
     is_histogram = options.splitter == "histogram"
     if options.criterion and options.criterion not in _CRITERIA[options.kind]:
         yield f"For {options.kind}, criterion is one of {listed(_CRITERIA[options.kind])}."
@@ -53,7 +53,7 @@ def _conflicts(options: VersionOptions) -> Iterator[str]:
         yield 'shrinkage "auto" is chosen by cross-validation, so folds cannot be 0.'
 
 
-def _out_of_place(options: VersionOptions) -> Iterator[str]:
+def _inapplicable(options: VersionOptions) -> Iterator[str]:
     """Complain of each option that is set where it is declared not to apply."""
     changed = options.model_dump(exclude_defaults=True)
     asked = {name for name, value in changed.items() if value or name not in _MAY_BE_OFF}

@@ -31,7 +31,7 @@ def with_inherited_policy(
         message = f"Version {old.number}, which callers get, has another target or other classes."
         notices.append(Notice(code="different_outcomes", message=message))
         return options
-    if not (taken := _fitting(old, options, schema)):
+    if not (taken := _inheritable(old, options, schema)):
         return options
     message = (
         f"This version inherits {', '.join(taken)} from version {old.number}, which callers get. "
@@ -92,7 +92,7 @@ def _entries(name: str, value: Any) -> set[str]:
     return set() if value is None else {name}
 
 
-def _fitting(old: LoadedVersion, options: TrainOptions, schema: Schema) -> dict[str, Any]:
+def _inheritable(old: LoadedVersion, options: TrainOptions, schema: Schema) -> dict[str, Any]:
     names = [name for name in POLICY if name == "strict" or not schema.several]
     taken = {
         name: getattr(old.options, name) for name in names if name not in options.model_fields_set

@@ -56,7 +56,7 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
         is_folded = options.nodes is None and (has_dates if held_out else options.folds > 0)
         study = kept.study(context, is_folded) if kept else None
         if options.nodes is not None:
-            fit = _snip(parent, options.nodes)
+            fit = _collapse(parent, options.nodes)
         elif held_out:
             trial = try_on(parent.grown, held_out.dataset, np.arange(len(held_out.dataset)))
             evidence = Evidence(held_out.study(context, False), [trial], HELD_OUT)
@@ -140,15 +140,15 @@ def _cross_validate(study: Study | None, options: PruneOptions) -> Evidence | No
     return folds and Evidence(study, study.trials(folds), folds.method)
 
 
-def _snip(version: LoadedVersion, ids: list[int]) -> Fit:
+def _collapse(version: LoadedVersion, ids: list[int]) -> Fit:
     tree = version.model.tree
-    if strangers := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
+    if unknown := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
         raise Problem(
             "unknown_node",
-            f"Version {version.number} has no split at node {listed(strangers)}. "
+            f"Version {version.number} has no split at node {listed(unknown)}. "
             f"GET /models/{version.name}/versions/{version.number}/tree lists its nodes.",
         )
-    snipped = version.smoothing.of(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)))
+    collapsed = version.smoothing.of(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)))
     pruning = {"alpha": None, "cost": None, "chosen_by": "nodes", "nodes": ids}
-    model = replace(version.model, trees=(snipped,))
+    model = replace(version.model, trees=(collapsed,))
     return Fit(model, version.grown, version.fit.finish, pruning)

@@ -44,7 +44,7 @@ def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> 
     if options.kind == "boosting" and schema.has_classes and schema.width < 2:
         raise Problem("invalid_target", "The target has one class, so there is nothing to boost.")
     if options.kind != "tree":
-        ensemble = EnsembleOptions(**_namesakes(options, EnsembleOptions))
+        ensemble = EnsembleOptions(**_shared_fields(options, EnsembleOptions))
     return Recipe(
         growth,
         ensemble,
@@ -95,14 +95,14 @@ def default_max_features(kind: str, schema: Schema) -> str | float | None:
     return "sqrt" if schema.has_classes and kind != "boosting" else 1.0
 
 
-def _namesakes(
+def _shared_fields(
     options: VersionOptions, kind: type[GrowthOptions | EnsembleOptions]
 ) -> dict[str, Any]:
     return options.model_dump(include={each.name for each in fields(kind)})
 
 
 def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> GrowthOptions:
-    growth, schema = _namesakes(options, GrowthOptions), dataset.schema
+    growth, schema = _shared_fields(options, GrowthOptions), dataset.schema
     for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2)):
         if growth[name] < 1:
             growth[name] = max(math.ceil(round(growth[name] * len(dataset), 9)), least)

@@ -88,14 +88,14 @@ def implied_task(options: TrainOptions, roles: Roles) -> Task | None:
         "criterion": _TASK_OF.get(options.criterion),
         "categorical": "classification" if set(roles.targets) & set(roles.categorical) else None,
     }
-    votes = {task: option for option, task in implied.items() if task}
-    if len(votes) > 1:
+    sources = {task: option for option, task in implied.items() if task}
+    if len(sources) > 1:
         raise Problem(
             "conflicting_options",
-            f"{votes['classification']} asks for classification, and {votes['regression']} for "
+            f"{sources['classification']} asks for classification, and {sources['regression']} for "
             "regression. Change one.",
         )
-    return "classification" if "classification" in votes else "regression" if votes else None
+    return "classification" if "classification" in sources else "regression" if sources else None
 
 
 def resolved_options(

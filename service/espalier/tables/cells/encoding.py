@@ -14,7 +14,7 @@ from espalier.tables.cells.reading import Reading
 from espalier.tables.cells.respelling import Trained
 from espalier.tables.cells.table import DOUBTFUL, EXACT_INTEGERS, Cell, Column, Names, Table, Wanted
 from espalier.tables.formats.json_rows import JsonCells, ObjectRows
-from espalier.tables.formats.required_features import Picker
+from espalier.tables.formats.required_features import FeatureDecoder
 from espalier_engine.data.schema import OTHER_LEVEL, Feature, Schema
 from espalier_engine.routing.router import columns_outside
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
@@ -43,7 +43,7 @@ class Encoder:
         self._wanted = [Wanted(each.name, _converter(each)) for each in self._features]
         self._ranges = np.array([*map(_plain_range, self._features)]).reshape(-1, 2).T.copy()
         self._is_complete = np.array([each.is_complete for each in self._features], np.bool_)
-        self.picker = Picker(self._wanted)
+        self.feature_decoder = FeatureDecoder(self._wanted)
 
     def encode(
         self,
@@ -68,7 +68,7 @@ class Encoder:
             column = self._find(table, feature.name, absent, encoded.notices)
             column = column if rows is None else column.take(rows)
             reading = _reading(column, feature, absent)
-            if feature.is_complete and _is_broken_feed(reading, feature):
+            if feature.is_complete and _was_sent_empty(reading, feature):
                 reading = _reading(_as_absent(column, absent, encoded), feature, absent)
             values[place] = self._read(reading, feature, strict, encoded)
             if feature.is_complete:
@@ -97,7 +97,7 @@ class Encoder:
     ) -> Column:
         column = table.find(name, self._all_names)
         if absent is None and (column is None or column.absent is not None):
-            raise self._lacking(table, name, column)
+            raise self._missing_feature(table, name, column)
         if column is None:
             message = f"The table has no {shown(name)}, so it is read as {absent} in every row."
             notices.append(Notice(code="absent_keys", message=message, column=name))
@@ -105,7 +105,7 @@ class Encoder:
             return Column(name, cells, np.arange(len(table)), table, everywhere)
         return column
 
-    def _lacking(self, table: Table, name: str, column: Column | None) -> Problem:
+    def _missing_feature(self, table: Table, name: str, column: Column | None) -> Problem:
         holder, names = "The table", table.names
         faults = [Fault(column=name, message="The column is required.")]
         remedy = "Add the column, with empty cells where the value is missing."
@@ -130,7 +130,7 @@ def _gaps(reading: Reading, feature: Feature) -> Flags:
     return np.array([not text for text in texts], np.bool_)[codes]
 
 
-def _is_broken_feed(reading: Reading, feature: Feature) -> bool:
+def _was_sent_empty(reading: Reading, feature: Feature) -> bool:
     """Whether a column that was sent holds nothing, in too many rows for chance."""
     column = reading.column
     is_sent = column.absent is None or not column.absent.all()

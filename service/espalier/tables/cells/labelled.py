@@ -52,7 +52,7 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     check_cells(len(table), len(roles.features), "Held densely, the table")
     notices = list(table.notices)
     weight = None if roles.weight is None else table.column(roles.weight)
-    readings = _weighty_targets([table.column(name) for name in roles.targets], weight, roles)
+    readings = _target_readings([table.column(name) for name in roles.targets], weight, roles)
     targets = _learn_targets(readings, task, notices)
     rows, labels, weights = _labelled_rows(readings, targets, weight, roles, notices)
     learned = {}
@@ -83,7 +83,7 @@ def read_dataset(
     columns = [
         _require(table, name, "target", taken | set(roles.targets)) for name in roles.targets
     ]
-    readings = _weighty_targets(columns, weight, roles)
+    readings = _target_readings(columns, weight, roles)
     rows, labels, weights = _labelled_rows(readings, schema.targets, weight, roles, notices)
     encoded = Encoder(schema, wanted, taken).encode(table, roles.absent, rows=rows)
     values = encoded.values
@@ -100,11 +100,11 @@ def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:
     return column
 
 
-def _weighty_targets(columns: list[Column], weight: Column | None, roles: Roles) -> list[Reading]:
+def _target_readings(columns: list[Column], weight: Column | None, roles: Roles) -> list[Reading]:
     """A row of weight 0 goes first, so that it has no say even in a column's type."""
     if weight is not None:
-        weighty = np.flatnonzero(roles.read(weight).numbers([]) != 0)
-        columns = [column.take(weighty) for column in columns]
+        weighted = np.flatnonzero(roles.read(weight).numbers([]) != 0)
+        columns = [column.take(weighted) for column in columns]
     return [roles.read(column) for column in columns]
 
 

@@ -50,14 +50,14 @@ class Reading:
         kinds = np.full(len(values), Kind.NUMBER, np.uint8)
         if len(others := np.flatnonzero(np.isnan(values))):
             cells, codes = self.column.take(others).cells.distinct()
-            kinds[others], values[others] = np.array(self._read_briefly(cells))[codes].T
+            kinds[others], values[others] = np.array(self._read_distinct(cells))[codes].T
         for kind, number in map(read_cell, self.missing_values):
             if kind == Kind.NUMBER:  # -999 is a gap however it is spelled.
                 kinds[values == number] = Kind.GAP
                 values[values == number] = np.nan
         return kinds, values
 
-    def _read_briefly(self, cells: list[Any]) -> list[tuple[Kind, float]]:
+    def _read_distinct(self, cells: list[Any]) -> list[tuple[Kind, float]]:
         """Cells like 1.234 stand or fall together, so the rules are asked about only the first."""
         alike = [
             at for at, cell in enumerate(cells) if type(cell) is str and has_three_places(cell)

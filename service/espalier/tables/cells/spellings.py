@@ -13,7 +13,7 @@ POINT_OR_THOUSANDS = r"^\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"  # 1.234
 has_three_places = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").fullmatch  # Either mark reads these.
 
 _SPACES = " '\u2019\u00a0\u202f"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<sign>[-−+(]?)[$€£¥]?\s?(?P<inner>-?)(?P<digits>[0-9.,{_SPACES}]*[0-9])"
     r"(?P<exponent>[eE][-+]?[0-9]{1,3})?\s?(?P<unit>[%$€£¥]?)(?P<close>\)?)"
 )
@@ -66,13 +66,13 @@ def proven_by(texts: Iterable[str]) -> set[str]:
 
 
 def _as_number(text: str) -> dict[str, str]:
-    if not (dress := _DRESSED.fullmatch(text)) or (dress["sign"] == "(") != bool(dress["close"]):
+    if not (parts := _FORMATTED.fullmatch(text)) or (parts["sign"] == "(") != bool(parts["close"]):
         return {}
-    sign = "-" if dress["sign"] in ("-", "−", "(") or dress["inner"] else ""
-    power = int((dress["exponent"] or "e0")[1:]) - 2 * (dress["unit"] == "%")
+    sign = "-" if parts["sign"] in ("-", "−", "(") or parts["inner"] else ""
+    power = int((parts["exponent"] or "e0")[1:]) - 2 * (parts["unit"] == "%")
     found = {}
     for mark, pattern in _DIGITS.items():
-        if digits := pattern.fullmatch(dress["digits"]):
+        if digits := pattern.fullmatch(parts["digits"]):
             whole = digits["whole"].replace(digits["gap"] or " ", "") or "0"
             fraction = f".{digits['fraction']}" if digits["fraction"] else ""
             found[mark] = f"{sign}{whole}{fraction}{f'e{power}' if power else ''}"

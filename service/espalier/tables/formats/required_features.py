@@ -54,7 +54,7 @@ class RowDecoder:
             self.cells_of = get if len(wanted) > 1 else lambda row: (get(row),)
 
 
-class PickedRows(Table):
+class FeatureRows(Table):
     def __init__(self, rows: list[Any], decoder: RowDecoder, text: msgspec.Raw) -> None:
         self._rows, self._decoder, self._text = rows, decoder, text
 
@@ -94,14 +94,14 @@ class PickedRows(Table):
         raise TypeError("only a whole table can be kept")
 
 
-class Picker:
+class FeatureDecoder:
     def __init__(self, wanted: Sequence[Wanted]) -> None:
         self._decoder = lru_cache(maxsize=4)(partial(_decoder, wanted))
 
-    def pick(self, text: msgspec.Raw, columns: Columns) -> PickedRows | None:
+    def decode(self, text: msgspec.Raw, columns: Columns) -> FeatureRows | None:
         if decoder := self._decoder(columns):
             try:
-                return PickedRows(decoder.decode(text), decoder, text)
+                return FeatureRows(decoder.decode(text), decoder, text)
             except (ValueError, RecursionError):
                 pass
         return None
