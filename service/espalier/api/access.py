@@ -1,4 +1,4 @@
-"""Who may call what."""
+"""Access control: which key may call which route, and which sites a browser may call from."""
 
 import base64
 import contextlib
@@ -40,6 +40,7 @@ class Access:
         self._is_local = not self._keys and settings.auth != "gateway"
 
     def admit(self, call: Call) -> None:
+        """Set the call's caller and scopes, or raise if it may not use its route."""
         if call.path in _OPEN or _is_console(call):
             return
         if not self._keys:
@@ -63,7 +64,7 @@ class Access:
             )
 
     def _refuse_other_sites(self, call: Call) -> None:
-        """Where no key is asked for, any page in a user's browser could otherwise act for them."""
+        """Refuse another site's page, which could act for a user where no key is asked for."""
         headers = call.headers
         # A stranger's name can be made to resolve to this machine, and is then "same-origin".
         if self._is_local and not _names_this_machine(headers.get(b"host", b"localhost")):
@@ -87,13 +88,13 @@ class Access:
 
 
 def admit_to_datasets(call: Call) -> None:
-    """For a scoring request, once its body turns out to name one."""
+    """Refuse a scoring request that names a stored dataset, unless its key may read those."""
     if _SCOPES["datasets", "GET"].isdisjoint(call.scopes):
         raise Problem("forbidden", "Scoring a stored dataset also needs the scope audit or train.")
 
 
 def only_trainer(call: Call) -> str | None:
-    """The caller, if they may read only the versions that they trained."""
+    """Return the caller if they may read only the versions that they trained, or else None."""
     return None if "audit" in call.scopes else call.caller
 
 
@@ -102,7 +103,7 @@ def first_part(path: str) -> str:
 
 
 def _is_console(call: Call) -> bool:
-    """Its files hold no data, and must load before it can ask for a key."""
+    """Whether the call is for a console file. These hold no data, and load before any key."""
     return call.method == "GET" and (call.path == "/" or call.path.startswith("/console/"))
 
 

@@ -1,4 +1,4 @@
-"""Receiving a body, and never more of it than its limit."""
+"""Receiving a request's body, within its size limit."""
 
 import asyncio
 import io
@@ -28,6 +28,7 @@ async def options_in(call: Call, kind: type[Chosen]) -> Chosen:
 async def receive_body(
     call: Call, write: Callable[[bytes], object], is_binary: bool = False
 ) -> None:
+    """Pass the body to `write` piece by piece, decompressed if need be."""
     is_file = is_binary or FORMATS.get(media_type_of(call.content_type)) not in (None, "JSON Lines")
     limit = "max_file_bytes" if is_file else "max_json_bytes"
     room = unpacked_room = getattr(limits(), limit)

@@ -1,4 +1,4 @@
-"""One request, as the gate and the routes see it. Starlette's own costs too much for one row."""
+"""One request, as the gate and the routes see it. Starlette's `Request` is too slow for one row."""
 
 import hashlib
 import itertools
@@ -69,7 +69,7 @@ class Call:
                 )
 
     def retry_key(self) -> str | None:
-        """Its Idempotency-Key, made the caller's own."""
+        """Return a hash of the caller and their Idempotency-Key, or None if they sent none."""
         if given := self.header(b"idempotency-key"):
             return hashlib.sha256(orjson.dumps([self.caller, given])).hexdigest()
         return None

@@ -19,6 +19,8 @@ from espalier.telemetry.logs import note
 
 
 class Forwarding:
+    """The path prefix and the X-Forwarded headers, which count only from trusted proxies."""
+
     def __init__(self, settings: Settings) -> None:
         self._networks, self._prefix = settings.trusted_proxies, settings.prefix
         self._names_callers = settings.auth == "gateway"
@@ -28,7 +30,7 @@ class Forwarding:
         self._is_trusted = lru_cache(maxsize=1024)(self._is_listed)
 
     def apply(self, call: Call) -> None:
-        """A gateway may strip the prefix or leave it on."""
+        """Set the call's prefix, client and caller. A gateway may strip the prefix or leave it."""
         if prefix := self._prefix:
             call.prefix = prefix
             if f"{call.path}/".startswith(f"{prefix}/"):
@@ -98,7 +100,7 @@ class Gate:
 
 
 def _log(call: Call, method: str, seconds: float) -> None:
-    """Neither the query nor a problem's detail, since they may quote a cell."""
+    """Log a request, without its query or a problem's detail, since they may quote a cell."""
     note(
         "Request",
         logging.ERROR if call.status >= 500 else logging.INFO,

@@ -44,6 +44,7 @@ PROBLEMS: Responses = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 
 
 def also_as(*media_types: str) -> Responses:
+    """Describe the media types that a route can answer in, besides JSON."""
     return {200: {"content": {each: _schema_of(each) for each in media_types}}}
 
 
@@ -52,6 +53,7 @@ def header(name: str, description: str) -> dict[str, Any]:
 
 
 def body_of(kind: type[Options], takes_table: bool = True) -> dict[str, Any]:
+    """Describe a body of these options, with a table unless `takes_table` is false."""
     schema, parameters = kind.model_json_schema(), []
     content: dict[str, Any] = {JSON: {"schema": schema, "example": EXAMPLES[kind]}}
     if takes_table:
@@ -82,7 +84,7 @@ def _schema_of(media_type: str) -> dict[str, Any]:
 
 
 def serve_docs(app: FastAPI, schemas: dict[str, Any], has_keys: bool) -> None:
-    """The page's script and styles come from an installed package, and its links are relative."""
+    """Add /docs, whose assets come from an installed package, and complete the schema."""
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_swagger", "resources")]))
     generate = app.openapi
 

@@ -21,7 +21,7 @@ After = Annotated[str, Query(description=AFTER, pattern=r"^[A-Za-z0-9._-]*$")]
 
 
 def readable(call: Call, model: str, reference: str) -> str:
-    """The version that the caller may read. For a trainer it is pinned, lest an alias move on."""
+    """Return a reference that the caller may read: for a trainer a number, as aliases move."""
     if (trainer := only_trainer(call)) is None:
         return reference
     require_trainer(published := call.services.store.existing(model).locate(reference), trainer)

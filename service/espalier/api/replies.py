@@ -1,4 +1,4 @@
-"""How routes answer, with a result or with a problem."""
+"""Responses, for results and for problems."""
 
 import logging
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ CSV = "text/csv; charset=utf-8"
 
 
 class Reply(Response):
-    """Starlette's response, less the guesswork in making one."""
+    """A response of ready bytes, which is quicker to make than Starlette's."""
 
     background = None
 
@@ -49,7 +49,7 @@ def json_reply(answer: Any, status: int = 200, headers: Mapping[str, str] | None
 
 
 def preferred(call: Call, *others: str) -> str:
-    """JSON, unless `Accept` ranks one of the others above it, or level with it and earlier."""
+    """Return the media type that `Accept` ranks highest, of JSON and `others`. By default JSON."""
     return _preferred(call.headers.get(b"accept", b"")[:500], others)
 
 
@@ -67,6 +67,8 @@ PROBLEM_JSON = "application/problem+json"
 
 
 def answer_problems(app: FastAPI) -> None:
+    """Make the application answer every exception as a problem."""
+
     async def handle(request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException) and error.status_code == 405:
             error.headers = {"Allow": ", ".join(_allowed(app, request.scope))}

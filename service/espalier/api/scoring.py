@@ -23,6 +23,8 @@ from espalier.telemetry import metrics
 
 
 class Recording:
+    """The recording of one request's decisions."""
+
     def __init__(self, call: Call, options: ScoreOptions) -> None:
         self._call, self._options, self._log = call, options, call.services.decisions
         self._key, self._fingerprint, self._records = call.retry_key(), "", list[Record]()
@@ -30,7 +32,7 @@ class Recording:
         self.earlier_version: int | None = None
 
     async def start(self, body: bytes) -> Self:
-        """A retry is answered by the version that answered it first, under the same ids."""
+        """Look up the retry key, so that a retry gets its first answer's version and ids."""
         if self._key:
             # Keyed by what is not stored, so that it tells nothing of a row that is erased.
             digest = hmac.new(self._call.headers[b"idempotency-key"], body, "sha256")
@@ -53,7 +55,7 @@ class Recording:
             self._records = records_of(routed, table, self._options, origin)
 
     async def commit(self, version: LoadedVersion) -> bool:
-        """False if another copy of this request was recorded first."""
+        """Write the records. Return False if another copy of this request was recorded first."""
         if not self._records:
             return True
         retry = (
@@ -82,6 +84,7 @@ async def score(
     read: Callable[[LoadedVersion], Table],
     render: Callable[[Routed, Scoring], Response],
 ) -> Response:
+    """Read, route and render a request's rows, on a thread if that is slow, and record them."""
     recording, reference = None, options.version
     if options.record or call.services.records_all:
         if options.subject is None and options.id:
@@ -120,7 +123,7 @@ async def score(
 
 
 def _subject_among(ids: list[str]) -> str:
-    """A decision without a subject could never be found for a person, or erased."""
+    """Return the one id column as the subject, without which no decision could be erased."""
     if len(ids) > 1:
         detail = f"id names {listed(ids)}. Give subject too: the one by which to find and erase."
         raise Problem("conflicting_options", detail)
@@ -128,7 +131,7 @@ def _subject_among(ids: list[str]) -> str:
 
 
 def heading_headers(routed: Routed) -> dict[str, str]:
-    """What a JSON answer says beside the predictions, for formats that have no place for it."""
+    """Return the model, version and warnings as headers, for formats with no place for them."""
     headers = {
         "Espalier-Model": routed.version.name,
         "Espalier-Version": str(routed.version.number),

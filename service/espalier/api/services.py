@@ -1,4 +1,4 @@
-"""What the routes work with, and its upkeep between a server's start and its stop."""
+"""The store, job queue and decision log that the routes use, from a server's start to its stop."""
 
 import asyncio
 import logging
@@ -38,6 +38,7 @@ class Services:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Run the periodic maintenance during the block, and close everything after it."""
         self._loop = asyncio.get_running_loop()
         maintenance = asyncio.create_task(self._maintain())
         yield
@@ -53,7 +54,7 @@ class Services:
             loop.call_soon_threadsafe(loop.call_later, grace, self.jobs.interrupt)
 
     async def _maintain(self) -> None:
-        """Sweep the store and expire decisions. Scoring needs no database, so one may be down."""
+        """Sweep the store and expire decisions, every hour. A database that is down is logged."""
         while True:
             with suppress(OSError):  # Readiness tells of a store that is down.
                 await asyncio.to_thread(self.store.sweep)

@@ -85,7 +85,7 @@ async def _run_job(kind: JobKind, call: Call) -> Response:
 async def run_job_for_get(
     kind: JobKind, call: Call, version: LoadedVersion, is_reusable: bool = False, **options: Any
 ) -> bytes:
-    """Run a job for a GET route. A reusable result serves for as long as its job is kept."""
+    """Run a job and return its answer. A reusable one serves for as long as its job is kept."""
     order = orjson.dumps({"model": version.name, "version": version.number, **options})
     facts = [kind.name, call.caller, version.facts.digest, version.facts.created]
     digest, queue = hashlib.sha256(order + orjson.dumps(facts)).hexdigest(), call.services.jobs
@@ -129,6 +129,7 @@ async def _receive(kind: JobKind, call: Call, body: IO[bytes]) -> tuple[str | No
 
 
 def _seconds_to_wait(prefer: str) -> int | None:
+    """Return how long a Prefer header lets a job run before a 202, or None for no limit."""
     if "respond-async" not in prefer:
         return None
     return int(match[1]) if (match := _WAIT.search(prefer)) else 0

@@ -1,4 +1,4 @@
-"""Answers for people and for spreadsheets."""
+"""Answers as plain text and as CSV."""
 
 import csv
 import io
@@ -31,7 +31,7 @@ def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
 
 
 def replay_text(replay: dict[str, Any], version: LoadedVersion | None) -> str:
-    """A recorded decision, and then its explanation if there still is one."""
+    """Write a recorded decision as text, with its explanation if there still is one."""
     facts = ("time", "caller", "subject", "alias", "erased", "erased_by", "matches")
     lines = [Line(f"Decision {replay['id']}")]
     for name in (each for each in facts if replay[each] is not None):

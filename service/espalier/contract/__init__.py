@@ -1,1 +1,1 @@
-"""The types that callers and all the other packages speak."""
+"""Options, answers, problems and settings: the types that every other package shares."""

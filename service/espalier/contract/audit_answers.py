@@ -1,4 +1,4 @@
-"""The shapes of the answers that account for a model or a decision."""
+"""The shapes of the answers about audits and recorded decisions."""
 
 from typing import Any, NotRequired
 

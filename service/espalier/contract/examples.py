@@ -75,6 +75,7 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
 
 
 def example_of(kind: type[Options]) -> str:
+    """Return a sentence for an error message, with a request that works."""
     if kind in (ImportOptions, Inclusions):  # Their routes take no JSON.
         return f"A query that works: {urlencode(EXAMPLES[kind], doseq=True)}"
     return f"A body that works: {orjson.dumps(EXAMPLES[kind]).decode()}"

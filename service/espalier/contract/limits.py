@@ -28,7 +28,7 @@ def limits() -> Limits:
 
 
 def stated(name: str) -> str:
-    """A limit as messages give it, with the setting that changes it."""
+    """Word a limit for a message, with the setting that changes it."""
     return f"the limit is {getattr(limits(), name):,} (ESPALIER_{name.upper()})"
 
 

@@ -1,4 +1,4 @@
-"""What all options share, and those of scoring and auditing. OpenAPI is written from these."""
+"""The base of all options, and those of scoring and auditing. OpenAPI is written from these."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -43,11 +43,11 @@ class Options(BaseModel):
     )
 
     def given(self, *names: str) -> list[str]:
-        """Those of these options that the caller set."""
+        """Return those of these options that the caller set, to anything but null."""
         return [n for n in names if n in self.model_fields_set and getattr(self, n) is not None]
 
     def changed(self, **changes: Any) -> Self:
-        """A copy with these values, which are not validated."""
+        """Return a copy with these values, which are not validated."""
         return self.model_copy(update=changes)
 
 

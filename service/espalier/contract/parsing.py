@@ -39,7 +39,7 @@ def _adapters(kind: type[Options]) -> dict[str, TypeAdapter[Any]]:
 
 
 def _typed(readings: list[Any], adapter: TypeAdapter[Any] | None) -> Any:
-    """A query string holds only text, so take the first reading that has the option's type."""
+    """Return the first reading of a query parameter's text that has the option's type."""
     for reading in readings:
         try:
             if adapter is not None:

@@ -45,7 +45,7 @@ class Notice(TypedDict):
 
 
 class Problem(Exception):  # noqa: N818 - RFC 9457's word
-    """`code` is stable, and `detail` says what to change."""
+    """An error to tell the caller. `code` is stable, and `detail` says what to change."""
 
     def __init__(self, code: str, detail: str, errors: Sequence[Fault] = ()) -> None:
         super().__init__(code, detail, errors[:MAX_LISTED])
@@ -62,16 +62,18 @@ def key_reused() -> Problem:
 
 
 def one_of_each(notices: Iterable[Notice]) -> list[Notice]:
+    """Keep the last notice for each code and column."""
     return list({(each["code"], each.get("column")): each for each in notices}.values())
 
 
 def shown(value: Any) -> str:
-    """A user's value as it appears in a message."""
+    """Quote a user's value for a message, cut short if it is long."""
     text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "…"
 
 
 def listed(values: Iterable[Any], most: int = 5) -> str:
+    """Quote the first few values for a message, and count the rest."""
     values = list(values)
     text = ", ".join(map(shown, values[:most]))
     return text if len(values) <= most else f"{text} and {len(values) - most} more"
@@ -84,7 +86,7 @@ def nearest(name: str, choices: Iterable[str]) -> str | None:
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence to add to a message, or nothing."""
+    """Return a sentence that suggests the nearest choice, or "" if none is near."""
     match = nearest(name, choices)
     return "" if match is None else f" Did you mean {shown(match)}?"
 

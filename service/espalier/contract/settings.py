@@ -39,7 +39,7 @@ class Key(NamedTuple):
 
 
 def parse_keys(text: str) -> list[Key]:
-    """Errors name an entry by its place, since any part of a malformed one may be the secret."""
+    """Parse name:scope+scope:secret entries. Errors quote none, as any part may be the secret."""
     keys: list[Key] = []
     for place, entry in enumerate(filter(None, map(str.strip, re.split("[,\n]", text))), 1):
         if not (match := _ENTRY.fullmatch(entry)):
@@ -56,7 +56,7 @@ def parse_keys(text: str) -> list[Key]:
 
 
 def find_key(keys: Sequence[Key], secret: bytes) -> Key | None:
-    """Every key is compared, by digest, so the time tells nothing of any secret or its length."""
+    """Return the key with this secret. All digests are compared, so the time tells nothing."""
     digest, found = hashlib.blake2s(secret).digest(), None
     for key in keys:
         if hmac.compare_digest(key.digest, digest):

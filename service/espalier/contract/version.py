@@ -1,4 +1,4 @@
-"""A version as callers see it: the one type that is built, stored, answered and put in OpenAPI."""
+"""The type of a version, as it is built, stored, answered and described in OpenAPI."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NotRequired

@@ -28,7 +28,7 @@ _DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 
 
 class Database:
-    """Each lane is one thread, so a database that hangs holds up nothing else."""
+    """Runs transactions on threads of its own, one a lane, so that a hang holds up nothing else."""
 
     def __init__(self, url: str) -> None:
         self._engine, self._connecting = engine_for(url), threading.Lock()
@@ -38,11 +38,12 @@ class Database:
         self.server = secrets.randbits(60)  # This process, for as long as it holds that lock.
 
     async def run(self, work: Callable[[sql.Connection], Result], lane: Lane = "jobs") -> Result:
-        """In one transaction, which goes ahead even if the caller stops waiting."""
+        """Run `work` in one transaction, which goes ahead even if the caller stops waiting."""
         running = self._lanes[lane].submit(self._transact, work, lane)
         return await asyncio.shield(asyncio.wrap_future(running))
 
     def is_alive(self, server: int, connection: sql.Connection) -> bool:
+        """Whether the server of this number still holds its lock."""
         assert self._locks
         return server == self.server or self._locks.is_held_by_another(server, connection)
 
@@ -65,7 +66,7 @@ class Database:
                 return work(connection)
 
     def _connect(self) -> None:
-        """On first use, and again once a lost connection has taken the lock with it."""
+        """Migrate and take this server's lock, on first use or after a lost connection."""
         if self._locks is not None:
             try:
                 self._locks.hold(self.server)
@@ -100,7 +101,7 @@ class Database:
 
 
 def engine_for(text: str) -> sql.Engine:
-    """Connects to nothing yet. Messages leave out the URL, which may hold a password."""
+    """Make an engine, without connecting. Errors leave out the URL, which may hold a password."""
     try:
         url = sql.make_url(text)
     except (sql.exc.ArgumentError, ValueError):
@@ -120,7 +121,7 @@ def engine_for(text: str) -> sql.Engine:
 
 
 def insert_rows(connection: sql.Connection, table: sql.Table, rows: list[tuple[Any, ...]]) -> None:
-    """Past SQLAlchemy's handling of parameters, which costs more than the insert."""
+    """Insert rows through the driver, since SQLAlchemy's parameters cost more than the insert."""
     marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.columns))
     connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", rows)
 

@@ -68,11 +68,12 @@ retries = sql.Table(
 
 
 def id_at(nanoseconds: float) -> str:
-    """How an id that is made at this time begins."""
+    """Return the start of any id that is made at this time."""
     return f"{min(max(int(nanoseconds), 0), 2**64 - 1):016x}"
 
 
 def time_of(id_: str) -> int:
+    """Return when an id was made, in nanoseconds."""
     return int(id_[:16], 16)
 
 

@@ -38,7 +38,7 @@ class Filter(NamedTuple):
 
 
 def subject_key(subject: str) -> bytes:
-    """An index moves its entries about and leaves copies behind, so it never holds a subject."""
+    """Hash a subject for the index, which leaves stale copies of its entries behind."""
     return hashlib.sha256(subject.encode()).digest()[:16]
 
 
@@ -49,12 +49,13 @@ class DecisionLog:
         self._writer: asyncio.Task[None] | None = None
 
     def write(self, records: Sequence[Record], retry: Retry | None) -> asyncio.Future[bool]:
-        """Done once they are durable. False if a request with that retry key came first."""
+        """Queue records. The future ends once they are durable, or False if the key was taken."""
         self._waiting.append((records, retry, done := asyncio.get_running_loop().create_future()))
         self._writer = self._writer or asyncio.create_task(self._write_groups())
         return done
 
     async def earlier(self, retry_key: str) -> Retry | None:
+        """Return the unexpired request that first used this retry key, if any."""
         query = retries.select().where(retries.c.retry_key == retry_key)
         found = await self._database.run(lambda each: each.execute(query).first(), "reads")
         if found is not None and found.batch < self._oldest_id():
@@ -65,7 +66,7 @@ class DecisionLog:
         return None if found is None else Retry(*found)
 
     async def find(self, wanted: Filter, limit: int) -> Sequence[sql.RowMapping]:
-        """Oldest first."""
+        """Return the decisions that match, oldest first."""
         query = sql.select(decisions, erasures.c.erased, erasures.c.erased_by)
         query = query.outerjoin(erasures, erasures.c.id == decisions.c.id).where(
             *self._conditions(wanted)
@@ -99,7 +100,7 @@ class DecisionLog:
         return count
 
     async def expire(self) -> None:
-        """A little at a time, so that requests can be recorded in between."""
+        """Delete expired decisions, a few at a time so that others can be recorded in between."""
         oldest = self._oldest_id()
         expired = sql.select(decisions.c.id).where(decisions.c.id < oldest).order_by(decisions.c.id)
         some = decisions.delete().where(decisions.c.id.in_(expired.limit(_EXPIRED_AT_ONCE)))

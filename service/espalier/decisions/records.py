@@ -37,7 +37,7 @@ class Origin(NamedTuple):
 
 
 def new_batch() -> str:
-    """A decision's id is this, and then its row."""
+    """Return a new prefix for one request's decision ids, each of which ends in its row."""
     return id_at(time.time_ns()) + f"{random.getrandbits(32):08x}"
 
 
@@ -85,7 +85,7 @@ def described(record: sql.RowMapping) -> dict[str, Any]:
 
 
 def split_content(content: bytes) -> list[bytes]:
-    """The row stays text, so that it keeps every digit and the spelling that it came with."""
+    """Split a record's content into JSON texts, so that the row keeps its digits and spelling."""
     return list(map(bytes, msgspec.json.decode(content, type=list[msgspec.Raw])))
 
 
@@ -109,7 +109,7 @@ _OUTCOME = ("prediction", "probabilities", "leaf")
 def replay(
     store: Store, record: sql.RowMapping, asked: dict[str, Any]
 ) -> tuple[dict[str, Any], LoadedVersion | None]:
-    """The answer, and the version if it explained the row. `asked` adds to the first options."""
+    """Explain a decision again, with `asked` added to its options. Also return the version used."""
     entry: dict[str, Any] = described(record) | {
         "explanation": None,
         "matches": None,

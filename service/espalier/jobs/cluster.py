@@ -15,7 +15,7 @@ _TIMEOUT = 20
 
 
 class _Broadcast:
-    """A value on every worker, since Dask cannot make again what only a lost one held."""
+    """A value copied to every worker, since Dask cannot make again what only a lost one held."""
 
     def __init__(self, client: Any, value: object) -> None:
         self._value = value  # So that its id stays its own.
@@ -30,7 +30,7 @@ class _Broadcast:
 
 
 class Cluster(Threads):
-    """It connects only when there is something to send. Its tasks end when the connection does."""
+    """Sends tasks to Dask. It connects on first use, and its tasks end with the connection."""
 
     is_local = False
 

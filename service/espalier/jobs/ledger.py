@@ -63,7 +63,7 @@ class Ledger:
         self._database, self._store, self._kept = database, store, days * 86_400e9
 
     async def enter(self, job: Job) -> Job:
-        """This job, or the earlier one that has its retry key."""
+        """Insert the job and return it, or return the earlier one that has its retry key."""
         job.server = self._database.server
         expired = (jobs.c.id < id_at(time.time_ns() - self._kept)) & jobs.c.ended.is_not(None)
 
@@ -80,10 +80,11 @@ class Ledger:
         return earlier
 
     async def save(self, job: Job) -> bool:
-        """False if the job has already ended, as when another server has cancelled it."""
+        """Update the job's row. Return False if it has ended, as by another server's cancel."""
         return await self._database.run(_saving(job, _UNDER_WAY))
 
     async def cancel(self, job: Job) -> bool:
+        """Mark the job as cancelled. Return False if it has ended, or is storing its result."""
         job.end(CANCELLED)
         is_stoppable = _UNDER_WAY & jobs.c.stage.is_distinct_from(STORING)
         return await self._database.run(_saving(job, is_stoppable))
@@ -101,12 +102,12 @@ class Ledger:
         return next(iter(found), None)
 
     async def page(self, after: str | None, limit: int, **equal: Any) -> list[Job]:
-        """Newest first."""
+        """Return the jobs whose columns have these values, newest first."""
         conditions = [jobs.c[name] == value for name, value in equal.items()]
         return await self._select(*conditions, *([jobs.c.id < after] if after else []), limit=limit)
 
     def outcome_after(self, problem: Problem, job: Job) -> Result | Problem:
-        """A job that was cut off while storing may have published all the same."""
+        """Return the version that a job published before it was cut off, or else `problem`."""
         if job.stage == STORING and job.model:
             version = self._store.published_by(job.id, job.model)
             return problem if version is None else result_of(version)

@@ -1,4 +1,4 @@
-"""Orders: what a server and a job process say to each other, and how one is carried out."""
+"""The messages between a server and a job process, and the loop that carries out orders."""
 
 import threading
 from collections.abc import Callable
@@ -46,7 +46,7 @@ class Report(NamedTuple):
 
 
 class Commit(NamedTuple):
-    """A request for leave to store, which the process waits for."""
+    """A job process's request to store its result. It waits for the server's reply."""
 
     model: str | None
 

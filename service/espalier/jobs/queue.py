@@ -1,4 +1,4 @@
-"""The jobs that this server has in hand, from the queue to their end."""
+"""This server's jobs, from the queue to their end."""
 
 import asyncio
 import contextlib
@@ -34,7 +34,7 @@ class JobQueue:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def require_room(self, retry_key: str | None) -> Job | None:
-        """A retry needs none, and gets its first job."""
+        """Return the earlier job with this retry key, or else raise if the queue is full."""
         earlier = await self.ledger.by_key(retry_key)
         if earlier is None and len(self._active) >= self._capacity:
             raise Problem(
@@ -45,7 +45,7 @@ class JobQueue:
         return earlier
 
     async def submit(self, job: Job, order: Order, body: IO[bytes]) -> Job:
-        """Takes over `body`. The answer is an earlier job if this is a retry of one."""
+        """Queue a job and return it, or the earlier job that it retries. Takes over `body`."""
         with contextlib.ExitStack() as unless_queued:
             unless_queued.enter_context(body)
             if not (entered := await self.require_room(job.retry_key)):
@@ -63,7 +63,7 @@ class JobQueue:
         return entered
 
     async def wait(self, job: Job, seconds: float | None) -> Job:
-        """The job as it stands when it has ended, or when the time is up."""
+        """Return the job as it stands when it has ended, or when the time is up."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 if active := self._active.get(job.id):
@@ -89,17 +89,19 @@ class JobQueue:
         return job
 
     def interrupt(self) -> None:
+        """Stop every job that is not already storing its result."""
         for active in self._active.values():
             if active.job.stage != STORING:
                 _stop(active, INTERRUPTED)
 
     async def close(self) -> None:
-        """Waits for the jobs in hand, which `interrupt` cuts short."""
+        """Wait for the active jobs, which `interrupt` cuts short, and end the job processes."""
         for active in list(self._active.values()):
             await active.ended.wait()
         self._runners.close()
 
     async def _supervise(self, active: _ActiveJob, order: Order, body: IO[bytes]) -> None:
+        """Run a job until it ends or is stopped, saving its progress and then its outcome."""
         job, work = active.job, asyncio.create_task(self._run_when_free(active.job, order, body))
         ends: list[asyncio.Future[Any]] = [work, active.stop]
         while not (work.done() or active.stop.done()):
@@ -175,7 +177,8 @@ class JobQueue:
         return INTERRUPTED
 
     async def _save(self, job: Job) -> bool | None:
-        """None if the database is down, which need not stop the work."""
+        """Save the job as `Ledger.save` does, or return None if the database is down."""
+        # That need not stop the work.
         with contextlib.suppress(OSError, Problem):
             return await self.ledger.save(job)
         return None

@@ -1,4 +1,4 @@
-"""The server's hold on its job processes. Each runs one job at a time."""
+"""Starting, reusing and killing job processes. Each runs one job at a time."""
 
 import asyncio
 import contextlib
@@ -44,6 +44,7 @@ class Runner:
         self._sent = self._listener.submit(self._send, order, os.dup(body.fileno()))
 
     def proceed(self) -> None:
+        """Reply to a `Commit`, which lets the process store its result."""
         with contextlib.suppress(ConnectionError):
             self._channel.send(None)
 

@@ -1,4 +1,4 @@
-"""A job process's start. It lowers its own priority before it imports anything large."""
+"""A job process's entry point. It lowers its own priority before it imports anything large."""
 
 import contextlib
 import gc

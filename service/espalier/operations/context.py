@@ -28,6 +28,7 @@ class Context:
 
 
 def require_table(source: TableSource, store: Store, options: Options) -> Table:
+    """Return the table that was sent or named, or raise if there is none."""
     if source is None:
         raise Problem(
             "invalid_body",

@@ -16,6 +16,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class _BufferedTransport:
+    """A transport that sends all the writes of one turn of the event loop together."""
+
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._call_soon, self._parts = transport, loop.call_soon, list[bytes]()
         self.is_closing = transport.is_closing

@@ -25,7 +25,7 @@ class VersionCache:
             return self._entries[key][0]
 
     def put(self, key: str, version: LoadedVersion) -> None:
-        """The least recently used make way. The newest stays, however large it is."""
+        """Add a version, and evict the least recently used. The newest stays, however large."""
         size = _estimated_bytes(version)
         with self._lock:
             if key not in self._entries:

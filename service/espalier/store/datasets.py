@@ -19,6 +19,8 @@ _IS_ID = re.compile("[0-9a-f]{64}").fullmatch
 
 
 class Holds(Log):
+    """One table's log of the versions that claimed it, and of its erasures."""
+
     def __init__(self, files: Files, dataset: str) -> None:
         super().__init__(files, f"holds/{dataset}", f"the dataset {dataset}")
         self._dataset, self.claims = dataset, list[Event]()
@@ -26,7 +28,7 @@ class Holds(Log):
         self.is_claimed = False  # Since the last erasure.
 
     def file_key(self, generation: int | None = None) -> str:
-        """The key of the table's file."""
+        """Return the key of the table's file, by default in its current generation."""
         return f"datasets/{self._dataset}.{generation or self.generation}"
 
     def _update(self, event: Event) -> None:
@@ -39,7 +41,7 @@ class Holds(Log):
 
 class Datasets:
     def __init__(self, files: Files, is_needed: Callable[[Event], bool]) -> None:
-        """`is_needed` says whether a claim's version is published, or may yet be."""
+        """Keep tables in `files`. `is_needed` says if a claim's version is or may be published."""
         self._files, self._is_needed = files, is_needed
 
     def ids(self) -> list[str]:

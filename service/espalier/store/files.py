@@ -9,7 +9,7 @@ from espalier.store.folder import Folder
 
 
 class Files(Protocol):
-    """Every failure is an OSError."""
+    """Immutable files by key. Every failure is an OSError."""
 
     is_remote: bool
 
@@ -23,7 +23,7 @@ class Files(Protocol):
     def exists(self, key: str) -> bool: ...
 
     def create(self, key: str, content: bytes) -> bool:
-        """Return False if the key is taken. Either way the key's file is whole, and durable."""
+        """Create a file, or return False if it exists. Either way it is whole and durable."""
 
     def remove(self, key: str) -> None: ...
 

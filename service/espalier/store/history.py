@@ -47,7 +47,7 @@ class History(Log):
         return CHAMPION in self._moves
 
     def find(self, reference: Reference) -> Event | None:
-        """The event that published the version meant."""
+        """Return the event that published the version meant, or None."""
         if reference is None:
             reference = CHAMPION if CHAMPION in self._moves else LATEST
         with self._lock:
@@ -61,6 +61,7 @@ class History(Log):
             return self._versions.get(int(name)) if is_number else None
 
     def locate(self, reference: Reference) -> Event:
+        """Return the event that published the version meant, or raise."""
         if event := self.find(reference):
             return event
         choices = [LATEST, *self.aliases(), *(each["version"] for each in self.versions()[::-1])]
@@ -71,9 +72,11 @@ class History(Log):
         )
 
     def once_published(self, number: int) -> Event:
+        """Return the event that published a version, even if it has since been deleted."""
         return self._deleted.get(number) or self.locate(number)
 
     def alias_in(self, reference: Reference) -> str | None:
+        """Return the alias that a reference names, if it names one."""
         name = CHAMPION if reference is None else str(reference).lower()
         return name if name in self._moves else None
 

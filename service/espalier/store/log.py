@@ -29,7 +29,7 @@ _MOST_AT_ONCE = 64
 
 class Log(ABC):
     def __init__(self, files: Files, folder: str, subject: str) -> None:
-        """`subject` is what the events are about, as a message names it."""
+        """Begin with no event read. `subject` is what they are about, as a message names it."""
         self._files, self.folder, self._subject = files, folder, subject
         self._lock = threading.Lock()
         self.length = 0
@@ -41,7 +41,7 @@ class Log(ABC):
         """Bring the state up to the next event. The lock is held."""
 
     def opened(self) -> Self:
-        """A missing event would pass for the end, and its number would be used again."""
+        """Read every event, and raise at a missing one, whose number would be used again."""
         names = self._files.list(self.folder)
         self.catch_up()
         if self.length < max((int(name) for name in names if name.isdecimal()), default=0):
@@ -52,7 +52,7 @@ class Log(ABC):
         return self._files.exists(self._next_key)
 
     def catch_up(self) -> None:
-        """One failed look shows that nothing is new. A long way behind, look further ahead."""
+        """Read any new events: one look if there are none, and further ahead the more there are."""
         start, reach = time.monotonic(), 1
         while True:
             numbers = range(first := self.length + 1, first + reach)
@@ -65,7 +65,7 @@ class Log(ABC):
         self.checked = max(self.checked, start)
 
     def append(self, make_event: Callable[[], Event | None]) -> Event | None:
-        """`make_event` sees the latest state, and is called again whenever another writer wins."""
+        """Append what `make_event` returns, calling it again whenever another writer wins."""
         while True:
             self.catch_up()
             number = self.length + 1
@@ -103,12 +103,13 @@ class Log(ABC):
 
 
 def intact_copies(stored: bytes) -> list[bytes]:
+    """Return those of an event's two copies that pass their checksums."""
     halves = stored[: len(stored) // 2], stored[len(stored) // 2 :]
     parts = [(half[:_CHECKSUM_LENGTH], half[_CHECKSUM_LENGTH:]) for half in halves]
     return [text for stated, text in parts if hashlib.sha256(text).hexdigest().encode() == stated]
 
 
 def _encode(event: Event) -> bytes:
-    """Twice over, because every later event depends on reading this."""
+    """Write an event twice, each with a checksum, since every later one depends on reading it."""
     text = b" " + orjson.dumps(event) + b"\n"
     return (hashlib.sha256(text).hexdigest().encode() + text) * 2

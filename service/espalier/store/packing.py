@@ -40,7 +40,7 @@ def require_known_format(number: int) -> None:
 
 
 def pack(version: LoadedVersion) -> bytes:
-    """Write a version. Each holds its own copy of the grown tree."""
+    """Write a version as bytes, with its own copy of the grown tree."""
     model, fit = version.model, version.fit
     facts = {name: each for name, each in vars(version.facts).items() if name not in _NOT_STORED}
     manifest = {
@@ -136,7 +136,7 @@ def _part(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Any:
 
 
 def _joined(prefix: str, trees: Sequence[Tree]) -> dict[str, Any]:
-    """Each field's arrays end to end, so that a thousand trees take no more entries than one."""
+    """Join each field's arrays end to end, so that many trees take no more entries than one."""
     parts = []
     for tree in trees:
         part = {"is_split": tree.is_split, "ids": tree.ids, "value": tree.value}

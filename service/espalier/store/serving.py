@@ -51,7 +51,7 @@ class Serving:
         return version, notices + champion_notices(history, reference, version)
 
     async def wait_for_replicas(self) -> None:
-        """Of what has just been written."""
+        """Wait until every server's view of the store includes what has just been written."""
         await asyncio.sleep(_FRESH_FOR if self._store.files.is_remote else 0)
 
     async def require_store(self) -> None:
@@ -64,6 +64,7 @@ class Serving:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def _refreshed(self, history: History) -> bool:
+        """Refresh a bucket's history if that is due, and return whether it is fresh."""
         now, failed = time.monotonic(), self._last_failure.get(history.model, 0.0)
         if now - max(history.checked, failed) > _FRESH_FOR / 2:
             look = self._shared(history, history.catch_up)
@@ -78,7 +79,7 @@ class Serving:
         return history.checked >= now - _FRESH_FOR
 
     def _shared(self, subject: object, work: Callable[[], Result]) -> asyncio.Future[Result]:
-        """Requests that need the same thing at the same time share one attempt."""
+        """Run `work` on a thread, or join the attempt that is under way for the same subject."""
         if subject not in self._under_way:
             self._under_way[subject] = attempt = self._in_thread(work)
 
@@ -97,6 +98,7 @@ class Serving:
 def champion_notices(
     history: History, reference: Reference, version: LoadedVersion
 ) -> list[Notice]:
+    """Warn if the latest of several versions answered because the model has no champion."""
     if reference is not None or history.had_champion() or history.count() < 2:
         return []
     message = (

@@ -47,7 +47,7 @@ class Store:
         self.datasets = Datasets(self.files, self._is_needed)
 
     def prepared(self) -> Self:
-        """Only a start may make a store. Later, one that has vanished must not begin afresh."""
+        """Create the store if need be. Only a start may, lest a vanished one begin afresh."""
         self.files.prepare()
         if not self.files.exists(_MARKER):
             self.files.create(_MARKER, b"This is an Espalier store.\n")
@@ -58,12 +58,12 @@ class Store:
             raise OSError(errno.ENOENT, f"its file {_MARKER} is not there")
 
     def names(self) -> list[str]:
-        """Every name that was ever used. Some may have no version left."""
+        """Return every model name that was ever used. Some may have no version left."""
         self.require_presence()
         return self.files.list("models")
 
     def cached_history(self, model: str) -> History | None:
-        """As it was last read."""
+        """Return a model's history as it was last read, without asking the store."""
         return self._histories.get(model)
 
     def history(self, model: str) -> History:
@@ -78,6 +78,7 @@ class Store:
         return first
 
     def existing(self, model: str) -> History:
+        """Return a model's current history, or raise if it has no version."""
         history = self.history(model)
         if not history.count():
             hint = did_you_mean(model, set(self.names()) - {model})
@@ -144,6 +145,7 @@ class Store:
         return replace(version.facts, version=published["version"])
 
     def published_by(self, job: str, model: str) -> Version | None:
+        """Return the version that a job published, if it did."""
         events = (event for event in self.history(model).versions() if event["job"] == job)
         return next((self.load(model, event).facts for event in events), None)
 

@@ -14,7 +14,7 @@ _RESTORE = "Restore it from a backup."
 
 
 def faults_in(store: Store, tally: Counter[str]) -> Iterator[str]:
-    """`tally` counts what was read."""
+    """Yield a message for each damaged file, and count in `tally` what was read."""
     unread = set(store.files.list("versions"))
     for model in store.names():
         history = History(store.files, model)

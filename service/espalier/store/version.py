@@ -81,7 +81,7 @@ class LoadedVersion:
 
     @cached_property
     def heading(self) -> dict[str, Any]:
-        """How every answer about this version begins."""
+        """The fields with which every answer about this version begins."""
         named, classes = {"model": self.name, "version": self.number}, self.facts.classes
         return named | ({"classes": classes} if classes else {})
 
@@ -126,7 +126,7 @@ class LoadedVersion:
         return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
     def pruning_path(self, cost: CostName | None = None) -> PruningPath:
-        """The grown tree's path, by default for the cost that pruned this version."""
+        """Return the grown tree's path, by default for the cost that pruned this version."""
         name = cost or (self.fit.pruning or {}).get("cost") or "impurity"
         return weakest_link_path(
             self.grown, cost_of(name, self.model.schema, self.model.decision.loss)
@@ -143,7 +143,7 @@ class LoadedVersion:
 
 
 def headline_scores(fit: Fit) -> Any:
-    """The chief figures: held out if there are any, and of two such sets the worse."""
+    """Return the chief figures: held out if there are any, and of two such sets the worse."""
     schema = fit.model.schema
     held_out = [each.metrics for each in (fit.validation, fit.forward) if each.metrics]
     chosen = min(held_out, key=lambda each: skill_of(each, schema), default=fit.training)
@@ -157,7 +157,7 @@ def headline_scores(fit: Fit) -> Any:
 
 
 def trends_of(options: VersionOptions, schema: Schema) -> tuple[int, ...]:
-    """The monotonic constraints as the engine takes them, which is on the last class."""
+    """Return the monotonic constraints as the engine takes them, which is on the last class."""
     if not options.monotonic:
         return ()
     classes = schema.target.classes

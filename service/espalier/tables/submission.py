@@ -57,6 +57,7 @@ def require_known_type(content_type: str) -> None:
 
 
 def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSource]:
+    """Return a request's options, and its table or where to find it."""
     (options, columns, dataset), rows = _read(submission, kind)
     is_file = (media_type := media_type_of(submission.content_type)) in FILE_TYPES
     if is_file + (rows is not None) + (dataset is not None) > 1:
@@ -80,11 +81,12 @@ def file_options(options: Options) -> FileOptions:
 
 
 def options_of(submission: Submission, kind: type[Chosen]) -> Chosen:
-    """For a file this needs no body."""
+    """Return a request's options, without reading its table. For a file this needs no body."""
     return _read(submission, kind)[0].options
 
 
 def options_alone(submission: Submission, kind: type[Chosen]) -> Chosen:
+    """Return a request's options, and refuse any table."""
     options, table = parse(submission, kind)
     if table is not None:
         raise Problem("invalid_body", f"This route takes no table. {example_of(kind)}")
@@ -118,7 +120,8 @@ def _split_object(body: bytes, kind: type[Options]) -> dict[str, msgspec.Raw]:
 
 
 def _rows_last(body: bytes) -> dict[str, msgspec.Raw] | None:
-    """No option ends as rows do, so their end needs no search. Reading them checks them."""
+    """Split a body that ends in its rows, without scanning them, or return None."""
+    # No option ends as rows do, and reading the rows later checks them.
     if match := _ROWS_BEGIN(body, 0, _SHORT):
         with suppress(ValueError, RecursionError):
             fields = _split(body[: match.end()] + b"0}")

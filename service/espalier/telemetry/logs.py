@@ -1,4 +1,4 @@
-"""Logs, as one JSON object a line with never a cell's value, and what a caller is told instead."""
+"""JSON logs that never hold a cell's value, and the problem that each exception becomes."""
 
 import errno
 import logging
@@ -19,6 +19,7 @@ def timestamp() -> str:
 
 
 def note(message: str, level: int = logging.INFO, **fields: Any) -> None:
+    """Log a message, with these fields beside it."""
     log.log(level, message, extra={"fields": fields})
 
 
@@ -46,6 +47,7 @@ class _JsonLines(logging.Formatter):
 
 
 def problem_of(error: BaseException, request_id: str) -> Problem:
+    """Return the problem to tell a caller for an exception, and log any that is unexpected."""
     if isinstance(error, Problem):
         return error
     if isinstance(error, UnworkableError):

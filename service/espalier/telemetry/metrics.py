@@ -48,6 +48,7 @@ def row_series(model: str, version: int) -> Counter:
 
 
 def exposition() -> bytes:
+    """Return the metrics in Prometheus's text format, summed over the workers."""
     if _POOL is None:
         return generate_latest(_OWN)
     for gauges in Path(_POOL).glob("gauge_live*"):

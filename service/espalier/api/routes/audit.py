@@ -1,4 +1,4 @@
-"""The routes that account for a model."""
+"""The routes that audit a version: evaluation, diagnosis, cutoffs, diff and the report."""
 
 import asyncio
 from typing import Annotated

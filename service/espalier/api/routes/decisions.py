@@ -111,7 +111,7 @@ async def _options(call: Call, kind: type[Chosen]) -> Chosen:
 
 
 def _id_bound(text: str | None, option: str) -> str | None:
-    """Ids begin with their time. `until` takes in the whole of its day, or of its microsecond."""
+    """Return the id at which a time bounds a search. `until` includes its day or microsecond."""
     if text is None:
         return None
     kind, microseconds = read_cell(text)

@@ -1,4 +1,4 @@
-"""The routes that take models out and bring them in."""
+"""The routes that export and import models."""
 
 from typing import Annotated, Literal
 

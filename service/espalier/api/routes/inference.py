@@ -154,7 +154,7 @@ async def _infer(call: Call, model: str, reference: str | None) -> Response:
 
 
 async def _receive(call: Call) -> tuple[bytes, int]:
-    """The body, and where its JSON ends. Triton's client names no Content-Type."""
+    """Return the body, and where its JSON ends. Triton's client names no Content-Type."""
     split = call.header(_SPLIT.lower().encode())
     if split and not (split.isascii() and split.isdigit() and len(split) < 20):
         raise Problem("invalid_body", f"{_SPLIT} should be the length of the JSON, in bytes.")

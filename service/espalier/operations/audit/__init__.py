@@ -1,1 +1,1 @@
-"""Operations that account for a version."""
+"""Operations that evaluate, diagnose and compare versions."""

@@ -147,7 +147,7 @@ def _alternatives(own: VersionOptions, study: Study, folds: Folds, tree: HeldOut
 
 
 def _calibration(study: Study, held_out: HeldOut) -> list[Entry]:
-    """Set predicted beside observed: for a number, the last of two classes, or the likeliest."""
+    """Compare predicted with observed by band: a number, the second class, or the likeliest."""
     scored, dataset = held_out.scored, study.dataset.only(held_out.rows)
     target = dataset.schema.targets[0]
     values, actual = scored.values[:, : target.width], dataset.targets[0]

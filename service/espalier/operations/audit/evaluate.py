@@ -151,7 +151,7 @@ def _overlap(
 
 
 def _observed(grouping: Grouping, sent: LabelledTable) -> tuple[list[Any], list[Any]]:
-    """Each group's outcomes, and their intervals."""
+    """Return each group's observed outcomes, and their intervals."""
     grouping = grouping._replace(are_counts=sent.options.criterion == "poisson")
     return _outcomes(grouping, sent.dataset.schema, sent.dataset.targets)
 
@@ -273,7 +273,7 @@ def _metric_intervals(grouping: Grouping, predicted: np.ndarray, dataset: Datase
 def _outcomes(
     grouping: Grouping, schema: Schema, outcomes: np.ndarray
 ) -> tuple[list[Any], list[Any]]:
-    """Each group's share of each class, or its mean; and their intervals."""
+    """Return each group's share of each class, or its mean, and their intervals."""
     figures, ranges = [], []
     for target, line in zip(schema.targets, outcomes, strict=True):
         found = np.array(

@@ -1,4 +1,4 @@
-"""Permutation importance as callers see it, and the warning where impurity tells another story."""
+"""Permutation importance as callers see it, and a warning where impurity overrates a feature."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,7 @@ _MANY_VALUES, _NOTABLE_SHARE, _FLATTERY = 10, 0.05, 3
 
 
 def importance_entries(model: Model, rises: Floats) -> list[dict[str, Any]]:
-    """`rises` is [trial, feature]. The most important come first."""
+    """List the features, the most important first. `rises` in loss are [trial, feature]."""
     columns: dict[str, list[Any]] = {
         "feature": [feature.name for feature in model.schema.features],
         "importance": rises.mean(axis=0).tolist(),
@@ -26,6 +26,7 @@ def importance_entries(model: Model, rises: Floats) -> list[dict[str, Any]]:
 
 
 def importance_notices(model: Model, dataset: Dataset, rises: Floats) -> Iterator[Notice]:
+    """Warn of each feature with many values that impurity rates far above permutation."""
     earned = np.maximum(rises.mean(axis=0), 0)
     shares = zip(model.importances(), earned / (earned.sum() or 1), strict=True)
     for feature, values, (claimed, real) in zip(

@@ -34,7 +34,7 @@ def move(
 def roll_back(
     store: Store, model: str, alias: str, options: AliasOptions, caller: str | None
 ) -> dict[str, Any]:
-    """Rolling back twice goes back two moves. It never returns to what was just rejected."""
+    """Undo the last move that is not yet undone, so that twice goes back two moves."""
 
     def earlier(history: History) -> int:
         if not (moves := history.moves(alias)):
@@ -103,7 +103,7 @@ def _change(
 def _differences(
     store: Store, history: History, alias: str, new: LoadedVersion
 ) -> Iterator[Notice]:
-    """What would break a caller who works with the version that the alias is leaving."""
+    """Warn of what would break the callers of the version that the alias is leaving."""
     # Before there is a champion, its callers get the latest version.
     if (leaving := history.find(None if alias == CHAMPION else alias)) is None:
         return

@@ -34,7 +34,7 @@ class _PlainStep(NamedTuple):
 
 
 class _LeafCache(dict[int, tuple[Entry, list[_PlainStep]]]):
-    """Rows that reach a leaf without meeting a gap share its rule, and most of each step."""
+    """Each leaf's rule and steps, which all rows share that reach it without meeting a gap."""
 
     steps = 0
 
@@ -65,7 +65,7 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
 
 
 def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
-    """What `explanations` has added to the predictions, as the columns of a table."""
+    """Return what `explanations` has added to the predictions, as the columns of a table."""
     entries, schema = routed.additions["explanations"], routed.version.model.schema
     is_ensemble, columns = not routed.version.model.has_leaves, dict[str, list[Any]]()
 
@@ -93,7 +93,7 @@ def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
 
 
 def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
-    """With several targets, the trees are those that mattered most to the first."""
+    """Explain each row by the trees that moved it most: with several targets, the first."""
     model = routed.version.model
     entries = row_answers(routed)
     by_tree = included.shapley[0][1].by_tree

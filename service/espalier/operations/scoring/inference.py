@@ -69,7 +69,7 @@ def table_of(
 
 
 def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[bytes]]:
-    """The JSON part, and the tensors that follow it."""
+    """Return the answer's JSON part, and the binary tensors that follow it."""
     version, asked = routed.version, request.parameters or {}
     arrays, outputs, binary = _outputs(version, routed.answers, routed.leaves), [], []
     if "decisions" in routed.additions:

@@ -9,6 +9,7 @@ from espalier_engine.data.schema import Label, Schema, label_text
 
 
 def by_output(schema: Schema, items: Sequence[Any]) -> Any:
+    """Return the items as a list if the targets were given as one, or else the only item."""
     return list(items) if schema.several else items[0]
 
 
@@ -18,31 +19,32 @@ def classes_of(schema: Schema) -> Any:
 
 
 def one_for_each(schema: Schema, table: np.ndarray) -> list[Any]:
-    """From [row, output]."""
+    """Turn [row, output] into a value for each row, or a list with several targets."""
     entries: list[Any] = (table if schema.several else table.ravel()).tolist()
     return entries
 
 
 def by_class(schema: Schema, table: np.ndarray) -> list[Any]:
-    """From [row, the classes of every output]."""
+    """Turn [row, class of any output] into a list for each row, nested with several targets."""
     if not schema.several:
         return list(table.tolist())
     return [[row[part] for part in schema.outputs] for row in table.tolist()]
 
 
 def as_entries(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """Turn columns into a dictionary for each row."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def typed_labels(labels: Sequence[Label]) -> np.ndarray:
-    """For formats whose columns have one type: booleans, numbers, or else text."""
+    """Return labels as an array of one type: booleans, numbers, or else text."""
     if (kinds := set(map(type, labels))) == {bool} or kinds <= {int, float}:
         return np.array(labels)
     return np.array(list(map(label_text, labels)), object)
 
 
 def typed_cells(cells: Sequence[Label | None]) -> np.ndarray:
-    """Likewise, but no cell may change, and a gap stays None."""
+    """Return cells as booleans or numbers if none would change, or else as text and None."""
     if set(map(type, cells)) in ({bool}, {float}, {int}):
         typed = np.array(cells)
         if typed.dtype != object and typed.tolist() == cells:

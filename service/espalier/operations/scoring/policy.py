@@ -42,6 +42,7 @@ def find_features(names: Iterable[str], schema: Schema, option: str) -> list[int
 
 
 def strict_codes(*given: Strict | None) -> Collection[str]:
+    """Return the warning codes that any of these `strict` options makes into errors."""
     if not any(given):
         return ()
     return {code for each in given for code in (_ALL_STRICT if each is True else each or ())}
@@ -64,6 +65,7 @@ def _cutoff(cutoff: dict[str, float] | None, target: Target) -> Cutoff | None:
 
 
 def settle_favourable(favourable: Label | None, target: Target) -> Label | None:
+    """Check the favourable outcome, and return it in the target's own spelling."""
     if favourable is not None and target.classes:
         return target.classes[find_class(target, favourable, "favourable")]
     if favourable not in (None, "high", "low"):

@@ -30,6 +30,8 @@ _CLEARLY = (0.25, 0.75)  # Among the deciles, where a value is low and where it 
 
 
 class Included:
+    """Computes the parts that `include` names, each by the method of that name."""
+
     def __init__(self, routed: Routed, options: Inclusions) -> None:
         for name in options.given(*ONLY_WITH):
             if ONLY_WITH[name].isdisjoint(options.include):
@@ -131,7 +133,7 @@ class Included:
 
     @cached_property
     def _is_favourable(self) -> Flags:
-        """For each answer. Without `desired`, any number could be better."""
+        """Whether each answer is favourable. Without `desired`, no number is."""
         classes, desired = self._schema.target.classes, self._options.desired
         if self._favourable is None:
             raise Problem(
@@ -207,7 +209,7 @@ class Included:
         return desired[1] is not None and bool(self._routed.values[row, 0] > desired[1])
 
     def _reason(self, row: int, index: int, allowed: Range | None, value: float) -> Entry:
-        """The user's code stands for their words, so where those are untrue neither is given."""
+        """Word one reason. Where the user's text is untrue, both it and its code are left out."""
         feature = self._schema.features[index]
         policy = self._routed.version.options
         is_as_meant = policy.favourable in (None, self._favourable)

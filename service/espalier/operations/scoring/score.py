@@ -45,6 +45,7 @@ class Routed(NamedTuple):
 def table_to_score(
     source: Table | UnreadRows, options: ScoreOptions, version: LoadedVersion
 ) -> Table:
+    """Return a request's table, decoding only the required features where that is enough."""
     if isinstance(source, UnreadRows) and _needs_other_columns(options, version):
         source = source.read()
     if isinstance(source, UnreadRows):
@@ -61,14 +62,14 @@ def table_to_score(
 
 
 def _needs_other_columns(options: ScoreOptions, version: LoadedVersion) -> bool:
-    """Than the required features. A counterfactual must know which flag of a one-hot set is on."""
+    """Whether more than the required features are read: ids, or a counterfactual's one-hot sets."""
     if options.id:
         return True
     return bool(version.training.one_hot) and "counterfactuals" in getattr(options, "include", ())
 
 
 def positional_names(version: LoadedVersion, options: ScoreOptions) -> list[str]:
-    """Cells without names are the version's features, where no retraining can reorder them."""
+    """Return the features as names for unnamed cells, unless a retraining could reorder them."""
     if not _takes_positions(version, options):
         raise Problem(
             "columns_required",
@@ -85,6 +86,7 @@ def _takes_positions(version: LoadedVersion, options: ScoreOptions) -> bool:
 def route(
     version: LoadedVersion, table: Table, options: ScoreOptions, is_strict: bool = True
 ) -> Routed:
+    """Encode a table and send its rows through the model, gathering any warnings."""
     check_cells(len(table), version.cells_per_row, "The table with its answer")
     strict = strict_codes(options.strict, version.options.strict) if is_strict else ()
     try:
@@ -117,7 +119,7 @@ def route(
 def _emptied_features(
     version: LoadedVersion, encoded: Encoded, is_strict: bool
 ) -> Iterator[Notice]:
-    """Features with a gap in every row, where training had only the odd one."""
+    """Warn of each feature with a gap in every row, where training had only the odd one."""
     model, profiles = version.model, version.training.profiles
     for place in np.flatnonzero(np.isnan(encoded.values[:, 0])) if profiles else ():
         index = model.features[place]
@@ -135,7 +137,7 @@ def _emptied_features(
 
 
 def _unexpected_gaps(version: LoadedVersion, encoded: Encoded, is_strict: bool) -> Iterator[Notice]:
-    """Only a gap that a split met has had any effect."""
+    """Warn of gaps that training never saw, but only where a split met one."""
     rows = np.flatnonzero(np.any([gaps for _, gaps in encoded.gaps.values()], axis=0))
     consulted = version.model.consulted(encoded.values.T[rows])
     told = {each["column"] for each in encoded.notices if each["code"] == "absent_keys"}
@@ -154,7 +156,7 @@ def _unexpected_gaps(version: LoadedVersion, encoded: Encoded, is_strict: bool) 
 
 
 def _ids(table: Table, names: list[str]) -> dict[str, list[Cell]]:
-    """These columns' cells, as they were sent."""
+    """Return these columns' cells, as they were sent."""
     ids = {}
     for name in names if len(table) else ():
         column = table.column(table.resolve(name, "id"))
@@ -193,7 +195,7 @@ def row_answers(routed: Routed) -> list[dict[str, Any]]:
 
 
 def prediction_columns(routed: Routed, further: Sequence[Named] = ()) -> list[Named]:
-    """The answer as a table: any ids, the predictions, then `further` columns."""
+    """Return the answer as a table: any ids, the predictions, then `further` columns."""
     model, schema, columns = routed.version.model, routed.version.model.schema, []
     for output, (target, part) in enumerate(zip(schema.targets, schema.outputs, strict=True)):
         suffix, values = f"_{target.name}" if schema.several else "", routed.values[:, part].T

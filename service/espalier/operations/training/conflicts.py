@@ -1,4 +1,4 @@
-"""Training options that cannot go together. None is ever ignored."""
+"""Refusing training options that cannot go together, so that none is ever ignored."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Warnings about a training table and about the model: what looks better, or other, than it is."""
+"""Warnings about a training table, and about the model that was trained on it."""
 
 from collections.abc import Iterator
 
@@ -60,6 +60,7 @@ def _sign_of_leak(feature: Feature, values: Floats, target: Target, actual: Floa
 
 
 def remarks_of(study: Study) -> list[Notice]:
+    """Return the engine's remarks on a study as warnings."""
     return [
         Notice(code=code, message=message, count=rows)
         if rows

@@ -112,7 +112,7 @@ def _regrouped(kept: LabelledTable, group: str | None) -> LabelledTable:
 def _without_training_rows(
     held_out: LabelledTable, kept: LabelledTable | None, notices: list[Notice]
 ) -> LabelledTable | None:
-    """Drop training rows, which would choose the largest tree. None if there are no others."""
+    """Drop training rows, which would choose the largest tree. Return None if none is left."""
     is_trained_on = training_rows_in(held_out, kept, notices)
     if is_trained_on is None or not (count := int(is_trained_on.sum())):
         return held_out
@@ -141,6 +141,7 @@ def _cross_validate(study: Study | None, options: PruneOptions) -> Evidence | No
 
 
 def _collapse(version: LoadedVersion, ids: list[int]) -> Fit:
+    """Make leaves of these nodes of the version's own tree."""
     tree = version.model.tree
     if unknown := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
         raise Problem(

@@ -100,7 +100,7 @@ def require_trainer(published: dict[str, Any], caller: str | None) -> None:
 
 
 def metrics_without_rows(model: Model, relative: LoadedVersion) -> Metrics | None:
-    """The training metrics, from a version of the same training. An imported ensemble has none."""
+    """Derive training metrics from a version of the same training. Imported ensembles have none."""
     if (fitted := relative.fit.fitted) is not None:
         return class_metrics(model.schema.target, fitted, model.decision)
     if not model.has_leaves:
@@ -110,7 +110,7 @@ def metrics_without_rows(model: Model, relative: LoadedVersion) -> Metrics | Non
 
 
 def _at_cutoff(model: Model, class_weights: Floats, validation: Validation) -> Validation:
-    """Score the decisions that this very model's cutoff would make."""
+    """Rescore held-out decisions as the model's own cutoff would make them."""
     metrics, scores = validation
     if not (model.decision.cutoff and metrics and scores):
         return validation

@@ -25,6 +25,7 @@ Given = TypeVar("Given", bound=VersionOptions)
 
 
 def with_defaults_of_kind(options: Given, rows: int) -> Given:
+    """Fill in the defaults that depend on the kind of model."""
     if options.kind != "boosting":  # There log_loss is entropy, as scikit-learn has it.
         return options.changed(criterion="entropy") if options.criterion == "log_loss" else options
     unset: dict[str, Any] = {
@@ -38,7 +39,7 @@ def with_defaults_of_kind(options: Given, rows: int) -> Given:
 
 
 def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> Recipe:
-    """Translate options that the table has settled. The rows are taken to be independent."""
+    """Translate settled options into a recipe, which takes the rows to be independent."""
     schema, ensemble = dataset.schema, None
     growth = _growth(options, dataset, decision)
     if options.kind == "boosting" and schema.has_classes and schema.width < 2:
@@ -60,12 +61,14 @@ def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> 
 
 
 def folds_given(options: VersionOptions | PruneOptions | DiagnoseOptions) -> int | None:
+    """Return the number of folds that the caller asked for, or None if they left it out."""
     if options.folds == 1:
         raise Problem("invalid_option", "folds is 1. It should be at least 2, or 0 for none.")
     return options.folds if options.given("folds") else None
 
 
 def metric_of(options: VersionOptions, schema: Schema, chosen: Metric | None) -> Metric:
+    """Return the chosen metric, if it suits the task, or else the default."""
     default = default_metric(schema, options.criterion)
     if chosen and (chosen in NUMBER_METRICS) == schema.has_classes:
         raise Problem(
@@ -113,7 +116,7 @@ def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> Gr
 
 
 def _trends(options: VersionOptions, schema: Schema) -> tuple[int, ...]:
-    """The monotonic constraints, as the engine takes them. `favourable` must be settled."""
+    """Check and translate the monotonic constraints. `favourable` must be settled."""
     if not options.monotonic:
         return ()
     classes = schema.target.classes

@@ -1,4 +1,4 @@
-"""What the training options make of a table's columns."""
+"""The role of each column in a training: target, weight, group, time or feature."""
 
 from typing import Any
 
@@ -101,7 +101,7 @@ def implied_task(options: TrainOptions, roles: Roles) -> Task | None:
 def resolved_options(
     table: Table, options: TrainOptions, roles: Roles, schema: Schema
 ) -> dict[str, Any]:
-    """The options that the table settled."""
+    """Return the options that depend on the table, with columns under their exact names."""
     used = {feature.name for feature in schema.features}
     of_classes = "log_loss" if options.kind == "boosting" else "gini"
     return {

@@ -82,12 +82,14 @@ def labelled_as(
 
 
 def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
+    """Return the version's training table as it was sent, or None if the store lacks it."""
     if (dataset := version.facts.dataset) is None or not store.has_table(dataset):
         return None
     return with_spelling(store.table(dataset), version.options)
 
 
 def kept_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
+    """Return the version's training table, encoded, or None if the store lacks it."""
     if (table := kept_cells(store, version)) is None:
         return None
     return labelled_as(version, table, version.options.absent or "missing")

@@ -78,7 +78,7 @@ def _as_settled(options: VersionOptions, recipe: Recipe) -> VersionOptions:
 
 
 def _used_columns(trained: LabelledTable) -> tuple[bytes, dict[str, str]]:
-    """The table to keep, and as options any spelling that only the other columns settled."""
+    """Return the table to keep, and as options any spelling that only other columns settled."""
     options, table, spelling = trained.options, trained.table, {}
     used = {*(options.features or ()), options.weight, options.group, options.time}
     used |= {target.name for target in trained.dataset.schema.targets}

@@ -45,7 +45,7 @@ def cell_text(cell: Cell) -> str:
 
 
 def level_key(text: str) -> str:
-    """Levels that agree in this match loosely: "Oak" and "oak", "3.0" and "3", but not "007"."""
+    """Return the key by which levels match loosely: "Oak" and "oak", "3.0" and "3", not "007"."""
     whole, point, fraction = text.partition(".")
     return (
         whole if point and _INTEGER.fullmatch(whole) and not fraction.strip("0") else folded(text)
@@ -53,13 +53,13 @@ def level_key(text: str) -> str:
 
 
 def kept_as_text(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula, unless it is just a number."""
+    """Put ' before text that a spreadsheet would run as a formula, unless it is just a number."""
     is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED.fullmatch(text)
     return f"'{text}" if is_formula else text
 
 
 def is_rounded_integer(cell: Cell) -> bool:
-    """The JSON parser makes a float of an integer beyond 64 bits. One as short as 1e30 was not."""
+    """Whether the JSON parser made this float of an integer beyond 64 bits. 1e30 was not one."""
     return isinstance(cell, float) and 2**63 <= abs(cell) < 1e60 and float(f"{cell:.15g}") != cell
 
 

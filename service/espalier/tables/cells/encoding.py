@@ -32,7 +32,7 @@ class Encoded(NamedTuple):
 
 class Encoder:
     def __init__(self, schema: Schema, wanted: Sequence[int], taken: Iterable[str] = ()) -> None:
-        """Neither a feature's name nor one in `taken` may loosely stand for another."""
+        """Prepare the `wanted` features. No name in the schema or `taken` may stand for another."""
         self._features = [schema.features[index] for index in wanted]
         self._all_names = {
             *(each.name for each in schema.features),
@@ -52,7 +52,7 @@ class Encoder:
         strict: Collection[str] = (),
         rows: Ints | None = None,
     ) -> Encoded:
-        """Columns that hold nothing to remark on skip the rules, where the format allows."""
+        """Encode the wanted features. Plain columns skip the rules, where the format allows."""
         plain, size = None, len(table) if rows is None else len(rows)
         if rows is None and size:
             plain = table.plain(self._wanted)
@@ -150,7 +150,7 @@ def _as_absent(column: Column, absent: Absent | None, encoded: Encoded) -> Colum
 
 
 def _converter(feature: Feature) -> Callable[[Cell], float] | None:
-    """One cell's value, where it would be read so without a warning."""
+    """Return a function from a cell to its value, or to `DOUBTFUL` if it may need a warning."""
     declared = feature.missing_values
     if feature.type == "category":
         levels = enumerate(feature.levels)

@@ -44,7 +44,7 @@ def infer_type(reading: Reading, notices: list[Notice]) -> FeatureType:
 
 
 def stray_remedy(reading: Reading, *expected: Kind) -> str:
-    """What to do about the few cells that keep a column from being numbers or dates."""
+    """Word the remedy for the few cells that keep a column from being numbers or dates."""
     strays = np.flatnonzero(~reading.where(*expected, *GAPS))
     if not len(strays):
         return ""

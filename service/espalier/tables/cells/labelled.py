@@ -72,7 +72,7 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
 def read_dataset(
     table: Table, schema: Schema, roles: Roles, wanted: Sequence[int] | None
 ) -> Labelled:
-    """Only the `wanted` features are read, and the rest are left as gaps.
+    """Read a table by a schema: only the `wanted` features, with the rest left as gaps.
 
     None is for the training table itself, where every name is exact and stands for no other.
     """
@@ -101,7 +101,7 @@ def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:
 
 
 def _target_readings(columns: list[Column], weight: Column | None, roles: Roles) -> list[Reading]:
-    """A row of weight 0 goes first, so that it has no say even in a column's type."""
+    """Read the targets, less the rows of weight 0, which have no say even in a column's type."""
     if weight is not None:
         weighted = np.flatnonzero(roles.read(weight).numbers([]) != 0)
         columns = [column.take(weighted) for column in columns]

@@ -37,7 +37,7 @@ class Reading:
         absent: Absent | None = None,
         trained: Trained | None = None,
     ) -> None:
-        """Without `trained`, the column's spelling is to be learned."""
+        """Read `column` in the `trained` spelling, or without that in one that is learned."""
         self.column, self.missing_values, self._trained = column, missing_values, trained
         self.respelled: dict[Cell, str] = {}  # Each local spelling that was met, made plain.
         self._respelling = Respelling(column, [], trained)
@@ -58,7 +58,7 @@ class Reading:
         return kinds, values
 
     def _read_distinct(self, cells: list[Any]) -> list[tuple[Kind, float]]:
-        """Cells like 1.234 stand or fall together, so the rules are asked about only the first."""
+        """Read distinct cells. Those like 1.234 all read alike, so only the first is checked."""
         alike = [
             at for at, cell in enumerate(cells) if type(cell) is str and has_three_places(cell)
         ]
@@ -93,7 +93,7 @@ class Reading:
             raise self.column.problem("ambiguous_spelling", ambiguous, complaint, remedy)
 
     def learn_spelling(self, is_date: bool, notices: list[Notice]) -> str | None:
-        """The convention for scoring to follow. A point is assumed anyway, unless beside commas."""
+        """Return the convention for scoring to follow, or None where the default will do."""
         self.where()
         convention = self._respelling.in_force(DATE_ORDERS if is_date else MARKS)
         if self.respelled:
@@ -105,6 +105,7 @@ class Reading:
         return convention if self.respelled or convention == "," else None
 
     def where(self, *kinds: Kind) -> Flags:
+        """Flag the rows whose cells are of these kinds."""
         wanted = np.zeros(len(Kind), np.bool_)
         wanted[list(kinds)] = True
         return wanted[self._typed[0]]

@@ -21,13 +21,13 @@ class Trained(NamedTuple):
 
 class Respelling:
     def __init__(self, column: Column, texts: list[str], trained: Trained | None) -> None:
-        """`texts` are the column's cells that are not plain."""
+        """Find the possible readings of `texts`, the column's cells that are not plain."""
         self._column, self._trained = column, trained
         self._readings = {text: found for text in texts if (found := readings(text))}
         self._in_force: dict[frozenset[str], str | None] = {}
 
     def plain(self, text: str) -> str | None:
-        """None if it is ambiguous. Text that no convention reads stays as it is."""
+        """Return the plain spelling: None if ambiguous, and the text itself if nothing reads it."""
         if (found := self._readings.get(text)) is None:
             return text
         family = DATE_ORDERS if MARKS.isdisjoint(found) else MARKS
@@ -63,7 +63,7 @@ class Respelling:
         return convention if seen <= {convention} else None
 
     def _default(self, family: frozenset[str]) -> str | None:
-        """1.234 is what it seems to be, until something says otherwise. 1,234 never is."""
+        """Return the convention without evidence: a point for 1.234, but none for 1,234."""
         doubtful = (t for t, found in self._readings.items() if len(set(found.values())) > 1)
         if family == MARKS and not any("," in text for text in doubtful):
             return "."

@@ -43,7 +43,7 @@ _LONGEST = 60
 
 
 class Told(NamedTuple):
-    """What a request says of its table."""
+    """The decimal mark and the date order that a request states."""
 
     decimal: Mark | None = None
     date_order: DateOrder | None = None

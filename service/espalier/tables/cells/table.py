@@ -85,7 +85,7 @@ class Column:
         return proven_by(cell.strip() for cell in cells if isinstance(cell, str))
 
     def faults(self, where: Flags, describe: Callable[[str], str]) -> list[Fault]:
-        """`describe` is given each cell as it should be shown."""
+        """Return a fault for each of the first flagged rows. `describe` gets the quoted cell."""
         faults = []
         for index in np.flatnonzero(where)[:MAX_LISTED]:
             row, message = int(self.rows[index]), describe(shown(self.cell(index)))
@@ -142,7 +142,7 @@ class Table(ABC):
         return self.column(name).values()
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
-        """[row, wanted], if the format can give that at once. A cell may be left `DOUBTFUL`."""
+        """Return [row, wanted] at once, or None if the format cannot. A cell may be `DOUBTFUL`."""
         return None
 
     @cached_property
@@ -190,7 +190,7 @@ def folded(name: str) -> str:
 
 
 class Names:
-    """Names match exactly, or else loosely where only one fits."""
+    """A lookup of names, which match exactly, or else loosely where only one fits."""
 
     def __init__(self, names: Iterable[str], fold: Callable[[str], str] = folded) -> None:
         self.position, self._fold = {name: index for index, name in enumerate(names)}, fold

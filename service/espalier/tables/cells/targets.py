@@ -111,7 +111,7 @@ def read_target(reading: Reading, target: Target, notices: list[Notice]) -> Floa
 def _match_by_value(
     reading: Reading, target: Target, positions: Floats, unknown: Flags
 ) -> tuple[Floats, Flags]:
-    """Where the classes are numbers, "1.50" is 1.5 and NA is a gap."""
+    """Match unknown cells to numeric classes by value, so that "1.50" is 1.5 and NA a gap."""
     by_value = dict(zip(map(read_cell, target.classes), range(target.width), strict=True))
     if any(kind not in NUMBERS for kind, _ in by_value):
         return positions, unknown
@@ -156,7 +156,7 @@ def read_groups(reading: Reading) -> Ints:
 
 
 def read_times(reading: Reading) -> Floats:
-    """Dates, or numbers such as years, by which rows can be put in order."""
+    """Read dates, or numbers such as years, by which rows can be put in order."""
     remedy = "time takes dates, or numbers such as years."
     is_dates = reading.where(Kind.DATE).sum() > reading.where(*NUMBERS).sum()
     times = reading.dates() if is_dates else reading.numbers([], remedy)

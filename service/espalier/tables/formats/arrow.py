@@ -61,7 +61,7 @@ class ArrowTable(Table):
     def __init__(
         self, names: Sequence[str], length: int, unpack: Callable[[], pa.Table], packed_bytes: int
     ) -> None:
-        """`unpack` may be slow, so it waits until a column is wanted."""
+        """Hold `unpack`, which may be slow, until a column is wanted."""
         check_names(names)
         self._header, self._length, self._unpack = names, length, unpack
         self.packed_bytes = packed_bytes
@@ -127,7 +127,7 @@ class ArrowTable(Table):
 def columns_ipc(
     columns: list[tuple[str, np.ndarray]], about: dict[str, Any], as_file: bool
 ) -> bytes:
-    """`about` goes in the schema's metadata, as JSON."""
+    """Write columns as an Arrow stream or file, with `about` as JSON in the schema's metadata."""
     arrays = [pa.array(each, pa.string() if each.dtype == object else None) for _, each in columns]
     names, metadata = [name for name, _ in columns], {"espalier": orjson.dumps(about)}
     return _ipc_bytes(pa.RecordBatch.from_arrays(arrays, names, metadata=metadata), as_file)
@@ -144,7 +144,7 @@ def _ipc_bytes(
 
 
 def _readable(name: str, array: pa.Array) -> pa.Array:
-    """As numbers, booleans or text, which is all that the rules for cells know."""
+    """Cast an array to numbers, booleans or text, which is all that the rules for cells know."""
     kind = array.type
     if pa.types.is_dictionary(kind):
         entries = _readable(name, array.dictionary)

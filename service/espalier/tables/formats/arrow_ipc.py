@@ -53,7 +53,7 @@ def _stream_messages(buffer: pa.Buffer) -> Iterator[pa.ipc.Message]:
 
 
 def _file_messages(body: bytes) -> Iterator[pa.ipc.Message]:
-    """Those that the footer lists, as often as it lists them."""
+    """Yield the messages that a file's footer lists, as often as it lists them."""
     end = len(body) - len(_MAGIC) - 4
     footer = _follow(body, end - _read("<I", body, end))
     for place in _BLOCKS:
@@ -100,7 +100,7 @@ def _read(code: str, data: bytes, at: int) -> int:
 
 
 def _unpack(begin: Callable[[], Any]) -> pa.Table:
-    """With a new reader, since one that has been refused would next give an empty table."""
+    """Read and validate the table, with a new reader: one that failed would give an empty one."""
     with _as_problem():
         table = begin().read_all()
         table.validate()
@@ -113,7 +113,7 @@ def _unpack(begin: Callable[[], Any]) -> pa.Table:
 
 
 def _text_bytes(array: pa.Array) -> int:
-    """Any number of views may show the same bytes."""
+    """Return a view array's bytes of text, where any number of views may show the same ones."""
     array = array.dictionary if isinstance(array, pa.DictionaryArray) else array
     if array.type != pa.string_view() or not len(array):
         return 0

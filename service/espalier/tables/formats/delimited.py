@@ -59,7 +59,7 @@ class TextCells:
 
 
 class TextTable(Table):
-    """The frame's columns are named by position, since polars reads some names as patterns."""
+    """Text cells in a frame. Its columns go by position, as polars reads some names as patterns."""
 
     def __init__(self, names: list[str], frame: pl.DataFrame, separator: str) -> None:
         self._header, self._frame, self._separator = names, frame, separator
@@ -77,7 +77,7 @@ class TextTable(Table):
 
     @cached_property
     def proven(self) -> set[str]:
-        """Where commas part the cells, they are hardly also the decimal mark."""
+        """The conventions that the cells prove, and a decimal point if commas part them."""
         return super().proven | ({"."} if self._separator == "," else set())
 
     def select(self, names: Sequence[str]) -> Table:
@@ -116,7 +116,8 @@ def read_delimited(
 
 
 def _separator_of(text: str, header_line: int | None) -> str:
-    """The one that gives the most lines one width. csv.Sniffer is misled by titles and commas."""
+    """Return the separator that gives the most lines one width."""
+    # csv.Sniffer is misled by titles and commas.
     sample = list(
         islice(io.StringIO(text[:_SAMPLED_CHARACTERS], newline=""), (header_line or 1) - 1, None)
     )

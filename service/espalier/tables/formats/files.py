@@ -1,4 +1,4 @@
-"""The formats that a table comes in. Their libraries are slow to import, so each waits its turn."""
+"""The formats that a table comes in. Their libraries are slow to import, so each is on demand."""
 
 from typing import NamedTuple
 
@@ -74,7 +74,7 @@ def read_file(body: bytes, media_type: str, options: FileOptions) -> Table:
 
 
 def from_bytes(stored: bytes) -> Table:
-    """The reverse of `Table.to_bytes`."""
+    """Read a table that `Table.to_bytes` wrote."""
     if stored.startswith(b"{"):
         return read_rows(**orjson.loads(stored))
     if stored.startswith(b"PAR1"):

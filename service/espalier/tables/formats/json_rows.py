@@ -85,7 +85,7 @@ class ObjectRows(Table):
         return json_column(self, name, [row.get(name, _LACKING) for row in self.rows])
 
     def find(self, name: str, taken: Collection[str] = ()) -> Column:
-        """Each row is matched on its own, so that it scores the same in any batch."""
+        """Find a column by matching each row on its own, so that it scores alike in any batch."""
         try:
             return json_column(self, name, list(map(itemgetter(name), self.rows)))
         except KeyError:
@@ -169,7 +169,7 @@ def read_rows(rows: Any, columns: Sequence[str] | None) -> Table:
 
 
 class UnreadRows(NamedTuple):
-    """Scoring may need only a few of the cells, so rows stay text until the model is known."""
+    """Rows that stay JSON text until the model is known, since it may need only a few cells."""
 
     text: msgspec.Raw
     columns: tuple[str, ...] | None
@@ -179,7 +179,7 @@ class UnreadRows(NamedTuple):
 
 
 def read_lines(text: str) -> Table:
-    """JSON Lines: an object on each line that is not blank."""
+    """Read JSON Lines: an object on each line that is not blank."""
     rows, lines = [], []
     for line, content in enumerate(io.StringIO(text, newline=None), 1):
         if content.isspace():

@@ -41,7 +41,7 @@ class Layout:
             self.notices.append(Notice(code="skipped_title", message=message))
 
     def rows(self) -> Iterator[list[Any]]:
-        """Each is as wide as the header. Only empty cells beyond its last name may differ."""
+        """Yield the rows at the header's width. Only empty cells past its last name may differ."""
         width, last = len(self._header), []
         named = max(set(range(width)).difference(self.unnamed)) + 1
         for line, cells in self._records:
@@ -67,7 +67,7 @@ class Layout:
             )
 
     def _report_empty_lines(self) -> None:
-        """An empty line matters where it shifts the numbering, or might have been a row."""
+        """Warn of empty lines that shift the numbering, or that might have been rows."""
         last = self.lines[-1] if self.lines else 0
         if skipped := [line for line, is_row in self._empty.items() if line < last or is_row]:
             lines = ", ".join(map(str, skipped[:MAX_LISTED]))
@@ -94,7 +94,7 @@ def _filled(cells: Sequence[Any]) -> list[Any]:
 
 
 def _header_place(sample: list[Record]) -> int:
-    """A title fills at most half of the columns, and the header below it holds only words."""
+    """Return the header's place: all words, below any title that fills at most half the columns."""
     filled = [_filled(cells) for _, cells in sample]
     most = max(map(len, filled))
     place = next(at for at, cells in enumerate(filled) if 2 * len(cells) > most)

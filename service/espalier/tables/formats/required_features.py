@@ -55,6 +55,8 @@ class RowDecoder:
 
 
 class FeatureRows(Table):
+    """Rows that were decoded into only the required features."""
+
     def __init__(self, rows: list[Any], decoder: RowDecoder, text: msgspec.Raw) -> None:
         self._rows, self._decoder, self._text = rows, decoder, text
 
@@ -99,6 +101,7 @@ class FeatureDecoder:
         self._decoder = lru_cache(maxsize=4)(partial(_decoder, wanted))
 
     def decode(self, text: msgspec.Raw, columns: Columns) -> FeatureRows | None:
+        """Decode only the required features, or return None if the rows must be read in full."""
         if decoder := self._decoder(columns):
             try:
                 return FeatureRows(decoder.decode(text), decoder, text)

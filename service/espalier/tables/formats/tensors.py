@@ -54,7 +54,7 @@ class Tensor(msgspec.Struct):
 
 
 def read_tensors(tensors: Sequence[Tensor], binary: memoryview, matrix: list[str] | None) -> Table:
-    """One tensor for each column, or else one for all the columns that `matrix` names."""
+    """Read a table from a tensor for each column, or from one for all that `matrix` names."""
     from espalier.tables.formats.arrow import ArrowTable
 
     check_names(names := matrix or [tensor.name for tensor in tensors])

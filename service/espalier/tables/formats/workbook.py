@@ -89,7 +89,7 @@ def _lines(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
 
 
 def _records(sheet: Any) -> Iterator[Record]:
-    """A sheet's row stops at its last value, where a line of text would go on."""
+    """Yield a sheet's rows padded to one width, since each stops at its last value."""
     lines = [(line, _trimmed(cells)) for line, cells in _lines(sheet)]
     while lines and not lines[-1][1]:
         lines.pop()
