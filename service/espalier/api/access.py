@@ -49,9 +49,8 @@ class Access:
             return
         part = first_part(call.path)
         if (key := find_key(self._keys, _secret(call, part))) is None:
-            raise Problem(
-                "unauthenticated", "Send a valid key, as 'Authorization: Bearer <secret>'."
-            )
+            detail = "Send a valid key, as 'Authorization: Bearer <secret>'."
+            raise Problem("unauthenticated", detail)
         call.caller, call.scopes = key.name, key.scopes
         part = "aliases" if part == "models" and call.path.split("/")[3:4] == ["aliases"] else part
         enough = _SCOPES.get((part, None)) or _SCOPES.get((part, call.method), _ADMIN)

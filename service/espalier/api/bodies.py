@@ -66,10 +66,8 @@ def _inflater(call: Call) -> "zlib._Decompress | None":
         return zlib.decompressobj(_ZLIB_OR_GZIP)
     if coding in ("", "identity"):
         return None
-    raise Problem(
-        "unsupported_media_type",
-        f"The Content-Encoding is {shown(coding)}. Use gzip or deflate, or none.",
-    )
+    detail = f"The Content-Encoding is {shown(coding)}. Use gzip or deflate, or none."
+    raise Problem("unsupported_media_type", detail)
 
 
 def _inflate(inflater: "zlib._Decompress", chunk: bytes) -> bytes:
@@ -83,7 +81,5 @@ def _inflate(inflater: "zlib._Decompress", chunk: bytes) -> bytes:
 
 
 def _undecodable(cause: str) -> Problem:
-    return Problem(
-        "invalid_encoding",
-        f"The body does not fit its Content-Encoding: {cause}. Compress it as one stream.",
-    )
+    detail = f"The body does not fit its Content-Encoding: {cause}. Compress it as one stream."
+    return Problem("invalid_encoding", detail)

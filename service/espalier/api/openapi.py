@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import FastAPI, Request
+from fastapi.openapi.constants import REF_TEMPLATE
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
@@ -90,9 +91,7 @@ def serve_docs(app: FastAPI, schemas: dict[str, Any], has_keys: bool) -> None:
 
     def openapi() -> dict[str, Any]:
         schema = generate()
-        problem = TypeAdapter(answers.Problem).json_schema(
-            ref_template="#/components/schemas/{model}"
-        )
+        problem = TypeAdapter(answers.Problem).json_schema(ref_template=REF_TEMPLATE)
         schema["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem} | schemas
         if has_keys:
             schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -117,9 +117,8 @@ def problem_reply(call: Call, error: Exception) -> Response:
 def _as_problem(call: Call, error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         code = "method_not_allowed" if error.status_code == 405 else "not_found"
-        return Problem(
-            code, f"There is no {call.method} {shown(call.path)}. /docs lists the routes."
-        )
+        detail = f"There is no {call.method} {shown(call.path)}. /docs lists the routes."
+        return Problem(code, detail)
     if isinstance(error, RequestValidationError):
         faults = [
             Fault(option=str(each["loc"][1]), message=f"{each['loc'][1]}: {each['msg']}.")

@@ -8,15 +8,12 @@ from typing import Self, TypeVar
 from fastapi import Response
 
 from espalier.api.call import Call
+from espalier.contract.limits import check_rows
 from espalier.contract.options import ExplainOptions, ScoreOptions
 from espalier.contract.problems import Problem, key_reused, listed
 from espalier.decisions.log import Record, Retry
 from espalier.decisions.records import Origin, decision_ids, new_batch, records_of
-from espalier.operations.scoring.explain import check_rows_to_explain
-from espalier.operations.scoring.score import (
-    Routed,
-    route,
-)
+from espalier.operations.scoring.score import Routed, route
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
 from espalier.telemetry import metrics
@@ -58,9 +55,8 @@ class Recording:
         """Write the records. Return False if another copy of this request was recorded first."""
         if not self._records:
             return True
-        retry = (
-            Retry(self._key, self._fingerprint, self.batch, version.number) if self._key else None
-        )
+        key = self._key
+        retry = Retry(key, self._fingerprint, self.batch, version.number) if key else None
         is_fresh = await self._log.write(self._records, retry)
         # Either this sees a deletion, and the answer never leaves, or the deletion sees the record.
         await self._call.services.serving.find(version.name, version.number)
@@ -97,10 +93,9 @@ async def score(
     table = read(version) if is_small else await asyncio.to_thread(read, version)
     rows, is_long = len(table), table.packed_bytes > SMALL_BODY
     if isinstance(options, ExplainOptions):
-        check_rows_to_explain(rows)
-        is_long |= rows * version.facts.depth > _FEW_STEPS or bool(
-            options.include or not version.model.has_leaves
-        )
+        check_rows(rows, "explain", "max_explained_rows")
+        is_long |= rows * version.facts.depth > _FEW_STEPS
+        is_long |= bool(options.include) or not version.model.has_leaves
     is_long |= rows * version.work_per_row > (_FEW_RECORDED_CELLS if recording else _FEW_CELLS)
 
     def work() -> Response:
@@ -132,10 +127,8 @@ def _subject_among(ids: list[str]) -> str:
 
 def heading_headers(routed: Routed) -> dict[str, str]:
     """Return the model, version and warnings as headers, for formats with no place for them."""
-    headers = {
-        "Espalier-Model": routed.version.name,
-        "Espalier-Version": str(routed.version.number),
-    }
+    version = routed.version
+    headers = {"Espalier-Model": version.name, "Espalier-Version": str(version.number)}
     if codes := sorted({notice["code"] for notice in routed.notices}):
         headers["Espalier-Warnings"] = ", ".join(codes)
     return headers

@@ -62,7 +62,7 @@ class Services:
                 await self.jobs.ledger.page(None, 1)
                 if self.settings.decision_days is not None:
                     await self.decisions.expire()
-            except (Problem, OSError) as error:
+            except (Problem, OSError) as error:  # Scoring needs no database, so carry on.
                 reason = error.detail if isinstance(error, Problem) else error.strerror
                 note("Jobs and decisions need the database", logging.ERROR, reason=reason)
             await asyncio.sleep(_MAINTENANCE_SECONDS)

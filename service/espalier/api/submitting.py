@@ -34,15 +34,14 @@ def add_job_route(
     router: APIRouter, path: str, kind: JobKind, answer: type, takes_table: bool = True
 ) -> None:
     """Add a POST route that runs a job. It takes its name and description from the operation."""
-    described = (
-        file_body_of(kind.options) if kind.takes_model_file else body_of(kind.options, takes_table)
-    )
+    options = kind.options
+    described = file_body_of(options) if kind.takes_model_file else body_of(options, takes_table)
     described["parameters"] += [
         header("Prefer", "`respond-async` answers 202 at once, or after `wait=N` seconds."),
         header("Idempotency-Key", "A retry with the same key gets the first result."),
     ]
     others: Responses = {202: {"model": answers.Job, "description": "The job, to be polled."}}
-    if has_preview := "publish" in kind.options.model_fields:
+    if has_preview := "publish" in options.model_fields:
         others[200] = {"model": answer, "description": "With `publish` false."}
 
     @router.post(

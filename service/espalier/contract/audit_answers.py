@@ -4,11 +4,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from espalier.contract.answers import (
-    EnsembleExplanation,
-    Explanation,
-    Heading,
-)
+from espalier.contract.answers import EnsembleExplanation, Explanation, Heading
 from espalier.contract.problems import Notice
 from espalier.contract.version import ByTarget, Prediction, Scores, Shares
 from espalier_engine.data.schema import Label

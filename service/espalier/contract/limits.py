@@ -41,6 +41,12 @@ def check_cells(rows: int, width: int, holder: str = "The table") -> None:
         )
 
 
+def check_rows(rows: int, verb: str, limit: str) -> None:
+    if rows > getattr(limits(), limit):
+        detail = f"There are {rows:,} rows to {verb}, and {stated(limit)}. Send fewer at a time."
+        raise Problem("too_many_rows", detail)
+
+
 def check_unpacked(size: int) -> None:
     if size > limits().max_file_bytes:
         raise Problem(

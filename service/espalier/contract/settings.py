@@ -69,16 +69,7 @@ PREFIX = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _COMMAS = BeforeValidator(lambda text: text.replace(",", " ").split() if text else ())
 # Under one of these, a path that the gateway had stripped would be stripped again.
-_OWN_FOLDERS = (
-    "/models",
-    "/datasets",
-    "/jobs",
-    "/decisions",
-    "/health",
-    "/docs",
-    "/v2",
-    "/console",
-)
+_RESERVED = ("/models", "/datasets", "/jobs", "/decisions", "/health", "/docs", "/v2", "/console")
 
 
 def usable_cores() -> int:
@@ -140,8 +131,8 @@ class Settings(Limits):
     @classmethod
     def _tidy_prefix(cls, given: str) -> str:
         prefix = f"/{given.strip('/')}".removesuffix("/")
-        if not PREFIX.fullmatch(prefix) or prefix in _OWN_FOLDERS:
-            raise ValueError(f"give a path such as /espalier, other than {', '.join(_OWN_FOLDERS)}")
+        if not PREFIX.fullmatch(prefix) or prefix in _RESERVED:
+            raise ValueError(f"give a path such as /espalier, other than {', '.join(_RESERVED)}")
         return prefix
 
     @model_validator(mode="after")

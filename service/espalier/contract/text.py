@@ -40,9 +40,8 @@ def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
         return
     if classes:
         shares = _by_class(explanation["probabilities"], classes, ".1%")
-        yield Line(
-            f"  {_weighted(explanation, classes) if 'observed' in explanation else shares}", "aside"
-        )
+        text = _weighted(explanation, classes) if "observed" in explanation else shares
+        yield Line(f"  {text}", "aside")
     yield Line(f"  {explanation['note']}", "rule")
     for part in explanation["trees"]:
         yield Line(f"  Tree {part['tree']}, {part['effect']:+.4g}:")
@@ -75,9 +74,8 @@ def _support(leaf: Entry, classes: list[Any] | None) -> Iterator[Line]:
 
 
 def _weighted(answer: Entry, classes: list[Any]) -> str:
-    weighted, observed = (
-        _by_class(answer[n], classes, ".1%") for n in ("probabilities", "observed")
-    )
+    weighted = _by_class(answer["probabilities"], classes, ".1%")
+    observed = _by_class(answer["observed"], classes, ".1%")
     return f"With class weights: {weighted}. Observed: {observed}"
 
 

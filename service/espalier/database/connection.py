@@ -140,11 +140,8 @@ def _as_problem() -> Iterator[None]:
     except sql.exc.DBAPIError as error:
         cause = error.orig
         if getattr(cause, "sqlite_errorname", getattr(cause, "sqlstate", None)) in _DISK_FULL:
-            raise Problem(
-                "store_full",
-                "The database's disk is full. Free some space, and send the request again.",
-            ) from None
+            detail = "The database's disk is full. Free some space, and send the request again."
+            raise Problem("store_full", detail) from None
         reason = str(cause).partition("\n")[0]
-        raise Problem(
-            "database_unavailable", f"The database failed: {reason}. Check that it is up."
-        ) from None
+        detail = f"The database failed: {reason}. Check that it is up."
+        raise Problem("database_unavailable", detail) from None

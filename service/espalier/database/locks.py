@@ -5,19 +5,8 @@ Each server holds one. That tells the others whether it is alive, with no heartb
 
 import fcntl
 import os
-from typing import Protocol
 
 import sqlalchemy as sql
-
-
-class Locks(Protocol):
-    def hold(self, number: int) -> None: ...
-
-    def is_held_by_another(self, number: int, connection: sql.Connection) -> bool: ...
-
-    def release(self, number: int) -> None: ...
-
-    def close(self) -> None: ...
 
 
 class FileLocks:
@@ -61,3 +50,6 @@ class AdvisoryLocks:
     def close(self) -> None:
         self._session.invalidate()  # Back in the pool, it would keep its locks.
         self._session.close()
+
+
+Locks = FileLocks | AdvisoryLocks

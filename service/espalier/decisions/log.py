@@ -59,19 +59,15 @@ class DecisionLog:
         query = retries.select().where(retries.c.retry_key == retry_key)
         found = await self._database.run(lambda each: each.execute(query).first(), "reads")
         if found is not None and found.batch < self._oldest_id():
-            await self._database.run(
-                _counting(retries.delete().where(retries.c.batch == found.batch)), "writes"
-            )
+            await self._delete(retries.delete().where(retries.c.batch == found.batch))
             return None
         return None if found is None else Retry(*found)
 
     async def find(self, wanted: Filter, limit: int) -> Sequence[sql.RowMapping]:
         """Return the decisions that match, oldest first."""
         query = sql.select(decisions, erasures.c.erased, erasures.c.erased_by)
-        query = query.outerjoin(erasures, erasures.c.id == decisions.c.id).where(
-            *self._conditions(wanted)
-        )
-        query = query.order_by(decisions.c.id).limit(limit)
+        query = query.outerjoin(erasures, erasures.c.id == decisions.c.id)
+        query = query.where(*self._conditions(wanted)).order_by(decisions.c.id).limit(limit)
         return await self._database.run(lambda each: each.execute(query).mappings().all(), "reads")
 
     async def refers_to(self, model: str, version: int) -> bool:
@@ -109,9 +105,12 @@ class DecisionLog:
             erasures.delete().where(erasures.c.id < oldest),
             retries.delete().where(retries.c.batch < oldest),
         ):
-            while await self._database.run(_counting(deletion), "writes"):
+            while await self._delete(deletion):
                 pass
         await self._truncate_journal()
+
+    async def _delete(self, deletion: sql.Delete) -> int:
+        return await self._database.run(lambda each: each.execute(deletion).rowcount, "writes")
 
     def _oldest_id(self) -> str:
         return "" if self._days is None else id_at(time.time_ns() - self._days * 86_400e9)
@@ -167,7 +166,3 @@ def _insert(
     if records := [record for each in kept for record in each]:
         insert_rows(connection, decisions, records)
     return fresh
-
-
-def _counting(statement: sql.Delete) -> Any:
-    return lambda connection: connection.execute(statement).rowcount

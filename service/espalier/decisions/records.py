@@ -9,7 +9,7 @@ import msgspec
 import orjson
 import sqlalchemy as sql
 
-from espalier.contract.limits import limits, stated
+from espalier.contract.limits import check_rows
 from espalier.contract.options import ONLY_WITH, ExplainOptions, OfFile, ScoreOptions
 from espalier.contract.parsing import validate
 from espalier.contract.problems import Fault, Notice, Problem, did_you_mean, shown
@@ -42,12 +42,7 @@ def new_batch() -> str:
 
 
 def decision_ids(batch: str, rows: int) -> list[str]:
-    if rows > limits().max_recorded_rows:
-        raise Problem(
-            "too_many_rows",
-            f"There are {rows:,} rows to record, and {stated('max_recorded_rows')}. Send fewer at "
-            "a time.",
-        )
+    check_rows(rows, "record", "max_recorded_rows")
     return [f"{batch}{row:08x}" for row in range(rows)]
 
 
@@ -75,13 +70,8 @@ def described(record: sql.RowMapping) -> dict[str, Any]:
     if record["erased"]:
         return entry | dict.fromkeys(_CONTENT)
     subject, options, row, answer = split_content(record["content"])
-    content = (
-        orjson.loads(subject),
-        orjson.loads(options),
-        orjson.Fragment(row),
-        orjson.loads(answer),
-    )
-    return entry | dict(zip(_CONTENT, content, strict=True))
+    entry |= {"subject": orjson.loads(subject), "options": orjson.loads(options)}
+    return entry | {"row": orjson.Fragment(row), "answer": orjson.loads(answer)}
 
 
 def split_content(content: bytes) -> list[bytes]:
@@ -110,20 +100,15 @@ def replay(
     store: Store, record: sql.RowMapping, asked: dict[str, Any]
 ) -> tuple[dict[str, Any], LoadedVersion | None]:
     """Explain a decision again, with `asked` added to its options. Also return the version used."""
-    entry: dict[str, Any] = described(record) | {
-        "explanation": None,
-        "matches": None,
-        "warnings": [],
-    }
+    entry = described(record)
+    entry |= {"explanation": None, "matches": None, "warnings": []}
     if record["erased"]:
         return entry, None
     was, model = entry["options"], record["model"]
     include = asked.get("include", was.get("include", []))
     given = {n: was[n] for n, uses in ONLY_WITH.items() if n in was and uses.intersection(include)}
-    given |= {"include": include} | asked
-    options = validate(
-        given | {"model": model} | {name: was[name] for name in _READING}, ExplainOptions
-    )
+    given |= {"include": include, **asked, "model": model}
+    options = validate(given | {name: was[name] for name in _READING}, ExplainOptions)
     try:
         version = store.load(model, store.history(model).once_published(record["version"]))
         row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
@@ -131,10 +116,8 @@ def replay(
         routed = route(version, with_spelling(table, options), options)
     except Problem as problem:
         message = f"The decision cannot be replayed. {problem.detail}"
-        return entry | {
-            "matches": False,
-            "warnings": [Notice(code="replay_failed", message=message)],
-        }, None
+        notice = Notice(code="replay_failed", message=message)
+        return entry | {"matches": False, "warnings": [notice]}, None
     (explanation,) = explanations(routed, options)["explanations"]
     differing = [name for name in _OUTCOME if explanation.get(name) != entry["answer"].get(name)]
     differing += ["digest"] * (version.model.digest() != record["digest"])
@@ -144,8 +127,5 @@ def replay(
             "is what the caller got. Check that this store and this database belong together."
         )
         routed.notices.append(Notice(code="replay_differs", message=message))
-    return entry | {
-        "explanation": explanation,
-        "matches": not differing,
-        "warnings": routed.notices,
-    }, version
+    entry |= {"explanation": explanation, "matches": not differing, "warnings": routed.notices}
+    return entry, version

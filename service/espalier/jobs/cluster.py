@@ -67,9 +67,8 @@ class Cluster(Threads):
         super().__exit__()
 
     def _connect(self) -> Any:
-        client = self._opened.enter_context(
-            Client(self._address, timeout=_TIMEOUT, set_as_default=False)
-        )
+        client = Client(self._address, timeout=_TIMEOUT, set_as_default=False)
+        self._opened.enter_context(client)
         client.wait_for_workers(1, timeout=_TIMEOUT)
         return client
 

@@ -80,9 +80,8 @@ class JobQueue:
         if job.state == "cancelled":
             return job
         if job.ended or not await self.ledger.cancel(job):
-            raise Problem(
-                "job_ended", "The job has ended or is storing its result, so it is too late."
-            )
+            detail = "The job has ended or is storing its result, so it is too late."
+            raise Problem("job_ended", detail)
         if active := self._active.get(job.id):
             _stop(active, CANCELLED)
             await active.ended.wait()

@@ -82,7 +82,7 @@ class Runner:
 
 
 class Runners:
-    def __init__(self, launch: Launch = launch_process) -> None:
+    def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._idle: dict[Runner, asyncio.TimerHandle] = {}
 

@@ -13,10 +13,6 @@ from espalier.tables.submission import TableSource, with_spelling
 from espalier_engine.runtime.threads import ONE_THREAD, Progress, Threads
 
 
-def _always_wanted(model: str | None) -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class Context:
     store: Store
@@ -24,16 +20,14 @@ class Context:
     progress: Progress = field(default_factory=Progress)
     author: Author = field(default_factory=Author)
     # Is called before anything is stored, and returns only if the work is still wanted.
-    commit: Callable[[str | None], None] = _always_wanted
+    commit: Callable[[str | None], None] = lambda model: None
 
 
 def require_table(source: TableSource, store: Store, options: Options) -> Table:
     """Return the table that was sent or named, or raise if there is none."""
     if source is None:
-        raise Problem(
-            "invalid_body",
-            f"There is no table: send rows, or a CSV file. {example_of(type(options))}",
-        )
+        detail = f"There is no table: send rows, or a CSV file. {example_of(type(options))}"
+        raise Problem("invalid_body", detail)
     if isinstance(source, UnreadRows):
         source = source.read()
     table = store.table(source) if isinstance(source, str) else source

@@ -36,12 +36,10 @@ class VersionCache:
 
 
 def _estimated_bytes(version: LoadedVersion) -> int:
-    schema = version.model.schema
+    schema, trees = version.model.schema, version.model.trees
     names = sum(4 + len(feature.levels) for feature in schema.features)
-    per_node = _PER_NODE + _PER_OUTPUT * version.model.trees[0].value.shape[1]
-    trees = sum(len(tree) * per_node + len(tree.splits.level_bits) for tree in version.model.trees)
-    surrogates = sum(
-        array.nbytes for tree in version.model.trees for array in tree.surrogates or ()
-    )
+    per_node = _PER_NODE + _PER_OUTPUT * trees[0].value.shape[1]
+    nodes = sum(len(tree) * per_node + len(tree.splits.level_bits) for tree in trees)
+    surrogates = sum(array.nbytes for tree in trees for array in tree.surrogates or ())
     steps = min(version.facts.leaves * version.facts.depth, REMEMBERED_STEPS)
-    return _OVERHEAD + _PER_NAME * names + trees + surrogates + _PER_STEP * steps
+    return _OVERHEAD + _PER_NAME * names + nodes + surrogates + _PER_STEP * steps

@@ -67,9 +67,8 @@ class History(Log):
         choices = [LATEST, *self.aliases(), *(each["version"] for each in self.versions()[::-1])]
         wanted = CHAMPION if reference is None else reference
         hint = did_you_mean(str(wanted), self.aliases()) or f" Ask for {listed(choices, 10)}."
-        raise Problem(
-            "version_not_found", f"{shown(self.model)} has no version {shown(wanted)}.{hint}"
-        )
+        detail = f"{shown(self.model)} has no version {shown(wanted)}.{hint}"
+        raise Problem("version_not_found", detail)
 
     def once_published(self, number: int) -> Event:
         """Return the event that published a version, even if it has since been deleted."""

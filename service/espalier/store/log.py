@@ -4,7 +4,6 @@ Writers race to create the next number, and the loser reads the winner's event a
 That alone gives an order, and compare-and-swap.
 """
 
-import hashlib
 import threading
 import time
 import uuid
@@ -16,7 +15,7 @@ from typing import Any, Self
 import orjson
 
 from espalier.contract.problems import Problem
-from espalier.store.files import Files
+from espalier.store.files import Files, checksum
 from espalier.store.packing import require_known_format
 from espalier.store.version import FORMAT
 from espalier.telemetry.logs import timestamp
@@ -106,10 +105,10 @@ def intact_copies(stored: bytes) -> list[bytes]:
     """Return those of an event's two copies that pass their checksums."""
     halves = stored[: len(stored) // 2], stored[len(stored) // 2 :]
     parts = [(half[:_CHECKSUM_LENGTH], half[_CHECKSUM_LENGTH:]) for half in halves]
-    return [text for stated, text in parts if hashlib.sha256(text).hexdigest().encode() == stated]
+    return [text for stated, text in parts if checksum(text).encode() == stated]
 
 
 def _encode(event: Event) -> bytes:
     """Write an event twice, each with a checksum, since every later one depends on reading it."""
     text = b" " + orjson.dumps(event) + b"\n"
-    return (hashlib.sha256(text).hexdigest().encode() + text) * 2
+    return (checksum(text).encode() + text) * 2

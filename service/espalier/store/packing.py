@@ -84,21 +84,18 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
         model,
         grown,
         Finish(facts["shrinkage"]),
-        facts["pruning"],
-        curve,
-        metrics["training"],
-        fitted,
-        Validation(metrics["validation"], held_out),
-        Validation(metrics.get("forward"), forward),
+        pruning=facts["pruning"],
+        curve=curve,
+        training=metrics["training"],
+        fitted=fitted,
+        validation=Validation(metrics["validation"], held_out),
+        forward=Validation(metrics.get("forward"), forward),
     )
     facts["options"] = VersionOptions.model_construct(**facts["options"])
     lists = {n: [kind(*each) for each in manifest["training"][n]] for n, kind in _LISTED.items()}
-    return LoadedVersion(
-        Version(model=name, version=number, scores=headline_scores(fit), **facts),
-        fit,
-        Training(**manifest["training"] | lists),
-        manifest["format"],
-    )
+    described = Version(model=name, version=number, scores=headline_scores(fit), **facts)
+    training = Training(**manifest["training"] | lists)
+    return LoadedVersion(described, fit, training, manifest["format"])
 
 
 def _model(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Model:
@@ -124,9 +121,8 @@ def _schema(stored: dict[str, Any]) -> Schema:
         return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
 
     features = tuple(Feature(**frozen(feature)) for feature in stored["features"])
-    return Schema(
-        features, tuple(Target(**frozen(each)) for each in stored["targets"]), stored["several"]
-    )
+    targets = tuple(Target(**frozen(target)) for target in stored["targets"])
+    return Schema(features, targets, stored["several"])
 
 
 def _part(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Any:

@@ -82,10 +82,8 @@ class Store:
         history = self.history(model)
         if not history.count():
             hint = did_you_mean(model, set(self.names()) - {model})
-            raise Problem(
-                "model_not_found",
-                f"There is no model {shown(model)}.{hint or ' GET /models lists them.'}",
-            )
+            detail = f"There is no model {shown(model)}.{hint or ' GET /models lists them.'}"
+            raise Problem("model_not_found", detail)
         return history
 
     def cached_version(self, event: Event) -> LoadedVersion | None:
@@ -195,10 +193,8 @@ class Store:
 
     def _no_table(self, dataset: str) -> Problem:
         self.require_presence()
-        return Problem(
-            "dataset_not_found",
-            f"The store has no dataset {shown(dataset)}. GET /datasets lists them.",
-        )
+        detail = f"The store has no dataset {shown(dataset)}. GET /datasets lists them."
+        return Problem("dataset_not_found", detail)
 
     def _release(self, datasets: set[str]) -> None:
         for dataset in datasets:

@@ -128,9 +128,8 @@ class LoadedVersion:
     def pruning_path(self, cost: CostName | None = None) -> PruningPath:
         """Return the grown tree's path, by default for the cost that pruned this version."""
         name = cost or (self.fit.pruning or {}).get("cost") or "impurity"
-        return weakest_link_path(
-            self.grown, cost_of(name, self.model.schema, self.model.decision.loss)
-        )
+        grown, model = self.grown, self.model
+        return weakest_link_path(grown, cost_of(name, model.schema, model.decision.loss))
 
     def with_facts(self, **changes: Any) -> Self:
         return replace(self, facts=replace(self.facts, **changes))

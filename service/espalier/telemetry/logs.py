@@ -61,9 +61,8 @@ def problem_of(error: BaseException, request_id: str) -> Problem:
             'but onnx and espalier apply to one tree only. Use a version of kind "tree".',
         )
     if isinstance(error, MemoryError):
-        return Problem(
-            "out_of_memory", "The work ran out of memory. Send fewer rows, or allow more memory."
-        )
+        detail = "The work ran out of memory. Send fewer rows, or allow more memory."
+        return Problem("out_of_memory", detail)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Problem(
             "store_full",

@@ -17,9 +17,8 @@ router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
 Id = Annotated[str, Path(alias="id")]
 
-add_job_route(
-    router, "", JobKind("dataset", DatasetOptions, datasets.store_dataset), answers.Dataset
-)
+_STORE = JobKind("dataset", DatasetOptions, datasets.store_dataset)
+add_job_route(router, "", _STORE, answers.Dataset)
 
 
 @router.get("", response_model=answers.Datasets, dependencies=NO_OTHER_OPTIONS)

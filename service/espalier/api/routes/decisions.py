@@ -89,9 +89,8 @@ async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")
 async def erase_decisions(call: ThisCall) -> Response:
     """Erase a subject's rows and answers. A mark of each decision stays."""
     options = await _options(call, EraseOptions)
-    count = await call.services.decisions.erase(
-        cell_text(options.subject), options.model, call.caller
-    )
+    subject = cell_text(options.subject)
+    count = await call.services.decisions.erase(subject, options.model, call.caller)
     note("Decisions erased", request_id=call.id, caller=call.caller, count=count)
     message = (
         "Kept datasets and backups are untouched. If the subject was in a training table, delete "
@@ -116,10 +115,8 @@ def _id_bound(text: str | None, option: str) -> str | None:
         return None
     kind, microseconds = read_cell(text)
     if kind != Kind.DATE:
-        raise Problem(
-            "invalid_option",
-            f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z.",
-        )
+        detail = f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z."
+        raise Problem("invalid_option", detail)
     if option == "until":
         microseconds += _DAY if len(text.strip()) == len("2025-04-03") else 1
     return id_at(int(microseconds) * 1000)

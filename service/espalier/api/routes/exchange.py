@@ -53,23 +53,20 @@ def export_version(
 ) -> Response:
     """A version as a file for another program, or for another server."""
     if (format != "sql" and (dialect or output or probability)) or (output and probability):
-        raise Problem(
-            "conflicting_options", "dialect, and one of output and probability, are for SQL."
-        )
+        detail = "dialect, and one of output and probability, are for SQL."
+        raise Problem("conflicting_options", detail)
     found = call.services.store.whole(model, version)
     if format == "sql":
         target = found.model.schema.targets[0]
         position = None if probability is None else find_class(target, probability, "probability")
-        content = as_sql(
-            found, dialect or "standard", output or "prediction" if position is None else position
-        ).encode()
+        selected = (output or "prediction") if position is None else position
+        content = as_sql(found, dialect or "standard", selected).encode()
     else:
         content = pack(found) if format == "espalier" else _exported(found, format)
     ending, media_type = _FILES[format]
-    headers = {
-        "Content-Disposition": f'attachment; filename="{found.name}-{found.number}.{ending}"'
-    }
-    return Reply(content, media_type, headers=headers | {"X-Content-Type-Options": "nosniff"})
+    disposition = f'attachment; filename="{found.name}-{found.number}.{ending}"'
+    headers = {"Content-Disposition": disposition, "X-Content-Type-Options": "nosniff"}
+    return Reply(content, media_type, headers=headers)
 
 
 add_job_route(router, "/import", JobKind("import", ImportOptions, import_model, True), Version)
@@ -85,7 +82,6 @@ def _exported(version: LoadedVersion, format: Format) -> bytes:
     try:
         from espalier.exchange.onnx_graph import as_onnx
     except ImportError:
-        raise Problem(
-            "not_exportable", "ONNX needs Espalier installed with its extra [onnx]."
-        ) from None
+        detail = "ONNX needs Espalier installed with its extra [onnx]."
+        raise Problem("not_exportable", detail) from None
     return as_onnx(version)

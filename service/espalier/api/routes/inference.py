@@ -24,17 +24,10 @@ from espalier.operations.scoring import inference
 from espalier.operations.scoring.score import Routed
 from espalier.tables.submission import JSON
 
+_SHAPE = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 _ERROR = {
     "description": "The protocol's own shape of error.",
-    "content": {
-        JSON: {
-            "schema": {
-                "type": "object",
-                "properties": {"error": {"type": "string"}},
-                "required": ["error"],
-            }
-        }
-    },
+    "content": {JSON: {"schema": _SHAPE}},
 }
 _SPLIT, _BINARY = "Inference-Header-Content-Length", "application/octet-stream"
 _OPTIONS = ("absent", "strict", "record", "subject", "id")
@@ -42,20 +35,11 @@ _MODEL, _VERSION = "/models/{model}", "/models/{model}/versions/{version}"
 _, SCHEMAS = msgspec.json.schema_components(
     [inference.Inference], ref_template="#/components/schemas/{name}"
 )
+_BODY = {"schema": {"$ref": "#/components/schemas/Inference"}, "example": inference.EXAMPLE}
 _INFER: dict[str, Any] = {
     "response_model": dict[str, Any],
     "responses": {200: {"content": {_BINARY: {}}}},
-    "openapi_extra": {
-        "requestBody": {
-            "required": True,
-            "content": {
-                JSON: {
-                    "schema": {"$ref": "#/components/schemas/Inference"},
-                    "example": inference.EXAMPLE,
-                }
-            },
-        }
-    },
+    "openapi_extra": {"requestBody": {"required": True, "content": {JSON: _BODY}}},
 }
 
 router = APIRouter(
@@ -134,11 +118,8 @@ async def _metadata(call: Call, model: str, reference: str | None) -> dict[str, 
 async def _infer(call: Call, model: str, reference: str | None) -> Response:
     body, end = await _receive(call)
     text, binary, is_small = body[:end], memoryview(body)[end:], len(body) <= SMALL_BODY
-    request = (
-        inference.read_inference(text)
-        if is_small
-        else await asyncio.to_thread(inference.read_inference, text)
-    )
+    parse = inference.read_inference
+    request = parse(text) if is_small else await asyncio.to_thread(parse, text)
     given = {n: v for n, v in (request.parameters or {}).items() if n in _OPTIONS}
     options = validate({"model": model, "version": reference, **given}, ScoreOptions)
 

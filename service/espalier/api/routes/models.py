@@ -37,9 +37,8 @@ def get_model(
     limit: Limit = 100,
 ) -> Response:
     """A model's versions, oldest first."""
-    return json_reply(
-        models.list_versions(call.services.store, model, after, limit, only_trainer(call))
-    )
+    store, trainer = call.services.store, only_trainer(call)
+    return json_reply(models.list_versions(store, model, after, limit, trainer))
 
 
 @router.get(_VERSION, response_model=Version)

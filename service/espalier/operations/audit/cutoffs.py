@@ -72,9 +72,8 @@ def _table(
     notices: Sequence[Notice] = (),
 ) -> dict[str, Any]:
     model, in_whole_rows = version.model, version.format > 1  # A version's figures never change.
-    scores = as_served(
-        model, np.array(version.training.class_weights), held_out, method, in_whole_rows
-    )
+    class_weights = np.array(version.training.class_weights)
+    scores = as_served(model, class_weights, held_out, method, in_whole_rows)
     given = model.tree.value[~model.tree.is_split] if model.has_leaves else scores.shares
     possible = distinct_cutoffs(given[:, label])
     columns = cutoff_table(scores, label, possible)

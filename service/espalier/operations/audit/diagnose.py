@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from espalier.contract.problems import Problem
 from espalier.contract.training_options import VersionOptions
 from espalier.operations.audit.importance import importance_entries, importance_notices
 from espalier.operations.context import Context
-from espalier.operations.scoring.outputs import as_entries
+from espalier.operations.scoring.outputs import Entry, as_entries
 from espalier.operations.scoring.rules import branches_of, split_entry
 from espalier.operations.training.notices import remarks_of
 from espalier.operations.training.recipe import (
@@ -45,21 +44,11 @@ from espalier_engine.training.ensembles import cross_predict
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.study import Study
 
-Entry = dict[str, Any]
-
 _COMPARED_FEATURES = 50
 _BANDS = 10
 _MOST_BOOSTED_CLASSES = 10
 # What the user's problem is, as against how their tree was shaped.
 _OF_THE_PROBLEM = {"target", "class_weight", "monotonic", "favourable", "group", "time", "seed"}
-_OF_ONE_TREE = (
-    "depth_curve",
-    "best_depth",
-    "pruning_curve",
-    "resamples",
-    "stability",
-    "alternatives",
-)
 
 
 def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) -> Entry:
@@ -72,7 +61,9 @@ def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) ->
         study = require_kept_table(store, version).study(context)
         notices = champion_notices(store.history(options.model), options.version, version)
     notices += (each for each in version.facts.warnings if each["code"] == "worse_later")
-    model, dataset, answer = version.model, study.dataset, dict[str, Any].fromkeys(_OF_ONE_TREE)
+    model, dataset = version.model, study.dataset
+    answer = version.heading | dict.fromkeys(("depth_curve", "best_depth", "pruning_curve"))
+    answer |= dict.fromkeys(("resamples", "stability", "alternatives"))  # All are for one tree.
     metric = metric_of(version.options, model.schema, options.metric)
     folds = require_folds(study, folds_given(options), options.seed)
     shuffle = partial(_shuffled, metric, options.repeats, options.seed)
@@ -92,31 +83,19 @@ def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) ->
                 answer["alternatives"] = _alternatives(version.options, study, folds, held_out)
     else:
         with progress.stage("validate"):
+            threads, advance = study.threads, progress.advance
             held_out, rises = cross_predict(
-                study.weighted,
-                study.recipe,
-                folds,
-                study.threads,
-                progress.advance,
-                inspect=shuffle,
+                study.weighted, study.recipe, folds, threads, advance, inspect=shuffle
             )
     shuffled = np.concatenate(rises)
-    return (
-        version.heading
-        | answer
-        | {
-            "metric": metric,
-            "folds": folds.size,
-            "calibration": _calibration(study, held_out),
-            "importance": importance_entries(model, shuffled),
-            "correlated": _correlated(version, study),
-            "warnings": [
-                *notices,
-                *remarks_of(study),
-                *importance_notices(model, dataset, shuffled),
-            ],
-        }
-    )
+    return answer | {
+        "metric": metric,
+        "folds": folds.size,
+        "calibration": _calibration(study, held_out),
+        "importance": importance_entries(model, shuffled),
+        "correlated": _correlated(version, study),
+        "warnings": [*notices, *remarks_of(study), *importance_notices(model, dataset, shuffled)],
+    }
 
 
 def _shuffled(
@@ -139,9 +118,8 @@ def _alternatives(own: VersionOptions, study: Study, folds: Folds, tree: HeldOut
         if kind == "forest" and own.monotonic:  # Leaves of one row are slow to pool.
             given["min_samples_leaf"] = 5
         options = with_defaults_of_kind(VersionOptions(**given), len(dataset))
-        rows, held_out = try_ensemble(
-            study, recipe_of(options, dataset, study.recipe.decision), folds
-        )
+        recipe = recipe_of(options, dataset, study.recipe.decision)
+        rows, held_out = try_ensemble(study, recipe, folds)
         found.append({"kind": kind, "rows": rows, "validation": brief_metrics(study, held_out)})
     return found
 
@@ -155,21 +133,19 @@ def _calibration(study: Study, held_out: HeldOut) -> list[Entry]:
     predicted = values[np.arange(len(values)), entry][scored.given]
     edges = np.quantile(predicted, np.arange(1, _BANDS) / _BANDS, method="lower")
     bands, among = np.unique(np.searchsorted(edges, predicted), return_inverse=True)
-    grouping = Grouping(
-        among, dataset.weights, len(bands), study.recipe.growth.criterion == "poisson"
-    )
-    observed = (
-        grouping.shares(actual == entry[scored.given])
-        if target.classes
-        else grouping.numbers(actual)
-    )
+    are_counts = study.recipe.growth.criterion == "poisson"
+    grouping = Grouping(among, dataset.weights, len(bands), are_counts)
+    if target.classes:
+        observed = grouping.shares(actual == entry[scored.given])
+    else:
+        observed = grouping.numbers(actual)
     columns = {
         "rows": np.bincount(among).tolist(),
         "predicted": grouping.means(predicted).mean.tolist(),
+        "observed": observed.mean.tolist(),
+        "interval": observed.intervals(),
     }
-    return as_entries(
-        columns | {"observed": observed.mean.tolist(), "interval": observed.intervals()}
-    )
+    return as_entries(columns)
 
 
 def _stability(model: Model, study: Study, options: DiagnoseOptions) -> list[Entry]:

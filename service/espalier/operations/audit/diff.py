@@ -9,15 +9,13 @@ import orjson
 from espalier.contract.options import DiffOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.operations.context import Context
-from espalier.operations.scoring.outputs import by_output
+from espalier.operations.scoring.outputs import Entry, by_output
 from espalier.operations.scoring.rules import rule_at, rules
 from espalier.operations.training.table import kept_cells
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
 from espalier.tables.submission import TableSource
-
-Entry = dict[str, Any]
 
 _MOST = 1000  # In any one list.
 _RULE_FIELDS = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
@@ -104,9 +102,8 @@ class _Outcomes:
         if self._version.model.has_leaves:
             return _brief(rule_at(self._version, int(self.groups[row])))
         schema = self._version.model.schema
-        return {
-            "prediction": by_output(schema, self.predictions[row]) if schema.has_classes else None
-        }
+        prediction = by_output(schema, self.predictions[row]) if schema.has_classes else None
+        return {"prediction": prediction}
 
 
 def _changed_outcomes(old: _Outcomes, new: _Outcomes, notices: list[Notice]) -> Entry:
@@ -114,13 +111,11 @@ def _changed_outcomes(old: _Outcomes, new: _Outcomes, notices: list[Notice]) -> 
     pairs = (old.groups * (new.groups.max() + 1) + new.groups)[moved]
     order = np.argsort(pairs, kind="stable")
     groups = np.split(moved[order], np.flatnonzero(np.diff(pairs[order])) + 1) if len(moved) else []
-    groups = _capped(
-        sorted(groups, key=len, reverse=True), "groups of rows that change outcome", notices
-    )
+    groups.sort(key=len, reverse=True)
     changes = [
         {"from": old.described(rows[0]), "to": new.described(rows[0])}
         | {"count": len(rows), "rows": rows[:_MOST].tolist()}
-        for rows in groups
+        for rows in _capped(groups, "groups of rows that change outcome", notices)
     ]
     return {"changed": len(moved), "changes": changes}
 

@@ -18,7 +18,7 @@ from espalier.contract.problems import (
 )
 from espalier.operations.audit.importance import importance_entries
 from espalier.operations.context import Context, require_table
-from espalier.operations.scoring.outputs import as_entries, by_class, by_output, one_for_each
+from espalier.operations.scoring.outputs import Entry, as_entries, by_class, by_output, one_for_each
 from espalier.operations.scoring.score import Routed, route, table_to_score
 from espalier.operations.training.recipe import metric_of
 from espalier.operations.training.table import (
@@ -44,9 +44,9 @@ from espalier_engine.model.decision import Answers, Scored
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
 
-Entry = dict[str, Any]
-
 MAX_GROUPS = 100
+_SCORING_OPTIONS = {"model", "version", "absent", "decimal", "date_order"}
+_OPTIONAL_PARTS = ("metrics", "by_leaf", "metric", "importance", "groups", "overlap")
 
 
 def evaluate(options: EvaluateOptions, source: TableSource, context: Context) -> Entry:
@@ -54,9 +54,7 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
     store, progress = context.store, context.progress
     with progress.stage("read"):
         version = store.version(options.model, options.version)
-        scoring = ScoreOptions(
-            **options.model_dump(include={"model", "version", "absent", "decimal", "date_order"})
-        )
+        scoring = ScoreOptions(**options.model_dump(include=_SCORING_OPTIONS))
         table = require_table(source, store, options)
         # Rows without names are laid out as in training, unless they are just the features.
         if not version.training.positional or len(table.names) == len(version.feature_names):
@@ -69,15 +67,11 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
             raise Problem("empty_table", f"The table has no rows with any weight. {CURL_HINT}")
         sent = _labelled(table, version, options, notices)
     with progress.stage("validate"):
-        answer = version.heading | dict.fromkeys(
-            ("metrics", "by_leaf", "metric", "importance", "groups", "overlap")
-        )
-        answer["rows"] = len(rows)
+        answer = version.heading | dict.fromkeys(_OPTIONAL_PARTS) | {"rows": len(rows)}
         if model.has_leaves:
             reached, among = np.unique(routed.leaves, return_inverse=True)
-            answer["by_leaf"] = _by_leaf(
-                model, reached, Grouping(among, weights, len(reached)), sent
-            )
+            grouping = Grouping(among, weights, len(reached))
+            answer["by_leaf"] = _by_leaf(model, reached, grouping, sent)
         answer["drift"] = _drift(version, table, rows, routed.leaves, options, notices)
         if sent:
             dataset, metric = sent.dataset, metric_of(version.options, model.schema, options.metric)
@@ -85,10 +79,8 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
             answer["metrics"] = _metrics(routed.answers, routed.leaves[sent.labelled.rows], dataset)
             rises = permutation_losses(model, dataset, metric, options.repeats, options.seed)
             answer["importance"] = importance_entries(model, rises)
-            kept = kept_table(store, version)
-            answer["overlap"] = _overlap(
-                routed, sent, training_rows_in(sent, kept, notices), notices
-            )
+            is_trained_on = training_rows_in(sent, kept_table(store, version), notices)
+            answer["overlap"] = _overlap(routed, sent, is_trained_on, notices)
         if options.by is not None:
             column = table.column(table.resolve(options.by, "by"))
             answer["groups"] = _groups(routed.answers, routed.leaves, weights, column, sent)
@@ -110,10 +102,7 @@ def _weights(table: Table, version: LoadedVersion, notices: list[Notice]) -> Flo
 
 
 def _labelled(
-    table: Table,
-    version: LoadedVersion,
-    options: EvaluateOptions,
-    notices: list[Notice],
+    table: Table, version: LoadedVersion, options: EvaluateOptions, notices: list[Notice]
 ) -> LabelledTable | None:
     names = [target.name for target in version.model.schema.targets]
     if all(_filled(table, version, name) is None for name in names):
@@ -192,28 +181,20 @@ def _drift(
             encoded = Encoder(schema, [index]).encode(table, absent, rows=rows)
         except Problem as problem:
             if problem.code != "missing_feature":
-                notices.append(
-                    Notice(code=problem.code, message=problem.detail, column=feature.name)
-                )
+                notice = Notice(code=problem.code, message=problem.detail, column=feature.name)
+                notices.append(notice)
             continue
         unseen = Counter(encoded.unseen.values())
         found[feature.name] = feature_drift(feature, profile, encoded.values[0], [*unseen.values()])
     if version.model.has_leaves:
         found[None] = leaf_drift(version.model, leaves[rows])
-    entries = {
-        name: {
-            "psi": drift.psi,
-            "p_value": drift.p_value,
-            "drifted": drift.is_alarming(len(found)),
-        }
-        for name, drift in found.items()
-    }
-    for name, entry in entries.items():
-        if entry["drifted"]:
+    entries: dict[str | None, Entry] = {}
+    for name, drift in found.items():
+        has_drifted = drift.is_alarming(len(found))
+        entries[name] = {"psi": drift.psi, "p_value": drift.p_value, "drifted": has_drifted}
+        if has_drifted:
             what = "The rows' spread over the leaves" if name is None else shown(name)
-            message = (
-                f"{what} has moved from training's by more than chance: PSI {entry['psi']:.2f}."
-            )
+            message = f"{what} has moved from training's by more than chance: PSI {drift.psi:.2f}."
             notices.append(Notice(code="drift", message=message))
             if name is not None:
                 notices[-1]["column"] = name
@@ -254,9 +235,8 @@ def _groups(
 def _metric_intervals(grouping: Grouping, predicted: np.ndarray, dataset: Dataset) -> Entry:
     schema, errors = dataset.schema, np.abs(predicted - dataset.targets)
     if not schema.has_classes:
-        return {
-            "mae": _each_group(schema, [grouping.means(each).intervals(0.0) for each in errors])
-        }
+        intervals = [grouping.means(each).intervals(0.0) for each in errors]
+        return {"mae": _each_group(schema, intervals)}
     recalls = [
         as_entries(
             {

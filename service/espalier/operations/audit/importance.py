@@ -28,14 +28,11 @@ def importance_entries(model: Model, rises: Floats) -> list[dict[str, Any]]:
 def importance_notices(model: Model, dataset: Dataset, rises: Floats) -> Iterator[Notice]:
     """Warn of each feature with many values that impurity rates far above permutation."""
     earned = np.maximum(rises.mean(axis=0), 0)
-    shares = zip(model.importances(), earned / (earned.sum() or 1), strict=True)
-    for feature, values, (claimed, real) in zip(
-        model.schema.features, dataset.values, shares, strict=True
-    ):
-        if (
-            claimed >= max(_NOTABLE_SHARE, _FLATTERY * real)
-            and len(np.unique(values)) > _MANY_VALUES
-        ):
+    impurities, shares = model.importances(), earned / (earned.sum() or 1)
+    for index, feature in enumerate(model.schema.features):
+        claimed, real = impurities[index], shares[index]
+        is_overrated = claimed >= max(_NOTABLE_SHARE, _FLATTERY * real)
+        if is_overrated and len(np.unique(dataset.values[index])) > _MANY_VALUES:
             message = (
                 f"{shown(feature.name)} has {claimed:.0%} of the impurity importance but "
                 f"{real:.0%} of the permutation importance on held-out rows. Its many values help "

@@ -48,10 +48,8 @@ def roll_back(
         number = trail[-1] if trail else None
         if number is None or history.find(number) is None:
             reason = f"version {number} has been deleted" if number else "it has no earlier version"
-            raise Problem(
-                "cannot_roll_back",
-                f"{shown(alias)} cannot go back, since {reason}. Move it to a version instead.",
-            )
+            detail = f"{shown(alias)} cannot go back, since {reason}. Move it to a version instead."
+            raise Problem("cannot_roll_back", detail)
         return number
 
     return _change(store, model, alias, options, caller, "rollback", earlier)

@@ -24,9 +24,8 @@ def list_models(store: Store, after: str, limit: int, trainer: str | None) -> di
             notices.append(Notice(code=problem.code, message=problem.detail))
             continue
         if (latest := history.find(LATEST)) and (trainer is None or _trained_by(history, trainer)):
-            models.append(
-                {"model": name, "latest": latest["version"], "aliases": history.aliases()}
-            )
+            aliases = history.aliases()
+            models.append({"model": name, "latest": latest["version"], "aliases": aliases})
         if len(models) > limit:
             break
     following = models[limit - 1]["model"] if len(models) > limit else None

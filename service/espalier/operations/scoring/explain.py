@@ -10,7 +10,7 @@ import orjson
 from espalier.contract.limits import limits, stated
 from espalier.contract.options import Inclusions
 from espalier.contract.problems import Problem
-from espalier.operations.scoring.outputs import typed_cells
+from espalier.operations.scoring.outputs import Entry, typed_cells
 from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
 from espalier.operations.scoring.score import Named, Routed, row_answers
@@ -19,8 +19,6 @@ from espalier.store.version import LoadedVersion
 from espalier_engine.explanation.conditions import Region, Step, conditions_of, path_to
 from espalier_engine.explanation.wording import Via, step_text, wording_of
 from espalier_engine.trees.tree import Tree
-
-Entry = dict[str, Any]
 
 _SHOWN_TREES = 3
 _INCLUSIONS = frozenset(Inclusions.model_fields)
@@ -40,15 +38,6 @@ class _LeafCache(dict[int, tuple[Entry, list[_PlainStep]]]):
 
 
 _leaf_caches: WeakKeyDictionary[LoadedVersion, _LeafCache] = WeakKeyDictionary()
-
-
-def check_rows_to_explain(rows: int) -> None:
-    if rows > limits().max_explained_rows:
-        raise Problem(
-            "too_many_rows",
-            f"There are {rows:,} rows to explain, and {stated('max_explained_rows')}. Send fewer "
-            "at a time.",
-        )
 
 
 def explanations(routed: Routed, options: Inclusions) -> Entry:
@@ -103,12 +92,8 @@ def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
         for index in np.argsort(-np.abs(by_tree[row]), kind="stable")[:_SHOWN_TREES].tolist():
             tree, leaf = model.trees[index], int(model.routers[index].route(line[None])[0][0])
             path, _ = _path(routed, tree, row, leaf, line.tolist())
-            part = {
-                "tree": index,
-                "effect": float(by_tree[row, index]),
-                "leaf": int(tree.ids[leaf]),
-            }
-            entry["trees"].append(part | {"path": path})
+            effect, leaf_id = float(by_tree[row, index]), int(tree.ids[leaf])
+            entry["trees"].append({"tree": index, "effect": effect, "leaf": leaf_id, "path": path})
         entry["note"] = (
             f"These are {len(entry['trees'])} of the model's {len(model.trees):,} trees: those "
             "that moved this row most. None decides alone. The contributions cover them all."

@@ -75,9 +75,8 @@ def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[
     if "decisions" in routed.additions:
         arrays["decisions"] = np.array(routed.additions["decisions"], object)
     for name, cells in id_columns(routed, {*arrays}):  # A tensor has no null.
-        arrays[name] = (
-            np.where(np.equal(cells, np.array(None)), "", cells) if cells.dtype == object else cells
-        )
+        is_text = cells.dtype == object
+        arrays[name] = np.where(np.equal(cells, np.array(None)), "", cells) if is_text else cells
     for wanted in request.outputs or [Output(name) for name in arrays if name != "leaf_ids"]:
         if (array := arrays.pop(wanted.name, None)) is None:
             detail = f"{shown(wanted.name)} is not an output. Name each of {listed(arrays)} once."
@@ -106,14 +105,10 @@ def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[
 
 def metadata_of(version: LoadedVersion, numbers: list[int]) -> dict[str, Any]:
     no_rows = np.empty((0, len(version.model.features)))
-    inputs = [
-        {
-            "name": feature["name"],
-            "datatype": "FP64" if feature["type"] == "number" else "BYTES",
-            "shape": [-1],
-        }
-        for feature in version.facts.features
-    ]
+    inputs = []
+    for feature in version.facts.features:
+        datatype = "FP64" if feature["type"] == "number" else "BYTES"
+        inputs.append({"name": feature["name"], "datatype": datatype, "shape": [-1]})
     outputs = [
         _described(name, array) | {"shape": [-1, *array.shape[1:]]}
         for name, array in _outputs(version, *version.model.answer(no_rows)[:2]).items()

@@ -7,6 +7,8 @@ import numpy as np
 
 from espalier_engine.data.schema import Label, Schema, label_text
 
+Entry = dict[str, Any]  # An object in an answer.
+
 
 def by_output(schema: Schema, items: Sequence[Any]) -> Any:
     """Return the items as a list if the targets were given as one, or else the only item."""
@@ -31,7 +33,7 @@ def by_class(schema: Schema, table: np.ndarray) -> list[Any]:
     return [[row[part] for part in schema.outputs] for row in table.tolist()]
 
 
-def as_entries(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+def as_entries(columns: Mapping[str, Sequence[Any]]) -> list[Entry]:
     """Turn columns into a dictionary for each row."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 

@@ -69,10 +69,8 @@ def settle_favourable(favourable: Label | None, target: Target) -> Label | None:
     if favourable is not None and target.classes:
         return target.classes[find_class(target, favourable, "favourable")]
     if favourable not in (None, "high", "low"):
-        raise Problem(
-            "invalid_option",
-            f'favourable is {shown(favourable)}. For a regression it is "high" or "low".',
-        )
+        detail = f'favourable is {shown(favourable)}. For a regression it is "high" or "low".'
+        raise Problem("invalid_option", detail)
     return favourable
 
 

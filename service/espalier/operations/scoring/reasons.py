@@ -11,7 +11,7 @@ import numpy as np
 from espalier.contract.limits import limits, stated
 from espalier.contract.options import ONLY_WITH, Inclusions
 from espalier.contract.problems import MAX_LISTED, Notice, Problem, counted
-from espalier.operations.scoring.outputs import as_entries, by_output
+from espalier.operations.scoring.outputs import Entry, as_entries, by_output
 from espalier.operations.scoring.policy import find_features, settle_favourable
 from espalier.operations.scoring.score import Routed
 from espalier.tables.cells.encoding import Encoder
@@ -22,8 +22,6 @@ from espalier_engine.explanation.counterfactuals import Counterfactual, Search
 from espalier_engine.explanation.wording import change_text, fact_text, outcome_text, quoted
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 from espalier_engine.runtime.errors import OneTreeOnlyError
-
-Entry = dict[str, Any]
 
 _NEGLIGIBLE = 1e-12  # Of the values at hand. A contribution below this is rounding.
 _CLEARLY = (0.25, 0.75)  # Among the deciles, where a value is low and where it is high.
@@ -44,10 +42,8 @@ class Included:
         self._schema, self._rows = self._model.schema, routed.encoded.values.T
         given = options.favourable
         if self._schema.several and (given is not None or set(options.include) - {"contributions"}):
-            raise Problem(
-                "conflicting_options",
-                "A list of targets has no favourable outcome. Include only contributions.",
-            )
+            detail = "A list of targets has no favourable outcome. Include only contributions."
+            raise Problem("conflicting_options", detail)
         given = routed.version.options.favourable if given is None else given
         self._favourable = settle_favourable(given, self._schema.targets[0])
         nodes = 2 * routed.version.facts.leaves * len(self._schema.targets)
@@ -67,10 +63,9 @@ class Included:
         ):
             every = np.zeros((len(self._rows), len(names)))
             every[:, self._model.features] = shapley.values
+            labels = target.labels[outputs - part.start] if target.classes else [None] * len(every)
             columns: dict[str, Any] = {
-                "class": target.labels[outputs - part.start]
-                if target.classes
-                else [None] * len(every),
+                "class": labels,
                 "scale": [self._model.scale] * len(every),
                 "base": shapley.base.tolist(),
                 "output": shapley.output.tolist(),
@@ -89,9 +84,8 @@ class Included:
 
     def counterfactuals(self) -> list[list[Entry]]:
         if not self._schema.has_classes and self._options.desired is None:
-            raise Problem(
-                "desired_required", "Counterfactuals of a regression need desired: [low, high]."
-            )
+            detail = "Counterfactuals of a regression need desired: [low, high]."
+            raise Problem("desired_required", detail)
         version, opened = self._routed.version, 0
         names = [*self._options.fixed, *(version.options.fixed or ())]
         fixed, one_hot = find_features(names, self._schema, "fixed"), version.training.one_hot
@@ -120,10 +114,8 @@ class Included:
         model, leaves, found = self._model, self._routed.leaves, []
         if not all(tree.statistics.weight[0] for tree in model.trees):
             raise _no_statistics("Contributions and reasons need the training weight of each leaf")
-        for output, (target, part) in enumerate(
-            zip(self._schema.targets, self._schema.outputs, strict=True)
-        ):
-            entries = np.full(len(leaves), part.start)
+        for output, target in enumerate(self._schema.targets):
+            entries = np.full(len(leaves), self._schema.outputs[output].start)
             if target.classes and self._favourable is None:
                 entries += self._routed.answers.decided[output][leaves]
             elif target.classes:
@@ -148,10 +140,8 @@ class Included:
         value = self._routed.answers.value[:, 0]
         if desired is None:
             return np.zeros(len(value), np.bool_)
-        low, high = (
-            end if end is not None else sign * np.inf
-            for end, sign in zip(desired, (-1, 1), strict=True)
-        )
+        low = -np.inf if desired[0] is None else desired[0]
+        high = np.inf if desired[1] is None else desired[1]
         if low > high:
             raise Problem("invalid_option", "desired is [low, high]. Give the lower end first.")
         return (value >= low) & (value <= high)
@@ -172,9 +162,8 @@ class Included:
         return dict(zip(features, self._rows[row].tolist(), strict=True))
 
     def _with_flags(self, row: int) -> dict[int, float]:
-        return {index: float(cells[row]) for index, cells in self._flags.items()} | self._values(
-            row
-        )
+        flags = {index: float(cells[row]) for index, cells in self._flags.items()}
+        return flags | self._values(row)
 
     @cached_property
     def _flags(self) -> dict[int, Floats]:
@@ -253,9 +242,8 @@ class Included:
         values, changes, phrases = self._with_flags(row), dict[str, Any](), []
         for index, value in sorted(found.changes.items()):
             feature = self._schema.features[index]
-            old = self._routed.encoded.unseen.get(
-                (feature.name, row), feature.decode(values.get(index, np.nan))
-            )
+            old = feature.decode(values.get(index, np.nan))
+            old = self._routed.encoded.unseen.get((feature.name, row), old)
             new = feature.decode(value)
             is_whole = isinstance(new, float) and len(label_text(new)) < 16 and new.is_integer()
             changes[feature.name] = int(value) if is_whole else new

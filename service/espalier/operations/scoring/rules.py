@@ -37,10 +37,8 @@ def nodes(version: LoadedVersion) -> list[Node]:
         columns["observed"] = observed.tolist()
     if version.smoothing.trends:
         columns["pooled"] = version.pooled.tolist()
-    leaf = dict.fromkeys(("id", "left", "right", "branch", "feature", "missing")) | {
-        "surrogates": ()
-    }
-    entries = [leaf | entry for entry in as_entries(columns)]
+    leaf = dict.fromkeys(("id", "left", "right", "branch", "feature", "missing"))
+    entries = [leaf | {"surrogates": ()} | entry for entry in as_entries(columns)]
     for split, node in enumerate(tree.split_nodes.tolist()):
         children = {"left": ids[2 * split + 1], "right": ids[2 * split + 2]}
         entries[node] |= children | split_entry(model, split)

@@ -106,14 +106,10 @@ def route(
         encoded.notices.extend(_emptied_features(version, encoded, "unexpected_missing" in strict))
     if encoded.gaps:
         encoded.notices.extend(_unexpected_gaps(version, encoded, "unexpected_missing" in strict))
-    return Routed(
-        version,
-        encoded,
-        *version.model.answer(encoded.values.T),
-        [*table.notices, *encoded.notices],
-        {"ids": _ids(table, options.id_columns)} if options.id else {},
-        table,
-    )
+    answers, leaves, values = version.model.answer(encoded.values.T)
+    notices = [*table.notices, *encoded.notices]
+    additions = {"ids": _ids(table, options.id_columns)} if options.id else {}
+    return Routed(version, encoded, answers, leaves, values, notices, additions, table)
 
 
 def _emptied_features(

@@ -22,18 +22,15 @@ def refuse_conflicts(options: VersionOptions) -> None:
 
 def _conflicts(options: VersionOptions) -> Iterator[str]:
     yield from _inapplicable(options)
-    is_histogram = options.splitter == "histogram"
+    is_histogram, has_several = options.splitter == "histogram", isinstance(options.target, list)
     if options.criterion and options.criterion not in _CRITERIA[options.kind]:
         yield f"For {options.kind}, criterion is one of {listed(_CRITERIA[options.kind])}."
-    if options.scale_targets and (
-        not isinstance(options.target, list) or options.task == "classification"
-    ):
+    if options.scale_targets and (not has_several or options.task == "classification"):
         yield "scale_targets is for a list of targets that are numbers."
-    if options.kind == "boosting" and isinstance(options.target, list):
+    if options.kind == "boosting" and has_several:
         yield "boosting has one target. Train a model for each, or use a forest."
-    if options.group and not (
-        options.folds or options.prune or options.early_stopping or options.keep_data
-    ):
+    may_fold = options.folds or options.prune or options.early_stopping or options.keep_data
+    if options.group and not may_fold:
         yield "group only shapes folds, and with folds 0 and keep_data false there are none."
     if is_histogram and options.criterion == "absolute_error":
         yield "absolute_error needs the exact splitter, since a histogram holds no medians."

@@ -94,9 +94,7 @@ def _entries(name: str, value: Any) -> set[str]:
 
 def _inheritable(old: LoadedVersion, options: TrainOptions, schema: Schema) -> dict[str, Any]:
     names = [name for name in POLICY if name == "strict" or not schema.several]
-    taken = {
-        name: getattr(old.options, name) for name in names if name not in options.model_fields_set
-    }
+    taken = {n: getattr(old.options, n) for n in names if n not in options.model_fields_set}
     is_feature = Names(each.name for each in schema.features).match
     if options.loss is not None:
         taken.pop("cutoff", None)

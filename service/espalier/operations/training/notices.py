@@ -8,11 +8,7 @@ from espalier.contract.problems import Notice, listed, shown
 from espalier.contract.training_options import VersionOptions
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Schema, Target, label_text, number_text
-from espalier_engine.data.screening import (
-    class_behind_gaps,
-    gives_target_away,
-    likely_sentinel,
-)
+from espalier_engine.data.screening import class_behind_gaps, gives_target_away, likely_sentinel
 from espalier_engine.metrics.scores import Metrics, of_each_target, skill_of
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats

@@ -53,13 +53,14 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
             held_out = _without_training_rows(held_out, kept, notices)
     with progress.stage("validate"):
         has_dates = any(feature.type == "date" for feature in parent.model.schema.features)
+        # Beside held-out rows, only the forward validation along a date deals folds.
         is_folded = options.nodes is None and (has_dates if held_out else options.folds > 0)
         study = kept.study(context, is_folded) if kept else None
         if options.nodes is not None:
             fit = _collapse(parent, options.nodes)
         elif held_out:
             trial = try_on(parent.grown, held_out.dataset, np.arange(len(held_out.dataset)))
-            evidence = Evidence(held_out.study(context, False), [trial], HELD_OUT)
+            evidence = Evidence(held_out.study(context, holds_rows_out=False), [trial], HELD_OUT)
             fit = _choose(parent, options, evidence)
         else:
             fit = _choose(parent, options, _cross_validate(study, options))
@@ -89,14 +90,12 @@ def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
         raise Problem("conflicting_options", f"{unused[0]} is for held-out rows. Leave it out.")
     ways = options.given("alpha", "max_leaf_nodes", "nodes") + ["a table"] * has_table
     if len(ways) > 1:
-        raise Problem(
-            "conflicting_options", f"{ways[0]} and {ways[1]} each choose the tree. Give one."
-        )
+        detail = f"{ways[0]} and {ways[1]} each choose the tree. Give one."
+        raise Problem("conflicting_options", detail)
     way = ways[0] if ways else "cross-validation"
     if unused := options.given(*_UNUSED_BY[way]):
-        raise Problem(
-            "conflicting_options", f"{unused[0]} has no effect on pruning by {way}. Leave it out."
-        )
+        detail = f"{unused[0]} has no effect on pruning by {way}. Leave it out."
+        raise Problem("conflicting_options", detail)
 
 
 def _regrouped(kept: LabelledTable, group: str | None) -> LabelledTable:

@@ -39,9 +39,8 @@ def version_of(
 ) -> LoadedVersion:
     """Describe a fit as a version that is not yet published."""
     model, schema, weights = fit.model, fit.model.schema, np.array(training.class_weights)
-    validation, forward = (
-        _at_cutoff(model, weights, each) for each in (fit.validation, fit.forward)
-    )
+    validation = _at_cutoff(model, weights, fit.validation)
+    forward = _at_cutoff(model, weights, fit.forward)
     fit = replace(fit, validation=validation, forward=forward)
     metrics = {"training": fit.training, "validation": validation.metrics}
     metrics |= {"forward": forward.metrics} if forward.metrics else {}

@@ -50,13 +50,13 @@ def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> 
         growth,
         ensemble,
         decision,
-        None if options.class_weight is None else class_weights(options, dataset),
-        options.scale_targets,
-        options.prune,
-        bool(options.given(*_SIZING)),
-        options.shrinkage,
-        folds_given(options),
-        options.seed,
+        class_weights=None if options.class_weight is None else class_weights(options, dataset),
+        scale_targets=options.scale_targets,
+        prune=options.prune,
+        is_sized=bool(options.given(*_SIZING)),
+        shrinkage=options.shrinkage,
+        folds=folds_given(options),
+        seed=options.seed,
     )
 
 
@@ -71,9 +71,8 @@ def metric_of(options: VersionOptions, schema: Schema, chosen: Metric | None) ->
     """Return the chosen metric, if it suits the task, or else the default."""
     default = default_metric(schema, options.criterion)
     if chosen and (chosen in NUMBER_METRICS) == schema.has_classes:
-        raise Problem(
-            "conflicting_options", f"metric {chosen} does not suit a {schema.task}. Try {default}."
-        )
+        detail = f"metric {chosen} does not suit a {schema.task}. Try {default}."
+        raise Problem("conflicting_options", detail)
     return chosen or default
 
 
@@ -121,14 +120,11 @@ def _trends(options: VersionOptions, schema: Schema) -> tuple[int, ...]:
         return ()
     classes = schema.target.classes
     if classes and len(classes) != 2:
-        raise Problem(
-            "conflicting_options", "monotonic needs a regression, or exactly two classes."
-        )
+        detail = "monotonic needs a regression, or exactly two classes."
+        raise Problem("conflicting_options", detail)
     if classes and options.favourable is None:
-        raise Problem(
-            "conflicting_options",
-            "monotonic constrains the probability of favourable, so give that too.",
-        )
+        detail = "monotonic constrains the probability of favourable, so give that too."
+        raise Problem("conflicting_options", detail)
     by_name = {feature.name: feature for feature in schema.features}
     for name in options.monotonic:
         if name not in by_name or by_name[name].takes_subsets:

@@ -23,10 +23,8 @@ def revise(options: ReviseOptions, source: TableSource, context: Context) -> Ver
     """Publish the same tree under another policy."""
     changes = options.model_dump(include={*POLICY, "description"}, exclude_unset=True)
     if source is not None or not changes:
-        raise Problem(
-            "invalid_body",
-            f"Give some policy, such as cutoff, and no table. {example_of(ReviseOptions)}",
-        )
+        detail = f"Give some policy, such as cutoff, and no table. {example_of(ReviseOptions)}"
+        raise Problem("invalid_body", detail)
     with context.progress.stage("read"):
         parent = context.store.whole(options.model, options.version)
     refuse_conflicts(settled := parent.options.changed(**changes))

@@ -11,12 +11,8 @@ from espalier.tables.cells.table import CURL_HINT, Table
 from espalier_engine.data.schema import Schema, Task
 
 _TASK_OF: dict[str | None, Task] = {
-    "gini": "classification",
-    "entropy": "classification",
-    "log_loss": "classification",
-    "squared_error": "regression",
-    "absolute_error": "regression",
-    "poisson": "regression",
+    **dict.fromkeys(("gini", "entropy", "log_loss"), "classification"),
+    **dict.fromkeys(("squared_error", "absolute_error", "poisson"), "regression"),
 }
 
 
@@ -43,29 +39,25 @@ def column_roles(table: Table, options: TrainOptions) -> Roles:
         for name in names:
             first = use_of.setdefault(name, use)
             if first != use and (use != "ignore" or first == "target"):
-                raise Problem(
-                    "conflicting_options",
-                    f"{shown(name)} is in both {first} and {use}. Choose one.",
-                )
+                detail = f"{shown(name)} is in both {first} and {use}. Choose one."
+                raise Problem("conflicting_options", detail)
     wanted = None if options.features is None else "features"
     ordered = {table.resolve(name, "ordered"): levels for name, levels in options.ordered.items()}
     if strays := [name for name in ordered if use_of.get(name) != wanted]:
         raise Problem("conflicting_options", f"ordered: {shown(strays[0])} is not a feature.")
     declared = options.missing_values
     if isinstance(declared, dict):
-        declared = {
-            table.resolve(name, "missing_values"): cells for name, cells in declared.items()
-        }
+        declared = {table.resolve(n, "missing_values"): cells for n, cells in declared.items()}
     return Roles(
-        uses["target"],
-        next(iter(uses["weight"]), None),
-        [name for name in table.names if use_of.get(name) == wanted],
-        options.features is not None,
-        resolved("categorical", options.categorical),
-        declared,
-        options.absent,
-        ordered,
-        isinstance(options.target, list),
+        targets=uses["target"],
+        weight=next(iter(uses["weight"]), None),
+        features=[name for name in table.names if use_of.get(name) == wanted],
+        named_features=options.features is not None,
+        categorical=resolved("categorical", options.categorical),
+        missing_values=declared,
+        absent=options.absent,
+        ordered=ordered,
+        several=isinstance(options.target, list),
     )
 
 
@@ -107,9 +99,7 @@ def resolved_options(
     return {
         "target": by_output(schema, roles.targets),
         "ordered": roles.ordered,
-        "monotonic": {
-            table.resolve(name, "monotonic"): way for name, way in options.monotonic.items()
-        },
+        "monotonic": {table.resolve(n, "monotonic"): way for n, way in options.monotonic.items()},
         "task": schema.task,
         "features": [name for name in roles.features if name in used],
         "categorical": list(roles.categorical),

@@ -32,11 +32,11 @@ def train(options: TrainOptions, source: TableSource, context: Context) -> Versi
     fit, study = engine.train(dataset, recipe, context.threads, progress)
     with progress.stage("validate"):
         training = Training(
-            not table.table.is_named,
-            class_weights(table.options, dataset).tolist(),
-            study.weighted.one_row,
-            profiles_of(dataset),
-            len(dataset),
+            positional=not table.table.is_named,
+            class_weights=class_weights(table.options, dataset).tolist(),
+            one_row=study.weighted.one_row,
+            profiles=profiles_of(dataset),
+            rows=len(dataset),
             one_hot=find_one_hot(dataset),
         )
     settled, dataset_id, kept = _as_settled(table.options, study.recipe), None, None
@@ -60,9 +60,8 @@ def _read(store: Store, options: TrainOptions, source: TableSource) -> LabelledT
     labelled = learn_dataset(table, roles, implied_task(options, roles))
     dataset, notices = labelled.dataset, labelled.notices
     if options.criterion == "poisson" and (dataset.targets < 0).any():
-        raise Problem(
-            "invalid_target", "poisson is for counts and rates: no target may be negative."
-        )
+        detail = "poisson is for counts and rates: no target may be negative."
+        raise Problem("invalid_target", detail)
     weights = class_weights(options, dataset)
     options = with_inherited_policy(store, options, dataset.schema, weights, notices)
     decision, policy = settle_policy(options, dataset.schema)
