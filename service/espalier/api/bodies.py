@@ -1,4 +1,4 @@
-"""Receiving a body, and never more of it than its limit."""
+"""Receiving a request's body, within its size limit."""
 
 import asyncio
 import io
@@ -28,6 +28,7 @@ async def options_in(call: Call, kind: type[Chosen]) -> Chosen:
 async def receive_body(
     call: Call, write: Callable[[bytes], object], is_binary: bool = False
 ) -> None:
+    """Pass the body to `write` piece by piece, decompressed if need be."""
     is_file = is_binary or FORMATS.get(media_type_of(call.content_type)) not in (None, "JSON Lines")
     limit = "max_file_bytes" if is_file else "max_json_bytes"
     room = unpacked_room = getattr(limits(), limit)
@@ -65,10 +66,8 @@ def _inflater(call: Call) -> "zlib._Decompress | None":
         return zlib.decompressobj(_ZLIB_OR_GZIP)
     if coding in ("", "identity"):
         return None
-    raise Problem(
-        "unsupported_media_type",
-        f"The Content-Encoding is {shown(coding)}. Use gzip or deflate, or none.",
-    )
+    detail = f"The Content-Encoding is {shown(coding)}. Use gzip or deflate, or none."
+    raise Problem("unsupported_media_type", detail)
 
 
 def _inflate(inflater: "zlib._Decompress", chunk: bytes) -> bytes:
@@ -82,7 +81,5 @@ def _inflate(inflater: "zlib._Decompress", chunk: bytes) -> bytes:
 
 
 def _undecodable(cause: str) -> Problem:
-    return Problem(
-        "invalid_encoding",
-        f"The body does not fit its Content-Encoding: {cause}. Compress it as one stream.",
-    )
+    detail = f"The body does not fit its Content-Encoding: {cause}. Compress it as one stream."
+    return Problem("invalid_encoding", detail)

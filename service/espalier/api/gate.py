@@ -19,16 +19,18 @@ from espalier.telemetry.logs import note
 
 
 class Forwarding:
+    """The path prefix and the X-Forwarded headers, which count only from trusted proxies."""
+
     def __init__(self, settings: Settings) -> None:
         self._networks, self._prefix = settings.trusted_proxies, settings.prefix
         self._names_callers = settings.auth == "gateway"
-        self._believed = [b"x-forwarded-prefix"]
+        self._trusted_headers = [b"x-forwarded-prefix"]
         if self._names_callers:
-            self._believed.append(b"x-forwarded-user")
+            self._trusted_headers.append(b"x-forwarded-user")
         self._is_trusted = lru_cache(maxsize=1024)(self._is_listed)
 
     def apply(self, call: Call) -> None:
-        """A gateway may strip the prefix or leave it on."""
+        """Set the call's prefix, client and caller. A gateway may strip the prefix or leave it."""
         if prefix := self._prefix:
             call.prefix = prefix
             if f"{call.path}/".startswith(f"{prefix}/"):
@@ -40,7 +42,7 @@ class Forwarding:
         while hops and self._is_trusted(call.client):
             call.client = hops.pop()[:64]
         if call.conflicts:
-            call.refuse_conflicts(*self._believed)
+            call.refuse_conflicts(*self._trusted_headers)
         if (prefix := call.header(b"x-forwarded-prefix").rstrip("/")) and PREFIX.fullmatch(prefix):
             call.prefix = prefix
         if self._names_callers:
@@ -98,7 +100,7 @@ class Gate:
 
 
 def _log(call: Call, method: str, seconds: float) -> None:
-    """Neither the query nor a problem's detail, since they may quote a cell."""
+    """Log a request, without its query or a problem's detail, since they may quote a cell."""
     note(
         "Request",
         logging.ERROR if call.status >= 500 else logging.INFO,

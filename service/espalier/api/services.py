@@ -1,4 +1,4 @@
-"""What the routes work with, and its upkeep between a server's start and its stop."""
+"""The store, job queue and decision log that the routes use, from a server's start to its stop."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from espalier.store.serving import Serving
 from espalier.store.store import Store
 from espalier.telemetry.logs import note
 
-_UPKEEP_SECONDS = 3600
+_MAINTENANCE_SECONDS = 3600
 
 
 class Services:
@@ -38,21 +38,23 @@ class Services:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._loop, upkeep = asyncio.get_running_loop(), asyncio.create_task(self._keep_up())
+        """Run the periodic maintenance during the block, and close everything after it."""
+        self._loop = asyncio.get_running_loop()
+        maintenance = asyncio.create_task(self._maintain())
         yield
-        upkeep.cancel()
+        maintenance.cancel()
         await self.jobs.close()
         self.serving.close()
         self._database.close()
 
-    def stop(self, patience: float) -> None:
-        """Fail readiness now, and interrupt any jobs in `patience` seconds. From any thread."""
+    def stop(self, grace: float) -> None:
+        """Fail readiness now, and interrupt any jobs in `grace` seconds. From any thread."""
         self.is_stopping = True
         if (loop := self._loop) and not loop.is_closed():
-            loop.call_soon_threadsafe(loop.call_later, patience, self.jobs.interrupt)
+            loop.call_soon_threadsafe(loop.call_later, grace, self.jobs.interrupt)
 
-    async def _keep_up(self) -> None:
-        """Sweep the store and expire decisions. Scoring needs no database, so one may be down."""
+    async def _maintain(self) -> None:
+        """Sweep the store and expire decisions, every hour. A database that is down is logged."""
         while True:
             with suppress(OSError):  # Readiness tells of a store that is down.
                 await asyncio.to_thread(self.store.sweep)
@@ -60,7 +62,7 @@ class Services:
                 await self.jobs.ledger.page(None, 1)
                 if self.settings.decision_days is not None:
                     await self.decisions.expire()
-            except (Problem, OSError) as error:
+            except (Problem, OSError) as error:  # Scoring needs no database, so carry on.
                 reason = error.detail if isinstance(error, Problem) else error.strerror
                 note("Jobs and decisions need the database", logging.ERROR, reason=reason)
-            await asyncio.sleep(_UPKEEP_SECONDS)
+            await asyncio.sleep(_MAINTENANCE_SECONDS)

@@ -34,15 +34,14 @@ def add_job_route(
     router: APIRouter, path: str, kind: JobKind, answer: type, takes_table: bool = True
 ) -> None:
     """Add a POST route that runs a job. It takes its name and description from the operation."""
-    described = (
-        file_body_of(kind.options) if kind.takes_model_file else body_of(kind.options, takes_table)
-    )
+    options = kind.options
+    described = file_body_of(options) if kind.takes_model_file else body_of(options, takes_table)
     described["parameters"] += [
         header("Prefer", "`respond-async` answers 202 at once, or after `wait=N` seconds."),
         header("Idempotency-Key", "A retry with the same key gets the first result."),
     ]
     others: Responses = {202: {"model": answers.Job, "description": "The job, to be polled."}}
-    if has_preview := "publish" in kind.options.model_fields:
+    if has_preview := "publish" in options.model_fields:
         others[200] = {"model": answer, "description": "With `publish` false."}
 
     @router.post(
@@ -68,9 +67,10 @@ async def _run_job(kind: JobKind, call: Call) -> Response:
         unless_received.pop_all()
     job = Job(kind.name, model, call.caller, retry_key, fingerprint)
     order = Order(_author(job, call), call.id, kind, call.content_type, call.query)
-    job, patience = await queue.submit(job, order, body), _patience(call.header(b"prefer").lower())
-    if patience != 0:
-        job = await queue.wait(job, patience)
+    job = await queue.submit(job, order, body)
+    seconds = _seconds_to_wait(call.header(b"prefer").lower())
+    if seconds != 0:
+        job = await queue.wait(job, seconds)
         if problem := job.failure():
             raise problem
         if job.result and job.location:
@@ -81,10 +81,10 @@ async def _run_job(kind: JobKind, call: Call) -> Response:
     return json_reply(described_job(job), 202, headers)
 
 
-async def run_own_job(
+async def run_job_for_get(
     kind: JobKind, call: Call, version: LoadedVersion, is_reusable: bool = False, **options: Any
 ) -> bytes:
-    """Run a job for a GET route. A reusable result serves for as long as its job is kept."""
+    """Run a job and return its answer. A reusable one serves for as long as its job is kept."""
     order = orjson.dumps({"model": version.name, "version": version.number, **options})
     facts = [kind.name, call.caller, version.facts.digest, version.facts.created]
     digest, queue = hashlib.sha256(order + orjson.dumps(facts)).hexdigest(), call.services.jobs
@@ -127,7 +127,8 @@ async def _receive(kind: JobKind, call: Call, body: IO[bytes]) -> tuple[str | No
     return model, digest.hexdigest()
 
 
-def _patience(prefer: str) -> int | None:
+def _seconds_to_wait(prefer: str) -> int | None:
+    """Return how long a Prefer header lets a job run before a 202, or None for no limit."""
     if "respond-async" not in prefer:
         return None
     return int(match[1]) if (match := _WAIT.search(prefer)) else 0

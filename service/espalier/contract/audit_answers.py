@@ -1,14 +1,10 @@
-"""The shapes of the answers that account for a model or a decision."""
+"""The shapes of the answers about audits and recorded decisions."""
 
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from espalier.contract.answers import (
-    EnsembleExplanation,
-    Explanation,
-    Heading,
-)
+from espalier.contract.answers import EnsembleExplanation, Explanation, Heading
 from espalier.contract.problems import Notice
 from espalier.contract.version import ByTarget, Prediction, Scores, Shares
 from espalier_engine.data.schema import Label

@@ -28,7 +28,7 @@ def limits() -> Limits:
 
 
 def stated(name: str) -> str:
-    """A limit as messages give it, with the setting that changes it."""
+    """Word a limit for a message, with the setting that changes it."""
     return f"the limit is {getattr(limits(), name):,} (ESPALIER_{name.upper()})"
 
 
@@ -39,6 +39,12 @@ def check_cells(rows: int, width: int, holder: str = "The table") -> None:
             f"{holder} reaches {rows:,} rows of {width:,} cells, and on cells in all "
             f"{stated('max_cells')}. Send fewer rows or columns.",
         )
+
+
+def check_rows(rows: int, verb: str, limit: str) -> None:
+    if rows > getattr(limits(), limit):
+        detail = f"There are {rows:,} rows to {verb}, and {stated(limit)}. Send fewer at a time."
+        raise Problem("too_many_rows", detail)
 
 
 def check_unpacked(size: int) -> None:

@@ -39,7 +39,7 @@ class Key(NamedTuple):
 
 
 def parse_keys(text: str) -> list[Key]:
-    """Errors name an entry by its place, since any part of a malformed one may be the secret."""
+    """Parse name:scope+scope:secret entries. Errors quote none, as any part may be the secret."""
     keys: list[Key] = []
     for place, entry in enumerate(filter(None, map(str.strip, re.split("[,\n]", text))), 1):
         if not (match := _ENTRY.fullmatch(entry)):
@@ -56,7 +56,7 @@ def parse_keys(text: str) -> list[Key]:
 
 
 def find_key(keys: Sequence[Key], secret: bytes) -> Key | None:
-    """Every key is compared, by digest, so the time tells nothing of any secret or its length."""
+    """Return the key with this secret. All digests are compared, so the time tells nothing."""
     digest, found = hashlib.blake2s(secret).digest(), None
     for key in keys:
         if hmac.compare_digest(key.digest, digest):
@@ -69,16 +69,7 @@ PREFIX = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _COMMAS = BeforeValidator(lambda text: text.replace(",", " ").split() if text else ())
 # Under one of these, a path that the gateway had stripped would be stripped again.
-_OWN_FOLDERS = (
-    "/models",
-    "/datasets",
-    "/jobs",
-    "/decisions",
-    "/health",
-    "/docs",
-    "/v2",
-    "/console",
-)
+_RESERVED = ("/models", "/datasets", "/jobs", "/decisions", "/health", "/docs", "/v2", "/console")
 
 
 def usable_cores() -> int:
@@ -140,8 +131,8 @@ class Settings(Limits):
     @classmethod
     def _tidy_prefix(cls, given: str) -> str:
         prefix = f"/{given.strip('/')}".removesuffix("/")
-        if not PREFIX.fullmatch(prefix) or prefix in _OWN_FOLDERS:
-            raise ValueError(f"give a path such as /espalier, other than {', '.join(_OWN_FOLDERS)}")
+        if not PREFIX.fullmatch(prefix) or prefix in _RESERVED:
+            raise ValueError(f"give a path such as /espalier, other than {', '.join(_RESERVED)}")
         return prefix
 
     @model_validator(mode="after")

@@ -28,7 +28,7 @@ def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
     for row, (heading, each) in enumerate(zip(headings, answer["explanations"], strict=True)):
         yield from (Line(), Line(heading, "heading"))
         yield from _paths(each, answer.get("classes"))
-        yield from _accounts(each)
+        yield from _inclusions(each)
         if "decisions" in answer:
             yield Line(f"  Decision: {answer['decisions'][row]}", "aside")
 
@@ -40,16 +40,15 @@ def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
         return
     if classes:
         shares = _by_class(explanation["probabilities"], classes, ".1%")
-        yield Line(
-            f"  {_weighted(explanation, classes) if 'observed' in explanation else shares}", "aside"
-        )
+        text = _weighted(explanation, classes) if "observed" in explanation else shares
+        yield Line(f"  {text}", "aside")
     yield Line(f"  {explanation['note']}", "rule")
     for part in explanation["trees"]:
         yield Line(f"  Tree {part['tree']}, {part['effect']:+.4g}:")
         yield from (Line(f"    {step['text']}") for step in part["path"])
 
 
-def _accounts(explanation: Entry) -> Iterator[Line]:
+def _inclusions(explanation: Entry) -> Iterator[Line]:
     parts = explanation.get("contributions", [])
     for part in parts if isinstance(parts, list) else [parts]:
         about = "" if part["class"] is None else f" to {quoted(label_text(part['class']))}"
@@ -75,9 +74,8 @@ def _support(leaf: Entry, classes: list[Any] | None) -> Iterator[Line]:
 
 
 def _weighted(answer: Entry, classes: list[Any]) -> str:
-    weighted, observed = (
-        _by_class(answer[n], classes, ".1%") for n in ("probabilities", "observed")
-    )
+    weighted = _by_class(answer["probabilities"], classes, ".1%")
+    observed = _by_class(answer["observed"], classes, ".1%")
     return f"With class weights: {weighted}. Observed: {observed}"
 
 

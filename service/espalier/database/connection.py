@@ -28,30 +28,31 @@ _DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 
 
 class Database:
-    """Each lane is one thread, so a database that hangs holds up nothing else."""
+    """Runs transactions on threads of its own, one a lane, so that a hang holds up nothing else."""
 
     def __init__(self, url: str) -> None:
-        self._engine, self._joining = engine_for(url), threading.Lock()
+        self._engine, self._connecting = engine_for(url), threading.Lock()
         self._lanes = {lane: ThreadPoolExecutor(1) for lane in get_args(Lane)}
         self._locks: Locks | None = None
         self.is_file = self._engine.url.get_backend_name() == "sqlite"
         self.server = secrets.randbits(60)  # This process, for as long as it holds that lock.
 
     async def run(self, work: Callable[[sql.Connection], Result], lane: Lane = "jobs") -> Result:
-        """In one transaction, which goes ahead even if the caller stops waiting."""
+        """Run `work` in one transaction, which goes ahead even if the caller stops waiting."""
         running = self._lanes[lane].submit(self._transact, work, lane)
         return await asyncio.shield(asyncio.wrap_future(running))
 
     def is_alive(self, server: int, connection: sql.Connection) -> bool:
+        """Whether the server of this number still holds its lock."""
         assert self._locks
         return server == self.server or self._locks.is_held_by_another(server, connection)
 
     def close(self) -> None:
-        self._lanes["jobs"].submit(self._leave)
+        self._lanes["jobs"].submit(self._disconnect)
         for thread in self._lanes.values():
             thread.shutdown(wait=False)
 
-    def _leave(self) -> None:
+    def _disconnect(self) -> None:
         if self._locks is not None:
             self._locks.close()
         self._engine.dispose()
@@ -59,13 +60,13 @@ class Database:
     def _transact(self, work: Callable[[sql.Connection], Result], lane: Lane) -> Result:
         with _as_problem():
             if lane == "jobs" or self._locks is None:
-                with self._joining:
-                    self._join()
+                with self._connecting:
+                    self._connect()
             with self._engine.begin() as connection:
                 return work(connection)
 
-    def _join(self) -> None:
-        """On first use, and again once a lost connection has taken the lock with it."""
+    def _connect(self) -> None:
+        """Migrate and take this server's lock, on first use or after a lost connection."""
         if self._locks is not None:
             try:
                 self._locks.hold(self.server)
@@ -100,7 +101,7 @@ class Database:
 
 
 def engine_for(text: str) -> sql.Engine:
-    """Connects to nothing yet. Messages leave out the URL, which may hold a password."""
+    """Make an engine, without connecting. Errors leave out the URL, which may hold a password."""
     try:
         url = sql.make_url(text)
     except (sql.exc.ArgumentError, ValueError):
@@ -111,8 +112,8 @@ def engine_for(text: str) -> sql.Engine:
         return engine
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise ValueError("the database must be sqlite:///path or postgresql://user@host/name")
-    patience = {"connect_timeout": "5", "tcp_user_timeout": "15000"}
-    url = url.set(drivername="postgresql+psycopg", query=patience | dict(url.query))
+    timeouts = {"connect_timeout": "5", "tcp_user_timeout": "15000"}
+    url = url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query))
     try:
         return sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
     except ImportError:
@@ -120,7 +121,7 @@ def engine_for(text: str) -> sql.Engine:
 
 
 def insert_rows(connection: sql.Connection, table: sql.Table, rows: list[tuple[Any, ...]]) -> None:
-    """Past SQLAlchemy's handling of parameters, which costs more than the insert."""
+    """Insert rows through the driver, since SQLAlchemy's parameters cost more than the insert."""
     marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.columns))
     connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", rows)
 
@@ -139,11 +140,8 @@ def _as_problem() -> Iterator[None]:
     except sql.exc.DBAPIError as error:
         cause = error.orig
         if getattr(cause, "sqlite_errorname", getattr(cause, "sqlstate", None)) in _DISK_FULL:
-            raise Problem(
-                "store_full",
-                "The database's disk is full. Free some space, and send the request again.",
-            ) from None
+            detail = "The database's disk is full. Free some space, and send the request again."
+            raise Problem("store_full", detail) from None
         reason = str(cause).partition("\n")[0]
-        raise Problem(
-            "database_unavailable", f"The database failed: {reason}. Check that it is up."
-        ) from None
+        detail = f"The database failed: {reason}. Check that it is up."
+        raise Problem("database_unavailable", detail) from None

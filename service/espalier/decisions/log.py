@@ -38,7 +38,7 @@ class Filter(NamedTuple):
 
 
 def subject_key(subject: str) -> bytes:
-    """An index moves its entries about and leaves copies behind, so it never holds a subject."""
+    """Hash a subject for the index, which leaves stale copies of its entries behind."""
     return hashlib.sha256(subject.encode()).digest()[:16]
 
 
@@ -49,55 +49,54 @@ class DecisionLog:
         self._writer: asyncio.Task[None] | None = None
 
     def write(self, records: Sequence[Record], retry: Retry | None) -> asyncio.Future[bool]:
-        """Done once they are durable. False if a request with that retry key came first."""
+        """Queue records. The future ends once they are durable, or False if the key was taken."""
         self._waiting.append((records, retry, done := asyncio.get_running_loop().create_future()))
         self._writer = self._writer or asyncio.create_task(self._write_groups())
         return done
 
     async def earlier(self, retry_key: str) -> Retry | None:
+        """Return the unexpired request that first used this retry key, if any."""
         query = retries.select().where(retries.c.retry_key == retry_key)
         found = await self._database.run(lambda each: each.execute(query).first(), "reads")
         if found is not None and found.batch < self._oldest_id():
-            await self._database.run(
-                _counting(retries.delete().where(retries.c.batch == found.batch)), "writes"
-            )
+            await self._delete(retries.delete().where(retries.c.batch == found.batch))
             return None
         return None if found is None else Retry(*found)
 
     async def find(self, wanted: Filter, limit: int) -> Sequence[sql.RowMapping]:
-        """Oldest first."""
+        """Return the decisions that match, oldest first."""
         query = sql.select(decisions, erasures.c.erased, erasures.c.erased_by)
-        query = query.outerjoin(erasures, erasures.c.id == decisions.c.id).where(
-            *self._tests(wanted)
-        )
-        query = query.order_by(decisions.c.id).limit(limit)
+        query = query.outerjoin(erasures, erasures.c.id == decisions.c.id)
+        query = query.where(*self._conditions(wanted)).order_by(decisions.c.id).limit(limit)
         return await self._database.run(lambda each: each.execute(query).mappings().all(), "reads")
 
     async def refers_to(self, model: str, version: int) -> bool:
-        tests = self._tests(Filter(model=model, version=version))
-        query = sql.exists().where(*tests, decisions.c.subject_key.is_distinct_from(_ERASED))
+        conditions = self._conditions(Filter(model=model, version=version))
+        query = sql.exists().where(*conditions, decisions.c.subject_key.is_distinct_from(_ERASED))
         return bool(await self._database.run(lambda each: each.scalar(query.select()), "reads"))
 
     async def erase(self, subject: str, model: str | None, caller: str | None) -> int:
-        tests = self._tests(Filter(model=model, subject=subject))[1:]  # Expired or not.
+        conditions = self._conditions(Filter(model=model, subject=subject))[1:]  # Expired or not.
         # SQLite writes a record of unchanged size in place. Any other change may shift its
         # neighbours, and leave copies of them that their own erasure would miss.
         same_size = sql.func.zeroblob(sql.func.length(decisions.c.content))
         blank = same_size if self._database.is_file else b""
 
         def erase(connection: sql.Connection) -> int:
-            change = decisions.update().where(*tests).values(content=blank, subject_key=_ERASED)
+            change = (
+                decisions.update().where(*conditions).values(content=blank, subject_key=_ERASED)
+            )
             mark = {"erased": timestamp(), "erased_by": caller}
             if ids := connection.scalars(change.returning(decisions.c.id)).all():
                 connection.execute(erasures.insert(), [{"id": each, **mark} for each in ids])
             return len(ids)
 
         count = await self._database.run(erase, "writes")
-        await self._forget_journal()
+        await self._truncate_journal()
         return count
 
     async def expire(self) -> None:
-        """A little at a time, so that requests can be recorded in between."""
+        """Delete expired decisions, a few at a time so that others can be recorded in between."""
         oldest = self._oldest_id()
         expired = sql.select(decisions.c.id).where(decisions.c.id < oldest).order_by(decisions.c.id)
         some = decisions.delete().where(decisions.c.id.in_(expired.limit(_EXPIRED_AT_ONCE)))
@@ -106,24 +105,27 @@ class DecisionLog:
             erasures.delete().where(erasures.c.id < oldest),
             retries.delete().where(retries.c.batch < oldest),
         ):
-            while await self._database.run(_counting(deletion), "writes"):
+            while await self._delete(deletion):
                 pass
-        await self._forget_journal()
+        await self._truncate_journal()
+
+    async def _delete(self, deletion: sql.Delete) -> int:
+        return await self._database.run(lambda each: each.execute(deletion).rowcount, "writes")
 
     def _oldest_id(self) -> str:
         return "" if self._days is None else id_at(time.time_ns() - self._days * 86_400e9)
 
-    def _tests(self, wanted: Filter) -> list[sql.ColumnElement[bool]]:
-        c, tests = decisions.c, [decisions.c.id > max(wanted.after, self._oldest_id())]
-        tests += [] if wanted.before is None else [c.id < wanted.before]
+    def _conditions(self, wanted: Filter) -> list[sql.ColumnElement[bool]]:
+        c, conditions = decisions.c, [decisions.c.id > max(wanted.after, self._oldest_id())]
+        conditions += [] if wanted.before is None else [c.id < wanted.before]
         equal: list[tuple[Any, Any]] = [(c.id, wanted.id), (c.model, wanted.model)]
         equal.append((c.version, wanted.version))
         if wanted.subject is not None:  # Its index is the best, so hide the model's.
             equal[1] = (c.model.concat(""), wanted.model)
             equal.append((c.subject_key, subject_key(wanted.subject)))
-        return tests + [column == value for column, value in equal if value is not None]
+        return conditions + [column == value for column, value in equal if value is not None]
 
-    async def _forget_journal(self) -> None:
+    async def _truncate_journal(self) -> None:
         checkpoint = sql.text("PRAGMA wal_checkpoint(TRUNCATE)")
         if self._database.is_file and await self._database.run(
             lambda each: each.scalar(checkpoint), "writes"
@@ -164,7 +166,3 @@ def _insert(
     if records := [record for each in kept for record in each]:
         insert_rows(connection, decisions, records)
     return fresh
-
-
-def _counting(statement: sql.Delete) -> Any:
-    return lambda connection: connection.execute(statement).rowcount

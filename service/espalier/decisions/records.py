@@ -9,7 +9,7 @@ import msgspec
 import orjson
 import sqlalchemy as sql
 
-from espalier.contract.limits import limits, stated
+from espalier.contract.limits import check_rows
 from espalier.contract.options import ONLY_WITH, ExplainOptions, OfFile, ScoreOptions
 from espalier.contract.parsing import validate
 from espalier.contract.problems import Fault, Notice, Problem, did_you_mean, shown
@@ -37,17 +37,12 @@ class Origin(NamedTuple):
 
 
 def new_batch() -> str:
-    """A decision's id is this, and then its row."""
+    """Return a new prefix for one request's decision ids, each of which ends in its row."""
     return id_at(time.time_ns()) + f"{random.getrandbits(32):08x}"
 
 
 def decision_ids(batch: str, rows: int) -> list[str]:
-    if rows > limits().max_recorded_rows:
-        raise Problem(
-            "too_many_rows",
-            f"There are {rows:,} rows to record, and {stated('max_recorded_rows')}. Send fewer at "
-            "a time.",
-        )
+    check_rows(rows, "record", "max_recorded_rows")
     return [f"{batch}{row:08x}" for row in range(rows)]
 
 
@@ -75,17 +70,12 @@ def described(record: sql.RowMapping) -> dict[str, Any]:
     if record["erased"]:
         return entry | dict.fromkeys(_CONTENT)
     subject, options, row, answer = split_content(record["content"])
-    content = (
-        orjson.loads(subject),
-        orjson.loads(options),
-        orjson.Fragment(row),
-        orjson.loads(answer),
-    )
-    return entry | dict(zip(_CONTENT, content, strict=True))
+    entry |= {"subject": orjson.loads(subject), "options": orjson.loads(options)}
+    return entry | {"row": orjson.Fragment(row), "answer": orjson.loads(answer)}
 
 
 def split_content(content: bytes) -> list[bytes]:
-    """The row stays text, so that it keeps every digit and the spelling that it came with."""
+    """Split a record's content into JSON texts, so that the row keeps its digits and spelling."""
     return list(map(bytes, msgspec.json.decode(content, type=list[msgspec.Raw])))
 
 
@@ -109,21 +99,16 @@ _OUTCOME = ("prediction", "probabilities", "leaf")
 def replay(
     store: Store, record: sql.RowMapping, asked: dict[str, Any]
 ) -> tuple[dict[str, Any], LoadedVersion | None]:
-    """The answer, and the version if it explained the row. `asked` adds to the first options."""
-    entry: dict[str, Any] = described(record) | {
-        "explanation": None,
-        "matches": None,
-        "warnings": [],
-    }
+    """Explain a decision again, with `asked` added to its options. Also return the version used."""
+    entry = described(record)
+    entry |= {"explanation": None, "matches": None, "warnings": []}
     if record["erased"]:
         return entry, None
     was, model = entry["options"], record["model"]
     include = asked.get("include", was.get("include", []))
     given = {n: was[n] for n, uses in ONLY_WITH.items() if n in was and uses.intersection(include)}
-    given |= {"include": include} | asked
-    options = validate(
-        given | {"model": model} | {name: was[name] for name in _READING}, ExplainOptions
-    )
+    given |= {"include": include, **asked, "model": model}
+    options = validate(given | {name: was[name] for name in _READING}, ExplainOptions)
     try:
         version = store.load(model, store.history(model).once_published(record["version"]))
         row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
@@ -131,10 +116,8 @@ def replay(
         routed = route(version, with_spelling(table, options), options)
     except Problem as problem:
         message = f"The decision cannot be replayed. {problem.detail}"
-        return entry | {
-            "matches": False,
-            "warnings": [Notice(code="replay_failed", message=message)],
-        }, None
+        notice = Notice(code="replay_failed", message=message)
+        return entry | {"matches": False, "warnings": [notice]}, None
     (explanation,) = explanations(routed, options)["explanations"]
     differing = [name for name in _OUTCOME if explanation.get(name) != entry["answer"].get(name)]
     differing += ["digest"] * (version.model.digest() != record["digest"])
@@ -144,8 +127,5 @@ def replay(
             "is what the caller got. Check that this store and this database belong together."
         )
         routed.notices.append(Notice(code="replay_differs", message=message))
-    return entry | {
-        "explanation": explanation,
-        "matches": not differing,
-        "warnings": routed.notices,
-    }, version
+    entry |= {"explanation": explanation, "matches": not differing, "warnings": routed.notices}
+    return entry, version

@@ -47,7 +47,7 @@ class History(Log):
         return CHAMPION in self._moves
 
     def find(self, reference: Reference) -> Event | None:
-        """The event that published the version meant."""
+        """Return the event that published the version meant, or None."""
         if reference is None:
             reference = CHAMPION if CHAMPION in self._moves else LATEST
         with self._lock:
@@ -61,19 +61,21 @@ class History(Log):
             return self._versions.get(int(name)) if is_number else None
 
     def locate(self, reference: Reference) -> Event:
+        """Return the event that published the version meant, or raise."""
         if event := self.find(reference):
             return event
         choices = [LATEST, *self.aliases(), *(each["version"] for each in self.versions()[::-1])]
         wanted = CHAMPION if reference is None else reference
         hint = did_you_mean(str(wanted), self.aliases()) or f" Ask for {listed(choices, 10)}."
-        raise Problem(
-            "version_not_found", f"{shown(self.model)} has no version {shown(wanted)}.{hint}"
-        )
+        detail = f"{shown(self.model)} has no version {shown(wanted)}.{hint}"
+        raise Problem("version_not_found", detail)
 
     def once_published(self, number: int) -> Event:
+        """Return the event that published a version, even if it has since been deleted."""
         return self._deleted.get(number) or self.locate(number)
 
     def alias_in(self, reference: Reference) -> str | None:
+        """Return the alias that a reference names, if it names one."""
         name = CHAMPION if reference is None else str(reference).lower()
         return name if name in self._moves else None
 
@@ -81,7 +83,7 @@ class History(Log):
         """Whether the version in this file is still there. None if it was never published."""
         return self._numbers[file] in self._versions if file in self._numbers else None
 
-    def _take_in(self, event: Event) -> None:
+    def _update(self, event: Event) -> None:
         if event["event"] == "publish":
             self.last_number = number = event["version"]
             self._versions[number], self._numbers[event["file"]] = event, number

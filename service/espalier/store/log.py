@@ -4,7 +4,6 @@ Writers race to create the next number, and the loser reads the winner's event a
 That alone gives an order, and compare-and-swap.
 """
 
-import hashlib
 import threading
 import time
 import uuid
@@ -16,7 +15,7 @@ from typing import Any, Self
 import orjson
 
 from espalier.contract.problems import Problem
-from espalier.store.files import Files
+from espalier.store.files import Files, checksum
 from espalier.store.packing import require_known_format
 from espalier.store.version import FORMAT
 from espalier.telemetry.logs import timestamp
@@ -29,7 +28,7 @@ _MOST_AT_ONCE = 64
 
 class Log(ABC):
     def __init__(self, files: Files, folder: str, subject: str) -> None:
-        """`subject` is what the events are about, as a message names it."""
+        """Begin with no event read. `subject` is what they are about, as a message names it."""
         self._files, self.folder, self._subject = files, folder, subject
         self._lock = threading.Lock()
         self.length = 0
@@ -37,11 +36,11 @@ class Log(ABC):
         self._next_key = self.key(1)
 
     @abstractmethod
-    def _take_in(self, event: Event) -> None:
+    def _update(self, event: Event) -> None:
         """Bring the state up to the next event. The lock is held."""
 
     def opened(self) -> Self:
-        """A missing event would pass for the end, and its number would be used again."""
+        """Read every event, and raise at a missing one, whose number would be used again."""
         names = self._files.list(self.folder)
         self.catch_up()
         if self.length < max((int(name) for name in names if name.isdecimal()), default=0):
@@ -52,7 +51,7 @@ class Log(ABC):
         return self._files.exists(self._next_key)
 
     def catch_up(self) -> None:
-        """One failed look shows that nothing is new. A long way behind, look further ahead."""
+        """Read any new events: one look if there are none, and further ahead the more there are."""
         start, reach = time.monotonic(), 1
         while True:
             numbers = range(first := self.length + 1, first + reach)
@@ -65,7 +64,7 @@ class Log(ABC):
         self.checked = max(self.checked, start)
 
     def append(self, make_event: Callable[[], Event | None]) -> Event | None:
-        """`make_event` sees the latest state, and is called again whenever another writer wins."""
+        """Append what `make_event` returns, calling it again whenever another writer wins."""
         while True:
             self.catch_up()
             number = self.length + 1
@@ -84,7 +83,7 @@ class Log(ABC):
     def _apply(self, number: int, event: Event) -> None:
         with self._lock:
             if number == self.length + 1:  # Or else another thread was first.
-                self._take_in(event)
+                self._update(event)
                 self.length, self._next_key = number, self.key(number + 1)
 
     def _damaged(self, number: int) -> Problem:
@@ -95,20 +94,21 @@ class Log(ABC):
         )
 
     def _decode(self, stored: bytes, number: int) -> Event:
-        if not (copies := sound_copies(stored)):
+        if not (copies := intact_copies(stored)):
             raise self._damaged(number)
         event: Event = orjson.loads(copies[0])
         require_known_format(event["format"])
         return event
 
 
-def sound_copies(stored: bytes) -> list[bytes]:
+def intact_copies(stored: bytes) -> list[bytes]:
+    """Return those of an event's two copies that pass their checksums."""
     halves = stored[: len(stored) // 2], stored[len(stored) // 2 :]
     parts = [(half[:_CHECKSUM_LENGTH], half[_CHECKSUM_LENGTH:]) for half in halves]
-    return [text for stated, text in parts if hashlib.sha256(text).hexdigest().encode() == stated]
+    return [text for stated, text in parts if checksum(text).encode() == stated]
 
 
 def _encode(event: Event) -> bytes:
-    """Twice over, because every later event depends on reading this."""
+    """Write an event twice, each with a checksum, since every later one depends on reading it."""
     text = b" " + orjson.dumps(event) + b"\n"
-    return (hashlib.sha256(text).hexdigest().encode() + text) * 2
+    return (checksum(text).encode() + text) * 2

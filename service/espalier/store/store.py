@@ -21,7 +21,7 @@ from espalier.contract.problems import Problem, did_you_mean, listed, shown
 from espalier.contract.version import Version
 from espalier.store.cache import VersionCache
 from espalier.store.datasets import Datasets
-from espalier.store.files import checksum, open_files, put_sound
+from espalier.store.files import checksum, create_or_repair, open_files
 from espalier.store.history import History, Reference
 from espalier.store.log import Event
 from espalier.store.packing import pack, unpack
@@ -47,7 +47,7 @@ class Store:
         self.datasets = Datasets(self.files, self._is_needed)
 
     def prepared(self) -> Self:
-        """Only a start may make a store. Later, one that has vanished must not begin afresh."""
+        """Create the store if need be. Only a start may, lest a vanished one begin afresh."""
         self.files.prepare()
         if not self.files.exists(_MARKER):
             self.files.create(_MARKER, b"This is an Espalier store.\n")
@@ -58,12 +58,12 @@ class Store:
             raise OSError(errno.ENOENT, f"its file {_MARKER} is not there")
 
     def names(self) -> list[str]:
-        """Every name that was ever used. Some may have no version left."""
+        """Return every model name that was ever used. Some may have no version left."""
         self.require_presence()
         return self.files.list("models")
 
-    def remembered(self, model: str) -> History | None:
-        """As it was last read."""
+    def cached_history(self, model: str) -> History | None:
+        """Return a model's history as it was last read, without asking the store."""
         return self._histories.get(model)
 
     def history(self, model: str) -> History:
@@ -78,20 +78,19 @@ class Store:
         return first
 
     def existing(self, model: str) -> History:
+        """Return a model's current history, or raise if it has no version."""
         history = self.history(model)
         if not history.count():
             hint = did_you_mean(model, set(self.names()) - {model})
-            raise Problem(
-                "model_not_found",
-                f"There is no model {shown(model)}.{hint or ' GET /models lists them.'}",
-            )
+            detail = f"There is no model {shown(model)}.{hint or ' GET /models lists them.'}"
+            raise Problem("model_not_found", detail)
         return history
 
-    def loaded(self, event: Event) -> LoadedVersion | None:
+    def cached_version(self, event: Event) -> LoadedVersion | None:
         return self._cache.get(event["file"])
 
     def load(self, model: str, event: Event, afresh: bool = False) -> LoadedVersion:
-        if afresh or (version := self.loaded(event)) is None:
+        if afresh or (version := self.cached_version(event)) is None:
             version = self.read(model, event, with_grown=False)
             self._cache.put(event["file"], version.made_ready())
         return version
@@ -125,7 +124,7 @@ class Store:
         """Store a version under the next number. `table` is its dataset, if that is new."""
         history, content = self.history(model := version.name), pack(version)
         file, parent = checksum(content), version.facts.parent
-        put_sound(self.files, f"versions/{file}", content)
+        create_or_repair(self.files, f"versions/{file}", content)
         if dataset := version.facts.dataset:
             try:
                 self.datasets.claim(dataset, model, file, table)
@@ -144,6 +143,7 @@ class Store:
         return replace(version.facts, version=published["version"])
 
     def published_by(self, job: str, model: str) -> Version | None:
+        """Return the version that a job published, if it did."""
         events = (event for event in self.history(model).versions() if event["job"] == job)
         return next((self.load(model, event).facts for event in events), None)
 
@@ -193,10 +193,8 @@ class Store:
 
     def _no_table(self, dataset: str) -> Problem:
         self.require_presence()
-        return Problem(
-            "dataset_not_found",
-            f"The store has no dataset {shown(dataset)}. GET /datasets lists them.",
-        )
+        detail = f"The store has no dataset {shown(dataset)}. GET /datasets lists them."
+        return Problem("dataset_not_found", detail)
 
     def _release(self, datasets: set[str]) -> None:
         for dataset in datasets:

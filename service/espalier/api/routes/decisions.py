@@ -46,8 +46,8 @@ async def search_decisions(call: ThisCall) -> Response:
         model=options.model,
         version=options.version,
         subject=None if options.subject is None else cell_text(options.subject),
-        after=max(options.after or "", _bound(options.since, "since") or ""),
-        before=_bound(options.until, "until"),
+        after=max(options.after or "", _id_bound(options.since, "since") or ""),
+        before=_id_bound(options.until, "until"),
     )
     is_csv = preferred(call, "text/csv") != JSON
     is_whole = is_csv and not options.given("limit")
@@ -89,9 +89,8 @@ async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")
 async def erase_decisions(call: ThisCall) -> Response:
     """Erase a subject's rows and answers. A mark of each decision stays."""
     options = await _options(call, EraseOptions)
-    count = await call.services.decisions.erase(
-        cell_text(options.subject), options.model, call.caller
-    )
+    subject = cell_text(options.subject)
+    count = await call.services.decisions.erase(subject, options.model, call.caller)
     note("Decisions erased", request_id=call.id, caller=call.caller, count=count)
     message = (
         "Kept datasets and backups are untouched. If the subject was in a training table, delete "
@@ -110,16 +109,14 @@ async def _options(call: Call, kind: type[Chosen]) -> Chosen:
     return await options_in(call, kind)
 
 
-def _bound(text: str | None, option: str) -> str | None:
-    """Ids begin with their time. `until` takes in the whole of its day, or of its microsecond."""
+def _id_bound(text: str | None, option: str) -> str | None:
+    """Return the id at which a time bounds a search. `until` includes its day or microsecond."""
     if text is None:
         return None
     kind, microseconds = read_cell(text)
     if kind != Kind.DATE:
-        raise Problem(
-            "invalid_option",
-            f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z.",
-        )
+        detail = f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z."
+        raise Problem("invalid_option", detail)
     if option == "until":
         microseconds += _DAY if len(text.strip()) == len("2025-04-03") else 1
     return id_at(int(microseconds) * 1000)

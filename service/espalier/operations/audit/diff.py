@@ -9,7 +9,7 @@ import orjson
 from espalier.contract.options import DiffOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.operations.context import Context
-from espalier.operations.scoring.outputs import by_output
+from espalier.operations.scoring.outputs import Entry, by_output
 from espalier.operations.scoring.rules import rule_at, rules
 from espalier.operations.training.table import kept_cells
 from espalier.store.store import Store
@@ -17,10 +17,8 @@ from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
 from espalier.tables.submission import TableSource
 
-Entry = dict[str, Any]
-
 _MOST = 1000  # In any one list.
-_OF_A_RULE = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
+_RULE_FIELDS = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
 
 
 def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
@@ -74,16 +72,16 @@ def _outcomes(
     for dataset, owner in {each.facts.dataset: each for each in (new, old)}.items():
         if (table := kept_cells(store, owner)) is not None:
             try:
-                sides = _Side(old, table), _Side(new, table)
+                sides = _Outcomes(old, table), _Outcomes(new, table)
             except Problem as problem:
                 reason = f"no kept table suits both. {problem.detail.removesuffix('.')}"
                 continue
-            return {"dataset": dataset, "rows": len(table)} | _moves(*sides, notices)
+            return {"dataset": dataset, "rows": len(table)} | _changed_outcomes(*sides, notices)
     notices.append(Notice(code="data_not_kept", message=f"No rows are compared, since {reason}."))
     return None
 
 
-class _Side:
+class _Outcomes:
     """One version's outcomes. Rows are grouped by their leaf, or in an ensemble by their class."""
 
     def __init__(self, version: LoadedVersion, table: Table) -> None:
@@ -104,29 +102,26 @@ class _Side:
         if self._version.model.has_leaves:
             return _brief(rule_at(self._version, int(self.groups[row])))
         schema = self._version.model.schema
-        return {
-            "prediction": by_output(schema, self.predictions[row]) if schema.has_classes else None
-        }
+        prediction = by_output(schema, self.predictions[row]) if schema.has_classes else None
+        return {"prediction": prediction}
 
 
-def _moves(old: _Side, new: _Side, notices: list[Notice]) -> Entry:
+def _changed_outcomes(old: _Outcomes, new: _Outcomes, notices: list[Notice]) -> Entry:
     moved = np.flatnonzero(list(map(ne, old.predictions, new.predictions)))
     pairs = (old.groups * (new.groups.max() + 1) + new.groups)[moved]
     order = np.argsort(pairs, kind="stable")
     groups = np.split(moved[order], np.flatnonzero(np.diff(pairs[order])) + 1) if len(moved) else []
-    groups = _capped(
-        sorted(groups, key=len, reverse=True), "groups of rows that change outcome", notices
-    )
+    groups.sort(key=len, reverse=True)
     changes = [
         {"from": old.described(rows[0]), "to": new.described(rows[0])}
         | {"count": len(rows), "rows": rows[:_MOST].tolist()}
-        for rows in groups
+        for rows in _capped(groups, "groups of rows that change outcome", notices)
     ]
     return {"changed": len(moved), "changes": changes}
 
 
 def _brief(rule: Entry) -> Entry:
-    return {name: rule[name] for name in _OF_A_RULE if name in rule}
+    return {name: rule[name] for name in _RULE_FIELDS if name in rule}
 
 
 def _capped(entries: list[Any], what: str, notices: list[Notice]) -> list[Any]:

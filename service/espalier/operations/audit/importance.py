@@ -1,4 +1,4 @@
-"""Permutation importance as callers see it, and the warning where impurity tells another story."""
+"""Permutation importance as callers see it, and a warning where impurity overrates a feature."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,7 @@ _MANY_VALUES, _NOTABLE_SHARE, _FLATTERY = 10, 0.05, 3
 
 
 def importance_entries(model: Model, rises: Floats) -> list[dict[str, Any]]:
-    """`rises` is [trial, feature]. The most important come first."""
+    """List the features, the most important first. `rises` in loss are [trial, feature]."""
     columns: dict[str, list[Any]] = {
         "feature": [feature.name for feature in model.schema.features],
         "importance": rises.mean(axis=0).tolist(),
@@ -25,16 +25,14 @@ def importance_entries(model: Model, rises: Floats) -> list[dict[str, Any]]:
     return sorted(as_entries(columns), key=lambda entry: -entry["importance"])
 
 
-def flattered_features(model: Model, dataset: Dataset, rises: Floats) -> Iterator[Notice]:
+def importance_notices(model: Model, dataset: Dataset, rises: Floats) -> Iterator[Notice]:
+    """Warn of each feature with many values that impurity rates far above permutation."""
     earned = np.maximum(rises.mean(axis=0), 0)
-    shares = zip(model.importances(), earned / (earned.sum() or 1), strict=True)
-    for feature, values, (claimed, real) in zip(
-        model.schema.features, dataset.values, shares, strict=True
-    ):
-        if (
-            claimed >= max(_NOTABLE_SHARE, _FLATTERY * real)
-            and len(np.unique(values)) > _MANY_VALUES
-        ):
+    impurities, shares = model.importances(), earned / (earned.sum() or 1)
+    for index, feature in enumerate(model.schema.features):
+        claimed, real = impurities[index], shares[index]
+        is_overrated = claimed >= max(_NOTABLE_SHARE, _FLATTERY * real)
+        if is_overrated and len(np.unique(dataset.values[index])) > _MANY_VALUES:
             message = (
                 f"{shown(feature.name)} has {claimed:.0%} of the impurity importance but "
                 f"{real:.0%} of the permutation importance on held-out rows. Its many values help "

@@ -34,7 +34,7 @@ def move(
 def roll_back(
     store: Store, model: str, alias: str, options: AliasOptions, caller: str | None
 ) -> dict[str, Any]:
-    """Rolling back twice goes back two moves. It never returns to what was just rejected."""
+    """Undo the last move that is not yet undone, so that twice goes back two moves."""
 
     def earlier(history: History) -> int:
         if not (moves := history.moves(alias)):
@@ -48,21 +48,19 @@ def roll_back(
         number = trail[-1] if trail else None
         if number is None or history.find(number) is None:
             reason = f"version {number} has been deleted" if number else "it has no earlier version"
-            raise Problem(
-                "cannot_roll_back",
-                f"{shown(alias)} cannot go back, since {reason}. Move it to a version instead.",
-            )
+            detail = f"{shown(alias)} cannot go back, since {reason}. Move it to a version instead."
+            raise Problem("cannot_roll_back", detail)
         return number
 
     return _change(store, model, alias, options, caller, "rollback", earlier)
 
 
 def remove(store: Store, model: str, alias: str, options: AliasOptions, caller: str | None) -> None:
-    def nowhere(history: History) -> None:
+    def require_alias(history: History) -> None:
         if alias not in history.aliases():
             raise _unknown(history, alias)
 
-    _change(store, model, alias, options, caller, "remove", nowhere)
+    _change(store, model, alias, options, caller, "remove", require_alias)
 
 
 def _change(
@@ -103,7 +101,7 @@ def _change(
 def _differences(
     store: Store, history: History, alias: str, new: LoadedVersion
 ) -> Iterator[Notice]:
-    """What would break a caller who works with the version that the alias is leaving."""
+    """Warn of what would break the callers of the version that the alias is leaving."""
     # Before there is a champion, its callers get the latest version.
     if (leaving := history.find(None if alias == CHAMPION else alias)) is None:
         return

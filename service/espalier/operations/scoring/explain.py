@@ -10,7 +10,7 @@ import orjson
 from espalier.contract.limits import limits, stated
 from espalier.contract.options import Inclusions
 from espalier.contract.problems import Problem
-from espalier.operations.scoring.outputs import typed_cells
+from espalier.operations.scoring.outputs import Entry, typed_cells
 from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
 from espalier.operations.scoring.score import Named, Routed, row_answers
@@ -19,8 +19,6 @@ from espalier.store.version import LoadedVersion
 from espalier_engine.explanation.conditions import Region, Step, conditions_of, path_to
 from espalier_engine.explanation.wording import Via, step_text, wording_of
 from espalier_engine.trees.tree import Tree
-
-Entry = dict[str, Any]
 
 _SHOWN_TREES = 3
 _INCLUSIONS = frozenset(Inclusions.model_fields)
@@ -33,22 +31,13 @@ class _PlainStep(NamedTuple):
     wording: Callable[[Any], str]
 
 
-class _Leaves(dict[int, tuple[Entry, list[_PlainStep]]]):
-    """Rows that reach a leaf without meeting a gap share its rule, and most of each step."""
+class _LeafCache(dict[int, tuple[Entry, list[_PlainStep]]]):
+    """Each leaf's rule and steps, which all rows share that reach it without meeting a gap."""
 
     steps = 0
 
 
-_known: WeakKeyDictionary[LoadedVersion, _Leaves] = WeakKeyDictionary()
-
-
-def check_rows_to_explain(rows: int) -> None:
-    if rows > limits().max_explained_rows:
-        raise Problem(
-            "too_many_rows",
-            f"There are {rows:,} rows to explain, and {stated('max_explained_rows')}. Send fewer "
-            "at a time.",
-        )
+_leaf_caches: WeakKeyDictionary[LoadedVersion, _LeafCache] = WeakKeyDictionary()
 
 
 def explanations(routed: Routed, options: Inclusions) -> Entry:
@@ -65,7 +54,7 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
 
 
 def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
-    """What `explanations` has added to the predictions, as the columns of a table."""
+    """Return what `explanations` has added to the predictions, as the columns of a table."""
     entries, schema = routed.additions["explanations"], routed.version.model.schema
     is_ensemble, columns = not routed.version.model.has_leaves, dict[str, list[Any]]()
 
@@ -93,7 +82,7 @@ def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
 
 
 def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
-    """With several targets, the trees are those that mattered most to the first."""
+    """Explain each row by the trees that moved it most: with several targets, the first."""
     model = routed.version.model
     entries = row_answers(routed)
     by_tree = included.shapley[0][1].by_tree
@@ -103,12 +92,8 @@ def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
         for index in np.argsort(-np.abs(by_tree[row]), kind="stable")[:_SHOWN_TREES].tolist():
             tree, leaf = model.trees[index], int(model.routers[index].route(line[None])[0][0])
             path, _ = _path(routed, tree, row, leaf, line.tolist())
-            part = {
-                "tree": index,
-                "effect": float(by_tree[row, index]),
-                "leaf": int(tree.ids[leaf]),
-            }
-            entry["trees"].append(part | {"path": path})
+            effect, leaf_id = float(by_tree[row, index]), int(tree.ids[leaf])
+            entry["trees"].append({"tree": index, "effect": effect, "leaf": leaf_id, "path": path})
         entry["note"] = (
             f"These are {len(entry['trees'])} of the model's {len(model.trees):,} trees: those "
             "that moved this row most. None decides alone. The contributions cover them all."
@@ -125,10 +110,10 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
             f"These paths have {steps:,} steps in all, and {stated('max_explained_steps')}. "
             "Explain fewer rows at a time.",
         )
-    known, entries = _known.setdefault(version, _Leaves()), []
+    cache, entries = _leaf_caches.setdefault(version, _LeafCache()), []
     for row, leaf in enumerate(leaves.tolist()):
         values = routed.encoded.values[:, row].tolist()
-        entry, plain_steps = known.get(leaf) or _learn(known, version, leaf)
+        entry, plain_steps = cache.get(leaf) or _cache_leaf(cache, version, leaf)
         path = []
         for column, common, decode, wording in plain_steps:
             if (observed := decode(values[column])) is None:
@@ -140,7 +125,9 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
     return entries
 
 
-def _learn(known: _Leaves, version: LoadedVersion, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+def _cache_leaf(
+    cache: _LeafCache, version: LoadedVersion, leaf: int
+) -> tuple[Entry, list[_PlainStep]]:
     model = version.model
     steps, region = path_to(leaf, model.tree, model.schema)
     entry = leaf_entry(version, leaf, conditions_of(region, model.schema))
@@ -155,10 +142,10 @@ def _learn(known: _Leaves, version: LoadedVersion, leaf: int) -> tuple[Entry, li
         )
         for column, step in zip(columns, steps, strict=True)
     ]
-    if known.steps > REMEMBERED_STEPS:
-        known.clear()
-        known.steps = 0
-    known[leaf], known.steps = (entry, plain_steps), known.steps + len(steps)
+    if cache.steps > REMEMBERED_STEPS:
+        cache.clear()
+        cache.steps = 0
+    cache[leaf], cache.steps = (entry, plain_steps), cache.steps + len(steps)
     return entry, plain_steps
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from espalier.contract.limits import limits, stated
 from espalier.contract.options import ONLY_WITH, Inclusions
 from espalier.contract.problems import MAX_LISTED, Notice, Problem, counted
-from espalier.operations.scoring.outputs import as_entries, by_output
+from espalier.operations.scoring.outputs import Entry, as_entries, by_output
 from espalier.operations.scoring.policy import find_features, settle_favourable
 from espalier.operations.scoring.score import Routed
 from espalier.tables.cells.encoding import Encoder
@@ -23,13 +23,13 @@ from espalier_engine.explanation.wording import change_text, fact_text, outcome_
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 from espalier_engine.runtime.errors import OneTreeOnlyError
 
-Entry = dict[str, Any]
-
 _NEGLIGIBLE = 1e-12  # Of the values at hand. A contribution below this is rounding.
 _CLEARLY = (0.25, 0.75)  # Among the deciles, where a value is low and where it is high.
 
 
 class Included:
+    """Computes the parts that `include` names, each by the method of that name."""
+
     def __init__(self, routed: Routed, options: Inclusions) -> None:
         for name in options.given(*ONLY_WITH):
             if ONLY_WITH[name].isdisjoint(options.include):
@@ -42,10 +42,8 @@ class Included:
         self._schema, self._rows = self._model.schema, routed.encoded.values.T
         given = options.favourable
         if self._schema.several and (given is not None or set(options.include) - {"contributions"}):
-            raise Problem(
-                "conflicting_options",
-                "A list of targets has no favourable outcome. Include only contributions.",
-            )
+            detail = "A list of targets has no favourable outcome. Include only contributions."
+            raise Problem("conflicting_options", detail)
         given = routed.version.options.favourable if given is None else given
         self._favourable = settle_favourable(given, self._schema.targets[0])
         nodes = 2 * routed.version.facts.leaves * len(self._schema.targets)
@@ -65,10 +63,9 @@ class Included:
         ):
             every = np.zeros((len(self._rows), len(names)))
             every[:, self._model.features] = shapley.values
+            labels = target.labels[outputs - part.start] if target.classes else [None] * len(every)
             columns: dict[str, Any] = {
-                "class": target.labels[outputs - part.start]
-                if target.classes
-                else [None] * len(every),
+                "class": labels,
                 "scale": [self._model.scale] * len(every),
                 "base": shapley.base.tolist(),
                 "output": shapley.output.tolist(),
@@ -87,20 +84,19 @@ class Included:
 
     def counterfactuals(self) -> list[list[Entry]]:
         if not self._schema.has_classes and self._options.desired is None:
-            raise Problem(
-                "desired_required", "Counterfactuals of a regression need desired: [low, high]."
-            )
+            detail = "Counterfactuals of a regression need desired: [low, high]."
+            raise Problem("desired_required", detail)
         version, opened = self._routed.version, 0
         names = [*self._options.fixed, *(version.options.fixed or ())]
         fixed, one_hot = find_features(names, self._schema, "fixed"), version.training.one_hot
 
-        def spend() -> None:
+        def count_step() -> None:
             nonlocal opened
             check_work(opened := opened + 1, "steps")
 
         if not (profiles := version.training.profiles):
-            raise _lacking("Counterfactuals need each feature's training range and spread")
-        search = Search(self._model, profiles, self._is_favourable, fixed, spend, one_hot)
+            raise _no_statistics("Counterfactuals need each feature's training range and spread")
+        search = Search(self._model, profiles, self._is_favourable, fixed, count_step, one_hot)
 
         def nearest(row: int) -> list[Entry]:
             found = islice(search.nearest(self._with_flags(row)), self._options.max_counterfactuals)
@@ -117,11 +113,9 @@ class Included:
         """For each target, the entry of the value that is explained, and its Shapley values."""
         model, leaves, found = self._model, self._routed.leaves, []
         if not all(tree.statistics.weight[0] for tree in model.trees):
-            raise _lacking("Contributions and reasons need the training weight of each leaf")
-        for output, (target, part) in enumerate(
-            zip(self._schema.targets, self._schema.outputs, strict=True)
-        ):
-            entries = np.full(len(leaves), part.start)
+            raise _no_statistics("Contributions and reasons need the training weight of each leaf")
+        for output, target in enumerate(self._schema.targets):
+            entries = np.full(len(leaves), self._schema.outputs[output].start)
             if target.classes and self._favourable is None:
                 entries += self._routed.answers.decided[output][leaves]
             elif target.classes:
@@ -131,7 +125,7 @@ class Included:
 
     @cached_property
     def _is_favourable(self) -> Flags:
-        """For each answer. Without `desired`, any number could be better."""
+        """Whether each answer is favourable. Without `desired`, no number is."""
         classes, desired = self._schema.target.classes, self._options.desired
         if self._favourable is None:
             raise Problem(
@@ -146,10 +140,8 @@ class Included:
         value = self._routed.answers.value[:, 0]
         if desired is None:
             return np.zeros(len(value), np.bool_)
-        low, high = (
-            end if end is not None else sign * np.inf
-            for end, sign in zip(desired, (-1, 1), strict=True)
-        )
+        low = -np.inf if desired[0] is None else desired[0]
+        high = np.inf if desired[1] is None else desired[1]
         if low > high:
             raise Problem("invalid_option", "desired is [low, high]. Give the lower end first.")
         return (value >= low) & (value <= high)
@@ -170,9 +162,8 @@ class Included:
         return dict(zip(features, self._rows[row].tolist(), strict=True))
 
     def _with_flags(self, row: int) -> dict[int, float]:
-        return {index: float(cells[row]) for index, cells in self._flags.items()} | self._values(
-            row
-        )
+        flags = {index: float(cells[row]) for index, cells in self._flags.items()}
+        return flags | self._values(row)
 
     @cached_property
     def _flags(self) -> dict[int, Floats]:
@@ -207,14 +198,14 @@ class Included:
         return desired[1] is not None and bool(self._routed.values[row, 0] > desired[1])
 
     def _reason(self, row: int, index: int, allowed: Range | None, value: float) -> Entry:
-        """The user's code stands for their words, so where those are untrue neither is given."""
+        """Word one reason. Where the user's text is untrue, both it and its code are left out."""
         feature = self._schema.features[index]
         policy = self._routed.version.options
         is_as_meant = policy.favourable in (None, self._favourable)
         own = (policy.reason_codes or {}).get(feature.name, {}) if is_as_meant else {}
         if (observed := feature.decode(value)) is not None:
             fact = fact_text(feature, allowed.conditions(feature) if allowed else [], observed)
-            is_true = "text" in own and not self._bucks_trend(row, index, allowed, value)
+            is_true = "text" in own and not self._is_against_trend(row, index, allowed, value)
             words = own["text"] if is_true else None
         elif unseen := self._routed.encoded.unseen.get((feature.name, row)):
             fact = f"{quoted(feature.name)} is {quoted(unseen)}, which training never saw"
@@ -224,7 +215,7 @@ class Included:
         code = own.get("code") if words or "text" not in own else None
         return {"feature": feature.name, "observed": observed, "code": code, "text": words or fact}
 
-    def _bucks_trend(self, row: int, index: int, allowed: Range | None, value: float) -> bool:
+    def _is_against_trend(self, row: int, index: int, allowed: Range | None, value: float) -> bool:
         """Whether this value is high where it is mostly low ones that count against a subject.
 
         Or the reverse. Words such as "too low" were written for the usual case.
@@ -251,9 +242,8 @@ class Included:
         values, changes, phrases = self._with_flags(row), dict[str, Any](), []
         for index, value in sorted(found.changes.items()):
             feature = self._schema.features[index]
-            old = self._routed.encoded.unseen.get(
-                (feature.name, row), feature.decode(values.get(index, np.nan))
-            )
+            old = feature.decode(values.get(index, np.nan))
+            old = self._routed.encoded.unseen.get((feature.name, row), old)
             new = feature.decode(value)
             is_whole = isinstance(new, float) and len(label_text(new)) < 16 and new.is_integer()
             changes[feature.name] = int(value) if is_whole else new
@@ -268,7 +258,7 @@ class Included:
         }
 
 
-def _lacking(need: str) -> Problem:
+def _no_statistics(need: str) -> Problem:
     detail = f"{need}, which the imported file lacks. Do without them, or train the model here."
     return Problem("statistics_missing", detail)
 

@@ -1,4 +1,4 @@
-"""Training options that cannot go together. None is ever ignored."""
+"""Refusing training options that cannot go together, so that none is ever ignored."""
 
 from collections.abc import Iterator
 
@@ -21,19 +21,16 @@ def refuse_conflicts(options: VersionOptions) -> None:
 
 
 def _conflicts(options: VersionOptions) -> Iterator[str]:
-    yield from _out_of_place(options)
-    is_histogram = options.splitter == "histogram"
+    yield from _inapplicable(options)
+    is_histogram, has_several = options.splitter == "histogram", isinstance(options.target, list)
     if options.criterion and options.criterion not in _CRITERIA[options.kind]:
         yield f"For {options.kind}, criterion is one of {listed(_CRITERIA[options.kind])}."
-    if options.scale_targets and (
-        not isinstance(options.target, list) or options.task == "classification"
-    ):
+    if options.scale_targets and (not has_several or options.task == "classification"):
         yield "scale_targets is for a list of targets that are numbers."
-    if options.kind == "boosting" and isinstance(options.target, list):
+    if options.kind == "boosting" and has_several:
         yield "boosting has one target. Train a model for each, or use a forest."
-    if options.group and not (
-        options.folds or options.prune or options.early_stopping or options.keep_data
-    ):
+    may_fold = options.folds or options.prune or options.early_stopping or options.keep_data
+    if options.group and not may_fold:
         yield "group only shapes folds, and with folds 0 and keep_data false there are none."
     if is_histogram and options.criterion == "absolute_error":
         yield "absolute_error needs the exact splitter, since a histogram holds no medians."
@@ -53,7 +50,7 @@ def _conflicts(options: VersionOptions) -> Iterator[str]:
         yield 'shrinkage "auto" is chosen by cross-validation, so folds cannot be 0.'
 
 
-def _out_of_place(options: VersionOptions) -> Iterator[str]:
+def _inapplicable(options: VersionOptions) -> Iterator[str]:
     """Complain of each option that is set where it is declared not to apply."""
     changed = options.model_dump(exclude_defaults=True)
     asked = {name for name, value in changed.items() if value or name not in _MAY_BE_OFF}

@@ -1,4 +1,4 @@
-"""Warnings about a training table and about the model: what looks better, or other, than it is."""
+"""Warnings about a training table, and about the model that was trained on it."""
 
 from collections.abc import Iterator
 
@@ -8,11 +8,7 @@ from espalier.contract.problems import Notice, listed, shown
 from espalier.contract.training_options import VersionOptions
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Schema, Target, label_text, number_text
-from espalier_engine.data.screening import (
-    class_behind_gaps,
-    gives_target_away,
-    likely_sentinel,
-)
+from espalier_engine.data.screening import class_behind_gaps, gives_target_away, likely_sentinel
 from espalier_engine.metrics.scores import Metrics, of_each_target, skill_of
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
@@ -60,6 +56,7 @@ def _sign_of_leak(feature: Feature, values: Floats, target: Target, actual: Floa
 
 
 def remarks_of(study: Study) -> list[Notice]:
+    """Return the engine's remarks on a study as warnings."""
     return [
         Notice(code=code, message=message, count=rows)
         if rows

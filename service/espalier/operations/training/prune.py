@@ -53,13 +53,14 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
             held_out = _without_training_rows(held_out, kept, notices)
     with progress.stage("validate"):
         has_dates = any(feature.type == "date" for feature in parent.model.schema.features)
+        # Beside held-out rows, only the forward validation along a date deals folds.
         is_folded = options.nodes is None and (has_dates if held_out else options.folds > 0)
         study = kept.study(context, is_folded) if kept else None
         if options.nodes is not None:
-            fit = _snip(parent, options.nodes)
+            fit = _collapse(parent, options.nodes)
         elif held_out:
             trial = try_on(parent.grown, held_out.dataset, np.arange(len(held_out.dataset)))
-            evidence = Evidence(held_out.study(context, False), [trial], HELD_OUT)
+            evidence = Evidence(held_out.study(context, holds_rows_out=False), [trial], HELD_OUT)
             fit = _choose(parent, options, evidence)
         else:
             fit = _choose(parent, options, _cross_validate(study, options))
@@ -89,14 +90,12 @@ def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
         raise Problem("conflicting_options", f"{unused[0]} is for held-out rows. Leave it out.")
     ways = options.given("alpha", "max_leaf_nodes", "nodes") + ["a table"] * has_table
     if len(ways) > 1:
-        raise Problem(
-            "conflicting_options", f"{ways[0]} and {ways[1]} each choose the tree. Give one."
-        )
+        detail = f"{ways[0]} and {ways[1]} each choose the tree. Give one."
+        raise Problem("conflicting_options", detail)
     way = ways[0] if ways else "cross-validation"
     if unused := options.given(*_UNUSED_BY[way]):
-        raise Problem(
-            "conflicting_options", f"{unused[0]} has no effect on pruning by {way}. Leave it out."
-        )
+        detail = f"{unused[0]} has no effect on pruning by {way}. Leave it out."
+        raise Problem("conflicting_options", detail)
 
 
 def _regrouped(kept: LabelledTable, group: str | None) -> LabelledTable:
@@ -112,7 +111,7 @@ def _regrouped(kept: LabelledTable, group: str | None) -> LabelledTable:
 def _without_training_rows(
     held_out: LabelledTable, kept: LabelledTable | None, notices: list[Notice]
 ) -> LabelledTable | None:
-    """Drop training rows, which would choose the largest tree. None if there are no others."""
+    """Drop training rows, which would choose the largest tree. Return None if none is left."""
     is_trained_on = training_rows_in(held_out, kept, notices)
     if is_trained_on is None or not (count := int(is_trained_on.sum())):
         return held_out
@@ -140,15 +139,16 @@ def _cross_validate(study: Study | None, options: PruneOptions) -> Evidence | No
     return folds and Evidence(study, study.trials(folds), folds.method)
 
 
-def _snip(version: LoadedVersion, ids: list[int]) -> Fit:
+def _collapse(version: LoadedVersion, ids: list[int]) -> Fit:
+    """Make leaves of these nodes of the version's own tree."""
     tree = version.model.tree
-    if strangers := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
+    if unknown := np.setdiff1d(ids, tree.ids[tree.is_split]).tolist():
         raise Problem(
             "unknown_node",
-            f"Version {version.number} has no split at node {listed(strangers)}. "
+            f"Version {version.number} has no split at node {listed(unknown)}. "
             f"GET /models/{version.name}/versions/{version.number}/tree lists its nodes.",
         )
-    snipped = version.smoothing.of(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)))
+    collapsed = version.smoothing.of(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)))
     pruning = {"alpha": None, "cost": None, "chosen_by": "nodes", "nodes": ids}
-    model = replace(version.model, trees=(snipped,))
+    model = replace(version.model, trees=(collapsed,))
     return Fit(model, version.grown, version.fit.finish, pruning)

@@ -25,6 +25,7 @@ Given = TypeVar("Given", bound=VersionOptions)
 
 
 def with_defaults_of_kind(options: Given, rows: int) -> Given:
+    """Fill in the defaults that depend on the kind of model."""
     if options.kind != "boosting":  # There log_loss is entropy, as scikit-learn has it.
         return options.changed(criterion="entropy") if options.criterion == "log_loss" else options
     unset: dict[str, Any] = {
@@ -38,39 +39,40 @@ def with_defaults_of_kind(options: Given, rows: int) -> Given:
 
 
 def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> Recipe:
-    """Translate options that the table has settled. The rows are taken to be independent."""
+    """Translate settled options into a recipe, which takes the rows to be independent."""
     schema, ensemble = dataset.schema, None
     growth = _growth(options, dataset, decision)
     if options.kind == "boosting" and schema.has_classes and schema.width < 2:
         raise Problem("invalid_target", "The target has one class, so there is nothing to boost.")
     if options.kind != "tree":
-        ensemble = EnsembleOptions(**_namesakes(options, EnsembleOptions))
+        ensemble = EnsembleOptions(**_shared_fields(options, EnsembleOptions))
     return Recipe(
         growth,
         ensemble,
         decision,
-        None if options.class_weight is None else class_weights(options, dataset),
-        options.scale_targets,
-        options.prune,
-        bool(options.given(*_SIZING)),
-        options.shrinkage,
-        folds_given(options),
-        options.seed,
+        class_weights=None if options.class_weight is None else class_weights(options, dataset),
+        scale_targets=options.scale_targets,
+        prune=options.prune,
+        is_sized=bool(options.given(*_SIZING)),
+        shrinkage=options.shrinkage,
+        folds=folds_given(options),
+        seed=options.seed,
     )
 
 
 def folds_given(options: VersionOptions | PruneOptions | DiagnoseOptions) -> int | None:
+    """Return the number of folds that the caller asked for, or None if they left it out."""
     if options.folds == 1:
         raise Problem("invalid_option", "folds is 1. It should be at least 2, or 0 for none.")
     return options.folds if options.given("folds") else None
 
 
 def metric_of(options: VersionOptions, schema: Schema, chosen: Metric | None) -> Metric:
+    """Return the chosen metric, if it suits the task, or else the default."""
     default = default_metric(schema, options.criterion)
     if chosen and (chosen in NUMBER_METRICS) == schema.has_classes:
-        raise Problem(
-            "conflicting_options", f"metric {chosen} does not suit a {schema.task}. Try {default}."
-        )
+        detail = f"metric {chosen} does not suit a {schema.task}. Try {default}."
+        raise Problem("conflicting_options", detail)
     return chosen or default
 
 
@@ -95,14 +97,14 @@ def default_max_features(kind: str, schema: Schema) -> str | float | None:
     return "sqrt" if schema.has_classes and kind != "boosting" else 1.0
 
 
-def _namesakes(
+def _shared_fields(
     options: VersionOptions, kind: type[GrowthOptions | EnsembleOptions]
 ) -> dict[str, Any]:
     return options.model_dump(include={each.name for each in fields(kind)})
 
 
 def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> GrowthOptions:
-    growth, schema = _namesakes(options, GrowthOptions), dataset.schema
+    growth, schema = _shared_fields(options, GrowthOptions), dataset.schema
     for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2)):
         if growth[name] < 1:
             growth[name] = max(math.ceil(round(growth[name] * len(dataset), 9)), least)
@@ -113,19 +115,16 @@ def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> Gr
 
 
 def _trends(options: VersionOptions, schema: Schema) -> tuple[int, ...]:
-    """The monotonic constraints, as the engine takes them. `favourable` must be settled."""
+    """Check and translate the monotonic constraints. `favourable` must be settled."""
     if not options.monotonic:
         return ()
     classes = schema.target.classes
     if classes and len(classes) != 2:
-        raise Problem(
-            "conflicting_options", "monotonic needs a regression, or exactly two classes."
-        )
+        detail = "monotonic needs a regression, or exactly two classes."
+        raise Problem("conflicting_options", detail)
     if classes and options.favourable is None:
-        raise Problem(
-            "conflicting_options",
-            "monotonic constrains the probability of favourable, so give that too.",
-        )
+        detail = "monotonic constrains the probability of favourable, so give that too."
+        raise Problem("conflicting_options", detail)
     by_name = {feature.name: feature for feature in schema.features}
     for name in options.monotonic:
         if name not in by_name or by_name[name].takes_subsets:

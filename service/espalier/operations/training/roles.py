@@ -1,4 +1,4 @@
-"""What the training options make of a table's columns."""
+"""The role of each column in a training: target, weight, group, time or feature."""
 
 from typing import Any
 
@@ -11,12 +11,8 @@ from espalier.tables.cells.table import CURL_HINT, Table
 from espalier_engine.data.schema import Schema, Task
 
 _TASK_OF: dict[str | None, Task] = {
-    "gini": "classification",
-    "entropy": "classification",
-    "log_loss": "classification",
-    "squared_error": "regression",
-    "absolute_error": "regression",
-    "poisson": "regression",
+    **dict.fromkeys(("gini", "entropy", "log_loss"), "classification"),
+    **dict.fromkeys(("squared_error", "absolute_error", "poisson"), "regression"),
 }
 
 
@@ -43,29 +39,25 @@ def column_roles(table: Table, options: TrainOptions) -> Roles:
         for name in names:
             first = use_of.setdefault(name, use)
             if first != use and (use != "ignore" or first == "target"):
-                raise Problem(
-                    "conflicting_options",
-                    f"{shown(name)} is in both {first} and {use}. Choose one.",
-                )
+                detail = f"{shown(name)} is in both {first} and {use}. Choose one."
+                raise Problem("conflicting_options", detail)
     wanted = None if options.features is None else "features"
     ordered = {table.resolve(name, "ordered"): levels for name, levels in options.ordered.items()}
     if strays := [name for name in ordered if use_of.get(name) != wanted]:
         raise Problem("conflicting_options", f"ordered: {shown(strays[0])} is not a feature.")
     declared = options.missing_values
     if isinstance(declared, dict):
-        declared = {
-            table.resolve(name, "missing_values"): cells for name, cells in declared.items()
-        }
+        declared = {table.resolve(n, "missing_values"): cells for n, cells in declared.items()}
     return Roles(
-        uses["target"],
-        next(iter(uses["weight"]), None),
-        [name for name in table.names if use_of.get(name) == wanted],
-        options.features is not None,
-        resolved("categorical", options.categorical),
-        declared,
-        options.absent,
-        ordered,
-        isinstance(options.target, list),
+        targets=uses["target"],
+        weight=next(iter(uses["weight"]), None),
+        features=[name for name in table.names if use_of.get(name) == wanted],
+        named_features=options.features is not None,
+        categorical=resolved("categorical", options.categorical),
+        missing_values=declared,
+        absent=options.absent,
+        ordered=ordered,
+        several=isinstance(options.target, list),
     )
 
 
@@ -88,28 +80,26 @@ def implied_task(options: TrainOptions, roles: Roles) -> Task | None:
         "criterion": _TASK_OF.get(options.criterion),
         "categorical": "classification" if set(roles.targets) & set(roles.categorical) else None,
     }
-    votes = {task: option for option, task in implied.items() if task}
-    if len(votes) > 1:
+    sources = {task: option for option, task in implied.items() if task}
+    if len(sources) > 1:
         raise Problem(
             "conflicting_options",
-            f"{votes['classification']} asks for classification, and {votes['regression']} for "
+            f"{sources['classification']} asks for classification, and {sources['regression']} for "
             "regression. Change one.",
         )
-    return "classification" if "classification" in votes else "regression" if votes else None
+    return "classification" if "classification" in sources else "regression" if sources else None
 
 
 def resolved_options(
     table: Table, options: TrainOptions, roles: Roles, schema: Schema
 ) -> dict[str, Any]:
-    """The options that the table settled."""
+    """Return the options that depend on the table, with columns under their exact names."""
     used = {feature.name for feature in schema.features}
     of_classes = "log_loss" if options.kind == "boosting" else "gini"
     return {
         "target": by_output(schema, roles.targets),
         "ordered": roles.ordered,
-        "monotonic": {
-            table.resolve(name, "monotonic"): way for name, way in options.monotonic.items()
-        },
+        "monotonic": {table.resolve(n, "monotonic"): way for n, way in options.monotonic.items()},
         "task": schema.task,
         "features": [name for name in roles.features if name in used],
         "categorical": list(roles.categorical),

@@ -32,11 +32,11 @@ def train(options: TrainOptions, source: TableSource, context: Context) -> Versi
     fit, study = engine.train(dataset, recipe, context.threads, progress)
     with progress.stage("validate"):
         training = Training(
-            not table.table.is_named,
-            class_weights(table.options, dataset).tolist(),
-            study.weighted.one_row,
-            profiles_of(dataset),
-            len(dataset),
+            positional=not table.table.is_named,
+            class_weights=class_weights(table.options, dataset).tolist(),
+            one_row=study.weighted.one_row,
+            profiles=profiles_of(dataset),
+            rows=len(dataset),
             one_hot=find_one_hot(dataset),
         )
     settled, dataset_id, kept = _as_settled(table.options, study.recipe), None, None
@@ -60,9 +60,8 @@ def _read(store: Store, options: TrainOptions, source: TableSource) -> LabelledT
     labelled = learn_dataset(table, roles, implied_task(options, roles))
     dataset, notices = labelled.dataset, labelled.notices
     if options.criterion == "poisson" and (dataset.targets < 0).any():
-        raise Problem(
-            "invalid_target", "poisson is for counts and rates: no target may be negative."
-        )
+        detail = "poisson is for counts and rates: no target may be negative."
+        raise Problem("invalid_target", detail)
     weights = class_weights(options, dataset)
     options = with_inherited_policy(store, options, dataset.schema, weights, notices)
     decision, policy = settle_policy(options, dataset.schema)
@@ -78,7 +77,7 @@ def _as_settled(options: VersionOptions, recipe: Recipe) -> VersionOptions:
 
 
 def _used_columns(trained: LabelledTable) -> tuple[bytes, dict[str, str]]:
-    """The table to keep, and as options any spelling that only the other columns settled."""
+    """Return the table to keep, and as options any spelling that only other columns settled."""
     options, table, spelling = trained.options, trained.table, {}
     used = {*(options.features or ()), options.weight, options.group, options.time}
     used |= {target.name for target in trained.dataset.schema.targets}

@@ -54,7 +54,9 @@ class RowDecoder:
             self.cells_of = get if len(wanted) > 1 else lambda row: (get(row),)
 
 
-class PickedRows(Table):
+class FeatureRows(Table):
+    """Rows that were decoded into only the required features."""
+
     def __init__(self, rows: list[Any], decoder: RowDecoder, text: msgspec.Raw) -> None:
         self._rows, self._decoder, self._text = rows, decoder, text
 
@@ -94,14 +96,15 @@ class PickedRows(Table):
         raise TypeError("only a whole table can be kept")
 
 
-class Picker:
+class FeatureDecoder:
     def __init__(self, wanted: Sequence[Wanted]) -> None:
         self._decoder = lru_cache(maxsize=4)(partial(_decoder, wanted))
 
-    def pick(self, text: msgspec.Raw, columns: Columns) -> PickedRows | None:
+    def decode(self, text: msgspec.Raw, columns: Columns) -> FeatureRows | None:
+        """Decode only the required features, or return None if the rows must be read in full."""
         if decoder := self._decoder(columns):
             try:
-                return PickedRows(decoder.decode(text), decoder, text)
+                return FeatureRows(decoder.decode(text), decoder, text)
             except (ValueError, RecursionError):
                 pass
         return None
