@@ -180,7 +180,7 @@ class App(contextlib.ExitStack):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        services = Services.of(settings, partial(_JobThread, settings))
+        services = Services(settings, partial(_JobThread, settings))
         services.store.prepared()
         self.enter_context(running_on_thread(services, listener))
         self.http = client(self.url)

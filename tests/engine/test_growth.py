@@ -9,7 +9,7 @@ from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.ordering import sort_features
 from espalier_engine.growth.search.splitter import prepare
 from espalier_engine.model.model import TreeModel
-from espalier_engine.runtime.errors import UnworkableError
+from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.threads import Threads
 from espalier_engine.trees.thresholds import place_thresholds
 from espalier_engine.trees.validation import check_tree
@@ -216,7 +216,7 @@ def test_a_threshold_always_lies_between_its_neighbours(style):
 
 def test_a_tree_too_large_to_hold_is_refused(monkeypatch):
     monkeypatch.setattr(descent, "MAX_TREE_BYTES", 1000)
-    with pytest.raises(UnworkableError, match="max_leaf_nodes"):
+    with pytest.raises(InfeasibleError, match="max_leaf_nodes"):
         grow(random_dataset(0, 4, rows=200), GrowthOptions())
 
 

@@ -72,7 +72,7 @@ def test_leaves_get_the_nearest_values_that_keep_the_constraints(seed):
 def test_any_pruning_and_shrinkage_stays_in_order_and_keeps_the_mean(seed, missing):
     dataset, grown = awkward_tree(seed, missing)
     kept = np.random.default_rng(seed).random(len(grown.split_nodes)) < 0.9
-    tree = (smoothing := Smoothing(seed % 3 * 4, 1, TRENDS)).of(grown.keeping(kept))
+    tree = (smoothing := Smoothing(seed % 3 * 4, 1, TRENDS)).of(grown.with_splits(kept))
     lower, upper = steps_up(predict(tree, GRID)[:, -1])
     assert (lower <= upper).all()
     mean = np.average(predict(tree, dataset.values.T)[:, -1], weights=dataset.weights)

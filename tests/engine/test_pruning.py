@@ -3,8 +3,13 @@ import pytest
 
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.pruning.curve import Curve, pooled_predictions, pruned, score_path, try_on
-from espalier_engine.pruning.path import cost_of, weakest_link_path
+from espalier_engine.pruning.curve import (
+    Curve,
+    pooled_predictions,
+    route_held_out,
+    score_path,
+)
+from espalier_engine.pruning.path import cost_of, prune_at, weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.training.folds import Dependence, deal_rows, make_folds
 from espalier_engine.training.study import cross_validate
@@ -79,8 +84,10 @@ def test_one_pass_scores_every_alpha_as_pruning_at_each_would(cost, metric):
                 own = weakest_link_path(tree, path.cost)
                 subtree = smoothing.of(own.subtree(own.step_at(alpha)))
                 values[rows] = predict(subtree, dataset.values.T[rows])
-            served = [(smoothing.of(pruned(t, alpha, path.cost)), rows) for t, rows, _ in trials]
-            scored, _ = pooled_predictions([try_on(t, dataset, rows) for t, rows in served], 120)
+            served = [(smoothing.of(prune_at(t, alpha, path.cost)), rows) for t, rows, _ in trials]
+            scored, _ = pooled_predictions(
+                [route_held_out(t, dataset, rows) for t, rows in served], 120
+            )
             np.testing.assert_array_equal(scored.values[scored.given], values)
             losses = row_losses(values, dataset.target, metric)
             assert curve.error[step] == pytest.approx(np.average(losses, weights=dataset.weights))

@@ -14,7 +14,7 @@ _FEWEST_CODES, _RARE, _FAR = 3, 0.005, 3
 _NINES = re.compile(r"-?9{2,}[78]?(\.9+)?").fullmatch
 
 
-def gives_target_away(feature: Feature, values: Floats, target: Target, actual: Floats) -> bool:
+def leaks_target(feature: Feature, values: Floats, target: Target, actual: Floats) -> bool:
     """Whether the feature alone explains nearly all of the target. Rows must be in random order.
 
     In the feature's order, neighbours then agree far more often than any two rows do.

@@ -10,8 +10,8 @@ from espalier_engine.growth.grower import grow
 from espalier_engine.metrics.losses import Metric, row_losses
 from espalier_engine.metrics.scores import Metrics, by_target, metrics_of, of_each_target
 from espalier_engine.model.decision import HeldOut
-from espalier_engine.pruning.curve import Trial, pruned, snipped_alike, try_on
-from espalier_engine.pruning.path import PruningPath
+from espalier_engine.pruning.curve import Trial, route_held_out, snipped_alike
+from espalier_engine.pruning.path import PruningPath, prune_at
 from espalier_engine.training.ensembles import cross_predict
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.recipe import Recipe
@@ -40,7 +40,7 @@ def refit(fit: Fit, path: PruningPath, study: Study, folds: Folds) -> Refits:
         step = path.step_at(pruning["alpha"])
     if pruning:
         alpha = float(path.typical_alphas()[step])
-        trials = [each._replace(tree=pruned(each.tree, alpha, path.cost)) for each in trials]
+        trials = [each._replace(tree=prune_at(each.tree, alpha, path.cost)) for each in trials]
     if pruning and "nodes" in pruning:
         message = (
             "This tree was snipped by hand. Each fold's tree is snipped where it holds the same "
@@ -73,7 +73,9 @@ def depth_curve(study: Study, folds: Folds, shrinkage: float, metric: Metric) ->
         study.recipe.growth, max_depth=_DEEPEST, max_leaf_nodes=None, ccp_alpha=0.0, search="greedy"
     )
     study = replace(study, recipe=replace(study.recipe, growth=growth))
-    whole = try_on(grow(study.weighted, growth, study.threads), dataset, np.arange(len(dataset)))
+    whole = route_held_out(
+        grow(study.weighted, growth, study.threads), dataset, np.arange(len(dataset))
+    )
     trials = [
         each._replace(tree=replace(each.tree, value=smoothing.shrunk(each.tree)))
         for each in (whole, *study.trials(folds))

@@ -32,7 +32,7 @@ from espalier_engine.growth.search.splitter import Prepared, Search
 from espalier_engine.growth.search.surrogates import SurrogateSearch
 from espalier_engine.growth.shares import Share, share_nodes
 from espalier_engine.runtime.arrays import Flags, Floats, Ints, SmallInts, interleave
-from espalier_engine.runtime.errors import UnworkableError
+from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.threads import Threads
 from espalier_engine.trees.splits import Splits, Surrogates
 
@@ -160,7 +160,7 @@ class Descent:
     def _reserve(self, size: int) -> None:
         self._bytes += size
         if self._bytes > MAX_TREE_BYTES:
-            raise UnworkableError(
+            raise InfeasibleError(
                 f"The tree would take over {MAX_TREE_BYTES >> 20} MiB. Limit it with "
                 "max_leaf_nodes or min_samples_leaf, or use fewer classes or levels."
             )

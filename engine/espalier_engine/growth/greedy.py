@@ -66,7 +66,7 @@ class LeafBudget:
             for child in (2 * split + 1, 2 * split + 2):
                 if child in split_at:
                     heapq.heappush(waiting, (-gain[split_at[child]], split_at[child]))
-        return tree.keeping(made)
+        return tree.with_splits(made)
 
 
 class _Greedy:

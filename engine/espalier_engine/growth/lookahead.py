@@ -75,7 +75,7 @@ def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Thr
 
     tree = assemble(descent.levels(choose, max_depth), dataset.schema, options)
     if budget:
-        tree = tree.keeping(_best_within(tree, objective.of_nodes(tree), budget))
+        tree = tree.with_splits(_best_within(tree, objective.of_nodes(tree), budget))
     ours, theirs = (objective.of_nodes(each)[~each.is_split].sum() for each in (tree, greedy))
     return tree if ours < theirs * (1 - TIE) else greedy
 
@@ -93,7 +93,7 @@ def _passes_validation(objective: Objective, prepared: Prepared, threads: Thread
         rows = prepared.rows[folds == fold].astype(np.int64)
         greedy = grow_greedily(dataset, objective.options, prepared.only(training), ONE_THREAD)
         searched = _search(objective, prepared.only(training), greedy, ONE_THREAD)
-        leaf = greedy.keeping(np.zeros(len(greedy.split_nodes), np.bool_))
+        leaf = greedy.with_splits(np.zeros(len(greedy.split_nodes), np.bool_))
         trees = searched, greedy, leaf
         return np.array(
             [

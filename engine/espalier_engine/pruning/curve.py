@@ -12,7 +12,7 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.metrics.losses import NUMBER_METRICS, Metric, loss_table
 from espalier_engine.model.decision import LIKELIEST, Decision, HeldOut, Scored
-from espalier_engine.pruning.path import Cost, PruningPath, collapse_alphas, with_tolerance
+from espalier_engine.pruning.path import PruningPath, collapse_alphas, with_tolerance
 from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Floats, Indices, Ints
@@ -51,13 +51,9 @@ class Trial(NamedTuple):
     leaves: Indices | Ints
 
 
-def try_on(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
+def route_held_out(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
     """Route these rows of the dataset through the tree."""
     return Trial(tree, rows, Router(tree).route_dataset(dataset, rows))
-
-
-def pruned(tree: Tree, alpha: float, cost: Cost) -> Tree:
-    return tree.keeping(collapse_alphas(tree, cost) > with_tolerance(alpha))
 
 
 def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
@@ -70,7 +66,7 @@ def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
     for snip in np.unique(snip_of_row[snip_of_row >= 0]):
         within = tree.summed(np.bincount(leaves[snip_of_row == snip], minlength=len(tree)))
         wanted &= within < _MOSTLY * rows
-    return tree.keeping(wanted[tree.is_split])
+    return tree.with_splits(wanted[tree.is_split])
 
 
 def pooled_predictions(trials: Sequence[Trial], size: int) -> HeldOut:

@@ -54,7 +54,7 @@ class PruningPath:
         return int(np.argmax(self.leaves <= max_leaves))
 
     def subtree(self, step: int) -> Tree:
-        return self.tree.keeping(self.collapse > self.alphas[step])
+        return self.tree.with_splits(self.collapse > self.alphas[step])
 
     def typical_alphas(self) -> Floats:
         """One alpha to stand for each step's range: the geometric mean of its ends."""
@@ -80,10 +80,10 @@ def weakest_link_path(tree: Tree, cost: Cost = IMPURITY) -> PruningPath:
     return PruningPath(tree, cost, collapse, alphas, leaves, costs / tree.statistics.weight[0])
 
 
-def prune_at(tree: Tree, alpha: float) -> Tree:
-    if alpha == 0 and tree.statistics.gain.all():
+def prune_at(tree: Tree, alpha: float, cost: Cost = IMPURITY) -> Tree:
+    if alpha == 0 and cost == IMPURITY and tree.statistics.gain.all():
         return tree
-    return tree.keeping(collapse_alphas(tree, IMPURITY) > with_tolerance(alpha))
+    return tree.with_splits(collapse_alphas(tree, cost) > with_tolerance(alpha))
 
 
 def collapse_alphas(tree: Tree, cost: Cost) -> Floats:

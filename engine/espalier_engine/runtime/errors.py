@@ -9,7 +9,7 @@ class OneTreeOnlyError(ValueError):
     """Something was asked of an ensemble that only a single tree has."""
 
 
-class UnworkableError(ValueError):
+class InfeasibleError(ValueError):
     """A request that this data cannot meet."""
 
 

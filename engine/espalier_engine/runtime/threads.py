@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 Advance = Callable[[float], None]  # Is told the share of some work that is done.
 
 
-def unwatched(_: float) -> None:
+def no_progress(_: float) -> None:
     pass
 
 
@@ -55,7 +55,7 @@ class Threads:
         work: Callable[[Shared, Task], Result],
         dataset: Shared,
         tasks: Sequence[Task],
-        advance: Advance = unwatched,
+        advance: Advance = no_progress,
     ) -> list[Result]:
         """Like `map`, for large tasks that share only a dataset, so that a cluster can run them."""
         done = itertools.count(1)

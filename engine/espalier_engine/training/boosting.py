@@ -19,7 +19,7 @@ from espalier_engine.pruning.isotonic import constrained
 from espalier_engine.routing.combiner import Combination, Link, linked
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
-from espalier_engine.runtime.errors import UnworkableError
+from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads
 from espalier_engine.training.folds import Dependence, deal_rows
@@ -50,7 +50,7 @@ def boost(
         held_out = _early_stopping_rows(dataset, options, kept, dependence)
     booster = _Booster(dataset, growth, options, kept & ~held_out, held_out, threads)
     if options.n_estimators * len(booster.combination.start) > MAX_TREES:
-        raise UnworkableError(
+        raise InfeasibleError(
             f"Boosting grows a tree for each class each round, and {MAX_TREES:,} at most. "
             "Lower n_estimators, or use a forest."
         )
@@ -75,7 +75,7 @@ def _early_stopping_rows(
             return np.asarray(is_later)
     groups = None if groups is None else groups[rows]
     if (parts := min(len(rows) if groups is None else len(np.unique(groups)), 100)) < 2:
-        raise UnworkableError(
+        raise InfeasibleError(
             "early_stopping needs at least two rows, or groups, to set one aside."
         )
     aside = max(round(parts * options.validation_fraction), 1)

@@ -16,8 +16,8 @@ from espalier_engine.pruning.isotonic import constrained
 from espalier_engine.routing.combiner import Combination
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
-from espalier_engine.runtime.errors import UnworkableError
-from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, unwatched
+from espalier_engine.runtime.errors import InfeasibleError
+from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
 from espalier_engine.training.boosting import boost
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
@@ -84,7 +84,7 @@ def _grow_one(
         dataset = dataset.reweighted(dataset.weights * times)
     tree = constrained(grow(dataset, growth, rows=everything.only(chosen)), growth.trends)
     if tree.nbytes * options.n_estimators > MAX_BYTES:
-        raise UnworkableError(
+        raise InfeasibleError(
             f"The forest would take over {MAX_BYTES >> 30} GiB. Ask for fewer trees, or limit them "
             "with min_samples_leaf or max_leaf_nodes."
         )
@@ -99,7 +99,7 @@ def fit_ensemble(
     dataset: Dataset,
     recipe: Recipe,
     threads: Threads = ONE_THREAD,
-    advance: Advance = unwatched,
+    advance: Advance = no_progress,
     kept: Flags | None = None,
 ) -> Model:
     """Fit the recipe's ensemble on the `kept` rows, or on all."""
@@ -121,7 +121,7 @@ def cross_predict(
     recipe: Recipe,
     folds: Folds,
     threads: Threads,
-    advance: Advance = unwatched,
+    advance: Advance = no_progress,
     usable: Flags | None = None,
     inspect: Inspection | None = None,
 ) -> tuple[HeldOut, list[Floats]]:

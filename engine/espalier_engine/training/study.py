@@ -20,14 +20,13 @@ from espalier_engine.pruning.curve import (
     Curve,
     Trial,
     pooled_predictions,
-    pruned,
+    route_held_out,
     score_path,
-    try_on,
 )
-from espalier_engine.pruning.path import Cost, PruningPath
+from espalier_engine.pruning.path import Cost, PruningPath, prune_at
 from espalier_engine.pruning.smoothing import STRENGTHS, Smoothing
 from espalier_engine.runtime.errors import TooFewRowsError
-from espalier_engine.runtime.threads import ONE_THREAD, Advance, Progress, Threads, unwatched
+from espalier_engine.runtime.threads import ONE_THREAD, Advance, Progress, Threads, no_progress
 from espalier_engine.training.ensembles import cross_predict
 from espalier_engine.training.folds import Folds, make_folds
 from espalier_engine.training.recipe import VALIDATION_FOLDS, Recipe
@@ -117,7 +116,9 @@ class Study:
         """The trials with each tree as it would be served."""
         smoothing, price = self.smoothing(finish.shrinkage), finish.price
         return [
-            try_on(smoothing.of(pruned(tree, *price) if price else tree), self.dataset, rows)
+            route_held_out(
+                smoothing.of(prune_at(tree, *price) if price else tree), self.dataset, rows
+            )
             for tree, rows, _ in trials
         ]
 
@@ -186,7 +187,7 @@ def cross_validate(
     options: GrowthOptions,
     folds: Folds,
     threads: Threads = ONE_THREAD,
-    advance: Advance = unwatched,
+    advance: Advance = no_progress,
 ) -> list[Trial]:
     """Grow a tree for each fold, and route the fold's tested rows through it."""
     if threads.is_local:
@@ -197,4 +198,4 @@ def cross_validate(
 
 def _grow_fold(options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int) -> Trial:
     tree = grow(dataset, options, rows=prepared_once(dataset, options).only(folds.learned(fold)))
-    return try_on(tree, dataset, folds.tested(fold))
+    return route_held_out(tree, dataset, folds.tested(fold))

@@ -94,7 +94,7 @@ class Tree:
         of_surrogates = [self.surrogates.feature] if self.surrogates else []
         return np.unique(np.concatenate([self.splits.feature, *of_surrogates])).astype(np.int64)
 
-    def keeping(self, wanted: Flags) -> Self:
+    def with_splits(self, wanted: Flags) -> Self:
         """The tree with a leaf in place of each unwanted split and all below it."""
         if wanted.all():
             return self

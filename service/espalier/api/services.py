@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Self
 
 from espalier.contract.problems import Problem
 from espalier.contract.settings import Settings
@@ -21,20 +20,16 @@ _MAINTENANCE_SECONDS = 3600
 
 
 class Services:
-    def __init__(
-        self, settings: Settings, store: Store, database: Database, runners: Runners
-    ) -> None:
-        self.settings, self.store, self._database = settings, store, database
+    def __init__(self, settings: Settings, launch: Launch = launch_process) -> None:
+        """Open the store and the database. `launch` starts whatever carries out jobs."""
+        self.settings, runners = settings, Runners(launch)
+        self.store = store = Store(settings.store, settings.cache_bytes)
+        self._database = database = Database(settings.database_url)
         self.serving = Serving(store)
         self.jobs = JobQueue(Ledger(database, store, settings.job_days), store, runners, settings)
         self.decisions = DecisionLog(database, settings.decision_days)
         self.records_all, self.is_stopping = settings.record == "always", False
         self._loop: asyncio.AbstractEventLoop | None = None
-
-    @classmethod
-    def of(cls, settings: Settings, launch: Launch = launch_process) -> Self:
-        store = Store(settings.store, settings.cache_bytes)
-        return cls(settings, store, Database(settings.database_url), Runners(launch))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -11,7 +11,7 @@ import orjson
 
 from espalier.contract.text import Line, explanation_lines, rule_lines, title
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.cells import kept_as_text
+from espalier.tables.cells.cells import escape_formula
 from espalier_engine.data.schema import Schema, label_text
 from espalier_engine.explanation.wording import outcome_text, quoted
 
@@ -54,7 +54,7 @@ def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
         for _, array in columns
     ]
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(kept_as_text(name) for name, _ in columns)
+    writer.writerow(escape_formula(name) for name, _ in columns)
     writer.writerows(zip(*cells, strict=True))
     return text.getvalue()
 
@@ -89,5 +89,5 @@ def _page(answer: dict[str, Any], lines: Iterable[Line]) -> str:
 
 def _spreadsheet_cell(cell: Any) -> str:
     if isinstance(cell, str):
-        return kept_as_text(cell)
+        return escape_formula(cell)
     return "" if cell is None else orjson.dumps(cell).decode()

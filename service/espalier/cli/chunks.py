@@ -13,7 +13,7 @@ from typing import Any
 from espalier.cli.ambiguous import ambiguous_rows
 from espalier.cli.source import Source
 from espalier.contract.problems import MAX_LISTED, counted
-from espalier.tables.cells.encoding import FEWEST_FOR_A_FEED
+from espalier.tables.cells.encoding import MIN_ROWS_FOR_EMPTY_COLUMN
 from espalier_client import Client, EspalierError
 
 Answer = dict[str, Any]
@@ -29,8 +29,10 @@ def predict_in_chunks(
 ) -> Answer:
     ask: Callable[..., Any] = partial(client.predict, model)
     size = max(1, min(most_rows, _MOST_CELLS // max(len(source.table.names), 1)))
-    if size < FEWEST_FOR_A_FEED and source.has_empty_column():  # A smaller chunk would not show it.
-        size = FEWEST_FOR_A_FEED
+    if (
+        size < MIN_ROWS_FOR_EMPTY_COLUMN and source.has_empty_column()
+    ):  # A smaller chunk would not show it.
+        size = MIN_ROWS_FOR_EMPTY_COLUMN
     # A sheet's chunks are JSON Lines, for which the server would not warn of a lacking column.
     is_whole = len(source) <= size or (source.format == "xlsx" and "absent" in options)
     chunks = None if is_whole else _chunks(source, size)

@@ -47,7 +47,7 @@ def private_server(store: str | None, may_create: bool) -> Iterator[str]:
                 )
                 compile_all()
             listener = socket.create_server(path := f"{folder}/s", family=socket.AF_UNIX)
-            running.enter_context(running_on_thread(Services.of(settings), listener))
+            running.enter_context(running_on_thread(Services(settings), listener))
         yield path
 
 

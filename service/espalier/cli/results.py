@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import typer
 
-from espalier.tables.cells.cells import kept_as_text
+from espalier.tables.cells.cells import escape_formula
 from espalier_engine.data.schema import label_text
 
 Columns = dict[str, list[Any]]
@@ -69,7 +69,7 @@ def write_text(columns: Columns, file: TextIO, separator: str = ",") -> None:
 
 def _text_cell(cell: Any) -> Any:
     if isinstance(cell, str):
-        return kept_as_text(cell)
+        return escape_formula(cell)
     return label_text(cell) if isinstance(cell, bool) else cell
 
 

@@ -110,7 +110,7 @@ def replay(
     given |= {"include": include, **asked, "model": model}
     options = validate(given | {name: was[name] for name in _READING}, ExplainOptions)
     try:
-        version = store.load(model, store.history(model).once_published(record["version"]))
+        version = store.load(model, store.history(model).publish_event(record["version"]))
         row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
         table = ObjectRows([{name: cell for name, cell in row.items() if not emptied.match(name)}])
         routed = route(version, with_spelling(table, options), options)

@@ -9,7 +9,7 @@ from distributed import Client, KilledWorker, as_completed
 
 from espalier.contract.problems import Problem
 from espalier_engine.runtime.kernel import source_digest
-from espalier_engine.runtime.threads import Advance, Result, Shared, Task, Threads, unwatched
+from espalier_engine.runtime.threads import Advance, Result, Shared, Task, Threads, no_progress
 
 _TIMEOUT = 20
 
@@ -45,7 +45,7 @@ class Cluster(Threads):
         work: Callable[[Shared, Task], Result],
         dataset: Shared,
         tasks: Sequence[Task],
-        advance: Advance = unwatched,
+        advance: Advance = no_progress,
     ) -> list[Result]:
         with self._as_problem():
             client = self._client = self._client or self._connect()

@@ -92,7 +92,7 @@ def _of_one_tree(store: Store, version: LoadedVersion, diagnosis: Entry | None) 
 def _lineage(history: History, number: int | None) -> list[Event]:
     found = []
     while number:
-        summary = history.once_published(number)["summary"]
+        summary = history.publish_event(number)["summary"]
         found.append({"version": number, "is_deleted": not history.find(number), **summary})
         number = summary["parent"]
     return found[::-1]
@@ -122,7 +122,7 @@ def _cutoffs(version: LoadedVersion) -> Entry | None:
 def _pruning_chart(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> Chart | None:
     """A chart of the curve that chose this tree, or else of the diagnosis's."""
     if version.fit.curve is not None:
-        found = pruning_path(store.whole(version.name, version.number), None)
+        found = pruning_path(store.with_grown_tree(version.name, version.number), None)
         path, metric = found["path"], found["metric"]
         places = np.geomspace(1, len(path), _CURVE_POINTS).round().astype(int)
         path = [path[-place] for place in np.unique(places)]

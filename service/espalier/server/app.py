@@ -92,7 +92,7 @@ def start_worker() -> Gate:
     """Make the application in one of a server's processes, with settings from the environment."""
     start_logging()
     settings = Settings()
-    app = create_app(services := Services.of(settings))
+    app = create_app(services := Services(settings))
     warm_up_scoring()
     gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
     gc.enable()

@@ -70,7 +70,7 @@ class History(Log):
         detail = f"{shown(self.model)} has no version {shown(wanted)}.{hint}"
         raise Problem("version_not_found", detail)
 
-    def once_published(self, number: int) -> Event:
+    def publish_event(self, number: int) -> Event:
         """Return the event that published a version, even if it has since been deleted."""
         return self._deleted.get(number) or self.locate(number)
 

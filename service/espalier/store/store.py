@@ -98,7 +98,7 @@ class Store:
     def version(self, model: str, reference: Reference) -> LoadedVersion:
         return self.load(model, self.existing(model).locate(reference))
 
-    def whole(self, model: str, reference: Reference) -> LoadedVersion:
+    def with_grown_tree(self, model: str, reference: Reference) -> LoadedVersion:
         """Read a version with its grown tree, which scoring does not need."""
         return self.read(model, self.existing(model).locate(reference), with_grown=True)
 
@@ -135,7 +135,7 @@ class Store:
                     self.files.remove(f"versions/{file}")
                     self.datasets.release(dataset)
                 raise
-        trainer = history.once_published(parent).get("trainer") if parent else author.caller
+        trainer = history.publish_event(parent).get("trainer") if parent else author.caller
         event = {"event": "publish", "file": file, "job": author.job, "trainer": trainer}
         event |= {"dataset": dataset, "summary": version.facts.summary()}
         published = history.append(lambda: event | {"version": history.last_number + 1})

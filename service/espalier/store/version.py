@@ -42,7 +42,7 @@ class Training:
 @dataclass(frozen=True, eq=False)
 class LoadedVersion:
     facts: Version
-    fit: Fit  # It has the grown tree only if it came from `Store.whole`.
+    fit: Fit  # It has the grown tree only if it came from `Store.with_grown_tree`.
     training: Training
     format: int = FORMAT  # Of the file that it was read from.
 

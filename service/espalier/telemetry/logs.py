@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from espalier.contract.problems import Problem
-from espalier_engine.runtime.errors import OneTreeOnlyError, TooFewRowsError, UnworkableError
+from espalier_engine.runtime.errors import InfeasibleError, OneTreeOnlyError, TooFewRowsError
 
 log = logging.getLogger("espalier")
 
@@ -50,7 +50,7 @@ def problem_of(error: BaseException, request_id: str) -> Problem:
     """Return the problem to tell a caller for an exception, and log any that is unexpected."""
     if isinstance(error, Problem):
         return error
-    if isinstance(error, UnworkableError):
+    if isinstance(error, InfeasibleError):
         return Problem("unworkable", str(error))
     if isinstance(error, TooFewRowsError):
         return Problem("too_few_rows", str(error))

@@ -9,8 +9,6 @@ import pytest
 from tests.server import rows_of
 from tests.service.exchange.databases import DATABASES, literal
 from tests.service.exchange.test_export import (
-
-pytestmark = pytest.mark.xdist_group("sql")
     NAMES,
     RESPELT,
     TREES,
@@ -18,6 +16,8 @@ pytestmark = pytest.mark.xdist_group("sql")
     of_each_level,
     trained,
 )
+
+pytestmark = pytest.mark.xdist_group("sql")
 
 OWN = [(each, each) for each in DATABASES]
 EVERY = [*OWN, ("duckdb", "standard"), ("postgresql", "standard")]

@@ -178,3 +178,27 @@ def test_a_versions_options_train_it_again(api):
         first = api.post("/train", rows, target="y", **options)
         again = api.post("/train", rows, **first["options"])
         assert (again["digest"], again["metrics"]) == (first["digest"], first["metrics"])
+
+
+def test_each_branch_is_worded_by_the_server(api):
+    api.train(rows_of(c=[*"abcde", None], y="pppqpq"), max_depth=1)
+    assert [node["branch"] for node in api.nodes()] in (
+        [None, "is not d", "is d"],
+        [None, "is d", "is not d"],
+    )
+    api.train(rows_of(x=[1, 2], y="pq"))
+    assert [node["branch"] for node in api.nodes()] == [None, "≤ 1.5", "> 1.5"]
+
+
+def test_a_file_of_predictions_names_its_version_in_headers(api):
+    api.train(rows_of(x=[1, 2], y="pq"))
+    body = {"model": api.model, "rows": [{"x": 9}]}
+    headers = api.http.post("/predict", json=body, headers={"Accept": "text/csv"}).headers
+    said = [headers[f"Espalier-{name}"] for name in ("Model", "Version", "Warnings")]
+    assert said == [api.model, "1", "outside_training_range"]
+
+
+def test_held_out_rows_prune_a_tree_whose_times_were_never_read(api):
+    days = [f"2025-01-{day:02}" for day in range(1, 9)]
+    api.train(rows_of(day=days, at=[None, *range(7)], y="ppppqqqq"), time="at")
+    assert api.prune(rows_of(day=["2024-01-01", "2026-01-01"], y="pq"))["leaves"] == 2

@@ -55,7 +55,7 @@ def export_version(
     if (format != "sql" and (dialect or output or probability)) or (output and probability):
         detail = "dialect, and one of output and probability, are for SQL."
         raise Problem("conflicting_options", detail)
-    found = call.services.store.whole(model, version)
+    found = call.services.store.with_grown_tree(model, version)
     if format == "sql":
         target = found.model.schema.targets[0]
         position = None if probability is None else find_class(target, probability, "probability")

@@ -59,7 +59,7 @@ def get_tree(
 ) -> Response:
     """Every node, root first. With `alpha`, those of a pruning that is not published."""
     if alpha is not None:
-        found = models.pruned_at(call.services.store.whole(model, version), alpha, cost)
+        found = models.pruned_at(call.services.store.with_grown_tree(model, version), alpha, cost)
     elif cost is not None:
         raise Problem("conflicting_options", "cost has no effect without alpha. Leave it out.")
     else:
@@ -82,4 +82,6 @@ def get_pruning(
     call: ThisCall, model: Name, version: Readable, cost: CostName | None = None
 ) -> Response:
     """The grown tree's weakest-link path, by default for the cost that pruned this version."""
-    return json_reply(models.pruning_path(call.services.store.whole(model, version), cost))
+    return json_reply(
+        models.pruning_path(call.services.store.with_grown_tree(model, version), cost)
+    )

@@ -44,7 +44,7 @@ def compile_kernels() -> None:
 
     start_logging()
     if not is_compiled():
-        note("Compiling the tree kernels. This happens once, and takes about a minute.")
+        note("Compiling the tree kernels. This happens once, and takes under a minute.")
         gc.enable()
         start = time.perf_counter()
         compile_all()

@@ -35,7 +35,7 @@ def stored_cutoffs(
 def cutoffs(options: CutoffOptions, _: TableSource, context: Context) -> dict[str, Any]:
     """Tabulate cutoffs by cross-validation, for a version that was never validated."""
     with context.progress.stage("read"):
-        version = context.store.whole(options.model, options.version)
+        version = context.store.with_grown_tree(options.model, options.version)
         study = require_kept_table(context.store, version).study(context)
     with context.progress.stage("validate"):
         folds = require_folds(study, None)

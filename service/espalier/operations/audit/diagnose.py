@@ -57,7 +57,7 @@ def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) ->
         raise Problem("invalid_body", "/diagnose uses the kept table. Send others to /evaluate.")
     store, progress = context.store, context.progress
     with progress.stage("read"):
-        version = store.whole(options.model, options.version)
+        version = store.with_grown_tree(options.model, options.version)
         study = require_kept_table(store, version).study(context)
         notices = champion_notices(store.history(options.model), options.version, version)
     notices += (each for each in version.facts.warnings if each["code"] == "worse_later")

@@ -18,7 +18,7 @@ from espalier.operations.scoring.outputs import (
 from espalier.operations.scoring.policy import strict_codes
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import is_rounded_integer
-from espalier.tables.cells.encoding import FEWEST_FOR_A_FEED, Encoded
+from espalier.tables.cells.encoding import MIN_ROWS_FOR_EMPTY_COLUMN, Encoded
 from espalier.tables.cells.table import CURL_HINT, Cell, Table
 from espalier.tables.formats.json_rows import ArrayRows, UnreadRows
 from espalier.tables.submission import with_spelling
@@ -102,7 +102,7 @@ def route(
     if "outside_training_range" in strict and version.training.library:
         message = "An imported model has no training ranges, so strict checks only its levels."
         encoded.notices.append(Notice(code="statistics_missing", message=message))
-    if len(table) >= FEWEST_FOR_A_FEED:
+    if len(table) >= MIN_ROWS_FOR_EMPTY_COLUMN:
         encoded.notices.extend(_emptied_features(version, encoded, "unexpected_missing" in strict))
     if encoded.gaps:
         encoded.notices.extend(_unexpected_gaps(version, encoded, "unexpected_missing" in strict))

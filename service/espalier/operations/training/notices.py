@@ -8,7 +8,7 @@ from espalier.contract.problems import Notice, listed, shown
 from espalier.contract.training_options import VersionOptions
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Schema, Target, label_text, number_text
-from espalier_engine.data.screening import class_behind_gaps, gives_target_away, likely_sentinel
+from espalier_engine.data.screening import class_behind_gaps, leaks_target, likely_sentinel
 from espalier_engine.metrics.scores import Metrics, of_each_target, skill_of
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
@@ -50,7 +50,7 @@ def _sign_of_leak(feature: Feature, values: Floats, target: Target, actual: Floa
     if found := class_behind_gaps(values, target, actual):
         state, label = "filled" if found[1] else "empty", target.classes[found[0]]
         return f"is hardly ever {state} unless {shown(target.name)} is {shown(label)}"
-    if gives_target_away(feature, values, target, actual):
+    if leaks_target(feature, values, target, actual):
         return f"alone gives {shown(target.name)} away in nearly every row"
     return None
 

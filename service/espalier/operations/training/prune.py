@@ -21,7 +21,8 @@ from espalier.store.history import LATEST
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.labelled import Labelled
 from espalier.tables.submission import TableSource
-from espalier_engine.pruning.curve import try_on
+from espalier_engine.metrics.scores import training_metrics
+from espalier_engine.pruning.curve import route_held_out
 from espalier_engine.training import train as engine
 from espalier_engine.training.recipe import SubtreeChoice
 from espalier_engine.training.study import Study
@@ -42,7 +43,7 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
     _refuse_conflicts(options, source is not None)
     store, progress, notices = context.store, context.progress, list[Notice]()
     with progress.stage("read"):
-        parent = store.whole(options.model, options.version or LATEST)
+        parent = store.with_grown_tree(options.model, options.version or LATEST)
         used, kept, held_out = parent.grown.features.tolist(), kept_table(store, parent), None
         if kept and "group" in options.model_fields_set:
             kept = _regrouped(kept, options.group)
@@ -52,20 +53,23 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
             notices += held_out.labelled.notices
             held_out = _without_training_rows(held_out, kept, notices)
     with progress.stage("validate"):
-        has_dates = any(feature.type == "date" for feature in parent.model.schema.features)
-        # Beside held-out rows, only the forward validation along a date deals folds.
-        is_folded = options.nodes is None and (has_dates if held_out else options.folds > 0)
+        is_folded = options.nodes is None and options.folds > 0
+        if held_out:  # Then only the forward validation along a date deals folds.
+            has_date = any(parent.model.schema.features[each].type == "date" for each in used)
+            is_folded = has_date and parent.options.time is None
         study = kept.study(context, is_folded) if kept else None
         if options.nodes is not None:
             fit = _collapse(parent, options.nodes)
         elif held_out:
-            trial = try_on(parent.grown, held_out.dataset, np.arange(len(held_out.dataset)))
+            trial = route_held_out(parent.grown, held_out.dataset, np.arange(len(held_out.dataset)))
             evidence = Evidence(held_out.study(context, holds_rows_out=False), [trial], HELD_OUT)
             fit = _choose(parent, options, evidence)
         else:
             fit = _choose(parent, options, _cross_validate(study, options))
-        if study:
+        if study and is_folded:
             fit, notices = with_scores(fit, study), notices + remarks_of(study)
+        elif kept:
+            fit = replace(fit, training=training_metrics(fit.model, kept.dataset))
         else:
             fit = replace(fit, training=metrics_without_rows(fit.model, parent))
     settled = parent.options.changed(**options.model_dump(include={*options.given("description")}))
@@ -148,7 +152,7 @@ def _collapse(version: LoadedVersion, ids: list[int]) -> Fit:
             f"Version {version.number} has no split at node {listed(unknown)}. "
             f"GET /models/{version.name}/versions/{version.number}/tree lists its nodes.",
         )
-    collapsed = version.smoothing.of(tree.keeping(~np.isin(tree.ids[tree.is_split], ids)))
+    collapsed = version.smoothing.of(tree.with_splits(~np.isin(tree.ids[tree.is_split], ids)))
     pruning = {"alpha": None, "cost": None, "chosen_by": "nodes", "nodes": ids}
     model = replace(version.model, trees=(collapsed,))
     return Fit(model, version.grown, version.fit.finish, pruning)

@@ -84,7 +84,7 @@ def publish(
         return context.store.publish(version, context.author, table)
     _, caller, may_audit = context.author
     if (parent := version.facts.parent) and not may_audit:
-        require_trainer(context.store.history(version.name).once_published(parent), caller)
+        require_trainer(context.store.history(version.name).publish_event(parent), caller)
     return replace(version.facts, nodes=nodes(version) if version.model.has_leaves else None)
 
 

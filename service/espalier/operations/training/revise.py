@@ -26,7 +26,7 @@ def revise(options: ReviseOptions, source: TableSource, context: Context) -> Ver
         detail = f"Give some policy, such as cutoff, and no table. {example_of(ReviseOptions)}"
         raise Problem("invalid_body", detail)
     with context.progress.stage("read"):
-        parent = context.store.whole(options.model, options.version)
+        parent = context.store.with_grown_tree(options.model, options.version)
     refuse_conflicts(settled := parent.options.changed(**changes))
     notices = champion_notices(context.store.history(options.model), options.version, parent)
     if "reason_codes" not in changes and is_reversed(settled, parent) and settled.reason_codes:

@@ -52,7 +52,7 @@ def level_key(text: str) -> str:
     )
 
 
-def kept_as_text(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Put ' before text that a spreadsheet would run as a formula, unless it is just a number."""
     is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED.fullmatch(text)
     return f"'{text}" if is_formula else text

@@ -19,7 +19,7 @@ from espalier_engine.data.schema import OTHER_LEVEL, Feature, Schema
 from espalier_engine.routing.router import columns_outside
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
-FEWEST_FOR_A_FEED = 20  # With fewer rows, a feature may well be missing from them all.
+MIN_ROWS_FOR_EMPTY_COLUMN = 20  # With fewer rows, a feature may well be missing from them all.
 
 
 class Encoded(NamedTuple):
@@ -134,7 +134,9 @@ def _was_sent_empty(reading: Reading, feature: Feature) -> bool:
     """Whether a column that was sent holds nothing, in too many rows for chance."""
     column = reading.column
     is_sent = column.absent is None or not column.absent.all()
-    return is_sent and len(column) >= FEWEST_FOR_A_FEED and bool(_gaps(reading, feature).all())
+    return (
+        is_sent and len(column) >= MIN_ROWS_FOR_EMPTY_COLUMN and bool(_gaps(reading, feature).all())
+    )
 
 
 def _as_absent(column: Column, absent: Absent | None, encoded: Encoded) -> Column:
