@@ -2,6 +2,8 @@
 
 import ast
 import contextlib
+import io
+import logging
 import os
 import signal
 import socket
@@ -20,6 +22,7 @@ from espalier.api.services import Services
 from espalier.contract.settings import Settings
 from espalier.jobs.orders import carry_out_orders
 from espalier.server.app import running_on_thread
+from espalier.telemetry.logs import _JsonLines
 
 ROOT = Path(__file__).parent.parent
 ESPALIER = Path(sys.executable).with_name("espalier")
@@ -117,7 +120,7 @@ class Process:
 
 
 class Server(Process):
-    """`espalier serve`, for what only real processes show: kills, races, limits and logs."""
+    """`espalier serve`, for what only real processes show: kills, races, limits and metrics."""
 
     def __init__(self, store, *flags, port=None, under=(), **environment):
         self.store, self.port = store, port or free_port()
@@ -175,7 +178,13 @@ class App(contextlib.ExitStack):
 
     def __init__(self, store, **settings):
         super().__init__()
-        self.store, settings = store, Settings(store=str(store), **settings)
+        # On small tables a second thread only waits for the GIL.
+        self.store, settings = store, Settings(store=str(store), threads=1, **settings)
+        self._log = logging.StreamHandler(io.StringIO())
+        self._log.setFormatter(_JsonLines())
+        logging.getLogger("espalier").setLevel(logging.INFO)
+        logging.root.addHandler(self._log)
+        self.callback(logging.root.removeHandler, self._log)
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = listener.getsockname()[1]
@@ -185,6 +194,9 @@ class App(contextlib.ExitStack):
         self.enter_context(running_on_thread(services, listener))
         self.http = client(self.url)
         self.callback(self.http.close)
+
+    def log(self):
+        return self._log.stream.getvalue()
 
     def api(self, model):
         return Api(self.http, model)

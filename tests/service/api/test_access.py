@@ -6,7 +6,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.server import Api, Server, checked, client, espalier, rows_of
+from tests.server import Api, App, Server, checked, client, espalier, rows_of
 
 ROWS = rows_of(x=[1, 2], y="ab")
 SCOPES = ("predict", "audit", "train", "promote", "admin")
@@ -26,11 +26,10 @@ ALLOWED = {
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory):
     (file := tmp_path_factory.mktemp("keys") / "keys").write_text(KEYS.replace(",", ",\r\n") + "\n")
-    with Server(tmp_path_factory.mktemp("store"), ESPALIER_KEYS_FILE=str(file)) as running:
+    with App(tmp_path_factory.mktemp("store"), keys_file=file) as running:
         yield running
 
 
-@pytest.mark.xdist_group("keys")
 def test_every_route_but_health_needs_a_key_with_its_scope(keyed):
     def status(method, path, secret):
         headers = {"Authorization": f"Bearer {secret}"} if secret else {}
@@ -56,7 +55,6 @@ def test_every_route_but_health_needs_a_key_with_its_scope(keyed):
     )
 
 
-@pytest.mark.xdist_group("keys")
 def test_a_key_names_the_caller_and_owns_its_jobs(keyed):
     with (
         client(keyed.url, "secret:train") as mine,
@@ -74,7 +72,6 @@ def test_a_key_names_the_caller_and_owns_its_jobs(keyed):
     assert "secret:" not in keyed.log()
 
 
-@pytest.mark.xdist_group("keys")
 def test_a_key_that_may_train_reads_only_what_it_trained(keyed):
     with client(keyed.url, "secret:train") as http, client(keyed.url, "s5") as theirs:
         mine, other = Api(http, "shared"), Api(theirs, "shared")

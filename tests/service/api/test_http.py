@@ -10,9 +10,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from tests.programs import program
-from tests.server import PENGUINS, Server, checked, client, rows_of, wait_until
-
-pytestmark = pytest.mark.xdist_group("http")
+from tests.server import PENGUINS, App, checked, client, rows_of, wait_until
 
 H2C = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
 WEBSOCKET = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
@@ -30,8 +28,8 @@ ADMIN, AUDIT, PREDICT = (f"{scope}-0123456789abcdef" for scope in ("admin", "aud
 @pytest.fixture(scope="module")
 def gated(tmp_path_factory):
     """A server that believes a gateway on 127.0.0.1, and has a model m."""
-    settings = {"ESPALIER_AUTH": "gateway", "ESPALIER_TRUSTED_PROXIES": "127.0.0.1,10.0.0.0/8"}
-    with Server(tmp_path_factory.mktemp("store"), **settings) as server:
+    settings = {"auth": "gateway", "trusted_proxies": "127.0.0.1,10.0.0.0/8"}
+    with App(tmp_path_factory.mktemp("store"), **settings) as server:
         server.api("m").train(ROWS)
         yield server
 
@@ -119,7 +117,7 @@ def test_head_and_a_trailing_slash_answer_as_get_does_to_every_key(tmp_path):
         headers = (response.headers.get(name) for name in ("content-type", "content-length"))
         return response.status_code, *headers
 
-    with Server(tmp_path, ESPALIER_KEYS=keys) as server:
+    with App(tmp_path, keys=keys) as server:
         with client(server.url, ADMIN) as http:
             checked(http.post("/train/", json={"model": "m", "target": "y", "rows": ROWS}))
             checked(http.post("/predict/", json={"model": "m", "rows": ROWS}))

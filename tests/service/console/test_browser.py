@@ -9,7 +9,7 @@ import openpyxl
 from playwright.sync_api import expect
 
 from tests.programs import nginx
-from tests.server import PENGUINS, Api, Server, client, rows_of
+from tests.server import PENGUINS, Api, App, client, rows_of
 
 BIRD = {
     "island": "Dream",
@@ -368,9 +368,9 @@ def test_it_asks_for_a_key_and_works_behind_a_prefix(console, tmp_path):
         console.field("Key").fill(secret)
         console.press("Continue")
 
-    keys = {"ESPALIER_KEYS": "reader:audit:reading,ops:admin:running"}
+    keys = {"keys": "reader:audit:reading,ops:admin:running"}
     with (
-        Server(tmp_path, "--prefix", "/espalier", **keys) as server,
+        App(tmp_path, prefix="/espalier", **keys) as server,
         client(server.url, "running") as admin,
     ):
         Api(admin, "birds").train(PENGUINS, target="species")

@@ -182,8 +182,8 @@ def test_a_kill_under_load_loses_no_acknowledged_decision(database, tmp_path):
     assert {each["id"]: each["row"] for each in found}.items() >= acknowledged.items()
 
 
-def test_an_erased_subjects_values_are_gone_from_the_files(own_process):
-    api, dice = own_process.api("m"), random.Random(0)
+def test_an_erased_subjects_values_are_gone_from_the_files(own_server):
+    api, dice = own_server.api("m"), random.Random(0)
     api.train(TABLE)
     people = [f"person-{n:04}-" for n in range(300)]
     for _ in range(10):
@@ -194,9 +194,9 @@ def test_an_erased_subjects_values_are_gone_from_the_files(own_process):
         api.predict(rows, **RECORDED)
     for person in (erased := dice.sample(people, 200)):
         assert "datasets_untouched" in codes(api.post("/decisions/erase", subject=person))
-    stored = b"".join(path.read_bytes() for path in own_process.store.glob("*.sqlite*"))
+    stored = b"".join(path.read_bytes() for path in own_server.store.glob("*.sqlite*"))
     assert {person for person in people if person.encode() in stored} == set(people) - set(erased)
-    assert "person-" not in own_process.log()
+    assert "person-" not in own_server.log()
 
 
 def test_a_replay_that_differs_is_flagged_and_an_unwritable_log_fails_the_request(tmp_path):
