@@ -12,7 +12,7 @@ COPY service service
 COPY client client
 # A kernel cache is private to its maker, and the server runs as another user.
 RUN python -m venv /opt/espalier/venv \
-    && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres,onnx]" \
+    && pip install --no-cache-dir --constraint constraints.txt ".[s3,postgres,onnx,statistics]" \
     && espalier compile \
     && chmod -R a+rX /opt/espalier/kernels
 

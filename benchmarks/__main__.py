@@ -6,6 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 SECTIONS = (
+    "reading",
+    "bounds",
     "fit",
     "memory",
     "histogram",
@@ -24,6 +26,8 @@ SECTIONS = (
 PACKAGES = (
     "numba",
     "numpy",
+    "pandas",
+    "pyarrow",
     "scikit-learn",
     "xgboost-cpu",
     "lightgbm",

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.public_tables import PublicTable, as_table, load_tables
+from benchmarks.public_tables import PublicTable, load_tables
 from benchmarks.quality import SEEDS, Contestant, Fitted, espalier
 from benchmarks.synthetic import generate
 from benchmarks.timing import race, row, table
@@ -18,7 +18,7 @@ from espalier.contract.training_options import TrainOptions
 from espalier.operations.context import Context
 from espalier.operations.training.train import train
 from espalier.store.store import Store
-from espalier.tables.cells.table import Table
+from espalier.tables.formats.files import FORMATS, File
 from espalier_engine.runtime.threads import Threads
 
 
@@ -75,20 +75,21 @@ def tuned_scikit_learn(public: PublicTable, seed: int) -> Fitted:
 
 
 def cost() -> None:
-    """From cells to a stored version, on generated tables."""
+    """From a CSV file to a stored version, on generated tables."""
     headings = "Default, 2 threads", "Default, 1 thread", "`prune: false`", "`folds: 0`"
     table("The time of a training", "Rows", "Task", *headings)
     for rows in (5_000, 200_000):
         for task, n_classes in (("2 classes", 2), ("regression", 0)):
             matrix, target = generate(rows, n_classes)
-            cells = as_table(pd.DataFrame(matrix).add_prefix("x").assign(y=target))
+            frame = pd.DataFrame(matrix).add_prefix("x").assign(y=target)
+            cells = File(frame.to_csv(index=False).encode(), FORMATS["text/csv"])
             ways = [(2, {}), (1, {}), (2, {"prune": False}), (2, {"folds": 0})]
             works = (partial(_train, cells, threads, options) for threads, options in ways)
             seconds = race(dict(zip(headings, works, strict=True)), rounds=2)
             row(f"{rows:,}", task, *(f"{each:.2f} s" for each in seconds.values()))
 
 
-def _train(cells: Table, threads: int, options: dict[str, Any]) -> None:
+def _train(cells: File, threads: int, options: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as root, Threads(threads) as pool:
         settings = TrainOptions(model="m", target="y", **options)
         train(settings, cells, Context(Store(root).prepared(), pool))

@@ -45,14 +45,14 @@ def peak_of(dataset: Dataset, options: GrowthOptions) -> int:
 
 def peak_bytes(file: str, schema: Schema, options: GrowthOptions) -> int:
     warm_up_training()
-    idle = _status("VmRSS")
+    idle = status_bytes("VmRSS")
     with np.load(file) as arrays:
         target = arrays["target"]
         dataset = Dataset(schema, arrays["values"], target[None, :], np.ones(len(target)))
     with Threads(2) as threads:
         grow(dataset, options, threads)
-    return _status("VmHWM") - idle
+    return status_bytes("VmHWM") - idle
 
 
-def _status(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+def status_bytes(field: str, pid: int | str = "self") -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])

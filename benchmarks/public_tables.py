@@ -9,7 +9,8 @@ import pandas as pd
 
 from espalier.tables.cells.labelled import Roles, learn_dataset
 from espalier.tables.cells.table import Table
-from espalier.tables.formats.delimited import read_delimited
+from espalier.tables.formats.files import FORMATS, File
+from espalier.tables.formats.source import Need
 from espalier_engine.data.dataset import Dataset
 
 
@@ -38,7 +39,7 @@ class PublicTable:
 
 
 def as_table(frame: pd.DataFrame) -> Table:
-    return read_delimited(frame.to_csv(index=False))
+    return File(frame.to_csv(index=False).encode(), FORMATS["text/csv"]).read(Need(list(frame)))
 
 
 def load_tables(folder: Path, min_rows: int = 500) -> list[PublicTable]:

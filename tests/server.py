@@ -17,11 +17,14 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+import msgspec
+import orjson
 
 from espalier.api.services import Services
 from espalier.contract.settings import Settings
 from espalier.jobs.orders import carry_out_orders
 from espalier.server.app import running_on_thread
+from espalier.tables.formats.json_rows import JsonRows
 from espalier.telemetry.logs import _JsonLines
 
 ROOT = Path(__file__).parent.parent
@@ -263,6 +266,10 @@ class Api:
 
     def rules(self, version="latest"):
         return [rule["rule"] for rule in self.get("rules", version)["rules"]]
+
+
+def as_source(rows):
+    return JsonRows(msgspec.Raw(orjson.dumps(rows)), None)
 
 
 def checked(response, fails=None):

@@ -16,6 +16,7 @@ class Notice(TypedDict):
     message: str
     column: NotRequired[str]
     rows: NotRequired[list[int]]
+    lines: NotRequired[list[int]]
     count: NotRequired[int]
 
 
@@ -159,6 +160,7 @@ class EnsembleExplanation(TypedDict):
 
 class Explanations(Heading):
     explanations: list[Explanation] | list[EnsembleExplanation]
+    rows: NotRequired[list[int]]
     ids: NotRequired[dict[str, list[Any]]]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]

@@ -20,6 +20,10 @@ _MEDIA_TYPES = {
     ".feather": "application/vnd.apache.arrow.file",
     ".arrows": "application/vnd.apache.arrow.stream",
     ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".sas7bdat": "application/x-sas-data",
+    ".xpt": "application/x-sas-xport",
+    ".dta": "application/x-stata-dta",
+    ".sav": "application/x-spss-sav",
 }
 
 
@@ -43,6 +47,8 @@ def media_type_by_suffix(path: Path) -> str:
     if media_type := _MEDIA_TYPES.get(path.suffix.lower()):
         return media_type
     detail = f"The format of {path} is told by its ending: use one of {', '.join(_MEDIA_TYPES)}."
+    if path.suffix.lower() == ".arff":
+        detail = f"{path} is ARFF, which is not read. Save it as CSV."
     raise EspalierError("unsupported_media_type", detail)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, Self, Unpack, cast
+from typing import IO, Any, Literal, Self, Unpack, cast
 from urllib.parse import quote
 
 import httpx
@@ -23,7 +23,7 @@ from espalier_client._answers import (
     Version,
 )
 from espalier_client._bodies import Table, body_of, file_body, plain_options, query_of
-from espalier_client._errors import EspalierError
+from espalier_client._errors import EspalierError, unexpected
 from espalier_client._estimators import estimator_file
 from espalier_client._options import (
     AliasOptions,
@@ -110,6 +110,28 @@ class Client:
         self, model: str, table: Table | None = None, **options: Unpack[PredictOptions]
     ) -> Predictions:
         return cast(Predictions, self._score("/predict", table, model=model, **options))
+
+    def predict_into(
+        self,
+        model: str,
+        table: Table | None,
+        file: IO[bytes],
+        format: Literal["csv", "arrow"] = "csv",
+        **options: Unpack[PredictOptions],
+    ) -> list[str]:
+        """Write the predictions over an open file, never holding them. Return any warnings' codes."""
+        given: dict[str, Any] = {"model": model, **options}
+        headers = _jobs.retry_header(given.pop("idempotency_key", None))
+        headers["Accept"] = {"csv": "text/csv", "arrow": "application/vnd.apache.arrow.stream"}[
+            format
+        ]
+        body = body_of(given, table)
+        response = self._sender.send(
+            "POST", "/predict", body, headers=headers, is_repeatable=True, into=file
+        )
+        if "espalier-version" not in response.headers:
+            raise unexpected(response)
+        return response.headers.get_list("espalier-warnings", split_commas=True)
 
     def explain(
         self, model: str, table: Table | None = None, **options: Unpack[ExplainOptions]

@@ -29,6 +29,7 @@ class _OfFile(TypedDict, total=False):
     separator: str | None
     header_line: int | None
     sheet: str | int | None
+    keep_all: bool | None
 
 
 class _OfTable(_OfFile, total=False):
@@ -36,6 +37,7 @@ class _OfTable(_OfFile, total=False):
     columns: Sequence[str]
     decimal: Literal[".", ","] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
+    last_year: int | None
     absent: Absent | None
 
 
@@ -121,6 +123,7 @@ class PredictOptions(_Retried, _OfTable, _OfVersion, total=False):
     record: bool
     subject: str | None
     id: str | Sequence[str]
+    numbered: bool
 
 
 class Inclusions(TypedDict, total=False):
@@ -132,8 +135,8 @@ class Inclusions(TypedDict, total=False):
     desired: Sequence[float | None] | None
 
 
-class ExplainOptions(PredictOptions, Inclusions):
-    pass
+class ExplainOptions(PredictOptions, Inclusions, total=False):
+    only: Sequence[str | int] | None
 
 
 class _Shuffling(_OfJob, _OfVersion, total=False):

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from itertools import count
 from pathlib import Path
 from time import sleep
-from typing import Any
+from typing import IO, Any
 
 import httpx
 
@@ -41,6 +41,7 @@ class Sender:
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         is_repeatable: bool = False,
+        into: IO[bytes] | None = None,
     ) -> httpx.Response:
         """Send a request, with retries. `is_repeatable` says that arriving twice does no harm."""
         is_repeatable |= method == "GET"
@@ -48,7 +49,7 @@ class Sender:
         for attempt in count():
             is_last = attempt >= self.retries
             try:
-                response = self._send_once(method, path, body, params, dict(headers or {}))
+                response = self._send_once(method, path, body, params, dict(headers or {}), into)
             except httpx.RequestError as error:
                 is_harmless = is_repeatable or isinstance(error, _NEVER_SENT)
                 if is_last or not is_harmless:
@@ -71,6 +72,7 @@ class Sender:
         body: Body | None,
         params: Mapping[str, Any],
         headers: dict[str, str],
+        into: IO[bytes] | None,
     ) -> httpx.Response:
         with ExitStack() as files:
             content: Any = None
@@ -78,7 +80,15 @@ class Sender:
                 content, headers["Content-Type"], params = body
             if isinstance(content, Path):
                 content = files.enter_context(content.open("rb"))
-            return self.http.request(method, path, content=content, params=params, headers=headers)
+            sent = self.http.stream(method, path, content=content, params=params, headers=headers)
+            response = files.enter_context(sent)
+            if into is None or not response.is_success:
+                response.read()
+            else:
+                into.seek(0)
+                into.truncate()
+                into.writelines(response.iter_bytes())
+            return response
 
     def _unreachable(self, error: httpx.RequestError, is_harmless: bool) -> EspalierError:
         url, cause = self.http.base_url, str(error).rstrip(".") or type(error).__name__

@@ -17,7 +17,9 @@ from tests.server import ROOT, Server
 def codes_in_source():
     paths = [path for room in ("engine", "service") for path in (ROOT / room).rglob("*.py")]
     source = "".join(path.read_text() for path in paths)
-    found = set(re.findall(r'(?:Problem\(|\.problem\(|\.notice\(|code=)\s*"(\w+)"', source))
+    found = set(
+        re.findall(r'(?:Problem\(|\.problem\(|\.notice\(|notices,|code=)\s*"(\w+)"', source)
+    )
     assert {"repeated_rows", "model_not_found"} <= found  # One from each room.
     return found
 

@@ -53,6 +53,9 @@ class Feature:
     spelling: str | None = None  # Training's decimal mark or order of dates, if not the plain one.
     has_other: bool = False  # The last level stands for every unseen one, which is then no gap.
     is_imported: bool = False  # Another library trained on it, which took true for 1.
+    is_clock: bool = False  # A number of seconds, which may be written as 18:15.
+    offset: str | None = None  # Of training's times, if not 0. A time without one is then unclear.
+    last_year: int | None = None  # The latest that two digits meant in training, if that was told.
 
     @property
     def takes_subsets(self) -> bool:

@@ -4,6 +4,8 @@ import asyncio
 import io
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack
+from tempfile import TemporaryFile
 
 from espalier.api.call import Call
 from espalier.contract.limits import limits, stated
@@ -13,23 +15,37 @@ from espalier.tables.formats.files import FORMATS
 from espalier.tables.submission import Submission, media_type_of, options_alone
 
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
-_PIECE = 1 << 18
+_PIECE, _IN_MEMORY = 1 << 18, 16 << 20
 
 
 async def submission_of(call: Call) -> Submission:
-    await receive_body(call, (body := io.BytesIO()).write)
-    return Submission(body.getvalue(), call.content_type, call.query)
+    """Receive a body. A file that may be large waits on disk, and is then the caller's to close."""
+    is_short = b"content-encoding" not in call.headers and b"transfer-encoding" not in call.headers
+    is_short = is_short and int(call.headers.get(b"content-length", 0)) <= _IN_MEMORY
+    if is_short or media_type_of(call.content_type) not in FORMATS:
+        await receive_body(call, (received := io.BytesIO()).write)
+        return Submission(received.getvalue(), call.content_type, call.query)
+    with ExitStack() as unless_received:
+        await receive_body(call, (file := unless_received.enter_context(TemporaryFile())).write)
+        if file.tell() <= _IN_MEMORY:
+            file.seek(0)
+            return Submission(file.read(), call.content_type, call.query)
+        file.flush()
+        unless_received.pop_all()
+    return Submission(file, call.content_type, call.query)
 
 
 async def options_in(call: Call, kind: type[Chosen]) -> Chosen:
-    return options_alone(await submission_of(call), kind)
+    await receive_body(call, (body := io.BytesIO()).write)
+    return options_alone(Submission(body.getvalue(), call.content_type, call.query), kind)
 
 
 async def receive_body(
     call: Call, write: Callable[[bytes], object], is_binary: bool = False
 ) -> None:
     """Pass the body to `write` piece by piece, decompressed if need be."""
-    is_file = is_binary or FORMATS.get(media_type_of(call.content_type)) not in (None, "JSON Lines")
+    media_type = media_type_of(call.content_type)
+    is_file = is_binary or (media_type in FORMATS and "json" not in media_type)
     limit = "max_file_bytes" if is_file else "max_json_bytes"
     room = unpacked_room = getattr(limits(), limit)
     if int(call.headers.get(b"content-length", 0)) > room:

@@ -1,21 +1,23 @@
 """What every route that scores rows does: find the version, route, record and count."""
 
 import asyncio
+import hashlib
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
 from fastapi import Response
 
 from espalier.api.call import Call
-from espalier.contract.limits import check_rows
+from espalier.contract.limits import check_recorded
 from espalier.contract.options import ExplainOptions, ScoreOptions
 from espalier.contract.problems import Problem, key_reused, listed
 from espalier.decisions.log import Record, Retry
 from espalier.decisions.records import Origin, decision_ids, new_batch, records_of
-from espalier.operations.scoring.score import Routed, route
+from espalier.operations.scoring.batches import Scoring
+from espalier.operations.scoring.score import Routed
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.table import Table
+from espalier.tables.formats.source import Body, stream_of
 from espalier.telemetry import metrics
 
 
@@ -25,14 +27,18 @@ class Recording:
     def __init__(self, call: Call, options: ScoreOptions) -> None:
         self._call, self._options, self._log = call, options, call.services.decisions
         self._key, self._fingerprint, self._records = call.retry_key(), "", list[Record]()
-        self.batch = new_batch()
+        self.batch, self._size = new_batch(), 0
         self.earlier_version: int | None = None
 
-    async def start(self, body: bytes) -> Self:
+    async def start(self, body: Body) -> Self:
         """Look up the retry key, so that a retry gets its first answer's version and ids."""
         if self._key:
             # Keyed by what is not stored, so that it tells nothing of a row that is erased.
-            digest = hmac.new(self._call.headers[b"idempotency-key"], body, "sha256")
+            digest = hmac.new(self._call.headers[b"idempotency-key"], digestmod="sha256")
+            if isinstance(body, bytes) and len(body) <= SMALL_BODY:
+                digest.update(body)
+            else:
+                await asyncio.to_thread(hashlib.file_digest, stream_of(body), lambda: digest)
             digest.update(f"\n{self._call.path}?{self._call.query}".encode())
             self._fingerprint = digest.hexdigest()
             if earlier := await self._log.earlier(self._key):
@@ -41,15 +47,15 @@ class Recording:
                 self.batch, self.earlier_version = earlier.batch, earlier.version
         return self
 
-    def ids(self, rows: int) -> list[str]:
-        return decision_ids(self.batch, rows)
-
-    def prepare(self, routed: Routed, table: Table) -> None:
+    def add(self, routed: Routed) -> None:
         if self.earlier_version is None:
             history = self._call.services.store.cached_history(routed.version.name)
             alias = history.alias_in(self._options.version) if history else None
             origin = Origin(self._call.caller, self._call.id, alias)
-            self._records = records_of(routed, table, self._options, origin)
+            for record in records_of(routed, self._options, origin):
+                self._size += len(record[-1])
+                check_recorded(self._size)
+                self._records.append(record)
 
     async def commit(self, version: LoadedVersion) -> bool:
         """Write the records. Return False if another copy of this request was recorded first."""
@@ -69,16 +75,16 @@ _FEW_CELLS = 50_000
 _FEW_RECORDED_CELLS = 2000
 _FEW_STEPS = 100
 
-Scoring = TypeVar("Scoring", bound=ScoreOptions)
+OfScoring = TypeVar("OfScoring", bound=ScoreOptions)
 
 
 async def score(
     call: Call,
-    options: Scoring,
-    body: bytes,
+    options: OfScoring,
+    body: Body,
     is_small: bool,
-    read: Callable[[LoadedVersion], Table],
-    render: Callable[[Routed, Scoring], Response],
+    begin: Callable[[LoadedVersion, OfScoring, bool], Scoring],
+    render: Callable[[Iterator[Routed], OfScoring], Response],
 ) -> Response:
     """Read, route and render a request's rows, on a thread if that is slow, and record them."""
     recording, reference = None, options.version
@@ -90,31 +96,41 @@ async def score(
     elif options.subject is not None:
         raise Problem("conflicting_options", "subject has no effect unless record is true.")
     version, notices = await call.services.serving.find(options.model, reference)
-    table = read(version) if is_small else await asyncio.to_thread(read, version)
-    rows, is_long = len(table), table.packed_bytes > SMALL_BODY
-    if isinstance(options, ExplainOptions):
-        check_rows(rows, "explain", "max_explained_rows")
-        is_long |= rows * version.facts.depth > _FEW_STEPS
-        is_long |= bool(options.include) or not version.model.has_leaves
-    is_long |= rows * version.work_per_row > (_FEW_RECORDED_CELLS if recording else _FEW_CELLS)
+    if is_small:
+        scoring = begin(version, options, bool(recording))
+    else:
+        scoring = await asyncio.to_thread(begin, version, options, bool(recording))
 
-    def work() -> Response:
-        routed = route(version, table, options)
-        routed.notices.extend(notices)
-        if recording:
-            routed.additions["decisions"] = recording.ids(rows)
-        reply = render(routed, options)
-        if recording:
-            recording.prepare(routed, table)
-        metrics.row_series(version.name, version.number).inc(rows)
-        for notice in routed.notices:
-            metrics.WARNINGS.labels(version.name, notice["code"]).inc()
-        return reply
+    def batches() -> Iterator[Routed]:
+        for routed in scoring:
+            if recording:
+                routed.additions["decisions"] = decision_ids(recording.batch, routed.table.numbers)
+            yield routed
+            if recording:  # Only now does it hold its explanations.
+                recording.add(routed)
+        scoring.run.notices.extend(notices)
 
-    reply = await asyncio.to_thread(work) if is_long else work()
+    if _is_quick(scoring, options, bool(recording)):
+        reply = render(batches(), options)
+    else:
+        reply = await asyncio.to_thread(render, batches(), options)
+    metrics.row_series(version.name, version.number).inc(scoring.run.rows)
+    for notice in scoring.run.notices:
+        metrics.WARNINGS.labels(version.name, notice["code"]).inc()
     if recording and not await recording.commit(version):
-        return await score(call, options, body, is_small, read, render)
+        return await score(call, options, body, is_small, begin, render)
     return reply
+
+
+def _is_quick(scoring: Scoring, options: ScoreOptions, is_recorded: bool) -> bool:
+    if scoring.whole is None or (rows := len(scoring.whole)) > scoring.rows_at_once:
+        return False
+    version = scoring.version
+    if isinstance(options, ExplainOptions) and (
+        options.include or not version.model.has_leaves or rows * version.facts.depth > _FEW_STEPS
+    ):
+        return False
+    return rows * version.work_per_row <= (_FEW_RECORDED_CELLS if is_recorded else _FEW_CELLS)
 
 
 def _subject_among(ids: list[str]) -> str:
@@ -123,12 +139,3 @@ def _subject_among(ids: list[str]) -> str:
         detail = f"id names {listed(ids)}. Give subject too: the one by which to find and erase."
         raise Problem("conflicting_options", detail)
     return ids[0]
-
-
-def heading_headers(routed: Routed) -> dict[str, str]:
-    """Return the model, version and warnings as headers, for formats with no place for them."""
-    version = routed.version
-    headers = {"Espalier-Model": version.name, "Espalier-Version": str(version.number)}
-    if codes := sorted({notice["code"] for notice in routed.notices}):
-        headers["Espalier-Warnings"] = ", ".join(codes)
-    return headers

@@ -3,17 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 import orjson
 
 from espalier.contract.text import Line, explanation_lines, rule_lines, title
+from espalier.operations.scoring.score import Named, Routed
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import escape_formula
 from espalier_engine.data.schema import Schema, label_text
 from espalier_engine.explanation.wording import outcome_text, quoted
+from espalier_engine.runtime.arrays import Ints
 
 # What a spreadsheet would turn into another number or a date: 007, 1e5, 3-4, or 16 digits.
 _ALTERED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)[-+]?[0-9.][0-9.,:/ eE+-]*").fullmatch
@@ -23,11 +26,16 @@ _DECISION_COLUMNS = (
 )
 
 
-def explanations_text(answer: dict[str, Any], schema: Schema) -> str:
+def heading_text(routed: Routed) -> str:
+    warnings = (Line(f"Warning: {notice['message']}") for notice in routed.notices)
+    return _page(routed.version.heading, warnings)
+
+
+def explanations_text(answer: dict[str, Any], routed: Routed) -> str:
+    schema, numbers = routed.version.model.schema, routed.table.numbers
     outcomes = (_outcome(schema, each["prediction"]) for each in answer["explanations"])
-    headings = (f"{_row_name(answer, row)}: {outcome}" for row, outcome in enumerate(outcomes))
-    warnings = (Line(f"Warning: {notice['message']}") for notice in answer["warnings"])
-    return _page(answer, [*warnings, *explanation_lines(answer, headings)])
+    headings = (f"{_row_name(answer, at, numbers[at])}: {each}" for at, each in enumerate(outcomes))
+    return "".join(f"{line.text}\n" for line in explanation_lines(answer, headings))
 
 
 def replay_text(replay: dict[str, Any], version: LoadedVersion | None) -> str:
@@ -48,14 +56,22 @@ def rules_text(answer: dict[str, Any]) -> str:
     return _page(answer, rule_lines(answer))
 
 
-def columns_csv(columns: list[tuple[str, np.ndarray]]) -> str:
+def columns_csv(columns: list[Named], with_header: bool, skipped: Ints | None) -> Iterator[str]:
+    """Write rows, with an empty one for each line that was `skipped`, to line up with the file."""
     cells = [
         map(_spreadsheet_cell, array.tolist()) if array.dtype.kind in "Ob" else array.tolist()
         for _, array in columns
     ]
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(escape_formula(name) for name, _ in columns)
-    writer.writerows(zip(*cells, strict=True))
+    rows, done = zip(*cells, strict=True), 0
+    yield _csv([[escape_formula(name) for name, _ in columns]] * with_header)
+    for row in [] if skipped is None else np.flatnonzero(skipped).tolist():
+        yield _csv(islice(rows, row - done))
+        yield from repeat(_csv([[""] * len(columns)]), skipped[done := row])  # type: ignore[index]
+    yield _csv(rows)
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(rows)
     return text.getvalue()
 
 
@@ -74,9 +90,9 @@ def _outcome(schema: Schema, prediction: Any) -> str:
     return outcome_text(schema, prediction if schema.several else [prediction])
 
 
-def _row_name(answer: dict[str, Any], row: int) -> str:
+def _row_name(answer: dict[str, Any], row: int, number: int) -> str:
     ids = [f"{quoted(n)} {_shown_cell(cells[row])}" for n, cells in answer.get("ids", {}).items()]
-    return f"Row {row} ({', '.join(ids)})" if ids else f"Row {row}"
+    return f"Row {number} ({', '.join(ids)})" if ids else f"Row {number}"
 
 
 def _shown_cell(cell: Any) -> str:

@@ -28,8 +28,13 @@ _BY_CODE = {"unreachable": UNAVAILABLE, "outcome_unknown": FAILED, "unusable_fil
 
 
 @contextmanager
-def connected(url: str | None, store: str | None, may_create: bool = False) -> Iterator["Client"]:
-    """Give a client of the server at `url`, or else of a private server on the store."""
+def connected(
+    url: str | None, store: str | None, may_create: bool = False, is_unlimited: bool = False
+) -> Iterator["Client"]:
+    """Give a client of the server at `url`, or else of a private server on the store.
+
+    `is_unlimited` is for scoring a file of any size, during which the server is silent.
+    """
     from httpx import HTTPTransport
 
     from espalier_client import Client
@@ -39,10 +44,15 @@ def connected(url: str | None, store: str | None, may_create: bool = False) -> I
     if url is None and store is None:
         url = os.environ.get("ESPALIER_URL") or None
     if url is not None:
-        with Client(url, key=os.environ.get("ESPALIER_KEY")) as client:
+        with Client(
+            url, key=os.environ.get("ESPALIER_KEY"), timeout=3600 if is_unlimited else 300
+        ) as client:
             yield client
         return
-    with private_server(store, may_create) as path, HTTPTransport(uds=path) as transport:
+    with (
+        private_server(store, may_create, is_unlimited) as path,
+        HTTPTransport(uds=path) as transport,
+    ):
         yield Client("http://localhost", transport=transport, timeout=None, retries=0)
 
 

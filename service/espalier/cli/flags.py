@@ -21,7 +21,9 @@ def file_argument(meaning: str) -> Any:
 
 
 Model = Annotated[str, typer.Argument(help="The model's name.", metavar="MODEL")]
-File = Annotated[Path, file_argument("CSV, TSV, xlsx, JSON Lines, Parquet or Arrow.")]
+File = Annotated[
+    Path, file_argument("CSV, TSV, xlsx, JSON Lines, Parquet, Arrow, SAS, Stata or SPSS.")
+]
 Version = Annotated[
     str | None, flag("A number, latest or an alias. By default champion, or else latest.")
 ]
@@ -40,11 +42,13 @@ Store = Annotated[
 ]
 
 Sheet = Annotated[str | None, flag("A sheet's name, or its place from 1.", panel=_READING)]
-HeaderLine = Annotated[int | None, flag("The line of the columns' names.", panel=_READING)]
+HeaderLine = Annotated[int | None, flag("The line of the names, or 0 for none.", panel=_READING)]
 Separator = Annotated[str | None, flag("What parts a CSV file's cells.", panel=_READING)]
 Encoding = Annotated[str | None, flag("A text file's encoding.", panel=_READING)]
 DecimalMark = Annotated[str | None, flag("The decimal mark: '.' or ','.", panel=_READING)]
 DateOrder = Annotated[str | None, flag("dmy, mdy or ymd.", panel=_READING)]
+LastYear = Annotated[int | None, flag("The latest year that two digits mean.", panel=_READING)]
+KeepAll = Annotated[bool, flag("Read totals and notes as rows.", "--keep-all", panel=_READING)]
 
 
 def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:

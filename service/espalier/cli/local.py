@@ -17,16 +17,19 @@ if TYPE_CHECKING:
 
 # These guard a port. Whoever runs a command can already read the store.
 _OF_A_PORT = ("HOST", "PORT", "KEYS", "KEYS_FILE", "AUTH", "PREFIX", "TRUSTED_PROXIES")
+_OF_SIZE = ("JSON_BYTES", "FILE_BYTES", "ANSWER_BYTES", "CELLS", "RECORDED_ROWS", "RECORDED_BYTES")
 
 
 @contextmanager
-def private_server(store: str | None, may_create: bool) -> Iterator[str]:
+def private_server(store: str | None, may_create: bool, is_unlimited: bool) -> Iterator[str]:
     """Run the application on a thread, and give its Unix socket, which only this user can reach."""
     from espalier_client import EspalierError
 
     # Job processes start afresh, and read their settings from the environment.
     for name in _OF_A_PORT:
         os.environ.pop(f"ESPALIER_{name}", None)
+    for name in _OF_SIZE if is_unlimited else ():
+        os.environ.setdefault(f"ESPALIER_MAX_{name}", str(2**62))
     if store is not None:
         os.environ["ESPALIER_STORE"] = store
     settings = checked_settings()

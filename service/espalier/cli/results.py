@@ -1,47 +1,50 @@
-"""Files that commands write: predictions, with the columns that the API's own CSV has."""
+"""Files that commands write: the API's Arrow answer in another format, a batch at a time."""
 
 import csv
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
+import pyarrow as pa
 import typer
 
 from espalier.tables.cells.cells import escape_formula
 from espalier_engine.data.schema import label_text
-
-Columns = dict[str, list[Any]]
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _SHEET_ROWS = (1 << 20) - 1
 _SHEET_DIGITS = 15
 
 
-def columns_of(kept: Columns, answer: dict[str, Any], targets: list[str] | None) -> Columns:
-    columns: Columns = {}
-    for at, suffix in enumerate([""] if targets is None else [f"_{name}" for name in targets]):
-        predictions, shares = answer["predictions"], answer.get("probabilities", [])
-        classes = answer.get("classes") or []
-        if targets is not None:
-            predictions, shares = [row[at] for row in predictions], [row[at] for row in shares]
-            classes = classes and classes[at]
-        columns[f"prediction{suffix}"] = predictions
-        for place, label in enumerate(classes):
-            columns[f"probability{suffix}_{label_text(label)}"] = [row[place] for row in shares]
-    if "leaf_ids" in answer:
-        columns["leaf_id"] = answer["leaf_ids"]
-    for place, label in enumerate(answer["classes"] if "observed" in answer else ()):
-        columns[f"observed_{label_text(label)}"] = [row[place] for row in answer["observed"]]
-    if "decisions" in answer:
-        columns["decision"] = answer["decisions"]
-    return {f"input_{n}" if n in columns else n: cells for n, cells in kept.items()} | columns
+class Results:
+    def __init__(self, answer: IO[bytes], rows_at_once: int) -> None:
+        self._answer, self._rows_at_once = answer, rows_at_once
+        schema = self._opened().schema
+        self.about: dict[str, Any] = json.loads(schema.metadata[b"espalier"])
+        self.schema, self.names = schema.remove_metadata(), list[str](schema.names)
+
+    def _opened(self) -> Any:
+        self._answer.seek(0)
+        return pa.ipc.open_stream(self._answer)
+
+    def __len__(self) -> int:
+        return sum(batch.num_rows for batch in self._opened())
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for batch in self._opened():
+            starts = range(0, batch.num_rows, self._rows_at_once)
+            yield from (batch.slice(start, self._rows_at_once) for start in starts)
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        for batch in self.batches():
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
-def writer_for(output: Path) -> Callable[[Columns, Path], None]:
-    writers: dict[str, Callable[[Columns, Path], None]] = {
+def writer_for(output: Path) -> Callable[[Results, Path], None]:
+    writers: dict[str, Callable[[Results, Path], None]] = {
         ".csv": partial(_write_delimited, separator=","),
         ".tsv": partial(_write_delimited, separator="\t"),
         ".jsonl": _write_lines,
@@ -53,18 +56,19 @@ def writer_for(output: Path) -> Callable[[Columns, Path], None]:
     raise typer.BadParameter(f"end it in one of {', '.join(writers)}.", param_hint="--output")
 
 
-def check_room(output: Path | None, rows: int) -> None:
-    if output and output.suffix.lower() == ".xlsx" and rows > _SHEET_ROWS:
-        complaint = f"a sheet holds {_SHEET_ROWS:,} rows, not {rows:,}. Write .csv or .parquet."
-        raise typer.BadParameter(complaint, param_hint="--output")
-
-
-def write_text(columns: Columns, file: TextIO, separator: str = ",") -> None:
+def write_text(results: Results, file: TextIO, separator: str = ",") -> None:
     # The writer quotes a lone carriage return only if lines end in one.
-    has_returns = any(isinstance(c, str) and "\r" in c for each in columns.values() for c in each)
-    writer = csv.writer(file, delimiter=separator, lineterminator="\r\n" if has_returns else "\n")
-    writer.writerow(map(_text_cell, columns))
-    writer.writerows(zip(*(map(_text_cell, cells) for cells in columns.values()), strict=True))
+    writer = csv.writer(_WithPlainLineEnds(file), delimiter=separator, lineterminator="\r\n")
+    writer.writerow(map(_text_cell, results.names))
+    writer.writerows(map(_text_cell, row) for row in results.rows())
+
+
+class _WithPlainLineEnds:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, line: str) -> int:
+        return self._file.write(line.removesuffix("\r\n") + "\n")
 
 
 def _text_cell(cell: Any) -> Any:
@@ -73,34 +77,33 @@ def _text_cell(cell: Any) -> Any:
     return label_text(cell) if isinstance(cell, bool) else cell
 
 
-def _write_delimited(columns: Columns, path: Path, separator: str) -> None:
+def _write_delimited(results: Results, path: Path, separator: str) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_text(columns, file, separator)
+        write_text(results, file, separator)
 
 
-def _write_lines(columns: Columns, path: Path) -> None:
+def _write_lines(results: Results, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        for row in zip(*columns.values(), strict=True):
-            print(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False), file=file)
+        for row in results.rows():
+            entry = dict(zip(results.names, row, strict=True))
+            print(json.dumps(entry, ensure_ascii=False), file=file)
 
 
-def _write_parquet(columns: Columns, path: Path) -> None:
-    import pyarrow as pa
+def _write_parquet(results: Results, path: Path) -> None:
     import pyarrow.parquet as pq
 
-    def array(cells: list[Any]) -> Any:
-        try:
-            return pa.array(cells)
-        except (pa.ArrowException, OverflowError):  # A column has one type, and text holds any.
-            return pa.array([None if cell is None else label_text(cell) for cell in cells])
-
-    pq.write_table(pa.table({name: array(cells) for name, cells in columns.items()}), path)
+    with pq.ParquetWriter(path, results.schema) as writer:
+        for batch in results.batches():
+            writer.write(batch)
 
 
-def _write_workbook(columns: Columns, path: Path) -> None:
+def _write_workbook(results: Results, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
+    if (rows := len(results)) > _SHEET_ROWS:
+        complaint = f"a sheet holds {_SHEET_ROWS:,} rows, not {rows:,}. Write .csv or .parquet."
+        raise typer.BadParameter(complaint, param_hint="--output")
     sheet = (book := Workbook(write_only=True)).create_sheet("Predictions")
 
     def cell_of(value: Any) -> Any:
@@ -111,7 +114,7 @@ def _write_workbook(columns: Columns, path: Path) -> None:
         cell.data_type = "s"  # Or text that starts with = would be a formula.
         return cell
 
-    sheet.append(list(map(cell_of, columns)))
-    for row in zip(*columns.values(), strict=True):
+    sheet.append(list(map(cell_of, results.names)))
+    for row in results.rows():
         sheet.append(list(map(cell_of, row)))
     book.save(path)

@@ -223,6 +223,7 @@ class EnsembleExplanation(TypedDict):
 class Explanations(Heading):
     warnings: list[Notice]
     explanations: list[Explanation] | list[EnsembleExplanation]
+    rows: NotRequired[list[int]]
     ids: NotRequired[Ids]
     decisions: NotRequired[list[str]]
 

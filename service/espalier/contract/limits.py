@@ -20,6 +20,9 @@ class Limits(BaseSettings):
     max_explained_steps: int = Field(default=1_000_000, gt=0)
     max_explained_nodes: int = Field(default=200_000_000, gt=0)
     max_recorded_rows: int = Field(default=100_000, gt=0)
+    max_recorded_bytes: ByteSize = Field(default=ByteSize(128 << 20), gt=0)
+    max_answer_bytes: ByteSize = Field(default=ByteSize(1 << 30), gt=0)
+    max_tensor_cells: int = Field(default=4_000_000, gt=0)
 
 
 @cache
@@ -43,7 +46,9 @@ def check_cells(rows: int, width: int, holder: str = "The table") -> None:
 
 def check_rows(rows: int, verb: str, limit: str) -> None:
     if rows > getattr(limits(), limit):
-        detail = f"There are {rows:,} rows to {verb}, and {stated(limit)}. Send fewer at a time."
+        detail = (
+            f"There are {rows:,} rows or more to {verb}, and {stated(limit)}. Send fewer at a time."
+        )
         raise Problem("too_many_rows", detail)
 
 
@@ -54,3 +59,23 @@ def check_unpacked(size: int) -> None:
             f"The table unpacks to {size:,} bytes or more, and {stated('max_file_bytes')}. Send "
             "fewer rows at a time.",
         )
+
+
+def check_recorded(size: int) -> None:
+    _check_size(size, "The records would take", "bytes", "max_recorded_bytes")
+
+
+def check_answer(size: int) -> None:
+    _check_size(size, "The answer would take", "bytes", "max_answer_bytes")
+
+
+def check_tensor_cells(cells: int) -> None:
+    _check_size(cells, "The tensors would hold", "values", "max_tensor_cells")
+
+
+def _check_size(size: int, subject: str, unit: str, limit: str) -> None:
+    if size > getattr(limits(), limit):
+        detail = (
+            f"{subject} {size:,} {unit} or more, and {stated(limit)}. Send fewer rows at a time."
+        )
+        raise Problem("too_many_cells", detail)

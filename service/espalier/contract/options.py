@@ -54,12 +54,14 @@ class Options(BaseModel):
 class OfFile(Options):
     encoding: Annotated[str, Field(max_length=40)] | None = None
     """Of a text file. By default what a byte order mark says, or UTF-8, or else Windows-1252."""
-    separator: Annotated[str, Field(pattern=r'^[^"\r\n ]$')] | None = None
-    """Of a CSV file. By default whichever fits: comma, semicolon, tab or bar."""
-    header_line: Count | None = None
-    """The line of the columns' names, counted from 1. By default the first below any title."""
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    """Of a CSV file. By default whichever fits: comma, semicolon, tab, bar or spaces."""
+    header_line: Annotated[int, Field(ge=0, le=LARGEST)] | None = None
+    """The line of the columns' names, from 1, or 0 for none. By default the first below a title."""
     sheet: str | int | None = None
     """Of a workbook that has several: its name, or its place counted from 1."""
+    keep_all: bool | None = None
+    """Read totals, notes, remarks and repeated headers as part of the table."""
 
 
 class OfTable(OfFile):
@@ -67,6 +69,8 @@ class OfTable(OfFile):
     """The decimal mark of numbers that are text, which settles what 1,234 and 1.234 are."""
     date_order: DateOrder | None = None
     """The order of day, month and year, which settles what 03/04/2025 is."""
+    last_year: Annotated[int, Field(ge=1100, le=9999)] | None = None
+    """The latest year that two digits can mean, which settles what 31 is. By default 2029."""
 
 
 class OfModel(Options):
@@ -94,6 +98,9 @@ class ScoreOptions(OfTable, OfVersion):
     """The column that names each row's person or case, by which decisions are found and erased."""
     id: str | Annotated[list[str], Field(max_length=100)] = []
     """Columns to give back beside each answer. One alone is also the subject, by default."""
+
+    numbered: bool = False
+    """Also give back, as an id, each row's line in its file, or else its row from 0."""
 
     @property
     def id_columns(self) -> list[str]:
@@ -125,7 +132,8 @@ ONLY_WITH = {
 
 
 class ExplainOptions(Inclusions, ScoreOptions):
-    pass
+    only: Annotated[list[str | int], Field(min_length=1)] | None = None
+    """Explain only the rows with these cells in the first id, or without one at these places."""
 
 
 class AliasOptions(Options):

@@ -2,7 +2,8 @@
 
 import difflib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -41,7 +42,42 @@ class Notice(TypedDict):
     message: str
     column: NotRequired[str]
     rows: NotRequired[list[int]]
+    lines: NotRequired[list[int]]
     count: NotRequired[int]
+
+
+class Notices(list[Notice]):
+    """Warnings that gather over a table's batches, with one for each code and column."""
+
+    @cached_property
+    def _first(self) -> dict[tuple[str, str | None], Notice]:
+        return {}
+
+    @cached_property
+    def _examples(self) -> dict[str, list[str]]:
+        return {}
+
+    def once(self, notice: Notice) -> Notice:
+        first = self._first.setdefault((notice["code"], notice.get("column")), notice)
+        if first is notice:
+            self.append(notice)
+        return first
+
+    def has(self, code: str, column: str) -> bool:
+        return (code, column) in self._first
+
+    def tally(self, notice: Notice, word: Callable[[int], str]) -> None:
+        """Add a notice's rows and count to any earlier one's, and word the sum."""
+        if (first := self.once(notice)) is not notice:
+            first["rows"] = [*first["rows"], *notice["rows"]][:MAX_LISTED]
+            first["count"] += notice["count"]
+        first["message"] = word(first["count"])
+
+    def examples(self, column: str, cells: Iterable[str], most: int) -> list[str]:
+        """Return the first different cells that were given for a column, now or earlier."""
+        known = self._examples.get(column, [])
+        self._examples[column] = list(dict.fromkeys([*known, *cells]))[:most]
+        return self._examples[column]
 
 
 class Problem(Exception):  # noqa: N818 - RFC 9457's word

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ import msgspec
 import orjson
 import sqlalchemy as sql
 
-from espalier.contract.limits import check_rows
 from espalier.contract.options import ONLY_WITH, ExplainOptions, OfFile, ScoreOptions
 from espalier.contract.parsing import validate
 from espalier.contract.problems import Fault, Notice, Problem, did_you_mean, shown
@@ -20,13 +20,14 @@ from espalier.operations.scoring.policy import strict_codes
 from espalier.operations.scoring.score import Routed, route, row_answers
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.cells import cell_text, names_a_subject
-from espalier.tables.cells.table import Names, Table
+from espalier.tables.cells.cells import cell_text, is_rounded_integer
+from espalier.tables.cells.table import Names
 from espalier.tables.formats.json_rows import ObjectRows, read_json
 from espalier.tables.submission import with_spelling
+from espalier_engine.runtime.arrays import Ints
 
 _HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
-_NOT_OPTIONS = {"model", "version", "record", *OfFile.model_fields}
+_NOT_OPTIONS = {"model", "version", "record", "numbered", "only", *OfFile.model_fields}
 _CONTENT = ("subject", "options", "row", "answer")
 
 
@@ -41,26 +42,33 @@ def new_batch() -> str:
     return id_at(time.time_ns()) + f"{random.getrandbits(32):08x}"
 
 
-def decision_ids(batch: str, rows: int) -> list[str]:
-    check_rows(rows, "record", "max_recorded_rows")
-    return [f"{batch}{row:08x}" for row in range(rows)]
+def decision_ids(batch: str, rows: Ints) -> list[str]:
+    return [f"{batch}{row:08x}" for row in rows.tolist()]
 
 
-def records_of(routed: Routed, table: Table, options: ScoreOptions, origin: Origin) -> list[Record]:
-    version, rows = routed.version, table.records()
+def records_of(routed: Routed, options: ScoreOptions, origin: Origin) -> Iterator[Record]:
+    version, rows, numbers = routed.version, routed.table.records(), routed.table.numbers.tolist()
     caller, request_id, alias = origin
     heading = caller, request_id, version.name, version.number, alias, version.facts.digest
     effective = {name: value for name, value in vars(options).items() if name not in _NOT_OPTIONS}
     effective["strict"] = sorted(strict_codes(options.strict, version.options.strict))
-    if routed.encoded.emptied:  # One row alone does not show that, and a replay has no other.
-        effective["emptied"] = routed.encoded.emptied
+    if emptied := [each.name for each in routed.encoded.emptied if each.is_complete]:
+        effective["emptied"] = (
+            emptied  # One row alone does not show that, and a replay has no other.
+        )
+    if routed.encoded.spellings:  # Nor does it show how its column is spelled.
+        effective["spellings"] = routed.encoded.spellings
+    stated = orjson.Fragment(orjson.dumps(effective))
     answers = routed.additions.get("explanations") or row_answers(routed)
-    records = []
-    for place, id_ in enumerate(routed.additions["decisions"]):
-        subject = _subject(read_json(rows[place]), options.subject, place)
-        content = (subject, effective, orjson.Fragment(rows[place]), answers[place])
-        records.append((id_, *heading, subject and subject_key(subject), orjson.dumps(content)))
-    return records
+    for id_, number, row, answer in zip(
+        routed.additions["decisions"], numbers, rows, answers, strict=True
+    ):
+        subject = (
+            None if options.subject is None else _subject(read_json(row), options.subject, number)
+        )
+        content = orjson.dumps((subject, stated, orjson.Fragment(row), answer))
+        # orjson's bytes hold on to far more room than they fill.
+        yield (id_, *heading, subject and subject_key(subject), bytes(memoryview(content)))
 
 
 def described(record: sql.RowMapping) -> dict[str, Any]:
@@ -79,20 +87,18 @@ def split_content(content: bytes) -> list[bytes]:
     return list(map(bytes, msgspec.json.decode(content, type=list[msgspec.Raw])))
 
 
-def _subject(row: dict[str, Any], column: str | None, place: int) -> str | None:
-    if column is None:
-        return None
+def _subject(row: dict[str, Any], column: str, place: int) -> str:
     if (key := column if column in row else Names(row).match(column)) is None:
         detail = f"subject: row {place} has no {shown(column)}.{did_you_mean(column, row)}"
         raise Problem("unknown_column", detail, [Fault(row=place, column=column, message=detail)])
     cell = row[key]
-    if isinstance(cell, list | dict) or not names_a_subject(cell):
+    if isinstance(cell, list | dict) or not cell_text(cell) or is_rounded_integer(cell):
         detail = f"In {shown(key)}, row {place}: {shown(cell)} names no subject. Send it as text."
         raise Problem("invalid_cell", detail, [Fault(row=place, column=key, message=detail)])
     return cell_text(cell)
 
 
-_READING = ("absent", "decimal", "date_order")
+_READING = ("absent", "decimal", "date_order", "last_year")
 _OUTCOME = ("prediction", "probabilities", "leaf")
 
 
@@ -108,11 +114,12 @@ def replay(
     include = asked.get("include", was.get("include", []))
     given = {n: was[n] for n, uses in ONLY_WITH.items() if n in was and uses.intersection(include)}
     given |= {"include": include, **asked, "model": model}
-    options = validate(given | {name: was[name] for name in _READING}, ExplainOptions)
+    options = validate(given | {name: was.get(name) for name in _READING}, ExplainOptions)
     try:
         version = store.load(model, store.history(model).publish_event(record["version"]))
         row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
         table = ObjectRows([{name: cell for name, cell in row.items() if not emptied.match(name)}])
+        table.settled = was.get("spellings", {})
         routed = route(version, with_spelling(table, options), options)
     except Problem as problem:
         message = f"The decision cannot be replayed. {problem.detail}"

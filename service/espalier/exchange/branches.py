@@ -7,7 +7,7 @@ deeper than the logarithm of its leaves.
 from collections.abc import Callable, Iterable, Iterator
 from unicodedata import normalize
 
-from espalier.tables.cells.cells import Kind, cell_text, level_key, read_cell
+from espalier.tables.cells.cells import DATES, Kind, cell_text, level_key, read_cell
 from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Feature
 from espalier_engine.explanation.conditions import Range, ways_to
@@ -63,5 +63,5 @@ def spellings(feature: Feature, levels: Iterable[str]) -> dict[str, str]:
 
 def declared_gaps(feature: Feature) -> list[float]:
     """The numbers or dates that `missing_values` makes gaps."""
-    wanted = Kind.DATE if feature.type == "date" else Kind.NUMBER
-    return [value for kind, value in map(read_cell, feature.missing_values) if kind == wanted]
+    wanted = DATES if feature.type == "date" else (Kind.NUMBER, Kind.THREE_PLACES)
+    return [value for kind, value in map(read_cell, feature.missing_values) if kind in wanted]

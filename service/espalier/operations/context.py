@@ -1,6 +1,6 @@
 """What an operation works with: the store, threads, its caller, and the table that it was sent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from espalier.contract.examples import example_of
@@ -8,7 +8,7 @@ from espalier.contract.options import OfTable, Options
 from espalier.contract.problems import Problem
 from espalier.store.store import Author, Store
 from espalier.tables.cells.table import Table
-from espalier.tables.formats.json_rows import UnreadRows
+from espalier.tables.formats.source import Need, Source
 from espalier.tables.submission import TableSource, with_spelling
 from espalier_engine.runtime.threads import ONE_THREAD, Progress, Threads
 
@@ -23,12 +23,17 @@ class Context:
     commit: Callable[[str | None], None] = lambda model: None
 
 
-def require_table(source: TableSource, store: Store, options: Options) -> Table:
+def require_source(source: TableSource, store: Store, options: Options) -> Source:
     """Return the table that was sent or named, or raise if there is none."""
     if source is None:
         detail = f"There is no table: send rows, or a CSV file. {example_of(type(options))}"
         raise Problem("invalid_body", detail)
-    if isinstance(source, UnreadRows):
-        source = source.read()
-    table = store.table(source) if isinstance(source, str) else source
+    return store.unread_table(source) if isinstance(source, str) else source
+
+
+def require_table(
+    source: TableSource, store: Store, options: Options, expected: Collection[str] = ()
+) -> Table:
+    """Read it whole. The `expected` columns help to find a file's header, or a workbook's sheet."""
+    table = require_source(source, store, options).read(Need(expected))
     return with_spelling(table, options) if isinstance(options, OfTable) else table

@@ -38,6 +38,7 @@ from espalier.api.routes import (
 from espalier.api.services import Services
 from espalier.contract.settings import Settings
 from espalier.server.protocol import LeanHttp
+from espalier.tables.cells.arrays import array_of
 from espalier.telemetry.logs import start_logging
 from espalier_engine.training.warm_up import warm_up_scoring
 
@@ -94,6 +95,7 @@ def start_worker() -> Gate:
     settings = Settings()
     app = create_app(services := Services(settings))
     warm_up_scoring()
+    array_of([0])  # pyarrow's first array imports pandas, where that is installed.
     gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
     gc.enable()
     _chain_signal_handler(

@@ -27,7 +27,8 @@ from espalier.store.log import Event
 from espalier.store.packing import pack, unpack
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
-from espalier.tables.formats.files import from_bytes
+from espalier.tables.formats.files import KEPT, File
+from espalier.tables.formats.source import Need, Source
 from espalier_engine.runtime.errors import InvalidTreeError
 
 _MARKER = "espalier-store"
@@ -175,6 +176,9 @@ class Store:
         return self.datasets.key_of(dataset) is not None
 
     def table(self, dataset: str) -> Table:
+        return self.unread_table(dataset).read(Need())
+
+    def unread_table(self, dataset: str) -> Source:
         stored = self.files.read(key) if (key := self.datasets.key_of(dataset)) else None
         if stored is None:
             raise self._no_table(dataset)
@@ -182,9 +186,9 @@ class Store:
             raise Problem(
                 "damaged_dataset",
                 f"The dataset {dataset} fails its checksum. Restore it from a backup, or send "
-                "the same table to POST /datasets.",
+                "the same table to POST /datasets, if that gives the same id.",
             )
-        return from_bytes(stored)
+        return File(stored, KEPT)
 
     def delete_table(self, dataset: str) -> None:
         if not self.has_table(dataset):

@@ -9,6 +9,7 @@ import numpy as np
 from espalier.contract.training_options import VersionOptions
 from espalier.contract.version import Version
 from espalier.tables.cells.encoding import Encoder
+from espalier.tables.formats.source import Need
 from espalier_engine.data.profile import OneHot, Profile
 from espalier_engine.data.schema import Schema
 from espalier_engine.metrics.scores import by_target, of_each_target, skill_of
@@ -89,6 +90,45 @@ class LoadedVersion:
     def cells_per_row(self) -> int:
         """The cells that scoring one row takes and gives."""
         return len(self.model.features) + self.model.schema.width
+
+    @cached_property
+    def need(self) -> Need:
+        """What scoring needs of a table."""
+        names = [each.name for each in self.encoder.features]
+        return Need(names, True, self.encoder.feature_decoder.decode)
+
+    @cached_property
+    def spellings(self) -> set[str]:
+        return {each.spelling for each in self.model.schema.features if each.spelling}
+
+    @cached_property
+    def trained_width(self) -> int | None:
+        """The columns of a training table that had no names, up to the last that was given a role."""
+        options = self.options
+        names = [*self.feature_names, *(each.name for each in self.model.schema.targets)]
+        names += filter(None, [*options.ignore, options.weight, options.group, options.time])
+        places = (int(digits) for name in names if (digits := name.strip()[1:]).isdecimal())
+        return 1 + max(places) if self.training.positional else None
+
+    @cached_property
+    def bytes_per_row(self) -> int:
+        """About the most that one row takes while it is scored and answered."""
+        labels = (
+            max(map(len, map(str, each.classes)), default=0) for each in self.model.schema.targets
+        )
+        return 8 * len(self.model.features) + 24 * (self.model.schema.width + 2) + sum(labels)
+
+    @cached_property
+    def bytes_per_explanation(self) -> int:
+        """Likewise. Each step of a path may name a feature and all its levels several times."""
+        features = self.model.schema.features
+        step = max(
+            len(each.name) + sum(len(level) + 3 for level in each.levels) for each in features
+        )
+        contributions = sum(len(each.name) + 30 for each in features) * len(
+            self.model.schema.targets
+        )
+        return 4 * self.bytes_per_row + self.facts.depth * (400 + 4 * step) + contributions
 
     @cached_property
     def work_per_row(self) -> int:

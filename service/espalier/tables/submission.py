@@ -10,23 +10,39 @@ import msgspec
 from espalier.contract.examples import example_of
 from espalier.contract.options import OfTable, Options
 from espalier.contract.parsing import Chosen, read_query, validate
-from espalier.contract.problems import Problem, listed, shown
+from espalier.contract.problems import Problem, shown
 from espalier.tables.cells.spellings import Told
 from espalier.tables.cells.table import Table
-from espalier.tables.formats.files import FILE_TYPES, FileOptions, read_file
-from espalier.tables.formats.json_rows import UnreadRows, check_columns, invalid_json, read_json
+from espalier.tables.formats.files import ARROW_TYPES, FILE_TYPES, FORMATS, File, require_fit
+from espalier.tables.formats.json_rows import (
+    JsonRows,
+    check_columns,
+    invalid_json,
+    read_json,
+)
+from espalier.tables.formats.source import ROW_BYTES, Body, FileOptions, Source, too_long
 
 JSON = "application/json"
 
 _SHORT = 2000
 _ROWS_BEGIN = re.compile(rb'"rows": ?(?=\[)').search
 _CHARSET = re.compile(r'; *charset="?([^";]+)', re.I).search
+_COMPRESSED = re.compile(
+    rb"\x28\xb5\x2f\xfd|\x04\x22\x4d\x18"
+).search  # A frame of Zstandard or LZ4.
 _NULL = msgspec.Raw(b"null")
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
+class _WithRows(msgspec.Struct):
+    rows: msgspec.Raw = _NULL
+
+
+_find_rows = msgspec.json.Decoder(_WithRows).decode
+
+
 class Submission(NamedTuple):
-    body: bytes
+    body: Body  # JSON is always in memory.
     content_type: str
     query: str
 
@@ -37,8 +53,7 @@ class _Stated(NamedTuple, Generic[Chosen]):
     dataset: str | None
 
 
-# A table, the text of one, the id of a stored one, or none.
-TableSource = Table | UnreadRows | str | None
+TableSource = Source | str | None  # A table, the id of a stored one, or none.
 
 
 @lru_cache(maxsize=64)
@@ -52,8 +67,22 @@ def require_known_type(content_type: str) -> None:
             "unsupported_media_type",
             f"The body's Content-Type is {shown(media_type) if media_type else 'missing'}. Send "
             "'Content-Type: application/json' with JSON, or 'Content-Type: text/csv' with a file. "
-            f"The other types are {listed(FILE_TYPES[1:], 10)}.",
+            + (
+                "ARFF is not read: save it as CSV."
+                if "arff" in media_type
+                else f"The other types are {', '.join(FILE_TYPES[1:])}."
+            ),
         )
+
+
+def is_quick_to_read(submission: Submission, most: int) -> bool:
+    """Whether a body is JSON or Arrow of at most so many bytes, even once it is unpacked."""
+    body, media_type = submission.body, media_type_of(submission.content_type)
+    if not isinstance(body, bytes) or len(body) > most:
+        return False
+    if media_type in ARROW_TYPES:
+        return len(body) <= most // 4 and _COMPRESSED(body) is None
+    return media_type == JSON
 
 
 def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSource]:
@@ -63,20 +92,21 @@ def parse(submission: Submission, kind: type[Chosen]) -> tuple[Chosen, TableSour
     if is_file + (rows is not None) + (dataset is not None) > 1:
         raise Problem("conflicting_options", "Give one table: rows, a dataset or a file.")
     if not is_file and not options.model_fields_set.isdisjoint(FileOptions._fields):
-        file_options(options).require_fit(None)
+        require_fit(_file_options(options), None)
     if rows is not None:
-        return options, UnreadRows(rows, columns)
+        return options, JsonRows(rows, columns)
     if columns is not None:
         raise Problem("conflicting_options", "columns names the cells of rows that are arrays.")
     if not is_file:
         return options, dataset
-    how, charset = file_options(options), _CHARSET(submission.content_type)
+    how, charset = _file_options(options), _CHARSET(submission.content_type)
+    require_fit(how, FORMATS[media_type])
     if charset and not how.encoding and media_type.startswith("text/"):
         how = how._replace(encoding=charset[1])
-    return options, read_file(submission.body, media_type, how)
+    return options, File(submission.body, FORMATS[media_type], how)
 
 
-def file_options(options: Options) -> FileOptions:
+def _file_options(options: Options) -> FileOptions:
     return FileOptions._make(getattr(options, name, None) for name in FileOptions._fields)
 
 
@@ -96,7 +126,7 @@ def options_alone(submission: Submission, kind: type[Chosen]) -> Chosen:
 def _read(submission: Submission, kind: type[Chosen]) -> tuple[_Stated[Chosen], msgspec.Raw | None]:
     body, content_type, query = submission
     text, rows = b"{}", _NULL
-    if body and media_type_of(content_type) == JSON:
+    if body and isinstance(body, bytes) and media_type_of(content_type) == JSON:
         fields = _split_object(body.removeprefix(b"\xef\xbb\xbf"), kind)
         rows = fields.pop("rows", _NULL)
         text = msgspec.json.encode(fields)
@@ -111,6 +141,8 @@ def _split_object(body: bytes, kind: type[Options]) -> dict[str, msgspec.Raw]:
     try:
         if len(body) > _SHORT and body.endswith((b"}]}", b"]]}")) and (fields := _rows_last(body)):
             return fields
+        if len(body) > ROW_BYTES and len(body) - len(_find_rows(body).rows) > ROW_BYTES:
+            raise too_long("Apart from its rows, the body")
         return _split(body)
     except msgspec.ValidationError:
         detail = f"The body must be a JSON object. {example_of(kind)}"
@@ -152,7 +184,7 @@ _read_options_cached = lru_cache(maxsize=256)(_read_options)
 
 
 def with_spelling(table: Table, options: OfTable) -> Table:
-    """Tell the table the decimal mark and the date order that the options state."""
-    if options.decimal or options.date_order:
-        table.told = Told(options.decimal, options.date_order)
+    """Tell the table the spelling that the options state."""
+    if options.decimal or options.date_order or options.last_year:
+        table.told = Told(options.decimal, options.date_order, options.last_year)
     return table

@@ -218,7 +218,7 @@ def test_names_and_cells_stay_text(console, server, api):
 
 def test_a_workbook_is_asked_for_its_sheet_and_its_spellings(console, server, api):
     book = openpyxl.Workbook()
-    book.active.append(["Notes"])
+    book.active.append(["Note", "Date"])
     sheet = book.create_sheet("Sales")
     sheet.append(["day", "size", "grade", "price"])
     for n in range(60):

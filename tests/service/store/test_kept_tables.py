@@ -17,7 +17,7 @@ from espalier.store import store as store_module
 from espalier.store.store import Store
 from espalier.tables.formats.json_rows import ObjectRows
 from tests.loans import loans
-from tests.server import ROOT, checked
+from tests.server import ROOT, as_source, checked
 from tests.tables import ARROW, arrow_bytes
 
 ROWS = [
@@ -70,10 +70,11 @@ def test_only_the_columns_that_the_version_uses_are_kept(api, form):
     assert columns_of(api, narrower["dataset"]) == ["income", "y"]
 
 
-def test_a_spelling_that_a_dropped_column_settled_still_holds(api):
+def test_a_spelling_that_another_column_settled_holds_in_the_kept_table(api):
     table = "note;x;y\n2,5;1;1.100\n3,5;2;2.200\n"
-    version = api.train(table, ignore="note", task="regression")
-    assert api.predictions(x=[2]) == [2200]
+    api.train(table, ignore="note", task="regression", fails="ambiguous_spelling")
+    version = api.train(table, task="regression")
+    assert api.predictions(note=[3.5], x=[2]) == [2200]
     assert api.prune(alpha=0, folds=0)["metrics"]["training"] == version["metrics"]["training"]
 
 
@@ -164,7 +165,7 @@ def kill():
 
 def training(store, model="b"):
     options = TrainOptions(model=model, target="y", folds=0, max_depth=1)
-    return train(options, ObjectRows(ROWS[:9]), Context(store))
+    return train(options, as_source(ROWS[:9]), Context(store))
 
 
 def pruning(store):
@@ -173,7 +174,7 @@ def pruning(store):
 
 
 def posting(store):
-    store.datasets.post(ObjectRows(ROWS[:9]).to_bytes())
+    store.datasets.post(ObjectRows(ROWS[:9]).to_bytes(ROWS[0]))
 
 
 def deleting(store):

@@ -11,15 +11,14 @@ from espalier.operations.context import Context
 from espalier.operations.training.train import train
 from espalier.store.cache import VersionCache
 from espalier.store.store import Store
-from espalier.tables.formats.json_rows import read_rows
-from tests.server import PENGUINS, App, Server, espalier, rows_of
+from tests.server import PENGUINS, App, Server, as_source, espalier, rows_of
 
 ROWS = rows_of(x=[1, 2], y="ab")
 
 
 def publish(store, model="m"):
     options = TrainOptions(model=model, target="y", folds=0)
-    return train(options, read_rows(ROWS, None), Context(store.prepared()))
+    return train(options, as_source(ROWS), Context(store.prepared()))
 
 
 def flip(path, at):

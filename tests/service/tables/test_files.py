@@ -114,12 +114,16 @@ def test_a_saved_file_trains_prunes_and_scores_as_the_clean_one(api, way):
         ("12,5 %", "12.5e-2"),
         ("1,5E+03", "1.5e3"),
         ("Thu, April 3rd, 2025 12:05 AM", "2025-04-03T00:05"),
-        ("2025/4/3 2:30:00 pm UTC", "2025-04-03T14:30:00Z"),
+        ("2025/4/3 2:30:00 pm UTC", "2025-04-03T14:30:00+00:00"),
+        ("2020-03-01 10:00 EST", "2020-03-01T10:00-05:00"),
+        ("May 2025", "2025-05-01"),
+        ("2019Q4", "2019-10-01"),
+        ("１２．５", "12.5"),  # noqa: RUF001
         ("13.01.55", "1955-01-13"),
         ("03SEPT2025", "2025-09-03"),
         *(
             (word, None)
-            for word in ("1,2,3", "12 34", "31/02/2025", "1.2.3", "May 2025", "20250403x")
+            for word in ("1,2,3", "12 34", "31/02/2025", "1.2.3", "1234-05", "10²", "20250403x")
         ),
     ],
 )
@@ -148,14 +152,15 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(api):
     send(api, "/train", 'x,z,y\n1.234,"1,2",a\n2.500,1,b\n', fails="ambiguous_spelling")
 
 
-def test_scoring_follows_training_or_an_option_and_never_the_neighbours(api):
+def test_scoring_follows_an_option_or_the_training_or_its_own_column(api):
     def observed(*cells, **options):
         found = api.post("/explain", rows_of(x=cells), **options)
         return [each["path"][0]["observed"] for each in found["explanations"]]
 
     api.train(rows_of(x=["2025-01-01", "2025-12-31"], y="ab"))
     assert observed("25/12/2025", "4 March 2025") == ["2025-12-25", "2025-03-04"]
-    api.predict(rows_of(x=["25/12/2025", "03/04/2025"]), fails="ambiguous_spelling")
+    assert observed("25/12/2025", "03/04/2025") == ["2025-12-25", "2025-04-03"]
+    api.predict(rows_of(x=["03/04/2025"]), fails="ambiguous_spelling")
     assert observed("03/04/2025", date_order="mdy") == ["2025-03-04"]
     assert "local_spelling" in codes(api.train(rows_of(x=["01/01/2025", "31/12/2025"], y="ab")))
     assert observed("03/04/2025") == ["2025-04-03"]
@@ -167,7 +172,10 @@ def test_scoring_follows_training_or_an_option_and_never_the_neighbours(api):
     (id_,) = api.predict("x,z\n1.234,0\n", decimal=".", record=True)["decisions"]
     assert api.http.get(f"/decisions/{id_}").json()["explanation"]["path"][0]["observed"] == 1.234
     api.train(rows_of(x=[0.5, 5000], y="ab"))
-    api.predict("x;z\n1.234;0,5\n", fails="ambiguous_spelling")
+    assert (
+        api.post("/explain", "x;z\n1.234;0,5\n")["explanations"][0]["path"][0]["observed"] == 1.234
+    )
+    assert observed("8,541.22", "7,153") == [8541.22, 7153]
     api.predict(rows_of(x=["1,234"]), fails="ambiguous_spelling")
 
 
@@ -195,7 +203,7 @@ def test_a_stray_cell_far_away_is_a_refusal(api):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1000000"] = "x", 1
     book.save(file := io.BytesIO())
-    send(api, "/predict", file.getvalue(), XLSX, fails="too_many_cells")
+    send(api, "/train", file.getvalue(), XLSX, fails="too_many_columns")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ import pytest
 
 from espalier.contract.problems import Problem
 from espalier.tables.cells.encoding import Encoder
-from espalier.tables.formats.json_rows import UnreadRows
+from espalier.tables.formats.json_rows import JsonRows
+from espalier.tables.formats.source import Need
 from espalier_engine.data.schema import Feature, Schema, Target
 
 DAY = 86_400e6
@@ -52,12 +53,12 @@ def test_picked_rows_read_as_whole_rows_do(seed):
         ]
         columns = dice.choice([None, tuple(names)])
         rows = rows if columns else [dict(zip(names, row, strict=True)) for row in rows]
-        unread = UnreadRows(msgspec.Raw(json.dumps(rows).encode()), columns)
+        unread = JsonRows(msgspec.Raw(json.dumps(rows).encode()), columns)
         if (table := encoder.feature_decoder.decode(*unread)) is not None:
             picked += 1
             strict = dice.choice([(), ("unseen_category", "outside_training_range")])
             assert outcome(encoder, lambda table=table: table, strict) == outcome(
-                encoder, unread.read, strict
+                encoder, lambda unread=unread: unread.read(Need()), strict
             )
     assert picked > 100
 

@@ -19,7 +19,7 @@ from espalier.contract.problems import Notice, Problem, shown
 from espalier.database.schema import id_at
 from espalier.decisions.log import DecisionLog, Filter
 from espalier.decisions.records import described, replay
-from espalier.tables.cells.cells import Kind, cell_text, read_cell
+from espalier.tables.cells.cells import DATES, cell_text, read_cell
 from espalier.tables.submission import JSON
 from espalier.telemetry.logs import note
 
@@ -114,7 +114,7 @@ def _id_bound(text: str | None, option: str) -> str | None:
     if text is None:
         return None
     kind, microseconds = read_cell(text)
-    if kind != Kind.DATE:
+    if kind not in DATES:
         detail = f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z."
         raise Problem("invalid_option", detail)
     if option == "until":

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from collections.abc import Iterator
 from functools import partial
 from importlib.metadata import version as installed
 from typing import Any
@@ -10,12 +11,13 @@ import msgspec
 import orjson
 from fastapi import APIRouter, Response
 
+from espalier.api.answering import heading_headers
 from espalier.api.bodies import receive_body, too_large
 from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Reference
 from espalier.api.replies import Reply, json_reply
 from espalier.api.routes import health
-from espalier.api.scoring import SMALL_BODY, heading_headers, score
+from espalier.api.scoring import SMALL_BODY, score
 from espalier.contract.limits import limits
 from espalier.contract.options import ScoreOptions
 from espalier.contract.parsing import validate
@@ -123,15 +125,16 @@ async def _infer(call: Call, model: str, reference: str | None) -> Response:
     given = {n: v for n, v in (request.parameters or {}).items() if n in _OPTIONS}
     options = validate({"model": model, "version": reference, **given}, ScoreOptions)
 
-    def render(routed: Routed, _: ScoreOptions) -> Response:
+    def render(batches: Iterator[Routed], _: ScoreOptions) -> Response:
+        (routed,) = batches
         (answered, tensors), headers = inference.answer_to(request, routed), heading_headers(routed)
         if not tensors:
             return json_reply(answered, headers=headers)
         head = orjson.dumps(answered)
         return Reply(b"".join([head, *tensors]), _BINARY, 200, headers | {_SPLIT: str(len(head))})
 
-    read = partial(inference.table_of, request, binary, options)
-    return await score(call, options, body, is_small, read, render)
+    begin = partial(inference.scoring_of, request, binary)
+    return await score(call, options, body, is_small, begin, render)
 
 
 async def _receive(call: Call) -> tuple[bytes, int]:

@@ -1,10 +1,11 @@
 """The commands that score a file."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from tempfile import TemporaryFile
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +13,6 @@ from espalier.cli import flags, terminal, views
 from espalier.cli.connection import connected, reported
 from espalier.cli.drafts import draft_of
 from espalier.cli.flags import flag
-
-if TYPE_CHECKING:
-    from espalier_client import Client
 
 Absent = Annotated[str | None, flag("What a lacking column stands for: missing or zero.")]
 Strict = Annotated[bool, flag("Refuse unseen levels and values out of range.", "--strict")]
@@ -39,7 +37,9 @@ def predict(
     strict: Strict = False,
     record: Record = False,
     subject: Subject = None,
-    chunk_rows: Annotated[int, typer.Option(help="The most rows in a request.", min=1)] = 50_000,
+    chunk_rows: Annotated[
+        int, typer.Option(help="The most rows to write at once.", min=1)
+    ] = 50_000,
     as_json: flags.AsJson = False,
     sheet: flags.Sheet = None,
     header_line: flags.HeaderLine = None,
@@ -47,6 +47,8 @@ def predict(
     encoding: flags.Encoding = None,
     decimal: flags.DecimalMark = None,
     date_order: flags.DateOrder = None,
+    last_year: flags.LastYear = None,
+    keep_all: flags.KeepAll = False,
     url: flags.Url = None,
     store: flags.Store = None,
 ) -> None:
@@ -55,29 +57,27 @@ def predict(
     options |= {"id": ids} if ids else {}  # So that a recorded decision has its subject.
 
     from espalier.cli import results
-    from espalier.cli.chunks import predict_in_chunks
-    from espalier.cli.source import Source
 
     write = results.writer_for(output) if output else None
-    with reported(as_json):
-        with draft_of(output, file) if output else nullcontext() as draft:
-            with terminal.waiting("Reading"):
-                source = Source(file, options)
-                kept = source.identifiers(ids or [])
-            results.check_room(output, len(source))
-            with connected(url, store) as client, terminal.progress("Predicting") as update:
-                answer = predict_in_chunks(client, model, source, options, chunk_rows, update)
-                columns = results.columns_of(kept, answer, _targets(client, answer))
-            if write and draft:
-                with terminal.waiting("Writing"):
-                    write(columns, draft)
-        if output:
-            summary = {name: answer[name] for name in ("model", "version", "warnings")}
-            summary |= {"rows": len(source), "output": str(output)}
-            text = f"{views.title(answer)}: wrote {views.counted(len(source), 'row')} to {output}"
-            terminal.show(summary, as_json, lambda _: terminal.line(text))
-        else:
-            terminal.show(answer, as_json, lambda _: results.write_text(columns, sys.stdout))
+    with reported(as_json), ExitStack() as files:
+        draft = files.enter_context(draft_of(output, file)) if output else None
+        with connected(url, store, is_unlimited=True) as client, terminal.waiting("Predicting"):
+            if as_json and not output:
+                return terminal.show(client.predict(model, file, **options), True, print)
+            answer = files.enter_context(TemporaryFile(dir=draft and draft.parent))
+            client.predict_into(model, file, answer, "arrow", numbered=not ids, **options)
+        found = results.Results(answer, chunk_rows)
+        if not (write and draft):
+            return terminal.show(
+                found.about, False, lambda _: results.write_text(found, sys.stdout)
+            )
+        with terminal.waiting("Writing"):
+            write(found, draft)
+        summary = {name: found.about[name] for name in ("model", "version", "warnings")}
+        summary |= {"rows": (rows := len(found)), "output": str(output)}
+        files.close()  # The draft becomes the output.
+        text = f"{views.title(summary)}: wrote {views.counted(rows, 'row')} to {output}"
+        return terminal.show(summary, as_json, lambda _: terminal.line(text))
 
 
 def explain(
@@ -108,50 +108,28 @@ def explain(
     encoding: flags.Encoding = None,
     decimal: flags.DecimalMark = None,
     date_order: flags.DateOrder = None,
+    last_year: flags.LastYear = None,
+    keep_all: flags.KeepAll = False,
     url: flags.Url = None,
     store: flags.Store = None,
 ) -> None:
     """Say why each row of a file gets its prediction."""
     options = flags.options_of(locals(), "rows", "id_column")
-    options |= {"id": id_column} if id_column else {}
+    options |= ({"id": id_column} if id_column else {}) | ({"only": rows} if rows else {})
 
-    from espalier.cli.source import Source
-
-    with reported(as_json):
-        source = Source(file, options)
-        kept = source.identifiers([id_column]) if id_column else {"Row": [*range(len(source))]}
-        ((name, cells),) = kept.items()
-        names = list(map(str, cells))
-        chosen = _chosen(rows, name, names) if rows else list(range(len(source)))
-        with connected(url, store) as client, terminal.waiting("Explaining"):
-            ask = partial(client.explain, model)
-            answer = source.ask_about(chosen, ask, options) if rows else ask(file, **options)
-        found: dict[str, Any] = {**answer, "rows": chosen}
-        if rows:
-            found["warnings"] = [*source.table.notices, *found["warnings"]]
-        headings = [f"{name} {names[row]}" for row in chosen]
-        terminal.show(found, as_json, partial(views.explanations, names=headings))
-
-
-def _chosen(wanted: list[str], column: str, names: list[str]) -> list[int]:
-    if unknown := set(wanted).difference(names):
-        raise typer.BadParameter(f"the file has no {column} {min(unknown)}.", param_hint="--row")
-    return [row for row, name in enumerate(names) if name in wanted]
-
-
-def _targets(client: "Client", answer: dict[str, Any]) -> list[str] | None:
-    """The names of several targets, which an answer lacks. None for a single one."""
     from espalier_client import EspalierError
 
-    sample = answer["predictions"][:1]
-    if not (sample and isinstance(sample[0], list)):
-        classes = answer.get("classes")
-        if not (classes and isinstance(classes[0], list)):
-            return None
-        sample = [classes]
-    try:
-        return list(client.version(answer["model"], answer["version"])["target"])
-    except EspalierError as error:
-        if error.status != 403:
-            raise
-        return [str(place) for place in range(1, len(sample[0]) + 1)]
+    with reported(as_json):
+        with connected(url, store, is_unlimited=True) as client, terminal.waiting("Explaining"):
+            try:
+                answer: Any = client.explain(model, file, **options)
+            except EspalierError as error:
+                if [fault.get("option") for fault in error.errors] != ["only"]:
+                    raise
+                raise typer.BadParameter(
+                    error.detail.partition(": ")[2], param_hint="--row"
+                ) from None
+        answer.setdefault("rows", list(range(len(answer["explanations"]))))
+        name, cells = next(iter(answer.get("ids", {"Row": answer["rows"]}).items()))
+        headings = [f"{name} {cell}" for cell in cells]
+        terminal.show(answer, as_json, partial(views.explanations, names=headings))

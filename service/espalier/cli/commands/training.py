@@ -60,6 +60,8 @@ def train(
     encoding: flags.Encoding = None,
     decimal: flags.DecimalMark = None,
     date_order: flags.DateOrder = None,
+    last_year: flags.LastYear = None,
+    keep_all: flags.KeepAll = False,
     url: flags.Url = None,
     store: flags.Store = None,
 ) -> None:
@@ -99,6 +101,8 @@ def prune(
     encoding: flags.Encoding = None,
     decimal: flags.DecimalMark = None,
     date_order: flags.DateOrder = None,
+    last_year: flags.LastYear = None,
+    keep_all: flags.KeepAll = False,
     url: flags.Url = None,
     store: flags.Store = None,
 ) -> None:

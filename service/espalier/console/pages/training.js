@@ -97,6 +97,7 @@ const spellings = () => [
       ["ymd", "Year, month, day"],
     ]),
   ],
+  ["last_year", "Latest year of two digits", input({ type: "number", placeholder: "2029" })],
 ];
 
 const fieldsOf = (some) => row(some.map(([, label, control]) => field(label, control)));

@@ -5,7 +5,7 @@ import { field, fill, folded, form, html, input, row, select } from "../dom.js";
 import { attempt, slot } from "../feedback.js";
 import { trainingForm } from "./training.js";
 
-const TEXT = ["header_line", "encoding"];
+const TEXT = ["header_line", "keep_all", "encoding"];
 // By extension: the media type, and the reading options that fit it.
 const FORMATS = new Map(
   Object.entries({
@@ -14,7 +14,7 @@ const FORMATS = new Map(
     tsv: ["text/tab-separated-values", TEXT],
     xlsx: [
       "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-      ["sheet", "header_line"],
+      ["sheet", "header_line", "keep_all"],
     ],
     jsonl: ["application/jsonl", ["encoding"]],
     ndjson: ["application/jsonl", ["encoding"]],
@@ -22,22 +22,32 @@ const FORMATS = new Map(
     arrow: ["application/vnd.apache.arrow.file", []],
     feather: ["application/vnd.apache.arrow.file", []],
     arrows: ["application/vnd.apache.arrow.stream", []],
+    sas7bdat: ["application/x-sas-data", []],
+    xpt: ["application/x-sas-xport", []],
+    dta: ["application/x-stata-dta", []],
+    sav: ["application/x-spss-sav", []],
   }),
 );
-const KINDS = "CSV, TSV, Excel (.xlsx), JSON Lines, Parquet or Arrow";
+const KINDS = "CSV, TSV, Excel (.xlsx), JSON Lines, Parquet, Arrow, SAS, Stata or SPSS";
 const SEPARATORS = [
   ["", "Automatic"],
   [",", "Comma"],
   [";", "Semicolon"],
   ["\t", "Tab"],
   ["|", "Bar"],
+  [" ", "Spaces"],
+];
+const KEEPING = [
+  ["", "Leave out"],
+  ["true", "Read as rows"],
 ];
 const READING = {
   sheet: ["Sheet", () => input({ placeholder: "Name or number" })],
   header_line: [
-    "Line of the column names",
-    () => input({ type: "number", min: 1, placeholder: "Automatic" }),
+    "Line of the column names, or 0",
+    () => input({ type: "number", min: 0, placeholder: "Automatic" }),
   ],
+  keep_all: ["Totals and notes", () => select(KEEPING)],
   separator: ["Separator", () => select(SEPARATORS)],
   encoding: ["Encoding", () => input({ placeholder: "Automatic" })],
 };

@@ -19,7 +19,7 @@ from espalier.contract.problems import (
 from espalier.operations.audit.importance import importance_entries
 from espalier.operations.context import Context, require_table
 from espalier.operations.scoring.outputs import Entry, as_entries, by_class, by_output, one_for_each
-from espalier.operations.scoring.score import Routed, route, table_to_score
+from espalier.operations.scoring.score import Routed, as_features, route
 from espalier.operations.training.recipe import metric_of
 from espalier.operations.training.table import (
     LabelledTable,
@@ -29,8 +29,9 @@ from espalier.operations.training.table import (
 )
 from espalier.store.serving import champion_notices
 from espalier.store.version import LoadedVersion
+from espalier.tables.cells.conventions import settled
 from espalier.tables.cells.encoding import Encoder
-from espalier.tables.cells.reading import Reading
+from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import CURL_HINT, Column, Table
 from espalier.tables.cells.targets import read_weights
 from espalier.tables.submission import TableSource
@@ -55,10 +56,10 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
     with progress.stage("read"):
         version = store.version(options.model, options.version)
         scoring = ScoreOptions(**options.model_dump(include=_SCORING_OPTIONS))
-        table = require_table(source, store, options)
+        table = require_table(source, store, options, version.feature_names)
         # Rows without names are laid out as in training, unless they are just the features.
         if not version.training.positional or len(table.names) == len(version.feature_names):
-            table = table_to_score(table, scoring, version)
+            table = as_features(table, scoring, version)
         model, routed = version.model, route(version, table, scoring, is_strict=False)
         notices = list(routed.notices)
         notices += champion_notices(store.history(options.model), options.version, version)
@@ -89,13 +90,13 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
 
 def _filled(table: Table, version: LoadedVersion, name: str) -> Column | None:
     column = table.find(name, {feature.name for feature in version.model.schema.features})
-    return column if column is not None and any(Reading(column).texts[0]) else None
+    return column if column is not None and any(Parsed(column).texts[0]) else None
 
 
 def _weights(table: Table, version: LoadedVersion, notices: list[Notice]) -> Floats:
     if (name := version.options.weight) is not None:
         if (column := _filled(table, version, name)) is not None:
-            return read_weights(Reading(column))
+            return read_weights(settled(Parsed(column), version.spellings))
         message = f"Training had the weights {shown(name)}. This table has none, so each row is 1."
         notices.append(Notice(code="unweighted", message=message, column=name))
     return np.ones(len(table))
@@ -206,7 +207,7 @@ def _drift(
 def _groups(
     answers: Answers, leaves: Indices, weights: Floats, column: Column, sent: LabelledTable | None
 ) -> list[Entry]:
-    schema, (texts, codes) = answers.schema, Reading(column).texts
+    schema, (texts, codes) = answers.schema, Parsed(column).texts
     if len(names := sorted(set(texts))) > MAX_GROUPS:
         raise Problem(
             "too_many_groups",

@@ -1,5 +1,7 @@
 """Tables that are stored to be used by id."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from espalier.contract.limits import check_cells
@@ -7,8 +9,9 @@ from espalier.contract.problems import Notice, Problem, shown
 from espalier.contract.training_options import DatasetOptions
 from espalier.operations.context import Context, require_table
 from espalier.store.store import Store
-from espalier.tables.cells.features import infer_type, is_identifier
-from espalier.tables.cells.reading import Reading
+from espalier.tables.cells.conventions import needs_of, settled
+from espalier.tables.cells.deciding import infer_type, is_identifier
+from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import CURL_HINT, Table, check_names
 from espalier.tables.submission import TableSource
 
@@ -26,7 +29,7 @@ def store_dataset(options: DatasetOptions, source: TableSource, context: Context
     if not options.publish:
         return {"dataset": None, **summary}
     context.commit(None)
-    return {"dataset": store.datasets.post(table.to_bytes()), **summary}
+    return {"dataset": store.datasets.post(table.to_bytes(set(table.names))), **summary}
 
 
 def describe(store: Store, dataset: str) -> dict[str, Any]:
@@ -41,15 +44,25 @@ def list_datasets(store: Store, after: str, limit: int) -> dict[str, Any]:
 
 
 def _summary(table: Table) -> dict[str, Any]:
-    columns, notices = [], list(table.notices)
+    """Say what training would make of each column."""
+    types, notices, columns = dict[str, Any].fromkeys(table.names), list(table.notices), []
     for name in table.names:
-        try:
-            kind = infer_type(reading := Reading(table.column(name)), notices)
-            if kind == "category" and is_identifier(reading):
+        with _as_notice(name, notices):
+            columns.append(Parsed(table.column(name)))
+    needs = needs_of(columns)
+    for parsed in (settled(each, needs) for each in columns):
+        with _as_notice(name := parsed.column.name, notices):
+            types[name] = infer_type(parsed, notices)
+            if name in table.index or (types[name] == "category" and is_identifier(parsed)):
                 message = f"{shown(name)} looks like an id, so training leaves it out by default."
-                notices.append(reading.column.notice("id_column", message))
-        except Problem as problem:  # Training may yet ignore this column, or be told its type.
-            kind = None
-            notices.append(Notice(code=problem.code, message=problem.detail, column=name))
-        columns.append({"name": name, "type": kind})
-    return {"rows": len(table), "columns": columns, "warnings": notices}
+                notices.append(parsed.column.notice("id_column", message))
+    described = [{"name": name, "type": kind} for name, kind in types.items()]
+    return {"rows": len(table), "columns": described, "warnings": notices}
+
+
+@contextmanager
+def _as_notice(name: str, notices: list[Notice]) -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:  # Training may yet ignore this column, or be told its type.
+        notices.append(Notice(code=problem.code, message=problem.detail, column=name))

@@ -13,7 +13,7 @@ from espalier.contract.problems import Problem
 from espalier.operations.scoring.outputs import Entry, typed_cells
 from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
-from espalier.operations.scoring.score import Named, Routed, row_answers
+from espalier.operations.scoring.score import Named, Routed, prediction_columns, row_answers
 from espalier.store.cache import REMEMBERED_STEPS
 from espalier.store.version import LoadedVersion
 from espalier_engine.explanation.conditions import Region, Step, conditions_of, path_to
@@ -50,12 +50,14 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
     if not options.model_fields_set.isdisjoint(_INCLUSIONS):
         (included or Included(routed, options)).add_to(entries)
     routed.additions["explanations"] = entries
+    if getattr(options, "only", None):
+        routed.additions["rows"] = routed.table.numbers.tolist()
     return {**routed.version.heading, "warnings": routed.notices, **routed.additions}
 
 
 def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
-    """Return what `explanations` has added to the predictions, as the columns of a table."""
-    entries, schema = routed.additions["explanations"], routed.version.model.schema
+    """Return the predictions and their explanations as the columns of a table."""
+    entries, schema = explanations(routed, options)["explanations"], routed.version.model.schema
     is_ensemble, columns = not routed.version.model.has_leaves, dict[str, list[Any]]()
 
     def add_listed(part: str, most: int, field: str, title: str) -> None:
@@ -78,7 +80,7 @@ def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
             columns[f"contributions{suffix}_{name}"] = [each[name] for each in parts]
         for name in routed.version.feature_names:
             columns[f"contribution{suffix}_{name}"] = [each["values"][name] for each in parts]
-    return [(name, typed_cells(cells)) for name, cells in columns.items()]
+    return prediction_columns(routed, [(n, typed_cells(cells)) for n, cells in columns.items()])
 
 
 def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
@@ -86,7 +88,7 @@ def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
     model = routed.version.model
     entries = row_answers(routed)
     by_tree = included.shapley[0][1].by_tree
-    check_work(len(entries) * _SHOWN_TREES * routed.version.facts.depth, "steps")
+    check_work(routed.run.rows * _SHOWN_TREES * routed.version.facts.depth, "steps")
     for row, entry in enumerate(entries):
         line, entry["trees"] = routed.encoded.values[:, row], []
         for index in np.argsort(-np.abs(by_tree[row]), kind="stable")[:_SHOWN_TREES].tolist():
@@ -103,13 +105,15 @@ def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
 
 def _of_one_tree(routed: Routed) -> list[Entry]:
     version, model, leaves = routed.version, routed.version.model, routed.leaves
-    most = limits().max_explained_steps
-    if len(leaves) * model.tree.depth > most and (steps := model.tree.depths[leaves].sum()) > most:
-        raise Problem(
-            "too_many_rows",
-            f"These paths have {steps:,} steps in all, and {stated('max_explained_steps')}. "
-            "Explain fewer rows at a time.",
-        )
+    if routed.run.rows * model.tree.depth > (most := limits().max_explained_steps):
+        work = routed.run.work
+        work["steps"] = steps = work.get("steps", 0) + int(model.tree.depths[leaves].sum())
+        if steps > most:
+            raise Problem(
+                "too_many_rows",
+                f"These paths have {steps:,} steps or more, and {stated('max_explained_steps')}. "
+                "Explain fewer rows at a time.",
+            )
     cache, entries = _leaf_caches.setdefault(version, _LeafCache()), []
     for row, leaf in enumerate(leaves.tolist()):
         values = routed.encoded.values[:, row].tolist()

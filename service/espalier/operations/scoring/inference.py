@@ -7,12 +7,14 @@ import numpy as np
 import orjson
 from pydantic_core import from_json
 
+from espalier.contract.limits import check_tensor_cells
 from espalier.contract.options import ScoreOptions
 from espalier.contract.problems import Problem, listed, shown
+from espalier.operations.scoring.batches import Scoring
 from espalier.operations.scoring.outputs import typed_labels
 from espalier.operations.scoring.score import Routed, id_columns, positional_names
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.table import Names, Table
+from espalier.tables.cells.table import Names
 from espalier.tables.formats.json_rows import invalid_json
 from espalier.tables.formats.tensors import (
     JSON_CELLS,
@@ -22,6 +24,8 @@ from espalier.tables.formats.tensors import (
     tensor_bytes,
 )
 from espalier_engine.model.decision import Answers
+
+_SHORT = 1 << 20
 
 EXAMPLE = {
     "inputs": [
@@ -44,6 +48,8 @@ class Inference(msgspec.Struct):
 
 
 def read_inference(text: bytes) -> Inference:
+    if len(text) > _SHORT:  # Parsing makes an object of every value, and a larger one of a list.
+        check_tensor_cells(text.count(b",") + 2 * (text.count(b"[") + text.count(b"{")))
     try:
         fields = from_json(text, allow_inf_nan=True)  # Triton's client writes a gap as NaN.
     except ValueError as error:
@@ -58,14 +64,23 @@ def read_inference(text: bytes) -> Inference:
     return request
 
 
-def table_of(
-    request: Inference, binary: memoryview, options: ScoreOptions, version: LoadedVersion
-) -> Table:
+def scoring_of(
+    request: Inference,
+    binary: memoryview,
+    version: LoadedVersion,
+    options: ScoreOptions,
+    is_recorded: bool,
+) -> Scoring:
+    """Begin to score the tensors, as one batch, since each output is a tensor too."""
     first, *others = request.inputs
     is_feature = Names(version.feature_names).match(first.name) is not None
     is_matrix = not others and len(first.shape) == 2 and (first.width > 1 or not is_feature)
     names = positional_names(version, options) if is_matrix else None
-    return read_tensors(request.inputs, binary, names)
+    table = read_tensors(request.inputs, binary, names)
+    check_tensor_cells(len(table) * version.bytes_per_row // 24)
+    scoring = Scoring(version, options, lambda: iter([table]), is_recorded)
+    scoring.rows_at_once = len(table)
+    return scoring
 
 
 def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[bytes]]:

@@ -47,7 +47,7 @@ class Included:
         given = routed.version.options.favourable if given is None else given
         self._favourable = settle_favourable(given, self._schema.targets[0])
         nodes = 2 * routed.version.facts.leaves * len(self._schema.targets)
-        check_work(len(self._rows) * nodes, "nodes")
+        check_work(routed.run.rows * nodes, "nodes")
 
     def add_to(self, entries: list[Entry]) -> None:
         for name in sorted(set(self._options.include)):
@@ -56,7 +56,7 @@ class Included:
 
     def contributions(self) -> list[Any]:
         schema, found = self._schema, []
-        check_work(len(self._rows) * len(schema.features) * len(schema.targets), "steps")
+        check_work(self._routed.run.rows * len(schema.features) * len(schema.targets), "steps")
         names = [each.name for each in schema.features]
         for target, part, (outputs, shapley) in zip(
             schema.targets, schema.outputs, self.shapley, strict=True
@@ -86,13 +86,13 @@ class Included:
         if not self._schema.has_classes and self._options.desired is None:
             detail = "Counterfactuals of a regression need desired: [low, high]."
             raise Problem("desired_required", detail)
-        version, opened = self._routed.version, 0
+        version, work = self._routed.version, self._routed.run.work
         names = [*self._options.fixed, *(version.options.fixed or ())]
         fixed, one_hot = find_features(names, self._schema, "fixed"), version.training.one_hot
 
         def count_step() -> None:
-            nonlocal opened
-            check_work(opened := opened + 1, "steps")
+            work["opened"] = work.get("opened", 0) + 1
+            check_work(work["opened"], "steps")
 
         if not (profiles := version.training.profiles):
             raise _no_statistics("Counterfactuals need each feature's training range and spread")
@@ -152,9 +152,11 @@ class Included:
         is_adverse = (~self._is_favourable[self._routed.leaves]).tolist()
         found = [entries_of(row) if adverse else [] for row, adverse in enumerate(is_adverse)]
         if rows := [row for row, adverse in enumerate(is_adverse) if adverse and not found[row]]:
-            message = f"In {counted(len(rows), 'row')}, {cause}."
-            notice = Notice(code=code, message=message, rows=rows[:MAX_LISTED], count=len(rows))
-            self._routed.notices.append(notice)
+            first = self._routed.table.numbers[rows[:MAX_LISTED]].tolist()
+            notice = Notice(code=code, message="", rows=first, count=len(rows))
+            self._routed.notices.tally(
+                notice, lambda count: f"In {counted(count, 'row')}, {cause}."
+            )
         return found
 
     def _values(self, row: int) -> dict[int, float]:

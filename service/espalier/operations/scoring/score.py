@@ -1,13 +1,15 @@
 """From a request's table to its leaves and predictions."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from espalier.contract.limits import check_cells
 from espalier.contract.options import ScoreOptions
-from espalier.contract.problems import Notice, Problem, counted, shown
+from espalier.contract.problems import Notice, Notices, Problem, counted, listed, shown
 from espalier.operations.scoring.outputs import (
     as_entries,
     by_class,
@@ -17,10 +19,10 @@ from espalier.operations.scoring.outputs import (
 )
 from espalier.operations.scoring.policy import strict_codes
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.cells import is_rounded_integer
-from espalier.tables.cells.encoding import MIN_ROWS_FOR_EMPTY_COLUMN, Encoded
-from espalier.tables.cells.table import CURL_HINT, Cell, Table
-from espalier.tables.formats.json_rows import ArrayRows, UnreadRows
+from espalier.tables.cells.arrays import cells_in
+from espalier.tables.cells.cells import Cell, is_rounded_integer
+from espalier.tables.cells.encoding import Encoded, Survey
+from espalier.tables.cells.table import CURL_HINT, Table
 from espalier.tables.submission import with_spelling
 from espalier_engine.data.schema import label_text
 from espalier_engine.model.decision import Answers
@@ -31,46 +33,47 @@ _ODD_GAPS = 0.01  # Of training's rows.
 Named = tuple[str, np.ndarray]
 
 
+@dataclass
+class Run:
+    """What the batches of one request share."""
+
+    notices: Notices
+    survey: Survey | None = None  # None if the table is a single batch.
+    rows: int = 0  # As far as they are known.
+    ids: list[str] | None = None  # The names that the id columns have in the table.
+    work: dict[str, int] = field(default_factory=dict)  # Of explaining, by what a limit counts.
+
+
 class Routed(NamedTuple):
     version: LoadedVersion
     encoded: Encoded
     answers: Answers
     leaves: Indices  # Or for an ensemble, each row's place among the answers.
     values: Floats
-    notices: list[Notice]
+    notices: Notices
     additions: dict[str, Any]  # Further parts of the answer, with an entry for each row.
     table: Table
+    run: Run
 
 
-def table_to_score(
-    source: Table | UnreadRows, options: ScoreOptions, version: LoadedVersion
-) -> Table:
-    """Return a request's table, decoding only the required features where that is enough."""
-    if isinstance(source, UnreadRows) and _needs_other_columns(options, version):
-        source = source.read()
-    if isinstance(source, UnreadRows):
-        decode, (text, columns) = version.encoder.feature_decoder.decode, source
-        decoded = decode(text, columns)
-        if decoded is None and columns is None and _takes_positions(version, options):
-            decoded = decode(text, version.feature_names)
-        if decoded is not None:
-            return with_spelling(decoded, options)
-        source = source.read()
-    if isinstance(source, ArrayRows) and not source.is_named:
-        source = source.named(positional_names(version, options))
-    return with_spelling(source, options)
-
-
-def _needs_other_columns(options: ScoreOptions, version: LoadedVersion) -> bool:
-    """Whether more than the required features are read: ids, or a counterfactual's one-hot sets."""
-    if options.id:
-        return True
-    return bool(version.training.one_hot) and "counterfactuals" in getattr(options, "include", ())
+def as_features(table: Table, options: ScoreOptions, version: LoadedVersion) -> Table:
+    """Name any unnamed columns: as the features in order, or else as the training named them."""
+    if not table.is_named:
+        names, width = positional_names(version, options), len(table.names)
+        if width == len(names):
+            table = table.renamed(names)
+        elif width != version.trained_width:
+            raise Problem(
+                "ragged_row",
+                f"The rows have {counted(width, 'cell')}, but the model's features are these "
+                f"{len(names)}: {listed(names, 20)}. Send those, or name the columns.",
+            )
+    return with_spelling(table, options)
 
 
 def positional_names(version: LoadedVersion, options: ScoreOptions) -> list[str]:
     """Return the features as names for unnamed cells, unless a retraining could reorder them."""
-    if not _takes_positions(version, options):
+    if not takes_positions(version, options):
         raise Problem(
             "columns_required",
             'Rows that are arrays need "columns" or a numbered version, since another version '
@@ -79,18 +82,26 @@ def positional_names(version: LoadedVersion, options: ScoreOptions) -> list[str]
     return list(version.feature_names)
 
 
-def _takes_positions(version: LoadedVersion, options: ScoreOptions) -> bool:
+def takes_positions(version: LoadedVersion, options: ScoreOptions) -> bool:
     return version.training.positional or str(options.version).isdigit()
 
 
 def route(
-    version: LoadedVersion, table: Table, options: ScoreOptions, is_strict: bool = True
+    version: LoadedVersion,
+    table: Table,
+    options: ScoreOptions,
+    run: Run | None = None,
+    is_strict: bool = True,
 ) -> Routed:
-    """Encode a table and send its rows through the model, gathering any warnings."""
-    check_cells(len(table), version.cells_per_row, "The table with its answer")
+    """Encode a table, or a batch of a `run`, and send its rows through the model."""
+    if run is None:
+        check_cells(len(table), version.cells_per_row, "The table with its answer")
+        run = Run(Notices(table.notices), rows=len(table))
     strict = strict_codes(options.strict, version.options.strict) if is_strict else ()
     try:
-        encoded = version.encoder.encode(table, options.absent, strict)
+        encoded = version.encoder.encode(
+            table, options.absent, strict, None, run.survey, run.notices
+        )
     except Problem as problem:
         if problem.code != "missing_feature":
             raise
@@ -101,70 +112,75 @@ def route(
         raise Problem(problem.code, f"{problem.detail} {hint}", problem.errors) from None
     if "outside_training_range" in strict and version.training.library:
         message = "An imported model has no training ranges, so strict checks only its levels."
-        encoded.notices.append(Notice(code="statistics_missing", message=message))
-    if len(table) >= MIN_ROWS_FOR_EMPTY_COLUMN:
-        encoded.notices.extend(_emptied_features(version, encoded, "unexpected_missing" in strict))
+        run.notices.once(Notice(code="statistics_missing", message=message))
+    if encoded.emptied:
+        _report_emptied(version, encoded, "unexpected_missing" in strict)
     if encoded.gaps:
-        encoded.notices.extend(_unexpected_gaps(version, encoded, "unexpected_missing" in strict))
+        _report_gaps(version, encoded, "unexpected_missing" in strict)
     answers, leaves, values = version.model.answer(encoded.values.T)
-    notices = [*table.notices, *encoded.notices]
-    additions = {"ids": _ids(table, options.id_columns)} if options.id else {}
-    return Routed(version, encoded, answers, leaves, values, notices, additions, table)
+    additions = {"ids": _ids(table, options, run)} if options.id or options.numbered else {}
+    return Routed(version, encoded, answers, leaves, values, run.notices, additions, table, run)
 
 
-def _emptied_features(
-    version: LoadedVersion, encoded: Encoded, is_strict: bool
-) -> Iterator[Notice]:
+def _report_emptied(version: LoadedVersion, encoded: Encoded, is_strict: bool) -> None:
     """Warn of each feature with a gap in every row, where training had only the odd one."""
-    model, profiles = version.model, version.training.profiles
-    for place in np.flatnonzero(np.isnan(encoded.values[:, 0])) if profiles else ():
-        index = model.features[place]
-        feature, counts = model.schema.features[index], profiles[index].counts
-        is_odd = feature.has_gaps and counts[-1] < _ODD_GAPS * sum(counts)
-        is_told = any(each.get("column") == feature.name for each in encoded.notices)
-        if is_odd and not is_told and np.isnan(encoded.values[place]).all():
+    profiles, features = version.training.profiles, version.model.schema.features
+    for feature in encoded.emptied if profiles else ():
+        counts = profiles[features.index(feature)].counts
+        if feature.has_gaps and counts[-1] < _ODD_GAPS * sum(counts):
             message = (
                 f"{shown(feature.name)} is empty in every row, and hardly ever was in training. "
                 "Check where its values come from."
             )
             if is_strict:
                 raise Problem("unexpected_missing", message)
-            yield Notice(code="unexpected_missing", message=message, column=feature.name)
+            encoded.notices.once(
+                Notice(code="unexpected_missing", message=message, column=feature.name)
+            )
 
 
-def _unexpected_gaps(version: LoadedVersion, encoded: Encoded, is_strict: bool) -> Iterator[Notice]:
+def _report_gaps(version: LoadedVersion, encoded: Encoded, is_strict: bool) -> None:
     """Warn of gaps that training never saw, but only where a split met one."""
     rows = np.flatnonzero(np.any([gaps for _, gaps in encoded.gaps.values()], axis=0))
     consulted = version.model.consulted(encoded.values.T[rows])
-    told = {each["column"] for each in encoded.notices if each["code"] == "absent_keys"}
     for place, (column, gaps) in encoded.gaps.items():
         gaps[rows] &= consulted[:, place]
-        if not gaps.any() or (column.name in told and not is_strict):
-            continue
-        if is_strict:
+        if is_strict and gaps.any():
             complaint = "is a gap, and training saw none"
             raise column.problem("unexpected_missing", gaps, complaint, "Send its value.")
-        message = (
-            f"{shown(column.name)} had no gaps in training, but a split meets one in "
-            f"{counted(gaps.sum(), 'row')}. The model can only guess which way that goes."
+        if not encoded.notices.has("absent_keys", column.name):
+            column.warn(encoded.notices, "unexpected_missing", gaps, partial(_of_gaps, column.name))
+
+
+def _of_gaps(name: str, count: int) -> str:
+    return (
+        f"{shown(name)} had no gaps in training, but a split meets one in {counted(count, 'row')}. "
+        "The model can only guess which way that goes."
+    )
+
+
+def _ids(table: Table, options: ScoreOptions, run: Run) -> dict[str, list[Cell]]:
+    """Return the id columns' cells as they were sent, after each row's number if that is asked."""
+    ids: dict[str, list[Any]] = {}
+    if options.numbered:
+        ids = (
+            {"row": table.numbers.tolist()}
+            if table.lines is None
+            else {"line": table.lines.tolist()}
         )
-        yield column.notice("unexpected_missing", message, gaps)
-
-
-def _ids(table: Table, names: list[str]) -> dict[str, list[Cell]]:
-    """Return these columns' cells, as they were sent."""
-    ids = {}
-    for name in names if len(table) else ():
-        column = table.column(table.resolve(name, "id"))
-        ids[column.name] = cells = column.values()
+    if run.ids is None and (len(table) or table.names):
+        run.ids = [table.resolve(name, "id") for name in options.id_columns]
+    for name in options.id_columns if run.ids is None else run.ids:
+        column = table.column(name) if len(table) else table.lacking(name)
+        ids[name] = cells = cells_in(column.cells)
         if any(rounded := list(map(is_rounded_integer, cells))):
             complaint, remedy = "has lost digits as a JSON number", "Send long ids as text."
             raise column.problem("invalid_cell", np.array(rounded), complaint, remedy)
-    return ids if len(table) else {name: [] for name in names}
+    return ids
 
 
 def predictions(routed: Routed) -> dict[str, Any]:
-    version, _, answers, leaves, values, notices, additions, _ = routed
+    version, _, answers, leaves, values, notices, additions, _, _ = routed
     model, schema, answer = version.model, version.model.schema, version.heading.copy()
     is_few = values.size < 50  # orjson writes an array quickly, but is slow to begin one.
     answer["predictions"] = one_for_each(schema, answers.predictions.take(leaves, axis=0))

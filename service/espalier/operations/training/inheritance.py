@@ -10,7 +10,8 @@ from espalier.operations.scoring.policy import settle_favourable, strict_codes
 from espalier.store.history import LATEST
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.table import Names, folded
+from espalier.tables.cells.cells import folded
+from espalier.tables.cells.table import Names
 from espalier.tables.cells.targets import find_class
 from espalier_engine.data.schema import Schema, label_text
 from espalier_engine.runtime.arrays import Floats

@@ -19,7 +19,6 @@ from espalier.operations.training.table import (
 )
 from espalier.store.history import LATEST
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.labelled import Labelled
 from espalier.tables.submission import TableSource
 from espalier_engine.metrics.scores import training_metrics
 from espalier_engine.pruning.curve import route_held_out
@@ -48,7 +47,7 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
         if kept and "group" in options.model_fields_set:
             kept = _regrouped(kept, options.group)
         if source is not None:
-            table = require_table(source, store, options)
+            table = require_table(source, store, options, parent.feature_names)
             held_out = labelled_as(parent, table, options.absent, used)
             notices += held_out.labelled.notices
             held_out = _without_training_rows(held_out, kept, notices)
@@ -125,8 +124,9 @@ def _without_training_rows(
     notices.append(Notice(code="not_held_out", message=message, count=count))
     if not len(rows):
         return None
-    dataset, places, own = held_out.labelled
-    return replace(held_out, labelled=Labelled(dataset.take(rows), places[rows], own))
+    sent = held_out.labelled
+    rest = sent._replace(dataset=sent.dataset.take(rows), rows=sent.rows[rows])
+    return replace(held_out, labelled=rest)
 
 
 def _cross_validate(study: Study | None, options: PruneOptions) -> Evidence | None:

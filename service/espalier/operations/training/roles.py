@@ -48,12 +48,16 @@ def column_roles(table: Table, options: TrainOptions) -> Roles:
     declared = options.missing_values
     if isinstance(declared, dict):
         declared = {table.resolve(n, "missing_values"): cells for n, cells in declared.items()}
+    features = [name for name in table.names if use_of.get(name) == wanted]
+    categorical = resolved("categorical", options.categorical)
+    typed = {name: table.order_of(name) for name in features if name not in categorical}
+    ordered = {name: levels for name, levels in typed.items() if levels} | ordered  # type: ignore[assignment]
     return Roles(
         targets=uses["target"],
         weight=next(iter(uses["weight"]), None),
-        features=[name for name in table.names if use_of.get(name) == wanted],
+        features=features,
         named_features=options.features is not None,
-        categorical=resolved("categorical", options.categorical),
+        categorical=categorical,
         missing_values=declared,
         absent=options.absent,
         ordered=ordered,

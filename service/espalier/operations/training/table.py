@@ -12,9 +12,10 @@ from espalier.operations.context import Context
 from espalier.operations.training.recipe import recipe_of
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
+from espalier.tables.cells.conventions import settled
 from espalier.tables.cells.encoding import Encoder
 from espalier.tables.cells.labelled import Labelled, Roles, read_dataset
-from espalier.tables.cells.reading import Reading
+from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import Table
 from espalier.tables.cells.targets import read_groups, read_times
 from espalier.tables.submission import with_spelling
@@ -45,8 +46,8 @@ class LabelledTable:
             return recipe
         group, time = self.options.group, self.options.time
         dependence = Dependence(
-            None if group is None else read_groups(self._reading(group, "group")),
-            None if time is None else read_times(self._reading(time, "time")),
+            None if group is None else read_groups(self._parsed(group, "group")),
+            None if time is None else read_times(self._parsed(time, "time")),
         )
         return replace(recipe, dependence=dependence)
 
@@ -55,11 +56,11 @@ class LabelledTable:
         recipe = with_copies_found(self.dataset, recipe) if holds_rows_out else recipe
         return Study(self.dataset, recipe, context.threads, context.progress)
 
-    def _reading(self, name: str, option: str) -> Reading:
+    def _parsed(self, name: str, option: str) -> Parsed:
         column = self.table.column(self.table.resolve(name, option))
         if column.name in (target.name for target in self.dataset.schema.targets):
             raise Problem("conflicting_options", f"{option} is the target. Name another column.")
-        return Reading(column.take(self.labelled.rows))
+        return settled(Parsed(column.take(self.labelled.rows)), self.labelled.needs)
 
 
 def labelled_as(
@@ -85,7 +86,10 @@ def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
     """Return the version's training table as it was sent, or None if the store lacks it."""
     if (dataset := version.facts.dataset) is None or not store.has_table(dataset):
         return None
-    return with_spelling(store.table(dataset), version.options)
+    table = store.table(dataset)
+    # Training has settled whether a point parts thousands, so its separator raises no doubt again.
+    table.separator = table.separator if table.separator in (None, ",") else ""
+    return with_spelling(table, version.options)
 
 
 def kept_table(store: Store, version: LoadedVersion) -> LabelledTable | None:

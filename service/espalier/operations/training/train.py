@@ -16,7 +16,6 @@ from espalier.store.files import checksum
 from espalier.store.store import Store
 from espalier.store.version import Training
 from espalier.tables.cells.labelled import learn_dataset
-from espalier.tables.cells.spellings import DATE_ORDERS, MARKS
 from espalier.tables.submission import TableSource
 from espalier_engine.data.profile import find_one_hot, profiles_of
 from espalier_engine.training import train as engine
@@ -43,8 +42,7 @@ def train(options: TrainOptions, source: TableSource, context: Context) -> Versi
     if options.keep_data and isinstance(source, str) and context.store.datasets.is_posted(source):
         dataset_id = source
     elif options.keep_data and options.publish:
-        kept, spelling = _used_columns(table)
-        settled, dataset_id = settled.changed(**spelling), checksum(kept)
+        dataset_id = checksum(kept := _used_columns(table))
     notices = table.labelled.notices + remarks_of(study)
     version = version_of(
         options.model, fit, settled, training, notices, progress.seconds, dataset=dataset_id
@@ -54,7 +52,8 @@ def train(options: TrainOptions, source: TableSource, context: Context) -> Versi
 
 def _read(store: Store, options: TrainOptions, source: TableSource) -> LabelledTable:
     """Encode the table, and settle every option that depends on it."""
-    table = require_table(source, store, options)
+    named = options.target if isinstance(options.target, list) else [options.target]
+    table = require_table(source, store, options, [n for n in named if isinstance(n, str)])
     refuse_conflicts(options := with_defaults_of_kind(options, len(table)))
     roles = column_roles(table, options)
     labelled = learn_dataset(table, roles, implied_task(options, roles))
@@ -76,16 +75,7 @@ def _as_settled(options: VersionOptions, recipe: Recipe) -> VersionOptions:
     return options.changed(**{name: each for name, each in decided.items() if each is not None})
 
 
-def _used_columns(trained: LabelledTable) -> tuple[bytes, dict[str, str]]:
-    """Return the table to keep, and as options any spelling that only other columns settled."""
-    options, table, spelling = trained.options, trained.table, {}
-    used = {*(options.features or ()), options.weight, options.group, options.time}
-    used |= {target.name for target in trained.dataset.schema.targets}
-    if used.issuperset(table.names):
-        return table.to_bytes(), {}
-    kept = table.select([name for name in table.names if name in used])
-    for option, family in (("decimal", MARKS), ("date_order", DATE_ORDERS)):
-        proven = table.proven & family
-        if len(proven) == 1 and kept.proven.isdisjoint(family) and not getattr(options, option):
-            spelling[option] = proven.pop()
-    return kept.to_bytes(), spelling
+def _used_columns(trained: LabelledTable) -> bytes:
+    options, targets = trained.options, [each.name for each in trained.dataset.schema.targets]
+    others = filter(None, [options.weight, options.group, options.time])
+    return trained.table.to_bytes({*(options.features or ()), *targets, *others})

@@ -1,4 +1,4 @@
-"""Reading a table by the features that a model already has."""
+"""Turning columns into the numbers that a feature holds, in training and in scoring alike."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -8,41 +8,120 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier.contract.options import Absent
-from espalier.contract.problems import Fault, Notice, Problem, counted, listed, nearest, shown
-from espalier.tables.cells.cells import GAPS, Kind, cell_text, level_key, may_be_local, read_cell
-from espalier.tables.cells.reading import Reading
-from espalier.tables.cells.respelling import Trained
-from espalier.tables.cells.table import DOUBTFUL, EXACT_INTEGERS, Cell, Column, Names, Table, Wanted
-from espalier.tables.formats.json_rows import JsonCells, ObjectRows
+from espalier.contract.problems import (
+    Fault,
+    Notice,
+    Notices,
+    Problem,
+    counted,
+    listed,
+    nearest,
+    shown,
+)
+from espalier.tables.cells.cells import (
+    DATES,
+    EXACT_INTEGERS,
+    GAPS,
+    Cell,
+    Kind,
+    cell_text,
+    level_key,
+    read_cell,
+)
+from espalier.tables.cells.conventions import FILLED, evidence_in, in_scoring, require_one_century
+from espalier.tables.cells.parsing import DATE_REMEDY, NUMBER_REMEDY, Parsed
+from espalier.tables.cells.spellings import DATE_ORDERS, MARKS
+from espalier.tables.cells.table import DOUBTFUL, Column, Names, Table, Wanted
+from espalier.tables.formats.json_rows import ObjectRows
 from espalier.tables.formats.required_features import FeatureDecoder
 from espalier_engine.data.schema import OTHER_LEVEL, Feature, Schema
 from espalier_engine.routing.router import columns_outside
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
-MIN_ROWS_FOR_EMPTY_COLUMN = 20  # With fewer rows, a feature may well be missing from them all.
+_MIN_ROWS_FOR_EMPTY_COLUMN = 20  # With fewer rows, a feature may well be missing from them all.
+_SHOWN_LEVELS, _SHOWN_CHARACTERS = 5, 1000
+
+
+def encode(
+    parsed: Parsed,
+    feature: Feature,
+    absent: Absent | None,
+    notices: Notices,
+    remedy: str = "",
+    levels: Names | None = None,
+) -> tuple[Floats, Flags | None]:
+    """Return a settled column's values, and for a category the rows whose level is not known."""
+    column = parsed.column
+    if feature.type == "category":
+        return parsed.levels(levels or Names(feature.levels, level_key))
+    if feature.type == "date":
+        values = parsed.dates(remedy or DATE_REMEDY)
+        if feature.offset and parsed.count(Kind.DATE):
+            complaint = f"has no offset, but times in training have {feature.offset}"
+            remedy = "Add the offset that it was recorded in, or Z if it is in UTC."
+            raise column.problem("ambiguous_spelling", parsed.where(Kind.DATE), complaint, remedy)
+        return values, None
+    takes_flags = feature.is_imported or (feature.low, feature.high) == (0, 1)
+    also = [Kind.CLOCK] * feature.is_clock + [Kind.FLAG] * takes_flags
+    values = parsed.numbers(notices, remedy or NUMBER_REMEDY, *also)
+    is_sparse = absent == "zero" and column.absent is not None
+    return np.where(column.absent, 0.0, values) if is_sparse else values, None  # type: ignore[arg-type]
+
+
+class Survey:
+    """What whole columns show that one batch of them may not. It reads them only if asked."""
+
+    def __init__(self, encoder: "Encoder", batches: Callable[[], Iterable[Table]]) -> None:
+        self._encoder, self._batches = encoder, batches
+        self._evidence: dict[str, set[str]] = {}
+        self._rows: int | None = None
+
+    def evidence(self, feature: Feature) -> set[str]:
+        if not self._evidence:
+            self._read()
+        return self._evidence[feature.name]
+
+    def is_empty(self, feature: Feature) -> bool:
+        """Whether a column that was sent holds nothing, in too many rows for chance."""
+        evidence = self.evidence(feature)
+        return evidence == {_SENT} and (self._rows or 0) >= _MIN_ROWS_FOR_EMPTY_COLUMN
+
+    def _read(self) -> None:
+        self._evidence, self._rows = {each.name: set() for each in self._encoder.features}, 0
+        for table in self._batches():
+            self._rows += len(table)
+            for feature in self._encoder.features:
+                column = table.find(feature.name, self._encoder.all_names)
+                if column is not None and (column.absent is None or not column.absent.all()):
+                    parsed, found = _parsed(column, feature), self._evidence[feature.name]
+                    found |= {_SENT} if _gaps(parsed, feature).all() else {_SENT, FILLED}
+                    found |= set() if feature.type == "category" else evidence_in(parsed)
+
+
+_SENT = "sent"
 
 
 class Encoded(NamedTuple):
     values: Floats  # [feature, row]
-    notices: list[Notice]
+    notices: Notices
     unseen: dict[tuple[str, int], str]  # The levels that were read as gaps, by feature and row.
     gaps: dict[int, tuple[Column, Flags]]  # By place, of the features that had none in training.
-    emptied: list[str]  # Those of them that were empty throughout, and so were read as absent.
+    emptied: list[Feature]  # Those that were sent, but are empty throughout the whole table.
+    spellings: dict[str, str]  # The convention by which each feature's doubtful cells were read.
 
 
 class Encoder:
+    """Finds a model's features in a table, and encodes them with any warnings."""
+
     def __init__(self, schema: Schema, wanted: Sequence[int], taken: Iterable[str] = ()) -> None:
         """Prepare the `wanted` features. No name in the schema or `taken` may stand for another."""
-        self._features = [schema.features[index] for index in wanted]
-        self._all_names = {
-            *(each.name for each in schema.features),
-            *(each.name for each in schema.targets),
-            *taken,
-        }
-        self._levels = {each.name: Names(each.levels, level_key) for each in self._features}
-        self._wanted = [Wanted(each.name, _converter(each)) for each in self._features]
-        self._ranges = np.array([*map(_plain_range, self._features)]).reshape(-1, 2).T.copy()
-        self._is_complete = np.array([each.is_complete for each in self._features], np.bool_)
+        self.features = [schema.features[index] for index in wanted]
+        self.all_names = {*taken, *(each.name for each in schema.features)}
+        self.all_names |= {each.name for each in schema.targets}
+        self._levels = {each.name: Names(each.levels, level_key) for each in self.features}
+        self._wanted = [Wanted(each.name, _converter(each)) for each in self.features]
+        self._ranges = np.array([*map(_plain_range, self.features)]).reshape(-1, 2).T.copy()
+        self._is_complete = np.array([each.is_complete for each in self.features], np.bool_)
         self.feature_decoder = FeatureDecoder(self._wanted)
 
     def encode(
@@ -51,59 +130,78 @@ class Encoder:
         absent: Absent | None = None,
         strict: Collection[str] = (),
         rows: Ints | None = None,
+        survey: Survey | None = None,
+        notices: Notices | None = None,
     ) -> Encoded:
-        """Encode the wanted features. Plain columns skip the rules, where the format allows."""
+        """Encode a table. For a batch, give the whole table's `survey` and its `notices` so far."""
         plain, size = None, len(table) if rows is None else len(rows)
         if rows is None and size:
             plain = table.plain(self._wanted)
         values = np.empty((len(self._wanted), size)) if plain is None else plain.T
-        encoded = Encoded(values, [], {}, {}, [])
-        doubtful = (
-            range(len(self._wanted))
-            if plain is None
-            else columns_outside(plain, self._ranges, self._is_complete)
-        )
+        encoded = Encoded(values, Notices() if notices is None else notices, {}, {}, [], {})
+        if plain is None:
+            doubtful: Iterable[int] = range(len(self._wanted))
+        else:  # Plain columns skip the rules.
+            doubtful = columns_outside(plain, self._ranges, self._is_complete)
+            if survey is not None or size >= _MIN_ROWS_FOR_EMPTY_COLUMN:
+                empty = (
+                    at for at in np.flatnonzero(np.isnan(plain[0])) if np.isnan(values[at]).all()
+                )
+                doubtful = sorted({*doubtful, *map(int, empty)})
         for place in doubtful:
-            feature = self._features[place]
+            feature = self.features[place]
             column = self._find(table, feature.name, absent, encoded.notices)
-            column = column if rows is None else column.take(rows)
-            reading = _reading(column, feature, absent)
-            if feature.is_complete and _was_sent_empty(reading, feature):
-                reading = _reading(_as_absent(column, absent, encoded), feature, absent)
-            values[place] = self._read(reading, feature, strict, encoded)
-            if feature.is_complete:
-                gaps = _gaps(reading, feature) & np.isnan(values[place])
-                encoded.gaps.update({place: (column, gaps)} if gaps.any() else {})
+            parsed = _parsed(column if rows is None else column.take(rows), feature)
+            values[place] = self._encode(parsed, place, absent, strict, survey, encoded)
         return encoded
 
-    def _read(
-        self, reading: Reading, feature: Feature, strict: Collection[str], encoded: Encoded
+    def _encode(
+        self,
+        parsed: Parsed,
+        place: int,
+        absent: Absent | None,
+        strict: Collection[str],
+        survey: Survey | None,
+        encoded: Encoded,
     ) -> Floats:
-        if feature.type == "category":
-            values, is_unseen = reading.levels(self._levels[feature.name])
-            if is_unseen.any():
-                _report_unseen(reading, feature, is_unseen, strict, encoded)
-                values[is_unseen] = len(feature.levels) - 1 if feature.has_other else math.nan
-            return values
-        values = reading.dates() if feature.type == "date" else reading.numbers(encoded.notices)
-        if feature.low is not None and feature.high is not None:
-            outside = (values < feature.low) | (values > feature.high)
-            if outside.any():
-                encoded.notices.append(_outside(reading.column, feature, outside, strict))
+        feature, column = self.features[place], parsed.column
+        if (gaps := _gaps(parsed, feature)).all() and _is_empty(column, feature, survey):
+            encoded.emptied.append(feature)
+            if feature.is_complete:
+                parsed = _parsed(_as_absent(column, absent, encoded.notices), feature)
+        if feature.type != "category" and parsed.is_doubtful:
+            evidence = survey.evidence(feature) if survey else evidence_in(parsed)
+            if earlier := (column.table.settled or {}).get(feature.name):
+                evidence = {earlier}
+            parsed = parsed.settled(chosen := in_scoring(parsed, evidence, feature))
+            for convention in chosen & (DATE_ORDERS if feature.type == "date" else MARKS):
+                encoded.spellings[feature.name] = convention
+        if feature.type == "date":
+            require_one_century(parsed, feature)
+        levels = self._levels[feature.name]
+        values, is_unseen = encode(parsed, feature, absent, encoded.notices, levels=levels)
+        if is_unseen is not None and is_unseen.any():
+            _report_unseen(parsed, feature, is_unseen, strict, encoded)
+            values[is_unseen] = len(feature.levels) - 1 if feature.has_other else math.nan
+        low, high = feature.low, feature.high
+        if (
+            low is not None
+            and high is not None
+            and (outside := (values < low) | (values > high)).any()
+        ):
+            _report_outside(column, feature, outside, strict, encoded.notices)
+        if feature.is_complete and (gaps := gaps & np.isnan(values)).any():
+            encoded.gaps[place] = column, gaps
         return values
 
-    def _find(
-        self, table: Table, name: str, absent: Absent | None, notices: list[Notice]
-    ) -> Column:
-        column = table.find(name, self._all_names)
+    def _find(self, table: Table, name: str, absent: Absent | None, notices: Notices) -> Column:
+        column = table.find(name, self.all_names)
         if absent is None and (column is None or column.absent is not None):
             raise self._missing_feature(table, name, column)
         if column is None:
             message = f"The table has no {shown(name)}, so it is read as {absent} in every row."
-            notices.append(Notice(code="absent_keys", message=message, column=name))
-            cells, everywhere = JsonCells([None] * len(table), set()), np.ones(len(table), np.bool_)
-            return Column(name, cells, np.arange(len(table)), table, everywhere)
-        return column
+            notices.once(Notice(code="absent_keys", message=message, column=name))
+        return table.lacking(name) if column is None else column
 
     def _missing_feature(self, table: Table, name: str, column: Column | None) -> Problem:
         holder, names = "The table", table.names
@@ -111,43 +209,44 @@ class Encoder:
         remedy = "Add the column, with empty cells where the value is missing."
         if column is not None and column.absent is not None and isinstance(table, ObjectRows):
             faults = column.faults(column.absent, lambda _: "The key is required.")
-            holder, names = f"Row {faults[0]['row']}", list(table.rows[faults[0]["row"]])
+            holder, names = f"Row {faults[0]['row']}", list(table.rows[column.absent.argmax()])
             remedy = "Send null for a missing value."
-        similar = nearest(name, (other for other in names if other not in self._all_names))
+        similar = nearest(name, (other for other in names if other not in self.all_names))
         hint = "" if similar is None else f" It has {shown(similar)}: is that a misspelling?"
+        if table.lines is not None and len(table) and table.has_in_first_row(name):
+            remedy = f"If line {table.lines[0]} is the header, set header_line."
         return Problem("missing_feature", f"{holder} has no {shown(name)}.{hint} {remedy}", faults)
 
 
-def _reading(column: Column, feature: Feature, absent: Absent | None) -> Reading:
-    trained = Trained(feature.spelling, takes_booleans=feature.is_imported)
-    return Reading(column, feature.missing_values, absent, trained)
+def _parsed(column: Column, feature: Feature) -> Parsed:
+    told = column.table.told
+    if feature.type == "date":  # No cell can speak for a year that comes first, or for a century.
+        order = told.date_order or ("ymd" if feature.spelling == "ymd" else None)
+        told = told._replace(date_order=order, last_year=told.last_year or feature.last_year)
+    return Parsed(column, feature.missing_values, told)
 
 
-def _gaps(reading: Reading, feature: Feature) -> Flags:
+def _gaps(parsed: Parsed, feature: Feature) -> Flags:
     if feature.type != "category":
-        return reading.where(*GAPS)
-    texts, codes = reading.texts
+        return parsed.where(*GAPS)
+    texts, codes = parsed.texts
     return np.array([not text for text in texts], np.bool_)[codes]
 
 
-def _was_sent_empty(reading: Reading, feature: Feature) -> bool:
-    """Whether a column that was sent holds nothing, in too many rows for chance."""
-    column = reading.column
+def _is_empty(column: Column, feature: Feature, survey: Survey | None) -> bool:
+    """Whether a column of gaps was sent, and holds nothing in too many rows for chance."""
+    if survey:
+        return survey.is_empty(feature)
     is_sent = column.absent is None or not column.absent.all()
-    return (
-        is_sent and len(column) >= MIN_ROWS_FOR_EMPTY_COLUMN and bool(_gaps(reading, feature).all())
-    )
+    return is_sent and len(column) >= _MIN_ROWS_FOR_EMPTY_COLUMN
 
 
-def _as_absent(column: Column, absent: Absent | None, encoded: Encoded) -> Column:
-    cause = (
-        f"{shown(column.name)} had no gaps in training, but is empty in all {len(column):,} rows"
-    )
+def _as_absent(column: Column, absent: Absent | None, notices: Notices) -> Column:
+    cause = f"{shown(column.name)} had no gaps in training, but is empty in every row"
     if absent is None:
         fault = Fault(column=column.name, message="The column is required.")
         raise Problem("missing_feature", f"{cause}. Check where its values come from.", [fault])
-    encoded.notices.append(column.notice("absent_keys", f"{cause}, so it is read as {absent}."))
-    encoded.emptied.append(column.name)
+    notices.once(column.notice("absent_keys", f"{cause}, so it is read as {absent}."))
     return replace(column, absent=np.ones(len(column), np.bool_))
 
 
@@ -163,13 +262,13 @@ def _converter(feature: Feature) -> Callable[[Cell], float] | None:
         )
     if feature.type == "number" and not declared:
         return None
-    plain = Kind.DATE if feature.type == "date" else Kind.NUMBER
+    dates = DATES[1:] if feature.offset else DATES
+    plain = dates if feature.type == "date" else (Kind.NUMBER,)
     gaps = {value for _, value in map(read_cell, declared)}
 
     def convert(cell: Cell) -> float:
         kind, value = read_cell(cell, declared)
-        is_plain = kind == plain and value not in gaps and not may_be_local(cell, kind)
-        return value if is_plain or kind in GAPS else DOUBTFUL
+        return value if (kind in plain and value not in gaps) or kind in GAPS else DOUBTFUL
 
     return convert
 
@@ -182,32 +281,44 @@ def _plain_range(feature: Feature) -> tuple[float, float]:
 
 
 def _report_unseen(
-    reading: Reading, feature: Feature, where: Flags, strict: Collection[str], encoded: Encoded
+    parsed: Parsed, feature: Feature, where: Flags, strict: Collection[str], encoded: Encoded
 ) -> None:
-    column, (texts, codes) = reading.column, reading.texts
+    column, (texts, codes) = parsed.column, parsed.texts
     if "unseen_category" in strict:
         remedy = f"The levels are {listed(feature.levels, 10)}."
         raise column.problem("unseen_category", where, "was not seen in training", remedy)
-    unseen = {(feature.name, row): texts[codes[row]] for row in np.flatnonzero(where).tolist()}
-    message = (
-        f"Training never saw {listed(dict.fromkeys(unseen.values()))} in {shown(feature.name)}, "
-        f"so it is routed as {OTHER_LEVEL if feature.has_other else 'missing'} in "
-        f"{counted(len(unseen), 'row')}."
-    )
-    encoded.notices.append(column.notice("unseen_category", message, where))
-    encoded.unseen.update(unseen)
-
-
-def _outside(column: Column, feature: Feature, where: Flags, strict: Collection[str]) -> Notice:
-    ends = [
-        shown(feature.decode(end or 0.0)).removesuffix(".0") for end in (feature.low, feature.high)
+    texts = [
+        text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…" for text in texts
     ]
-    span = f"{ends[0]} to {ends[1]}"
+    unseen = {(feature.name, row): texts[codes[row]] for row in np.flatnonzero(where).tolist()}
+    encoded.unseen.update(unseen)
+    examples = encoded.notices.examples(feature.name, unseen.values(), _SHOWN_LEVELS + 1)
+    levels = listed(examples[:_SHOWN_LEVELS]) + " and others" * (len(examples) > _SHOWN_LEVELS)
+    column.warn(
+        encoded.notices,
+        "unseen_category",
+        where,
+        lambda count: (
+            f"Training never saw {levels} in {shown(feature.name)}, so it is routed as "
+            f"{OTHER_LEVEL if feature.has_other else 'missing'} in {counted(count, 'row')}."
+        ),
+    )
+
+
+def _report_outside(
+    column: Column, feature: Feature, where: Flags, strict: Collection[str], notices: Notices
+) -> None:
+    ends = (feature.decode(end or 0.0) for end in (feature.low, feature.high))
+    span = " to ".join(shown(end).removesuffix(".0") for end in ends)
     if "outside_training_range" in strict:
         complaint, remedy = "is outside the training range", f"That range is {span}."
         raise column.problem("outside_training_range", where, complaint, remedy)
-    message = (
-        f"{shown(feature.name)} is outside its training range, {span}, in "
-        f"{counted(where.sum(), 'row')}. A tree treats such a value like the nearest that it saw."
+    column.warn(
+        notices,
+        "outside_training_range",
+        where,
+        lambda count: (
+            f"{shown(feature.name)} is outside its training range, {span}, in "
+            f"{counted(count, 'row')}. A tree treats such a value like the nearest that it saw."
+        ),
     )
-    return column.notice("outside_training_range", message, where)

@@ -1,18 +1,23 @@
 """Tables with a target: learning a schema from one, and reading one by a schema."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from espalier.contract.limits import check_cells
 from espalier.contract.options import Absent
-from espalier.contract.problems import Notice, Problem, counted, listed, shown
-from espalier.tables.cells.cells import GAPS, cell_text, level_key
-from espalier.tables.cells.encoding import Encoder
-from espalier.tables.cells.features import infer_type, is_identifier, learn_feature, learn_ordered
-from espalier.tables.cells.reading import Reading
+from espalier.contract.problems import Notice, Notices, Problem, counted, listed, shown
+from espalier.tables.cells.cells import DATES, NUMBERS, Kind, cell_text, level_key
+from espalier.tables.cells.conventions import in_training, needs_of, settled
+from espalier.tables.cells.deciding import (
+    Asked,
+    decide,
+    stray_remedy,
+)
+from espalier.tables.cells.encoding import Encoder, encode
+from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import Column, Table, check_names
 from espalier.tables.cells.targets import learn_target, read_target, read_weights
 from espalier_engine.data.dataset import Dataset
@@ -34,39 +39,44 @@ class Roles:
     ordered: dict[str, list[Label]] = field(default_factory=dict)
     several: bool = False
 
-    def read(self, column: Column) -> Reading:
+    def parse(self, column: Column) -> Parsed:
         declared = self.missing_values
         cells = declared.get(column.name, []) if isinstance(declared, dict) else declared
-        absent = None if column.name in (*self.targets, self.weight) else self.absent
-        return Reading(column, sorted({level_key(cell_text(cell)) for cell in cells}), absent)
+        return Parsed(column, sorted({level_key(cell_text(cell)) for cell in cells}))
+
+    def asked(self, name: str) -> Asked:
+        return Asked(self.named_features, name in self.categorical, self.ordered.get(name))
 
 
 class Labelled(NamedTuple):
     dataset: Dataset
     rows: Ints  # Where in the table each row of the dataset came from.
     notices: list[Notice]
+    needs: set[str]  # The conventions of spelling that its columns need.
 
 
 def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     check_names(table.names)
     check_cells(len(table), len(roles.features), "Held densely, the table")
-    notices = list(table.notices)
-    weight = None if roles.weight is None else table.column(roles.weight)
-    readings = _target_readings([table.column(name) for name in roles.targets], weight, roles)
-    targets = _learn_targets(readings, task, notices)
-    rows, labels, weights = _labelled_rows(readings, targets, weight, roles, notices)
-    learned = {}
-    for name in sorted(roles.features):
-        if feature := _learn(roles.read(table.column(name).take(rows)), roles, notices):
-            learned[name] = feature
-    if not learned:
+    notices = Notices(table.notices)
+    weight = None if roles.weight is None else roles.parse(table.column(roles.weight))
+    outcomes = [roles.parse(table.column(name)) for name in roles.targets]
+    columns = {name: roles.parse(table.column(name)) for name in sorted(roles.features)}
+    needs = needs_of([*columns.values(), *outcomes, *filter(None, [weight])])
+    outcomes, weight = _weighted(outcomes, weight, needs)
+    targets = _learn_targets(outcomes, task, roles, notices)
+    rows, labels, weights = _labelled_rows(outcomes, targets, weight, notices)
+    features, values = list[Feature](), np.empty((len(columns), len(rows)))
+    for name in list(columns):
+        if found := _learn(columns.pop(name).take(rows), needs, roles, notices):
+            features.append(found[0])
+            values[len(features) - 1] = found[1]
+    if not features:
         reasons = " ".join(notice["message"] for notice in notices[:3])
         raise Problem("no_features", f"The table has no column left to split on. {reasons}".strip())
-    schema = Schema(tuple(feature for feature, _ in learned.values()), targets, roles.several)
-    values = np.empty((len(learned), len(rows)))
-    for line, name in zip(values, list(learned), strict=True):
-        line[:] = learned.pop(name)[1]
-    return Labelled(Dataset(schema, values, labels, weights), rows, notices)
+    schema = Schema(tuple(features), targets, roles.several)
+    dataset = Dataset(schema, values[: len(features)], labels, weights)
+    return Labelled(dataset, rows, list(notices), needs)
 
 
 def read_dataset(
@@ -76,21 +86,28 @@ def read_dataset(
 
     None is for the training table itself, where every name is exact and stands for no other.
     """
-    notices, taken = list(table.notices), {feature.name for feature in schema.features}
+    notices, taken = Notices(table.notices), {feature.name for feature in schema.features}
     if wanted is None:
         wanted, taken = range(len(schema.features)), set(table.names)
-    weight = None if roles.weight is None else _require(table, roles.weight, "weight", taken)
-    columns = [
-        _require(table, name, "target", taken | set(roles.targets)) for name in roles.targets
+    weight = None
+    if roles.weight is not None:
+        weight = roles.parse(_require(table, roles.weight, "weight", taken))
+    outcomes = [
+        roles.parse(_require(table, name, "target", taken | set(roles.targets)))
+        for name in roles.targets
     ]
-    readings = _target_readings(columns, weight, roles)
-    rows, labels, weights = _labelled_rows(readings, schema.targets, weight, roles, notices)
-    encoded = Encoder(schema, wanted, taken).encode(table, roles.absent, rows=rows)
-    values = encoded.values
+    needs = {feature.spelling for feature in schema.features if feature.spelling}
+    if any(each.is_doubtful for each in [*outcomes, *filter(None, [weight])]):
+        spelled = (each.name for each in schema.features if each.type != "category")
+        needs = needs_of(Parsed(table.column(n)) for n in spelled if n in table.names) or needs
+    outcomes, weight = _weighted(outcomes, weight, needs)
+    rows, labels, weights = _labelled_rows(outcomes, schema.targets, weight, notices)
+    encoder = Encoder(schema, wanted, taken)
+    values = found = encoder.encode(table, roles.absent, rows=rows, notices=notices).values
     if len(wanted) < len(schema.features):
         values = np.full((len(schema.features), len(rows)), np.nan)
-        values[list(wanted)] = encoded.values
-    return Labelled(Dataset(schema, values, labels, weights), rows, notices + encoded.notices)
+        values[list(wanted)] = found
+    return Labelled(Dataset(schema, values, labels, weights), rows, list(notices), needs)
 
 
 def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:
@@ -100,18 +117,23 @@ def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:
     return column
 
 
-def _target_readings(columns: list[Column], weight: Column | None, roles: Roles) -> list[Reading]:
-    """Read the targets, less the rows of weight 0, which have no say even in a column's type."""
+def _weighted(
+    outcomes: list[Parsed], weight: Parsed | None, needs: set[str]
+) -> tuple[list[Parsed], Parsed | None]:
+    """Settle the targets and the weights. A row of weight 0 has no say even in a target's type."""
     if weight is not None:
-        weighted = np.flatnonzero(roles.read(weight).numbers([]) != 0)
-        columns = [column.take(weighted) for column in columns]
-    return [roles.read(column) for column in columns]
+        weight = settled(weight, needs)
+        outcomes = [each.take(np.flatnonzero(weight.numbers(Notices()) != 0)) for each in outcomes]
+    return [settled(each, needs) for each in outcomes], weight
 
 
 def _learn_targets(
-    readings: list[Reading], task: Task | None, notices: list[Notice]
+    outcomes: list[Parsed], task: Task | None, roles: Roles, notices: Notices
 ) -> tuple[Target, ...]:
-    targets = tuple(learn_target(reading, task, notices) for reading in readings)
+    targets = tuple(
+        learn_target(each, task, each.column.name in roles.categorical, notices)
+        for each in outcomes
+    )
     by_task = {bool(target.classes): shown(target.name) for target in targets}
     if len(by_task) > 1:
         raise Problem(
@@ -123,47 +145,43 @@ def _learn_targets(
 
 
 def _labelled_rows(
-    readings: list[Reading],
-    targets: Sequence[Target],
-    weight: Column | None,
-    roles: Roles,
-    notices: list[Notice],
+    outcomes: list[Parsed], targets: Sequence[Target], weight: Parsed | None, notices: Notices
 ) -> tuple[Ints, Floats, Floats]:
-    pairs = zip(readings, targets, strict=True)
+    pairs = zip(outcomes, targets, strict=True)
     labels = np.array([read_target(*pair, notices) for pair in pairs], np.float64)
     labelled = np.flatnonzero(~np.isnan(labels).any(axis=0))
     if not len(labelled):
-        wanted = f"a value of {listed(roles.targets)}" + (" and a weight above 0" if weight else "")
+        wanted = f"a value of {listed(each.name for each in targets)}"
+        wanted += " and a weight above 0" if weight else ""
         raise Problem("empty_table", f"No row has {wanted}. Send some that do.")
-    for reading, gaps in zip(readings, np.isnan(labels), strict=True):
+    for parsed, gaps in zip(outcomes, np.isnan(labels), strict=True):
         if gaps.any():
-            message = f"Left out {counted(gaps.sum(), 'row')} with no {shown(reading.column.name)}."
-            notices.append(reading.column.notice("missing_target", message, gaps))
-    rows = readings[0].column.rows[labelled]
-    weights = np.ones(len(rows)) if weight is None else read_weights(roles.read(weight.take(rows)))
+            message = f"Left out {counted(gaps.sum(), 'row')} with no {shown(parsed.column.name)}."
+            notices.append(parsed.column.notice("missing_target", message, gaps))
+    rows = outcomes[0].column.rows[labelled]
+    weights = np.ones(len(rows)) if weight is None else read_weights(weight.take(rows))
     return rows, labels.take(labelled, axis=1), weights
 
 
-def _learn(reading: Reading, roles: Roles, notices: list[Notice]) -> tuple[Feature, Floats] | None:
-    column, name, own = reading.column, shown(reading.column.name), list[Notice]()
-    if column.name in roles.ordered:
-        return learn_ordered(reading, roles.ordered[column.name])
-    is_declared = column.name in roles.categorical
-    feature_type = "category" if is_declared else infer_type(reading, own)
-    if reading.where(*GAPS).all() and (not is_declared or not any(reading.texts[0])):
-        if not roles.named_features:
-            notices.append(column.notice("empty_column", f"{name} is empty, so it is left out."))
-            return None
-        feature_type = "number"
-    if feature_type == "category" and not roles.named_features and is_identifier(reading):
-        message = f"{name} looks like an id, so it is left out. To use it, name it in features."
-        notices.append(column.notice("id_column", message))
+def _learn(
+    parsed: Parsed, needs: set[str], roles: Roles, notices: Notices
+) -> tuple[Feature, Floats] | None:
+    column, conventions = parsed.column, in_training(parsed, needs)
+    parsed = parsed.settled(conventions)
+    feature, assumed = decide(parsed, conventions, roles.asked(column.name))
+    notices += assumed
+    if feature is None:
         return None
     if roles.absent is None and column.absent is not None and column.absent.any():
         message = (
-            f"{name} is absent from {counted(column.absent.sum(), 'row')}, where it is read as "
-            'missing. Check its spelling, or set absent to "missing" or "zero".'
+            f"{shown(column.name)} is absent from {counted(column.absent.sum(), 'row')}, where it "
+            'is read as missing. Check its spelling, or set absent to "missing" or "zero".'
         )
-        own.append(column.notice("absent_keys", message, column.absent))
-    notices += own
-    return learn_feature(reading, feature_type, notices)
+        notices.append(column.notice("absent_keys", message, column.absent))
+    expected = DATES if feature.type == "date" else (*NUMBERS, *[Kind.CLOCK] * feature.is_clock)
+    remedy = "" if feature.type == "category" else stray_remedy(parsed, *expected)
+    values, _ = encode(parsed, feature, roles.absent, notices, remedy)
+    feature = replace(feature, has_gaps=bool(np.isnan(values).any()))
+    if feature.type != "category" and not np.isnan(values).all():
+        feature = replace(feature, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
+    return feature, values

@@ -1,37 +1,34 @@
 """A table as it arrived, whatever its format: named columns of cells that are not yet typed."""
 
-import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
+import pyarrow as pa
 
 from espalier.contract.limits import limits, stated
 from espalier.contract.problems import (
     MAX_LISTED,
     Fault,
     Notice,
+    Notices,
     Problem,
     did_you_mean,
     listed,
     shown,
 )
-from espalier.tables.cells.spellings import Told, proven_by
+from espalier.tables.cells.arrays import cells_in, distinct
+from espalier.tables.cells.cells import Cell, folded
+from espalier.tables.cells.spellings import Told
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
-Cell = str | int | float | bool | None
-
 CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the line ends."
-EXACT_INTEGERS = 2.0**53
 DOUBTFUL = float("inf")
-
-TABLE_SAMPLE = 200
 
 
 class Wanted(NamedTuple):
@@ -39,29 +36,13 @@ class Wanted(NamedTuple):
     convert: Callable[[Cell], float] | None  # None where a number stands for itself.
 
 
-class Cells(Protocol):
-    """A format's two quick views of a column. What a cell means is decided in `cells.py`."""
-
-    typed: ClassVar[bool]  # Whether the format tells the text "1" from the number 1.
-
-    def __len__(self) -> int: ...
-
-    def take(self, rows: Ints) -> Self: ...
-
-    def plain_numbers(self) -> Floats:
-        """The cells that are ordinary numbers beyond doubt, and NaN for the rest."""
-
-    def distinct(self) -> tuple[list[Cell], Ints]:
-        """The different cells, and which of them each row holds."""
-
-
 @dataclass(frozen=True)
 class Column:
     name: str
-    cells: Cells
-    rows: Ints  # Each cell's row in the table as it was sent.
+    cells: pa.Array
+    rows: Ints  # Each cell's row in `table`.
     table: "Table"
-    absent: Flags | None = None  # The rows that lack this key altogether. Their cells are None.
+    absent: Flags | None = None  # The rows that lack this key altogether. Their cells are null.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -72,27 +53,25 @@ class Column:
         absent = None if self.absent is None else self.absent[chosen]
         return replace(self, cells=self.cells.take(chosen), rows=self.rows[chosen], absent=absent)
 
-    def cell(self, index: int) -> Cell:
-        return self.cells.take(np.array([index])).distinct()[0][0]
+    def first(self, where: Flags) -> Cell:
+        return cells_in(self.cells.slice(int(where.argmax()), 1))[0]
 
-    def values(self) -> list[Cell]:
-        cells, codes = self.cells.distinct()
-        return [cells[code] for code in codes.tolist()]
+    @cached_property
+    def distinct(self) -> tuple[list[Cell], Ints]:
+        """The different cells, and which of them each row holds."""
+        return distinct(self.cells)
 
-    def proven(self, most: int) -> set[str]:
-        """The conventions of spelling that a sample of the cells needs."""
-        cells = self.take(np.arange(0, len(self), 1 + len(self) // most)).cells.distinct()[0]
-        return proven_by(cell.strip() for cell in cells if isinstance(cell, str))
+    def where(self, test: Callable[[Cell], object]) -> Flags:
+        cells, codes = self.distinct
+        return np.array([bool(test(cell)) for cell in cells], np.bool_)[codes]
 
     def faults(self, where: Flags, describe: Callable[[str], str]) -> list[Fault]:
         """Return a fault for each of the first flagged rows. `describe` gets the quoted cell."""
-        faults = []
-        for index in np.flatnonzero(where)[:MAX_LISTED]:
-            row, message = int(self.rows[index]), describe(shown(self.cell(index)))
-            faults.append(Fault(row=row, column=self.name, message=message))
-            if self.table.lines is not None:
-                faults[-1]["line"] = int(self.table.lines[row])
-        return faults
+        chosen = self.take(np.flatnonzero(where)[:MAX_LISTED])
+        return [
+            self.table.fault(row, self.name, describe(shown(cell)))
+            for row, cell in zip(chosen.rows.tolist(), cells_in(chosen.cells), strict=True)
+        ]
 
     def problem(self, code: str, where: Flags, complaint: str, remedy: str) -> Problem:
         faults = self.faults(where, lambda cell: f"{cell} {complaint}.")
@@ -103,17 +82,30 @@ class Column:
     def notice(self, code: str, message: str, where: Flags | None = None) -> Notice:
         notice = Notice(code=code, message=message, column=self.name)
         if where is not None:
-            notice["rows"] = self.rows[where][:MAX_LISTED].tolist()
+            notice["rows"] = self.table.numbers[self.rows[where][:MAX_LISTED]].tolist()
             notice["count"] = int(where.sum())
         return notice
 
+    def warn(self, notices: Notices, code: str, where: Flags, word: Callable[[int], str]) -> None:
+        """Warn of any flagged rows. `word` gets their count, with those of earlier batches."""
+        if where.any():
+            notices.tally(self.notice(code, "", where), word)
 
+
+@dataclass(eq=False, kw_only=True)
 class Table(ABC):
+    """Rows in memory: all that were sent, or one batch of them."""
+
     notices: Sequence[Notice] = ()
-    is_named = True  # False for arrays that came without `columns`.
-    packed_bytes = 0  # What is still to be unpacked.
+    told: Told = Told()  # noqa: RUF009 - It cannot change.
+    settled: Mapping[str, str] | None = None  # In a replay, the convention that each feature had.
+    is_named: bool = True  # False for arrays without `columns`, and a file without a header.
+    separator: str | None = None  # Of a text file, which cannot tell the text "1" from 1.
+    index: Sequence[str] = ()  # The columns that label the rows, as pandas' and R's do.
+    total: int = 0  # For a batch, the rows of the whole table, where the format tells them.
+    places: Ints | None = None  # For a batch, each row's number in the whole table.
     lines: Ints | None = None  # For a file, the line of each row.
-    told = Told()
+    skipped: Ints | None = None  # For a file, the lines that were left out before each row.
 
     @property
     @abstractmethod
@@ -127,31 +119,57 @@ class Table(ABC):
         """The column of exactly this name."""
 
     @abstractmethod
-    def select(self, names: Sequence[str]) -> "Table":
-        """The table with only the columns of exactly these names."""
-
-    @abstractmethod
-    def to_bytes(self) -> bytes: ...
-
     def records(self) -> list[bytes]:
         """Each row as a JSON object, with every column."""
-        rows = zip(*map(self._cells_of, self.names), strict=True)
-        return [dump_cells(dict(zip(self.names, row, strict=True))) for row in rows]
 
-    def _cells_of(self, name: str) -> list[Any]:
-        return self.column(name).values()
+    @abstractmethod
+    def to_bytes(self, names: Collection[str]) -> bytes:
+        """The table as the store keeps it, with only these columns."""
+
+    @abstractmethod
+    def _with_rows(self, rows: Ints) -> "Table": ...
+
+    def followed_by(self, others: Sequence["Table"]) -> "Table":
+        """Join a file's batches into its whole table."""
+        raise NotImplementedError
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        """Give names to columns that came without."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _of_all(batches: Sequence["Table"]) -> dict[str, Any]:
+        lines = [each.lines for each in batches if each.lines is not None]
+        notices = [notice for each in batches for notice in each.notices]
+        joined = np.concatenate(lines) if lines else None
+        return {"notices": notices, "lines": joined, "places": None, "skipped": None}
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
         """Return [row, wanted] at once, or None if the format cannot. A cell may be `DOUBTFUL`."""
         return None
 
-    @cached_property
-    def proven(self) -> set[str]:
-        found = set[str]()
-        for name in self.names[:TABLE_SAMPLE]:
-            with suppress(Problem):  # A column that cannot be read proves nothing.
-                found |= self.column(name).proven(TABLE_SAMPLE)
-        return found
+    def order_of(self, name: str) -> list[Cell] | None:
+        """The levels of a column whose type gives them an order."""
+        return None
+
+    def take(self, rows: Ints) -> "Table":
+        table = self._with_rows(rows)
+        table.places = self.numbers[rows]
+        table.lines = None if self.lines is None else self.lines[rows]
+        table.skipped = None if self.skipped is None else self.skipped[rows]
+        return table
+
+    @property
+    def numbers(self) -> Ints:
+        """Each row's number, as answers and messages count them."""
+        return np.arange(len(self)) if self.places is None else self.places
+
+    def fault(self, row: int, column: str, message: str) -> Fault:
+        number = row if self.places is None else int(self.places[row])
+        fault = Fault(row=number, column=column, message=message)
+        if self.lines is not None:
+            fault["line"] = int(self.lines[row])
+        return fault
 
     @cached_property
     def _names(self) -> "Names":
@@ -161,6 +179,11 @@ class Table(ABC):
         """The column that stands for `name`. The names in `taken` stand only for themselves."""
         match = self._names.match(name, taken)
         return None if match is None else self.column(match)
+
+    def lacking(self, name: str) -> Column:
+        """A column that is absent from every row."""
+        size = len(self)
+        return Column(name, pa.nulls(size, pa.string()), np.arange(size), self, np.ones(size, bool))
 
     def has(self, name: str) -> bool:
         return self._names.match(name) is not None
@@ -172,8 +195,13 @@ class Table(ABC):
             hint = did_you_mean(name, self.names) or f" It has {listed(self.names, 10)}."
             if "," in name:
                 hint += " In a query string, give a list by repeating the option."
+            if self.lines is not None and len(self) and self.has_in_first_row(name):
+                hint += f" If line {self.lines[0]} is the header, set header_line."
             raise Problem("unknown_column", f"{option}: the table has no {shown(name)}.{hint}")
         return match
+
+    def has_in_first_row(self, text: str) -> bool:
+        return text in orjson.loads(self.take(np.arange(1)).records()[0]).values()
 
 
 def dump_cells(cells: Any) -> bytes:
@@ -183,10 +211,6 @@ def dump_cells(cells: Any) -> bytes:
         raise Problem(
             "invalid_cell", "A cell is nested too deeply to keep. Leave it out."
         ) from None
-
-
-def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Names:
@@ -209,13 +233,21 @@ class Names:
         return fits[0] if len(fits) == 1 else None
 
 
-def check_names(names: Sequence[str], hint: str = "") -> None:
-    if len(names) > limits().max_columns:
+def unnamed(width: int) -> list[str]:
+    return [f"x{place}" for place in range(width)]
+
+
+def check_width(width: int, hint: str = "") -> None:
+    if width > limits().max_columns:
         raise Problem(
             "too_many_columns",
-            f"The table has {len(names):,} columns, and {stated('max_columns')}. "
+            f"The table has {width:,} columns, and {stated('max_columns')}. "
             + (hint or "Send only those that the model should use."),
         )
+
+
+def check_names(names: Sequence[str], hint: str = "") -> None:
+    check_width(len(names), hint)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise Problem(
             "duplicate_column",

@@ -3,24 +3,36 @@
 import numpy as np
 
 from espalier.contract.limits import limits, stated
-from espalier.contract.problems import Notice, Problem, listed, shown
-from espalier.tables.cells.cells import GAPS, NUMBERS, Kind, cell_text, level_key, read_cell
-from espalier.tables.cells.features import infer_type, learn_levels
-from espalier.tables.cells.reading import Reading
-from espalier.tables.cells.table import Cell, Names
+from espalier.contract.problems import Notices, Problem, listed, shown
+from espalier.tables.cells.cells import (
+    DATES,
+    GAPS,
+    NULLS,
+    NUMBERS,
+    Cell,
+    Kind,
+    cell_text,
+    level_key,
+    read_cell,
+)
+from espalier.tables.cells.conventions import require_one_century
+from espalier.tables.cells.deciding import infer_type, learn_levels, spelling_notices
+from espalier.tables.cells.parsing import Parsed
+from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Label, Target, Task, label_text
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
 _FEW_INTEGERS = 20
+_PUNCTUATION = " .,;:!'\"。"
 # Within these, no sum of squares, nor of their squares, leaves the range of float64.
 _LARGEST_TARGET, _LARGEST_WEIGHT = 1e50, 1e30
 
 
-def learn_target(reading: Reading, task: Task | None, notices: list[Notice]) -> Target:
-    name = reading.column.name
+def learn_target(parsed: Parsed, task: Task | None, is_declared: bool, notices: Notices) -> Target:
+    name = parsed.column.name
     if task == "regression":
         return Target(name)
-    column_type = "category" if task else infer_type(reading, notices)
+    column_type = "category" if task else infer_type(parsed, notices)
     if column_type == "date":
         raise Problem(
             "invalid_target",
@@ -28,25 +40,28 @@ def learn_target(reading: Reading, task: Task | None, notices: list[Notice]) -> 
             "to classification.",
         )
     if column_type == "number":
-        numbers = _read_numbers(reading, [])
+        numbers = _read_numbers(parsed, Notices())
         numbers = np.unique(numbers[~np.isnan(numbers)])
-        if len(numbers) > _FEW_INTEGERS or (numbers % 1).any():
+        if len(numbers) > _FEW_INTEGERS or (numbers % 1).any() or parsed.count(Kind.CLOCK):
             return Target(name)
-    classes = _learn_classes(reading, notices)
+    classes = _learn_classes(parsed, notices)
+    if not is_declared:
+        _refuse_double_spellings(parsed, classes)
     if column_type == "number" and not any(isinstance(label, str) for label in classes):
         message = (
             f"{shown(name)} holds {len(classes)} different integers, which are taken as classes. "
             "Set task to regression to predict a number, or to classification to confirm this."
         )
-        notices.append(reading.column.notice("integer_classes", message))
+        notices.append(parsed.column.notice("integer_classes", message))
     return Target(name, classes)
 
 
-def _learn_classes(reading: Reading, notices: list[Notice]) -> tuple[Label, ...]:
-    column = reading.column
-    is_numbers = reading.where(Kind.NUMBER, Kind.INEXACT, *GAPS).all()
-    gaps = reading.where(*GAPS) if is_numbers else reading.where(Kind.GAP)
-    cells = column.take(np.flatnonzero(~gaps)).cells.distinct()[0]
+def _learn_classes(parsed: Parsed, notices: Notices) -> tuple[Label, ...]:
+    column = parsed.column
+    is_numbers = parsed.count(Kind.NUMBER, Kind.INEXACT, *GAPS) == len(column)
+    is_typed = column.table.separator is None
+    gaps = parsed.where(*GAPS) if is_numbers else parsed.where(Kind.GAP)
+    cells = column.take(np.flatnonzero(~gaps)).distinct[0]
     kinds = {float if type(cell) is int else type(cell): cell for cell in reversed(cells)}
     if len(kinds) > 1:
         raise Problem(
@@ -54,15 +69,18 @@ def _learn_classes(reading: Reading, notices: list[Notice]) -> tuple[Label, ...]
             f"The target {shown(column.name)} mixes kinds of label: {listed(kinds.values())}. "
             "Make them all text, all numbers or all booleans.",
         )
-    classes: set[Label]
-    if is_numbers and not (column.cells.typed and str in kinds):
-        classes = {_number_label(reading.respelled.get(cell, cell)) for cell in cells}
-    else:
-        levels = () if is_numbers else learn_levels(reading, notices)
-        is_flag = bool in kinds or (not column.cells.typed and set(levels) <= {"true", "false"})
-        classes = {level == "true" for level in levels} if is_flag else set(levels)
-        if column.cells.typed and str in kinds:
-            classes = set(map(cell_text, cells))
+    texts = [text for text in map(cell_text, cells) if text.lower() not in NULLS]
+    classes: set[Label] = set(texts)
+    if is_numbers and not (is_typed and str in kinds):
+        plain = [parsed.respelled.get(cell, cell) for cell in cells]
+        numbers = set(map(_number_label, plain))
+        # 1.1 and 1.10 are two labels, though 1 and 1.0 are one.
+        if len(numbers) == len({level_key(cell_text(cell)) for cell in plain}):
+            classes = set(numbers)
+    elif not is_numbers:
+        levels = learn_levels(parsed, notices)
+        if bool in kinds or (not is_typed and set(levels) <= {"true", "false"}):
+            classes = {level == "true" for level in levels}
     if len(classes) > limits().max_classes:
         raise Problem(
             "too_many_classes",
@@ -70,6 +88,20 @@ def _learn_classes(reading: Reading, notices: list[Notice]) -> tuple[Label, ...]
             f"{stated('max_classes')}. Check that it is the right column, or merge rare classes.",
         )
     return tuple(sorted(classes))
+
+
+def _refuse_double_spellings(parsed: Parsed, classes: tuple[Label, ...]) -> None:
+    labels = (label for label in classes if isinstance(label, str))
+    for alike in Names(
+        labels, lambda text: level_key(text).strip(_PUNCTUATION) or text
+    ).alike.values():
+        if len(alike) > 1:
+            texts, codes = parsed.texts
+            rows = {text: (np.array(texts, object) == text)[codes] for text in alike}
+            rare, *_, usual = sorted(alike, key=lambda text: rows[text].sum())
+            remedy = "Spell them one way or, if they differ, name the target in categorical."
+            complaint = f"looks like the class {shown(usual)}"
+            raise parsed.column.problem("invalid_target", rows[rare], complaint, remedy)
 
 
 def _number_label(cell: Cell) -> int | float:
@@ -95,71 +127,72 @@ def find_class(target: Target, label: Label, option: str) -> int:
     return names.position[match]
 
 
-def read_target(reading: Reading, target: Target, notices: list[Notice]) -> Floats:
+def read_target(parsed: Parsed, target: Target, notices: Notices) -> Floats:
     """Each row's number, or the position of its class. NaN where it has neither."""
     if not target.classes:
-        return _read_numbers(reading, notices)
-    positions, unknown = reading.levels(Names(map(label_text, target.classes), level_key))
+        return _read_numbers(parsed, notices)
+    positions, unknown = parsed.levels(Names(map(label_text, target.classes), level_key))
     if unknown.any():
-        positions, unknown = _match_by_value(reading, target, positions, unknown)
+        positions, unknown = _match_by_value(parsed, target, positions, unknown)
     if unknown.any():
         remedy = f"The classes are {listed(target.classes, 10)}."
-        raise reading.column.problem("unknown_class", unknown, "is not a known class", remedy)
+        raise parsed.column.problem("unknown_class", unknown, "is not a known class", remedy)
     return positions
 
 
 def _match_by_value(
-    reading: Reading, target: Target, positions: Floats, unknown: Flags
+    parsed: Parsed, target: Target, positions: Floats, unknown: Flags
 ) -> tuple[Floats, Flags]:
     """Match unknown cells to numeric classes by value, so that "1.50" is 1.5 and NA a gap."""
-    by_value = dict(zip(map(read_cell, target.classes), range(target.width), strict=True))
-    if any(kind not in NUMBERS for kind, _ in by_value):
+    by_value = {read_cell(label)[1]: place for place, label in enumerate(target.classes)}
+    if len(by_value) < target.width or any(read_cell(c)[0] not in NUMBERS for c in target.classes):
         return positions, unknown
-    texts, codes = reading.texts
-    unknown = unknown & ~reading.where(*GAPS)
-    plain = {cell_text(cell): text for cell, text in reading.respelled.items()}
-    found = np.array([by_value.get(read_cell(plain.get(t, t)), np.nan) for t in texts])[codes]
+    unknown = unknown & ~parsed.where(*GAPS)
+    numbers = np.where(parsed.where(Kind.NUMBER, Kind.FLAG), parsed.values, np.nan)
+    values, codes = np.unique(numbers, return_inverse=True)
+    found = np.array([by_value.get(value, np.nan) for value in values.tolist()])[codes]
     return np.where(unknown, found, positions), unknown & np.isnan(found)
 
 
-def _read_numbers(reading: Reading, notices: list[Notice]) -> Floats:
+def _read_numbers(parsed: Parsed, notices: Notices) -> Floats:
     remedy = "Correct it, list it in missing_values, or set task to classification."
-    numbers = reading.numbers(notices, remedy)
-    if reading.respelled:
-        reading.learn_spelling(False, notices)
+    clocks = [Kind.CLOCK] * (parsed.count(Kind.CLOCK) > parsed.count(*NUMBERS))
+    numbers = parsed.numbers(notices, remedy, *clocks)
+    notices += spelling_notices(parsed)
     size = np.abs(numbers)
     largest = np.nanmax(size, initial=0)
     if largest > _LARGEST_TARGET or 0 < largest < 1 / _LARGEST_TARGET:
         complaint = "is too large or too small to square"
-        raise reading.column.problem(
+        raise parsed.column.problem(
             "invalid_target", size == largest, complaint, "Change its unit."
         )
     return numbers
 
 
-def read_weights(reading: Reading) -> Floats:
+def read_weights(parsed: Parsed) -> Floats:
     remedy = f"A weight is 0, or from {1 / _LARGEST_WEIGHT:g} to {_LARGEST_WEIGHT:g}."
-    weights = reading.numbers([], remedy)
+    weights = parsed.numbers(Notices(), remedy)
     is_valid = (weights == 0) | ((weights >= 1 / _LARGEST_WEIGHT) & (weights <= _LARGEST_WEIGHT))
     if not is_valid.all():
-        raise reading.column.problem("invalid_weight", ~is_valid, "is not a weight", remedy)
+        raise parsed.column.problem("invalid_weight", ~is_valid, "is not a weight", remedy)
     return weights
 
 
-def read_groups(reading: Reading) -> Ints:
-    texts, codes = reading.texts
+def read_groups(parsed: Parsed) -> Ints:
+    texts, codes = parsed.texts
     if "" in texts:
         gaps = np.array([not text for text in texts])[codes]
-        raise reading.column.problem("invalid_cell", gaps, "is no group", "Give every row one.")
+        raise parsed.column.problem("invalid_cell", gaps, "is no group", "Give every row one.")
     position = {text: index for index, text in enumerate(sorted(set(texts)))}
     return np.array([position[text] for text in texts])[codes]
 
 
-def read_times(reading: Reading) -> Floats:
+def read_times(parsed: Parsed) -> Floats:
     """Read dates, or numbers such as years, by which rows can be put in order."""
     remedy = "time takes dates, or numbers such as years."
-    is_dates = reading.where(Kind.DATE).sum() > reading.where(*NUMBERS).sum()
-    times = reading.dates() if is_dates else reading.numbers([], remedy)
+    is_dates = parsed.count(*DATES) > parsed.count(*NUMBERS)
+    times = parsed.dates() if is_dates else parsed.numbers(Notices(), remedy, Kind.CLOCK)
+    require_one_century(parsed)
     if (gaps := np.isnan(times)).any():
-        raise reading.column.problem("invalid_cell", gaps, "is no time", "Give every row one.")
+        raise parsed.column.problem("invalid_cell", gaps, "is no time", "Give every row one.")
     return times

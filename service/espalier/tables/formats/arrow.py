@@ -1,170 +1,180 @@
-"""Tables whose columns come typed, as Arrow arrays."""
+"""A file's table, which is held in Arrow whatever its format."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
+from espalier.contract.limits import check_recorded, check_unpacked
 from espalier.contract.problems import Problem, shown
-from espalier.tables.cells.table import (
-    DOUBTFUL,
-    EXACT_INTEGERS,
-    Cell,
-    Column,
-    Table,
-    Wanted,
-    check_names,
-)
+from espalier.tables.cells.arrays import cells_in, joined
+from espalier.tables.cells.cells import Cell
+from espalier.tables.cells.table import DOUBTFUL, Column, Table, Wanted, check_names, dump_cells
+from espalier.tables.formats.arrow_types import is_number, readable, text_bytes, unpacked_bytes
+from espalier.tables.formats.source import BATCH_BYTES, BATCH_CELLS, CELL_CHARACTERS
 from espalier_engine.runtime.arrays import Floats, Ints
 
-_NUMBERS = {
-    pa.type_for_alias(name).id
-    for name in ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
-}
-_TEXTS = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view())}
+ABOUT = b"espalier"  # The key of our own metadata in a schema.
+
+_PANDAS_INDEX = "__index_level_"
 
 
-class ArrowCells:
-    typed: ClassVar[bool] = True
-
-    def __init__(self, array: pa.Array) -> None:
-        self._array = array
-
-    def __len__(self) -> int:
-        return len(self._array)
-
-    def take(self, rows: Ints) -> Self:
-        return type(self)(self._array.take(rows))
-
-    def plain_numbers(self) -> Floats:
-        if self._array.type.id not in _NUMBERS:
-            return np.full(len(self), np.nan)
-        numbers = self._array.to_numpy(zero_copy_only=False).astype(np.float64)
-        return np.where(np.abs(numbers) < EXACT_INTEGERS, numbers, np.nan)
-
-    def distinct(self) -> tuple[list[Cell], Ints]:
-        encoded = self._array.dictionary_encode()
-        entries = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy() + 1
-        used, codes = np.unique(entries, return_inverse=True)
-        cells = encoded.dictionary.take(pa.array(used - 1, mask=used == 0)).to_pylist()
-        # A dictionary may repeat an entry, and NaN is a gap as null is.
-        seen: dict[Cell, int] = {}
-        merged = [seen.setdefault(cell if cell == cell else None, len(seen)) for cell in cells]
-        return list(seen), np.array(merged, np.int64)[codes]
-
-
+@dataclass(eq=False)
 class ArrowTable(Table):
-    def __init__(
-        self, names: Sequence[str], length: int, unpack: Callable[[], pa.Table], packed_bytes: int
-    ) -> None:
-        """Hold `unpack`, which may be slow, until a column is wanted."""
-        check_names(names)
-        self._header, self._length, self._unpack = names, length, unpack
-        self.packed_bytes = packed_bytes
-
-    @classmethod
-    def of(cls, table: pa.Table) -> Self:
-        return cls(table.column_names, table.num_rows, lambda: table, 0)
-
-    @classmethod
-    def of_columns(cls, names: Sequence[str], columns: Sequence[Any]) -> Self:
-        try:
-            return cls.of(pa.Table.from_arrays(columns, names))
-        except OverflowError:
-            raise Problem("invalid_cell", "An integer is too large. Send it as text.") from None
-
-    @classmethod
-    def from_bytes(cls, stored: bytes) -> Self:
-        return cls.of(pa.ipc.open_stream(stored).read_all())
+    cells: pa.Table
+    spare: Collection[str] = ()  # In a last batch, the columns that proved no part of the table.
 
     def __len__(self) -> int:
-        return self._length
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self._header
+        return int(self.cells.num_rows)
 
     @cached_property
-    def _table(self) -> pa.Table:
-        return self._unpack()
+    def names(self) -> Sequence[str]:
+        return list(self.cells.column_names)
 
     def column(self, name: str) -> Column:
-        chunks = self._table.column(self._names.position[name])
-        parts = [_readable(name, chunk) for chunk in chunks.chunks or [pa.nulls(0, chunks.type)]]
-        return Column(name, ArrowCells(pa.concat_arrays(parts)), np.arange(len(self)), self)
+        chunks = self.cells.column(place := self._names.position[name])
+        parts, field = chunks.chunks or [pa.nulls(0, chunks.type)], self.cells.field(place)
+        cells = joined([readable(field, each) for each in parts])
+        return Column(name, cells, np.arange(len(self)), self)
 
-    def plain(self, wanted: Sequence[Wanted]) -> Floats:
-        table, position = self._table, self._names.position
+    def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
+        table, position = self.cells, self._names.position
         places = [None if convert else position.get(name) for name, convert in wanted]
-        if places and None not in places:
-            with suppress(pa.ArrowTypeError, pa.ArrowNotImplementedError):  # Not all are numbers.
+        places = [None if at is None or not is_number(table.field(at)) else at for at in places]
+        if all(place is None for place in places):
+            return None
+        if None not in places:
+            with suppress(pa.ArrowTypeError, pa.ArrowNotImplementedError):  # Half floats.
                 parts = table.select(places).to_batches()
                 blocks = [part.to_tensor(null_to_nan=True).to_numpy() for part in parts]
                 return np.concatenate(blocks, dtype=np.float64)
-        lines, columns = np.empty((len(wanted), len(self))), table.columns
+        lines = np.empty((len(wanted), len(self)))
         for line, place in enumerate(places):
-            is_plain = place is not None and columns[place].type.id in _NUMBERS
-            lines[line] = columns[place].to_numpy() if is_plain else DOUBTFUL
+            lines[line] = DOUBTFUL if place is None else table.column(place).to_numpy()
         return np.ascontiguousarray(lines.T)
 
-    def _cells_of(self, name: str) -> list[Any]:
+    def order_of(self, name: str) -> list[Cell] | None:
+        field = self.cells.field(place := self._names.position[name])
+        # Each of polars' enums is marked as ordered, whether or not its order means anything.
+        is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
+        if is_enum or not getattr(field.type, "ordered", False):
+            return None
+        levels = (readable(field, each.dictionary) for each in self.cells.column(place).chunks)
+        return list(dict.fromkeys(cell for each in levels for cell in cells_in(each)))
+
+    def records(self) -> list[bytes]:
+        check_recorded(len(self) * sum(map(len, self.names)))
+        rows = zip(*map(self._recorded, self.names), strict=True)
+        return [dump_cells(dict(zip(self.names, row, strict=True))) for row in rows]
+
+    def _recorded(self, name: str) -> list[Any]:
         try:
-            return super()._cells_of(name)
+            cells = self.column(name).cells
         except Problem:  # No model reads such a column, but it was sent.
-            return list(self._table.column(self._names.position[name]).to_pylist())
+            chunks = self.cells.column(self._names.position[name])
+            check_recorded(sum(map(unpacked_bytes, chunks.chunks)))
+            return list(chunks.to_pylist())
+        if pa.types.is_decimal(cells.type):  # As text, a replay would ask how it is spelled.
+            return [each and orjson.Fragment(str(each)) for each in cells_in(cells)]
+        return cells_in(cells)
 
-    def select(self, names: Sequence[str]) -> Table:
-        return self.of(self._table.select([self._names.position[name] for name in names]))
-
-    def to_bytes(self) -> bytes:
-        return _ipc_bytes(self._table.replace_schema_metadata(), compression="zstd")
-
-
-def columns_ipc(
-    columns: list[tuple[str, np.ndarray]], about: dict[str, Any], as_file: bool
-) -> bytes:
-    """Write columns as an Arrow stream or file, with `about` as JSON in the schema's metadata."""
-    arrays = [pa.array(each, pa.string() if each.dtype == object else None) for _, each in columns]
-    names, metadata = [name for name, _ in columns], {"espalier": orjson.dumps(about)}
-    return _ipc_bytes(pa.RecordBatch.from_arrays(arrays, names, metadata=metadata), as_file)
-
-
-def _ipc_bytes(
-    table: pa.Table | pa.RecordBatch, as_file: bool = False, compression: str | None = None
-) -> bytes:
-    sink, begin = pa.BufferOutputStream(), pa.ipc.new_file if as_file else pa.ipc.new_stream
-    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
-    with begin(sink, table.schema, options=options) as writer:
-        writer.write(table)
-    return bytes(sink.getvalue().to_pybytes())
-
-
-def _readable(name: str, array: pa.Array) -> pa.Array:
-    """Cast an array to numbers, booleans or text, which is all that the rules for cells know."""
-    kind = array.type
-    if pa.types.is_dictionary(kind):
-        entries = _readable(name, array.dictionary)
-        if entries.type.id in _NUMBERS:
-            return entries.take(array.indices)
-        return pa.DictionaryArray.from_arrays(array.indices.cast(pa.int64()), entries)
-    if pa.types.is_float16(kind):
-        return array.cast(pa.float64())
-    if kind.id in _NUMBERS or pa.types.is_boolean(kind):
-        return array
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        try:
-            array = array.cast(pa.timestamp("us"), safe=getattr(kind, "unit", "") != "ns")
-        except pa.ArrowInvalid:
-            detail = f"{shown(name)} holds a time that is out of range. Check its unit."
-            raise Problem("invalid_cell", detail) from None
-    elif not (kind.id in _TEXTS or pa.types.is_decimal(kind) or pa.types.is_null(kind)):
-        raise Problem(
-            "invalid_cell",
-            f"{shown(name)} has the Arrow type {shown(str(kind))}. A column must hold numbers, "
-            "text, booleans or dates: convert it, or leave it out.",
+    def to_bytes(self, names: Collection[str]) -> bytes:
+        kept = self.cells.select([at for at, name in enumerate(self.names) if name in names])
+        about = {name: getattr(self, name) for name in ("is_named", "separator", "index")}
+        schema, sink = (
+            kept.schema.with_metadata({ABOUT: orjson.dumps(about)}),
+            pa.BufferOutputStream(),
         )
-    return array.cast(pa.large_string())
+        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        with pa.ipc.new_stream(sink, schema, options=options) as writer:
+            writer.write_table(kept, max_chunksize=1 + 4 * BATCH_CELLS // max(len(schema), 1))
+        return bytes(sink.getvalue().to_pybytes())
+
+    def followed_by(self, others: Sequence[Table]) -> Table:
+        parts = [self, *(each for each in others if isinstance(each, ArrowTable))]
+        cells, last = concatenated([each.cells for each in parts]), parts[-1]
+        cells = cells.select([at for at, name in enumerate(self.names) if name not in last.spare])
+        return replace(last, cells=cells, spare=(), **self._of_all(parts))
+
+    def renamed(self, names: Sequence[str]) -> Table:
+        return replace(self, cells=self.cells.rename_columns(list(names)), is_named=True)
+
+    def _with_rows(self, rows: Ints) -> Table:
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else []
+        slices = [self.cells.slice(run[0], len(run)) for run in runs]  # Not every type can `take`.
+        return replace(self, cells=pa.concat_tables(slices or [self.cells.slice(0, 0)]))
+
+
+def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
+    if all(each.schema.equals(tables[0].schema) for each in tables):
+        return pa.concat_tables(tables)
+    columns = zip(*(each.columns for each in tables), strict=True)  # A sheet's, of any types.
+    arrays = [joined([part.combine_chunks() for part in column]) for column in columns]
+    return pa.table(arrays, tables[0].column_names)
+
+
+def in_batches(
+    schema: pa.Schema, parts: Iterable[pa.RecordBatch], is_limited: bool = True
+) -> Iterator[ArrowTable]:
+    """Regroup record batches into tables of a fair size, once their text is unpacked.
+
+    The parts may lack some of the schema's columns, which are then empty.
+    """
+    names = [name for name in schema.names if not name.startswith(_PANDAS_INDEX)]
+    check_names(names)
+    index, done, unpacked = _pandas_index(schema), 0, 0
+    for group in _grouped(parts, schema):
+        sizes = np.zeros(group.num_rows, np.int64)
+        for name, column in zip(group.column_names, group.columns, strict=True):
+            if (lengths := text_bytes(column)) is not None:
+                if is_limited and lengths.max(initial=0) > 4 * CELL_CHARACTERS:
+                    raise _long_cell(name, done + int(lengths.argmax()))
+                sizes += lengths
+        if is_limited:
+            check_unpacked(unpacked := unpacked + int(sizes.sum()))
+        if group.column_names != names:
+            sent, empty = set(group.column_names), pa.nulls(group.num_rows)
+            fields = [group.field(n) if n in sent else pa.field(n, pa.null()) for n in names]
+            arrays = [group.column(n) if n in sent else empty for n in names]
+            group = pa.table(arrays, schema=pa.schema(fields))
+        shares = np.cumsum(sizes + 8 * len(names)) // (8 * BATCH_BYTES)
+        starts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist()]
+        for start, stop in zip(starts, [*starts[1:], len(sizes)], strict=True):
+            places = np.arange(done + start, done + stop)
+            yield ArrowTable(group.slice(start, stop - start), index=index, places=places)
+        done += len(sizes)
+
+
+def _grouped(parts: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.Table]:
+    """Join small parts, and cut large ones so that nothing need be held for each of their rows."""
+    group, cells, size, is_first = list[pa.RecordBatch](), 0, 0, True
+    for part in parts:
+        for start in range(0, part.num_rows, BATCH_CELLS):
+            group.append(piece := part.slice(start, BATCH_CELLS))
+            cells += (piece.num_rows + 10) * piece.num_columns
+            if (
+                cells >= BATCH_CELLS
+                or (size := size + piece.get_total_buffer_size()) > 8 * BATCH_BYTES
+            ):
+                yield pa.Table.from_batches(group)
+                group, cells, size, is_first = [], 0, 0, False
+    if group or is_first:
+        yield pa.Table.from_batches(group, None if group else schema)
+
+
+def _pandas_index(schema: pa.Schema) -> list[str]:
+    with suppress(ValueError, LookupError, TypeError):
+        return [each for each in schema.pandas_metadata["index_columns"] if isinstance(each, str)]
+    return []
+
+
+def _long_cell(name: str, row: int) -> Problem:
+    detail = (
+        f"In {shown(name)}, row {row} has over {CELL_CHARACTERS:,} characters, which is the limit."
+    )
+    return Problem("invalid_cell", f"{detail} Shorten it, or leave the column out.")

@@ -4,45 +4,68 @@ A few compressed bytes can stand for terabytes, and pyarrow allocates whatever a
 without showing its header. So the sizes are read here, from the header's FlatBuffer.
 """
 
+import mmap
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from espalier.contract.limits import check_cells, check_unpacked
 from espalier.contract.problems import Problem
-from espalier.tables.formats.arrow import ArrowTable
+from espalier.tables.cells.table import Table
+from espalier.tables.formats.arrow import in_batches
+from espalier.tables.formats.arrow_types import unpacked_bytes
+from espalier.tables.formats.files import File
+from espalier.tables.formats.source import BATCH_BYTES, Body, Need, opened, stream_of
 
 _MAGIC = b"ARROW1"
 _OLD_COMPRESSION = b"ARROW:experimental_compression"
 _BYTES_PER_ARRAY = 500  # What one column of one batch costs to hold, however few its rows.
-_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+_LARGEST_BATCH = 256 << 20
 _MAY_HAVE_VIEWS = {pa.string_view().id, pa.dictionary(pa.int8(), pa.string()).id}
 # Fields by their place in Arrow's Message.fbs and File.fbs.
 _HEADER, _DICTIONARY_DATA, _LENGTH, _BUFFERS, _COMPRESSION = 2, 1, 0, 2, 3
 _BLOCKS, _BLOCK_BYTES = (2, 3), 24
 
 
-def read_arrow(body: bytes) -> ArrowTable:
-    buffer, rows, size = pa.py_buffer(body), 0, 0
-    is_file = body.startswith(_MAGIC)
-    begin = partial(
-        pa.ipc.open_file if is_file else pa.ipc.open_stream, buffer, options=_ONE_THREAD
-    )
+def read_arrow(file: File, need: Need) -> Iterator[Table]:
     with _as_problem():
-        names = begin().schema.names
-        for message in _file_messages(body) if is_file else _stream_messages(buffer):
+        whole = _in_memory(file.body)
+        is_file = whole[: len(_MAGIC)] == _MAGIC
+        begin = pa.ipc.open_file if is_file else pa.ipc.open_stream
+        schema, rows, size = begin(pa.py_buffer(whole)).schema, 0, 0
+        for message in _file_messages(whole) if is_file else _stream_messages(pa.py_buffer(whole)):
             length, unpacked = _measure(message)
             rows += length if message.type == "record batch" else 0
-            size += unpacked + _BYTES_PER_ARRAY * len(names)
-            check_cells(max(rows, length), len(names))
-            check_unpacked(size)
-    return ArrowTable(names, rows, partial(_unpack, begin), size)
+            check_cells(max(rows, length), len(schema))
+            check_unpacked(size := size + unpacked + _BYTES_PER_ARRAY * len(schema))
+            _check_batch(unpacked * need.only_these)
+        places = need.among(schema.names) if need.only_these and size > BATCH_BYTES else None
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=places or None)
+        parts = begin(opened(file.body) if is_file else stream_of(file.body), options=options)
+        parts = map(parts.get_batch, range(parts.num_record_batches)) if is_file else parts
+        for table in in_batches(schema, _validated(parts)):
+            table.total = rows
+            yield table
+
+
+def _in_memory(body: Body) -> Any:
+    """Map a file, of which measuring touches only the headers."""
+    if isinstance(body, bytes):
+        return body
+    return mmap.mmap(body.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _check_batch(size: int) -> None:
+    if size > _LARGEST_BATCH:
+        raise Problem(
+            "body_too_large",
+            f"A record batch unpacks to {size:,} bytes, and in scoring the limit is "
+            f"{_LARGEST_BATCH:,}. Write smaller ones, as max_chunksize does.",
+        )
 
 
 def _stream_messages(buffer: pa.Buffer) -> Iterator[pa.ipc.Message]:
@@ -99,25 +122,17 @@ def _read(code: str, data: bytes, at: int) -> int:
     return int(struct.unpack_from(code, data, at)[0])
 
 
-def _unpack(begin: Callable[[], Any]) -> pa.Table:
-    """Read and validate the table, with a new reader: one that failed would give an empty one."""
-    with _as_problem():
-        table = begin().read_all()
-        table.validate()
-        if not _MAY_HAVE_VIEWS.isdisjoint(kind.id for kind in table.schema.types):
-            check_unpacked(
-                sum(_text_bytes(chunk) for each in table.columns for chunk in each.chunks)
-            )
-        table.validate(full=True)
-    return table
-
-
-def _text_bytes(array: pa.Array) -> int:
-    """Return a view array's bytes of text, where any number of views may show the same ones."""
-    array = array.dictionary if isinstance(array, pa.DictionaryArray) else array
-    if array.type != pa.string_view() or not len(array):
-        return 0
-    return int(np.frombuffer(array.buffers()[1], "<u4", 4 * len(array))[::4].sum(dtype=np.int64))
+def _validated(parts: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Validate each batch, once it is known that its views do not show too much text for that."""
+    size = 0
+    for part in parts:
+        part.validate()
+        if not _MAY_HAVE_VIEWS.isdisjoint(kind.id for kind in part.schema.types):
+            entries = [getattr(each, "dictionary", each) for each in part.columns]
+            _check_batch(shown := sum(map(unpacked_bytes, entries)))
+            check_unpacked(size := size + shown)
+        part.validate(full=True)
+        yield part
 
 
 @contextmanager

@@ -1,146 +1,167 @@
 """Tables that arrive as CSV or TSV. Every cell is read as text, and typed by our own rules.
 
-The standard library splits the lines, because polars pads a short row without a word and
-refuses a stray inch mark. polars then holds the columns and converts them in bulk.
+pyarrow splits a block whose lines are beyond doubt. The standard library splits any other, since
+pyarrow lets an unclosed quote swallow the rest, and does not count lines.
 """
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import islice
-from typing import ClassVar, Self
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 
-import numpy as np
-import orjson
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from espalier.contract.problems import Fault, Problem
-from espalier.tables.cells.spellings import POINT_OR_THOUSANDS
-from espalier.tables.cells.table import (
-    CURL_HINT,
-    EXACT_INTEGERS,
-    Cell,
-    Column,
-    Table,
-)
-from espalier.tables.formats.layout import SAMPLE, Layout, Record
-from espalier_engine.runtime.arrays import Floats, Ints
+from espalier.tables.cells.table import CURL_HINT, Table
+from espalier.tables.formats.decoding import Text
+from espalier.tables.formats.files import File
+from espalier.tables.formats.header import SAMPLE, Record, find_header
+from espalier.tables.formats.layout import Block, Layout
+from espalier.tables.formats.source import BATCH_BYTES, CELL_CHARACTERS, ROW_BYTES, Need, too_long
 
 _SEPARATORS = "\t;|,"  # On a tie the comma loses, since it is also a decimal mark.
-_CELLS_AT_ONCE = 20_000
-_SAMPLED_CHARACTERS = 1 << 17
+_BYTES_PER_COLUMN = 1 << 13  # In a block, so that a wide one still has many rows.
 
 
-class TextCells:
-    typed: ClassVar[bool] = False
-
-    def __init__(self, texts: pl.Series) -> None:
-        self._texts = texts
-
-    def __len__(self) -> int:
-        return len(self._texts)
-
-    def take(self, rows: Ints) -> Self:
-        return type(self)(self._texts.gather(rows))
-
-    def plain_numbers(self) -> Floats:
-        numbers = self._texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        is_padded = self._texts.str.starts_with("0").to_numpy() & ~((numbers > 0) & (numbers < 1))
-        is_padded &= self._texts.str.len_bytes().to_numpy() > 1
-        is_doubtful = is_padded | self._texts.str.contains(POINT_OR_THOUSANDS).to_numpy()
-        return np.where(is_doubtful | ~(np.abs(numbers) < EXACT_INTEGERS), np.nan, numbers)
-
-    def distinct(self) -> tuple[list[Cell], Ints]:
-        texts = self._texts.unique(maintain_order=True)
-        codes = self._texts.cast(pl.Enum(texts)).to_physical()
-        return texts.to_list(), codes.to_numpy().astype(np.int64)
+def read_tsv(file: File, need: Need) -> Iterator[Table]:
+    return read_csv(file._replace(options=file.options._replace(separator="\t")), need)
 
 
-class TextTable(Table):
-    """Text cells in a frame. Its columns go by position, as polars reads some names as patterns."""
-
-    def __init__(self, names: list[str], frame: pl.DataFrame, separator: str) -> None:
-        self._header, self._frame, self._separator = names, frame, separator
-
-    def __len__(self) -> int:
-        return len(self._frame)
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self._header
-
-    def column(self, name: str) -> Column:
-        texts = self._frame.to_series(self._names.position[name])
-        return Column(name, TextCells(texts), np.arange(len(self)), self)
-
-    @cached_property
-    def proven(self) -> set[str]:
-        """The conventions that the cells prove, and a decimal point if commas part them."""
-        return super().proven | ({"."} if self._separator == "," else set())
-
-    def select(self, names: Sequence[str]) -> Table:
-        columns = (self._frame.to_series(self._names.position[name]) for name in names)
-        frame = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
-        return TextTable(list(names), frame, self._separator)
-
-    def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        about = {"names": orjson.dumps(self._header).decode(), "separator": self._separator}
-        self._frame.write_parquet(buffer, metadata=about)
-        return buffer.getvalue()
-
-    @classmethod
-    def from_bytes(cls, stored: bytes) -> Self:
-        about, frame = pl.read_parquet_metadata(io.BytesIO(stored)), pl.read_parquet(stored)
-        return cls(orjson.loads(about["names"]), frame, about["separator"])
+def read_csv(file: File, need: Need) -> Iterator[Table]:
+    how, text = file.options, Text(file.body, file.options.encoding)
+    head = list(io.StringIO(_from_line(text, how.header_line or 1).block(BATCH_BYTES // 8), ""))
+    separator = how.separator or _separator_of(head[: 2 * SAMPLE], need)
+    hint = CURL_HINT if len(head) == 1 and not head[0].endswith(("\r", "\n")) else ""
+    first = how.header_line or 1
+    records = _records(_from_line(text, first), separator, first, bool(how.keep_all))
+    layout = Layout(find_header(records, how, need, hint), how, separator, text.notices)
+    return layout.batches(_blocks(_from_line(text, layout.header.next_line), layout))
 
 
-def read_delimited(
-    text: str, separator: str | None = None, header_line: int | None = None
-) -> Table:
-    separator = separator or _separator_of(text, header_line)
-    hint = "" if "\n" in text or "\r" in text else CURL_HINT
-    layout = Layout(_records(text, separator), header_line, hint)
-    schema, rows = {str(place): pl.String for place in range(len(layout.names))}, layout.rows()
-    frames = [pl.DataFrame(schema=schema)]
-    while chunk := list(islice(rows, max(256, _CELLS_AT_ONCE // len(schema)))):
-        frames.append(pl.DataFrame(chunk, schema=schema, orient="row"))
-    frame = pl.concat(frames, rechunk=True)
-    blank = {at for at in layout.unnamed if (frame.to_series(at) == "").all()}
-    names = [name for at, name in enumerate(layout.names) if at not in blank]
-    table = TextTable(names, frame.drop(map(str, blank)), separator)
-    table.lines, table.notices = np.array(layout.lines, np.int64), layout.notices
-    return table
+def _from_line(text: Text, line: int) -> Text:
+    text.rewind()
+    next(islice(text, line - 1, line - 1), None)
+    return text
 
 
-def _separator_of(text: str, header_line: int | None) -> str:
-    """Return the separator that gives the most lines one width."""
+def _separator_of(lines: list[str], need: Need) -> str:
+    """Return the separator that shows a needed column, and gives the most lines one width."""
+
     # csv.Sniffer is misled by titles and commas.
-    sample = list(
-        islice(io.StringIO(text[:_SAMPLED_CHARACTERS], newline=""), (header_line or 1) - 1, None)
+    def merit(separator: str) -> tuple[bool, int]:
+        records = list[list[str]]()
+        with suppress(csv.Error):
+            records += csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        widths = Counter(len(record) for record in records[:SAMPLE] if len(record) > 1)
+        return any(map(need.among, records[:10])), max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=merit)
+    (is_named, agreeing), spaced = merit(best), merit(" ")
+    # Spaces part many a cell's words too, so they must do plainly better.
+    is_spaced = spaced[0] > is_named or (
+        not agreeing and not is_named and spaced[1] >= len(lines) - 2 > 0
     )
-
-    def agreement(separator: str) -> int:
-        records = islice(csv.reader(sample, delimiter=separator, skipinitialspace=True), SAMPLE)
-        widths = Counter(len(record) for record in records if len(record) > 1)
-        return max(widths.values(), default=0)
-
-    return max(_SEPARATORS, key=agreement)
+    return " " if is_spaced and spaced[1] else best
 
 
-def _records(text: str, separator: str) -> Iterator[Record]:
-    source, line = io.StringIO(text, newline=""), 1
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+def _blocks(text: Text, layout: Layout) -> Iterator[Block]:
+    separator, line, width = layout.separator or "", layout.header.next_line, layout.width
+    size = min(max(BATCH_BYTES, width * _BYTES_PER_COLUMN), 8 * BATCH_BYTES)
+    while block := text.block(size):
+        count = block.count("\n") + (block[-1] != "\n")
+        if (cells := _split_at_once(block, separator, width)) and cells.num_rows == count:
+            yield layout.block_at(line, cells)
+            line += count
+            continue
+        lines = list(io.StringIO(block, newline=""))
+        records, end = [], line + len(lines)
+        for record in _records(chain(lines, text), separator, line, bool(layout.how.keep_all)):
+            records.append(record)
+            if (line := record.next_line) >= end:
+                break
+        yield from layout.blocks_of(records)
+
+
+def _split_at_once(block: str, separator: str, width: int) -> pa.Table | None:
+    """Split a block just as the standard library would, or else return None."""
+    if separator == " " or not separator.isascii() or block.startswith("\ufeff"):
+        return None
+    if "\r" in block and block.count("\r") != block.count("\r\n"):
+        return None
+    data, code = block.encode(), f"\\x{ord(separator):02x}"
+    if '"' in block or " " in block:
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^" \r\n{code}][^\r\n{code}]*|)'
+        whole = pa.array([data], pa.binary())
+        if not pc.match_substring_regex(whole, rf"^{cell}(?:(?:{code}|\r?\n){cell})*$")[0].as_py():
+            return None
+    names = list(map(str, range(width)))
+    try:
+        cells = arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    half = CELL_CHARACTERS // 2
+    stretches = (block[start : start + half] for start in range(0, len(block) - half, half))
+    may_be_long = any(
+        "\n" not in each and (separator not in each or '"' in block) for each in stretches
+    )
+    return None if may_be_long else cells
+
+
+def _records(lines: Iterable[str], separator: str, first: int, keep_all: bool) -> Iterator[Record]:
+    line, size = first, 0
+
+    def measured(text: str) -> str:
+        nonlocal size
+        if (size := size + len(text)) > 2 * ROW_BYTES:
+            raise too_long(f"The row on line {line}")
+        return text.rstrip(" \r\n") + "\n" if separator == " " else text
+
+    reader = csv.reader(
+        map(measured, lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
     try:
         for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
+            record = Record(line, cells, first + reader.line_num)
+            if record.next_line > line + 1 and not keep_all:
+                _refuse_stray_quotes(record, separator)
+            yield record
+            line, size = record.next_line, 0
     except csv.Error as error:
+        last = first + reader.line_num - 1
+        reach = f"Lines {line} to {last}" if last > line else f"Line {line}"
         raise Problem(
             "invalid_csv",
-            f"Line {line} cannot be read: {error}. A quoted cell must end with a quote, and a "
-            "quote inside it must be doubled.",
+            f"{reach} cannot be read: {error}. A quoted cell must end with a quote, and a quote "
+            "inside it must be doubled.",
             [Fault(line=line, message=str(error))],
         ) from None
+
+
+def _refuse_stray_quotes(record: Record, separator: str) -> None:
+    """Refuse a quoted cell of several lines, if without its quotes they would be rows alike."""
+    cells = (cell if re.search("[\r\n]", cell) else "." for cell in record.cells)
+    counts = [line.count(separator) for line in separator.join(cells).splitlines() if line.strip()]
+    # Two lines with one separator each are too little to go by.
+    if len(set(counts)) == 1 and counts[0] and len(counts) * counts[0] > 2:
+        first, last = record.line, record.next_line - 1
+        message = (
+            f"A quote on line {first} is closed only on line {last}, but those look like rows."
+        )
+        raise Problem(
+            "invalid_csv",
+            f"{message} Put each cell that holds a quote in quotes, and double its own. If they "
+            "are one cell, set keep_all.",
+            [Fault(line=line, message=message) for line in (first, last)],
+        )

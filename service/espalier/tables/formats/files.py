@@ -1,86 +1,71 @@
 """The formats that a table comes in. Their libraries are slow to import, so each is on demand."""
 
+from collections.abc import Iterator
+from importlib import import_module
 from typing import NamedTuple
-
-import orjson
 
 from espalier.contract.problems import Problem
 from espalier.tables.cells.table import Table
-from espalier.tables.formats.json_rows import read_lines, read_rows
+from espalier.tables.formats.source import Body, FileOptions, Need
+
+
+class Format(NamedTuple):
+    name: str
+    reader: str  # A module beside this one, and its function.
+    options: tuple[str, ...] = ()
+
+
+_OF_TEXT = ("encoding", "header_line", "keep_all")
+_LINES = Format("JSON Lines", "json_rows.read_lines", ("encoding",))
+_PARQUET, _ARROW = (
+    Format("Parquet", "parquet.read_parquet"),
+    Format("Arrow", "arrow_ipc.read_arrow"),
+)
 
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
 ARROW_FILE = "application/vnd.apache.arrow.file"
 ARROW_TYPES = (ARROW_STREAM, ARROW_FILE)
 FORMATS = {
-    "text/csv": "CSV",
-    "text/tab-separated-values": "TSV",
-    "application/jsonl": "JSON Lines",
-    "application/x-ndjson": "JSON Lines",
-    "application/vnd.apache.parquet": "Parquet",
-    "application/x-parquet": "Parquet",
-    ARROW_STREAM: "Arrow",
-    ARROW_FILE: "Arrow",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "text/csv": Format("CSV", "delimited.read_csv", ("separator", *_OF_TEXT)),
+    "text/tab-separated-values": Format("TSV", "delimited.read_tsv", _OF_TEXT),
+    "application/jsonl": _LINES,
+    "application/x-ndjson": _LINES,
+    "application/vnd.apache.parquet": _PARQUET,
+    "application/x-parquet": _PARQUET,
+    ARROW_STREAM: _ARROW,
+    ARROW_FILE: _ARROW,
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": Format(
+        "xlsx", "workbook.read_workbook", ("sheet", "header_line", "keep_all")
+    ),
+    "application/x-sas-data": Format("sas7bdat", "statistical.read_statistical"),
+    "application/x-sas-xport": Format("xpt", "statistical.read_statistical"),
+    "application/x-stata-dta": Format("dta", "statistical.read_statistical"),
+    "application/x-spss-sav": Format("sav", "statistical.read_statistical"),
 }
 FILE_TYPES = tuple(FORMATS)
-
-_FITS = {
-    "encoding": ("CSV", "TSV", "JSON Lines"),
-    "separator": ("CSV",),
-    "header_line": ("CSV", "TSV", "xlsx"),
-    "sheet": ("xlsx",),
-}
+KEPT = Format("a kept table", "kept.read_kept")
 
 
-class FileOptions(NamedTuple):
-    encoding: str | None = None
-    separator: str | None = None
-    header_line: int | None = None
-    sheet: str | int | None = None
+class File(NamedTuple):
+    body: Body
+    format: Format
+    options: FileOptions = FileOptions()
 
-    def require_fit(self, format_: str | None) -> None:
-        for name, value in zip(self._fields, self, strict=True):
-            if value is not None and format_ not in _FITS[name]:
-                detail = f"{name} is for a file in {' or '.join(_FITS[name])}. Leave it out."
-                raise Problem("conflicting_options", detail)
-
-
-def read_file(body: bytes, media_type: str, options: FileOptions) -> Table:
-    options.require_fit(format_ := FORMATS[media_type])
-    if format_ == "Arrow":
-        from espalier.tables.formats.arrow_ipc import read_arrow
-
-        return read_arrow(body)
-    if format_ == "Parquet":
-        from espalier.tables.formats.parquet import read_parquet
-
-        return read_parquet(body)
-    if format_ == "xlsx":
-        from espalier.tables.formats.workbook import read_workbook
-
-        return read_workbook(body, options.sheet, options.header_line)
-    from espalier.tables.formats.decoding import decode
-    from espalier.tables.formats.delimited import read_delimited
-
-    text, notices = decode(body, options.encoding)
-    if format_ == "JSON Lines":
-        table = read_lines(text)
-    else:
-        table = read_delimited(
-            text, "\t" if format_ == "TSV" else options.separator, options.header_line
+    def batches(self, need: Need) -> Iterator[Table]:
+        module, function = self.format.reader.split(".")
+        batches: Iterator[Table] = getattr(import_module(f"{__package__}.{module}"), function)(
+            self, need
         )
-    table.notices = [*notices, *table.notices]
-    return table
+        return batches
+
+    def read(self, need: Need) -> Table:
+        first, *others = self.batches(need)
+        return first.followed_by(others)
 
 
-def from_bytes(stored: bytes) -> Table:
-    """Read a table that `Table.to_bytes` wrote."""
-    if stored.startswith(b"{"):
-        return read_rows(**orjson.loads(stored))
-    if stored.startswith(b"PAR1"):
-        from espalier.tables.formats.delimited import TextTable
-
-        return TextTable.from_bytes(stored)
-    from espalier.tables.formats.arrow import ArrowTable
-
-    return ArrowTable.from_bytes(stored)
+def require_fit(options: FileOptions, format_: Format | None) -> None:
+    for name, value in zip(options._fields, options, strict=True):
+        if value is not None and (format_ is None or name not in format_.options):
+            fitting = dict.fromkeys(each.name for each in FORMATS.values() if name in each.options)
+            detail = f"{name} is for a file in {' or '.join(fitting)}. Leave it out."
+            raise Problem("conflicting_options", detail)

@@ -1,82 +1,70 @@
 """Tables that arrive as JSON: rows that are objects, or rows that are arrays."""
 
 import io
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import orjson
 
-from espalier.contract.problems import Fault, Problem, counted, listed, shown
-from espalier.tables.cells.table import (
-    EXACT_INTEGERS,
-    Cell,
-    Column,
-    Names,
-    Table,
-    check_names,
-    dump_cells,
-)
-from espalier_engine.runtime.arrays import Floats, Ints
+from espalier.contract.limits import check_recorded
+from espalier.contract.problems import MAX_LISTED, Fault, Problem, counted, shown
+from espalier.tables.cells.arrays import array_of
+from espalier.tables.cells.cells import folded
+from espalier.tables.cells.table import Column, Table, check_names, dump_cells, unnamed
+from espalier.tables.formats.files import File
+from espalier.tables.formats.source import BATCH_BYTES, ROW_BYTES, Need, too_long
+from espalier_engine.runtime.arrays import Ints
 
 _LACKING: Any = object()
-_NUMERIC = {int, float, type(None)}
+_QUOTE = 2
+_STRUCTURE = bytes(
+    {"[": 1, "{": 1, "]": 255, "}": 255, '"': _QUOTE}.get(chr(n), 0) for n in range(256)
+)
+_COMMA = re.compile(rb"[ \t\r\n]*,").match
 _SHAPES = 'Send rows like [{"age": 41}], or like [[41]] with "columns": ["age"].'
-
-
-class JsonCells:
-    typed: ClassVar[bool] = True
-
-    def __init__(self, cells: list[Cell], kinds: set[type]) -> None:
-        self._cells, self._kinds = cells, kinds
-
-    def __len__(self) -> int:
-        return len(self._cells)
-
-    def take(self, rows: Ints) -> Self:
-        return type(self)([self._cells[row] for row in rows.tolist()], self._kinds)
-
-    def plain_numbers(self) -> Floats:
-        cells = self._cells
-        if not self._kinds <= _NUMERIC:
-            cells = [cell if type(cell) in _NUMERIC else None for cell in cells]
-        numbers = np.array(cells, np.float64)
-        numbers[np.abs(numbers) >= EXACT_INTEGERS] = np.nan
-        return numbers
-
-    def distinct(self) -> tuple[list[Cell], Ints]:
-        seen: dict[tuple[type, Cell], int] = {}  # With the type, since Python has True == 1.
-        codes = [seen.setdefault((type(cell), cell), len(seen)) for cell in self._cells]
-        return [cell for _, cell in seen], np.array(codes, np.int64)
 
 
 def json_column(table: Table, name: str, cells: list[Any]) -> Column:
     kinds, absent = set(map(type, cells)), None
     if kinds & {list, dict}:
         message = "A cell must be text, a number, true, false or null."
-        nested = [row for row, cell in enumerate(cells) if isinstance(cell, list | dict)]
-        raise Problem(
-            "invalid_cell",
-            f"In {shown(name)}, row {nested[0]} holds a list or an object. {message}",
-            [Fault(row=row, column=name, message=message) for row in nested],
-        )
+        nested = (row for row, cell in enumerate(cells) if isinstance(cell, list | dict))
+        faults = [table.fault(row, name, message) for row in islice(nested, MAX_LISTED)]
+        detail = f"In {shown(name)}, row {faults[0]['row']} holds a list or an object. {message}"
+        raise Problem("invalid_cell", detail, faults)
     if object in kinds:
         absent = np.array([cell is _LACKING for cell in cells])
         cells = [None if cell is _LACKING else cell for cell in cells]
-    return Column(name, JsonCells(cells, kinds - {object}), np.arange(len(cells)), table, absent)
+    return Column(name, array_of(cells), np.arange(len(cells)), table, absent)
 
 
-class ObjectRows(Table):
-    def __init__(self, rows: list[dict[str, Any]]) -> None:
-        self.rows = rows
+@dataclass(eq=False)
+class _Rows(Table):
+    rows: list[Any]
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def followed_by(self, others: Sequence[Table]) -> Table:
+        parts = [self, *(each for each in others if isinstance(each, _Rows))]
+        return replace(
+            self, rows=[row for each in parts for row in each.rows], **self._of_all(parts)
+        )
+
+    def _with_rows(self, rows: Ints) -> Table:
+        return replace(self, rows=[self.rows[row] for row in rows.tolist()])
+
+
+@dataclass(eq=False)
+class ObjectRows(_Rows):
     @cached_property
     def names(self) -> Sequence[str]:
         return list(dict.fromkeys(chain.from_iterable(self.rows)))
@@ -86,78 +74,55 @@ class ObjectRows(Table):
 
     def find(self, name: str, taken: Collection[str] = ()) -> Column:
         """Find a column by matching each row on its own, so that it scores alike in any batch."""
-        try:
+        with suppress(KeyError):
             return json_column(self, name, list(map(itemgetter(name), self.rows)))
-        except KeyError:
-            keys = {names: Names(names).match(name, taken) for names in set(self._shapes)}
-            matched = zip(self.rows, self._shapes, strict=True)
-            cells = [
-                _LACKING if (key := keys[names]) is None else row[key] for row, names in matched
-            ]
-            return json_column(self, name, cells)
+        if not (alike := self._names.alike.get(folded(name))):
+            return self.lacking(name)
 
-    @cached_property
-    def _shapes(self) -> list[tuple[str, ...]]:
-        return list(map(tuple, self.rows))
+        def cell_in(row: dict[str, Any]) -> Any:
+            keys = [name] if name in row else [k for k in alike if k in row and k not in taken]
+            return row[keys[0]] if len(keys) == 1 else _LACKING
 
-    def select(self, names: Sequence[str]) -> Table:
-        kept = set(names)
-        return ObjectRows([{n: cell for n, cell in row.items() if n in kept} for row in self.rows])
-
-    def to_bytes(self) -> bytes:
-        return dump_cells({"rows": self.rows, "columns": None})
+        return json_column(self, name, list(map(cell_in, self.rows)))
 
     def records(self) -> list[bytes]:
         return list(map(dump_cells, self.rows))
 
+    def to_bytes(self, names: Collection[str]) -> bytes:
+        rows = self.rows
+        if not set(names).issuperset(self.names):
+            rows = [{name: cell for name, cell in row.items() if name in names} for row in rows]
+        return dump_cells({"rows": rows, "columns": None})
 
-class ArrayRows(Table):
-    def __init__(self, rows: list[list[Any]], columns: list[str] | None) -> None:
-        self.rows, self.is_named = rows, columns is not None
-        self._columns = [f"x{i}" for i in range(len(rows[0]))] if columns is None else columns
-        check_names(self._columns)
-        width = len(self._columns)
-        if set(map(len, rows)) - {width}:
-            ragged = [index for index, row in enumerate(rows) if len(row) != width]
-            expected = f"columns names {width}" if self.is_named else f"row 0 has {width}"
-            raise Problem(
-                "ragged_row",
-                f"Row {ragged[0]} has {counted(len(rows[ragged[0]]), 'cell')}, but {expected}. "
-                "Give every row a cell for each column, with null for a gap.",
-                [Fault(row=row, message=f"Expected {counted(width, 'cell')}.") for row in ragged],
-            )
 
-    def __len__(self) -> int:
-        return len(self.rows)
+@dataclass(eq=False)
+class ArrayRows(_Rows):
+    columns: Sequence[str]
 
     @property
     def names(self) -> Sequence[str]:
-        return self._columns
-
-    def named(self, columns: Sequence[str]) -> "ArrayRows":
-        if len(columns) != len(self.names):
-            raise Problem(
-                "ragged_row",
-                f"The rows have {counted(len(self.names), 'cell')}, but the model's features are "
-                f'these {len(columns)}: {listed(columns, 20)}. Send those, or send "columns".',
-            )
-        return ArrayRows(self.rows, list(columns))
+        return self.columns
 
     def column(self, name: str) -> Column:
-        return json_column(self, name, self._cells_of(name))
+        return json_column(self, name, list(map(itemgetter(self._names.position[name]), self.rows)))
 
-    def select(self, names: Sequence[str]) -> Table:
-        places = [self._names.position[name] for name in names]
-        return ArrayRows([[row[at] for at in places] for row in self.rows], list(names))
+    def renamed(self, names: Sequence[str]) -> Table:
+        return replace(self, columns=names, is_named=True)
 
-    def to_bytes(self) -> bytes:
-        return dump_cells({"rows": self.rows, "columns": self._columns if self.is_named else None})
+    def records(self) -> list[bytes]:
+        check_recorded(len(self) * sum(map(len, self.columns)))
+        return [dump_cells(dict(zip(self.columns, row, strict=True))) for row in self.rows]
 
-    def _cells_of(self, name: str) -> list[Any]:
-        return list(map(itemgetter(self._names.position[name]), self.rows))
+    def to_bytes(self, names: Collection[str]) -> bytes:
+        places, rows = [at for at, name in enumerate(self.columns) if name in names], self.rows
+        if len(places) == len(self.columns):
+            return dump_cells({"rows": rows, "columns": self.columns if self.is_named else None})
+        rows = [[row[at] for at in places] for row in rows]
+        return dump_cells({"rows": rows, "columns": [self.columns[at] for at in places]})
 
 
-def read_rows(rows: Any, columns: Sequence[str] | None) -> Table:
+def read_rows(rows: Any, columns: Sequence[str] | None, first: int = 0) -> Table:
+    """Make a table of decoded rows, which are numbered from `first`."""
     kinds = set(map(type, rows)) if isinstance(rows, list) else {None}
     if columns is None and kinds <= {dict}:
         return ObjectRows(rows)
@@ -165,36 +130,91 @@ def read_rows(rows: Any, columns: Sequence[str] | None) -> Table:
         raise Problem("conflicting_options", "These rows are objects, so leave out columns.")
     if not kinds <= {list}:
         raise Problem("invalid_body", f"rows must be a list of objects or of arrays. {_SHAPES}")
-    return ArrayRows(rows, None if columns is None else list(columns))
+    check_names(names := unnamed(len(rows[0])) if columns is None else list(columns))
+    if set(map(len, rows)) - {width := len(names)}:
+        ragged = [index for index, row in enumerate(rows) if len(row) != width][:MAX_LISTED]
+        expected = f"row {first} has {width}" if columns is None else f"columns names {width}"
+        raise Problem(
+            "ragged_row",
+            f"Row {first + ragged[0]} has {counted(len(rows[ragged[0]]), 'cell')}, but {expected}. "
+            "Give every row a cell for each column, with null for a gap.",
+            [
+                Fault(row=first + row, message=f"Expected {counted(width, 'cell')}.")
+                for row in ragged
+            ],
+        )
+    return ArrayRows(rows, names, is_named=columns is not None)
 
 
-class UnreadRows(NamedTuple):
+class JsonRows(NamedTuple):
     """Rows that stay JSON text until the model is known, since it may need only a few cells."""
 
     text: msgspec.Raw
     columns: tuple[str, ...] | None
 
-    def read(self) -> Table:
+    def read(self, need: Need) -> Table:
         return read_rows(read_json(memoryview(self.text)), self.columns)
 
+    def batches(self, need: Need, is_limited: bool = True) -> Iterator[Table]:
+        done, is_small = 0, len(self.text) <= BATCH_BYTES
+        for text in [self.text] if is_small else _pieces(memoryview(self.text), is_limited):
+            table = need.decode(text, self.columns) if need.decode else None
+            if table is None:
+                table = read_rows(read_json(memoryview(text)), self.columns, done)
+            table.places = np.arange(done, done + len(table)) if done else None
+            done += len(table)
+            yield table
 
-def read_lines(text: str) -> Table:
+
+def _pieces(text: memoryview, is_limited: bool) -> Iterator[msgspec.Raw]:
+    """Cut the text of a long list into the texts of short ones. Decoding each will check it."""
+    start, reach = 0, BATCH_BYTES
+    while len(text) - start > reach + 1:
+        window = bytes(text[start + 1 : start + 1 + reach])
+        plain = window.replace(b"\\\\", b"..").replace(b'\\"', b"..") if b"\\" in window else window
+        kinds = np.frombuffer(plain.translate(_STRUCTURE), np.int8)
+        kinds = kinds[marks := np.flatnonzero(kinds != 0)]
+        is_outside = ~np.logical_xor.accumulate(kinds == _QUOTE) & (kinds != _QUOTE)
+        depths = np.cumsum(kinds * is_outside, dtype=np.int32)
+        ends = marks[is_outside & (depths == 0)][::-1][:2].tolist()
+        if comma := next(filter(None, (_COMMA(window, end + 1) for end in ends)), None):
+            opening = bytes(text[:1]) if start == 0 else b"["
+            yield msgspec.Raw(b"".join([opening, window[: comma.start()], b"]"]))
+            start, reach = start + comma.end(), BATCH_BYTES
+        elif (reach := 2 * reach) > 2 * ROW_BYTES and is_limited:
+            raise too_long("A row")
+    rest = bytes(text[start + 1 :])
+    if start and rest.lstrip().startswith(b"]"):
+        raise invalid_json("a comma ends the rows")
+    yield msgspec.Raw((b"[" if start else bytes(text[:1])) + rest)
+
+
+def read_lines(file: File, need: Need) -> Iterator[Table]:
     """Read JSON Lines: an object on each line that is not blank."""
-    rows, lines = [], []
-    for line, content in enumerate(io.StringIO(text, newline=None), 1):
-        if content.isspace():
-            continue
-        try:
-            rows.append(orjson.loads(content))
-        except orjson.JSONDecodeError as error:
-            raise invalid_json(f"on line {line}, {error.msg}") from None
-        if not isinstance(rows[-1], dict):
-            detail = f'Line {line} is not an object. Give each row a line like {{"age": 41}}.'
-            raise Problem("invalid_body", detail)
-        lines.append(line)
-    table = ObjectRows(rows)
-    table.lines = np.array(lines, np.int64)
-    return table
+    from espalier.tables.formats.decoding import Text
+
+    text, line, last, done = Text(file.body, file.options.encoding), 0, 0, 0
+    while (block := text.block(BATCH_BYTES)) or not line:
+        rows, lines = [], [last]
+        for line, content in enumerate(io.StringIO(block or "\n", newline=None), line + 1):  # noqa: B020
+            if not content.isspace():
+                rows.append(_object_on(line, content))
+                lines.append(line)
+        places, notices = np.arange(done, done + len(rows)), () if last else text.notices
+        table = ObjectRows(rows, places=places, notices=notices, skipped=np.diff(lines) - 1)
+        table.lines, last, done = np.array(lines[1:], np.int64), lines[-1], done + len(rows)
+        yield table
+
+
+def _object_on(line: int, content: str) -> dict[str, Any]:
+    try:
+        row = orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise invalid_json(f"on line {line}, {error.msg}") from None
+    if not isinstance(row, dict):
+        detail = f'Line {line} is not an object. Give each row a line like {{"age": 41}}.'
+        raise Problem("invalid_body", detail)
+    return row
 
 
 def check_columns(columns: Any) -> tuple[str, ...] | None:

@@ -1,104 +1,250 @@
-"""Finding the table among a file's records: its header, and the rows that belong to it."""
+"""Telling a file's rows from the other lines below its header, a block at a time."""
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from espalier.contract.limits import check_cells
-from espalier.contract.problems import MAX_LISTED, Fault, Notice, Problem, counted, shown
-from espalier.tables.cells.cells import Kind, cell_text, read_cell
-from espalier.tables.cells.table import check_names
+from espalier.contract.problems import MAX_LISTED, Fault, Notice, Problem, counted, listed
+from espalier.tables.cells.arrays import array_of, cells_in, flags_of, is_filled, texts_in
+from espalier.tables.cells.cells import Cell, cell_text, folded
+from espalier.tables.formats.arrow import ArrowTable, concatenated
+from espalier.tables.formats.header import SAMPLE, Header, Record, filled_in, sort_of
+from espalier.tables.formats.source import BATCH_CELLS, FileOptions
+from espalier.tables.formats.totals import Totals, doubts_of_last_row
+from espalier_engine.runtime.arrays import Flags, Ints
 
-Record = tuple[int, list[Any]]  # With the line on which it starts. An empty cell is "".
+_MOST_LEFT_OUT = 1 << 20
+_LEFT_OUT = {
+    "total_row": ("total", "which adds up the rows above"),
+    "note_row": ("note", "below the table"),
+    "repeated_header": ("line", "the same as the header"),
+    "remarks": ("remark", "to the right of the table"),
+}
 
-SAMPLE = 50
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
+class Block(NamedTuple):
+    cells: pa.Table
+    lines: Ints
+    places: Ints  # Among the records below the header, with the empty ones.
+    widths: Ints  # Of each line as it was written.
 
 
 class Layout:
-    def __init__(self, records: Iterable[Record], header_line: int | None, hint: str = "") -> None:
-        records, self.lines, self.notices = iter(records), list[int](), list[Notice]()
-        self._empty: dict[int, bool] = {}  # Lines, and whether each could be a row of gaps.
-        start = (each for each in records if each[0] >= (header_line or 0) and _filled(each[1]))
-        if (first := next(start, None)) is None:
-            raise Problem(
-                "empty_table", "The file is empty. It needs a header line, then the rows."
-            )
-        sample = [first, *islice(records, SAMPLE)]
-        place = 0 if header_line else _header_place(sample)
-        self._header_line, self._header = sample[place]
-        self._records = chain(sample[place + 1 :], records)
-        self.names = [cell_text(name) or f"column {at}" for at, name in enumerate(self._header, 1)]
-        self.unnamed = [at for at, name in enumerate(self._header) if not cell_text(name)]
-        check_names(self.names, hint)
-        if place:
-            message = (
-                f"{shown(_filled(first[1])[0])} is taken as a title, and line {self._header_line} "
-                "as the header. If that is wrong, set header_line."
-            )
-            self.notices.append(Notice(code="skipped_title", message=message))
+    def __init__(
+        self,
+        header: Header,
+        how: FileOptions,
+        separator: str | None,
+        notices: Sequence[Notice] = (),
+    ) -> None:
+        """Lay out a text file's lines or, without a `separator`, a sheet's."""
+        self.header, self.how, self.separator = header, how, separator
+        self.width, self._notices = len(header.names), [*notices, *header.notices]
+        self._named = [at for at, cell in enumerate(header.cells) if cell]
+        self._totals = Totals(header.amounts, header.has_decimal_comma)
+        self._left_out = defaultdict[str, list[int]](list)  # Lines, by the code of their warning.
+        self._filled = np.zeros(self.width, np.int64)  # The rows that fill each column.
+        self._records = self._rows = self._next_place = self._last_line = 0
 
-    def rows(self) -> Iterator[list[Any]]:
-        """Yield the rows at the header's width. Only empty cells past its last name may differ."""
-        width, last = len(self._header), []
-        named = max(set(range(width)).difference(self.unnamed)) + 1
-        for line, cells in self._records:
-            # A lone "" is how a row with one missing cell is written.
-            if cells.count("") == len(cells) and not (width == 1 and cells):
-                self._empty[line] = len(cells) == width
-                continue
-            if len(cells) != width:
-                if len(cells) < named or _filled(cells[width:]):
-                    raise self._ragged(line, len(cells))
-                cells = cells[:width] + [""] * (width - len(cells))
-            self.lines.append(line)
-            if len(self.lines) % 256 == 0:
-                check_cells(len(self.lines), width)
-            last = cells
-            yield cells
-        check_cells(len(self.lines), width)
-        self._report_empty_lines()
-        if (filled := _filled(last)) and _TOTAL.fullmatch(cell_text(filled[0])):
-            message = f"Line {self.lines[-1]} is read as a row. If it is a total, remove it."
-            self.notices.append(
-                Notice(code="total_row", message=message, rows=[len(self.lines) - 1], count=1)
-            )
+    def block_at(self, line: int, cells: pa.Table) -> Block:
+        """Number whole lines that follow one another."""
+        steps, first = np.arange(cells.num_rows), self._records
+        self._records += len(steps)
+        return Block(cells, line + steps, first + steps, np.full(len(steps), self.width))
 
-    def _report_empty_lines(self) -> None:
-        """Warn of empty lines that shift the numbering, or that might have been rows."""
-        last = self.lines[-1] if self.lines else 0
-        if skipped := [line for line, is_row in self._empty.items() if line < last or is_row]:
-            lines = ", ".join(map(str, skipped[:MAX_LISTED]))
-            message = (
-                f"Skipped {counted(len(skipped), 'empty line')}: {lines}. If one is a row whose "
-                "cells are all missing, put anything in a column that the model does not use."
-            )
-            self.notices.append(Notice(code="empty_rows", message=message, count=len(skipped)))
+    def blocks_of(self, records: Iterable[Record]) -> Iterator[Block]:
+        """Bring records to the header's width. One that is too short may yet prove a note."""
+        rows, facts, width = list[list[Cell]](), list[tuple[int, int, int]](), self.width
+        for line, cells, _ in records:
+            self._records += 1
+            if (found := len(cells)) != width:
+                if cells.count("") == found:
+                    self._leave_out("blank", [line])
+                    continue
+                if filled_in(cells[width:]):
+                    if self.how.keep_all or (
+                        self.separator and filled_in(cells[width : width + 1])
+                    ):
+                        raise self._ragged(
+                            line, found, self._records - 1 - len(self._left_out["blank"])
+                        )
+                    self._leave_out("remarks", [line])
+                cells = cells[:width] + [""] * (width - found)
+            rows.append(cells)
+            facts.append((line, self._records - 1, found if self.separator else width))
+            if len(rows) * width >= BATCH_CELLS:
+                yield self._block(rows, facts)
+                rows, facts = [], []
+        yield from [self._block(rows, facts)] if rows else ()
 
-    def _ragged(self, line: int, found: int) -> Problem:
-        message = (
-            f"Line {line} has {counted(found, 'cell')}, but the header on line {self._header_line} "
-            f"has {len(self._header)}."
+    def _block(self, rows: list[list[Cell]], facts: list[tuple[int, int, int]]) -> Block:
+        columns = list(zip(*rows, strict=True)) or [()] * self.width
+        if self.separator:
+            arrays = [pa.array(each, pa.string()) for each in columns]
+        else:
+            arrays = [array_of([None if c == "" else c for c in each]) for each in columns]
+        cells = pa.table(arrays, list(map(str, range(self.width))))
+        return Block(cells, *np.array(facts, np.int64).reshape(-1, 3).T)
+
+    def batches(self, blocks: Iterable[Block]) -> Iterator[ArrowTable]:
+        held = deque[Block]()
+        for block in blocks:
+            held.append(block)
+            if (
+                len(held) > 2
+            ):  # The last two are judged as one, so that no note is parted from its table.
+                yield self._batch(held.popleft(), is_last=False)
+        cells, *facts = zip(*held or [self._block([], [])], strict=True)
+        table = self._batch(Block(concatenated(cells), *map(np.concatenate, facts)), is_last=True)
+        table.spare, first = self._spare(), int((self._filled > 0).argmax())
+        table.index = [] if self.header.cells[first] else [self.header.names[first]]
+        table.notices = [*self._notices, *self._reports()]
+        yield table
+
+    def _batch(self, block: Block, is_last: bool) -> ArrowTable:
+        columns = [
+            each.chunk(0) if each.num_chunks == 1 else each.combine_chunks()
+            for each in block.cells.columns
+        ]
+        filled, lines = np.array([*map(is_filled, columns)]), block.lines
+        # In one column, a lone "" is how a missing cell is written.
+        is_row = np.asarray(filled.any(axis=0)) | (self.width == 1)
+        self._leave_out("empty", lines[~is_row].tolist())
+        if not self.how.keep_all and self.width > 1:
+            self._drop("repeated_header", self._headers(columns, lines), is_row, lines)
+            is_total = self._totals.among(columns, filled, is_row)
+            self._drop("total_row", is_total, is_row, lines)
+            if is_last:
+                self._drop("note_row", self._notes(block, columns, is_row), is_row, lines)
+                self._notices += doubts_of_last_row(columns, filled, is_row, lines)
+        if (is_short := is_row & (block.widths <= self._named[-1])).any():
+            at = int(is_short.argmax())
+            raise self._ragged(lines[at], block.widths[at], self._rows + is_row[:at].sum())
+        cells = pa.table(columns, self.header.names)
+        cells, places = cells if is_row.all() else cells.filter(is_row), block.places[is_row]
+        table = ArrowTable(cells, is_named=bool(self.header.line), separator=self.separator)
+        table.lines, table.skipped = (
+            lines[is_row],
+            np.diff(places, prepend=self._next_place - 1) - 1,
         )
+        table.places = np.arange(self._rows, self._rows + len(places))
+        if len(places):
+            self._next_place, self._last_line = places[-1] + 1, table.lines[-1]
+        self._rows += len(places)
+        self._filled += filled.sum(axis=1, where=is_row)
+        check_cells(self._rows, self.width)
+        return table
+
+    def _drop(self, code: str, rows: list[int], is_row: Flags, lines: Ints) -> None:
+        is_row[rows] = False
+        self._leave_out(code, lines[rows].tolist())
+
+    def _leave_out(self, code: str, lines: list[int]) -> None:
+        self._left_out[code] += lines
+        if len(self._left_out[code]) > _MOST_LEFT_OUT:
+            detail = f"Over {_MOST_LEFT_OUT:,} lines are no rows, which is the limit. Remove them."
+            raise Problem("too_many_rows", detail)
+
+    def _headers(self, columns: list[pa.Array], lines: Ints) -> list[int]:
+        """Return the rows that repeat the header, as when files are joined."""
+        keys, found = [folded(self.header.cells[at]) for at in self._named], []
+        texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts_in(columns[self._named[-1]])))
+        is_name = pc.is_in(texts, pa.array({each.lower() for each in self.header.cells} - {""}))
+        rows = np.flatnonzero(flags_of(is_name) & bool(self.header.line)).tolist()
+        for row, cells in zip(
+            rows, _rows_of([columns[at] for at in self._named], rows), strict=True
+        ):
+            own = [folded(cell_text(cell).lstrip("\ufeff").strip('"')) for cell in cells]
+            found += [row] * (own == keys)
+            if own != keys and len(keys) > 2 and sorted(own) == sorted(keys):
+                message = f"Line {lines[row]} repeats the header in another order."
+                detail = f"{message} Put the columns of each part in one order, or set keep_all."
+                raise Problem(
+                    "ambiguous_header", detail, [Fault(line=int(lines[row]), message=message)]
+                )
+        return found
+
+    def _notes(self, block: Block, columns: list[pa.Array], is_row: Flags) -> list[int]:
+        """Return the last lines, from the first that is mostly empty and unlike its column."""
+        rows, tail = np.flatnonzero(is_row), list[tuple[int, list[Cell]]]()
+        for row in rows[:0:-1][:SAMPLE]:
+            (cells,) = _rows_of([columns[at] for at in self._named], [row])
+            filled, is_short = filled_in(cells), block.widths[row] <= self._named[-1]
+            is_sparse = is_short or 2 * len(filled) <= len(cells)
+            if not is_sparse or (filled and sort_of(filled[0]) != "word"):
+                break
+            tail.insert(0, (row, cells))
+        for start, (row, cells) in enumerate(tail):
+            above = rows[rows < row]
+            if len(filled := filled_in(cells)) == 0:  # Only a remark beside the table reaches here.
+                is_note = self._named[0] != 1  # Or else it may be an index.
+            else:
+                text, column = cell_text(filled[0]), columns[self._named[cells.index(filled[0])]]
+                others = texts_in(column).take(above)
+                gaps = np.diff(block.places[[*above[-2:], row]]) > 1
+                is_apart = gaps[-1] and not gaps[:-1].any() and len(filled) <= 2
+                is_prose = text.count(" ") > (pc.max(pc.count_substring(others, " ")).as_py() or 0)
+                is_prose &= bool(re.search(r":| .* ", text)) or block.widths[row] <= self._named[-1]
+                is_new = not pc.any(pc.equal(others, filled[0])).as_py()
+                is_note = is_new and (is_apart or is_prose or not re.search(r"\w", text))
+            if is_note:
+                return [row for row, _ in tail[start:]]
+        return []
+
+    def _spare(self) -> list[str]:
+        """Return the unnamed columns that are empty, and those of remarks on the right."""
+        cells, names = self.header.cells, self.header.names
+        empty = [at for at in range(self.width) if not cells[at] and not self._filled[at]]
+        edge = min([at for at in empty if at > self._named[0]] + [self._named[-1] + 1])
+        beyond = [at for at in range(edge, self.width) if at not in empty]
+        remarks = (
+            [] if self.how.keep_all else [at for at in beyond if 2 * self._filled[at] < self._rows]
+        )
+        if remarks:
+            found = listed(names[at] for at in remarks)
+            message = f"Left out {found}, as remarks beside the table. To read them, set keep_all."
+            self._notices.append(Notice(code="remarks", message=message))
+        return [names[at] for at in empty + remarks]
+
+    def _reports(self) -> Iterator[Notice]:
+        # Blank lines after the last row shift no numbering, and cannot have been rows.
+        blank = [line for line in self._left_out["blank"] if line < self._last_line]
+        if empty := sorted(blank + self._left_out["empty"]):
+            message = (
+                f"Skipped {counted(len(empty), 'empty line')}: {_listed(empty)}. If one is a row "
+                "whose cells are all missing, put anything in a column that the model does not use."
+            )
+            yield Notice(
+                code="empty_rows", message=message, lines=empty[:MAX_LISTED], count=len(empty)
+            )
+        for code, (noun, cause) in _LEFT_OUT.items():
+            if lines := self._left_out[code]:
+                message = (
+                    f"Left out {counted(len(lines), noun)}, {cause}: line {_listed(lines)}. "
+                    "To read every line as a row, set keep_all."
+                )
+                yield Notice(code=code, message=message, lines=lines[:MAX_LISTED], count=len(lines))
+
+    def _ragged(self, line: int, found: int, row: int) -> Problem:
+        first = f"the header on line {self.header.line}" if self.header.line else "the first"
+        message = f"Line {line} has {counted(found, 'cell')}, but {first} has {self.width}."
         remedy = "Give every line a cell for each column, and quote any that holds the separator."
-        if not self.lines:
+        if not row:
             remedy += " If the header or the separator is another, set header_line or separator."
-        fault = Fault(row=len(self.lines), line=line, message=message)
+        fault = Fault(row=int(row), line=int(line), message=message)
         return Problem("ragged_row", f"{message} {remedy}", [fault])
 
 
-def _filled(cells: Sequence[Any]) -> list[Any]:
-    return [cell for cell in cells if cell_text(cell)]
+def _rows_of(columns: list[pa.Array], rows: Sequence[int] | Ints) -> list[list[Cell]]:
+    taken = (cells_in(each.take(np.array(rows, np.int64))) for each in columns) if len(rows) else ()
+    return [list(row) for row in zip(*taken, strict=True)]
 
 
-def _header_place(sample: list[Record]) -> int:
-    """Return the header's place: all words, below any title that fills at most half the columns."""
-    filled = [_filled(cells) for _, cells in sample]
-    most = max(map(len, filled))
-    place = next(at for at, cells in enumerate(filled) if 2 * len(cells) > most)
-    words, *below = ([read_cell(c)[0] == Kind.WORD for c in cells] for cells in filled[place:])
-    # Among words alone, a first line of several names may be a header that leaves many unnamed.
-    is_sure = len(filled[0]) == 1 or not all(map(all, below))
-    return place if all(words) and is_sure else 0
+def _listed(lines: list[int]) -> str:
+    return ", ".join(map(str, lines[:MAX_LISTED]))

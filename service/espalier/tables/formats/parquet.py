@@ -1,40 +1,64 @@
 """Tables that arrive as Parquet, unpacked a little at a time so that the limits hold."""
 
+from collections.abc import Iterator
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from espalier.contract.limits import check_cells, check_unpacked
 from espalier.contract.problems import Problem
-from espalier.tables.formats.arrow import ArrowTable
+from espalier.tables.cells.table import Table
+from espalier.tables.formats.arrow import in_batches
+from espalier.tables.formats.files import File
+from espalier.tables.formats.source import BATCH_BYTES, BATCH_CELLS, Need, opened
 
-_CELLS_AT_ONCE = 1 << 20
-_PANDAS_INDEX = "__index_level_"
+_DELTAS = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
-def read_parquet(body: bytes) -> ArrowTable:
+def read_parquet(file: File, need: Need) -> Iterator[Table]:
     try:
-        about = pq.read_metadata(pa.py_buffer(body))
-        groups = [about.row_group(at) for at in range(about.num_row_groups)]
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-        check_cells(about.num_rows, about.num_columns)
-        check_cells(sum(chunk.num_values for chunk in chunks), 1)
-        check_unpacked(sum(chunk.total_uncompressed_size for chunk in chunks))
-        # One long text may fill every row, so text stays a dictionary.
-        paths = [about.schema.column(at).path for at in range(about.num_columns)]
-        file = pq.ParquetFile(pa.py_buffer(body), metadata=about, read_dictionary=paths)
-        batches, size = [], 0
-        for batch in file.iter_batches(1 + _CELLS_AT_ONCE // max(len(paths), 1), use_threads=False):
-            check_unpacked(size := size + batch.nbytes)
-            batches.append(batch)
-        table = pa.Table.from_batches(batches, file.schema_arrow)
-        table.validate(full=True)
-        names = enumerate(table.column_names)
-        table = table.select([at for at, name in names if not name.startswith(_PANDAS_INDEX)])
+        yield from _batches(opened(file.body), need)
     except MemoryError:
         raise
     except (pa.ArrowException, OSError, ValueError) as error:
         cause = str(error)[:200].strip().removesuffix(".")
-        raise Problem(
-            "invalid_parquet", f"The body is not Parquet: {cause}. Write it again."
-        ) from None
-    return ArrowTable.of(table)
+        detail = f"The body is not Parquet: {cause}. Write it again."
+        raise Problem("invalid_parquet", detail) from None
+
+
+def _batches(source: pa.NativeFile, need: Need) -> Iterator[Table]:
+    about = pq.read_metadata(source)
+    check_cells(about.num_rows, about.num_columns)
+    groups = [about.row_group(at) for at in range(about.num_row_groups)]
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    check_cells(cells := sum(chunk.num_values for chunk in chunks), 1)
+    check_unpacked(size := sum(chunk.total_uncompressed_size for chunk in chunks))
+    # One long text may fill every row, so text stays a dictionary. Deltas cannot, and there each
+    # row may be as long as its whole chunk.
+    deltas = [chunk for chunk in chunks if _DELTAS.intersection(chunk.encodings)]
+    paths = {about.schema.column(at).path for at in range(about.num_columns)}
+    schema = about.schema.to_arrow_schema()  # Asking for a dictionary would lose its order.
+    paths -= {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    parquet = pq.ParquetFile(
+        source,
+        metadata=about,
+        read_dictionary=sorted(paths - {chunk.path_in_schema for chunk in deltas}),
+        coerce_int96_timestamp_unit="us",
+        buffer_size=1 << 16,
+        pre_buffer=False,
+    )
+    names = parquet.schema_arrow.names
+    names = [names[at] for at in need.among(names)] or names[:1] if need.only_these else names
+    rows = 1 + 4 * BATCH_CELLS * about.num_rows // max(cells, size // 16, 1)
+    for chunk in (each for each in deltas if each.path_in_schema.split(".")[0] in names):
+        if "DELTA_BYTE_ARRAY" in chunk.encodings:
+            rows = min(rows, 1 + 128 * BATCH_BYTES // max(chunk.total_uncompressed_size, 1))
+    parts = parquet.iter_batches(rows, columns=names, use_threads=False)
+    for table in in_batches(parquet.schema_arrow, map(_validated, parts)):
+        table.total = about.num_rows
+        yield table
+
+
+def _validated(part: pa.RecordBatch) -> pa.RecordBatch:
+    part.validate(full=True)
+    return part

@@ -5,9 +5,10 @@ others are read in full, so what a cell means is still decided in one place.
 """
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from itertools import chain, starmap
 from operator import attrgetter
 from typing import Annotated, Any
@@ -15,9 +16,11 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from espalier.tables.cells.table import EXACT_INTEGERS, Column, Table, Wanted
-from espalier.tables.formats.json_rows import json_column
-from espalier_engine.runtime.arrays import Floats
+from espalier.contract.limits import check_recorded
+from espalier.tables.cells.cells import EXACT_INTEGERS
+from espalier.tables.cells.table import Column, Table, Wanted
+from espalier.tables.formats.json_rows import json_column, read_json, read_rows
+from espalier_engine.runtime.arrays import Floats, Ints
 
 _INTEGER = Annotated[int, msgspec.Meta(gt=-int(EXACT_INTEGERS), lt=int(EXACT_INTEGERS))]
 _NUMBER = _INTEGER | float | None
@@ -54,11 +57,13 @@ class RowDecoder:
             self.cells_of = get if len(wanted) > 1 else lambda row: (get(row),)
 
 
+@dataclass(eq=False)
 class FeatureRows(Table):
     """Rows that were decoded into only the required features."""
 
-    def __init__(self, rows: list[Any], decoder: RowDecoder, text: msgspec.Raw) -> None:
-        self._rows, self._decoder, self._text = rows, decoder, text
+    _rows: list[Any]
+    _decoder: RowDecoder
+    _text: msgspec.Raw
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -86,28 +91,35 @@ class FeatureRows(Table):
     def records(self) -> list[bytes]:
         if (columns := self._decoder.columns) is None:
             return list(map(bytes, _split(self._text)))
+        check_recorded(len(self) * sum(map(len, columns)))
         rows = (zip(columns, _split(row), strict=True) for row in _split(self._text))
         return [msgspec.json.encode(dict(row)) for row in rows]
 
-    def select(self, names: Sequence[str]) -> Table:
-        raise TypeError("only a whole table can be kept")
+    def to_bytes(self, names: Collection[str]) -> bytes:
+        return self._in_full.to_bytes(names)
 
-    def to_bytes(self) -> bytes:
-        raise TypeError("only a whole table can be kept")
+    def _with_rows(self, rows: Ints) -> Table:
+        return replace(self._in_full._with_rows(rows), told=self.told)
+
+    @cached_property
+    def _in_full(self) -> Table:
+        return read_rows(read_json(memoryview(self._text)), self._decoder.columns)
 
 
 class FeatureDecoder:
     def __init__(self, wanted: Sequence[Wanted]) -> None:
         self._decoder = lru_cache(maxsize=4)(partial(_decoder, wanted))
 
-    def decode(self, text: msgspec.Raw, columns: Columns) -> FeatureRows | None:
+    def decode(
+        self, text: msgspec.Raw, columns: Columns, by_position: Columns = None
+    ) -> FeatureRows | None:
         """Decode only the required features, or return None if the rows must be read in full."""
         if decoder := self._decoder(columns):
             try:
                 return FeatureRows(decoder.decode(text), decoder, text)
             except (ValueError, RecursionError):
                 pass
-        return None
+        return self.decode(text, by_position) if by_position and columns is None else None
 
 
 def _decoder(wanted: Sequence[Wanted], columns: Columns) -> RowDecoder | None:

@@ -8,11 +8,13 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
-from espalier.contract.limits import check_cells
+from espalier.contract.limits import check_cells, check_tensor_cells
 from espalier.contract.problems import Problem, listed, shown
-from espalier.tables.cells.cells import cell_text
-from espalier.tables.cells.table import Cell, Table, check_names
+from espalier.tables.cells.cells import Cell, cell_text
+from espalier.tables.cells.table import Table, check_names
+from espalier.tables.formats.arrow import ArrowTable
 
 _DTYPES = {
     "BOOL": np.dtype(bool),
@@ -55,11 +57,10 @@ class Tensor(msgspec.Struct):
 
 def read_tensors(tensors: Sequence[Tensor], binary: memoryview, matrix: list[str] | None) -> Table:
     """Read a table from a tensor for each column, or from one for all that `matrix` names."""
-    from espalier.tables.formats.arrow import ArrowTable
-
     check_names(names := matrix or [tensor.name for tensor in tensors])
     rows, width = tensors[0].shape[0], len(matrix or [None])
     check_cells(rows, len(names))
+    check_tensor_cells(rows * len(names))
     columns: list[Any] = []
     for tensor in tensors:
         if (tensor.shape[0], tensor.width) != (rows, width):
@@ -76,7 +77,10 @@ def read_tensors(tensors: Sequence[Tensor], binary: memoryview, matrix: list[str
         binary = binary[size or 0 :]
     if len(binary):
         raise _invalid(tensors[-1], f"{len(binary):,} bytes follow that no binary_data_size covers")
-    return ArrowTable.of_columns(names, columns)
+    try:
+        return ArrowTable(pa.Table.from_arrays(columns, names))
+    except OverflowError:
+        raise Problem("invalid_cell", "An integer is too large. Send it as text.") from None
 
 
 def datatype_of(array: np.ndarray) -> str:
