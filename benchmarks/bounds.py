@@ -72,8 +72,8 @@ def requests(credit: pd.DataFrame) -> Iterator[Request]:
     ) as writer:
         writer.write(wide)
     yield Request("100 million zeros in one Arrow batch", sparse, ARROW, sink.getvalue())
-    yield packed("900 million empty lines", sparse, CSV, b"Age\n" + b"\n" * 900_000_000)
-    yield packed("One line of 900 million commas", sparse, CSV, b"Age\n" + b"," * 900_000_000)
+    yield packed("300 million empty lines", sparse, CSV, b"Age\n" + b"\n" * 300_000_000)
+    yield packed("One line of 300 million commas", sparse, CSV, b"Age\n" + b"," * 300_000_000)
     lists = b"[" + b"[]," * 20_000_000 + b"[]]"
     yield packed("One cell of 20 million lists", sparse, JSON, b'{"rows":[{"z":' + lists + b"}]}")
     tensor = b'{"inputs":[{"name":"Age","shape":[1],"datatype":"FP64","data":' + lists + b"}]}"
@@ -99,6 +99,7 @@ def run(tables: Path | None) -> None:
             )
         for request in requests(credit):
             with Server(Path(store)) as server, ThreadPoolExecutor() as threads:
+                server.http.post("/predict", json=one_row).raise_for_status()
                 start, sent = time.perf_counter(), threads.submit(_send, server.url, request)
                 bodies = one_row, one_row | {"record": True}
                 callers = [threads.submit(_longest_wait, server.url, each, sent) for each in bodies]
@@ -121,7 +122,9 @@ def _send(url: str, request: Request) -> str:
     path = request.path if request.path.startswith("/v2") else f"{request.path}&model=credit"
     with (
         client(url) as http,
-        http.stream("POST", path, content=request.body, headers=headers, timeout=600) as answer,
+        http.stream(
+            "POST", path, content=io.BytesIO(request.body), headers=headers, timeout=600
+        ) as answer,
     ):
         size = sum(map(len, answer.iter_raw()))
     return f"{size / 1e6:.0f} MB" if answer.is_success else str(answer.status_code)

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import hmac
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
@@ -20,13 +21,16 @@ from espalier.store.version import LoadedVersion
 from espalier.tables.formats.source import Body, stream_of
 from espalier.telemetry import metrics
 
+_RECORDED_AT_ONCE = 1 << 20  # Bytes.
+
 
 class Recording:
     """The recording of one request's decisions."""
 
     def __init__(self, call: Call, options: ScoreOptions) -> None:
         self._call, self._options, self._log = call, options, call.services.decisions
-        self._key, self._fingerprint, self._records = call.retry_key(), "", list[Record]()
+        self._key, self._fingerprint = call.retry_key(), ""
+        self._parts = defaultdict[int, list[Record]](list)
         self.batch, self._size = new_batch(), 0
         self.earlier_version: int | None = None
 
@@ -48,22 +52,27 @@ class Recording:
         return self
 
     def add(self, routed: Routed) -> None:
-        if self.earlier_version is None:
-            history = self._call.services.store.cached_history(routed.version.name)
-            alias = history.alias_in(self._options.version) if history else None
-            origin = Origin(self._call.caller, self._call.id, alias)
-            for record in records_of(routed, self._options, origin):
-                self._size += len(record[-1])
-                check_recorded(self._size)
-                self._records.append(record)
+        history = self._call.services.store.cached_history(routed.version.name)
+        alias = history.alias_in(self._options.version) if history else None
+        origin = Origin(self._call.caller, self._call.id, alias)
+        for record in records_of(routed, self._options, origin):
+            self._parts[self._size // _RECORDED_AT_ONCE].append(record)
+            self._size += len(record[-1])
+            check_recorded(self._size)
 
     async def commit(self, version: LoadedVersion) -> bool:
-        """Write the records. Return False if another copy of this request was recorded first."""
-        if not self._records:
+        """Write the records. Return False if another copy of this request was recorded first.
+
+        Many are written in parts, between which others get their turn. The first part takes the
+        retry key, and a retry adds whatever a crash left out.
+        """
+        if not self._parts:
             return True
-        key = self._key
+        (first, *rest), key = self._parts.values(), self._key
         retry = Retry(key, self._fingerprint, self.batch, version.number) if key else None
-        is_fresh = await self._log.write(self._records, retry)
+        is_fresh = self.earlier_version is not None or await self._log.write(first, retry)
+        for part in rest if is_fresh else ():
+            await self._log.complete(part)
         # Either this sees a deletion, and the answer never leaves, or the deletion sees the record.
         await self._call.services.serving.find(version.name, version.number)
         return is_fresh

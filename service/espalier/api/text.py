@@ -58,16 +58,19 @@ def rules_text(answer: dict[str, Any]) -> str:
 
 def columns_csv(columns: list[Named], with_header: bool, skipped: Ints | None) -> Iterator[str]:
     """Write rows, with an empty one for each line that was `skipped`, to line up with the file."""
-    cells = [
-        map(_spreadsheet_cell, array.tolist()) if array.dtype.kind in "Ob" else array.tolist()
-        for _, array in columns
-    ]
-    rows, done = zip(*cells, strict=True), 0
+    rows, done = zip(*(_cells_of(array) for _, array in columns), strict=True), 0
     yield _csv([[escape_formula(name) for name, _ in columns]] * with_header)
     for row in [] if skipped is None else np.flatnonzero(skipped).tolist():
         yield _csv(islice(rows, row - done))
         yield from repeat(_csv([[""] * len(columns)]), skipped[done := row])  # type: ignore[index]
     yield _csv(rows)
+
+
+def _cells_of(array: np.ndarray) -> list[Any]:
+    """Spell a column's cells. Most come again with each row of a leaf, and are spelled once."""
+    cells = array.tolist()
+    spell = _spreadsheet_cell if array.dtype.kind in "Ob" else repr
+    return list(map({cell: spell(cell) for cell in set(cells)}.__getitem__, cells))
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:

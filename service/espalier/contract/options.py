@@ -56,7 +56,7 @@ class OfFile(Options):
     """Of a text file. By default what a byte order mark says, or UTF-8, or else Windows-1252."""
     separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     """Of a CSV file. By default whichever fits: comma, semicolon, tab, bar or spaces."""
-    header_line: Annotated[int, Field(ge=0, le=LARGEST)] | None = None
+    header_line: Annotated[int, Field(ge=0, le=1 << 20)] | None = None
     """The line of the columns' names, from 1, or 0 for none. By default the first below a title."""
     sheet: str | int | None = None
     """Of a workbook that has several: its name, or its place counted from 1."""

@@ -120,10 +120,16 @@ def engine_for(text: str) -> sql.Engine:
         raise ValueError("PostgreSQL needs Espalier installed with its extra [postgres]") from None
 
 
-def insert_rows(connection: sql.Connection, table: sql.Table, rows: list[tuple[Any, ...]]) -> None:
+def insert_rows(
+    connection: sql.Connection,
+    table: sql.Table,
+    rows: list[tuple[Any, ...]],
+    unless_there: bool = False,
+) -> None:
     """Insert rows through the driver, since SQLAlchemy's parameters cost more than the insert."""
     marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.columns))
-    connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", rows)
+    ending = " ON CONFLICT DO NOTHING" * unless_there
+    connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks}){ending}", rows)
 
 
 def insert_unless_there(connection: sql.Connection, table: sql.Table, row: dict[str, Any]) -> bool:

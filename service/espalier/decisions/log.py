@@ -54,6 +54,10 @@ class DecisionLog:
         self._writer = self._writer or asyncio.create_task(self._write_groups())
         return done
 
+    async def complete(self, records: list[Record]) -> None:
+        """Write further records of a request, unless a copy of that request has."""
+        await self._database.run(lambda each: insert_rows(each, decisions, records, True), "writes")
+
     async def earlier(self, retry_key: str) -> Retry | None:
         """Return the unexpired request that first used this retry key, if any."""
         query = retries.select().where(retries.c.retry_key == retry_key)

@@ -20,6 +20,8 @@ MIXED = pa.struct(
 )
 FIRST_MOMENT, LAST_MOMENT = ((each - EPOCH) // MICROSECOND for each in (datetime.min, datetime.max))
 
+Plain = tuple[Bytes, Floats]  # The kinds and the values of cells.
+
 _UNMIXED = {
     frozenset(): pa.null(),
     frozenset([str]): pa.string(),
@@ -82,6 +84,16 @@ def flags_of(array: pa.Array) -> Flags:
     return np.asarray(array.fill_null(False).to_numpy(zero_copy_only=False))
 
 
+def matching(array: pa.Array, pattern: str, *clues: bytes) -> Flags:
+    """Flag the texts that match. Each holds a clue, in any case, which is far quicker to look for."""
+    texts = texts_in(array)
+    offsets, data = _offsets(texts), texts.buffers()[2]
+    letters = data[offsets[0] : offsets[-1]].to_pybytes().lower() if data else b""
+    if not any(clue in letters for clue in clues):
+        return np.zeros(len(array), np.bool_)
+    return flags_of(pc.match_substring_regex(texts, pattern))
+
+
 def is_filled(array: pa.Array) -> Flags:
     if array.type == MIXED:
         return np.asarray(np.any([*map(is_filled, array.flatten())], axis=0))
@@ -90,7 +102,7 @@ def is_filled(array: pa.Array) -> Flags:
     return flags_of(array.is_valid())
 
 
-def read_at_once(array: pa.Array) -> tuple[Bytes, Floats]:
+def read_at_once(array: pa.Array) -> Plain:
     """Give the plain numbers, dates and gaps what `read_cell` would. The rest stay `WORD`."""
     kinds, values = np.zeros(len(array), np.uint8), np.full(len(array), np.nan)
     if array.type == MIXED:

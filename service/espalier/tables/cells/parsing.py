@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow.compute as pc
 
 from espalier.contract.problems import Notices, counted, shown
-from espalier.tables.cells.arrays import flags_of, read_at_once, texts_in
+from espalier.tables.cells.arrays import matching, read_at_once
 from espalier.tables.cells.cells import (
     DATES,
     GAPS,
@@ -29,6 +28,8 @@ from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Ints
 NUMBER_REMEDY = "Send a number such as 1234.5, or null for a gap."
 DATE_REMEDY = "Write dates as 2025-04-03 or 2025-04-03T14:30:00, or send null for a gap."
 
+_FIRST_ROWS = 100  # They mostly spare a search of the rest.
+_WITH_A_POINT = r"^\s*[-+]?[0-9]*\.[0-9]+([eE].*)?\s*$"
 _FLAGS = dict.fromkeys(["1", "t", "yes"], "true") | dict.fromkeys(["0", "f", "no"], "false")
 
 
@@ -50,7 +51,7 @@ class Parsed:
     @cached_property
     def _read(self) -> _Read:
         """The rules run once for each distinct cell that is no plain number or date."""
-        read = _Read(*read_at_once(self.column.cells), {}, {}, set())
+        read = _Read(*self.column.plain or read_at_once(self.column.cells), {}, {}, set())
         if len(rows := np.flatnonzero(read.kinds == Kind.WORD)):
             cells, codes = self.column.take(rows).distinct
             found = np.array([self._read_cell(cell, read) for cell in cells])
@@ -91,30 +92,28 @@ class Parsed:
         return self._read.doubts
 
     @cached_property
-    def _counts(self) -> Ints:
-        return np.bincount(self._read.kinds, minlength=len(Kind))
+    def _counts(self) -> list[int]:
+        return list(np.bincount(self._read.kinds, minlength=len(Kind)).tolist())
 
     def count(self, *kinds: Kind) -> int:
-        return int(self._counts[list(kinds)].sum())
+        return sum(self._counts[kind] for kind in kinds)
 
     def where(self, *kinds: Kind) -> Flags:
         """Flag the rows whose cells are of these kinds."""
-        wanted = np.zeros(len(Kind), np.bool_)
-        wanted[list(kinds)] = True
-        return wanted[self._read.kinds]
+        found = np.zeros(len(self.column), np.bool_)
+        for kind in filter(self._counts.__getitem__, kinds):
+            found |= self._read.kinds == kind.value
+        return found
 
     @cached_property
     def needs(self) -> set[str]:
         """The conventions that some cell needs, since their rivals cannot read it."""
-        has_point = (
-            self.count(Kind.NUMBER)
-            and (
-                flags_of(pc.match_substring(texts_in(self.column.cells), "."))
-                & self.where(Kind.NUMBER)
-                & ~(self.column.where(self.respelled.__contains__) if self.respelled else np.False_)
-            ).any()
-        )
-        return self._read.needs | ({"."} if has_point else set())
+        for size in (_FIRST_ROWS, len(self.column)) if self.count(Kind.NUMBER) else ():
+            cells = self.column.cells[:size]
+            rows = np.flatnonzero(matching(cells, _WITH_A_POINT, b"."))
+            if (self._read.kinds[rows] == Kind.NUMBER).any():
+                return self._read.needs | {"."}
+        return self._read.needs
 
     @property
     def is_doubtful(self) -> bool:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +22,7 @@ from espalier.contract.problems import (
     listed,
     shown,
 )
-from espalier.tables.cells.arrays import cells_in, distinct
+from espalier.tables.cells.arrays import Plain, cells_in, distinct
 from espalier.tables.cells.cells import Cell, folded
 from espalier.tables.cells.spellings import Told
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
@@ -43,6 +43,7 @@ class Column:
     rows: Ints  # Each cell's row in `table`.
     table: "Table"
     absent: Flags | None = None  # The rows that lack this key altogether. Their cells are null.
+    plain: Plain | None = None  # What `read_at_once` gives, if the file's reader has asked already.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,7 +52,7 @@ class Column:
         if len(chosen) == len(self):
             return self
         absent = None if self.absent is None else self.absent[chosen]
-        return replace(self, cells=self.cells.take(chosen), rows=self.rows[chosen], absent=absent)
+        return type(self)(self.name, self.cells.take(chosen), self.rows[chosen], self.table, absent)
 
     def first(self, where: Flags) -> Cell:
         return cells_in(self.cells.slice(int(where.argmax()), 1))[0]

@@ -1,8 +1,8 @@
 """A file's table, which is held in Arrow whatever its format."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from espalier.contract.limits import check_recorded, check_unpacked
 from espalier.contract.problems import Problem, shown
-from espalier.tables.cells.arrays import cells_in, joined
+from espalier.tables.cells.arrays import Plain, cells_in, joined
 from espalier.tables.cells.cells import Cell
 from espalier.tables.cells.table import DOUBTFUL, Column, Table, Wanted, check_names, dump_cells
 from espalier.tables.formats.arrow_types import is_number, readable, text_bytes, unpacked_bytes
@@ -28,6 +28,7 @@ _PANDAS_INDEX = "__index_level_"
 class ArrowTable(Table):
     cells: pa.Table
     spare: Collection[str] = ()  # In a last batch, the columns that proved no part of the table.
+    plain_parts: Mapping[str, list[Plain]] = field(default_factory=dict)  # By column and batch.
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
@@ -38,9 +39,15 @@ class ArrowTable(Table):
 
     def column(self, name: str) -> Column:
         chunks = self.cells.column(place := self._names.position[name])
-        parts, field = chunks.chunks or [pa.nulls(0, chunks.type)], self.cells.field(place)
-        cells = joined([readable(field, each) for each in parts])
-        return Column(name, cells, np.arange(len(self)), self)
+        parts, described = chunks.chunks or [pa.nulls(0, chunks.type)], self.cells.field(place)
+        cells = joined([readable(described, each) for each in parts])
+        plain = None
+        if read := self.plain_parts.get(name):
+            plain = (
+                np.concatenate([each[0] for each in read]),
+                np.concatenate([each[1] for each in read]),
+            )
+        return Column(name, cells, np.arange(len(self)), self, plain=plain)
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
         table, position = self.cells, self._names.position
@@ -59,12 +66,12 @@ class ArrowTable(Table):
         return np.ascontiguousarray(lines.T)
 
     def order_of(self, name: str) -> list[Cell] | None:
-        field = self.cells.field(place := self._names.position[name])
+        described = self.cells.field(place := self._names.position[name])
         # Each of polars' enums is marked as ordered, whether or not its order means anything.
-        is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
-        if is_enum or not getattr(field.type, "ordered", False):
+        is_enum = any(key.startswith(b"_PL_ENUM") for key in described.metadata or ())
+        if is_enum or not getattr(described.type, "ordered", False):
             return None
-        levels = (readable(field, each.dictionary) for each in self.cells.column(place).chunks)
+        levels = (readable(described, each.dictionary) for each in self.cells.column(place).chunks)
         return list(dict.fromkeys(cell for each in levels for cell in cells_in(each)))
 
     def records(self) -> list[bytes]:
@@ -99,15 +106,20 @@ class ArrowTable(Table):
         parts = [self, *(each for each in others if isinstance(each, ArrowTable))]
         cells, last = concatenated([each.cells for each in parts]), parts[-1]
         cells = cells.select([at for at, name in enumerate(self.names) if name not in last.spare])
-        return replace(last, cells=cells, spare=(), **self._of_all(parts))
+        plain = {n: [p for each in parts for p in each.plain_parts[n]] for n in self.plain_parts}
+        return replace(last, cells=cells, spare=(), plain_parts=plain, **self._of_all(parts))
 
     def renamed(self, names: Sequence[str]) -> Table:
-        return replace(self, cells=self.cells.rename_columns(list(names)), is_named=True)
+        return replace(
+            self, cells=self.cells.rename_columns(list(names)), is_named=True, plain_parts={}
+        )
 
     def _with_rows(self, rows: Ints) -> Table:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else []
         slices = [self.cells.slice(run[0], len(run)) for run in runs]  # Not every type can `take`.
-        return replace(self, cells=pa.concat_tables(slices or [self.cells.slice(0, 0)]))
+        return replace(
+            self, cells=pa.concat_tables(slices or [self.cells.slice(0, 0)]), plain_parts={}
+        )
 
 
 def concatenated(tables: Sequence[pa.Table]) -> pa.Table:

@@ -72,19 +72,23 @@ def _separator_of(lines: list[str], need: Need) -> str:
 def _blocks(text: Text, layout: Layout) -> Iterator[Block]:
     separator, line, width = layout.separator or "", layout.header.next_line, layout.width
     size = min(max(BATCH_BYTES, width * _BYTES_PER_COLUMN), 8 * BATCH_BYTES)
+
+    def records_in(lines: list[str]) -> Iterator[Record]:
+        """Yield the records that begin in these lines. The last may run on."""
+        nonlocal line
+        end = line + len(lines)
+        for record in _records(chain(lines, text), separator, line, bool(layout.how.keep_all)):
+            yield record
+            if (line := record.next_line) >= end:
+                return
+
     while block := text.block(size):
         count = block.count("\n") + (block[-1] != "\n")
         if (cells := _split_at_once(block, separator, width)) and cells.num_rows == count:
             yield layout.block_at(line, cells)
             line += count
             continue
-        lines = list(io.StringIO(block, newline=""))
-        records, end = [], line + len(lines)
-        for record in _records(chain(lines, text), separator, line, bool(layout.how.keep_all)):
-            records.append(record)
-            if (line := record.next_line) >= end:
-                break
-        yield from layout.blocks_of(records)
+        yield from layout.blocks_of(records_in(list(io.StringIO(block, newline=""))))
 
 
 def _split_at_once(block: str, separator: str, width: int) -> pa.Table | None:

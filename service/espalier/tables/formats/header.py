@@ -1,7 +1,7 @@
 """Finding the header among a file's first lines."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 from typing import Any, NamedTuple
 
 from espalier.contract.problems import Fault, Notice, Problem, listed, shown
@@ -11,6 +11,7 @@ from espalier.tables.cells.table import check_names, check_width, unnamed
 from espalier.tables.formats.source import FileOptions, Need
 
 SAMPLE = 50
+MOST_LINES = 1 << 20  # Of a sheet, and of a file's lines that are no rows.
 
 _SAMPLED_CELLS = 5000
 _HEADERLESS = "If the file has no header, set header_line=0."
@@ -35,13 +36,11 @@ class Header(NamedTuple):
 def find_header(
     records: Iterator[Record], how: FileOptions, need: Need, hint: str = "", is_sheet: bool = False
 ) -> Header:
-    filled = (
-        each for each in records if each.line >= (how.header_line or 0) and filled_in(each.cells)
-    )
-    if (first := next(filled, None)) is None:
+    start = dropwhile(lambda each: each.line < (how.header_line or 0), records)
+    if (first := next(_with_cells(islice(start, MOST_LINES)), None)) is None:
         raise Problem("empty_table", "The file is empty. It needs a header line, then the rows.")
     sample, size = [first], 0
-    for record in islice(filled, SAMPLE):
+    for record in islice(_with_cells(islice(records, 10 * SAMPLE)), SAMPLE):
         sample.append(record)
         if (size := size + len(record.cells)) > _SAMPLED_CELLS and len(sample) > 5:
             break
@@ -74,6 +73,10 @@ def find_header(
     return Header(line, next_line, texts, names, *_amounts(columns), notices)
 
 
+def _with_cells(records: Iterator[Record]) -> Iterator[Record]:
+    return (each for each in records if any(map(cell_text, each.cells)))
+
+
 def filled_in(cells: Sequence[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell != "" and cell_text(cell)]
 
@@ -97,7 +100,8 @@ def _columns(rows: list[list[Cell]], width: int) -> list[_Sampled]:
     columns = []
     for at in range(width):
         cells = [row[at] if at < len(row) else "" for row in rows]
-        sorts = list(map(sort_of, cells))
+        sort_by_cell = {cell: sort_of(cell) for cell in set(cells)}
+        sorts = [sort_by_cell[cell] for cell in cells]
         filled = [sort for sort in sorts if sort != "gap"]
         usual = max(("word", "number", "date"), key=filled.count) if filled else "gap"
         columns.append(_Sampled(list(map(cell_text, cells)), sorts, usual))

@@ -11,15 +11,22 @@ import pyarrow.compute as pc
 
 from espalier.contract.limits import check_cells
 from espalier.contract.problems import MAX_LISTED, Fault, Notice, Problem, counted, listed
-from espalier.tables.cells.arrays import array_of, cells_in, flags_of, is_filled, texts_in
+from espalier.tables.cells.arrays import (
+    Plain,
+    array_of,
+    cells_in,
+    flags_of,
+    is_filled,
+    read_at_once,
+    texts_in,
+)
 from espalier.tables.cells.cells import Cell, cell_text, folded
 from espalier.tables.formats.arrow import ArrowTable, concatenated
-from espalier.tables.formats.header import SAMPLE, Header, Record, filled_in, sort_of
+from espalier.tables.formats.header import MOST_LINES, SAMPLE, Header, Record, filled_in, sort_of
 from espalier.tables.formats.source import BATCH_CELLS, FileOptions
 from espalier.tables.formats.totals import Totals, doubts_of_last_row
 from espalier_engine.runtime.arrays import Flags, Ints
 
-_MOST_LEFT_OUT = 1 << 20
 _LEFT_OUT = {
     "total_row": ("total", "which adds up the rows above"),
     "note_row": ("note", "below the table"),
@@ -113,12 +120,15 @@ class Layout:
             for each in block.cells.columns
         ]
         filled, lines = np.array([*map(is_filled, columns)]), block.lines
+        kinds, values = plain = _read_together(
+            [columns[at] for at in self.header.amounts], len(lines)
+        )
         # In one column, a lone "" is how a missing cell is written.
         is_row = np.asarray(filled.any(axis=0)) | (self.width == 1)
         self._leave_out("empty", lines[~is_row].tolist())
         if not self.how.keep_all and self.width > 1:
             self._drop("repeated_header", self._headers(columns, lines), is_row, lines)
-            is_total = self._totals.among(columns, filled, is_row)
+            is_total = self._totals.among(columns, plain, filled, is_row)
             self._drop("total_row", is_total, is_row, lines)
             if is_last:
                 self._drop("note_row", self._notes(block, columns, is_row), is_row, lines)
@@ -133,6 +143,10 @@ class Layout:
             lines[is_row],
             np.diff(places, prepend=self._next_place - 1) - 1,
         )
+        if not is_row.all():
+            kinds, values = kinds[:, is_row], values[:, is_row]
+        amounts = zip(self.header.amounts, kinds, values, strict=True)
+        table.plain_parts = {self.header.names[at]: [(k, v)] for at, k, v in amounts}
         table.places = np.arange(self._rows, self._rows + len(places))
         if len(places):
             self._next_place, self._last_line = places[-1] + 1, table.lines[-1]
@@ -147,8 +161,8 @@ class Layout:
 
     def _leave_out(self, code: str, lines: list[int]) -> None:
         self._left_out[code] += lines
-        if len(self._left_out[code]) > _MOST_LEFT_OUT:
-            detail = f"Over {_MOST_LEFT_OUT:,} lines are no rows, which is the limit. Remove them."
+        if len(self._left_out[code]) > MOST_LINES:
+            detail = f"Over {MOST_LINES:,} lines are no rows, which is the limit. Remove them."
             raise Problem("too_many_rows", detail)
 
     def _headers(self, columns: list[pa.Array], lines: Ints) -> list[int]:
@@ -239,6 +253,15 @@ class Layout:
             remedy += " If the header or the separator is another, set header_line or separator."
         fault = Fault(row=int(row), line=int(line), message=message)
         return Problem("ragged_row", f"{message} {remedy}", [fault])
+
+
+def _read_together(columns: list[pa.Array], rows: int) -> Plain:
+    """Return [column, row]. Text is read as one array, since a wide block's columns are short."""
+    is_text = columns and all(each.type == pa.string() for each in columns)
+    read = [read_at_once(each) for each in ([pa.concat_arrays(columns)] if is_text else columns)]
+    kinds, values = ([each[part] for each in read] for part in (0, 1))
+    shape = len(columns), rows
+    return np.array(kinds, np.uint8).reshape(shape), np.array(values, np.float64).reshape(shape)
 
 
 def _rows_of(columns: list[pa.Array], rows: Sequence[int] | Ints) -> list[list[Cell]]:

@@ -5,12 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from espalier.contract.problems import Fault, Notice, Problem
-from espalier.tables.cells.arrays import flags_of, read_at_once, texts_in
+from espalier.tables.cells.arrays import Plain, matching, read_at_once, texts_in
 from espalier.tables.cells.cells import Kind
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
 _TOTAL = r"(?i)^\W*(.* )?((sub|grand)[- ]?)?(tota[a-z]{1,3}|sums?|summe|gesamt)\b"
-_LABELLING_COLUMNS = 4
+_LABELLING_COLUMNS = 8
 _ROUNDING, _EXACTLY = 1e-3, 1e-6  # How near its sum a total lies, with a label and without.
 _BEYOND_CHANCE = 10  # Addends, over all columns.
 
@@ -21,12 +21,20 @@ class Totals:
         self._all = np.zeros((3, len(amounts)))  # The measures of every row so far.
         self._closed: Floats | None = None  # Those up to the last total.
 
-    def among(self, columns: list[pa.Array], filled: Flags, is_row: Flags) -> list[int]:
-        """Return the totals among a block's rows."""
+    def among(
+        self, columns: list[pa.Array], plain: Plain, filled: Flags, is_row: Flags
+    ) -> list[int]:
+        """Return the totals among a block's rows. `plain` is [column, row], of the amounts."""
         if not self._places or not is_row.any():
             return []
-        amounts = self._amounts([columns[at] for at in self._places])
-        amounts[:, ~is_row] = np.nan
+        kinds, amounts = plain[0], np.where(is_row, plain[1], np.nan)
+        is_local = (kinds == Kind.WORD) | ((kinds == Kind.THREE_PLACES) & (self._mark == ","))
+        for at in np.flatnonzero(is_local.any(axis=1)):  # The digits and the mark will do.
+            texts = texts_in(columns[self._places[at]]).take(
+                rows := np.flatnonzero(is_local[at] & is_row)
+            )
+            digits = pc.replace_substring_regex(texts, f"[^-0-9{self._mark}]", "")
+            amounts[at, rows] = read_at_once(pc.replace_substring(digits, ",", "."))[1]
         is_labelled, has_blank = (
             _labelled(columns) & is_row,
             np.asarray(~filled[filled.any(axis=1)].all(axis=0)),
@@ -42,28 +50,15 @@ class Totals:
                 self._closed, start, reach = self._all.copy(), start + row + 1, 64
         return found
 
-    def _amounts(self, columns: list[pa.Array]) -> Floats:
-        """Return [column, row] as numbers, read loosely if some are not plain."""
-        is_text = all(each.type == pa.string() for each in columns)
-        found = []
-        for cells in [pa.concat_arrays(columns)] if is_text else columns:
-            kinds, values = read_at_once(cells)
-            is_local = (kinds == Kind.WORD) | ((kinds == Kind.THREE_PLACES) & (self._mark == ","))
-            if len(rows := np.flatnonzero(is_local)):
-                digits = pc.replace_substring_regex(
-                    texts_in(cells).take(rows), f"[^-0-9{self._mark}]", ""
-                )
-                values[rows] = read_at_once(pc.replace_substring(digits, ",", "."))[1]
-            found.append(values)
-        return (found[0] if is_text else np.array(found)).reshape(len(columns), -1)
-
     def _first(self, amounts: Floats, is_labelled: Flags, has_blank: Flags) -> int | None:
         """Return the first total, and add the rows before it to the measures."""
         added = np.where(np.isnan(amounts), 0, amounts)
         closed = np.zeros_like(self._all) if self._closed is None else self._closed
         excess = 2 * added - np.cumsum(added, axis=1) - self._all[0, :, None]
         leeway = _EXACTLY * np.abs(added)
-        is_near = (np.abs(excess) < leeway) | (np.abs(excess + closed[0, :, None]) < leeway)
+        is_near = np.abs(excess) < leeway
+        if self._closed is not None:
+            is_near |= np.abs(excess + closed[0, :, None]) < leeway
         done = 0
         for row in np.flatnonzero(is_labelled | is_near.any(axis=0)).tolist():
             self._all, done = self._all + _measures(added[:, done:row]), row
@@ -93,8 +88,9 @@ def doubts_of_last_row(
 
 
 def _labelled(columns: list[pa.Array]) -> Flags:
-    first = columns[:_LABELLING_COLUMNS]
-    found = [flags_of(pc.match_substring_regex(texts_in(each), _TOTAL)) for each in first]
+    found = [
+        matching(each, _TOTAL, b"tota", b"sum", b"gesamt") for each in columns[:_LABELLING_COLUMNS]
+    ]
     return np.asarray(np.any(found, axis=0))
 
 

@@ -22,7 +22,7 @@ from espalier.contract.problems import Problem, did_you_mean, listed, shown
 from espalier.tables.cells.cells import Cell
 from espalier.tables.cells.table import Names, Table
 from espalier.tables.formats.files import File
-from espalier.tables.formats.header import Header, Record, find_header
+from espalier.tables.formats.header import MOST_LINES, Header, Record, find_header
 from espalier.tables.formats.layout import Layout
 from espalier.tables.formats.source import BATCH_BYTES, FileOptions, Need, opened
 
@@ -38,7 +38,6 @@ _ASIAN_DATES = {
     *range(50, 59),
     *range(71, 82),
 }  # Built in, and unknown to openpyxl.
-_MOST_LINES = 1 << 20  # The format's own limit.
 
 warnings.filterwarnings("ignore", module="openpyxl")  # Of what it would lose in saving.
 
@@ -171,7 +170,7 @@ def _records(sheet: Any, merged: list[tuple[int, int, int, int]]) -> Iterator[Re
     }
     spans, last, read = list[tuple[int, int, int, Cell]](), 0, 0
     for line, row in enumerate(sheet.iter_rows(), 1):
-        if line > _MOST_LINES:
+        if line > MOST_LINES:
             raise ValueError
         cells = list(map(_shown, row))
         spans = [each for each in spans if each[2] >= line]
