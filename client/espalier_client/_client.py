@@ -119,7 +119,7 @@ class Client:
         format: Literal["csv", "arrow"] = "csv",
         **options: Unpack[PredictOptions],
     ) -> list[str]:
-        """Write the predictions over an open file, never holding them. Return any warnings' codes."""
+        """Write the predictions over an open file as they come, and return the warnings' codes."""
         given: dict[str, Any] = {"model": model, **options}
         headers = _jobs.retry_header(given.pop("idempotency_key", None))
         headers["Accept"] = {"csv": "text/csv", "arrow": "application/vnd.apache.arrow.stream"}[

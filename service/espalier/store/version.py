@@ -103,7 +103,7 @@ class LoadedVersion:
 
     @cached_property
     def trained_width(self) -> int | None:
-        """The columns of a training table that had no names, up to the last that was given a role."""
+        """The width of a training table without names, up to the last column with a role."""
         options = self.options
         names = [*self.feature_names, *(each.name for each in self.model.schema.targets)]
         names += filter(None, [*options.ignore, options.weight, options.group, options.time])

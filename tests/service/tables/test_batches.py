@@ -241,3 +241,30 @@ def test_what_expands_far_beyond_its_request_is_refused_by_its_limit(api, monkey
     tensor = {"name": "x", "shape": [2], "datatype": "BYTES", "data": ["s", "t"]}
     response = api.http.post(f"/v2/models/{api.model}/infer", json={"inputs": [tensor]})
     assert "MAX_TENSOR_CELLS" in response.json()["error"]
+
+
+def test_a_retry_completes_records_that_were_written_in_parts(api, monkeypatch):
+    async def fail(*_):
+        raise Problem("database_unavailable", "It is down.")
+
+    def ask():
+        body = {"model": api.model, "record": True, "rows": rows_of(x=[1] * 30)}
+        return api.http.post("/predict", json=body, headers={"Idempotency-Key": api.model})
+
+    api.train(rows_of(x=[1, 2], y="ab"))
+    monkeypatch.setattr("espalier.api.scoring._RECORDED_AT_ONCE", 1000)
+    with monkeypatch.context() as broken:
+        broken.setattr("espalier.decisions.log.DecisionLog.complete", fail)
+        assert ask().status_code == 503
+    assert 0 < len(api.post("/decisions/search")["decisions"]) < 30
+    ids = ask().json()["decisions"]
+    assert ask().json()["decisions"] == ids
+    assert [each["id"] for each in api.post("/decisions/search")["decisions"]] == ids
+
+
+def test_the_client_writes_an_answer_to_a_file(client, trained, small_batches, tmp_path):
+    (path := tmp_path / "rows.csv").write_text(body := as_csv(random_records(random.Random(0), 40)))
+    expected = response_to(trained, "/predict", body, accept=CSV)
+    small_batches()
+    warnings = client.predict_into(trained.model, path, file := io.BytesIO(b"old" * 9999))
+    assert (file.getvalue(), "unseen_category" in warnings) == (expected.content, True)

@@ -9,15 +9,12 @@ from datetime import date, timedelta
 
 import openpyxl
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from espalier.tables.cells.spellings import readings
-from tests.server import checked, codes, rows_of
+from tests.server import codes, rows_of
+from tests.service.tables.saving import LINES, PARQUET, XLSX, as_parquet, as_workbook, send
 
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-PARQUET, LINES = "application/vnd.apache.parquet", "application/jsonl"
 NAMES = ["day", "income", "ratio", "city", "y"]
 _dice = random.Random(0)
 ROWS = [
@@ -57,17 +54,6 @@ def workbook(above=(), **other_sheets):
     return file.getvalue()
 
 
-def parquet(table):
-    pq.write_table(table, file := io.BytesIO(), row_group_size=30)
-    return file.getvalue()
-
-
-def send(api, route, body, media_type="text/csv", fails=None, **options):
-    options |= {"target": "y", "folds": 0} if route == "/train" else {}
-    request = {"params": {"model": api.model} | options, "headers": {"Content-Type": media_type}}
-    return checked(api.http.post(route, content=body, **request), fails)
-
-
 SAVED = {
     "german": (text(";", "%d.%m.%Y", german, "\r\n").encode("cp1252"), "text/csv"),
     "american": (text(",", "%m/%d/%y", "${:,}".format).encode("utf-8-sig"), "text/csv"),
@@ -82,7 +68,10 @@ SAVED = {
     "trailing commas": (text(end=",\n").replace(",\n", "\n", 1), "text/csv"),
     "decomposed": (unicodedata.normalize("NFD", text("\t")), "text/tab-separated-values"),
     "xlsx": (workbook([["Loans"], []], notes=[]), XLSX),
-    "parquet": (parquet(pa.table(pd.DataFrame(ROWS, columns=NAMES, index=[7, 3] * 40))), PARQUET),
+    "parquet": (
+        as_parquet(pd.DataFrame(ROWS, columns=NAMES, index=[7, 3] * 40), row_group_size=30),
+        PARQUET,
+    ),
     "lines": (
         "\n\n".join(json.dumps(dict(zip(NAMES, r, strict=True)), default=str) for r in ROWS),
         LINES,
@@ -199,11 +188,10 @@ def test_a_workbook_says_which_sheet_and_which_line(api):
     api.train(rows_of(x=[1], y="a"), separator=";", fails="conflicting_options")
 
 
-def test_a_stray_cell_far_away_is_a_refusal(api):
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1000000"] = "x", 1
-    book.save(file := io.BytesIO())
-    send(api, "/train", file.getvalue(), XLSX, fails="too_many_columns")
+def test_a_stray_cell_far_away_is_a_remark(api):
+    body = as_workbook([NAMES, *ROWS], lambda sheet: sheet.cell(50_000, 16_384, 1))
+    version = send(api, "/train", body, XLSX)
+    assert (version["rows"], "remarks" in codes(version)) == (80, True)
 
 
 @pytest.mark.parametrize(

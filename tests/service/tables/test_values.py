@@ -222,12 +222,10 @@ def test_statistical_files_come_with_their_labels_and_gaps(api, tmp_path, write,
     has_labels = write is not pyreadstat.write_xport
     labels = {"variable_value_labels": {"sex": {1: "male", 2: "female"}}} if has_labels else {}
     write(frame, path := tmp_path / "table", **labels)
+    body = path.read_bytes()
     clean = frame.assign(sex=["male", "female", "female", "male"]) if has_labels else frame
     expected = send(api, "/train", clean.to_csv(index=False))
-    assert (
-        send(api, "/train", body := path.read_bytes(), media_type)["features"]
-        == expected["features"]
-    )
+    assert send(api, "/train", body, media_type)["features"] == expected["features"]
     assert media_type in send(api, "/predict", body, fails="unsupported_media_type")["detail"]
     send(api, "/predict", body[:100], media_type, fails="invalid_statistical_file")
 

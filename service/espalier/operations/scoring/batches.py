@@ -59,6 +59,7 @@ class Scoring:
     ) -> None:
         self.version, self._options, self._batches = version, options, batches
         self._is_recorded, self.is_explained = is_recorded, isinstance(options, ExplainOptions)
+        self._only_these = options.only if isinstance(options, ExplainOptions) else None
         tables = batches()
         head = list(islice(tables, 2))
         self._tables, self.run = chain(head, tables), Run(Notices())
@@ -71,7 +72,7 @@ class Scoring:
     def __iter__(self) -> Iterator[Routed]:
         version, run, done = self.version, self.run, 0
         is_cut = self.whole is None or len(self.whole) > self.rows_at_once
-        if is_cut or getattr(self._options, "only", None):
+        if is_cut or self._only_these:
             run.survey = Survey(version.encoder, self._batches)
         if self.is_explained or self._is_recorded:
             self._count()
@@ -96,8 +97,11 @@ class Scoring:
             check_rows(self.run.rows * self._is_recorded, "record", "max_recorded_rows")
 
     def _chosen(self, tables: Iterator[Table]) -> Iterator[Table]:
-        only = getattr(self._options, "only", None)
-        return tables if only is None else self._only(tables, set(map(cell_text, only)))
+        return (
+            self._only(tables, set(map(cell_text, self._only_these)))
+            if self._only_these
+            else tables
+        )
 
     def _only(self, tables: Iterator[Table], wanted: set[str]) -> Iterator[Table]:
         name, unmet = next(iter(self._options.id_columns), None), set(wanted)

@@ -87,8 +87,7 @@ def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
     if (dataset := version.facts.dataset) is None or not store.has_table(dataset):
         return None
     table = store.table(dataset)
-    # Training has settled whether a point parts thousands, so its separator raises no doubt again.
-    table.separator = table.separator if table.separator in (None, ",") else ""
+    table.settled = {}
     return with_spelling(table, version.options)
 
 

@@ -85,7 +85,7 @@ def flags_of(array: pa.Array) -> Flags:
 
 
 def matching(array: pa.Array, pattern: str, *clues: bytes) -> Flags:
-    """Flag the texts that match. Each holds a clue, in any case, which is far quicker to look for."""
+    """Flag the texts that match. Each holds a clue, which is far quicker to look for."""
     texts = texts_in(array)
     offsets, data = _offsets(texts), texts.buffers()[2]
     letters = data[offsets[0] : offsets[-1]].to_pybytes().lower() if data else b""

@@ -14,7 +14,7 @@ WHOLE_NUMBERS, FILLED = "whole numbers", "filled"
 
 
 def evidence_in(parsed: Parsed) -> set[str]:
-    has_wholes = parsed.count(Kind.NUMBER) and parsed.count(Kind.NUMBER) > len(parsed.respelled)
+    has_wholes = (parsed.values[parsed.where(Kind.NUMBER)] % 1 == 0).any()
     return parsed.needs | ({WHOLE_NUMBERS} if has_wholes else set())
 
 
@@ -32,7 +32,8 @@ def needs_of(columns: Iterable[Parsed]) -> set[str]:
 
 def in_training(parsed: Parsed, others: set[str]) -> set[str]:
     """Choose by the column, or else by what the `others` that the training uses need."""
-    own, separator = evidence_in(parsed), parsed.column.table.separator
+    own = evidence_in(parsed) if parsed.is_doubtful else parsed.needs
+    separator = parsed.column.table.separator
     return _choose(parsed, own, others, None, separator == ";" or WHOLE_NUMBERS in own)
 
 
@@ -53,10 +54,10 @@ def in_scoring(parsed: Parsed, own: set[str], feature: Feature) -> set[str]:
 def _choose(
     parsed: Parsed, own: set[str], others: set[str], trained: str | None, suggests_thousands: bool
 ) -> set[str]:
-    separator, chosen = parsed.column.table.separator, set[str]()
-    others = others | {"."} if separator == "," else others
-    # Programs that write a decimal comma part the cells with something else.
-    is_suspect = suggests_thousands and bool(separator)
+    table, chosen = parsed.column.table, set[str]()
+    if table.separator == ",":  # With a decimal comma, programs choose another.
+        others = others | {"."}
+    is_suspect = suggests_thousands and table.settled is None
     for family, told in ((MARKS, parsed.told.decimal), (DATE_ORDERS, parsed.told.date_order)):
         found = {told} if told else (own & family or others & family) | ({trained or ""} & family)
         if family is MARKS and not (found or is_suspect):  # Unaided, 1.234 is read, and not 1,234.

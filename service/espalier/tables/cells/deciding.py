@@ -119,7 +119,7 @@ def _has_strays(parsed: Parsed) -> bool:
 
 
 def _refuse_units(parsed: Parsed) -> None:
-    """Refuse measurements that each have a unit beside them, which as levels would lose all order."""
+    """Refuse measurements that each have a unit, which as levels would lose their order."""
     texts = [text for text in parsed.texts[0] if text and text.lower() not in MARKERS]
     units = {found and found.groups() for found in map(_WITH_A_UNIT.fullmatch, texts[:1000])}
     if len(texts) > _FEW_VALUES and len(units) == 1 and None not in units:

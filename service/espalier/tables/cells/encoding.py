@@ -255,11 +255,17 @@ def _converter(feature: Feature) -> Callable[[Cell], float] | None:
     declared = feature.missing_values
     if feature.type == "category":
         levels = enumerate(feature.levels)
-        known = {level: float(at) for at, level in levels if level_key(level) not in declared}
+        known: dict[Cell, float] = {
+            level: float(at) for at, level in levels if level_key(level) not in declared
+        }
         known[""] = math.nan
-        return lambda cell: (
-            DOUBTFUL if type(cell) is float else known.get(cell_text(cell), DOUBTFUL)
-        )
+
+        def position(cell: Cell) -> float:
+            if cell in known:
+                return known[cell]
+            return DOUBTFUL if type(cell) is float else known.get(cell_text(cell), DOUBTFUL)
+
+        return position
     if feature.type == "number" and not declared:
         return None
     dates = DATES[1:] if feature.offset else DATES

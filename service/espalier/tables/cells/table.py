@@ -99,7 +99,8 @@ class Table(ABC):
 
     notices: Sequence[Notice] = ()
     told: Told = Told()  # noqa: RUF009 - It cannot change.
-    settled: Mapping[str, str] | None = None  # In a replay, the convention that each feature had.
+    # If the table was accepted before, the conventions that features had then, where they differ.
+    settled: Mapping[str, str] | None = None
     is_named: bool = True  # False for arrays without `columns`, and a file without a header.
     separator: str | None = None  # Of a text file, which cannot tell the text "1" from 1.
     index: Sequence[str] = ()  # The columns that label the rows, as pandas' and R's do.

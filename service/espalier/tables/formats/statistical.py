@@ -29,7 +29,7 @@ _BYTES_AT_ONCE = 128 << 20
 
 def read_statistical(file: File, need: Need) -> Iterator[Table]:
     if find_spec("pyreadstat") is None:
-        detail = f"Reading {file.format.name} needs espalier-server[statistics]. Install it, or send CSV."
+        detail = f"{file.format.name} needs espalier-server[statistics]. Install it, or send CSV."
         raise Problem("unsupported_media_type", detail)
     with tempfile.TemporaryFile() as sent, tempfile.TemporaryFile() as converted:
         shutil.copyfileobj(stream_of(file.body), sent)
