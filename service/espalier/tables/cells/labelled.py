@@ -61,14 +61,18 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     notices = Notices(table.notices)
     weight = None if roles.weight is None else roles.parse(table.column(roles.weight))
     outcomes = [roles.parse(table.column(name)) for name in roles.targets]
-    columns = {name: roles.parse(table.column(name)) for name in sorted(roles.features)}
-    needs = needs_of([*columns.values(), *outcomes, *filter(None, [weight])])
+    needs, held = needs_of([*outcomes, *filter(None, [weight])]), dict[str, Parsed]()
+    for name in roles.features:
+        needs |= needs_of([parsed := roles.parse(table.column(name))])
+        if parsed.column.plain is None or parsed.respelled:  # Any other is quick to parse again.
+            held[name] = parsed
     outcomes, weight = _weighted(outcomes, weight, needs)
     targets = _learn_targets(outcomes, task, roles, notices)
     rows, labels, weights = _labelled_rows(outcomes, targets, weight, notices)
-    features, values = list[Feature](), np.empty((len(columns), len(rows)))
-    for name in list(columns):
-        if found := _learn(columns.pop(name).take(rows), needs, roles, notices):
+    features, values = list[Feature](), np.empty((len(roles.features), len(rows)))
+    for name in sorted(roles.features):
+        parsed = held.pop(name, None) or roles.parse(table.column(name))
+        if found := _learn(parsed.take(rows), needs, roles, notices):
             features.append(found[0])
             values[len(features) - 1] = found[1]
     if not features:
