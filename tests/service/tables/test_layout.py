@@ -57,6 +57,12 @@ CLUTTERED = {
         [*CLEAN, total("Sum"), [], ["Source: the ledger", "2025"], ["Unaudited"]],
         {"total_row": [62], "note_row": [64, 65]},
     ),
+    "a total and a mean": (
+        [*CLEAN, total("Total"), ["Mean", *(round(each / 60, 2) for each in total("")[1:3]), ""]],
+        {"total_row": [62, 63]},
+    ),
+    "a rule below the names": ([NAMES, ["------", "---", "------", "-"], *ROWS], {}),
+    "details above": ([["Report", "Sales", "2025"], [], *CLEAN], {"skipped_title": None}),
     "a note": ([*CLEAN, ["Amounts are in euros", "", "", ""]], {"note_row": [62]}),
     "a note set apart": ([*CLEAN, [], ["Confidential"]], {"note_row": [63]}),
     "two files": ([*CLEAN[:30], NAMES, *CLEAN[30:]], {"repeated_header": [31]}),
@@ -98,6 +104,29 @@ def test_a_total_with_local_amounts_is_found(api):
     assert send(api, "/train", body)["digest"] == send(api, "/train", as_csv(CLEAN))["digest"]
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Partial,500,x Partial,500,x Total_loss,1000,x Total_loss,9000, Total_loss,123, No,5,x",
+        "Crest,20,x Other,30,x Colgate_Total,50,x",
+        "Ann,100,x Bob,70,x lump_sum,77,",
+        "Ann,100,x Bob,70,x Mary_Jo_Smith,,",
+        "Ann,100,x Bob,70,x Mary_Jo_van_Smith,3000,",
+        "Ann,20,x Bob,30,x  Cy,, Di,, Ed,,",
+    ],
+)
+def test_rows_that_resemble_totals_or_notes_stay(api, lines):
+    send(api, "/train", "x,y\n1,a\n9000,b\n")
+    body = "name,x,note\n" + lines.replace(" ", "\n").replace("_", " ")
+    assert len(send(api, "/predict", body)["predictions"]) == len(lines.split())
+
+
+def test_a_sparse_column_beyond_a_spacer_is_no_remark_if_it_is_used(api):
+    rows = [[n, "", n % 5 if n % 3 == 0 else "", "ab"[n % 2] if n < 12 else ""] for n in range(30)]
+    version = send(api, "/train", as_csv([["x", "", "z", "y"], *rows]))
+    assert version["options"]["features"] == ["x", "z"]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_rows_that_add_up_by_chance_stay(api, seed):
     dice, draws = random.Random(seed), [[0, 0, 0, 1, 2], [-2, -1, 1, 2], [1, 2, 3, 5, 8]][seed]
@@ -110,6 +139,10 @@ def test_rows_that_add_up_by_chance_stay(api, seed):
     ("records", "code", "words"),
     [
         ([*CLEAN, ["Total", 5, 7, ""]], "ambiguous_total", ["Line 62", "keep_all"]),
+        ([NAMES, total("Total"), *ROWS], "ambiguous_total", ["Line 2", "below"]),
+        ([NAMES, ["region", "years", "", "y"], *ROWS], "ambiguous_header", ["Line 2"]),
+        ([["x", "y"], [1, 200, "a"], [2, 500, "b"], [4, 100, "b"]], "ragged_row", ["quote"]),
+        ([["y", "x"], ["a", 1, 200], ["b", 2, 500]], "ragged_row", ["quote"]),
         ([["X1", "X2", "X3", "Y"], *CLEAN], "ambiguous_header", ["header_line=2"]),
         ([NAMES, ["", "years", "EUR", ""], *ROWS], "ambiguous_header", ["Line 2", "units"]),
         ([*CLEAN, NAMES[::-1], ROWS[0][::-1]], "ambiguous_header", ["Line 62", "order"]),

@@ -126,6 +126,7 @@ def test_months_stamps_and_clocks_are_in_their_own_order(api, cells, ends):
 
 def test_a_clock_is_no_plain_number_and_an_unknown_zone_no_level(api):
     send(api, "/train", table([1, 90_000]))
+    send(api, "/train", table(["23:10", "59:59", "1:02:03"]), fails="ambiguous_spelling")
     send(api, "/predict", table(["18:15"]), fails="invalid_cell")
     send(api, "/train", table([f"2020-03-0{n} 10:00 IST" for n in (1, 2)]), fails="invalid_cell")
 

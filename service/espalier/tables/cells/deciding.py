@@ -68,6 +68,7 @@ def decide(
         require_one_century(parsed)
         return replace(feature, offset=_offset_in(parsed), last_year=parsed.told.last_year), notices
     if parsed.count(Kind.CLOCK) > parsed.count(*NUMBERS):
+        _refuse_minutes_among_hours(parsed)
         return replace(feature, is_clock=True), notices
     if _is_sequence(parsed.values):
         message = (
@@ -127,6 +128,15 @@ def _refuse_units(parsed: Parsed) -> None:
         where = parsed.where(Kind.WORD)
         if where.any():
             raise parsed.column.problem("invalid_cell", where, "is not a number", remedy)
+
+
+def _refuse_minutes_among_hours(parsed: Parsed) -> None:
+    """Refuse 59:59 beside 1:02:03, where it is likely to be minutes and seconds."""
+    colons = {cell: cell_text(cell).count(":") for cell in parsed.column.distinct[0]}
+    where = parsed.column.where(lambda cell: colons[cell] == 1) & (parsed.values > 24 * 3600)
+    if where.any() and 2 in colons.values():
+        complaint, remedy = "could be hours or minutes", "Write every duration as h:mm:ss."
+        raise parsed.column.problem("ambiguous_spelling", where, complaint, remedy)
 
 
 def stray_remedy(parsed: Parsed, *expected: Kind) -> str:

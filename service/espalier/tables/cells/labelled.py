@@ -71,7 +71,7 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     rows, labels, weights = _labelled_rows(outcomes, targets, weight, notices)
     features, values = list[Feature](), np.empty((len(roles.features), len(rows)))
     for name in sorted(roles.features):
-        parsed = held.pop(name, None) or roles.parse(table.column(name))
+        parsed = held.pop(name) if name in held else roles.parse(table.column(name))
         if found := _learn(parsed.take(rows), needs, roles, notices):
             features.append(found[0])
             values[len(features) - 1] = found[1]

@@ -39,7 +39,7 @@ def read_csv(file: File, need: Need) -> Iterator[Table]:
     hint = CURL_HINT if len(head) == 1 and not head[0].endswith(("\r", "\n")) else ""
     first = how.header_line or 1
     records = _records(_from_line(text, first), separator, first, bool(how.keep_all))
-    layout = Layout(find_header(records, how, need, hint), how, separator, text.notices)
+    layout = Layout(find_header(records, how, need, hint, separator), how, separator, text.notices)
     return layout.batches(_blocks(_from_line(text, layout.header.next_line), layout))
 
 

@@ -1,5 +1,6 @@
 """Finding the header among a file's first lines."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, islice, pairwise
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ SAMPLE = 50
 MOST_LINES = 1 << 20  # Of a sheet, and of a file's lines that are no rows.
 
 _SAMPLED_CELLS = 5000
+_RULE = re.compile(r"[-=:+ ]*(?:---|===)[-=:+ ]*")  # As query tools draw below the names.
+_NUMBER_IN_TWO = re.compile(r"-?[0-9]+,[0-9]+").fullmatch
+_THOUSANDS_IN_TWO = re.compile(r"\W?[0-9]{1,3},[0-9]{3}(\.[0-9]+)?").fullmatch
 _HEADERLESS = "If the file has no header, set header_line=0."
 
 
@@ -28,14 +32,20 @@ class Header(NamedTuple):
     next_line: int
     cells: list[str]  # Empty for a column without a name.
     names: list[str]
+    needed: list[int]
     amounts: list[int]  # The columns that begin with numbers.
     has_decimal_comma: bool
     notices: list[Notice]
 
 
 def find_header(
-    records: Iterator[Record], how: FileOptions, need: Need, hint: str = "", is_sheet: bool = False
+    records: Iterator[Record],
+    how: FileOptions,
+    need: Need,
+    hint: str = "",
+    separator: str | None = None,
 ) -> Header:
+    """Find the header of a text file's records or, without a `separator`, of a sheet's."""
     start = dropwhile(lambda each: each.line < (how.header_line or 0), records)
     if (first := next(_with_cells(islice(start, MOST_LINES)), None)) is None:
         raise Problem("empty_table", "The file is empty. It needs a header line, then the rows.")
@@ -46,12 +56,15 @@ def find_header(
             break
     check_width(max(len(each.cells) for each in sample), hint)
     place, notices = _place(sample, need) if how.header_line is None else 0, list[Notice]()
-    (line, cells, next_line), below = sample[place], [each.cells for each in sample[place + 1 :]]
-    width = max(map(len, [cells, *below])) if is_sheet else len(cells)
+    line, cells, next_line = sample[place]
+    if sample[place + 1 :] and _RULE.fullmatch(" ".join(map(cell_text, sample[place + 1].cells))):
+        next_line = sample.pop(place + 1).next_line
+    below = [each.cells for each in sample[place + 1 :]]
+    width = max(map(len, [cells, *below])) if separator is None else len(cells)
     if how.header_line == 0:
         names = unnamed(width)
         columns = _columns([cells, *below], width)
-        return Header(0, line, names, names, *_amounts(columns), notices)
+        return Header(0, line, names, names, [], *_amounts(columns), notices)
     if place:
         message = (
             f"{shown(filled_in(first.cells)[0])} is taken as a title, and line {line} as the "
@@ -59,7 +72,9 @@ def find_header(
         )
         notices.append(Notice(code="skipped_title", message=message))
     texts, below = list(map(cell_text, cells)), [each for each in below if each != cells]
-    texts = ["", *texts] if not is_sheet and _has_row_names(below, width) else texts
+    if separator and _has_row_names(below, width, separator):
+        message = 'The header is one name short, so the first cells are taken as "column 1".'
+        texts, notices = ["", *texts], [*notices, Notice(code="row_names", message=message)]
     texts += [""] * (width - len(texts))
     columns = _columns(below, len(texts))
     if how.header_line is None and below:
@@ -67,10 +82,10 @@ def find_header(
             message = f"Line {line} looks like a row, and no header: it has {listed(texts)}."
             detail = f"{message} {_HEADERLESS} If it is one, set header_line={line}."
             raise Problem("ambiguous_header", detail, [Fault(line=line, message=message)])
-        _refuse_second_header(line, sample[place + 1].line, columns)
+        _refuse_second_header(line, sample[place + 1].line, texts, columns)
     names = [text or f"column {at}" for at, text in enumerate(texts, 1)]
     check_names(names, hint or (f"Rename them. {_HEADERLESS}" if how.header_line is None else ""))
-    return Header(line, next_line, texts, names, *_amounts(columns), notices)
+    return Header(line, next_line, texts, names, need.among(texts), *_amounts(columns), notices)
 
 
 def _with_cells(records: Iterator[Record]) -> Iterator[Record]:
@@ -119,20 +134,27 @@ def _place(sample: list[Record], need: Need) -> int:
     filled = [filled_in(each.cells) for each in sample]
     most = max(map(len, filled))
     place = next(at for at, cells in enumerate(filled) if 2 * len(cells) > most)
-    if not place or (
-        need.among([*map(cell_text, filled[place])])
-        and not need.among([*map(cell_text, filled[0])])
-    ):
-        return place
+    named = [at for at, cells in enumerate(filled) if need.among([*map(cell_text, cells)])]
+    if named and all(len(cells) < len(filled[named[0]]) == most for cells in filled[: named[0]]):
+        return named[0]
+    if not place:
+        return 0
     words, *below = ({"word"}.issuperset(map(sort_of, cells)) for cells in filled[place:])
     # Among words alone, a first line of several names may be a header that leaves many unnamed.
     return place if words and (len(filled[0]) == 1 or not all(below)) else 0
 
 
-def _has_row_names(rows: list[list[Cell]], width: int) -> bool:
+def _has_row_names(rows: list[list[Cell]], width: int, separator: str) -> bool:
     """Whether each line is one cell longer than the header, and starts with a name of its own."""
-    is_longer = len(rows) > 1 and all(len(row) == width + 1 for row in rows)
-    return is_longer and len({row[0] for row in rows}) == len(rows) and any(row[-1] for row in rows)
+    if len(rows) < 2 or any(len(row) != width + 1 for row in rows):
+        return False
+    if len({row[0] for row in rows}) < len(rows) or not any(row[-1] for row in rows):
+        return False
+    # A comma in a number, left unquoted, makes a line longer too.
+    pairs = [[separator.join(map(str, row[at : at + 2])) for row in rows] for at in range(width)]
+    is_counted = width > 1 and all(row[0] == str(n) for n, row in enumerate(rows, 1))
+    is_split = any(all(map(_THOUSANDS_IN_TWO, each)) for each in pairs[is_counted:])
+    return not (is_split or (not is_counted and all(map(_NUMBER_IN_TWO, pairs[0]))))
 
 
 def _is_a_row(texts: list[str], columns: list[_Sampled]) -> bool:
@@ -156,14 +178,19 @@ def _is_a_row(texts: list[str], columns: list[_Sampled]) -> bool:
     return not (is_series and has_names)
 
 
-def _refuse_second_header(line: int, second: int, columns: list[_Sampled]) -> None:
+def _refuse_second_header(
+    line: int, second: int, names: list[str], columns: list[_Sampled]
+) -> None:
     above_values = [
         each
         for each in columns
         if "word" not in each.sorts[1:] and {"number", "date"} & {*each.sorts[1:]}
     ]
     words = {each.texts[0] for each in above_values if each.sorts[0] == "word"}
-    if len(words) > 1 and all(each.sorts[0] in ("word", "gap") for each in above_values):
+    is_echoed = any(each.texts[0] == name != "" for name, each in zip(names, columns, strict=True))
+    if len(words) + is_echoed > 1 and all(
+        each.sorts[0] in ("word", "gap") for each in above_values
+    ):
         message = f"Line {second} has {listed(sorted(words))} above numbers, like a second header."
         raise Problem(
             "ambiguous_header",

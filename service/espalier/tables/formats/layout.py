@@ -24,7 +24,7 @@ from espalier.tables.cells.cells import Cell, cell_text, folded
 from espalier.tables.formats.arrow import ArrowTable, concatenated
 from espalier.tables.formats.header import MOST_LINES, SAMPLE, Header, Record, filled_in, sort_of
 from espalier.tables.formats.source import BATCH_CELLS, FileOptions
-from espalier.tables.formats.totals import Totals, doubts_of_last_row
+from espalier.tables.formats.totals import Totals
 from espalier_engine.runtime.arrays import Flags, Ints
 
 _LEFT_OUT = {
@@ -128,11 +128,11 @@ class Layout:
         self._leave_out("empty", lines[~is_row].tolist())
         if not self.how.keep_all and self.width > 1:
             self._drop("repeated_header", self._headers(columns, lines), is_row, lines)
-            is_total = self._totals.among(columns, plain, filled, is_row)
+            is_total = self._totals.among(columns, plain, filled, is_row, lines)
             self._drop("total_row", is_total, is_row, lines)
             if is_last:
                 self._drop("note_row", self._notes(block, columns, is_row), is_row, lines)
-                self._notices += doubts_of_last_row(columns, filled, is_row, lines)
+                self._notices += self._totals.doubts(columns, filled, is_row, lines)
         if (is_short := is_row & (block.widths <= self._named[-1])).any():
             at = int(is_short.argmax())
             raise self._ragged(lines[at], block.widths[at], self._rows + is_row[:at].sum())
@@ -186,40 +186,39 @@ class Layout:
 
     def _notes(self, block: Block, columns: list[pa.Array], is_row: Flags) -> list[int]:
         """Return the last lines, from the first that is mostly empty and unlike its column."""
-        rows, tail = np.flatnonzero(is_row), list[tuple[int, list[Cell]]]()
-        for row in rows[:0:-1][:SAMPLE]:
-            (cells,) = _rows_of([columns[at] for at in self._named], [row])
+        rows, named = np.flatnonzero(is_row), [columns[at] for at in self._named]
+        notes, tail = list[int](), list[int]()
+        for row in rows[:0:-1][:SAMPLE].tolist():
+            (cells,) = _rows_of(named, [row])
             filled, is_short = filled_in(cells), block.widths[row] <= self._named[-1]
-            is_sparse = is_short or 2 * len(filled) <= len(cells)
-            if not is_sparse or (filled and sort_of(filled[0]) != "word"):
+            if not filled and self._named[0] != 1:  # Only a remark reaches here, and no index.
+                notes = tail = [row, *tail]
+                continue
+            if (
+                not filled
+                or sort_of(filled[0]) != "word"
+                or not (is_short or 2 * len(filled) <= len(cells))
+            ):
                 break
-            tail.insert(0, (row, cells))
-        for start, (row, cells) in enumerate(tail):
-            above = rows[rows < row]
-            if len(filled := filled_in(cells)) == 0:  # Only a remark beside the table reaches here.
-                is_note = self._named[0] != 1  # Or else it may be an index.
-            else:
-                text, column = cell_text(filled[0]), columns[self._named[cells.index(filled[0])]]
-                others = texts_in(column).take(above)
-                gaps = np.diff(block.places[[*above[-2:], row]]) > 1
-                is_apart = gaps[-1] and not gaps[:-1].any() and len(filled) <= 2
-                is_prose = text.count(" ") > (pc.max(pc.count_substring(others, " ")).as_py() or 0)
-                is_prose &= bool(re.search(r":| .* ", text)) or block.widths[row] <= self._named[-1]
-                is_new = not pc.any(pc.equal(others, filled[0])).as_py()
-                is_note = is_new and (is_apart or is_prose or not re.search(r"\w", text))
-            if is_note:
-                return [row for row, _ in tail[start:]]
-        return []
+            tail, above = [row, *tail], rows[rows < row]
+            gaps = np.diff(block.places[[*above[-2:], row]]) > 1
+            is_apart = is_short or (gaps[-1] and not gaps[:-1].any())
+            others = texts_in(named[cells.index(filled[0])]).take(above)
+            if (is_apart or len(filled) == 1) and _is_prose(cell_text(filled[0]), others, is_apart):
+                notes = tail
+        return notes
 
     def _spare(self) -> list[str]:
         """Return the unnamed columns that are empty, and those of remarks on the right."""
         cells, names = self.header.cells, self.header.names
         empty = [at for at in range(self.width) if not cells[at] and not self._filled[at]]
-        edge = min([at for at in empty if at > self._named[0]] + [self._named[-1] + 1])
-        beyond = [at for at in range(edge, self.width) if at not in empty]
-        remarks = (
-            [] if self.how.keep_all else [at for at in beyond if 2 * self._filled[at] < self._rows]
+        last = max(
+            [*np.flatnonzero(2 * self._filled >= self._rows), *self.header.needed], default=0
         )
+        edge = min([at for at in empty if at > last] + [max(self._named[-1], last) + 1])
+        remarks = [
+            at for at in range(edge, self.width) if at not in empty and not self.how.keep_all
+        ]
         if remarks:
             found = listed(names[at] for at in remarks)
             message = f"Left out {found}, as remarks beside the table. To read them, set keep_all."
@@ -249,7 +248,7 @@ class Layout:
         first = f"the header on line {self.header.line}" if self.header.line else "the first"
         message = f"Line {line} has {counted(found, 'cell')}, but {first} has {self.width}."
         remedy = "Give every line a cell for each column, and quote any that holds the separator."
-        if not row:
+        if row < 5:
             remedy += " If the header or the separator is another, set header_line or separator."
         fault = Fault(row=int(row), line=int(line), message=message)
         return Problem("ragged_row", f"{message} {remedy}", [fault])
@@ -262,6 +261,20 @@ def _read_together(columns: list[pa.Array], rows: int) -> Plain:
     kinds, values = ([each[part] for each in read] for part in (0, 1))
     shape = len(columns), rows
     return np.array(kinds, np.uint8).reshape(shape), np.array(values, np.float64).reshape(shape)
+
+
+def _is_prose(text: str, others: pa.Array, is_apart: bool) -> bool:
+    """Whether a cell reads as a note beside the others of its column."""
+    if pc.any(pc.equal(others, text)).as_py():
+        return False
+    is_wordier = text.count(" ") > (pc.max(pc.count_substring(others, " ")).as_py() or 0)
+    is_longer = len(text) > (pc.max(pc.utf8_length(others)).as_py() or 0)
+    if is_apart and (is_wordier or is_longer or not re.search(r"\w", text)):
+        return True
+    return is_wordier and bool(
+        re.search(r"^\W|:|\.$|( .*){3}", text)
+        or not pc.any(pc.match_substring_regex(others, r"\pL")).as_py()
+    )
 
 
 def _rows_of(columns: list[pa.Array], rows: Sequence[int] | Ints) -> list[list[Cell]]:

@@ -48,7 +48,7 @@ def read_workbook(file: File, need: Need) -> Iterator[Table]:
             book = _load(opened(file.body), files)
             sheet = _chosen(book.worksheets, file.options, need)
             merged = _scan(sheet)
-            header = find_header(_records(sheet, merged), file.options, need, is_sheet=True)
+            header = find_header(_records(sheet, merged), file.options, need)
             layout = Layout(header, file.options, None)
             rows = (each for each in _records(sheet, merged) if each.line >= header.next_line)
             yield from layout.batches(b for part in _by_size(rows) for b in layout.blocks_of(part))
@@ -156,7 +156,7 @@ def _chosen(sheets: list[Any], how: FileOptions, need: Need) -> Any:
 def _merit(sheet: Any, how: FileOptions, need: Need) -> tuple[int, int]:
     """Rank a sheet by the needed columns that it has, and then by whether it holds a table."""
     try:
-        header: Header = find_header(_records(sheet, []), how, need, is_sheet=True)
+        header: Header = find_header(_records(sheet, []), how, need)
     except Problem as problem:
         return 0, 0 if problem.code == "empty_table" else 2
     found = len(need.among(header.cells))
