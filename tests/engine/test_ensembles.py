@@ -8,10 +8,9 @@ from sklearn.datasets import make_classification, make_friedman1
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Schema, Target
 from espalier_engine.explanation.contributions import contributions
-from espalier_engine.growth.best_first import BestFirst
 from espalier_engine.growth.greedy import grow_greedily
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.search.splitter import prepare
+from espalier_engine.growth.search.preparing import prepare
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
 from espalier_engine.training.ensembles import fit_ensemble, out_of_bag
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
@@ -179,13 +178,14 @@ def awkward_table(seed, rows=3000):
     ids=str,
 )
 @pytest.mark.parametrize("columns", [4, 5])
-def test_a_leaf_at_a_time_grows_the_descents_tree(more, columns):
+def test_sums_by_difference_grow_the_tree_that_the_rows_do(more, columns, monkeypatch):
     whole = awkward_table(columns)
     schema = replace(whole.schema, features=whole.schema.features[:columns])
     dataset = replace(whole, schema=schema, values=whole.values[:columns])
     more = more | {"trends": more.get("trends", ())[:columns]}
     options = GrowthOptions("squared_error", splitter="histogram", max_leaf_nodes=20, l2=1, **more)
-    ours = BestFirst(dataset, options, prepare(dataset, options, ONE_THREAD), ONE_THREAD).grow()
+    ours = grow_greedily(dataset, options, prepare(dataset, options, ONE_THREAD))
+    monkeypatch.setattr("espalier_engine.growth.search.histograms._FEWEST_ROWS", len(dataset) + 1)
     theirs = grow_greedily(dataset, options, prepare(dataset, options, ONE_THREAD), ONE_THREAD)
     assert len(ours) > 1
     np.testing.assert_equal([ours.is_split, *ours.splits], [theirs.is_split, *theirs.splits])

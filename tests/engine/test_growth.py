@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from espalier_engine.growth import descent
+from espalier_engine.growth import workspace
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.ordering import sort_features
-from espalier_engine.growth.search.splitter import prepare
+from espalier_engine.growth.search.preparing import prepare
 from espalier_engine.model.model import TreeModel
 from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.threads import Threads
@@ -215,7 +215,7 @@ def test_a_threshold_always_lies_between_its_neighbours(style):
 
 
 def test_a_tree_too_large_to_hold_is_refused(monkeypatch):
-    monkeypatch.setattr(descent, "MAX_TREE_BYTES", 1000)
+    monkeypatch.setattr(workspace, "MAX_TREE_BYTES", 1000)
     with pytest.raises(InfeasibleError, match="max_leaf_nodes"):
         grow(random_dataset(0, 4, rows=200), GrowthOptions())
 

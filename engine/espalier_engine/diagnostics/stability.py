@@ -14,7 +14,7 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.profile import sample_of
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.search.splitter import prepared_once
+from espalier_engine.growth.search.preparing import prepared_once
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 from espalier_engine.runtime.threads import Advance, Threads

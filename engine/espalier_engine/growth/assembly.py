@@ -1,67 +1,73 @@
-"""Assembling a tree from the levels of a descent."""
-
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+"""Assembling a tree from a workspace's nodes, which are renumbered breadth first."""
 
 import numpy as np
 
 from espalier_engine.data.schema import Schema
 from espalier_engine.growth.criteria import TIE, WEIGHT
-from espalier_engine.growth.descent import Level
-from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.runtime.arrays import Floats, Ints
-from espalier_engine.trees.splits import join_splits, join_surrogates
+from espalier_engine.growth.nodes import NODES, Records
+from espalier_engine.growth.workspace import Workspace
+from espalier_engine.runtime.arrays import Floats, Ints, bounds_of, spans
+from espalier_engine.runtime.kernel import kernel
+from espalier_engine.trees.splits import Surrogates
 from espalier_engine.trees.thresholds import place_feature_thresholds
 from espalier_engine.trees.tree import Statistics, Tree
 
 
-def assemble(levels: Iterable[Level], schema: Schema, options: GrowthOptions) -> Tree:
-    parts = _gather(levels)
-
-    def whole(name: str) -> Any:
-        """Join one array's parts and drop them, so that a large tree is never held twice."""
-        return np.concatenate(parts.pop(name))
-
-    splits, surrogates = join_splits(parts.pop("splits")), None
-    tests = [(splits.feature, splits.threshold, whole("next_value"))]
-    if "surrogates" in parts:
-        surrogates = join_surrogates(parts.pop("surrogates"))
-        tests.append((surrogates.feature, surrogates.threshold, whole("above")))
-    for feature, low, high in tests:
-        low[:] = place_feature_thresholds(schema, feature, low, high, options.thresholds)
-    is_split = whole("is_split")
-    value = whole("value")
-    weight = whole("weight")
-    cost = whole("cost")
-    is_plain = options.missing == "learn" and options.search == "greedy"
-    gain = whole("gain") if is_plain else _fall_in(cost, np.flatnonzero(is_split))
-    if surrogates and options.search == "lookahead":
-        surrogates = surrogates._replace(improvement=gain)
-    statistics = Statistics(whole("counts"), value, weight, np.divide(cost, weight, out=cost), gain)
+def assemble(workspace: Workspace, schema: Schema) -> Tree:
+    nodes, options = workspace.job.nodes, workspace.options
+    order = np.empty(nodes.taken[NODES], np.int64)
+    _breadth_first(nodes.records, order)
+    is_split = nodes.records["left"][order] > 0
+    parents, cost = order[is_split], nodes.records["cost"][order]
+    splits, gain, next_value = workspace.found(parents)
+    style, surrogates = options.thresholds, None
+    splits.threshold[:] = place_feature_thresholds(
+        schema, splits.feature, splits.threshold, next_value, style
+    )
+    searched, is_preset = gain, nodes.records["is_preset"][parents]
+    if options.missing == "surrogate" or is_preset.any():
+        fall = _fall_in(cost, np.flatnonzero(is_split))
+        searched = np.where(is_preset, fall, gain)
+        gain = fall if options.missing == "surrogate" else searched
+    if options.missing == "surrogate":
+        surrogates = _surrogates(workspace, parents, searched, schema)
+    value, weight = nodes.value[order], nodes.tally[order, WEIGHT]
+    statistics = Statistics(
+        nodes.counts[order], value, weight, np.divide(cost, weight, out=cost), gain
+    )
     return Tree(
-        is_split, np.arange(len(weight), dtype=np.int32), value, splits, statistics, surrogates
+        is_split, np.arange(len(order), dtype=np.int32), value, splits, statistics, surrogates
     )
 
 
-def _gather(levels: Iterable[Level]) -> dict[str, list[Any]]:
-    parts: defaultdict[str, list[Any]] = defaultdict(list)
-    for nodes, value, counts, found, surrogates in levels:
-        is_split = np.zeros(len(value), np.bool_)
-        is_split[found.nodes] = True
-        arrays: dict[str, Any] = {
-            "is_split": is_split,
-            "value": value,
-            "counts": counts,
-            "cost": nodes.cost,
-        }
-        arrays |= {"weight": nodes.tally[:, WEIGHT].copy(), "gain": found.gain}
-        arrays |= {"splits": found.splits, "next_value": found.next_value}
-        if surrogates:
-            arrays["surrogates"], arrays["above"] = surrogates
-        for name, array in arrays.items():
-            parts[name].append(array)
-    return parts
+@kernel
+def _breadth_first(records: Records, order: Ints) -> None:
+    order[0], count = 0, 1
+    for at in range(len(order)):
+        left = records[order[at]].left
+        if left:
+            order[count], order[count + 1], count = left, left + 1, count + 2
+
+
+def _surrogates(
+    workspace: Workspace, parents: Ints, improvement: Floats, schema: Schema
+) -> Surrogates:
+    nodes = workspace.job.nodes
+    counts = nodes.records["n_surrogates"][parents].astype(np.int64)
+    own = nodes.surrogates[spans(nodes.records["first_surrogate"][parents], counts)]
+    feature, style = own["feature"].copy(), workspace.options.thresholds
+    sizes = 2 * workspace.features["level_bytes"][feature]
+    return Surrogates(
+        bounds_of(counts),
+        improvement,
+        feature,
+        place_feature_thresholds(schema, feature, own["threshold"], own["next_value"], style),
+        own["flipped"].copy(),
+        own["agreement"].copy(),
+        own["adjusted"].copy(),
+        bounds_of(sizes),
+        nodes.bits[spans(own["bits"], sizes)],
+    )
 
 
 def _fall_in(cost: Floats, split_nodes: Ints) -> Floats:

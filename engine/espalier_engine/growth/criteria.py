@@ -32,6 +32,8 @@ TIE = 1e-11
 class Criterion(NamedTuple):
     logarithmic: bool
     poisson: bool
+    by_medians: bool
+    has_classes: bool
     two_classes: bool
     skips_gaps: bool  # A feature is judged on the rows that have it, as surrogates need.
     scale: float  # From the formula's units to the criterion's, which is a mean over outputs.
@@ -53,6 +55,8 @@ def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
     return Criterion(
         options.criterion in ("entropy", "poisson"),
         options.criterion == "poisson",
+        options.criterion == "absolute_error",
+        schema.has_classes,
         two_classes,
         options.missing == "surrogate",
         scale.get(options.criterion, 1.0) / n_outputs,

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.best_first import BestFirst, suits_best_first
-from espalier_engine.growth.greedy import grow_greedily
+from espalier_engine.growth.greedy import Presets, grow_greedily
 from espalier_engine.growth.lookahead import grow_by_lookahead
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.priors import altered_priors, with_true_priors
-from espalier_engine.growth.search.splitter import Prepared, prepare
+from espalier_engine.growth.search.preparing import Prepared, prepare
+from espalier_engine.growth.workspace import Workspace
 from espalier_engine.pruning.path import prune_at
-from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
 from espalier_engine.trees.tree import Tree
 
 
@@ -21,26 +21,27 @@ def grow(
     options: GrowthOptions,
     threads: Threads = ONE_THREAD,
     rows: Prepared | None = None,
+    advance: Advance = no_progress,
+    presets: Presets | None = None,
+    workspace: Workspace | None = None,
 ) -> Tree:
-    """Grow a tree on `rows`, a prepared part of the dataset, or on all of it."""
+    """Grow a tree on `rows`, a prepared part of the dataset, or on all of it.
+
+    A `workspace` must have been made with these options, their seed aside.
+    """
     if (units := dataset.units) is not None:
-        tree = grow(dataset.in_units(), options, threads, rows)
+        tree = grow(dataset.in_units(), options, threads, rows, advance, presets, workspace)
         value = tree.value * units
         return replace(tree, value=value, statistics=tree.statistics._replace(observed=value))
     factors = None if options.loss is None else altered_priors(dataset, options.loss)
     weighted = dataset if factors is None else dataset.weighted_by_class(factors)
-    if options.search == "lookahead":
-        tree = grow_by_lookahead(
-            weighted, options, rows or prepare(dataset, options, threads), threads, factors
-        )
-    elif suits_best_first(dataset, options):
-        tree = BestFirst(
-            weighted, options, rows or prepare(dataset, options, threads), threads
-        ).grow()
+    rows = rows or prepare(dataset, options, threads)
+    if options.search == "lookahead" and presets is None:
+        tree = grow_by_lookahead(weighted, options, rows, threads, factors)
     else:
-        tree = grow_greedily(weighted, options, rows or prepare(dataset, options, threads), threads)
+        tree = grow_greedily(weighted, options, rows, threads, advance, presets, workspace)
     if factors is not None:
         tree = with_true_priors(tree, factors)
     # At an alpha of 0 this still removes the subtrees that gained nothing.
-    tree = prune_at(tree, options.ccp_alpha)
-    return replace(tree, ids=np.arange(len(tree), dtype=np.int32))
+    pruned = prune_at(tree, options.ccp_alpha)
+    return tree if pruned is tree else replace(pruned, ids=np.arange(len(pruned), dtype=np.int32))

@@ -9,21 +9,21 @@ greedy tree stands if that shows no promise, or if the greedy tree's objective i
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.assembly import assemble
 from espalier_engine.growth.criteria import TIE
-from espalier_engine.growth.descent import Descent
 from espalier_engine.growth.greedy import grow_greedily
+from espalier_engine.growth.loop import SEARCHED, SPLIT
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.rollouts import HORIZON, Objective, RolloutSearch
-from espalier_engine.growth.samples import Nodes
-from espalier_engine.growth.search.passes import Found, join_found, take_found
-from espalier_engine.growth.search.splitter import Prepared
+from espalier_engine.growth.search.preparing import Prepared
+from espalier_engine.growth.workspace import Workspace
 from espalier_engine.routing.router import Router
-from espalier_engine.runtime.arrays import Floats, Ints
+from espalier_engine.runtime.arrays import Floats
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
 from espalier_engine.trees.tree import Tree
 
@@ -60,20 +60,26 @@ def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Thr
     if budget:
         max_depth = min(max_depth, budget - 1, max(greedy.depth, budget.bit_length() + 1))
         price = objective.price_of_a_leaf(greedy)
-    descent = Descent(dataset, options, prepared, threads)
-
-    def choose(depth: int, nodes: Nodes, candidates: Ints) -> Found:
-        found = descent.greedy(depth, nodes, candidates)
-        chosen = [take_found(found, np.array([index])) for index in range(len(found.nodes))]
-        costliest = np.argsort(-nodes.cost[found.nodes], kind="stable")[:_MOST_NODES]
-        sizes = (nodes.stop - nodes.start)[found.nodes[costliest]]
+    depth = None if max_depth == math.inf else int(max_depth)
+    unbudgeted = replace(options, max_depth=depth, max_leaf_nodes=None, min_impurity_decrease=0.0)
+    workspace = Workspace(dataset, unbudgeted, prepared)
+    level, records = workspace.plant(dataset, prepared), workspace.job.nodes.records
+    while len(level := workspace.splittable(level)):
+        workspace.advance(level, SEARCHED)
+        level = level[records["gain"][level] > -np.inf]
+        costliest = level[np.argsort(-records["cost"][level], kind="stable")[:_MOST_NODES]]
+        sizes = records["stop"][costliest] - records["start"][costliest]
+        workspace.preset(level, workspace.found(level))
         for index, share in zip(costliest, sizes / max(sizes.sum(), 1), strict=True):
-            levels = int(min(max_depth - depth, HORIZON))
-            search = RolloutSearch(objective, descent, nodes, chosen[index], levels, price, threads)
-            chosen[index] = search.best_split(share * _WORK_PER_DEPTH)
-        return join_found(chosen) if chosen else found
-
-    tree = assemble(descent.levels(choose, max_depth), dataset.schema, options)
+            levels = int(min(max_depth - records["depth"][index], HORIZON))
+            search = RolloutSearch(objective, workspace, index, levels, price, threads)
+            if len((best := search.best_split(share * _WORK_PER_DEPTH)).gain):
+                workspace.preset(np.array([index]), best)
+            else:
+                level = level[level != index]
+        workspace.advance(level, SPLIT)
+        level = workspace.children(level)
+    tree = assemble(workspace, dataset.schema)
     if budget:
         tree = tree.with_splits(_best_within(tree, objective.of_nodes(tree), budget))
     ours, theirs = (objective.of_nodes(each)[~each.is_split].sum() for each in (tree, greedy))

@@ -1,21 +1,20 @@
 """Lookahead's search at one node: candidate splits, and the greedy subtrees that judge them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.criteria import TIE, WEIGHT
-from espalier_engine.growth.descent import Descent
+from espalier_engine.growth.nodes import NODES
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.priors import true_shares
-from espalier_engine.growth.samples import Nodes, take_nodes
-from espalier_engine.growth.search.passes import Found, join_found, take_found
-from espalier_engine.growth.search.splitter import Prepared
+from espalier_engine.growth.search.preparing import Prepared
+from espalier_engine.growth.workspace import Found, Workspace, join_found, take_found
 from espalier_engine.metrics.losses import Metric, row_losses
 from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Floats, Indices, Ints
-from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.runtime.threads import Threads
 from espalier_engine.trees.splits import blank_splits
 from espalier_engine.trees.tree import Tree
 
@@ -78,45 +77,41 @@ class RolloutSearch:
     def __init__(
         self,
         objective: Objective,
-        descent: Descent,
-        nodes: Nodes,
-        greedy: Found,
+        workspace: Workspace,
+        index: int,
         levels: int,
         price: float,
         threads: Threads,
     ) -> None:
-        self._objective, self._search, self._greedy = objective, descent.search, greedy
+        self._objective, self._workspace, self._index = objective, workspace, index
         self._levels, self._price, self._threads = levels, price, threads
-        self._as_leaf = np.inf
-        self._node = take_nodes(nodes, greedy.nodes)
-        start, stop = self._node.start[0], self._node.stop[0]
-        ordering = descent.search.features.ordering[:, start:stop] - np.uint32(start << 1)
-        self._all = self._sample = Prepared(descent.samples.rows[start:stop], ordering, None)
+        self._as_leaf, self._lines = np.inf, workspace.features["line"]
+        search, node = workspace.job.search, workspace.job.nodes.records[index]
+        start, stop = node["start"], node["stop"]
+        ordering = search.features.ordering[:, start:stop] - np.uint32(start << 1)
+        self._all = self._sample = Prepared(search.samples.rows[start:stop], ordering, None)
 
     def best_split(self, work: float) -> Found:
         """The split with the best rollout, or none if none is worth its price. Greedy wins ties."""
-        scores = self._search.score(self._node, scores_all=True)[0]
-        features = np.argsort(-scores, kind="stable")[:_MOST_FEATURES]
-        features = features[scores[features] > -np.inf].astype(np.int32)
+        greedy = self._workspace.found(np.array([self._index]))
+        scores, of_each = self._workspace.best_of_each_feature(self._index)
+        leading = np.argsort(-scores[scores > -np.inf], kind="stable")[:_MOST_FEATURES]
+        features = (own_best := take_found(of_each, leading)).splits.feature
         rollouts = (1 + _CUTS) * len(features) + _MOST_REFINED * _ROUNDS * _CUTS
         self._take_sample(int(work / (rollouts * len(scores) * self._levels)))
-        bars, here = scores[features] - TIE * self._node.cost, np.zeros(len(features), np.int64)
-        own_best = self._search.settle(self._node, here, features, bars)
-        ranges = {
-            int(each): (0.0, 1.0) for each in features if self._search.features.line[each] >= 0
-        }
-        pool, results = join_found([self._greedy, own_best]), np.empty(0)
+        ranges = {int(each): (0.0, 1.0) for each in features if self._lines[each] >= 0}
+        pool, results = join_found([greedy, own_best]), np.empty(0)
         for _ in range(1 + _ROUNDS):
             pool = join_found(
                 [pool, *(self._cuts(own_best, each, *ranges[each]) for each in ranges)]
             )
-            untried = take_found(pool, np.arange(len(results), len(pool.nodes)))
+            untried = take_found(pool, np.arange(len(results), len(pool.gain)))
             results = np.append(results, self._evaluate(untried))
             ranges = self._narrowed(pool, results)
         best = np.flatnonzero(results <= results.min() + TIE * abs(results.min()))[:1]
         if self._price and results.min() >= self._as_leaf:
             best = best[:0]
-        return take_found(pool, best)._replace(nodes=self._greedy.nodes[: len(best)])
+        return take_found(pool, best)
 
     def _take_sample(self, size: int) -> None:
         count, size = len(self._all.rows), max(size, _FEWEST_ROWS)
@@ -125,10 +120,8 @@ class RolloutSearch:
             self._price *= size / count
 
     def _sorted_values(self, feature: int) -> Floats:
-        features = self._search.features
-        values = features.values[
-            feature, self._all.rows[self._all.ordering[features.line[feature]] >> 1]
-        ]
+        rows = self._all.rows[self._all.ordering[self._lines[feature]] >> 1]
+        values = self._objective.dataset.values[feature, rows]
         return np.asarray(values[: np.searchsorted(values, np.inf)])
 
     def _cuts(self, own_best: Found, feature: int, low: float, high: float) -> Found:
@@ -144,10 +137,10 @@ class RolloutSearch:
         if own_best.splits.saw_gaps[model]:
             splits.gaps_right[:] = own_best.splits.gaps_right[model]
         else:
-            line = self._all.ordering[self._search.features.line[feature], : len(values)]
+            line = self._all.ordering[self._lines[feature], : len(values)]
             weights = np.cumsum(self._objective.dataset.weights[self._all.rows[line >> 1]])
             splits.gaps_right[:] = 2 * weights[on_left - 1] < weights[-1] * (1 - TIE)
-        return Found(np.zeros_like(on_left), splits, np.zeros(len(on_left)), values[on_left])
+        return Found(splits, np.zeros(len(on_left)), values[on_left])
 
     def _narrowed(self, pool: Found, results: Floats) -> dict[int, tuple[float, float]]:
         """For the leading features, the quantiles of the cuts on either side of the best so far."""
@@ -169,8 +162,8 @@ class RolloutSearch:
         return ranges
 
     def _evaluate(self, candidates: Found) -> Floats:
-        entries = len(candidates.nodes) * len(self._sample.rows) * (len(self._sample.ordering) + 4)
-        batches = np.array_split(np.arange(len(candidates.nodes)), 1 + entries // _ENTRIES_AT_ONCE)
+        entries = len(candidates.gain) * len(self._sample.rows) * (len(self._sample.ordering) + 4)
+        batches = np.array_split(np.arange(len(candidates.gain)), 1 + entries // _ENTRIES_AT_ONCE)
         results = self._threads.map(
             lambda batch: self._roll_out(take_found(candidates, batch)),
             [each for each in batches if len(each)],
@@ -179,24 +172,24 @@ class RolloutSearch:
 
     def _roll_out(self, candidates: Found) -> Floats:
         """The objective of the best subtree below each candidate. Infinite if it is not allowed."""
-        (rows, ordering, _), count, objective = self._sample, len(candidates.nodes), self._objective
+        (rows, ordering, _), count, objective = self._sample, len(candidates.gain), self._objective
         offsets = np.arange(count, dtype=np.uint32)[:, None] * np.uint32(len(rows) << 1)
         copies = (ordering[:, None, :] + offsets).reshape(len(ordering), count * len(rows))
         prepared = Prepared(np.tile(rows, count), copies, None)
-        descent = Descent(objective.dataset, objective.options, prepared, ONE_THREAD)
-        allowed = np.flatnonzero(
-            descent.smaller_side(candidates.splits) >= objective.options.min_samples_leaf
+        options = replace(self._workspace.options, max_depth=self._levels)
+        workspace = Workspace(objective.dataset, options, prepared, count)
+        roots = workspace.plant(objective.dataset, prepared)
+        workspace.preset(roots, candidates)
+        workspace.advance(roots)
+        nodes = workspace.job.nodes
+        records = nodes.records[: (made := nodes.taken[NODES])]
+        own = (
+            objective.of(nodes.value[:made], nodes.tally[:made, WEIGHT], records["cost"])
+            + self._price
         )
-        forced = take_found(candidates, allowed)._replace(nodes=allowed)
-
-        def choose(depth: int, nodes: Nodes, searched: Ints) -> Found:
-            return descent.greedy(depth, nodes, searched) if depth else forced
-
-        below, results = np.empty(0), np.full(count, np.inf)
-        for level in reversed(list(descent.levels(choose, self._levels, count))):
-            nodes, at, split = level.nodes, level.found.nodes, below[::2] + below[1::2]
-            below = objective.of(level.value, nodes.tally[:, WEIGHT], nodes.cost) + self._price
-            as_leaf = below[0]
-            below[at] = np.minimum(below[at], split) if self._price else split
-        results[allowed], self._as_leaf = split, as_leaf
-        return results
+        self._as_leaf, left = own[0], records["left"]
+        for depth in reversed(range(self._levels)):
+            at = np.flatnonzero((records["depth"] == depth) & (left > 0))
+            split = own[left[at]] + own[left[at] + 1]
+            own[at] = np.minimum(own[at], split) if self._price and depth else split
+        return np.where(left[roots] > 0, own[roots], np.inf)

@@ -6,13 +6,12 @@ again, which keeps everything that the search reads for a node together in memor
 
 from typing import NamedTuple
 
-import numpy as np
-
-from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, Criterion
-from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT
+from espalier_engine.growth.nodes import Node
+from espalier_engine.runtime.arrays import Bytes, Floats, Indices
 from espalier_engine.runtime.intrinsics import prefetch
-from espalier_engine.runtime.kernel import inlined, kernel, unsigned
-from espalier_engine.trees.splits import Splits, has_level
+from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
+from espalier_engine.trees.splits import has_level
 
 AHEAD = unsigned(32)  # How many positions early to ask for a row from memory.
 
@@ -21,49 +20,24 @@ class Samples(NamedTuple):
     """The row at each position, and its weight. `slot` and `amount` have an entry an output."""
 
     rows: Indices
-    weight: Floats  # Empty when every row weighs 1.
-    slot: Indices  # Empty when a tally has one slot.
+    weight: Floats
+    slot: Indices
     amount: Floats
-    moved_to: Indices  # First the side that a split sends the row to, then its new position.
     n_outputs: int
-
-
-class Nodes(NamedTuple):
-    """Nodes of one depth, from left to right."""
-
-    start: Ints
-    stop: Ints
-    tally: Floats  # [node, tally]
-    cost: Floats  # weight × impurity; exactly 0 when the node is pure.
-    centre: Floats  # [node, output]: what was subtracted from the targets.
-
-
-def lay_out(rows: Indices, weighted: bool, criterion: Criterion, with_slots: bool) -> Samples:
-    count, outputs = len(rows), criterion.n_outputs
-    return Samples(
-        rows,
-        np.empty(count if weighted else 0),
-        np.empty(count * outputs if with_slots else 0, np.uint32),
-        np.empty(count * outputs),
-        np.empty(count, np.uint32),
-        outputs,
-    )
-
-
-def take_nodes(nodes: Nodes, chosen: Ints | slice) -> Nodes:
-    return Nodes._make([array[chosen] for array in nodes])
+    is_weighted: bool  # If not, `weight` is never filled in.
+    has_slots: bool  # Likewise, where a tally has only one.
 
 
 @inlined
 def weight_at(samples: Samples, position: int) -> float:
-    return float(samples.weight[position]) if len(samples.weight) else 1.0
+    return float(samples.weight[position]) if samples.is_weighted else 1.0
 
 
 @inlined
 def add_sample(tally: Floats, samples: Samples, position: int) -> None:
     tally[ROWS] += 1
     tally[WEIGHT] += weight_at(samples, position)
-    if not len(samples.slot):
+    if not samples.has_slots:
         tally[SUMS] += samples.amount[position]
         return
     outputs = unsigned(samples.n_outputs)
@@ -71,40 +45,50 @@ def add_sample(tally: Floats, samples: Samples, position: int) -> None:
         tally[unsigned(SUMS) + samples.slot[entry]] += samples.amount[entry]
 
 
-@kernel
+@routine
 def choose_sides(
-    values: Floats, samples: Samples, nodes: Nodes, splits: Splits, first: int, last: int
+    node: Node, column: Floats, rows: Indices, is_subset: bool, bits: Bytes, sides: Indices
 ) -> None:
-    for node in range(first, last):
-        column, gaps_right = values[splits.feature[node]], splits.gaps_right[node]
-        threshold, bits = splits.threshold[node], splits.level_bounds[node]
-        is_subset, stop = bits < splits.level_bounds[node + 1], unsigned(nodes.stop[node])
-        for position in range(unsigned(nodes.start[node]), stop):
-            prefetch(column, samples.rows[min(position + AHEAD, stop - unsigned(1))])
-            value = column[samples.rows[position]]
-            if value != value:
-                samples.moved_to[position] = gaps_right
-            elif is_subset:
-                samples.moved_to[position] = has_level(splits.level_bits, bits, value)
-            else:
-                samples.moved_to[position] = value > threshold
+    """Write 1 at each position that the node's split sends right, and else 0."""
+    threshold, gaps_right, first_bit = node.threshold, node.gaps_right, node.bits
+    stop = unsigned(node.stop)
+    for position in range(unsigned(node.start), stop):
+        prefetch(column, rows[min(position + AHEAD, stop - unsigned(1))])
+        value = column[rows[position]]
+        if value != value:
+            sides[position] = gaps_right
+        elif is_subset:
+            sides[position] = has_level(bits, first_bit, value)
+        else:
+            sides[position] = value > threshold
 
 
-@kernel
-def divide(
-    rows: Indices, moved_to: Indices, starts: Ints, stops: Ints, middle: Ints, spare: Indices
-) -> None:
-    """Move each node's rows to their sides, keeping their order, and note where the sides meet."""
-    for node in range(len(starts)):
-        start, stop = unsigned(starts[node]), unsigned(stops[node])
-        left, right = start, stop
-        for position in range(start, stop):
-            spare[position] = rows[position]
-            right -= moved_to[position]
-        middle[node] = right
-        for position in range(start, stop):
-            side = unsigned(moved_to[position])
-            destination = left + ((right - left) & (unsigned(0) - side))  # With no branch.
-            moved_to[position], rows[destination] = destination, spare[position]
-            left += unsigned(1) - side
-            right += side
+@routine
+def smaller_side(
+    node: Node, column: Floats, rows: Indices, sides: Indices, skips_gaps: bool
+) -> int:
+    counted = on_right = 0
+    for position in range(unsigned(node.start), unsigned(node.stop)):
+        if not (skips_gaps and column[rows[position]] != column[rows[position]]):
+            counted, on_right = counted + 1, on_right + signed(sides[position])
+    return min(on_right, counted - on_right)
+
+
+@routine
+def divide(node: Node, rows: Indices, moved_to: Indices, spare: Indices) -> int:
+    """Move a node's rows to their sides, in order, and return where the sides meet.
+
+    `moved_to` holds each position's side, and is left with its new position.
+    """
+    start, stop = unsigned(node.start), unsigned(node.stop)
+    left, right = start, stop
+    for position in range(start, stop):
+        spare[position - start] = rows[position]
+        right -= moved_to[position]
+    for position in range(start, stop):
+        side = unsigned(moved_to[position])
+        destination = left + ((right - left) & (unsigned(0) - side))  # With no branch.
+        moved_to[position], rows[destination] = destination, spare[position - start]
+        left += unsigned(1) - side
+        right += side
+    return signed(left)

@@ -28,17 +28,32 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
+def _add_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    lanes = (kind := ir.VectorType(ir.DoubleType(), len(arguments) - 2))(ir.Undefined)
+    for lane, number in enumerate(arguments[2:]):
+        lanes = builder.insert_element(lanes, number, ir.IntType(32)(lane))
+    address = _address(context, builder, signature, arguments, kind)
+    builder.store(builder.fadd(builder.load(address, align=8), lanes), address, align=8)
+
+
 def _add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     """Add two numbers to `array.flat[index]` and the float after it, in one instruction."""
+    return types.void(array, index, types.float64, types.float64), _add_lanes
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = (kind := ir.VectorType(ir.DoubleType(), 2))(ir.Undefined)
-        for lane, number in enumerate(arguments[2:]):
-            pair = builder.insert_element(pair, number, ir.IntType(32)(lane))
-        address = _address(context, builder, signature, arguments, kind)
-        builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
 
-    return types.void(array, index, types.float64, types.float64), generate
+def _add_four(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Likewise four."""
+    return types.void(array, index, *[types.float64] * 4), _add_lanes
+
+
+def _fetch_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add to the int64 at `array.flat[index]` atomically, and return what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, ir.IntType(64))
+        return builder.atomic_rmw("add", address, arguments[2], "monotonic")
+
+    return types.int64(array, index, types.int64), generate
 
 
 def _is_rare(_: Any, condition: Any) -> Any:
@@ -54,3 +69,4 @@ def _is_rare(_: Any, condition: Any) -> Any:
 
 
 prefetch, add_pair, is_rare = map(_intrinsic, (_prefetch, _add_pair, _is_rare))
+add_four, fetch_add = map(_intrinsic, (_add_four, _fetch_add))

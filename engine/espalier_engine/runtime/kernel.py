@@ -61,14 +61,18 @@ def _writable_cache() -> Path:
 
 
 CACHE = _writable_cache()
-_numba.config.CACHE_DIR = str(CACHE)
 
 KERNELS: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    KERNELS.append(_numba.njit(cache=True, **_FLAGS)(function))
+    # Numba reads its folder here and only here, so others' functions keep theirs.
+    usual, _numba.config.CACHE_DIR = _numba.config.CACHE_DIR, str(CACHE)
+    try:
+        KERNELS.append(_numba.njit(cache=True, **_FLAGS)(function))
+    finally:
+        _numba.config.CACHE_DIR = usual
     return cast(Function, KERNELS[-1])
 
 
@@ -81,6 +85,11 @@ def inlined(function: Function) -> Function:
     """Compile a small routine into its callers' loops."""
     compile_inlined = _numba.njit(no_cpython_wrapper=True, forceinline=True, **_FLAGS)
     return cast(Function, compile_inlined(function))
+
+
+def spliced(function: Function) -> Function:
+    """Splice a part of a kernel into it. Compiling it alone would optimise all it calls again."""
+    return cast(Function, _numba.njit(no_cpython_wrapper=True, inline="always", **_FLAGS)(function))
 
 
 unsigned = cast(Callable[[Any], int], np.uint64)

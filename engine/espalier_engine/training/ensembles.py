@@ -9,7 +9,8 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.search.splitter import prepared_once
+from espalier_engine.growth.search.preparing import prepared_once
+from espalier_engine.growth.workspace import reused_workspace
 from espalier_engine.model.decision import HeldOut, Scored
 from espalier_engine.model.model import Ensemble, Model
 from espalier_engine.pruning.isotonic import constrained
@@ -82,7 +83,9 @@ def _grow_one(
         draws, times = _draws(options, index, int(chosen.sum())), np.ones(len(dataset))
         times[chosen], chosen[chosen] = np.maximum(draws, 1), draws > 0
         dataset = dataset.reweighted(dataset.weights * times)
-    tree = constrained(grow(dataset, growth, rows=everything.only(chosen)), growth.trends)
+    workspace = reused_workspace(dataset, growth, everything)
+    tree = grow(dataset, growth, rows=everything.only(chosen), workspace=workspace)
+    tree = constrained(tree, growth.trends)
     if tree.nbytes * options.n_estimators > MAX_BYTES:
         raise InfeasibleError(
             f"The forest would take over {MAX_BYTES >> 30} GiB. Ask for fewer trees, or limit them "

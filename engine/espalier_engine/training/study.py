@@ -11,7 +11,7 @@ from espalier_engine.data.copies import groups_of_copies
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.search.splitter import prepared_once
+from espalier_engine.growth.search.preparing import prepared_once
 from espalier_engine.metrics.losses import Metric, default_metric
 from espalier_engine.metrics.scores import ClassScores, Metrics, class_scores, metrics_of
 from espalier_engine.model.decision import HeldOut

@@ -150,7 +150,7 @@ def _plan_tree(study: Study) -> tuple[Study, Folds | None]:
 def _train_tree(study: Study, folds: Folds | None) -> Fit:
     recipe = study.recipe
     with study.progress.stage("fit"):
-        tree = grow(study.weighted, recipe.growth, study.threads)
+        tree = grow(study.weighted, recipe.growth, study.threads, advance=study.progress.advance)
         grown = TreeModel(study.dataset.schema, (tree,), recipe.decision)
     with study.progress.stage("validate"):
         evidence = folds and Evidence(study, study.trials(folds), folds.method)

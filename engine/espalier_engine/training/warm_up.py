@@ -50,14 +50,11 @@ def warm_up_scoring() -> None:
 def warm_up_training() -> None:
     _train_sample(GrowthOptions("gini", 2))
     _train_sample(GrowthOptions("squared_error", 1))
-    _train_sample(GrowthOptions("gini", 1, max_features=1, has_random_cuts=True))
 
 
 def _warm_up_the_rest() -> None:
     rising = GrowthOptions("squared_error", 1)
     constrained(grow(_sample(rising, False), rising), (-1,))
-    _train_sample(GrowthOptions("absolute_error", 1, missing="surrogate"))
-    _train_sample(GrowthOptions("squared_error", 2, splitter="histogram"), with_category=False)
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)
     recipe = Recipe(GrowthOptions(max_leaf_nodes=3, splitter="histogram"), boosting)
     fit_ensemble(_sample(GrowthOptions(), False), recipe)
@@ -67,10 +64,10 @@ def compile_all() -> None:
     """Compile and cache every kernel, in two processes since the compiler holds the GIL."""
     if not is_compiled():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
-            rest = other.submit(_warm_up_the_rest)
+            scoring = other.submit(warm_up_scoring)
             warm_up_training()
-            warm_up_scoring()
-            rest.result()
+            _warm_up_the_rest()
+            scoring.result()
         _FINISHED.parent.mkdir(exist_ok=True)
         _FINISHED.touch()
 

@@ -1,4 +1,4 @@
-"""Ordered features as byte codes, for the histogram search.
+"""Features as byte codes, for the histogram search.
 
 A feature with few enough values has a bin for each. Any other is cut at the quantiles of a sample.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.options import MAX_BINS, GrowthOptions
-from espalier_engine.growth.search.ordering import ordered_features, sort_lines
+from espalier_engine.growth.search.ordering import sort_lines
 from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
@@ -25,13 +25,18 @@ _BLOCK, _CELLS = 512, 2048
 
 class Bins(NamedTuple):
     codes: Bytes  # [row, column], so that one cache line serves all of a row's features.
-    column: Ints  # Each feature's column; -1 for a category.
+    column: Ints  # Each feature's column; -1 for a category of more levels than bins.
+    counts: Ints  # Of each column's bins, the gaps' aside.
     lowest: Floats  # [column, bin]: the least and the greatest value that falls in the bin.
     highest: Floats
 
 
+NO_BINS = Bins(np.empty((0, 0), np.uint8), *np.empty((2, 0), np.int64), *np.empty((2, 0, N_CODES)))
+
+
 def bin_features(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Bins:
-    features, count = ordered_features(dataset.schema), len(dataset)
+    fits = [not f.takes_subsets or len(f.levels) <= MAX_BINS for f in dataset.schema.features]
+    features, count = np.flatnonzero(fits), len(dataset)
     # Evenly spread but never periodic, so that no order of the rows can bias it.
     sample = np.arange(count)
     if count > _SAMPLE:
@@ -58,12 +63,15 @@ def bin_features(dataset: Dataset, options: GrowthOptions, threads: Threads) -> 
         ),
         range(threads.count),
     )
-    return Bins(codes, column, lowest, highest)
+    return Bins(codes, column, np.array([len(low) for low, _ in edges], np.int64), lowest, highest)
 
 
 def _edges(
     dataset: Dataset, feature: int, sample: Ints, options: GrowthOptions
 ) -> tuple[Floats, Floats]:
+    if (described := dataset.schema.features[feature]).takes_subsets:
+        levels = np.arange(len(described.levels), dtype=np.float64)
+        return levels, levels
     values = dataset.values[feature]
     sampled = values[sample]
     (line,) = sort_lines([sampled], len(sample), ONE_THREAD)

@@ -17,6 +17,7 @@ import numpy as np
 from espalier_engine.growth.criteria import (
     ROWS,
     SUMS,
+    TIE,
     WEIGHT,
     Criterion,
     Limits,
@@ -25,12 +26,13 @@ from espalier_engine.growth.criteria import (
     gain_of,
     is_allowed,
 )
+from espalier_engine.growth.nodes import Node
 from espalier_engine.growth.samples import Samples, add_sample
+from espalier_engine.growth.search.features import Cut, draw, make_cut
 from espalier_engine.growth.search.ordering import sort_by_key
-from espalier_engine.growth.search.passes import Cut, Pass, is_settling, make_cut
-from espalier_engine.runtime.arrays import Flags, Floats, Ints
+from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Ints
 from espalier_engine.runtime.intrinsics import add_pair
-from espalier_engine.runtime.kernel import inlined, unsigned
+from espalier_engine.runtime.kernel import inlined, routine, unsigned
 
 EXHAUSTIVE_GROUPS = 14
 _POWER_ITERATIONS = 8
@@ -44,7 +46,7 @@ class Groups(NamedTuple):
     key: Floats
     on_left: Flags
     present: Ints  # The groups in this node, at the front.
-    work: Floats  # Three spare tallies.
+    work: Floats  # Four spare tallies.
 
 
 def make_groups(n_levels: int, tally_length: int) -> Groups:
@@ -54,7 +56,7 @@ def make_groups(n_levels: int, tally_length: int) -> Groups:
         np.zeros(count),
         np.zeros(count, np.bool_),
         np.zeros(count + 1, np.int64),
-        np.zeros((3, tally_length)),
+        np.zeros((4, tally_length)),
     )
 
 
@@ -63,13 +65,13 @@ def group_of(level: float, gaps: int) -> int:
     return unsigned(int(level if level < gaps else float(gaps)))  # NaN is below nothing.
 
 
-@inlined
+@routine
 def tally_groups(
-    groups: Groups, column: Floats, samples: Samples, start: int, stop: int, skips_gaps: bool
+    groups: Groups, column: Floats, samples: Samples, node: Node, skips_gaps: bool
 ) -> int:
     """Tally a node's rows by group, with no branch on the data. Return how many are present."""
-    count, gaps = 0, len(groups.key) - 1
-    is_plain = not len(samples.slot) and not len(samples.weight)
+    count, gaps, start, stop = 0, len(groups.key) - 1, node.start, node.stop
+    is_plain = not (samples.has_slots or samples.is_weighted)
     if is_plain and stop - start >= gaps:  # Then finding the groups afterwards costs less.
         for position in range(unsigned(start), unsigned(stop)):
             group = group_of(column[samples.rows[position]], gaps)
@@ -93,12 +95,6 @@ def tally_groups(
                 groups.present[count] if groups.present[i] == gaps else groups.present[i]
             )
     return count
-
-
-@inlined
-def forget_groups(groups: Groups, present: Ints) -> None:
-    for i in range(len(present)):
-        clear(groups.tally[present[i]])
 
 
 @inlined
@@ -200,7 +196,7 @@ def _improve(
 
 
 @inlined
-def best_subset(
+def _best_subset(
     criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
 ) -> float:
     """Mark the best subset in `groups.on_left` and return its gain, or -inf if none is allowed."""
@@ -221,7 +217,7 @@ def best_subset(
 
 
 @inlined
-def subset_by_keys(
+def _subset_by_keys(
     criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, share: float
 ) -> float:
     """Mark that share of the groups with the lowest keys, but never none or all."""
@@ -235,28 +231,49 @@ def subset_by_keys(
     )
 
 
-@inlined
-def record_subset(this_pass: Pass, node: int, groups: Groups, present: Ints, gain: float) -> Cut:
-    """Write the marked subset as a level set. Levels that the node lacks go with the gaps."""
-    if not is_settling(this_pass):
-        return Cut(gain, 0, 0, False, False)
-    gaps, on_left, weight = len(groups.key) - 1, 0.0, 0.0
-    for i in range(len(present)):
+@routine
+def search_groups(
+    criterion: Criterion,
+    limits: Limits,
+    groups: Groups,
+    count: int,
+    node: Node,
+    is_random: bool,
+    seed: int,
+    feature: int,
+) -> float:
+    """Mark the best subset of the tallied groups, or a random one, and return its gain."""
+    if count < 2:
+        return -math.inf
+    present, total = groups.present[:count], groups.work[3]
+    clear(total)
+    for i in range(count):
+        add(total, groups.tally[present[i]], 1.0)
+    if not is_random:
+        return _best_subset(criterion, limits, groups, present, total, TIE * node.cost)
+    for group in present:
+        groups.key[group] = draw(seed, node, group << 32 | feature)
+    return _subset_by_keys(
+        criterion, limits, groups, present, total, draw(seed, node, -1 << 32 | feature)
+    )
+
+
+@routine
+def finish_subset(
+    groups: Groups, count: int, gain: float, is_final: bool, bits: Bytes
+) -> tuple[Cut, int]:
+    """Return the marked subset's cut and the count of levels, and clear the groups."""
+    present, gaps, on_left, weight = groups.present[:count], len(groups.key) - 1, 0.0, 0.0
+    saw_gaps = groups.tally[gaps, ROWS] > 0
+    for i in range(count):
         weight += groups.tally[present[i], WEIGHT]
         on_left += groups.tally[present[i], WEIGHT] * groups.on_left[present[i]]
-    saw_gaps = groups.tally[gaps, ROWS] > 0
+        clear(groups.tally[present[i]])
     cut = make_cut(gain, 0, 0, saw_gaps, groups.on_left[gaps], on_left, weight)
-    splits, gaps_right = this_pass.found.splits, cut.gaps_right
-    bits = splits.level_bits[splits.level_bounds[node] : splits.level_bounds[node + 1]]
-    for i in range(len(bits)):
-        bits[i] = 255 if gaps_right else 0
-    for i in range(len(present)):
-        level = present[i]
-        if level != gaps and groups.on_left[level] == gaps_right:
-            bits[level >> 3] ^= 1 << (level & 7)
-    return cut
-
-
-@inlined
-def count_levels(groups: Groups, present: Ints) -> int:
-    return len(present) - int(groups.tally[-1, ROWS] > 0)
+    if is_final:
+        for i in range(len(bits)):  # Levels that the node lacks go with the gaps.
+            bits[i] = 255 if cut.gaps_right else 0
+        for level in present:
+            if level != gaps and groups.on_left[level] == cut.gaps_right:
+                bits[level >> 3] ^= 1 << (level & 7)
+    return cut, count - saw_gaps

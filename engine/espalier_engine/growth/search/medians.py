@@ -14,34 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier_engine.growth.criteria import ROWS, TIE, WEIGHT, Criterion, Limits, follows_trend
-from espalier_engine.growth.samples import Nodes, Samples, weight_at
-from espalier_engine.growth.search.categories import (
-    Groups,
-    count_levels,
-    forget_groups,
-    record_subset,
-)
+from espalier_engine.growth.nodes import Node, size_of
+from espalier_engine.growth.samples import Samples, weight_at
+from espalier_engine.growth.search.categories import Groups
+from espalier_engine.growth.search.features import Cut, make_cut, no_cut, record_neighbours
 from espalier_engine.growth.search.ordering import position_of, sort_by_key, starts_value
-from espalier_engine.growth.search.passes import (
-    SUBSETS,
-    Cut,
-    Features,
-    Pass,
-    bar_of,
-    features_of,
-    is_left_out,
-    is_settling,
-    level_penalty,
-    limits_of,
-    make_cut,
-    no_cut,
-    record_neighbours,
-    report,
-)
-from espalier_engine.growth.search.sweep import count_present
-from espalier_engine.growth.shares import Share
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
-from espalier_engine.runtime.kernel import inlined, kernel, routine, signed
+from espalier_engine.runtime.kernel import inlined, routine, signed
 
 EXHAUSTIVE_GROUPS = 10
 
@@ -77,9 +56,10 @@ def make_ranked(n_outputs: int, size: int) -> RankedRows:
     )
 
 
-@inlined
-def _load_node(ranked: RankedRows, samples: Samples, start: int, size: int) -> None:
-    for row in range(size):
+@routine
+def load_node(ranked: RankedRows, samples: Samples, node: Node) -> None:
+    start = node.start
+    for row in range(size_of(node)):
         for output in range(samples.n_outputs):
             entry = (start + row) * samples.n_outputs + output
             ranked.rank[output, row] = rank = samples.slot[entry]
@@ -159,18 +139,20 @@ def _best_cut(
     return best, length
 
 
-@inlined
-def _best_threshold(
+@routine
+def threshold_by_medians(
     criterion: Criterion,
     limits: Limits,
     ranked: RankedRows,
+    node: Node,
+    column: Floats,
+    rows: Indices,
     line: Indices,
     present: int,
-    start: int,
     bar: float,
     first: bool,
 ) -> Cut:
-    best, size = no_cut(), len(line)
+    best, size, start = no_cut(), len(line), node.start
     n_gaps = 0 if criterion.skips_gaps else size - present
     for side in range(2 if n_gaps else 1):
         lead, count = n_gaps * side, present + n_gaps
@@ -188,6 +170,8 @@ def _best_threshold(
                 gain, length - lead - 1, length - lead, n_gaps > 0, side == 1, on_left, weight
             )
             bar = bar if first else gain
+    if first:
+        record_neighbours(node, best, column, rows, line)
     return best
 
 
@@ -283,43 +267,21 @@ def _best_by_medians(
     return gain
 
 
-@kernel
-def search_medians(
+@routine
+def subset_by_medians(
     criterion: Criterion,
-    features: Features,
-    samples: Samples,
-    nodes: Nodes,
-    share: Share,
-    this_pass: Pass,
+    limits: Limits,
     ranked: RankedRows,
     groups: Groups,
-) -> None:
-    for node in range(share[0], share[1]):
-        start, stop, cost, best = nodes.start[node], nodes.stop[node], nodes.cost[node], -math.inf
-        _load_node(ranked, samples, start, stop - start)
-        for feature in range(*features_of(this_pass, share, node)):
-            if is_left_out(this_pass, node, feature):
-                continue
-            column, limits = features.values[feature], limits_of(features, feature)
-            settling, penalty, cut = is_settling(this_pass), 0.0, no_cut()
-            if features.line[feature] != SUBSETS:
-                line = features.ordering[features.line[feature], start:stop]
-                filled = count_present(column, samples, line)
-                bar = bar_of(this_pass, node, best, cost)
-                cut = _best_threshold(criterion, limits, ranked, line, filled, start, bar, settling)
-                record_neighbours(this_pass, node, cut, column, samples, line)
-            else:
-                count = _find_groups(criterion, ranked, groups, column, samples.rows[start:stop])
-                present, gain = groups.present[:count], -math.inf
-                if count > EXHAUSTIVE_GROUPS:
-                    gain = _best_by_medians(limits, ranked, groups, present, stop - start)
-                elif count > 1:
-                    gain = _best_of_all(limits, ranked, groups, present, stop - start, TIE * cost)
-                cut = record_subset(this_pass, node, groups, present, gain)
-                penalty = level_penalty(
-                    features, nodes, node, feature, count_levels(groups, present)
-                )
-                forget_groups(groups, present)
-            best = report(this_pass, node, feature, cut, cost, penalty, best)
-            if best == cost:
-                break
+    node: Node,
+    column: Floats,
+    rows: Indices,
+) -> tuple[int, float]:
+    """Mark the best subset. Return the count of groups, and its gain."""
+    count = _find_groups(criterion, ranked, groups, column, rows[node.start : node.stop])
+    present, gain = groups.present[:count], -math.inf
+    if count > EXHAUSTIVE_GROUPS:
+        gain = _best_by_medians(limits, ranked, groups, present, size_of(node))
+    elif count > 1:
+        gain = _best_of_all(limits, ranked, groups, present, size_of(node), TIE * node.cost)
+    return count, gain

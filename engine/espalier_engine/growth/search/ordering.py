@@ -159,33 +159,32 @@ def _restrict(ordering: Indices, renumbered: NDArray[np.int32], restricted: Indi
             at += kept
 
 
-@kernel
+@routine
 def partition(
-    ordering: Indices, moved_to: Indices, start: Ints, middle: Ints, stop: Ints, spare: Indices
+    ordering: Indices, moved_to: Indices, start: int, middle: int, stop: int, spare: Indices
 ) -> None:
-    """Follow the nodes' splits in each line, stably, so that both children are still sorted.
+    """Follow a node's split in each line, stably, so that both children are still sorted.
 
     Every position is written to both sides and only one side advances, so nothing branches.
     """
-    for node in range(len(start)):
-        first, boundary, last = unsigned(start[node]), unsigned(middle[node]), unsigned(stop[node])
-        for index in range(len(ordering)):
-            line, left, right = ordering[index], first, unsigned(0)
-            new_on_left = new_on_right = unsigned(0)
-            for i in range(first, last):
-                entry = line[i]
-                position = unsigned(moved_to[position_of(entry)])
-                side = unsigned(position >= boundary)
-                new_on_left |= starts_value(entry)
-                new_on_right |= starts_value(entry)
-                line[left] = (position << _ONE) + new_on_left
-                spare[right] = (position << _ONE) + new_on_right
-                new_on_left &= side
-                new_on_right &= ~side
-                left += _ONE - side
-                right += side
-            for i in range(right):
-                line[boundary + i] = spare[i]
+    first, boundary, last = unsigned(start), unsigned(middle), unsigned(stop)
+    for index in range(len(ordering)):
+        line, left, right = ordering[index], first, unsigned(0)
+        new_on_left = new_on_right = unsigned(0)
+        for i in range(first, last):
+            entry = line[i]
+            position = unsigned(moved_to[position_of(entry)])
+            side = unsigned(position >= boundary)
+            new_on_left |= starts_value(entry)
+            new_on_right |= starts_value(entry)
+            line[left] = (position << _ONE) + new_on_left
+            spare[right] = (position << _ONE) + new_on_right
+            new_on_left &= side
+            new_on_right &= ~side
+            left += _ONE - side
+            right += side
+        for i in range(right):
+            line[boundary + i] = spare[i]
 
 
 @routine

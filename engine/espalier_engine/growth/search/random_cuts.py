@@ -1,8 +1,4 @@
-"""A forest's random draws: the features to search, and extra trees' thresholds.
-
-Every draw is a hash of the seed and of the node's place among the rows. So both passes of a search
-draw the same, and no result depends on how threads share the nodes.
-"""
+"""Extra trees' thresholds, which are drawn and not searched for."""
 
 import math
 
@@ -11,39 +7,20 @@ from espalier_engine.growth.criteria import (
     SUMS,
     WEIGHT,
     Criterion,
+    Limits,
     add,
     clear,
     gain_of,
     is_allowed,
     without_trend,
 )
-from espalier_engine.growth.samples import AHEAD, Nodes, Samples, add_sample
-from espalier_engine.growth.search.passes import (
-    SUBSETS,
-    Features,
-    Pass,
-    draw,
-    features_of,
-    is_left_out,
-    is_settling,
-    limits_of,
-    make_cut,
-    report,
-)
+from espalier_engine.growth.nodes import Node, size_of
+from espalier_engine.growth.samples import AHEAD, Samples, add_sample
+from espalier_engine.growth.search.features import Cut, make_cut, no_cut
 from espalier_engine.growth.search.sweep import GAPS, LEFT
-from espalier_engine.growth.shares import Share
-from espalier_engine.runtime.arrays import Flags, Floats
+from espalier_engine.runtime.arrays import Floats
 from espalier_engine.runtime.intrinsics import prefetch
-from espalier_engine.runtime.kernel import inlined, kernel, unsigned
-
-
-@kernel
-def draw_features(nodes: Nodes, seed: int, count: int, drawn: Flags) -> None:
-    """Mark `count` of each node's features by Floyd's method, all choices being equally likely."""
-    for node in range(len(drawn)):
-        for last in range(drawn.shape[1] - count, drawn.shape[1]):
-            feature = int(draw(seed, nodes, node, -1 - last) * (last + 1))
-            drawn[node, last if drawn[node, feature] else feature] = True
+from espalier_engine.runtime.kernel import inlined, routine, unsigned
 
 
 @inlined
@@ -79,57 +56,49 @@ def _tally_up_to(
     for i in range(unsigned(len(values))):
         rows, gaps = rows + (values[i] <= threshold), gaps + (values[i] != values[i])
     left[ROWS] = left[WEIGHT] = rows
-    if len(samples.weight):
+    if samples.is_weighted:
         left[WEIGHT] = _sum_up_to(threshold, values, samples.weight[start:])
-    if not len(samples.slot):
+    if not samples.has_slots:
         left[SUMS] = _sum_up_to(threshold, values, samples.amount[start:])
-    for i in range(unsigned(len(values) if len(samples.slot) else 0)):
+        return gaps
+    for i in range(unsigned(len(values))):
         for entry in range((start + i) * outputs, (start + i + unsigned(1)) * outputs):
             amount = samples.amount[entry] * (values[i] <= threshold)
             left[unsigned(SUMS) + samples.slot[entry]] += amount
     return gaps
 
 
-@kernel
-def search_at_random(
+@routine
+def random_cut(
     criterion: Criterion,
-    features: Features,
+    limits: Limits,
     samples: Samples,
-    nodes: Nodes,
-    share: Share,
-    this_pass: Pass,
-    work: Floats,
+    node: Node,
+    total: Floats,
+    column: Floats,
+    fraction: float,
     spare: Floats,
-) -> None:
-    """Score one random threshold in the node's range for each feature. Gaps take a random side."""
-    for node in range(share[0], share[1]):
-        start, total, left = unsigned(nodes.start[node]), nodes.tally[node], work[LEFT]
-        values = spare[: nodes.stop[node] - nodes.start[node]]
-        for feature in range(*features_of(this_pass, share, node)):
-            if features.line[feature] == SUBSETS or is_left_out(this_pass, node, feature):
-                continue
-            low, high = _gather(features.values[feature], samples, start, values)
-            fraction = draw(features.seed, nodes, node, feature)
-            limits = limits_of(features, feature)
-            threshold = max(low * (1 - fraction) + high * fraction, low)
-            if not threshold < high:
-                threshold = low if low < high else math.inf
-            clear(left)
-            gaps = _tally_up_to(threshold, values, samples, start, left)
-            gaps_left = gaps > 0 and low < high and int(fraction * 2**40) % 2 == 1
-            if gaps_left:
-                clear(work[GAPS])
-                for i in range(unsigned(len(values))):
-                    if values[i] != values[i]:
-                        add_sample(work[GAPS], samples, start + i)
-                add(left, work[GAPS], 1.0)
-            if not is_allowed(
-                criterion, limits if low < high else without_trend(limits), left, total
-            ):
-                continue
-            gain = gain_of(criterion, left, total)
-            cut = make_cut(gain, 0, 0, gaps > 0, gaps_left, left[WEIGHT], total[WEIGHT])
-            report(this_pass, node, feature, cut, nodes.cost[node], 0.0, 0.0)
-            if is_settling(this_pass):
-                this_pass.found.splits.threshold[node] = threshold
-                this_pass.found.next_value[node] = math.nextafter(threshold, math.inf)
+    work: Floats,
+    is_final: bool,
+) -> Cut:
+    """Cut at that fraction of the node's range. Gaps take a random side."""
+    start, values, left = unsigned(node.start), spare[: size_of(node)], work[LEFT]
+    low, high = _gather(column, samples, start, values)
+    threshold = max(low * (1 - fraction) + high * fraction, low)
+    if not threshold < high:
+        threshold = low if low < high else math.inf
+    clear(left)
+    gaps = _tally_up_to(threshold, values, samples, start, left)
+    gaps_left = gaps > 0 and low < high and int(fraction * 2**40) % 2 == 1
+    if gaps_left:
+        clear(work[GAPS])
+        for i in range(unsigned(len(values))):
+            if values[i] != values[i]:
+                add_sample(work[GAPS], samples, start + i)
+        add(left, work[GAPS], 1.0)
+    if not is_allowed(criterion, limits if low < high else without_trend(limits), left, total):
+        return no_cut()
+    if is_final:
+        node.threshold, node.next_value = threshold, math.nextafter(threshold, math.inf)
+    gain = gain_of(criterion, left, total)
+    return make_cut(gain, 0, 0, gaps > 0, gaps_left, left[WEIGHT], total[WEIGHT])

@@ -14,159 +14,93 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.criteria import TIE
+from espalier_engine.growth.nodes import BITS, SURROGATES, Node, Nodes, Records
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.samples import Nodes, Samples
 from espalier_engine.growth.search.categories import group_of
-from espalier_engine.growth.search.ordering import position_of, starts_value
-from espalier_engine.growth.search.passes import SUBSETS, Features, Found
-from espalier_engine.growth.search.sweep import count_present
-from espalier_engine.growth.shares import Share, share_nodes, share_nodes_and_features
-from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Indices, Ints, bounds_of
-from espalier_engine.runtime.intrinsics import add_pair
-from espalier_engine.runtime.kernel import inlined, kernel, unsigned
-from espalier_engine.runtime.threads import Threads
-from espalier_engine.trees.splits import Splits, Surrogates, placing_surrogate
-from espalier_engine.trees.tree import level_bytes
+from espalier_engine.growth.search.features import Features, count_present
+from espalier_engine.growth.search.ordering import position_of, sort_by_key, starts_value
+from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints
+from espalier_engine.runtime.intrinsics import add_pair, fetch_add
+from espalier_engine.runtime.kernel import inlined, routine, unsigned
+from espalier_engine.trees.splits import has_level
 
 _FEWEST_ROWS = 2
 _LEAST_ADJUSTED = 1e-10
-_LEFT, _RIGHT, _COUNT = 0, 1, 2
+_CANDIDATE = np.dtype(
+    [("agreement", float), ("adjusted", float), ("cut", int), ("flipped", bool)], align=True
+)
 
 
-class _Pulls(NamedTuple):
+class SurrogateSearch(NamedTuple):
+    weights: Floats  # [row]
     pull: Floats  # [position]
-    totals: Floats  # [node, left weight or right weight or count]
+    most: int
+    is_shared: bool
+    only_for_gaps: bool  # A split on a feature that has none needs no surrogates.
 
 
-class _Levels(NamedTuple):
-    """Work space, indexed by level. The last entry is the gaps'."""
-
-    tally: Floats  # [level, pull or count]. All zero between searches.
+class SurrogateScratch(NamedTuple):
+    tally: Floats  # [level, pull or count], and last the gaps'. All zero between searches.
     present: Ints
+    candidates: Records  # [feature]
+    useful: Ints
+    rank: Floats
 
 
-class _Candidates(NamedTuple):
-    """The best surrogate on each feature, as [node, feature]."""
+class _Sides(NamedTuple):
+    """The weight that a split sends each way, and the rows that have its feature."""
 
-    agreed: Floats
-    left: Floats  # The weight on each side of the split that has the feature too.
-    right: Floats
-    cut: Ints  # For a threshold, the first entry of the line above it.
-    flipped: Flags
+    left: float
+    right: float
+    rows: float
 
 
-class SurrogateSearch:
-    def __init__(
-        self,
-        dataset: Dataset,
-        options: GrowthOptions,
-        features: Features,
-        samples: Samples,
-        threads: Threads,
-    ) -> None:
-        self._features, self._samples, self._threads = features, samples, threads
-        self._level_bytes, self._options = level_bytes(dataset.schema), options
-        self._weights = dataset.weights
-        if options.loss is not None:  # Altered priors steer the splits, but not their surrogates.
-            self._weights = dataset.weighted_by_class(1 / np.sum(options.loss, axis=1)).weights
-        self._pull = np.empty(len(samples.rows))
-        self._needed = np.array(
-            [not options.for_dataset_only or np.isnan(each).any() for each in dataset.values]
-        )
-
-    def place_gaps(self, nodes: Nodes, found: Found) -> tuple[Surrogates, Floats]:
-        """Find the surrogates of splits whose sides are chosen, and move the gaps by them.
-
-        Thresholds are the last value below the cut, and the second result is the first above.
-        """
-        count, n_features = len(nodes.start), len(self._level_bytes)
-        pulls, shape = _Pulls(self._pull, np.zeros((count, 3))), (count, n_features)
-        found_for = _Candidates(
-            np.zeros(shape),
-            np.zeros(shape),
-            np.zeros(shape),
-            np.zeros(shape, np.int64),
-            np.zeros(shape, np.bool_),
-        )
-        job = self._features, self._samples, nodes, found.splits, pulls
-        by_nodes = share_nodes(nodes.start, nodes.stop, self._threads)
-        self._threads.map(lambda share: _pull(*job, share, self._weights, self._needed), by_nodes)
-        self._threads.map(
-            lambda share: _score_candidates(*job, share, self._levels(), found_for),
-            share_nodes_and_features(nodes.start, nodes.stop, n_features, self._threads),
-        )
-        surrogates, cuts = self._rank(found_for, pulls.totals, found.gain)
-        above = np.full(len(cuts), np.inf)
-        self._threads.map(
-            lambda share: _settle(*job, share, self._levels(), surrogates, cuts, above), by_nodes
-        )
-        return surrogates, above
-
-    def _levels(self) -> _Levels:
-        count = 8 * int(self._level_bytes.max()) + 1
-        return _Levels(np.zeros((count, 2)), np.zeros(count + 1, np.int64))
-
-    def _rank(self, found: _Candidates, totals: Floats, gain: Floats) -> tuple[Surrogates, Ints]:
-        left, right = totals[:, _LEFT, None], totals[:, _RIGHT, None]
-        if self._options.surrogate_style == "shared":
-            left, right = found.left, found.right
-        lead, room = found.agreed - np.maximum(left, right), np.minimum(left, right)
-        is_useful = (lead > _LEAST_ADJUSTED * room) & (room > TIE * (left + right))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            agreement = np.where(is_useful, found.agreed / (left + right), 0.0)
-            adjusted = lead / room
-        # Rounded, so that of two equal agreements the first feature wins.
-        ranked = np.argsort(np.rint(agreement / -TIE), axis=1, kind="stable")
-        ranked = ranked[:, : self._options.max_surrogates]
-        node, place = np.nonzero(np.take_along_axis(is_useful, ranked, axis=1))
-        feature = ranked[node, place]
-        level_bounds = bounds_of(2 * self._level_bytes[feature])
-        surrogates = Surrogates(
-            bounds_of(np.bincount(node, minlength=len(totals))),
-            gain,
-            feature.astype(np.int32),
-            np.full(len(node), np.inf),
-            found.flipped[node, feature],
-            agreement[node, feature],
-            adjusted[node, feature],
-            level_bounds,
-            np.zeros(level_bounds[-1], np.uint8),
-        )
-        return surrogates, found.cut[node, feature]
+def surrogate_search(dataset: Dataset, options: GrowthOptions, rows: int) -> SurrogateSearch:
+    is_used, weights = options.missing == "surrogate", dataset.weights
+    if is_used and options.loss is not None:  # Altered priors steer splits, but not surrogates.
+        weights = dataset.weighted_by_class(1 / np.sum(options.loss, axis=1)).weights
+    is_shared = options.surrogate_style == "shared"
+    return SurrogateSearch(
+        weights,
+        np.empty(rows * is_used),
+        options.max_surrogates,
+        is_shared,
+        options.for_dataset_only,
+    )
 
 
-@kernel
+def make_surrogate_scratch(n_levels: int, n_features: int) -> SurrogateScratch:
+    levels = np.zeros((n_levels + 1, 2)), np.zeros(n_levels + 2, np.int64)
+    return SurrogateScratch(
+        *levels,
+        np.empty(n_features, _CANDIDATE),
+        np.empty(n_features, np.int64),
+        np.empty(n_features),
+    )
+
+
+@inlined
 def _pull(
-    features: Features,
-    samples: Samples,
-    nodes: Nodes,
-    splits: Splits,
-    pulls: _Pulls,
-    share: Share,
-    weights: Floats,
-    needed: Flags,
-) -> None:
-    for node in range(share[0], share[1]):
-        column, totals = features.values[splits.feature[node]], pulls.totals[node]
-        for position in range(unsigned(nodes.start[node]), unsigned(nodes.stop[node])):
-            is_present = not math.isnan(column[samples.rows[position]])
-            side, weight = samples.moved_to[position], weights[samples.rows[position]] * is_present
-            pulls.pull[position] = weight * (2.0 * side - 1.0)
-            totals[side] += weight
-            totals[_COUNT] += is_present
-        splits.gaps_right[node] = totals[_LEFT] < totals[_RIGHT] * (1 - TIE)
-        totals[_COUNT] *= needed[splits.feature[node]]  # With no rows counted, none are sought.
+    search: SurrogateSearch, node: Node, column: Floats, rows: Indices, sides: Indices
+) -> _Sides:
+    left = right = count = 0.0
+    for position in range(unsigned(node.start), unsigned(node.stop)):
+        is_present = not math.isnan(column[rows[position]])
+        side, weight = sides[position], search.weights[rows[position]] * is_present
+        search.pull[position] = weight * (2.0 * side - 1.0)
+        left, right, count = left + weight * (1.0 - side), right + weight * side, count + is_present
+    return _Sides(left, right, count)
 
 
 @inlined
 def _threshold_surrogate(
-    pull: Floats, totals: Floats, line: Indices, present: int
+    pull: Floats, totals: _Sides, line: Indices, present: int
 ) -> tuple[float, float, float, int, bool]:
-    left, right, count = totals[_LEFT], totals[_RIGHT], totals[_COUNT]
+    left, right, count = totals.left, totals.right, totals.rows
     for i in range(present, len(line)):
         own = pull[position_of(line[i])]
         left, right, count = left - max(-own, 0.0), right - max(own, 0.0), count - (own != 0)
-    tie = TIE * (totals[_LEFT] + totals[_RIGHT])
+    tie = TIE * (totals.left + totals.right)
     best, cut, flipped = max(left, right), 0, False
     below, passed = 0.0, 0.0
     for i in range(present):
@@ -182,9 +116,14 @@ def _threshold_surrogate(
     return best if cut else 0.0, left, right, cut, flipped
 
 
-@inlined
+@routine
 def _subset_surrogate(
-    pull: Floats, totals: Floats, column: Floats, rows: Indices, levels: _Levels, bits: Bytes
+    pull: Floats,
+    totals: _Sides,
+    column: Floats,
+    rows: Indices,
+    levels: SurrogateScratch,
+    bits: Bytes,
 ) -> tuple[float, float, float]:
     """Send each level where most of its weight went, and score that. Any `bits` note which way."""
     count, weight, gaps = 0, 0.0, len(levels.tally) - 1
@@ -195,9 +134,10 @@ def _subset_surrogate(
             count += levels.tally[level, 1] == 0
         add_pair(levels.tally, unsigned(2) * level, pull[i], 1.0)
         weight += abs(pull[i]) * (level != gaps)
-    for found in range(0 if len(rows) < gaps else gaps + 1):
-        levels.present[unsigned(count)] = found
-        count += levels.tally[found, 1] > 0
+    if len(rows) >= gaps:
+        for found in range(gaps + 1):
+            levels.present[unsigned(count)] = found
+            count += levels.tally[found, 1] > 0
     tie, lead, net, on_left, on_right = TIE * weight, 0.0, 0.0, 0.0, 0.0
     for i in range(count):
         found = levels.present[i]
@@ -205,7 +145,7 @@ def _subset_surrogate(
         levels.tally[found, 0] = levels.tally[found, 1] = 0.0
         if found == gaps:
             continue
-        right = own > 0 if abs(own) > tie else totals[_RIGHT] > totals[_LEFT]
+        right = own > 0 if abs(own) > tie else totals.right > totals.left
         lead, net = lead + abs(own), net + own
         on_left, on_right = on_left + rows_here * (not right), on_right + rows_here * right
         if len(bits):
@@ -214,72 +154,110 @@ def _subset_surrogate(
     return agreed, (weight - net) / 2, (weight + net) / 2
 
 
-@kernel
-def _score_candidates(
+@inlined
+def _rank_candidates(
+    search: SurrogateSearch,
+    scratch: SurrogateScratch,
     features: Features,
-    samples: Samples,
-    nodes: Nodes,
-    splits: Splits,
-    pulls: _Pulls,
-    share: Share,
-    levels: _Levels,
-    found: _Candidates,
-) -> None:
-    for node in range(share[0], share[1]):
-        start, stop, totals = nodes.start[node], nodes.stop[node], pulls.totals[node]
-        for feature in range(share[2], share[3] if totals[_COUNT] >= 2 * _FEWEST_ROWS else 0):
-            # As a surrogate, a monotonic feature could push a row against its own constraint.
-            if feature == splits.feature[node] or features.trend[feature]:
-                continue
-            column = features.values[feature]
-            if features.line[feature] == SUBSETS:
-                pull = pulls.pull[start:stop]
-                rows = samples.rows[start:stop]
-                no_bits = splits.level_bits[:0]
-                agreed, left, right = _subset_surrogate(pull, totals, column, rows, levels, no_bits)
-            else:
-                line = features.ordering[features.line[feature], start:stop]
-                present = (
-                    count_present(column, samples, line)
-                    if features.has_gaps[feature]
-                    else len(line)
-                )
-                agreed, left, right, cut, flipped = _threshold_surrogate(
-                    pulls.pull, totals, line, present
-                )
-                found.cut[node, feature], found.flipped[node, feature] = cut, flipped
-            found.agreed[node, feature] = agreed
-            found.left[node, feature], found.right[node, feature] = left, right
+    rows: Indices,
+    node: Node,
+    totals: _Sides,
+    no_bits: Bytes,
+) -> int:
+    """List the features that have a useful surrogate in `scratch.useful`, and count those to keep."""
+    start, stop, count = node.start, node.stop, 0
+    for index in range(len(features.records)):
+        feature, column, own = (
+            features.records[index],
+            features.values[index],
+            scratch.candidates[index],
+        )
+        # As a surrogate, a monotonic feature could push a row against its own constraint.
+        if index == node.feature or feature.trend:
+            continue
+        if feature.is_subset:
+            pull, own.flipped = search.pull[start:stop], False
+            agreed, left, right = _subset_surrogate(
+                pull, totals, column, rows[start:stop], scratch, no_bits
+            )
+        else:
+            line = features.ordering[feature.line, start:stop]
+            present = count_present(column, rows, line) if feature.has_gaps else len(line)
+            agreed, left, right, own.cut, own.flipped = _threshold_surrogate(
+                search.pull, totals, line, present
+            )
+        if not search.is_shared:
+            left, right = totals.left, totals.right
+        lead, room = agreed - max(left, right), min(left, right)
+        if lead > _LEAST_ADJUSTED * room and room > TIE * (left + right):
+            own.agreement, own.adjusted = agreed / (left + right), lead / room
+            # Rounded, so that of two equal agreements the first feature wins.
+            scratch.useful[count], scratch.rank[index] = index, np.rint(own.agreement / -TIE)
+            count += 1
+    sort_by_key(scratch.useful[:count], scratch.rank)
+    return min(count, search.most)
 
 
-@kernel
-def _settle(
+@inlined
+def _goes_right(features: Features, nodes: Nodes, node: Node, row: int) -> bool:
+    for index in range(node.first_surrogate, node.first_surrogate + node.n_surrogates):
+        own = nodes.surrogates[index]
+        value, feature = features.values[own.feature, row], features.records[own.feature]
+        if value != value:
+            continue
+        if not feature.is_subset:
+            return bool((value > own.threshold) != own.flipped)
+        if has_level(nodes.bits, own.bits, value):
+            return False
+        if has_level(nodes.bits, own.bits + feature.level_bytes, value):
+            return True
+    return bool(node.gaps_right)
+
+
+@routine
+def place_gaps(
+    search: SurrogateSearch,
+    scratch: SurrogateScratch,
     features: Features,
-    samples: Samples,
+    rows: Indices,
     nodes: Nodes,
-    splits: Splits,
-    pulls: _Pulls,
-    share: Share,
-    levels: _Levels,
-    surrogates: Surrogates,
-    cuts: Ints,
-    above: Floats,
+    node: Node,
+    sides: Indices,
 ) -> None:
-    for node in range(share[0], share[1]):
-        start, stop = nodes.start[node], nodes.stop[node]
-        pull, rows = pulls.pull[start:stop], samples.rows[start:stop]
-        for index in range(surrogates.bounds[node], surrogates.bounds[node + 1]):
-            column = features.values[surrogates.feature[index]]
-            line = features.line[surrogates.feature[index]]
-            if line == SUBSETS:
-                first, last = surrogates.level_bounds[index], surrogates.level_bounds[index + 1]
-                bits = surrogates.level_bits[first:last]
-                _subset_surrogate(pull, pulls.totals[node], column, rows, levels, bits)
-            else:
-                pair = features.ordering[line, start + cuts[index] - 1 :]
-                surrogates.threshold[index] = column[samples.rows[position_of(pair[0])]]
-                above[index] = column[samples.rows[position_of(pair[1])]]
-        for i in range(len(rows)):
-            if pull[i] == 0:
-                row, majority = features.values[:, rows[i]], splits.gaps_right[node]
-                samples.moved_to[start + i] = placing_surrogate(surrogates, node, row, majority)[1]
+    """Find the surrogates of a split whose sides are chosen, and move the gaps by them."""
+    start, stop, best = node.start, node.stop, scratch.useful[:0]
+    totals = _pull(search, node, features.values[node.feature], rows, sides)
+    node.gaps_right = totals.left < totals.right * (1 - TIE)
+    is_needed = not search.only_for_gaps or features.records[node.feature].has_gaps
+    if is_needed and totals.rows >= 2 * _FEWEST_ROWS:
+        count = _rank_candidates(search, scratch, features, rows, node, totals, nodes.bits[:0])
+        best = scratch.useful[:count]
+    node.first_surrogate, node.n_surrogates = (
+        fetch_add(nodes.taken, SURROGATES, len(best)),
+        len(best),
+    )
+    for place, index in enumerate(best):
+        own, found = nodes.surrogates[node.first_surrogate + place], scratch.candidates[index]
+        feature, column = features.records[index], features.values[index]
+        own.feature, own.flipped = index, found.flipped
+        own.agreement, own.adjusted = found.agreement, found.adjusted
+        own.threshold = own.next_value = math.inf
+        own.bits = fetch_add(nodes.taken, BITS, 2 * feature.level_bytes)
+        if own.bits + 2 * feature.level_bytes > len(nodes.bits):
+            node.n_surrogates = 0  # There is no more room, and the tree will be refused.
+        elif feature.is_subset:
+            bits = nodes.bits[own.bits : own.bits + 2 * feature.level_bytes]
+            for i in range(len(bits)):
+                bits[i] = 0
+            _subset_surrogate(
+                search.pull[start:stop], totals, column, rows[start:stop], scratch, bits
+            )
+        else:
+            pair = features.ordering[feature.line, start + found.cut - 1 :]
+            own.threshold, own.next_value = (
+                column[rows[position_of(pair[0])]],
+                column[rows[position_of(pair[1])]],
+            )
+    for position in range(start, stop):
+        if search.pull[position] == 0:
+            sides[position] = _goes_right(features, nodes, node, rows[position])

@@ -5,7 +5,7 @@ ceiling on its gain that costs a few multiplications, whatever the number of cla
 whose ceiling clears the bar is given its true gain.
 """
 
-import math
+from typing import NamedTuple
 
 from espalier_engine.growth.criteria import (
     ROWS,
@@ -13,7 +13,6 @@ from espalier_engine.growth.criteria import (
     WEIGHT,
     Criterion,
     Limits,
-    add,
     ceiling_factor,
     clear,
     gain_of,
@@ -21,11 +20,12 @@ from espalier_engine.growth.criteria import (
     steepest_rise,
     without_trend,
 )
-from espalier_engine.growth.samples import Samples, weight_at
+from espalier_engine.growth.nodes import Node
+from espalier_engine.growth.samples import Samples, add_sample, weight_at
+from espalier_engine.growth.search.features import Cut, make_cut, no_cut, record_neighbours
 from espalier_engine.growth.search.ordering import position_of, starts_value
-from espalier_engine.growth.search.passes import Cut, make_cut, no_cut
 from espalier_engine.runtime.arrays import Floats, Indices
-from espalier_engine.runtime.kernel import inlined, signed, unsigned
+from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
 
 _ONE = unsigned(1)
 SLACK = 1e-9  # Keeps a rounded ceiling above the gain that it bounds.
@@ -34,15 +34,32 @@ SLACK = 1e-9  # Keeps a rounded ceiling above the gain that it bounds.
 LEFT, GAPS, FACTOR, CENTRE, JUDGED, N_LINES = 0, 1, 2, 3, 4, 5
 
 
-@inlined
+class _Terms(NamedTuple):
+    """The ceiling multiplied out: squares − 2 × left weight × cross + left weight² × constant."""
+
+    squares: float
+    cross: float
+    constant: float
+
+
+@routine
 def prepare_ceilings(criterion: Criterion, total: Floats, work: Floats) -> None:
-    """Set the terms of the ceiling: the sum of factor × (left sum − left weight × mean)²."""
-    work[CENTRE, WEIGHT] = 0.0
+    """Judge cuts of `total` by the ceiling: the sum of factor × (left sum − left weight × mean)²."""
+    for i in range(len(total)):
+        work[JUDGED, i] = total[i]
     for slot in range(SUMS, len(total)):
         mean = total[slot] / total[WEIGHT]
         factor = ceiling_factor(criterion, mean) * total[WEIGHT]
         work[FACTOR, slot], work[CENTRE, slot] = factor, factor * mean
-        work[CENTRE, WEIGHT] += factor * mean * mean
+
+
+@inlined
+def set_gaps_aside(criterion: Criterion, whole: Floats, work: Floats) -> None:
+    """Given the gaps' tally, judge a feature on the other rows, if the criterion does."""
+    if criterion.skips_gaps:
+        for i in range(len(whole)):
+            work[JUDGED, i] = whole[i] - work[GAPS, i]
+        prepare_ceilings(criterion, work[JUDGED], work)
 
 
 @inlined
@@ -66,13 +83,12 @@ def _skip_with_one_slot(
 
 @inlined
 def _skip_with_many_slots(
-    samples: Samples, line: Indices, at: int, total: Floats, work: Floats, bar: float, outputs: int
-) -> int:
+    samples: Samples, line: Indices, at: int, terms: _Terms, work: Floats, bar: float, outputs: int
+) -> tuple[int, _Terms]:
     """Move rows left until a cut might clear the bar. A row updates only its own slot's terms."""
-    # For that, the ceiling's square is multiplied out.
     left, factor, centre = work[LEFT, SUMS:], work[FACTOR, SUMS:], work[CENTRE, SUMS:]
-    weight, on_left, constant = total[WEIGHT], work[LEFT, WEIGHT], work[CENTRE, WEIGHT]
-    squares, cross = work[FACTOR, ROWS], work[CENTRE, ROWS]
+    weight, on_left = work[JUDGED, WEIGHT], work[LEFT, WEIGHT]
+    squares, cross, constant = terms
     while at + _ONE < unsigned(len(line)):
         position = position_of(line[at])
         for entry in range(position * outputs, (position + _ONE) * outputs):
@@ -87,71 +103,64 @@ def _skip_with_many_slots(
         if not falls_short and starts_value(line[at + _ONE]):
             break
         at += _ONE
-    work[LEFT, WEIGHT], work[FACTOR, ROWS], work[CENTRE, ROWS] = on_left, squares, cross
-    return at
+    work[LEFT, WEIGHT] = on_left
+    return signed(at), _Terms(squares, cross, constant)
 
 
 @inlined
-def _start_from(work: Floats, gaps_left: bool) -> None:
-    left, squares, cross = work[LEFT], 0.0, 0.0
-    clear(left)
-    if gaps_left:
-        add(left, work[GAPS], 1.0)
+def _start_from(work: Floats, gaps_left: bool, has_slots: bool) -> _Terms:
+    left, total, squares, cross, constant = work[LEFT], work[JUDGED], 0.0, 0.0, 0.0
+    for i in range(len(left)):
+        left[i] = work[GAPS, i] if gaps_left else 0.0
+    if has_slots:
         for slot in range(SUMS, len(left)):
             squares += work[FACTOR, slot] * left[slot] ** 2
             cross += work[CENTRE, slot] * left[slot]
-    work[FACTOR, ROWS], work[CENTRE, ROWS] = squares, cross
+            constant += work[CENTRE, slot] * total[slot]
+    return _Terms(squares, cross, constant / total[WEIGHT])
 
 
 @inlined
-def _skip(samples: Samples, line: Indices, at: int, total: Floats, work: Floats, bar: float) -> int:
+def _skip(
+    samples: Samples, line: Indices, at: int, terms: _Terms, work: Floats, bar: float
+) -> tuple[int, _Terms]:
     at, outputs = unsigned(at), unsigned(samples.n_outputs)
-    if not len(samples.slot):
-        return signed(_skip_with_one_slot(samples, line, at, total, work, bar))
+    if not samples.has_slots:
+        return signed(_skip_with_one_slot(samples, line, at, work[JUDGED], work, bar)), terms
     if outputs == 1:  # As a constant, it takes the loop over outputs away.
-        return signed(_skip_with_many_slots(samples, line, at, total, work, bar, _ONE))
-    return signed(_skip_with_many_slots(samples, line, at, total, work, bar, outputs))
+        return _skip_with_many_slots(samples, line, at, terms, work, bar, _ONE)
+    return _skip_with_many_slots(samples, line, at, terms, work, bar, outputs)
 
 
-@inlined
-def count_present(column: Floats, samples: Samples, line: Indices) -> int:
-    """How many of a line's rows have a value. The gaps come after them."""
-    present = len(line)
-    while present and math.isnan(column[samples.rows[position_of(line[present - 1])]]):
-        present -= 1
-    return present
-
-
-@inlined
-def set_gaps_aside(criterion: Criterion, total: Floats, work: Floats) -> None:
-    """Given the gaps' tally, work out that of the rows on which the feature is judged."""
-    for i in range(len(total)):
-        work[JUDGED, i] = total[i] - work[GAPS, i] if criterion.skips_gaps else total[i]
-    prepare_ceilings(criterion, work[JUDGED], work)
-
-
-@inlined
+@routine
 def best_threshold(
     criterion: Criterion,
     limits: Limits,
     samples: Samples,
+    node: Node,
+    whole: Floats,
+    column: Floats,
     line: Indices,
     present: int,
     work: Floats,
     bar: float,
-    first_will_do: bool,
+    is_final: bool,
 ) -> Cut:
-    """The cut with the most gain above `bar`, or else just the lowest one above it."""
+    if present < len(line) or criterion.skips_gaps:
+        clear(work[GAPS])
+        for i in range(present, len(line)):
+            add_sample(work[GAPS], samples, position_of(line[i]))
+        set_gaps_aside(criterion, whole, work)
     best, left, total = no_cut(), work[LEFT], work[JUDGED]
     n_gaps, limit = 0 if criterion.skips_gaps else len(line) - present, present
     for side in range(2 if n_gaps else 1):
         gaps_left = side == 1
-        _start_from(work, gaps_left)
+        terms = _start_from(work, gaps_left, samples.has_slots)
         head_start = n_gaps if gaps_left else 0
         end = min(limit - side, present + n_gaps - head_start - limits.min_rows)
         reach, at, hopeless_below = line[: max(end + 1, 0)], -1, 0.0
         while True:
-            at = _skip(samples, reach, at + 1, total, work, bar)
+            at, terms = _skip(samples, reach, at + 1, terms, work, bar)
             if at >= end:
                 break
             left[ROWS] = head_start + at + 1
@@ -166,11 +175,13 @@ def best_threshold(
                 best = make_cut(
                     gain, at, at + 1, n_gaps > 0, gaps_left, left[WEIGHT], total[WEIGHT]
                 )
-                if first_will_do:
+                if is_final:
                     limit = at + 1  # With the gaps on the left, only a lower cut can replace it.
                     break
                 bar = gain
             elif criterion.logarithmic and not criterion.poisson:
                 # Entropy's ceiling is loose, and its true gain is dear.
                 hopeless_below = left[WEIGHT] + (bar - gain) / steepest_rise(criterion, left, total)
+    if is_final:
+        record_neighbours(node, best, column, samples.rows, line)
     return best

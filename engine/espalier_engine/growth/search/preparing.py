@@ -1,0 +1,75 @@
+"""A dataset's rows, sorted or binned for the search."""
+
+import threading
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.growth.nodes import Records
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.search.bins import Bins, bin_features
+from espalier_engine.growth.search.features import FEATURE
+from espalier_engine.growth.search.ordering import ordered_features, restrict, sort_features
+from espalier_engine.runtime.arrays import Flags, Indices
+from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.trees.tree import level_bytes
+
+MANY_LEVELS = 10  # A category with more pays `category_penalty`.
+
+_PREPARING = threading.Lock()
+
+
+class Prepared(NamedTuple):
+    """Some rows of a dataset, sorted or binned for the search. Growing a tree uses it up."""
+
+    rows: Indices
+    ordering: Indices
+    bins: Bins | None
+
+    def only(self, kept: Flags) -> "Prepared":
+        if kept.all():
+            return Prepared(self.rows.copy(), self.ordering.copy(), self.bins)
+        return Prepared(self.rows[kept], restrict(self.ordering, kept), self.bins)
+
+
+def prepare(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Prepared:
+    bins = bin_features(dataset, options, threads) if options.splitter == "histogram" else None
+    ordering = np.empty((0, len(dataset)), np.uint32)
+    # Surrogates are always found exactly.
+    if not (bins or options.has_random_cuts) or options.missing == "surrogate":
+        ordering = sort_features(dataset, threads)
+    return Prepared(np.arange(len(dataset), dtype=np.uint32), ordering, bins)
+
+
+def prepared_once(
+    dataset: Dataset, options: GrowthOptions, threads: Threads = ONE_THREAD
+) -> Prepared:
+    """`prepare`, cached on the dataset for many trees. Each grows on a part that `only` copies."""
+    key = (
+        options.splitter,
+        options.max_bins,
+        options.thresholds,
+        options.missing,
+        options.has_random_cuts,
+    )
+    with _PREPARING:
+        if key not in dataset.derived:
+            dataset.derived[key] = prepare(dataset, options, threads)
+        return cast(Prepared, dataset.derived[key])
+
+
+def describe_features(dataset: Dataset, options: GrowthOptions, prepared: Prepared) -> Records:
+    schema, ordered = dataset.schema, ordered_features(dataset.schema)
+    features = np.ones(len(schema.features), FEATURE)
+    features["line"], features["column"] = -1, prepared.bins.column if prepared.bins else -1
+    features["level_bytes"], features["trend"] = level_bytes(schema), options.trends or 0
+    features["is_subset"][ordered] = False
+    features["has_many_levels"] = [len(each.levels) > MANY_LEVELS for each in schema.features]
+    if len(prepared.ordering):  # Copies of a root, as in a rollout, all end alike.
+        last_rows = prepared.rows[prepared.ordering[:, -1] >> 1]
+        features["line"][ordered] = np.arange(len(ordered))
+        features["has_gaps"][ordered] = np.isnan(dataset.values[ordered, last_rows])
+    if options.for_dataset_only:  # Any of its rows may be routed, and not only the prepared ones.
+        features["has_gaps"] = [np.isnan(each).any() for each in dataset.values]
+    return features
