@@ -9,6 +9,7 @@ SECTIONS = (
     "reading",
     "bounds",
     "fit",
+    "small",
     "memory",
     "histogram",
     "alpha",

@@ -91,7 +91,7 @@ class Dataset:
 
     def _like(self, **changes: Any) -> Self:
         """A changed copy, without the checks that an ensemble would else repeat for each tree."""
-        vars(other := copy.copy(self)).update(changes)
+        vars(other := copy.copy(self)).update(changes, derived=self.derived)
         return other
 
     def matrices(self, features: Ints, rows: Ints | None = None) -> list[Callable[[], Floats]]:

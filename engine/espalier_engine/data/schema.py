@@ -114,6 +114,11 @@ class Schema:
         """The schema of a boosted tree, whose one target is a score."""
         return Schema(self.features, (Target("score"),))
 
+    @cached_property
+    def dates_and_orders(self) -> np.ndarray:
+        """Two lines of flags: the features that are dates, and those that are ordered levels."""
+        return np.array([(each.type == "date", each.ordered) for each in self.features]).T
+
     @property
     def most_levels(self) -> int:
         return max(len(feature.levels) for feature in self.features)

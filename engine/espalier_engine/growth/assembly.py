@@ -4,9 +4,9 @@ import numpy as np
 
 from espalier_engine.data.schema import Schema
 from espalier_engine.growth.criteria import TIE, WEIGHT
-from espalier_engine.growth.nodes import NODES, Records
+from espalier_engine.growth.nodes import NODES, Nodes
 from espalier_engine.growth.workspace import Workspace
-from espalier_engine.runtime.arrays import Floats, Ints, bounds_of, spans
+from espalier_engine.runtime.arrays import Flags, Floats, Ints, SmallInts, bounds_of, spans
 from espalier_engine.runtime.kernel import kernel
 from espalier_engine.trees.splits import Surrogates
 from espalier_engine.trees.thresholds import place_feature_thresholds
@@ -15,38 +15,53 @@ from espalier_engine.trees.tree import Statistics, Tree
 
 def assemble(workspace: Workspace, schema: Schema) -> Tree:
     nodes, options = workspace.job.nodes, workspace.options
-    order = np.empty(nodes.taken[NODES], np.int64)
-    _breadth_first(nodes.records, order)
-    is_split = nodes.records["left"][order] > 0
-    parents, cost = order[is_split], nodes.records["cost"][order]
+    count, width = int(nodes.taken[NODES]), schema.width
+    order, is_split = np.empty(count, np.int64), np.empty(count, np.bool_)
+    counts, value = np.empty((count, width), np.int32), np.empty((count, width))
+    weight, cost = np.empty(count), np.empty(count)
+    _breadth_first(nodes, order, is_split, counts, value, weight, cost)
+    parents = order[is_split]
     splits, gain, next_value = workspace.found(parents)
     style, surrogates = options.thresholds, None
     splits.threshold[:] = place_feature_thresholds(
         schema, splits.feature, splits.threshold, next_value, style
     )
-    searched, is_preset = gain, nodes.records["is_preset"][parents]
-    if options.missing == "surrogate" or is_preset.any():
+    searched = gain
+    if options.missing == "surrogate" or workspace.has_presets:
         fall = _fall_in(cost, np.flatnonzero(is_split))
-        searched = np.where(is_preset, fall, gain)
+        searched = np.where(nodes.records["is_preset"][parents], fall, gain)
         gain = fall if options.missing == "surrogate" else searched
     if options.missing == "surrogate":
         surrogates = _surrogates(workspace, parents, searched, schema)
-    value, weight = nodes.value[order], nodes.tally[order, WEIGHT]
-    statistics = Statistics(
-        nodes.counts[order], value, weight, np.divide(cost, weight, out=cost), gain
-    )
+    statistics = Statistics(counts, value, weight, np.divide(cost, weight, out=cost), gain)
     return Tree(
         is_split, np.arange(len(order), dtype=np.int32), value, splits, statistics, surrogates
     )
 
 
 @kernel
-def _breadth_first(records: Records, order: Ints) -> None:
-    order[0], count = 0, 1
+def _breadth_first(
+    nodes: Nodes,
+    order: Ints,
+    is_split: Flags,
+    counts: SmallInts,
+    value: Floats,
+    weight: Floats,
+    cost: Floats,
+) -> None:
+    order[0], listed = 0, 1
     for at in range(len(order)):
-        left = records[order[at]].left
+        index = order[at]
+        left, cost[at], weight[at] = (
+            nodes.records[index].left,
+            nodes.records[index].cost,
+            nodes.tally[index, WEIGHT],
+        )
+        for slot in range(value.shape[1]):
+            counts[at, slot], value[at, slot] = nodes.counts[index, slot], nodes.value[index, slot]
+        is_split[at] = left > 0
         if left:
-            order[count], order[count + 1], count = left, left + 1, count + 2
+            order[listed], order[listed + 1], listed = left, left + 1, listed + 2
 
 
 def _surrogates(

@@ -26,7 +26,7 @@ from espalier_engine.growth.search.ordering import partition
 from espalier_engine.growth.search.surrogates import SurrogateScratch, SurrogateSearch, place_gaps
 from espalier_engine.runtime.arrays import Floats, Indices, Ints
 from espalier_engine.runtime.intrinsics import fetch_add
-from espalier_engine.runtime.kernel import inlined, kernel, spliced
+from espalier_engine.runtime.kernel import inlined, kernel, signed, spliced
 
 DESCRIBED, SEARCHED, SPLIT, GROWN = range(4)  # How far to take the nodes that are queued.
 
@@ -73,9 +73,10 @@ def grow_slice(job: Job, desk: Desk, length: int, until: int, rows_left: int) ->
     while length and rows_left > 0 and job.nodes.taken[NODES] <= len(records):
         index = pop(desk.queue, length, records, is_heap)
         node, length = records[index], length - 1
-        rows_left -= size_of(node) + FEW_ROWS
         first = last = index  # The nodes that this visit makes new.
         if until == DESCRIBED:
+            size = len(job.search.samples.rows) // job.nodes.taken[NODES]  # Roots share equally.
+            _begin(node, index * size, index * size + size, signed(0))
             last = index + 1
         elif is_heap and job.nodes.taken[NODES] >= rules.max_nodes:
             settled += size_of(node)
@@ -89,6 +90,7 @@ def grow_slice(job: Job, desk: Desk, length: int, until: int, rows_left: int) ->
                 settled += size_of(node)
         elif _divide(job, desk, node):
             first, last = node.left, node.left + 2
+        rows_left -= size_of(node) + FEW_ROWS
         small = first + (
             last - first == 2 and size_of(records[first]) > size_of(records[first + 1])
         )
@@ -99,18 +101,11 @@ def grow_slice(job: Job, desk: Desk, length: int, until: int, rows_left: int) ->
             if _follow(job, desk, index, small, large, is_derived):
                 in_desk = small
             for child in (large, small):
-                if until == GROWN and may_split(rules, records[child]):
+                if until == GROWN and records[child].may_split:
                     length = push(desk.queue, length, child, records, is_heap)
                 else:
                     settled += size_of(records[child])
     return length, settled
-
-
-@inlined
-def may_split(rules: Rules, node: Node) -> bool:
-    return bool(
-        node.cost > 0 and size_of(node) >= rules.min_rows_to_split and node.depth < rules.max_depth
-    )
 
 
 @spliced
@@ -179,6 +174,8 @@ def _describe(job: Job, desk: Desk, parent: int, small: int, index: int) -> bool
             desk.scratch.numbers,
         )
         is_derived = is_derived and _is_precise(node, nodes.tally[index, WEIGHT], above)
+    is_large = size_of(node) >= job.rules.min_rows_to_split
+    node.may_split = is_large and node.cost > 0 and node.depth < job.rules.max_depth
     node.fresh_weight = above.fresh_weight if is_derived else nodes.tally[index, WEIGHT]
     node.fresh_cost = above.fresh_cost if is_derived else node.cost
     return bool(is_derived)
@@ -198,16 +195,18 @@ def _follow(job: Job, desk: Desk, parent: int, small: int, large: int, is_derive
     rules, nodes, bins, pool = job.rules, job.nodes, job.search.bins, job.pool
     node, smaller, larger = nodes.records[parent], nodes.records[small], nodes.records[large]
     has_room = not rules.max_nodes or nodes.taken[NODES] < rules.max_nodes
-    if has_room and (may_split(rules, smaller) or may_split(rules, larger)):
+    if has_room and (smaller.may_split or larger.may_split):
         middle = nodes.records[node.left].stop
         partition(
             job.search.features.ordering, job.moved_to, node.start, middle, node.stop, desk.spare
         )
-    is_derived = is_derived and has_room and may_split(rules, larger)
+    is_derived = is_derived and has_room and larger.may_split
     if is_derived:
         tally_rows(bins, job.search.samples, smaller, desk.histogram)
-        whole, rest = kept_histogram(pool, node), kept_histogram(pool, larger)
-        subtract(bins.counts, whole, desk.histogram, rest, nodes.centre, parent, small, large)
+        rest = kept_histogram(pool, larger)
+        if larger.start // pool.fewest_rows != node.start // pool.fewest_rows:
+            copy_histogram(bins.counts, kept_histogram(pool, node), rest)
+        subtract(bins.counts, desk.histogram, rest, nodes.centre, parent, small, large)
         larger.has_histogram, smaller.has_histogram = True, size_of(smaller) >= pool.fewest_rows
         if smaller.has_histogram:
             copy_histogram(bins.counts, desk.histogram, kept_histogram(pool, smaller))

@@ -33,6 +33,7 @@ NODE = np.dtype(
         ("feature", np.int32),  # Before the search, `ANY_FEATURE` or the only one to try.
         ("gaps_right", np.bool_),
         ("saw_gaps", np.bool_),
+        ("may_split", np.bool_),
         ("is_preset", np.bool_),
         ("has_histogram", np.bool_),
     ],

@@ -13,7 +13,7 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.criteria import SUMS, TIE, WEIGHT, make_criterion
 from espalier_engine.growth.loop import DESCRIBED, GROWN, SEARCHED, Desk, Job, Rules, grow_slice
 from espalier_engine.growth.node_statistics import Outcomes
-from espalier_engine.growth.nodes import ANY_FEATURE, BITS, NODE, NODES, SURROGATE, Nodes
+from espalier_engine.growth.nodes import BITS, NODE, NODES, SURROGATE, Nodes, Records
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.samples import Samples
 from espalier_engine.growth.search.best_split import Scratch, Search
@@ -25,15 +25,16 @@ from espalier_engine.growth.search.medians import make_ranked
 from espalier_engine.growth.search.preparing import Prepared, describe_features
 from espalier_engine.growth.search.surrogates import make_surrogate_scratch, surrogate_search
 from espalier_engine.growth.search.sweep import N_LINES
-from espalier_engine.runtime.arrays import Floats, Ints, bounds_of, spans
+from espalier_engine.runtime.arrays import Bytes, Floats, Ints
 from espalier_engine.runtime.errors import InfeasibleError
+from espalier_engine.runtime.kernel import kernel
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
 from espalier_engine.trees.splits import Splits, join_splits, take_splits
 
 MAX_TREE_BYTES = 1 << 30
 
 _CELLS_IN_A_SLICE = 1 << 20  # A few milliseconds.
-_UNLIMITED = 2**31 - 1
+_UNLIMITED, _ALL_ROWS = 2**31 - 1, 2**62
 
 
 class Found(NamedTuple):
@@ -53,8 +54,30 @@ def join_found(parts: Sequence[Found]) -> Found:
     return Found(join_splits(splits), np.concatenate(gain), np.concatenate(next_value))
 
 
+@kernel
+def _copy_splits(
+    records: Records,
+    bits: Bytes,
+    features: Records,
+    indices: Ints,
+    splits: Splits,
+    gain: Floats,
+    next_value: Floats,
+) -> None:
+    for at, index in enumerate(indices):
+        node, start = records[index], splits.level_bounds[at]
+        splits.feature[at], splits.threshold[at] = node.feature, node.threshold
+        splits.gaps_right[at], splits.saw_gaps[at] = node.gaps_right, node.saw_gaps
+        gain[at], next_value[at] = node.gain, node.next_value
+        size = features[node.feature].level_bytes
+        for byte in range(size):
+            splits.level_bits[start + byte] = bits[node.bits + byte]
+        splits.level_bounds[at + 1] = start + size
+
+
 class Workspace:
     job: Job
+    has_presets: bool
 
     def __init__(
         self, dataset: Dataset, options: GrowthOptions, prepared: Prepared, n_roots: int = 1
@@ -65,7 +88,10 @@ class Workspace:
         self._criterion = criterion = make_criterion(options, schema)
         self._bins, self._length = prepared.bins or NO_BINS, SUMS + criterion.n_slots
         self.features = describe_features(dataset, options, prepared)
-        self._most_levels = schema.most_levels
+        self._most_levels, self._most_bytes = (
+            schema.most_levels,
+            int(self.features["level_bytes"].max()),
+        )
         self._first_slots = np.array([part.start for part in schema.outputs], np.uint32)
         self._other_classes = max(1, max(target.width for target in schema.targets) - 1)
         self._nodes = self._make_nodes(schema.width)
@@ -96,7 +122,7 @@ class Workspace:
             * min(options.max_surrogates, len(self.features))
             * self._criterion.skips_gaps
         )
-        level_bytes = int(self.features["level_bytes"].max()) * (2 * count + 2 * n_surrogates)
+        level_bytes = self._most_bytes * (2 * count + 2 * n_surrogates)
         return Nodes(
             np.empty(count, NODE),
             np.empty((count, self._length)),
@@ -150,23 +176,20 @@ class Workspace:
         outcomes = Outcomes(dataset.targets, dataset.weights, self._first_slots)
         surrogates = surrogate_search(dataset, options, len(prepared.rows))
         self.job = Job(self._rules, search, outcomes, nodes, self._moved_to, self._pool, surrogates)
-        roots, size = np.arange(self._n_roots), len(prepared.rows) // self._n_roots
-        nodes.taken[:], records = (len(roots), 0, 0), np.zeros(len(roots), NODE)
-        records["start"], records["stop"] = roots * size, roots * size + size
-        records["feature"], records["gain"] = ANY_FEATURE, np.inf
-        nodes.records[: len(roots)] = records
-        self.advance(roots, DESCRIBED)
+        roots, nodes.taken[:], self.has_presets = (
+            np.arange(self._n_roots),
+            (self._n_roots, 0, 0),
+            False,
+        )
+        self._desks[0].queue[: len(roots)] = roots
+        grow_slice(self.job, self._desks[0], len(roots), DESCRIBED, _ALL_ROWS)
         if options.min_impurity_decrease:
             least = options.min_impurity_decrease * (nodes.tally[0, WEIGHT] * (1 - TIE))
             self.job = self.job._replace(rules=self._rules._replace(least_gain=float(least)))
         return roots
 
     def splittable(self, indices: Ints) -> Ints:
-        nodes, rules = self._nodes.records[indices], self._rules
-        is_large = nodes["stop"] - nodes["start"] >= rules.min_rows_to_split
-        return np.asarray(
-            indices[is_large & (nodes["cost"] > 0) & (nodes["depth"] < rules.max_depth)]
-        )
+        return np.asarray(indices[self._nodes.records["may_split"][indices]])
 
     def children(self, indices: Ints) -> Ints:
         left = self._nodes.records["left"][indices].astype(np.int64)
@@ -212,22 +235,20 @@ class Workspace:
 
     def found(self, indices: Ints) -> Found:
         """Return the splits of nodes that have one, whether or not they are made."""
-        own = self._nodes.records[indices]
-        feature, gaps_right, saw_gaps = (
-            own["feature"].copy(),
-            own["gaps_right"].copy(),
-            own["saw_gaps"].copy(),
-        )
-        sizes = self.features["level_bytes"][feature]
-        bits = self._nodes.bits[spans(own["bits"], sizes) if self._most_levels else sizes[:0]]
+        count, nodes = len(indices), self._nodes
+        flags, bits = np.empty((2, count), np.bool_), np.empty(count * self._most_bytes, np.uint8)
         splits = Splits(
-            feature, own["threshold"].copy(), gaps_right, saw_gaps, bounds_of(sizes), bits
+            np.empty(count, np.int32), np.empty(count), *flags, np.zeros(count + 1, np.int64), bits
         )
-        return Found(splits, own["gain"].copy(), own["next_value"].copy())
+        gain, next_value = np.empty(count), np.empty(count)
+        _copy_splits(nodes.records, nodes.bits, self.features, indices, splits, gain, next_value)
+        return Found(
+            splits._replace(level_bits=bits[: splits.level_bounds[-1]].copy()), gain, next_value
+        )
 
     def preset(self, indices: Ints, found: Found) -> None:
         """Give nodes these splits. One that leaves a side under `min_samples_leaf` is not made."""
-        (records, *_, bits, _, taken), splits = self._nodes, found.splits
+        (records, *_, bits, _, taken), splits, self.has_presets = self._nodes, found.splits, True
         start, taken[BITS] = int(taken[BITS]), taken[BITS] + len(splits.level_bits)
         self._check_room()
         bits[start : taken[BITS]] = splits.level_bits

@@ -1,5 +1,6 @@
 """Forests, and fitting an ensemble of any kind to a dataset or to each of its folds."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,8 @@ from espalier_engine.training.recipe import EnsembleOptions, Recipe
 from espalier_engine.trees.tree import Tree
 
 MAX_BYTES = 2 << 30
+
+_of_thread = threading.local()
 
 
 def grow_forest(
@@ -65,7 +68,9 @@ def out_of_bag(
 
 def _draws(options: EnsembleOptions, index: int, rows: int) -> Ints:
     """How often the bootstrap draws each row for one tree."""
-    random = np.random.RandomState([options.seed, index])
+    # To make a generator takes ten times as long as to seed one.
+    random = _of_thread.random = getattr(_of_thread, "random", None) or np.random.RandomState()
+    random.seed([options.seed, index])
     return np.bincount(random.randint(rows, size=rows), minlength=rows)
 
 

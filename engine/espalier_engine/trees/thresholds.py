@@ -3,12 +3,14 @@
 Every threshold has `low <= threshold < high`, so the choice never moves a training row.
 """
 
+import math
 from typing import Literal
 
 import numpy as np
 
 from espalier_engine.data.schema import Schema
 from espalier_engine.runtime.arrays import Flags, Floats, Ints, SmallInts
+from espalier_engine.runtime.kernel import kernel
 
 ThresholdStyle = Literal["midpoint", "round"]
 
@@ -20,23 +22,52 @@ _DATE_UNITS = {"midpoint": ("D", "s", "us"), "round": ("Y", "M", "D", "h", "m", 
 def place_feature_thresholds(
     schema: Schema, feature: Ints | SmallInts, low: Floats, high: Floats, style: ThresholdStyle
 ) -> Floats:
-    is_date = np.array([each.type == "date" for each in schema.features])[feature]
-    is_level = np.array([each.ordered for each in schema.features])[feature]
+    is_date, is_level = schema.dates_and_orders[:, feature]
     thresholds = place_thresholds(low, high, is_date, style)
-    thresholds[is_level] = np.floor((low[is_level] + high[is_level]) / 2)
+    if is_level.any():
+        thresholds[is_level] = np.floor((low[is_level] + high[is_level]) / 2)
     return thresholds
 
 
 def place_thresholds(low: Floats, high: Floats, is_date: Flags, style: ThresholdStyle) -> Floats:
     """A threshold between each `low` and `high`. An infinite `low` means none, and is kept."""
-    thresholds = low.copy()
-    dates, numbers = np.isfinite(low) & is_date, np.isfinite(low) & ~is_date
-    if dates.any():
+    thresholds = np.empty(len(low))
+    if (
+        _midpoints(np.ascontiguousarray(low), np.ascontiguousarray(high), thresholds)
+        or style == "round"
+    ):
+        with np.errstate(over="ignore"):
+            numbers = np.isfinite(low) & ~is_date & (np.isnan(thresholds) | (style == "round"))
+            place = _extreme_midpoints if style == "midpoint" else _roundest
+            thresholds[numbers] = place(low[numbers], high[numbers])
+    if is_date.any():
+        dates = np.isfinite(low) & is_date
         thresholds[dates] = _dates(low[dates], high[dates], style)
-    with np.errstate(over="ignore"):
-        place = _midpoints if style == "midpoint" else _roundest
-        thresholds[numbers] = place(low[numbers], high[numbers])
     return thresholds + 0.0  # No negative zero.
+
+
+@kernel
+def _midpoints(lows: Floats, highs: Floats, thresholds: Floats) -> int:
+    """Write the midpoints without float noise: 0.15, and not 0.15000000000000002.
+
+    Those whose rounding takes an inexact power of ten are left NaN, and counted.
+    """
+    extremes = 0
+    for i in range(len(lows)):
+        low, high, thresholds[i] = lows[i], highs[i], lows[i]
+        if not math.isfinite(low):
+            continue
+        middle, size = low / 2 + high / 2, max(abs(low), abs(high))
+        middle = middle if low <= middle < high else low
+        decimals = _DIGITS - 1 - np.floor(math.log10(size))
+        if not abs(decimals) < len(_EXACT_POWERS):
+            thresholds[i], extremes = math.nan, extremes + 1
+            continue
+        power = _EXACT_POWERS[int(abs(decimals))]
+        tidy = np.rint(middle * power) / power if decimals >= 0 else np.rint(middle / power) * power
+        is_noise = abs(tidy - middle) <= 2 * (math.nextafter(size, math.inf) - size)
+        thresholds[i] = tidy if is_noise and low < tidy < high else middle
+    return extremes
 
 
 def _middle(low: Floats, high: Floats) -> Floats:
@@ -44,8 +75,7 @@ def _middle(low: Floats, high: Floats) -> Floats:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
-def _midpoints(low: Floats, high: Floats) -> Floats:
-    """The midpoints without float noise: 0.15, and not 0.15000000000000002."""
+def _extreme_midpoints(low: Floats, high: Floats) -> Floats:
     middle, size = _middle(low, high), np.maximum(np.abs(low), np.abs(high))
     tidy = _round(middle, _DIGITS - 1 - _exponent(size))
     is_noise = np.abs(tidy - middle) <= 2 * np.spacing(size)

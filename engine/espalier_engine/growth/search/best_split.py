@@ -165,7 +165,15 @@ def _search(
             else:
                 count = tally_groups(groups, column, samples, node, criterion.skips_gaps)
             gain = search_groups(
-                criterion, limits, groups, count, node, search.has_random_cuts, search.seed, index
+                criterion,
+                limits,
+                groups,
+                count,
+                node,
+                bar,
+                search.has_random_cuts,
+                search.seed,
+                index,
             )
         cut, levels = finish_subset(groups, count, gain, is_final, bits)
         if feature.has_many_levels and not search.has_random_cuts:

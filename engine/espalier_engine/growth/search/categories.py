@@ -197,7 +197,13 @@ def _improve(
 
 @inlined
 def _best_subset(
-    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
+    criterion: Criterion,
+    limits: Limits,
+    groups: Groups,
+    present: Ints,
+    total: Floats,
+    tie: float,
+    bar: float,
 ) -> float:
     """Mark the best subset in `groups.on_left` and return its gain, or -inf if none is allowed."""
     one_slot, few = criterion.n_slots == 1, len(present) <= EXHAUSTIVE_GROUPS
@@ -209,7 +215,7 @@ def _best_subset(
         _project(groups, present, total)
     sort_by_key(present, groups.key)
     best, unlimited = _best_prefix(criterion, limits, groups, present, total, tie)
-    if one_slot and best + tie >= unlimited:
+    if one_slot and (best + tie >= unlimited or unlimited < bar):  # No other subset can matter.
         return best
     if few:
         return _best_of_all(criterion, limits, groups, present, total, tie)
@@ -238,6 +244,7 @@ def search_groups(
     groups: Groups,
     count: int,
     node: Node,
+    bar: float,
     is_random: bool,
     seed: int,
     feature: int,
@@ -250,7 +257,7 @@ def search_groups(
     for i in range(count):
         add(total, groups.tally[present[i]], 1.0)
     if not is_random:
-        return _best_subset(criterion, limits, groups, present, total, TIE * node.cost)
+        return _best_subset(criterion, limits, groups, present, total, TIE * node.cost, bar)
     for group in present:
         groups.key[group] = draw(seed, node, group << 32 | feature)
     return _subset_by_keys(

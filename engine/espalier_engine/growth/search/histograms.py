@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, clear
+from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, add, clear
 from espalier_engine.growth.nodes import Node
 from espalier_engine.growth.samples import AHEAD, Samples, add_sample, weight_at
 from espalier_engine.growth.search.bins import GAP_BIN, N_CODES, Bins
@@ -92,7 +92,6 @@ def _add(histogram: Floats, column: int, code: int, weight: float, amount: float
 @routine
 def subtract(
     n_bins: Ints,
-    whole: Floats,
     part: Floats,
     rest: Floats,
     centres: Floats,
@@ -100,14 +99,13 @@ def subtract(
     small: int,
     large: int,
 ) -> None:
-    """Write a large child's histogram as its parent's less its sibling's. It may replace the parent's."""
+    """Turn a parent's histogram into its larger child's, by taking the smaller's away."""
     for column in range(len(rest)):
-        ours, theirs, others = rest[column].flat, whole[column].flat, part[column].flat
+        ours, others = rest[column].flat, part[column].flat
         for cell in range(unsigned(n_bins[column] * rest.shape[2])):
-            ours[cell] = theirs[cell] - others[cell]
+            ours[cell] -= others[cell]
         gaps = rest[column, GAP_BIN]
-        for i in range(len(gaps)):
-            gaps[i] = whole[column, GAP_BIN, i] - part[column, GAP_BIN, i]
+        add(gaps, part[column, GAP_BIN], -1.0)
         for output in range(centres.shape[1]):  # Each node's sums are about its own centre.
             on_small = centres[small, output] - centres[parent, output]
             on_large = centres[large, output] - centres[parent, output]
