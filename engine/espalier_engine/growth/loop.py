@@ -1,8 +1,8 @@
 """The one loop that grows every tree, with no Python in it.
 
-It visits each node twice: to search it, and then to split it. Nodes wait in a stack, or under a leaf
-budget in a heap, so that the greatest gain is split first. The loop returns after a slice of work,
-and the next call resumes it. Threads with queues of their own can grow parts of one tree.
+It visits each node twice: to search it, and then to split it. Nodes wait in a stack or, under a
+leaf budget, in a heap, so that the greatest gain is split first. The loop returns after a slice of
+work, and the next call resumes it. Threads with queues of their own can grow parts of one tree.
 """
 
 import math
@@ -110,7 +110,7 @@ def grow_slice(job: Job, desk: Desk, length: int, until: int, rows_left: int) ->
 
 @spliced
 def _histogram_of(job: Job, desk: Desk, node: Node, is_in_desk: bool) -> tuple[Floats, bool]:
-    """Return a node's histogram, and whether it has one. A tiny node is tallied as it is searched."""
+    """Return a node's histogram, and whether it has one. A tiny node has none."""
     bins, is_large = job.search.bins, size_of(node) >= job.pool.fewest_rows
     histogram = kept_histogram(job.pool, node) if is_large else desk.histogram
     is_tallied = bins.codes.shape[1] > 0 and size_of(node) > FEW_ROWS
@@ -143,7 +143,7 @@ def _divide(job: Job, desk: Desk, node: Node) -> bool:
         middle, node.left = divide(node, rows, job.moved_to, desk.spare), left
         _begin(nodes.records[left], node.start, middle, node.depth + 1)
         _begin(nodes.records[left + 1], middle, node.stop, node.depth + 1)
-    return is_allowed
+    return bool(is_allowed)
 
 
 @inlined
@@ -155,7 +155,7 @@ def _begin(node: Node, start: int, stop: int, depth: int) -> None:
 
 @spliced
 def _describe(job: Job, desk: Desk, parent: int, small: int, index: int) -> bool:
-    """Describe a node, and return whether its histogram is to be its parent's less its sibling's."""
+    """Describe a node, and return whether its histogram can be had by subtraction."""
     search, nodes, ranked = job.search, job.nodes, desk.scratch.ranked
     node, above = nodes.records[index], nodes.records[parent]
     is_derived = index != small and above.has_histogram and size_of(node) >= job.pool.fewest_rows
@@ -191,7 +191,7 @@ def _is_precise(node: Node, weight: float, parent: Node) -> bool:
 
 @spliced
 def _follow(job: Job, desk: Desk, parent: int, small: int, large: int, is_derived: bool) -> bool:
-    """Keep the ordering or the histograms true of new children. True if the desk has the smaller's."""
+    """Keep the ordering or histograms true of new children. True if the desk has the smaller's."""
     rules, nodes, bins, pool = job.rules, job.nodes, job.search.bins, job.pool
     node, smaller, larger = nodes.records[parent], nodes.records[small], nodes.records[large]
     has_room = not rules.max_nodes or nodes.taken[NODES] < rules.max_nodes

@@ -178,7 +178,7 @@ def _with_ridge(
 def describe_by_difference(
     ridge: float, nodes: Nodes, parent: int, sibling: int, index: int
 ) -> None:
-    """Describe a node, with a ridge, as its parent less its sibling. Its samples are not laid out."""
+    """Describe a node, with a ridge, as its parent less its sibling. It gets no samples."""
     whole, part, rest = nodes.tally[parent], nodes.tally[sibling], nodes.tally[index]
     for i in range(len(rest)):
         rest[i] = whole[i] - part[i]

@@ -238,7 +238,12 @@ class Workspace:
         count, nodes = len(indices), self._nodes
         flags, bits = np.empty((2, count), np.bool_), np.empty(count * self._most_bytes, np.uint8)
         splits = Splits(
-            np.empty(count, np.int32), np.empty(count), *flags, np.zeros(count + 1, np.int64), bits
+            np.empty(count, np.int32),
+            np.empty(count),
+            flags[0],
+            flags[1],
+            np.zeros(count + 1, np.int64),
+            bits,
         )
         gain, next_value = np.empty(count), np.empty(count)
         _copy_splits(nodes.records, nodes.bits, self.features, indices, splits, gain, next_value)
@@ -285,7 +290,7 @@ class _Sharing:
     """How threads share a tree: between slices, a busy one gives an idle one its largest node."""
 
     def __init__(self, rows: int, advance: Advance) -> None:
-        self._rows, self._advance, self._settled = rows, advance, 0
+        self._rows, self._advance, self._settled, self._reported = rows, advance, 0, 0
         self._lock, self._given = threading.Lock(), queue.SimpleQueue[int | None]()
         self._busy, self._idle, self._is_over = 1, 0, False
 
@@ -312,7 +317,9 @@ class _Sharing:
             self._busy -= not length
             if self._is_over or not self._busy:
                 return 0
-        self._advance(min(self._settled / self._rows, 1))
+        if (percent := 100 * self._settled // self._rows) > self._reported:
+            self._reported = percent
+            self._advance(min(percent / 100, 1))
         return length or self.take(desk)
 
     def __enter__(self) -> None:

@@ -25,7 +25,7 @@ _LANES = 4  # A tally of one slot is padded to this, so that one instruction add
 
 
 class Pool(NamedTuple):
-    """The kept histograms. Nodes of `fewest_rows` begin at least that far apart, so each has a place."""
+    """The kept histograms. Nodes of `fewest_rows` begin that far apart, so each has a place."""
 
     histograms: Floats  # [place, column, bin, tally]
     fewest_rows: int

@@ -164,7 +164,7 @@ def _rank_candidates(
     totals: _Sides,
     no_bits: Bytes,
 ) -> int:
-    """List the features that have a useful surrogate in `scratch.useful`, and count those to keep."""
+    """List the useful surrogates' features in `scratch.useful`, and count those to keep."""
     start, stop, count = node.start, node.stop, 0
     for index in range(len(features.records)):
         feature, column, own = (

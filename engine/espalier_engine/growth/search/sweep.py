@@ -44,7 +44,7 @@ class _Terms(NamedTuple):
 
 @routine
 def prepare_ceilings(criterion: Criterion, total: Floats, work: Floats) -> None:
-    """Judge cuts of `total` by the ceiling: the sum of factor × (left sum − left weight × mean)²."""
+    """Judge cuts of `total` by a ceiling: the sum of factor × (left sum − left weight × mean)²."""
     for i in range(len(total)):
         work[JUDGED, i] = total[i]
     for slot in range(SUMS, len(total)):

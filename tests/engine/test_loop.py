@@ -1,0 +1,119 @@
+"""The compiled loop: its slices, its threads, preset splits and reused workspaces."""
+
+from dataclasses import replace
+
+import lightgbm
+import numba
+import numpy as np
+import pytest
+
+from espalier_engine.growth import workspace
+from espalier_engine.growth.greedy import Presets
+from espalier_engine.growth.grower import grow
+from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.search.preparing import prepare
+from espalier_engine.routing.router import Router
+from espalier_engine.runtime.errors import InfeasibleError
+from espalier_engine.runtime.kernel import CACHE
+from espalier_engine.runtime.threads import ONE_THREAD, Threads, no_progress
+from espalier_engine.training.boosting import boost
+from espalier_engine.training.folds import Dependence
+from espalier_engine.training.recipe import EnsembleOptions
+from espalier_engine.trees.splits import blank_splits
+from tests.tables import make_dataset, random_dataset
+
+WAYS = [
+    (3, GrowthOptions("entropy")),
+    (2, GrowthOptions("gini", missing="surrogate")),
+    (0, GrowthOptions("squared_error", splitter="histogram")),
+    (0, GrowthOptions("squared_error", splitter="histogram", l2=1, max_leaf_nodes=40)),
+    (0, GrowthOptions("absolute_error", max_depth=6)),
+    (2, GrowthOptions("gini", max_features=1, has_random_cuts=True)),
+]
+
+
+def arrays_of(tree):
+    return [tree.is_split, tree.value, *tree.splits, *tree.statistics, *(tree.surrogates or ())]
+
+
+def values_of(tree, dataset):
+    return tree.value[Router(tree).route_dataset(dataset, np.arange(len(dataset)))]
+
+
+def cut_at(threshold):
+    splits = blank_splits(np.zeros(1, np.int32), np.zeros(1, np.int64))
+    splits.threshold[0] = threshold
+    return Presets(np.array([True, False, False]), splits)
+
+
+@pytest.mark.parametrize(("classes", "options"), WAYS)
+@pytest.mark.parametrize("seed", range(2))
+def test_neither_slices_nor_threads_change_a_bit(classes, options, seed, monkeypatch):
+    dataset = random_dataset(seed, classes, rows=3000)
+    whole = grow(dataset, options)
+    monkeypatch.setattr(workspace, "_CELLS_IN_A_SLICE", 400)
+    with Threads(3) as threads:
+        np.testing.assert_equal(arrays_of(grow(dataset, options, threads)), arrays_of(whole))
+
+
+@pytest.mark.parametrize(("classes", "options"), WAYS)
+def test_a_used_workspace_grows_what_a_fresh_one_does(classes, options):
+    dataset = random_dataset(1, classes, rows=1500)
+    everything = prepare(dataset, options, ONE_THREAD)
+    used = workspace.Workspace(dataset, options, everything)
+    for share in (1.0, 0.3, 0.7):
+        kept = np.random.default_rng(0).random(len(dataset)) < share
+        trees = (
+            grow(dataset, options, rows=everything.only(kept), workspace=w) for w in (used, None)
+        )
+        np.testing.assert_equal(*map(arrays_of, trees))
+
+
+def test_a_tree_reports_its_progress_and_can_be_stopped_midway(monkeypatch):
+    def stop_at_half(share):
+        shares.append(share)
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(workspace, "_CELLS_IN_A_SLICE", 400)
+    dataset, shares = random_dataset(0, 0, rows=3000), []
+    grow(dataset, GrowthOptions("squared_error"), advance=shares.append)
+    assert (shares == sorted(shares), len(shares) > 5, shares[-1] <= 1) == (True,) * 3
+    with Threads(2) as threads, pytest.raises(KeyboardInterrupt):
+        grow(dataset, GrowthOptions("squared_error"), threads, advance=stop_at_half)
+
+
+@pytest.mark.parametrize(("classes", "criterion"), [(3, "gini"), (0, "squared_error")])
+def test_below_a_preset_split_each_side_grows_as_it_would_alone(classes, criterion):
+    random = np.random.default_rng(0)
+    table = random.normal(size=(400, 3))
+    target = random.integers(0, classes, 400) if classes else table[:, 1] + random.normal(size=400)
+    dataset, options = make_dataset(table, target, classes), GrowthOptions(criterion, max_depth=4)
+    tree = grow(dataset, options, presets=cut_at(0.3))
+    assert (tree.splits.feature[0], tree.splits.threshold[0]) == (0, 0.3)
+    cost = tree.statistics.weight * tree.statistics.impurity
+    assert tree.statistics.gain[0] == pytest.approx(cost[0] - cost[1] - cost[2])
+    for side in (table[:, 0] <= 0.3, table[:, 0] > 0.3):
+        alone = dataset.take(np.flatnonzero(side))
+        expected = values_of(grow(alone, replace(options, max_depth=3)), alone)
+        np.testing.assert_array_equal(values_of(tree, alone), expected)
+    with pytest.raises(InfeasibleError):
+        grow(dataset, options, presets=cut_at(99))
+
+
+def test_boosting_with_an_offset_agrees_with_lightgbm():
+    random = np.random.default_rng(0)
+    table, offset = random.integers(0, 4, (4000, 2)) * 1.0, np.log(random.uniform(0.1, 2, 4000))
+    counts = random.poisson(np.exp(offset + 0.3 * table[:, 0] - 0.2 * table[:, 1]))
+    dataset = make_dataset(table, counts)
+    growth = GrowthOptions("poisson", splitter="histogram", max_leaf_nodes=16, min_samples_leaf=20)
+    how = EnsembleOptions("boosting", 150), None, Dependence(), ONE_THREAD, no_progress
+    trees, combination = boost(dataset, growth, *how, offset)
+    ours = combination.start[0] + sum(values_of(tree, dataset)[:, 0] for tree in trees)
+    peer = lightgbm.LGBMRegressor(objective="poisson", n_estimators=300, n_jobs=1, verbose=-1)
+    theirs = peer.fit(table, counts, init_score=offset).booster_.predict(table, raw_score=True)
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_others_functions_keep_numbas_own_cache():
+    assert str(CACHE) != numba.config.CACHE_DIR
