@@ -22,6 +22,7 @@ from espalier_engine.growth.criteria import (
     Criterion,
     Limits,
     add,
+    ceiling_factor,
     clear,
     gain_of,
     is_allowed,
@@ -30,6 +31,7 @@ from espalier_engine.growth.nodes import Node
 from espalier_engine.growth.samples import Samples, add_sample
 from espalier_engine.growth.search.features import Cut, draw, make_cut
 from espalier_engine.growth.search.ordering import sort_by_key
+from espalier_engine.growth.search.sweep import SLACK
 from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Ints
 from espalier_engine.runtime.intrinsics import add_pair
 from espalier_engine.runtime.kernel import inlined, routine, unsigned
@@ -237,6 +239,19 @@ def _subset_by_keys(
     )
 
 
+@inlined
+def _ceiling(criterion: Criterion, groups: Groups, present: Ints, total: Floats) -> float:
+    """No subset gains more than parting every group from every other would."""
+    ceiling = 0.0
+    for slot in range(SUMS, len(total)):
+        mean, between = total[slot] / total[WEIGHT], 0.0
+        for i in range(len(present)):
+            weight = groups.tally[present[i], WEIGHT]
+            between += (groups.tally[present[i], slot] - weight * mean) ** 2 / weight
+        ceiling += ceiling_factor(criterion, mean) * between
+    return ceiling * (1 + SLACK)
+
+
 @routine
 def search_groups(
     criterion: Criterion,
@@ -249,13 +264,18 @@ def search_groups(
     seed: int,
     feature: int,
 ) -> float:
-    """Mark the best subset of the tallied groups, or a random one, and return its gain."""
+    """Mark the best subset of the tallied groups, or a random one, and return its gain.
+
+    That may be -inf if it would fall short of the bar.
+    """
     if count < 2:
         return -math.inf
     present, total = groups.present[:count], groups.work[3]
     clear(total)
     for i in range(count):
         add(total, groups.tally[present[i]], 1.0)
+    if _ceiling(criterion, groups, present, total) < bar:
+        return -math.inf
     if not is_random:
         return _best_subset(criterion, limits, groups, present, total, TIE * node.cost, bar)
     for group in present:
