@@ -15,8 +15,10 @@ from tests.server import codes, rows_of
 from tests.service.tables.saving import (
     CSV,
     PARQUET,
+    XLSX,
     as_csv,
     as_parquet,
+    as_workbook,
     send,
 )
 
@@ -59,6 +61,8 @@ def test_thousands_in_a_semicolon_file_are_not_taken_for_fractions(api, cells):
     assert feature(api, table(cells))["range"][0] == 5.503
     assert feature(api, table([40, 12100]))["range"] == [40, 12100]
     send(api, "/predict", body, fails="ambiguous_spelling")
+    as_text = as_workbook([["x"], *([cell] for cell in cells)])
+    send(api, "/predict", as_text, XLSX, fails="ambiguous_spelling")
     assert observed(api, body, decimal=",")[0] == 5503
     assert observed(api, table([*cells, "1.200,5"], ";"))[0] == 5503
 
