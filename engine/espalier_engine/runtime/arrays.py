@@ -1,7 +1,6 @@
 """Names for the array types that the engine passes around, and lists of lists held flat."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,6 @@ SmallInts = NDArray[np.int32]
 Indices = NDArray[np.uint32]  # Unsigned, which spares kernels the check for a negative index.
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
-Element = TypeVar("Element", bound=np.generic)
 
 
 def bounds_of(lengths: Ints) -> Ints:
@@ -37,9 +35,3 @@ def take_lists(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
 
 def join_bounds(parts: Sequence[Ints]) -> Ints:
     return bounds_of(np.concatenate([bounds[1:] - bounds[:-1] for bounds in parts]))
-
-
-def interleave(left: NDArray[Element], right: NDArray[Element]) -> NDArray[Element]:
-    both = np.empty(2 * len(left), left.dtype)
-    both[::2], both[1::2] = left, right
-    return both
