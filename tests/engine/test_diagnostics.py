@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from espalier_engine.data.profile import profiles_of
+from espalier_engine.data.sparse import Held
 from espalier_engine.diagnostics.drift import feature_drift, leaf_drift
 from espalier_engine.diagnostics.importance import correlated_pairs
 from espalier_engine.growth.grower import grow
@@ -40,7 +41,7 @@ def test_a_sample_of_any_size_from_the_training_population_raises_no_alarm(train
         profiles = profiles_of(dataset)
 
         def is_alarming(sample, model=model, profiles=profiles):
-            found = list(map(feature_drift, model.schema.features, profiles, sample.T))
+            found = list(map(feature_drift, model.schema.features, profiles, map(Held, sample.T)))
             found.append(
                 leaf_drift(model, model.routers[0].route(sample[:, model.routers[0].features])[0])
             )
@@ -54,7 +55,7 @@ def test_a_sample_of_any_size_from_the_training_population_raises_no_alarm(train
 def test_psi_is_the_textbook_figure():
     dataset = make_dataset(np.repeat([[0], [1]], [50, 50], axis=0), np.zeros(100), levels={0: 2})
     drift = feature_drift(
-        *dataset.schema.features, *profiles_of(dataset), np.repeat([0.0, 1], [80, 20])
+        *dataset.schema.features, *profiles_of(dataset), Held(np.repeat([0.0, 1], [80, 20]))
     )
     assert drift.psi == pytest.approx(0.3 * np.log(0.8 / 0.5) - 0.3 * np.log(0.2 / 0.5))
 

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from espalier_engine.growth import workspace
+from espalier_engine.growth import sharing, workspace
 from espalier_engine.growth.greedy import Presets
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
@@ -51,7 +51,7 @@ def cut_at(threshold):
 def test_neither_slices_nor_threads_change_a_bit(classes, options, seed, monkeypatch):
     dataset = random_dataset(seed, classes, rows=3000)
     whole = grow(dataset, options)
-    monkeypatch.setattr(workspace, "_CELLS_IN_A_SLICE", 400)
+    monkeypatch.setattr(sharing, "_CELLS_IN_A_SLICE", 400)
     with Threads(3) as threads:
         np.testing.assert_equal(arrays_of(grow(dataset, options, threads)), arrays_of(whole))
 
@@ -75,7 +75,7 @@ def test_a_tree_reports_its_progress_and_can_be_stopped_midway(monkeypatch):
         if share > 0.5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(workspace, "_CELLS_IN_A_SLICE", 400)
+    monkeypatch.setattr(sharing, "_CELLS_IN_A_SLICE", 400)
     dataset, shares = random_dataset(0, 0, rows=3000), []
     grow(dataset, GrowthOptions("squared_error"), advance=shares.append)
     assert (shares == sorted(shares), len(shares) > 5, shares[-1] <= 1) == (True,) * 3

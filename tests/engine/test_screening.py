@@ -7,6 +7,7 @@ from scipy.stats import chi2
 from espalier_engine.data.copies import groups_of_copies, rows_of_training
 from espalier_engine.data.profile import OneHot, find_one_hot
 from espalier_engine.data.screening import likely_sentinel
+from espalier_engine.data.sparse import Held
 from espalier_engine.metrics.intervals import estimate_rates
 from tests.tables import make_dataset
 
@@ -60,16 +61,17 @@ def test_training_rows_are_found_and_chance_matches_are_not(times):
 )
 def test_a_code_for_a_gap_is_found(code, low, high):
     values = np.random.default_rng(0).integers(low, high + 1, 300).astype(float)
-    assert likely_sentinel(values) is None
+    assert likely_sentinel(*Held(values).tally()) is None
     values[::6] = code
-    assert likely_sentinel(values) == code
+    assert likely_sentinel(*Held(values).tally()) == code
 
 
 def test_honest_heaps_are_no_codes():
     random = np.random.default_rng(0)
     claims = random.lognormal(7, 1, 500) * (random.random(500) < 0.3)
     capped, steps = random.normal(80, 20, 500).round().clip(0, 99), random.integers(-1, 6, 500)
-    assert [likely_sentinel(each * 1.0) for each in (claims, capped, steps)] == [None] * 3
+    for values in (claims, capped, steps):
+        assert likely_sentinel(*Held(values * 1.0).tally()) is None
 
 
 def test_a_rate_has_garwoods_interval():

@@ -5,8 +5,10 @@ were independent.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.sparse import Values, columns_of
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
 _FEWEST_KINDS = 30  # With fewer different rows, as the Titanic's table has, repeats are the rule.
@@ -18,15 +20,15 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 def groups_of_copies(dataset: Dataset) -> Ints | None:
     """A group number for each row, which its copies share. None if too few are copies to matter."""
-    alike, sizes = _kinds(dataset.values)
+    alike, sizes = _kinds(_hashes(dataset.values))
     if len(sizes) < _FEWEST_KINDS or len(sizes) > (1 - _NEGLIGIBLE) * len(dataset):
         return None
     expected, twins = _expected(dataset.values, np.arange(len(dataset))), sizes[alike] - 1
     is_rare = expected < 1
     rows = np.flatnonzero((twins > 0) & (expected < _UNLIKELY * sizes[alike]))
     # Columns that go together make rows alike more often. Only copies also agree in the target.
-    outcome, outcome_sizes = _kinds(dataset.targets)
-    same, same_sizes = _kinds(np.array([alike[rows], outcome[rows]], np.float64))
+    outcome, outcome_sizes = _kinds(_hashes(dataset.targets))
+    same, same_sizes = _kinds(_hashes(np.array([alike[rows], outcome[rows]], np.float64)))
     by_chance = ((outcome_sizes / len(dataset)) ** 2).sum()
     if (
         len(rows) - len(same_sizes) < max(_NEGLIGIBLE * len(dataset), _FEWEST_COPIES)
@@ -39,10 +41,10 @@ def groups_of_copies(dataset: Dataset) -> Ints | None:
     return groups
 
 
-def rows_of_training(training: Floats, other: Floats) -> Flags:
+def rows_of_training(training: Values, other: Values) -> Flags:
     """Which of the `other` rows are training rows. Both are [column, row], with the targets."""
     count = training.shape[1]
-    kinds, sizes = _kinds(np.hstack([training, other]))
+    kinds, sizes = _kinds(np.concatenate([_hashes(training), _hashes(other)]))
     trained, found = np.bincount(kinds[:count], minlength=len(sizes)), kinds[count:]
     # A new row matches a training row about as often as one of those matches another.
     is_unique = (trained[kinds[:count]] > 1).mean() < _IMPLAUSIBLE
@@ -54,21 +56,38 @@ def rows_of_training(training: Floats, other: Floats) -> Flags:
     return np.asarray(is_telling[found])
 
 
-def _kinds(columns: Floats) -> tuple[Ints, Ints]:
-    """For each row, a number that equal rows share; and how many rows have each number."""
+def _hashes(values: Values) -> NDArray[np.uint64]:
+    """A hash of each row: a sum over its cells, to which a 0 adds nothing."""
+    columns = columns_of(values)
     hashes = np.zeros(columns.shape[1], np.uint64)
-    for column in columns:
-        bits = np.where(column == column, column + 0.0, np.nan).view(np.uint64)
-        hashes = (hashes ^ bits ^ bits >> np.uint64(32)) * _MIX
-        hashes ^= hashes >> np.uint64(29)
+    keys = np.random.RandomState(0).randint(2**64, size=len(columns), dtype=np.uint64) | 1
+    for feature, key in enumerate(keys):
+        cells, _, rows = columns.held(feature)
+        bits = np.where(cells == cells, cells + 0.0, np.nan).view(np.uint64)
+        for factor in (_MIX, key):
+            bits ^= bits >> np.uint64(32)
+            bits *= factor
+        hashes[rows] += bits
+    return hashes
+
+
+def _kinds(hashes: NDArray[np.uint64]) -> tuple[Ints, Ints]:
+    """For each row, a number that equal rows share; and how many rows have each number."""
     _, kinds, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     return kinds, sizes
 
 
-def _expected(columns: Floats, rows: Ints) -> Floats:
+def _expected(values: Values, chosen: Ints) -> Floats:
     """How often each of these rows would occur by chance."""
-    expected = np.full(len(rows), float(columns.shape[1]))
-    for column in columns:
-        _, among, counts = np.unique(column, return_inverse=True, return_counts=True)
-        expected *= counts[among[rows]] / len(column)
-    return expected
+    columns, size = columns_of(values), values.shape[1]
+    expected, of_zeros = np.full(size, float(size)), 1.0
+    for feature in range(len(columns)):
+        cells, _, rows = columns.held(feature)
+        usual = size - int(np.count_nonzero(cells))
+        if 2 * usual > size:  # Every row gets the share of zeros, and the others are corrected.
+            of_zeros *= usual / size
+        else:
+            rows, cells, usual = slice(None), columns[feature], size
+        _, among, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        expected[rows] *= counts[among] / usual
+    return np.asarray(expected[chosen] * of_zeros)

@@ -1,6 +1,7 @@
 """A table encoded for the engine."""
 
 import copy
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,15 +10,20 @@ from typing import Any, Self
 import numpy as np
 
 from espalier_engine.data.schema import Schema
+from espalier_engine.data.sparse import SparseValues, Values, columns_of
 from espalier_engine.runtime.arrays import Floats, Ints
+from espalier_engine.runtime.errors import InfeasibleError
+
+MOST_DENSIFIED_CELLS = 250_000_000
 
 _CELLS_PER_COPY = 1 << 17
+_densifying = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Dataset:
     schema: Schema
-    values: Floats  # [feature, row]: growth reads one feature at a time.
+    values: Values  # [feature, row]: growth reads one feature at a time.
     targets: Floats  # [output, row]: a number, or a position in the target's classes.
     weights: Floats  # [row], all above zero.
     units: Floats | None = None  # [output]: what each target's errors are measured in, if not 1.
@@ -33,12 +39,34 @@ class Dataset:
         for target, labels in zip(self.schema.targets, self.targets, strict=True):
             if not np.isfinite(labels).all() or (target.classes and _outside(labels, target.width)):
                 raise ValueError("every row needs a finite target or a known class")
-        for feature, values in zip(self.schema.features, self.values, strict=True):
-            if feature.type == "category" and _outside(values, len(feature.levels)):
+        for index, feature in enumerate(self.schema.features):
+            if feature.type == "category" and _outside(self.values[index], len(feature.levels)):
                 raise ValueError(f"{feature.name} holds a level that the schema lacks")
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def columns(self) -> SparseValues:
+        """`values` in the one form that serves a sparse table and a dense one."""
+        return columns_of(self.values)
+
+    def densified(self) -> Self:
+        """The dataset with every feature held whole. Its copies share one such table."""
+        if not isinstance(self.values, SparseValues):
+            return self
+        if len(self.values) * len(self) > MOST_DENSIFIED_CELLS:
+            raise InfeasibleError(
+                f"These options need the table with its zeros written out, which is {len(self):,} "
+                f"rows of {len(self.values):,} cells, and the limit is {MOST_DENSIFIED_CELLS:,} "
+                "cells. Train with the default options, or with fewer rows or features."
+            )
+        with _densifying:
+            if "densified" not in self.derived:
+                self.derived["densified"] = self.values.in_full(), {}
+        values, derived = self.derived["densified"]
+        vars(other := copy.copy(self)).update(values=values, derived=derived)
+        return other
 
     @property
     def target(self) -> Floats:
@@ -99,10 +127,12 @@ class Dataset:
         rows = np.arange(len(self)) if rows is None else rows
         size = max(_CELLS_PER_COPY // (len(features) + self.schema.width), 1)
         starts = range(0, len(rows) or 1, size)
-        return [partial(self._matrix, features, rows[at : at + size]) for at in starts]
+        read = self.columns.reader(features)
+        return [partial(read, rows[at : at + size]) for at in starts]
 
-    def _matrix(self, features: Ints, rows: Ints) -> Floats:
-        return np.asarray(self.values.T[rows[:, None], features])
+    def matrix(self, features: Ints, rows: Ints) -> Floats:
+        """A copy of these cells, as [row, one of `features`]."""
+        return self.columns.reader(features)(rows)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"derived": {}}

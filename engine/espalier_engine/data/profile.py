@@ -7,6 +7,7 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature
+from espalier_engine.data.sparse import Held, SparseValues
 from espalier_engine.runtime.arrays import Floats, Ints
 
 _SAMPLE = 20_000
@@ -28,9 +29,9 @@ class Profile(NamedTuple):
 
 
 def profiles_of(dataset: Dataset) -> list[Profile]:
-    rows = sample_of(len(dataset), _SAMPLE)
-    pairs = zip(dataset.schema.features, dataset.values, strict=True)
-    return [_profile(feature, values, values[rows]) for feature, values in pairs]
+    columns, features = dataset.columns, dataset.schema.features
+    samples = columns.sampled(sample_of(len(dataset), _SAMPLE))
+    return list(map(_profile, features, map(columns.held, range(len(features))), samples))
 
 
 def sample_of(rows: int, most: int, seed: int = 0) -> Ints:
@@ -48,35 +49,43 @@ def bins_of(feature: Feature, edges: list[float], values: Floats) -> Ints:
     return np.where(gaps, len(edges) + 1, np.searchsorted(edges, values))
 
 
-def count_bins(feature: Feature, edges: list[float], values: Floats) -> Ints:
+def count_bins(feature: Feature, edges: list[float], values: Floats, times: Ints) -> Ints:
+    """The rows in each bin, where each value stands for as many as `times` says."""
     width = (len(feature.levels) or len(edges) + 1) + 1
-    return np.bincount(bins_of(feature, edges, values), minlength=width)
+    return np.bincount(bins_of(feature, edges, values), times, width).astype(np.int64)
 
 
-def _profile(feature: Feature, values: Floats, sample: Floats) -> Profile:
-    values, present, edges = values[~np.isnan(values)], sample[~np.isnan(sample)], list[float]()
+def _profile(feature: Feature, held: Held, sample: Held) -> Profile:
+    (present, times), edges = sample.tally(), list[float]()
     if len(present) and not feature.levels:
-        edges = _edges(present)
+        edges = _edges(present, times)
+    # Zeros are counted apart, so that the sums round alike however the feature is held.
+    values = held.cells[np.abs(held.cells) > 0]
+    zeros = held.size - int(np.count_nonzero(held.cells))
     mean, spread = 0.0, 0.0
     if size := float(np.abs(values).max(initial=0)):  # In its own units, lest the squares overflow.
-        scaled = values / size
-        mean, spread = float(scaled.mean()) * size, float(scaled.std()) * size
+        scaled, count = values / size, len(values) + zeros
+        centre = float(scaled.sum()) / count
+        squares = float(((scaled - centre) ** 2).sum()) + zeros * centre**2
+        mean, spread = centre * size, math.sqrt(squares / count) * size
     spread = spread or 1.0
     steps = _DATE_STEPS if feature.type == "date" else _NUMBER_STEPS
     fitting = (each for each in steps if _are_multiples(present, each))
     step = next((each for each in fitting if _are_multiples(values, each)), None)
     fine = float(f"1e{max(math.floor(math.log10(spread)) - 6, -300)}")
-    counts = count_bins(feature, edges, sample).tolist()
-    return Profile(mean, spread, step or fine, step is None, edges, counts)
+    counts = count_bins(feature, edges, present, times)
+    counts[-1] = sample.size - times.sum()
+    return Profile(mean, spread, step or fine, step is None, edges, counts.tolist())
 
 
-def _edges(values: Floats) -> list[float]:
+def _edges(distinct: Floats, times: Ints) -> list[float]:
     """Bin edges at the deciles. A common value has a bin to itself, so that its drift shows."""
-    deciles = np.unique(np.quantile(values, _DECILES, method="lower"))
-    is_common = (values == deciles[:, None]).mean(axis=1) >= _COMMON
+    ends = np.cumsum(times)
+    deciles = np.unique(ends.searchsorted(np.floor((ends[-1] - 1) * _DECILES), "right"))
+    is_common = times[deciles] / ends[-1] >= _COMMON
     with np.errstate(over="ignore"):
-        below = np.nextafter(deciles[is_common & (deciles > values.min())], -np.inf)
-    return list(np.union1d(deciles, below).tolist())
+        below = np.nextafter(distinct[deciles[is_common & (deciles > 0)]], -np.inf)
+    return list(np.union1d(distinct[deciles], below).tolist())
 
 
 def _are_multiples(values: Floats, step: float) -> bool:
@@ -99,35 +108,47 @@ class OneHot(NamedTuple):
 
 def find_one_hot(dataset: Dataset) -> list[OneHot]:
     """Find the one-hot sets. Commonest first, a flag joins the first set it shares no row with."""
-    columns = enumerate(zip(dataset.schema.features, dataset.values, strict=True))
-    flags = {
-        index: np.packbits(values == 1)
-        for index, (feature, values) in columns
+    columns, size = dataset.columns, len(dataset)
+    counts = {
+        index: int(np.count_nonzero(columns.held(index).cells == 1))
+        for index, feature in enumerate(dataset.schema.features)
         if len(feature.levels) == 2
-        or ((feature.low, feature.high) == (0, 1) and not (values % 1 > 0).any())
+        or ((feature.low, feature.high) == (0, 1) and not (columns.held(index).cells % 1 > 0).any())
     }
-    counts = {index: int(np.bitwise_count(bits).sum()) for index, bits in flags.items()}
-    members, shares = list[list[int]](), np.zeros(len(flags))
-    covered = np.zeros((len(flags), (len(dataset) + 7) // 8), np.uint8)
-    for index in sorted(flags, key=lambda each: -counts[each]):
-        bits, sets = flags[index], np.arange(len(members))
-        share = counts[index] / len(dataset)
+    # A rarer flag could miss any of the rest by luck, so none would join a set that it began.
+    founders = {
+        index
+        for index, count in counts.items()
+        if (1 - count / size) ** count < 2 * _CHANCE or 2 * count >= size
+    }
+    members, shares = list[list[int]](), np.zeros(len(founders))
+    covered = np.zeros((len(founders), (size + 7) // 8), np.uint8)
+    for index in sorted(counts, key=lambda each: -counts[each]) if founders else ():
+        sets, share = np.arange(len(members)), counts[index] / size
         is_telling = (1 - shares[sets]).clip(0) ** counts[index] < _CHANCE
         sets = sets[is_telling | np.isclose(shares[sets] + share, 1, 0, 1e-12)]
+        if not len(sets) and index not in founders:
+            continue
+        bits = np.packbits(columns[index] == 1)
         for part in (np.flatnonzero(bits)[:_FIRST_BYTES], np.flatnonzero(bits)):  # Most fail early.
             sets = sets[~(covered[sets[:, None], part] & bits[part]).any(axis=1)]
         if not len(sets):
+            if index not in founders:
+                continue
             sets = np.array([len(members)])
             members.append([])
         members[sets[0]].append(index)
         covered[sets[0]] |= bits
         shares[sets[0]] += share
     return [
-        OneHot(own, sum(map(counts.__getitem__, own)) == _rows_without_gaps(dataset, own))
+        OneHot(own, sum(map(counts.__getitem__, own)) == _rows_without_gaps(columns, own))
         for own in members
         if len(own) > 1
     ]
 
 
-def _rows_without_gaps(dataset: Dataset, features: list[int]) -> int:
-    return int((~np.isnan(dataset.values[features]).any(axis=0)).sum())
+def _rows_without_gaps(columns: SparseValues, features: list[int]) -> int:
+    has_gap = np.zeros(columns.shape[1], np.bool_)
+    for cells, _, rows in map(columns.held, features):
+        has_gap[rows] |= np.isnan(cells)
+    return int((~has_gap).sum())

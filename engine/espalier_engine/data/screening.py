@@ -1,11 +1,13 @@
 """Features that look wrong before any tree is grown: leaks of the target, and codes for gaps."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
 from espalier_engine.data.schema import Feature, Target, number_text
-from espalier_engine.runtime.arrays import Floats
+from espalier_engine.data.sparse import Held
+from espalier_engine.runtime.arrays import Floats, Ints
 
 _FEWEST_ROWS = 30
 _NEARLY_ALL = 0.97
@@ -34,6 +36,28 @@ def leaks_target(feature: Feature, values: Floats, target: Target, actual: Float
     return bool(is_telling and apart <= (1 - _NEARLY_ALL) * usual * is_pair.sum())
 
 
+def leak_screen(target: Target, actual: Floats) -> Callable[[Held], bool]:
+    """A quick test of whether `leaks_target` or `class_behind_gaps` could flag a feature.
+
+    Neighbouring rows that are both 0 stay neighbours in the feature's order. So a sparse feature
+    without gaps is cleared if such pairs alone disagree too often.
+    """
+    steps = np.diff(actual) ** 2
+    if target.classes:
+        shares = np.bincount(actual.astype(np.int64)) / len(actual)
+        steps, usual = np.minimum(steps, 1), 1 - (shares**2).sum()
+    else:
+        usual = 2 * actual.var()
+    of_row, is_varied = np.append(steps, 0) + np.append(0, steps), bool(np.ptp(actual))
+    spare = steps.sum() - 2 * (1 - _NEARLY_ALL) * usual * len(actual) - len(target.classes)
+
+    def may_leak(held: Held) -> bool:
+        is_cleared = held.zeros and of_row[held.rows].sum() < spare
+        return is_varied and not (is_cleared and not np.isnan(held.cells).any())
+
+    return may_leak
+
+
 def class_behind_gaps(values: Floats, target: Target, actual: Floats) -> tuple[int, bool] | None:
     """A class that alone has this feature filled (true) or empty (false), in most of its rows."""
     for is_filled in (True, False) if target.classes else ():
@@ -48,9 +72,8 @@ def class_behind_gaps(values: Floats, target: Target, actual: Floats) -> tuple[i
     return None
 
 
-def likely_sentinel(values: Floats) -> float | None:
+def likely_sentinel(distinct: Floats, counts: Ints) -> float | None:
     """A repeated value at either end that stands apart from the rest, as -999 or 9999 does."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 5 or counts.sum() < _FEWEST_ROWS:
         return None
     halves = distinct / 2  # So that no difference overflows.

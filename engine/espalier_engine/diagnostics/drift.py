@@ -8,8 +8,9 @@ import numpy as np
 
 from espalier_engine.data.profile import Profile, count_bins
 from espalier_engine.data.schema import Feature
+from espalier_engine.data.sparse import Held
 from espalier_engine.model.model import Model
-from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Indices, Ints
 from espalier_engine.trees.tree import Tree
 
 NOTABLE = 0.1
@@ -26,13 +27,14 @@ class Drift(NamedTuple):
 
 
 def feature_drift(
-    feature: Feature, profile: Profile, values: Floats, unseen: Sequence[int] = ()
+    feature: Feature, profile: Profile, held: Held, unseen: Sequence[int] = ()
 ) -> Drift:
-    """One feature's drift. `unseen` counts each new level's rows, which `values` holds as gaps."""
-    counts = np.array([profile.counts, count_bins(feature, profile.edges, values)])
-    new = list(unseen)
+    """One feature's drift. `unseen` counts each new level's rows, which are held as gaps."""
+    values, times = held.tally()
+    counts = np.array([profile.counts, count_bins(feature, profile.edges, values, times)])
+    counts[1, -1], new = held.size - times.sum(), list(unseen)
     if feature.low is not None and feature.high is not None:  # A bin beyond each end of the range.
-        new = [int((values < feature.low).sum()), int((values > feature.high).sum())]
+        new = [int(times[values < feature.low].sum()), int(times[values > feature.high].sum())]
         counts[1, 0] -= new[0]
         counts[1, -2] -= new[1]
     levels = np.column_stack([counts[:, :-1], *([0, rows] for rows in new)])

@@ -15,6 +15,7 @@ STRONG = 0.8
 
 _SHUFFLED_ROWS, _SHUFFLED_CELLS = 50_000, 5_000_000
 _COMPARED_ROWS, _COMPARED_CELLS = 5_000, 2_000_000
+_FEW_MOVED = 0.25
 _LEVELS = 12  # With the gaps, and the rarest as one.
 
 
@@ -24,22 +25,26 @@ def permutation_losses(
     """[repeat, feature]: the rise in the mean loss. It is 0 for a feature that is not consulted."""
     most = min(_SHUFFLED_ROWS, _SHUFFLED_CELLS // max(len(model.features), 1))
     rows = sample_of(len(dataset), most if model.has_leaves else most // 10, seed)
-    matrix, weights = dataset.values.T[rows[:, None], model.features], dataset.weights[rows]
+    matrix, weights = dataset.matrix(model.features, rows), dataset.weights[rows]
     losses_given = lru_cache(1)(
         lambda answers: row_losses(answers.value, dataset, metric, model.decision)
     )
 
-    def losses() -> Floats:
-        answers, given, _ = model.answer(matrix)
-        return np.asarray(losses_given(answers)(given, rows))
+    def losses(chosen: Ints | slice) -> Floats:
+        answers, given, _ = model.answer(matrix[chosen])
+        return np.asarray(losses_given(answers)(given, rows[chosen]))
 
-    unshuffled, random = losses(), np.random.RandomState(seed)
+    unshuffled, random = losses(slice(None)), np.random.RandomState(seed)
     rises = np.zeros((repeats, len(dataset.schema.features)))
     for feature, column in zip(model.features, matrix.T, strict=True):
         values = column.copy()
         for repeat in range(repeats):
             column[:] = random.permutation(values)
-            rises[repeat, feature] = np.average(losses() - unshuffled, weights=weights)
+            moved, rise = np.flatnonzero(column != values), np.zeros(len(rows))
+            if len(moved):  # Of a feature that is mostly 0, few rows need scoring again.
+                chosen = moved if len(moved) < _FEW_MOVED * len(rows) else slice(None)
+                rise[chosen] = losses(chosen) - unshuffled[chosen]
+            rises[repeat, feature] = np.average(rise, weights=weights)
         column[:] = values
     return rises
 
@@ -53,7 +58,7 @@ def correlated_pairs(
     """
     features = dataset.schema.features
     most = min(_COMPARED_ROWS, _COMPARED_CELLS // len(features))
-    values = dataset.values[:, sample_of(len(dataset), most)]
+    values = dataset.matrix(np.arange(len(features)), sample_of(len(dataset), most)).T
     is_category = np.array([feature.takes_subsets for feature in features])
     ranks = np.array(list(map(_ranks, values)))
     columns = zip(features, (profile.edges for profile in profiles), values, strict=True)

@@ -14,7 +14,7 @@ from espalier_engine.trees.tree import Statistics, Tree
 
 
 def assemble(workspace: Workspace, schema: Schema) -> Tree:
-    nodes, options = workspace.job.nodes, workspace.options
+    nodes, options = workspace.nodes, workspace.options
     count, width = int(nodes.taken[NODES]), schema.width
     order, is_split = np.empty(count, np.int64), np.empty(count, np.bool_)
     counts, value = np.empty((count, width), np.int32), np.empty((count, width))
@@ -67,7 +67,7 @@ def _breadth_first(
 def _surrogates(
     workspace: Workspace, parents: Ints, improvement: Floats, schema: Schema
 ) -> Surrogates:
-    nodes = workspace.job.nodes
+    nodes = workspace.nodes
     counts = nodes.records["n_surrogates"][parents].astype(np.int64)
     own = nodes.surrogates[spans(nodes.records["first_surrogate"][parents], counts)]
     feature, style = own["feature"].copy(), workspace.options.thresholds

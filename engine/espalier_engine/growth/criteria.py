@@ -16,12 +16,14 @@ subtracting one large impurity from another. Absolute error has no tally: see `m
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from espalier_engine.data.schema import Schema
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.runtime.kernel import inlined, routine, signed
+from espalier_engine.runtime.structs import Struct
 
 ROWS, WEIGHT, SUMS = 0, 1, 2
 
@@ -29,7 +31,8 @@ ROWS, WEIGHT, SUMS = 0, 1, 2
 TIE = 1e-11
 
 
-class Criterion(NamedTuple):
+@dataclass
+class Criterion(Struct):
     logarithmic: bool
     poisson: bool
     by_medians: bool

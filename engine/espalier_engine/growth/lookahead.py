@@ -63,7 +63,7 @@ def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Thr
     depth = None if max_depth == math.inf else int(max_depth)
     unbudgeted = replace(options, max_depth=depth, max_leaf_nodes=None, min_impurity_decrease=0.0)
     workspace = Workspace(dataset, unbudgeted, prepared)
-    level, records = workspace.plant(dataset, prepared), workspace.job.nodes.records
+    level, records = workspace.plant(dataset, prepared), workspace.nodes.records
     while len(level := workspace.splittable(level)):
         workspace.advance(level, SEARCHED)
         level = level[records["gain"][level] > -np.inf]

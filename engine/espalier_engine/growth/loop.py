@@ -6,59 +6,61 @@ work, and the next call resumes it. Threads with queues of their own can grow pa
 """
 
 import math
-from typing import NamedTuple
 
 from espalier_engine.growth.criteria import WEIGHT
-from espalier_engine.growth.node_statistics import Outcomes, describe, describe_by_difference
-from espalier_engine.growth.nodes import ANY_FEATURE, NODES, Node, Nodes, pop, push, size_of
-from espalier_engine.growth.samples import choose_sides, divide, smaller_side
-from espalier_engine.growth.search.best_split import Scratch, Search, best_split
-from espalier_engine.growth.search.binned import FEW_ROWS
-from espalier_engine.growth.search.histograms import (
-    LEAST_REMAINDER,
-    Pool,
-    copy_histogram,
-    kept_histogram,
-    subtract,
-    tally_rows,
+from espalier_engine.growth.job import Desk, Job, Rules
+from espalier_engine.growth.node_statistics import describe_by_difference
+from espalier_engine.growth.nodes import (
+    ANY_FEATURE,
+    NODES,
+    Family,
+    Node,
+    Nodes,
+    family_of,
+    pop,
+    push,
+    size_of,
 )
-from espalier_engine.growth.search.ordering import partition
-from espalier_engine.growth.search.surrogates import SurrogateScratch, SurrogateSearch, place_gaps
-from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.growth.samples import divide, smaller_side
+from espalier_engine.growth.search.best_split import (
+    begin_search,
+    choose_features,
+    draw_features,
+    score_features,
+    take_best,
+)
+from espalier_engine.growth.search.bins import N_CODES
+from espalier_engine.growth.search.cuts import column_of
+from espalier_engine.growth.search.histograms import LEAST_REMAINDER, is_tallied
+from espalier_engine.growth.search.sparse import partition_entries, spread
+from espalier_engine.growth.team import (
+    DERIVE,
+    N_CHOSEN,
+    PARTITION,
+    SCORE,
+    SIDES,
+    TALLY,
+    is_worth_sharing,
+    run_step,
+)
 from espalier_engine.runtime.intrinsics import fetch_add
 from espalier_engine.runtime.kernel import inlined, kernel, signed, spliced
 
-DESCRIBED, SEARCHED, SPLIT, GROWN = range(4)  # How far to take the nodes that are queued.
+SEARCHED, SPLIT, GROWN = range(3)  # How far to take the nodes that are queued.
+
+_VISIT = 24  # What any visit costs, in rows.
 
 
-class Rules(NamedTuple):
-    max_depth: int
-    max_nodes: int  # Under a leaf budget, and else 0.
-    min_rows_to_split: int
-    least_gain: float
-    derives_sums: bool  # No search reads a large node's rows, so its sums may be a difference.
-
-
-class Job(NamedTuple):
-    """What the threads that grow one tree share."""
-
-    rules: Rules
-    search: Search
-    outcomes: Outcomes
-    nodes: Nodes
-    moved_to: Indices  # First the side that a split sends each position to, then where it moved.
-    pool: Pool
-    surrogates: SurrogateSearch
-
-
-class Desk(NamedTuple):
-    """What one thread has to itself."""
-
-    queue: Ints
-    spare: Indices  # An entry for each row.
-    histogram: Floats  # For a node whose own is not kept.
-    scratch: Scratch
-    surrogates: SurrogateScratch
+@kernel
+def plant_roots(job: Job, desk: Desk) -> None:
+    """Begin the nodes that are taken as roots, which share the rows equally."""
+    nodes = job.search.nodes
+    size = len(job.search.samples.rows) // nodes.taken[NODES]
+    for index in range(nodes.taken[NODES]):
+        root = nodes.records[index]
+        _begin(root, index * size, index * size + size, signed(0))
+        root.end_of_entries = len(job.search.features.entries)
+        _describe(job, desk, index)
 
 
 @kernel
@@ -67,40 +69,30 @@ def grow_slice(job: Job, desk: Desk, length: int, until: int, rows_left: int) ->
 
     Return the queue's length, and the rows that have come to rest in leaves.
     """
-    rules, records, is_heap = job.rules, job.nodes.records, job.rules.max_nodes > 0
-    in_desk = -1  # The node whose histogram the desk holds.
-    settled = 0
-    while length and rows_left > 0 and job.nodes.taken[NODES] <= len(records):
+    rules, nodes, is_heap = job.rules, job.search.nodes, job.rules.max_nodes > 0
+    records, settled = nodes.records, 0
+    on_desk = -1  # The node whose histogram the desk holds.
+    while length and rows_left > 0 and nodes.taken[NODES] <= len(records):
         index = pop(desk.queue, length, records, is_heap)
         node, length = records[index], length - 1
-        first = last = index  # The nodes that this visit makes new.
-        if until == DESCRIBED:
-            size = len(job.search.samples.rows) // job.nodes.taken[NODES]  # Roots share equally.
-            _begin(node, index * size, index * size + size, signed(0))
-            last = index + 1
-        elif is_heap and job.nodes.taken[NODES] >= rules.max_nodes:
+        rows_left -= size_of(node) + _VISIT
+        if not _is_within_budget(job):
             settled += size_of(node)
         elif node.gain == math.inf:
-            histogram, is_tallied = _histogram_of(job, desk, node, in_desk == index)
-            in_desk = in_desk if node.has_histogram or not is_tallied else -1
-            best_split(job.search, desk.scratch, job.nodes, index, histogram, is_tallied)
+            if is_tallied(job.search.bins, node) and not node.has_histogram and index != on_desk:
+                node.has_histogram = size_of(node) >= job.search.pool.fewest_rows
+                on_desk = on_desk if node.has_histogram else index
+                run_step(job, desk, signed(TALLY), index, _cells_in_bins(job, node))
+            _search(job, desk, index)
             if until > SEARCHED and node.gain >= rules.least_gain:
                 length = push(desk.queue, length, index, records, is_heap)
             else:
                 settled += size_of(node)
-        elif _divide(job, desk, node):
-            first, last = node.left, node.left + 2
-        rows_left -= size_of(node) + FEW_ROWS
-        small = first + (
-            last - first == 2 and size_of(records[first]) > size_of(records[first + 1])
-        )
-        large, is_derived = first + last - 1 - small, False
-        for turn in range(last - first):  # The smaller first, since the larger may follow from it.
-            is_derived = _describe(job, desk, index, small, large if turn else small)
-        if last - first == 2:
-            if _follow(job, desk, index, small, large, is_derived):
-                in_desk = small
-            for child in (large, small):
+        elif _divide(job, desk, index):
+            family = family_of(records, index)
+            if _follow(job, desk, family, _describe_children(job, desk, family)):
+                on_desk = family.small
+            for child in (family.large, family.small):
                 if until == GROWN and records[child].may_split:
                     length = push(desk.queue, length, child, records, is_heap)
                 else:
@@ -108,106 +100,130 @@ def grow_slice(job: Job, desk: Desk, length: int, until: int, rows_left: int) ->
     return length, settled
 
 
-@spliced
-def _histogram_of(job: Job, desk: Desk, node: Node, is_in_desk: bool) -> tuple[Floats, bool]:
-    """Return a node's histogram, and whether it has one. A tiny node has none."""
-    bins, is_large = job.search.bins, size_of(node) >= job.pool.fewest_rows
-    histogram = kept_histogram(job.pool, node) if is_large else desk.histogram
-    is_tallied = bins.codes.shape[1] > 0 and size_of(node) > FEW_ROWS
-    if is_tallied and not (node.has_histogram or is_in_desk):
-        tally_rows(bins, job.search.samples, node, histogram)
-        node.has_histogram = is_large
-    return histogram, is_tallied
+@inlined
+def _is_within_budget(job: Job) -> bool:
+    return bool(not job.rules.max_nodes or job.search.nodes.taken[NODES] < job.rules.max_nodes)
+
+
+@inlined
+def _cells_in_bins(job: Job, node: Node) -> int:
+    return (size_of(node) + N_CODES) * len(job.search.bins.counts)
 
 
 @spliced
-def _divide(job: Job, desk: Desk, node: Node) -> bool:
+def _search(job: Job, desk: Desk, index: int) -> None:
+    """Write the node's best split, or a gain of -inf."""
+    search, scratch, node = job.search, desk.scratch, job.search.nodes.records[index]
+    n_varying = begin_search(search, scratch, index)
+    draw_features(search, node, scratch.is_drawn)
+    for is_drawn in (True, False):  # A node that no drawn feature can split tries the others.
+        count = choose_features(scratch, n_varying, is_drawn)
+        cells = size_of(node) * count
+        if is_worth_sharing(job, cells) and not len(search.bins.counts):
+            job.board[N_CHOSEN] = count
+            run_step(job, desk, signed(SCORE), index, cells)
+        else:
+            score_features(search, scratch, node, scratch.chosen[:count], scratch.scores)
+        if take_best(search, scratch, node, count) or node.feature != ANY_FEATURE:
+            break
+
+
+@spliced
+def _divide(job: Job, desk: Desk, index: int) -> bool:
     """Move a node's rows to two new children, unless it is preset to leave one too small."""
-    search, nodes, rows = job.search, job.nodes, job.search.samples.rows
-    column, feature = search.features.values[node.feature], search.features.records[node.feature]
-    is_allowed = node.bits + feature.level_bytes <= len(nodes.bits)
-    if is_allowed:
-        choose_sides(node, column, rows, feature.is_subset, nodes.bits, job.moved_to)
-        if node.is_preset:
-            is_allowed = (
-                smaller_side(node, column, rows, job.moved_to, search.criterion.skips_gaps)
-                >= search.min_rows
-            )
-    left = fetch_add(nodes.taken, NODES, 2 if is_allowed else 0)
-    is_allowed &= left + 2 <= len(nodes.records)
-    if is_allowed:
-        if search.criterion.skips_gaps:
-            place_gaps(
-                job.surrogates, desk.surrogates, search.features, rows, nodes, node, job.moved_to
-            )
-        middle, node.left = divide(node, rows, job.moved_to, desk.spare), left
-        _begin(nodes.records[left], node.start, middle, node.depth + 1)
-        _begin(nodes.records[left + 1], middle, node.stop, node.depth + 1)
-    return bool(is_allowed)
+    search, nodes, rows = job.search, job.search.nodes, job.search.samples.rows
+    node = nodes.records[index]
+    feature = search.features.records[node.feature]
+    if node.bits + feature.level_bytes > len(nodes.bits):
+        return False
+    if feature.held < 0:
+        spread(search, desk.scratch, node, signed(node.feature))
+    run_step(job, desk, signed(SIDES), index, size_of(node))
+    if node.is_preset:
+        column, skips_gaps = column_of(search, desk.scratch, feature), search.criterion.skips_gaps
+        if smaller_side(node, column, rows, job.moved_to, skips_gaps) < search.min_rows:
+            return False
+    left = fetch_add(nodes.taken, NODES, 2)
+    if left + 2 > len(nodes.records):
+        return False
+    if search.criterion.skips_gaps:
+        job.place_gaps(job.surrogates, desk.surrogates, search, node, job.moved_to)
+    middle, node.left = divide(node, rows, job.moved_to, desk.spare), left
+    _begin(nodes.records[left], node.start, middle, node.depth + 1)
+    _begin(nodes.records[left + 1], middle, node.stop, node.depth + 1)
+    return True
 
 
 @inlined
 def _begin(node: Node, start: int, stop: int, depth: int) -> None:
     node.start, node.stop, node.depth = start, stop, depth
     node.left, node.feature, node.gain, node.n_surrogates = 0, ANY_FEATURE, math.inf, 0
+    node.first_entry = node.end_of_entries = 0
     node.is_preset = node.has_histogram = False
 
 
+@inlined
+def _describe(job: Job, desk: Desk, index: int) -> None:
+    nodes = job.search.nodes
+    node = nodes.records[index]
+    for output in range(nodes.centre.shape[1]):
+        nodes.centre[index, output] = 0.0
+    node.cost = node.fresh_cost = job.describe(job.search, desk.scratch, job.outcomes, index)
+    node.fresh_weight, node.may_split = nodes.tally[index, WEIGHT], _may_split(job.rules, node)
+
+
+@inlined
+def _may_split(rules: Rules, node: Node) -> bool:
+    is_large = size_of(node) >= rules.min_rows_to_split
+    return bool(is_large and node.cost > 0 and node.depth < rules.max_depth)
+
+
 @spliced
-def _describe(job: Job, desk: Desk, parent: int, small: int, index: int) -> bool:
-    """Describe a node, and return whether its histogram can be had by subtraction."""
-    search, nodes, ranked = job.search, job.nodes, desk.scratch.ranked
-    node, above = nodes.records[index], nodes.records[parent]
-    is_derived = index != small and above.has_histogram and size_of(node) >= job.pool.fewest_rows
+def _describe_children(job: Job, desk: Desk, family: Family) -> bool:
+    """Return whether the larger's histogram can be had by subtraction."""
+    nodes = job.search.nodes
+    parent, larger = nodes.records[family.parent], nodes.records[family.large]
+    _describe(job, desk, family.small)
+    is_derived = parent.has_histogram and size_of(larger) >= job.search.pool.fewest_rows
     is_described = is_derived and job.rules.derives_sums
     if is_described:
-        describe_by_difference(search.criterion.ridge, nodes, parent, small, index)
-        is_derived = is_described = _is_precise(node, nodes.tally[index, WEIGHT], above)
+        describe_by_difference(job.search.criterion.ridge, nodes, family)
+        larger.may_split = _may_split(job.rules, larger)
+        is_derived = is_described = _is_precise(nodes, family)
     if not is_described:
-        describe(
-            search.criterion,
-            job.outcomes,
-            search.samples,
-            nodes,
-            index,
-            ranked.sequence,
-            desk.scratch.numbers,
-        )
-        is_derived = is_derived and _is_precise(node, nodes.tally[index, WEIGHT], above)
-    is_large = size_of(node) >= job.rules.min_rows_to_split
-    node.may_split = is_large and node.cost > 0 and node.depth < job.rules.max_depth
-    node.fresh_weight = above.fresh_weight if is_derived else nodes.tally[index, WEIGHT]
-    node.fresh_cost = above.fresh_cost if is_derived else node.cost
+        _describe(job, desk, family.large)
+        is_derived = is_derived and _is_precise(nodes, family)
+    if is_derived:
+        larger.fresh_weight, larger.fresh_cost = parent.fresh_weight, parent.fresh_cost
     return bool(is_derived)
 
 
 @inlined
-def _is_precise(node: Node, weight: float, parent: Node) -> bool:
+def _is_precise(nodes: Nodes, family: Family) -> bool:
+    parent, larger = nodes.records[family.parent], nodes.records[family.large]
     return bool(
-        weight >= LEAST_REMAINDER * parent.fresh_weight
-        and node.cost >= LEAST_REMAINDER * parent.fresh_cost
+        nodes.tally[family.large, WEIGHT] >= LEAST_REMAINDER * parent.fresh_weight
+        and larger.cost >= LEAST_REMAINDER * parent.fresh_cost
     )
 
 
 @spliced
-def _follow(job: Job, desk: Desk, parent: int, small: int, large: int, is_derived: bool) -> bool:
+def _follow(job: Job, desk: Desk, family: Family, is_derived: bool) -> bool:
     """Keep the ordering or histograms true of new children. True if the desk has the smaller's."""
-    rules, nodes, bins, pool = job.rules, job.nodes, job.search.bins, job.pool
-    node, smaller, larger = nodes.records[parent], nodes.records[small], nodes.records[large]
-    has_room = not rules.max_nodes or nodes.taken[NODES] < rules.max_nodes
-    if has_room and (smaller.may_split or larger.may_split):
-        middle = nodes.records[node.left].stop
-        partition(
-            job.search.features.ordering, job.moved_to, node.start, middle, node.stop, desk.spare
+    features, records = job.search.features, job.search.nodes.records
+    node, smaller, larger = records[family.parent], records[family.small], records[family.large]
+    if not (_is_within_budget(job) and (smaller.may_split or larger.may_split)):
+        return False
+    if len(features.ordering):
+        run_step(
+            job, desk, signed(PARTITION), family.parent, size_of(node) * len(features.ordering)
         )
-    is_derived = is_derived and has_room and larger.may_split
-    if is_derived:
-        tally_rows(bins, job.search.samples, smaller, desk.histogram)
-        rest = kept_histogram(pool, larger)
-        if larger.start // pool.fewest_rows != node.start // pool.fewest_rows:
-            copy_histogram(bins.counts, kept_histogram(pool, node), rest)
-        subtract(bins.counts, desk.histogram, rest, nodes.centre, parent, small, large)
-        larger.has_histogram, smaller.has_histogram = True, size_of(smaller) >= pool.fewest_rows
-        if smaller.has_histogram:
-            copy_histogram(bins.counts, desk.histogram, kept_histogram(pool, smaller))
-    return is_derived
+    if len(features.entries):
+        left, right, spare = records[node.left], records[node.left + 1], desk.scratch.spread.spare
+        partition_entries(features.entries, job.moved_to, left, right, node, spare)
+    if not (is_derived and larger.may_split):
+        return False
+    larger.has_histogram = True
+    smaller.has_histogram = size_of(smaller) >= job.search.pool.fewest_rows
+    run_step(job, desk, signed(DERIVE), family.parent, _cells_in_bins(job, smaller))
+    return True

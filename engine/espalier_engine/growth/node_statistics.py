@@ -1,20 +1,25 @@
 """Describing a node from its rows: their samples, and its tally, cost, value and counts."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
 from espalier_engine.growth.criteria import ROWS, SUMS, TIE, WEIGHT, Criterion
-from espalier_engine.growth.nodes import Node, Nodes, size_of
+from espalier_engine.growth.nodes import Family, Node, Nodes, size_of
 from espalier_engine.growth.samples import Samples, weight_at
+from espalier_engine.growth.search.context import Scratch, Search
 from espalier_engine.growth.search.ordering import sort_by_key
-from espalier_engine.runtime.arrays import Floats, Indices, Ints, SmallInts
-from espalier_engine.runtime.kernel import inlined, routine, spliced, unsigned
+from espalier_engine.runtime.arrays import Floats, Indices, SmallInts
+from espalier_engine.runtime.kernel import callee, inlined, spliced, unsigned
+from espalier_engine.runtime.structs import Struct
 
 
-class Outcomes(NamedTuple):
+@dataclass
+class Outcomes(Struct):
     """The targets and weight of each row of the dataset."""
 
-    targets: Floats  # [output, row]
+    targets: Annotated[Floats, "output", "row"]
     weights: Floats
     first_slot: Indices  # Where each output's classes begin.
 
@@ -28,28 +33,21 @@ class Figures(NamedTuple):
     counts: SmallInts
 
 
-@spliced
-def describe(
-    criterion: Criterion,
-    outcomes: Outcomes,
-    samples: Samples,
-    nodes: Nodes,
-    index: int,
-    order: Ints,
-    key: Floats,
-) -> None:
-    node = nodes.records[index]
-    own = Figures(nodes.tally[index], nodes.centre[index], nodes.value[index], nodes.counts[index])
-    for output in range(criterion.n_outputs):
-        own.centre[output] = 0.0
+# Fills in a node's samples and figures, and returns its cost.
+Describer = Callable[[Search, Scratch, Outcomes, int], float]
+
+
+def describer_for(criterion: Criterion) -> Describer:
     if criterion.ridge:
-        node.cost = _with_ridge(criterion, outcomes, samples, node, own)
-    elif criterion.by_medians:
-        node.cost = _by_medians(criterion, outcomes, samples, node, own, order, key)
-    elif criterion.has_classes:
-        node.cost = _by_classes(criterion, outcomes, samples, node, own)
-    else:
-        node.cost = _by_means(criterion, outcomes, samples, node, own)
+        return _with_ridge
+    if criterion.by_medians:
+        return _by_medians
+    return _by_classes if criterion.has_classes else _by_means
+
+
+@spliced
+def _figures_of(nodes: Nodes, index: int) -> Figures:
+    return Figures(nodes.tally[index], nodes.centre[index], nodes.value[index], nodes.counts[index])
 
 
 @inlined
@@ -93,10 +91,10 @@ def _count_classes(outcomes: Outcomes, samples: Samples, node: Node, own: Figure
             own.value[slot] += weight
 
 
-@routine
-def _by_classes(
-    criterion: Criterion, outcomes: Outcomes, samples: Samples, node: Node, own: Figures
-) -> float:
+@callee
+def _by_classes(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
+    criterion, samples = search.criterion, search.samples
+    node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     total, cost = _weigh(outcomes, samples, node, own.tally), 0.0
     if criterion.two_classes:
         _count_two_classes(outcomes.targets[0], samples, node, own)
@@ -113,11 +111,11 @@ def _by_classes(
     return cost
 
 
-@routine
-def _by_means(
-    criterion: Criterion, outcomes: Outcomes, samples: Samples, node: Node, own: Figures
-) -> float:
+@callee
+def _by_means(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
     """Squared error centres the targets, so that no offset drowns them."""
+    criterion, samples = search.criterion, search.samples
+    node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     start, stop, outputs = unsigned(node.start), unsigned(node.stop), unsigned(criterion.n_outputs)
     total, whole_cost = _weigh(outcomes, samples, node, own.tally), 0.0
     for output in range(outputs):
@@ -154,11 +152,11 @@ def _deviance(count: float, mean: float) -> float:
     )
 
 
-@routine
-def _with_ridge(
-    criterion: Criterion, outcomes: Outcomes, samples: Samples, node: Node, own: Figures
-) -> float:
+@callee
+def _with_ridge(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
     """A ridge pulls toward 0, so nothing is centred, and one pass will do."""
+    criterion, samples = search.criterion, search.samples
+    node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     target, total, weighted_sum, squares = outcomes.targets[0], 0.0, 0.0, 0.0
     for position in range(unsigned(node.start), unsigned(node.stop)):
         row, weight = samples.rows[position], 1.0
@@ -174,11 +172,10 @@ def _with_ridge(
     return spread if spread > TIE * squares else 0.0
 
 
-@routine
-def describe_by_difference(
-    ridge: float, nodes: Nodes, parent: int, sibling: int, index: int
-) -> None:
-    """Describe a node, with a ridge, as its parent less its sibling. It gets no samples."""
+@inlined
+def describe_by_difference(ridge: float, nodes: Nodes, family: Family) -> None:
+    """With a ridge, describe the larger child as its parent less its sibling, with no samples."""
+    parent, sibling, index = family
     whole, part, rest = nodes.tally[parent], nodes.tally[sibling], nodes.tally[index]
     for i in range(len(rest)):
         rest[i] = whole[i] - part[i]
@@ -189,18 +186,13 @@ def describe_by_difference(
     nodes.centre[index, 0] = 0.0
 
 
-@routine
-def _by_medians(
-    criterion: Criterion,
-    outcomes: Outcomes,
-    samples: Samples,
-    node: Node,
-    own: Figures,
-    order: Ints,
-    key: Floats,
-) -> float:
+@callee
+def _by_medians(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
     """A sample's amount is its distance from the median, and its slot its rank."""
+    criterion, samples = search.criterion, search.samples
+    node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     start, size, outputs = unsigned(node.start), size_of(node), unsigned(criterion.n_outputs)
+    order, key = scratch.ranked.sequence, scratch.numbers
     half, cost = _weigh(outcomes, samples, node, own.tally) / 2, 0.0
     for output in range(outputs):
         for i in range(size):

@@ -1,22 +1,27 @@
 """A growing tree's nodes, numbered as they are made, and the queue of those still to be visited."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from espalier_engine.runtime.arrays import Bytes, Floats, Ints, SmallInts
-from espalier_engine.runtime.kernel import inlined
+from espalier_engine.runtime.errors import InfeasibleError
+from espalier_engine.runtime.kernel import inlined, signed
+from espalier_engine.runtime.structs import Struct
 
-Node = Any  # A record of `NODE`. To assign to a field changes the array that holds it.
 Records = NDArray[np.void]
 
 ANY_FEATURE = -1
+MAX_TREE_BYTES = 1 << 30
 
 NODE = np.dtype(
     [
         ("start", np.int64),  # Its range of positions.
         ("stop", np.int64),
+        ("first_entry", np.int64),  # Its range of a sparse table's entries.
+        ("end_of_entries", np.int64),
         ("cost", np.float64),  # weight × impurity; exactly 0 when the node is pure.
         ("fresh_cost", np.float64),  # Of the ancestor whose histogram was last tallied from rows.
         ("fresh_weight", np.float64),
@@ -39,6 +44,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
+Node = Annotated[Any, NODE]  # To assign to a field changes the array that holds it.
 SURROGATE = np.dtype(
     [
         ("agreement", np.float64),
@@ -54,17 +60,39 @@ SURROGATE = np.dtype(
 NODES, BITS, SURROGATES = 0, 1, 2  # In `Nodes.taken`.
 
 
-class Nodes(NamedTuple):
+@dataclass
+class Nodes(Struct):
     """Room for the largest tree that may grow. Memory that is never reached costs nothing."""
 
-    records: Records
-    tally: Floats  # [node, tally]
-    centre: Floats  # [node, output]: what was subtracted from the targets.
-    value: Floats
-    counts: SmallInts
+    records: Annotated[Records, NODE]
+    tally: Annotated[Floats, "node", "tally"]
+    centre: Annotated[Floats, "node", "output"]  # What was subtracted from the targets.
+    value: Annotated[Floats, "node", "class or output"]
+    counts: Annotated[SmallInts, "node", "class or output"]
     bits: Bytes
-    surrogates: Records
+    surrogates: Annotated[Records, SURROGATE]
     taken: Ints  # How much of each kind of room. Threads take more by adding atomically.
+
+
+def check_room(nodes: Nodes) -> None:
+    if nodes.taken[NODES] > len(nodes.records) or nodes.taken[BITS] > len(nodes.bits):
+        raise InfeasibleError(
+            f"The tree would take over {MAX_TREE_BYTES >> 20} MiB. Limit it with "
+            "max_leaf_nodes or min_samples_leaf, or use fewer classes or levels."
+        )
+
+
+class Family(NamedTuple):
+    parent: int
+    small: int  # The child with fewer rows, or else the left.
+    large: int
+
+
+@inlined
+def family_of(records: Records, parent: int) -> Family:
+    left = signed(records[parent].left)
+    right_is_small = size_of(records[left]) > size_of(records[left + 1])
+    return Family(parent, left + right_is_small, left + 1 - right_is_small)
 
 
 @inlined

@@ -86,10 +86,12 @@ class RolloutSearch:
         self._objective, self._workspace, self._index = objective, workspace, index
         self._levels, self._price, self._threads = levels, price, threads
         self._as_leaf, self._lines = np.inf, workspace.features["line"]
-        search, node = workspace.job.search, workspace.job.nodes.records[index]
+        search, node = workspace.job.search, workspace.nodes.records[index]
         start, stop = node["start"], node["stop"]
         ordering = search.features.ordering[:, start:stop] - np.uint32(start << 1)
-        self._all = self._sample = Prepared(search.samples.rows[start:stop], ordering, None)
+        self._all = self._sample = Prepared(
+            workspace.table, search.samples.rows[start:stop], ordering
+        )
 
     def best_split(self, work: float) -> Found:
         """The split with the best rollout, or none if none is worth its price. Greedy wins ties."""
@@ -121,7 +123,7 @@ class RolloutSearch:
 
     def _sorted_values(self, feature: int) -> Floats:
         rows = self._all.rows[self._all.ordering[self._lines[feature]] >> 1]
-        values = self._objective.dataset.values[feature, rows]
+        values = self._all.table[feature][rows]
         return np.asarray(values[: np.searchsorted(values, np.inf)])
 
     def _cuts(self, own_best: Found, feature: int, low: float, high: float) -> Found:
@@ -172,16 +174,20 @@ class RolloutSearch:
 
     def _roll_out(self, candidates: Found) -> Floats:
         """The objective of the best subtree below each candidate. Infinite if it is not allowed."""
-        (rows, ordering, _), count, objective = self._sample, len(candidates.gain), self._objective
+        (table, rows, ordering, *_), count, objective = (
+            self._sample,
+            len(candidates.gain),
+            self._objective,
+        )
         offsets = np.arange(count, dtype=np.uint32)[:, None] * np.uint32(len(rows) << 1)
         copies = (ordering[:, None, :] + offsets).reshape(len(ordering), count * len(rows))
-        prepared = Prepared(np.tile(rows, count), copies, None)
+        prepared = Prepared(table, np.tile(rows, count), copies)
         options = replace(self._workspace.options, max_depth=self._levels)
         workspace = Workspace(objective.dataset, options, prepared, count)
         roots = workspace.plant(objective.dataset, prepared)
         workspace.preset(roots, candidates)
         workspace.advance(roots)
-        nodes = workspace.job.nodes
+        nodes = workspace.nodes
         records = nodes.records[: (made := nodes.taken[NODES])]
         own = (
             objective.of(nodes.value[:made], nodes.tally[:made, WEIGHT], records["cost"])

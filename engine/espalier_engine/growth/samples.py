@@ -4,19 +4,23 @@ A node is a range of *positions*. Splitting it moves its rows so that each child
 again, which keeps everything that the search reads for a node together in memory.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT
+import numpy as np
+
+from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, Criterion
 from espalier_engine.growth.nodes import Node
 from espalier_engine.runtime.arrays import Bytes, Floats, Indices
 from espalier_engine.runtime.intrinsics import prefetch
 from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
+from espalier_engine.runtime.structs import Struct
 from espalier_engine.trees.splits import has_level
 
 AHEAD = unsigned(32)  # How many positions early to ask for a row from memory.
 
 
-class Samples(NamedTuple):
+@dataclass
+class Samples(Struct):
     """The row at each position, and its weight. `slot` and `amount` have an entry an output."""
 
     rows: Indices
@@ -26,6 +30,13 @@ class Samples(NamedTuple):
     n_outputs: int
     is_weighted: bool  # If not, `weight` is never filled in.
     has_slots: bool  # Likewise, where a tally has only one.
+
+
+def make_samples(criterion: Criterion, rows: Indices) -> Samples:
+    entries = len(rows) * criterion.n_outputs
+    has_slots = criterion.n_slots > 1 or criterion.by_medians
+    arrays = np.empty(len(rows)), np.empty(entries, np.uint32), np.empty(entries)
+    return Samples(rows, *arrays, criterion.n_outputs, False, has_slots)
 
 
 @inlined
@@ -47,13 +58,12 @@ def add_sample(tally: Floats, samples: Samples, position: int) -> None:
 
 @routine
 def choose_sides(
-    node: Node, column: Floats, rows: Indices, is_subset: bool, bits: Bytes, sides: Indices
+    node: Node, column: Floats, is_subset: bool, bits: Bytes, rows: Indices, sides: Indices
 ) -> None:
-    """Write 1 at each position that the node's split sends right, and else 0."""
+    """Write 1 for each of these rows that the node's split sends right, and else 0."""
     threshold, gaps_right, first_bit = node.threshold, node.gaps_right, node.bits
-    stop = unsigned(node.stop)
-    for position in range(unsigned(node.start), stop):
-        prefetch(column, rows[min(position + AHEAD, stop - unsigned(1))])
+    for position in range(unsigned(len(rows))):
+        prefetch(column, rows[min(position + AHEAD, unsigned(len(rows) - 1))])
         value = column[rows[position]]
         if value != value:
             sides[position] = gaps_right

@@ -8,7 +8,7 @@ from numba import extending, types
 _intrinsic: Any = extending.intrinsic
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
+def address_in(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
     """A pointer to an element of a contiguous array, indexed as if the array were flat."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
@@ -19,7 +19,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to load `array.flat[index]` into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, ir.IntType(8))
+        address = address_in(context, builder, signature, arguments, ir.IntType(8))
         flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # For reading, keep it, it is data.
         kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
         function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
@@ -32,7 +32,7 @@ def _add_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> No
     lanes = (kind := ir.VectorType(ir.DoubleType(), len(arguments) - 2))(ir.Undefined)
     for lane, number in enumerate(arguments[2:]):
         lanes = builder.insert_element(lanes, number, ir.IntType(32)(lane))
-    address = _address(context, builder, signature, arguments, kind)
+    address = address_in(context, builder, signature, arguments, kind)
     builder.store(builder.fadd(builder.load(address, align=8), lanes), address, align=8)
 
 
@@ -41,19 +41,32 @@ def _add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     return types.void(array, index, types.float64, types.float64), _add_lanes
 
 
-def _add_four(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Likewise four."""
-    return types.void(array, index, *[types.float64] * 4), _add_lanes
-
-
 def _fetch_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
     """Add to the int64 at `array.flat[index]` atomically, and return what it was."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, ir.IntType(64))
-        return builder.atomic_rmw("add", address, arguments[2], "monotonic")
+        address = address_in(context, builder, signature, arguments, ir.IntType(64))
+        return builder.atomic_rmw("add", address, arguments[2], "seq_cst")
 
     return types.int64(array, index, types.int64), generate
+
+
+def _atomic_load(_: Any, array: Any, index: Any) -> Any:
+    """Read an int64, and with it all that was written before it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = address_in(context, builder, signature, arguments, ir.IntType(64))
+        return builder.load_atomic(address, "seq_cst", 8)
+
+    return types.int64(array, index), generate
+
+
+def _atomic_store(_: Any, array: Any, index: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = address_in(context, builder, signature, arguments, ir.IntType(64))
+        builder.store_atomic(arguments[2], address, "seq_cst", 8)
+
+    return types.void(array, index, types.int64), generate
 
 
 def _is_rare(_: Any, condition: Any) -> Any:
@@ -69,4 +82,4 @@ def _is_rare(_: Any, condition: Any) -> Any:
 
 
 prefetch, add_pair, is_rare = map(_intrinsic, (_prefetch, _add_pair, _is_rare))
-add_four, fetch_add = map(_intrinsic, (_add_four, _fetch_add))
+fetch_add, atomic_load, atomic_store = map(_intrinsic, (_fetch_add, _atomic_load, _atomic_store))

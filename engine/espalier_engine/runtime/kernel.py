@@ -65,15 +65,24 @@ CACHE = _writable_cache()
 KERNELS: list[Any] = []
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
+def _cached(function: Function, **flags: bool) -> Function:
     # Numba reads its folder here and only here, so others' functions keep theirs.
     usual, _numba.config.CACHE_DIR = _numba.config.CACHE_DIR, str(CACHE)
     try:
-        KERNELS.append(_numba.njit(cache=True, **_FLAGS)(function))
+        KERNELS.append(_numba.njit(cache=True, **_FLAGS, **flags)(function))
     finally:
         _numba.config.CACHE_DIR = usual
     return cast(Function, KERNELS[-1])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return _cached(function)
+
+
+def callee(function: Function) -> Function:
+    """Compile a function that kernels call through a struct's field."""
+    return _cached(function, no_cpython_wrapper=True)
 
 
 def routine(function: Function) -> Function:
@@ -88,7 +97,7 @@ def inlined(function: Function) -> Function:
 
 
 def spliced(function: Function) -> Function:
-    """Splice a part of a kernel into it. Compiling it alone would optimise all it calls again."""
+    """Splice a routine into its callers. Without the allocator, no other can return an array."""
     return cast(Function, _numba.njit(no_cpython_wrapper=True, inline="always", **_FLAGS)(function))
 
 

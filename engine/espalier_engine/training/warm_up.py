@@ -9,7 +9,16 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Schema, Target
 from espalier_engine.explanation.contributions import contributions
 from espalier_engine.growth.grower import grow
+from espalier_engine.growth.job import Job
 from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.search.binned import search_bins
+from espalier_engine.growth.search.categories import search_subsets
+from espalier_engine.growth.search.context import Search
+from espalier_engine.growth.search.random_cuts import search_at_random
+from espalier_engine.growth.search.sparse import search_entries
+from espalier_engine.growth.search.surrogates import place_gaps
+from espalier_engine.growth.search.sweep import search_line
+from espalier_engine.growth.team import do_part
 from espalier_engine.metrics.losses import Metric
 from espalier_engine.model.model import Ensemble
 from espalier_engine.pruning.curve import score_path
@@ -18,6 +27,7 @@ from espalier_engine.pruning.path import weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.routing.router import Router, columns_outside
 from espalier_engine.runtime.kernel import CACHE
+from espalier_engine.runtime.structs import compile_field
 from espalier_engine.training.ensembles import fit_ensemble
 from espalier_engine.training.folds import Dependence, make_folds
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
@@ -60,14 +70,33 @@ def _warm_up_the_rest() -> None:
     fit_ensemble(_sample(GrowthOptions(), False), recipe)
 
 
+def _compile_searchers() -> None:
+    for searcher in (
+        search_bins,
+        search_line,
+        search_at_random,
+        search_entries,
+        search_subsets,
+    ):
+        compile_field(Search, "of_thresholds", searcher)
+
+
+def _compile_rarer_parts() -> None:
+    compile_field(Job, "place_gaps", place_gaps)
+    grow(_sample(GrowthOptions("absolute_error"), True), GrowthOptions("absolute_error", 1))
+
+
 def compile_all() -> None:
     """Compile and cache every kernel, in two processes since the compiler holds the GIL."""
     if not is_compiled():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
-            scoring = other.submit(warm_up_scoring)
+            elsewhere = [other.submit(_compile_searchers), other.submit(warm_up_scoring)]
+            compile_field(Job, "do_part", do_part)
+            _compile_rarer_parts()
             warm_up_training()
             _warm_up_the_rest()
-            scoring.result()
+            for each in elsewhere:
+                each.result()
         _FINISHED.parent.mkdir(exist_ok=True)
         _FINISHED.touch()
 

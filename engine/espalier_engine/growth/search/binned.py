@@ -1,5 +1,7 @@
 """The histogram search: the best cut between two bins."""
 
+import math
+
 from espalier_engine.growth.criteria import (
     ROWS,
     SUMS,
@@ -10,18 +12,28 @@ from espalier_engine.growth.criteria import (
     clear,
     gain_of,
     is_allowed,
+    snapped,
     without_trend,
 )
 from espalier_engine.growth.nodes import Node
 from espalier_engine.growth.samples import Samples, add_sample
-from espalier_engine.growth.search.bins import GAP_BIN, Bins
-from espalier_engine.growth.search.categories import Groups
-from espalier_engine.growth.search.features import Cut, make_cut, no_cut
-from espalier_engine.growth.search.sweep import FACTOR, GAPS, JUDGED, LEFT, SLACK, set_gaps_aside
+from espalier_engine.growth.search.bins import GAP_BIN
+from espalier_engine.growth.search.context import Scratch, Search, Tallies
+from espalier_engine.growth.search.cuts import Cut, conclude, make_cut, no_cut
+from espalier_engine.growth.search.histograms import Histogram, is_tallied, kept_histogram
+from espalier_engine.growth.search.sweep import (
+    SLACK,
+    may_clear,
+    set_gaps_aside,
+)
 from espalier_engine.runtime.arrays import Bytes, Floats, Ints
-from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, signed, spliced, unsigned
+from espalier_engine.runtime.lanes import LANES, Four, four, if_above, lane_of_each, lanes, load
 
-FEW_ROWS = 24  # Up to here, sorting a node's bins is quicker than looking through them all.
+
+@spliced
+def histogram_of(search: Search, scratch: Scratch, node: Node) -> Histogram:
+    return kept_histogram(search.pool, node) if node.has_histogram else scratch.histogram
 
 
 @inlined
@@ -51,13 +63,13 @@ def _tally_few(
 
 
 @inlined
-def _skip(histogram: Floats, filled: Ints, at: int, work: Floats, bar: float) -> int:
+def _skip(histogram: Floats, filled: Ints, at: int, work: Tallies, bar: float) -> int:
     """Move bins left until a cut might clear the bar, by the sweep's ceiling. Return the last."""
-    left, total = work[LEFT], work[JUDGED]
+    left, total = work.left, work.judged
     weight, rows, on_left = total[WEIGHT], left[ROWS], left[WEIGHT]
     if len(total) == SUMS + 1:  # Then all stays in registers.
         left_sum, mean = left[SUMS], total[SUMS] / weight
-        bar /= work[FACTOR, SUMS] * (1 + SLACK)
+        bar /= work.factor[SUMS] * (1 + SLACK)
         while at < len(filled):
             tally = histogram[unsigned(filled[unsigned(at)])]
             rows, on_left, left_sum = (
@@ -69,17 +81,13 @@ def _skip(histogram: Floats, filled: Ints, at: int, work: Floats, bar: float) ->
                 break
             at += 1
         left[SUMS] = left_sum
-    else:
-        while at < len(filled):
-            tally, ceiling = histogram[unsigned(filled[unsigned(at)])], 0.0
-            rows, on_left = rows + tally[ROWS], on_left + tally[WEIGHT]
-            for slot in range(SUMS, len(total)):
-                left[slot] = own = left[slot] + tally[slot]
-                ceiling += work[FACTOR, slot] * (own * weight - on_left * total[slot]) ** 2
-            if not ceiling * (1 + SLACK) < bar * on_left * (weight - on_left) * weight**2:
-                break
-            at += 1
-    left[ROWS], left[WEIGHT] = rows, on_left
+        left[ROWS], left[WEIGHT] = rows, on_left
+        return at
+    while at < len(filled):
+        add(left, histogram[unsigned(filled[unsigned(at)])], 1.0)
+        if may_clear(work, bar):
+            break
+        at += 1
     return at
 
 
@@ -89,15 +97,15 @@ def _best_cut(
     limits: Limits,
     histogram: Floats,
     filled: Ints,
-    work: Floats,
+    work: Tallies,
     bar: float,
     is_final: bool,
 ) -> Cut:
-    best, left, total, limit = no_cut(), work[LEFT], work[JUDGED], len(filled)
-    saw_gaps = work[GAPS, ROWS] > 0 and not criterion.skips_gaps
+    best, left, total, limit = no_cut(), work.left, work.judged, len(filled)
+    saw_gaps = work.gaps[ROWS] > 0 and not criterion.skips_gaps
     for side in range(2 if saw_gaps else 1):
         clear(left)
-        add(left, work[GAPS], side)
+        add(left, work.gaps, side)
         end = limit if saw_gaps and side == 0 else limit - 1
         reach, at = filled[: max(end, 0)], signed(-1)
         while True:
@@ -120,47 +128,63 @@ def _best_cut(
     return best
 
 
-@routine
-def best_bin_cut(
-    criterion: Criterion,
-    limits: Limits,
-    samples: Samples,
-    node: Node,
-    whole: Floats,
-    bins: Bins,
-    column: int,
-    histogram: Floats,
-    is_tallied: bool,
-    filled: Ints,
-    work: Floats,
-    bar: float,
-    is_final: bool,
-) -> Cut:
-    if is_tallied:
-        count = _list_bins(histogram, bins.counts[column], filled)
+@inlined
+def _most_gain(search: Search, histogram: Floats, n_bins: int, total: Floats, start: Four) -> float:
+    """The most that a cut gains, for squares of one slot: `gain_of` to the bit, four at a time."""
+    ridge, scale, too_few = search.criterion.ridge, search.criterion.scale, search.min_rows - 1.0
+    rows, weight, whole_sum = total[ROWS], total[WEIGHT], total[SUMS]
+    best, d = four(-math.inf, -math.inf, -math.inf, -math.inf), start
+    for code in range(unsigned(0), unsigned(n_bins), unsigned(LANES)):
+        a = d + load(histogram[code], 0)
+        b = a + load(histogram[code + unsigned(1)], 0)
+        c = b + load(histogram[code + unsigned(2)], 0)
+        d = c + load(histogram[code + unsigned(3)], 0)
+        left_rows, on_left = lane_of_each(ROWS, a, b, c, d), lane_of_each(WEIGHT, a, b, c, d)
+        left_sum, on_right = lane_of_each(SUMS, a, b, c, d), weight - on_left
+        if ridge:
+            rest = whole_sum - left_sum
+            gain = left_sum * left_sum / (on_left + ridge) + rest * rest / (on_right + ridge)
+            gain = gain - whole_sum**2 / (weight + ridge)
+        else:
+            excess = left_sum - on_left * (whole_sum / weight)
+            gain = excess * excess * (weight / (on_left * on_right)) * scale
+        gain = if_above(if_above(on_left, on_right, on_right, on_left), 0.0, gain, 0.0)
+        fewer = if_above(left_rows, rows - left_rows, rows - left_rows, left_rows)
+        gain = if_above(fewer, too_few, gain, -math.inf)
+        best = if_above(gain, best, gain, best)
+    first, second, third, fourth = lanes(best)
+    return float(max(max(first, second), max(third, fourth)))
+
+
+@callee
+def search_bins(
+    search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
+) -> float:
+    criterion, bins, work, filled = search.criterion, search.bins, scratch.work, scratch.filled
+    feature, is_large = search.features.records[index], is_tallied(bins, node)
+    column, n_bins = feature.column, bins.counts[feature.column]
+    histogram = histogram_of(search, scratch, node)[column] if is_large else scratch.few
+    is_plain = not (search.samples.has_slots or criterion.logarithmic or criterion.skips_gaps)
+    if is_large and is_plain and not (is_final or feature.trend):
+        gain = -math.inf
+        for gaps_left in range(1 + (histogram[GAP_BIN, ROWS] > 0)):
+            start = load(histogram[GAP_BIN], 0) * gaps_left
+            gain = max(gain, _most_gain(search, histogram, n_bins, work.whole, start))
+        return snapped(gain, node.cost)
+    if is_large:
+        count = _list_bins(histogram, n_bins, filled)
     else:
-        count = _tally_few(bins.codes, column, samples, node, histogram, filled)
-    for i in range(len(whole)):
-        work[GAPS, i] = histogram[GAP_BIN, i]
-    set_gaps_aside(criterion, whole, work)
-    best = _best_cut(criterion, limits, histogram, filled[:count], work, bar, is_final)
-    if is_final and best.first_right != GAP_BIN:
-        node.threshold = bins.highest[column, best.last_left]
-        node.next_value = bins.lowest[column, best.first_right]
-    if not is_tallied:
+        count = _tally_few(bins.codes, column, search.samples, node, histogram, filled)
+    for i in range(len(work.gaps)):
+        work.gaps[i] = histogram[GAP_BIN, i]
+    set_gaps_aside(criterion, work)
+    limits = Limits(search.min_rows, feature.trend)
+    cut = _best_cut(criterion, limits, histogram, filled[:count], work, bar, is_final)
+    if is_final and cut.first_right != GAP_BIN:
+        node.threshold = bins.highest[column, cut.last_left]
+        node.next_value = bins.lowest[column, cut.first_right]
+    if not is_large:
         for i in range(count):
             clear(histogram[filled[i]])
         clear(histogram[GAP_BIN])
-    return best
-
-
-@routine
-def groups_in_histogram(groups: Groups, histogram: Floats, n_levels: int, skips_gaps: bool) -> int:
-    """Copy a category's bins to its groups, and return how many are present."""
-    count = 0
-    for level in range(n_levels + (not skips_gaps)):
-        code, group = (level, level) if level < n_levels else (GAP_BIN, len(groups.key) - 1)
-        if histogram[code, ROWS]:
-            add(groups.tally[group], histogram[code], 1.0)
-            groups.present[count], count = group, count + 1
-    return count
+    return conclude(node, cut, is_final)

@@ -3,7 +3,8 @@
 A feature with few enough values has a bin for each. Any other is cut at the quantiles of a sample.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from espalier_engine.growth.options import MAX_BINS, GrowthOptions
 from espalier_engine.growth.search.ordering import sort_lines
 from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints
 from espalier_engine.runtime.kernel import kernel, unsigned
+from espalier_engine.runtime.structs import Struct
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
 from espalier_engine.trees.thresholds import place_feature_thresholds
 
@@ -23,12 +25,13 @@ _GOLDEN = 0.6180339887498949
 _BLOCK, _CELLS = 512, 2048
 
 
-class Bins(NamedTuple):
-    codes: Bytes  # [row, column], so that one cache line serves all of a row's features.
-    column: Ints  # Each feature's column; -1 for a category of more levels than bins.
+@dataclass
+class Bins(Struct):
+    codes: Annotated[Bytes, "row", "column"]  # So one cache line serves all of a row's features.
+    column: Ints  # Each feature's column; -1 if it is sparse, or has more levels than bins.
     counts: Ints  # Of each column's bins, the gaps' aside.
-    lowest: Floats  # [column, bin]: the least and the greatest value that falls in the bin.
-    highest: Floats
+    lowest: Annotated[Floats, "column", "bin"]  # The least value that falls in the bin.
+    highest: Annotated[Floats, "column", "bin"]
 
 
 NO_BINS = Bins(np.empty((0, 0), np.uint8), *np.empty((2, 0), np.int64), *np.empty((2, 0, N_CODES)))
@@ -36,7 +39,8 @@ NO_BINS = Bins(np.empty((0, 0), np.uint8), *np.empty((2, 0), np.int64), *np.empt
 
 def bin_features(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Bins:
     fits = [not f.takes_subsets or len(f.levels) <= MAX_BINS for f in dataset.schema.features]
-    features, count = np.flatnonzero(fits), len(dataset)
+    table, count = dataset.columns, len(dataset)
+    features = np.flatnonzero(fits & (table.line >= 0))
     # Evenly spread but never periodic, so that no order of the rows can bias it.
     sample = np.arange(count)
     if count > _SAMPLE:
@@ -53,8 +57,8 @@ def bin_features(dataset: Dataset, options: GrowthOptions, threads: Threads) -> 
     ends = [count * share // threads.count for share in range(threads.count + 1)]
     threads.map(
         lambda i: _encode(
-            dataset.values,
-            features,
+            table.dense,
+            table.line[features],
             guide,
             ends[i],
             ends[i + 1],

@@ -10,10 +10,8 @@ Each level present in the node is a *group*, and the gaps are one more.
 """
 
 import math
-from typing import NamedTuple
 
-import numpy as np
-
+from espalier_engine.data.schema import Feature
 from espalier_engine.growth.criteria import (
     ROWS,
     SUMS,
@@ -29,37 +27,20 @@ from espalier_engine.growth.criteria import (
 )
 from espalier_engine.growth.nodes import Node
 from espalier_engine.growth.samples import Samples, add_sample
-from espalier_engine.growth.search.features import Cut, draw, make_cut
+from espalier_engine.growth.search.binned import histogram_of
+from espalier_engine.growth.search.bins import GAP_BIN
+from espalier_engine.growth.search.context import Groups, Scratch, Search, Tallies
+from espalier_engine.growth.search.cuts import conclude, draw, make_cut
+from espalier_engine.growth.search.histograms import is_tallied
 from espalier_engine.growth.search.ordering import sort_by_key
 from espalier_engine.growth.search.sweep import SLACK
-from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Ints
+from espalier_engine.runtime.arrays import Bytes, Floats, Ints
 from espalier_engine.runtime.intrinsics import add_pair
-from espalier_engine.runtime.kernel import inlined, routine, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, signed, unsigned
 
 EXHAUSTIVE_GROUPS = 14
 _POWER_ITERATIONS = 8
 _IMPROVING_PASSES = 8
-
-
-class Groups(NamedTuple):
-    """Work space for a category's groups, indexed by level. The last entry is the gaps'."""
-
-    tally: Floats  # All zero between searches.
-    key: Floats
-    on_left: Flags
-    present: Ints  # The groups in this node, at the front.
-    work: Floats  # Four spare tallies.
-
-
-def make_groups(n_levels: int, tally_length: int) -> Groups:
-    count = n_levels + 1
-    return Groups(
-        np.zeros((count, tally_length)),
-        np.zeros(count),
-        np.zeros(count, np.bool_),
-        np.zeros(count + 1, np.int64),
-        np.zeros((4, tally_length)),
-    )
 
 
 @inlined
@@ -67,8 +48,8 @@ def group_of(level: float, gaps: int) -> int:
     return unsigned(int(level if level < gaps else float(gaps)))  # NaN is below nothing.
 
 
-@routine
-def tally_groups(
+@inlined
+def _tally_groups(
     groups: Groups, column: Floats, samples: Samples, node: Node, skips_gaps: bool
 ) -> int:
     """Tally a node's rows by group, with no branch on the data. Return how many are present."""
@@ -100,9 +81,21 @@ def tally_groups(
 
 
 @inlined
-def _project(groups: Groups, present: Ints, total: Floats) -> None:
+def _groups_in_histogram(groups: Groups, histogram: Floats, n_levels: int, skips_gaps: bool) -> int:
+    """Copy a category's bins to its groups, and return how many are present."""
+    count = 0
+    for level in range(n_levels + (not skips_gaps)):
+        code, group = (level, level) if level < n_levels else (GAP_BIN, len(groups.key) - 1)
+        if histogram[code, ROWS]:
+            add(groups.tally[group], histogram[code], 1.0)
+            groups.present[count], count = group, count + 1
+    return count
+
+
+@inlined
+def _project(groups: Groups, present: Ints, work: Tallies) -> None:
     """Key each group by its first principal component, found by power iteration."""
-    direction, update = groups.work[1], groups.work[2]
+    direction, update, total = work.direction, work.update, work.grouped
     for slot in range(SUMS, len(total)):
         direction[slot] = math.sqrt(slot)  # Anything that no symmetry of the data can cancel.
     for _ in range(_POWER_ITERATIONS):
@@ -123,10 +116,11 @@ def _project(groups: Groups, present: Ints, total: Floats) -> None:
 
 @inlined
 def _best_prefix(
-    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, work: Tallies, tie: float
 ) -> tuple[float, float]:
     """Mark the best allowed prefix. Return its gain, and the best gain allowed or not."""
-    left, best, unlimited, length = groups.work[0], -math.inf, -math.inf, 0
+    left, total = work.left, work.grouped
+    best, unlimited, length = -math.inf, -math.inf, 0
     clear(left)
     for i in range(len(present) - 1):
         add(left, groups.tally[present[i]], 1.0)
@@ -141,10 +135,11 @@ def _best_prefix(
 
 @inlined
 def _best_of_all(
-    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, tie: float
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, work: Tallies, tie: float
 ) -> float:
     """Mark the best of all subsets and return its gain. In Gray code order each is one move."""
-    left, best, subset, chosen = groups.work[0], -math.inf, 0, 0
+    left, total = work.left, work.grouped
+    best, subset, chosen = -math.inf, 0, 0
     clear(left)
     for step in range(1, 1 << (len(present) - 1)):
         moved = 0
@@ -175,11 +170,11 @@ def _improve(
     limits: Limits,
     groups: Groups,
     present: Ints,
-    total: Floats,
+    work: Tallies,
     tie: float,
     best: float,
 ) -> float:
-    left = groups.work[0]
+    left, total = work.left, work.grouped
     _tally_left(groups, present, left)
     for _ in range(_IMPROVING_PASSES):
         before = best
@@ -203,7 +198,7 @@ def _best_subset(
     limits: Limits,
     groups: Groups,
     present: Ints,
-    total: Floats,
+    work: Tallies,
     tie: float,
     bar: float,
 ) -> float:
@@ -214,25 +209,25 @@ def _best_subset(
             tally = groups.tally[present[i]]
             groups.key[present[i]] = tally[SUMS] / tally[WEIGHT]
     else:
-        _project(groups, present, total)
+        _project(groups, present, work)
     sort_by_key(present, groups.key)
-    best, unlimited = _best_prefix(criterion, limits, groups, present, total, tie)
+    best, unlimited = _best_prefix(criterion, limits, groups, present, work, tie)
     if one_slot and (best + tie >= unlimited or unlimited < bar):  # No other subset can matter.
         return best
     if few:
-        return _best_of_all(criterion, limits, groups, present, total, tie)
-    return _improve(criterion, limits, groups, present, total, tie, best)
+        return _best_of_all(criterion, limits, groups, present, work, tie)
+    return _improve(criterion, limits, groups, present, work, tie, best)
 
 
 @inlined
 def _subset_by_keys(
-    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, total: Floats, share: float
+    criterion: Criterion, limits: Limits, groups: Groups, present: Ints, work: Tallies, share: float
 ) -> float:
     """Mark that share of the groups with the lowest keys, but never none or all."""
     sort_by_key(present, groups.key)
     for i in range(len(present)):
         groups.on_left[present[i]] = i <= int(share * (len(present) - 1))
-    left = groups.work[0]
+    left, total = work.left, work.grouped
     _tally_left(groups, present, left)
     return (
         gain_of(criterion, left, total) if is_allowed(criterion, limits, left, total) else -math.inf
@@ -252,55 +247,80 @@ def _ceiling(criterion: Criterion, groups: Groups, present: Ints, total: Floats)
     return ceiling * (1 + SLACK)
 
 
-@routine
-def search_groups(
-    criterion: Criterion,
-    limits: Limits,
-    groups: Groups,
-    count: int,
-    node: Node,
-    bar: float,
-    is_random: bool,
-    seed: int,
-    feature: int,
+@inlined
+def _search_groups(
+    search: Search, scratch: Scratch, node: Node, index: int, count: int, bar: float
 ) -> float:
     """Mark the best subset of the tallied groups, or a random one, and return its gain.
 
     That may be -inf if it would fall short of the bar.
     """
-    if count < 2:
-        return -math.inf
-    present, total = groups.present[:count], groups.work[3]
-    clear(total)
+    criterion, groups, work = search.criterion, scratch.groups, scratch.work
+    present, limits = groups.present[:count], Limits(search.min_rows, signed(0))
+    clear(work.grouped)
     for i in range(count):
-        add(total, groups.tally[present[i]], 1.0)
-    if _ceiling(criterion, groups, present, total) < bar:
+        add(work.grouped, groups.tally[present[i]], 1.0)
+    if _ceiling(criterion, groups, present, work.grouped) < bar:
         return -math.inf
-    if not is_random:
-        return _best_subset(criterion, limits, groups, present, total, TIE * node.cost, bar)
+    if not search.has_random_cuts:
+        return _best_subset(criterion, limits, groups, present, work, TIE * node.cost, bar)
     for group in present:
-        groups.key[group] = draw(seed, node, group << 32 | feature)
-    return _subset_by_keys(
-        criterion, limits, groups, present, total, draw(seed, node, -1 << 32 | feature)
-    )
+        groups.key[group] = draw(search.seed, node, group << 32 | index)
+    share = draw(search.seed, node, -1 << 32 | index)
+    return _subset_by_keys(criterion, limits, groups, present, work, share)
 
 
-@routine
-def finish_subset(
-    groups: Groups, count: int, gain: float, is_final: bool, bits: Bytes
-) -> tuple[Cut, int]:
-    """Return the marked subset's cut and the count of levels, and clear the groups."""
-    present, gaps, on_left, weight = groups.present[:count], len(groups.key) - 1, 0.0, 0.0
+@inlined
+def _write_level_set(groups: Groups, present: Ints, gaps_right: bool, bits: Bytes) -> None:
+    for i in range(len(bits)):  # Levels that the node lacks go with the gaps.
+        bits[i] = 255 if gaps_right else 0
+    for level in present:
+        if level != len(groups.key) - 1 and groups.on_left[level] == gaps_right:
+            bits[level >> 3] ^= 1 << (level & 7)
+
+
+@inlined
+def conclude_subset(
+    search: Search,
+    scratch: Scratch,
+    node: Node,
+    feature: Feature,
+    count: int,
+    gain: float,
+    is_final: bool,
+) -> float:
+    """Return the marked subset's gain less its penalty, and clear the groups."""
+    groups, on_left, weight = scratch.groups, 0.0, 0.0
+    present, gaps = groups.present[:count], len(groups.key) - 1
     saw_gaps = groups.tally[gaps, ROWS] > 0
-    for i in range(count):
-        weight += groups.tally[present[i], WEIGHT]
-        on_left += groups.tally[present[i], WEIGHT] * groups.on_left[present[i]]
-        clear(groups.tally[present[i]])
+    if is_final:
+        for group in present:
+            weight += groups.tally[group, WEIGHT]
+            on_left += groups.tally[group, WEIGHT] * groups.on_left[group]
     cut = make_cut(gain, 0, 0, saw_gaps, groups.on_left[gaps], on_left, weight)
     if is_final:
-        for i in range(len(bits)):  # Levels that the node lacks go with the gaps.
-            bits[i] = 255 if cut.gaps_right else 0
-        for level in present:
-            if level != gaps and groups.on_left[level] == cut.gaps_right:
-                bits[level >> 3] ^= 1 << (level & 7)
-    return cut, count - saw_gaps
+        bits = search.nodes.bits[node.bits : node.bits + feature.level_bytes]
+        _write_level_set(groups, present, cut.gaps_right, bits)
+    for group in present:
+        clear(groups.tally[unsigned(group)])
+    score = conclude(node, cut, is_final)
+    if feature.has_many_levels and not search.has_random_cuts:
+        impurity = node.cost / scratch.work.whole[WEIGHT]
+        score -= search.level_penalty * max(count - saw_gaps - 2, 0) * impurity
+    return score
+
+
+@callee
+def search_subsets(
+    search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
+) -> float:
+    feature, skips_gaps = search.features.records[index], search.criterion.skips_gaps
+    if feature.column >= 0 and is_tallied(search.bins, node):
+        histogram = histogram_of(search, scratch, node)[feature.column]
+        n_levels = search.bins.counts[feature.column]
+        count = _groups_in_histogram(scratch.groups, histogram, n_levels, skips_gaps)
+    else:
+        column = search.features.values[feature.held]
+        count = _tally_groups(scratch.groups, column, search.samples, node, skips_gaps)
+    gain = _search_groups(search, scratch, node, index, count, bar) if count > 1 else -math.inf
+    return conclude_subset(search, scratch, node, feature, count, gain, is_final)

@@ -1,24 +1,19 @@
-"""What the searches of one feature in one node have in common.
+"""How the search sees a table's features."""
 
-Each takes a *bar*, and returns the cut with the most gain above it. A *final* search returns the
-lowest cut above the bar instead, and writes its threshold or level set for the node.
-"""
-
-import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 
-from espalier_engine.growth.criteria import TIE
-from espalier_engine.growth.nodes import Node, Records
-from espalier_engine.growth.search.ordering import position_of
+from espalier_engine.growth.nodes import Records
 from espalier_engine.runtime.arrays import Floats, Indices
-from espalier_engine.runtime.kernel import inlined, signed, unsigned
+from espalier_engine.runtime.structs import Struct
 
 Feature = Any  # A record of `FEATURE`.
 
 FEATURE = np.dtype(
     [
+        ("held", np.int64),  # Its line in the values, or -1 if it is sparse.
         ("line", np.int64),  # In the ordering, or -1.
         ("column", np.int64),  # Among the bins, or -1.
         ("level_bytes", np.int64),  # 0 for a feature that is cut by a threshold.
@@ -29,65 +24,13 @@ FEATURE = np.dtype(
     ],
     align=True,
 )
+# A cell of a sparse feature that is not 0.
+ENTRY = np.dtype([("feature", np.uint32), ("position", np.uint32), ("value", np.float64)])
 
 
-class Features(NamedTuple):
-    records: Records
-    values: Floats
-    ordering: Indices
-
-
-class Cut(NamedTuple):
-    gain: float  # -inf when no cut cleared the bar.
-    last_left: int  # In the line, or among the bins.
-    first_right: int
-    gaps_right: bool
-    saw_gaps: bool
-
-
-@inlined
-def no_cut() -> Cut:
-    return Cut(-math.inf, 0, 0, False, False)
-
-
-@inlined
-def make_cut(
-    gain: float,
-    last_left: int,
-    first_right: int,
-    saw_gaps: bool,
-    gaps_left: bool,
-    on_left: float,
-    weight: float,
-) -> Cut:
-    """Make a cut. Where there were no gaps to learn from, they follow the heavier side."""
-    gaps_right = not gaps_left if saw_gaps else 2 * on_left < weight * (1 - TIE)
-    return Cut(gain, last_left, first_right, gaps_right, saw_gaps)
-
-
-@inlined
-def draw(seed: int, node: Node, purpose: int) -> float:
-    """A number in [0, 1), by SplitMix64 on the node's range, which no other node of a tree has."""
-    bits = unsigned(seed)
-    for part in (node.start << 32 | node.stop, signed(purpose)):
-        bits = (bits + unsigned(part)) * unsigned(0x9E3779B97F4A7C15)
-        bits = (bits ^ bits >> unsigned(30)) * unsigned(0xBF58476D1CE4E5B9)
-        bits = (bits ^ bits >> unsigned(27)) * unsigned(0x94D049BB133111EB)
-        bits ^= bits >> unsigned(31)
-    return signed(bits >> unsigned(11)) * 2.0**-53
-
-
-@inlined
-def count_present(column: Floats, rows: Indices, line: Indices) -> int:
-    """How many of a line's rows have a value. The gaps come after them."""
-    present = len(line)
-    while present and math.isnan(column[rows[position_of(line[present - 1])]]):
-        present -= 1
-    return present
-
-
-@inlined
-def record_neighbours(node: Node, cut: Cut, column: Floats, rows: Indices, line: Indices) -> None:
-    high = column[rows[position_of(line[cut.first_right])]]
-    if not math.isnan(high):  # Missing against present keeps its infinite threshold.
-        node.threshold, node.next_value = column[rows[position_of(line[cut.last_left])]], high
+@dataclass
+class Features(Struct):
+    records: Annotated[Records, FEATURE]
+    values: Annotated[Floats, "line", "row"]  # Of the dense features.
+    ordering: Annotated[Indices, "line", "position"]
+    entries: Annotated[Records, ENTRY]  # Node by node, and in each by feature and rising value.

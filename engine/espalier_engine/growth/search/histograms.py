@@ -4,36 +4,44 @@ Of two siblings only the smaller is tallied from its rows: the larger is their p
 A small node's histogram is not kept, since tallying its children afresh costs less.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, add, clear
-from espalier_engine.growth.nodes import Node
+from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, clear
+from espalier_engine.growth.nodes import Family, Node, Nodes, size_of
 from espalier_engine.growth.samples import AHEAD, Samples, add_sample, weight_at
 from espalier_engine.growth.search.bins import GAP_BIN, N_CODES, Bins
-from espalier_engine.runtime.arrays import Floats, Ints
-from espalier_engine.runtime.intrinsics import add_four, prefetch
+from espalier_engine.runtime.arrays import Floats
+from espalier_engine.runtime.intrinsics import prefetch
 from espalier_engine.runtime.kernel import inlined, routine, spliced, unsigned
+from espalier_engine.runtime.lanes import LANES, Four, four, if_above, lanes, load, store
+from espalier_engine.runtime.structs import Struct
 
 # A difference keeps the rounding error of its largest term, so it may shrink only this far.
 LEAST_REMAINDER = 1e-4
 
+FEW_ROWS = 24  # Up to here, sorting a node's bins is quicker than looking through them all.
+
 _FEWEST_ROWS = 256
 _LEAST_ROOM = 16 << 20
-_LANES = 4  # A tally of one slot is padded to this, so that one instruction adds a row to it.
+
+# A tally of one slot is padded to a vector, so that one instruction adds a row to it.
+Histogram = Annotated[Floats, "column", "bin", "tally"]
 
 
-class Pool(NamedTuple):
+@dataclass
+class Pool(Struct):
     """The kept histograms. Nodes of `fewest_rows` begin that far apart, so each has a place."""
 
-    histograms: Floats  # [place, column, bin, tally]
+    histograms: Annotated[Floats, "place", "column", "bin", "tally"]
     fewest_rows: int
 
 
 def make_pool(rows: int, columns: int, tally_length: int) -> Pool:
     most = max(_LEAST_ROOM, rows * columns) // max(
-        8 * columns * N_CODES * max(tally_length, _LANES), 1
+        8 * columns * N_CODES * max(tally_length, LANES), 1
     )
     fewest = max(_FEWEST_ROWS, rows // most) if most and columns else rows + 1
     return Pool(make_histograms(rows // fewest, columns, tally_length), fewest)
@@ -41,88 +49,112 @@ def make_pool(rows: int, columns: int, tally_length: int) -> Pool:
 
 def make_histograms(count: int, columns: int, tally_length: int) -> Floats:
     """Return histograms of which no tally of one slot straddles two cache lines."""
-    shape = count, columns, N_CODES, max(tally_length, _LANES)
+    shape = count, columns, N_CODES, max(tally_length, LANES)
     size = count * columns * N_CODES * shape[-1]
-    room = np.empty(size + _LANES)
-    start = -room.ctypes.data // 8 % _LANES
+    room = np.empty(size + LANES)
+    start = -room.ctypes.data // 8 % LANES
     return room[start : start + size].reshape(shape)
 
 
 @spliced
-def kept_histogram(pool: Pool, node: Node) -> Floats:
+def kept_histogram(pool: Pool, node: Node) -> Histogram:
     return pool.histograms[node.start // pool.fewest_rows]  # type: ignore[no-any-return]
 
 
+@inlined
+def is_tallied(bins: Bins, node: Node) -> bool:
+    """Whether a node is searched by a histogram."""
+    return len(bins.counts) > 0 and size_of(node) > FEW_ROWS
+
+
+@inlined
+def _cells_in_use(bins: Bins, histogram: Histogram, column: int) -> int:
+    """A column's floats, up to a whole number of vectors' worth of bins."""
+    return unsigned((bins.counts[column] + LANES - 1) // LANES * LANES * histogram.shape[2])
+
+
 @routine
-def tally_rows(bins: Bins, samples: Samples, node: Node, histogram: Floats) -> None:
-    codes, width = bins.codes, unsigned(bins.codes.shape[1])
-    start, stop = unsigned(node.start), unsigned(node.stop)
-    for column in range(width):
+def tally_rows(
+    bins: Bins, samples: Samples, node: Node, histogram: Histogram, first: int, end: int
+) -> None:
+    """Tally a node's rows in the columns `first:end`."""
+    start, stop, rows = unsigned(node.start), unsigned(node.stop), samples.rows
+    codes, width, first, end = (
+        bins.codes,
+        unsigned(len(bins.counts)),
+        unsigned(first),
+        unsigned(end),
+    )
+    for column in range(first, end):
         cells = histogram[column].flat
-        for cell in range(unsigned(bins.counts[column] * histogram.shape[2])):
+        for cell in range(_cells_in_use(bins, histogram, column)):
             cells[cell] = 0.0
         clear(histogram[column, GAP_BIN])
     if samples.has_slots:
         for position in range(start, stop):
-            for column in range(width):
-                add_sample(
-                    histogram[column, codes[samples.rows[position], column]], samples, position
-                )
+            for column in range(first, end):
+                add_sample(histogram[column, codes[rows[position], column]], samples, position)
         return
     for position in range(start, stop):
-        coming = samples.rows[min(position + AHEAD, stop - unsigned(1))] * width
-        prefetch(codes, coming)
-        prefetch(codes, coming + width - unsigned(1))
-        row, column = codes[samples.rows[position]], unsigned(0)
-        weight, amount = weight_at(samples, position), samples.amount[position]
-        while column + unsigned(4) <= width:  # A loop this short is slow unless unrolled.
+        coming = rows[min(position + AHEAD, stop - unsigned(1))] * width
+        prefetch(codes, coming + first)
+        prefetch(codes, coming + end - unsigned(1))
+        row, column = codes[rows[position]], first
+        sample = four(1.0, weight_at(samples, position), samples.amount[position], 0.0)
+        while column + unsigned(4) <= end:  # A loop this short is slow unless unrolled.
             for ahead in range(unsigned(4)):
-                _add(histogram, column + ahead, row[column + ahead], weight, amount)
+                _add(histogram, column + ahead, row[column + ahead], sample)
             column += unsigned(4)
-        for rest in range(column, width):
-            _add(histogram, rest, row[rest], weight, amount)
+        for rest in range(column, end):
+            _add(histogram, rest, row[rest], sample)
 
 
 @inlined
-def _add(histogram: Floats, column: int, code: int, weight: float, amount: float) -> None:
-    cell = (column * unsigned(N_CODES) + unsigned(code)) * unsigned(_LANES)
-    add_four(histogram, cell, 1.0, weight, amount, 0.0)
+def _add(histogram: Histogram, column: int, code: int, sample: Four) -> None:
+    cell = (column * unsigned(N_CODES) + unsigned(code)) * unsigned(LANES)
+    store(histogram, cell, load(histogram, cell) + sample)
+
+
+@inlined
+def _subtract_column(whole: Floats, part: Floats, rest: Floats, cells: int) -> None:
+    """Subtract, and leave no rounding error in a bin that is emptied. `rest` may be `whole`."""
+    if rest.shape[1] == LANES:
+        for cell in range(unsigned(0), cells, unsigned(LANES)):
+            difference = load(whole, cell) - load(part, cell)
+            store(rest, cell, if_above(lanes(difference)[ROWS], 0.0, difference, 0.0))
+        return
+    for code in range(cells // unsigned(rest.shape[1])):
+        is_filled = whole[code, ROWS] > part[code, ROWS]
+        for i in range(unsigned(rest.shape[1])):
+            rest[code, i] = whole[code, i] - part[code, i] if is_filled else 0.0
 
 
 @routine
-def subtract(
-    n_bins: Ints,
-    part: Floats,
-    rest: Floats,
-    centres: Floats,
-    parent: int,
-    small: int,
-    large: int,
+def derive_histogram(
+    bins: Bins, pool: Pool, nodes: Nodes, family: Family, part: Histogram, first: int, end: int
 ) -> None:
-    """Turn a parent's histogram into its larger child's, by taking the smaller's away."""
-    for column in range(len(rest)):
-        ours, others = rest[column].flat, part[column].flat
-        for cell in range(unsigned(n_bins[column] * rest.shape[2])):
-            ours[cell] -= others[cell]
-        gaps = rest[column, GAP_BIN]
-        add(gaps, part[column, GAP_BIN], -1.0)
-        for output in range(centres.shape[1]):  # Each node's sums are about its own centre.
-            on_small = centres[small, output] - centres[parent, output]
-            on_large = centres[large, output] - centres[parent, output]
+    """Make the larger child's histogram, given the smaller's, and keep that too if it is large."""
+    parent, small, large = family
+    whole = kept_histogram(pool, nodes.records[parent])
+    rest = kept_histogram(pool, nodes.records[large])
+    for column in range(first, end):
+        cells, theirs, ours = _cells_in_use(bins, rest, column), part[column], rest[column]
+        _subtract_column(whole[column], theirs, ours, cells)
+        if cells < theirs.size:
+            gaps = whole[column, GAP_BIN:]
+            _subtract_column(gaps, theirs[GAP_BIN:], ours[GAP_BIN:], unsigned(gaps.size))
+        for output in range(nodes.centre.shape[1]):  # Each node's sums are about its own centre.
+            on_small = nodes.centre[small, output] - nodes.centre[parent, output]
+            on_large = nodes.centre[large, output] - nodes.centre[parent, output]
             if on_small or on_large:
-                for at in range(n_bins[column] + 1):
-                    code = at if at < n_bins[column] else GAP_BIN
-                    rest[column, code, SUMS + output] -= part[column, code, WEIGHT] * on_small
-                    rest[column, code, SUMS + output] -= rest[column, code, WEIGHT] * on_large
-        if not gaps[ROWS]:  # Any other empty bin is never read, so rounding does no harm there.
-            clear(gaps)
-
-
-@routine
-def copy_histogram(n_bins: Ints, source: Floats, target: Floats) -> None:
-    for column in range(len(target)):
-        ours, theirs = target[column].flat, source[column].flat
-        for cell in range(unsigned(n_bins[column] * target.shape[2])):
-            ours[cell] = theirs[cell]
-        for i in range(target.shape[2]):
-            target[column, GAP_BIN, i] = source[column, GAP_BIN, i]
+                for at in range(bins.counts[column] + 1):
+                    code = at if at < bins.counts[column] else GAP_BIN
+                    if ours[code, ROWS]:
+                        ours[code, SUMS + output] -= theirs[code, WEIGHT] * on_small
+                        ours[code, SUMS + output] -= ours[code, WEIGHT] * on_large
+        if nodes.records[small].has_histogram:
+            kept = kept_histogram(pool, nodes.records[small])[column]
+            for cell in range(cells):
+                kept.flat[cell] = theirs.flat[cell]
+            for i in range(kept.shape[1]):
+                kept[GAP_BIN, i] = theirs[GAP_BIN, i]

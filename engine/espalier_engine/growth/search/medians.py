@@ -9,51 +9,26 @@ No order of a category's levels is sure to hold the best subset. Every subset is
 """
 
 import math
-from typing import NamedTuple
-
-import numpy as np
 
 from espalier_engine.growth.criteria import ROWS, TIE, WEIGHT, Criterion, Limits, follows_trend
 from espalier_engine.growth.nodes import Node, size_of
 from espalier_engine.growth.samples import Samples, weight_at
-from espalier_engine.growth.search.categories import Groups
-from espalier_engine.growth.search.features import Cut, make_cut, no_cut, record_neighbours
+from espalier_engine.growth.search.categories import conclude_subset
+from espalier_engine.growth.search.context import Groups, RankedRows, Scratch, Search
+from espalier_engine.growth.search.cuts import (
+    column_of,
+    conclude,
+    count_present,
+    line_of,
+    make_cut,
+    no_cut,
+    record_neighbours,
+)
 from espalier_engine.growth.search.ordering import position_of, sort_by_key, starts_value
-from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
-from espalier_engine.runtime.kernel import inlined, routine, signed
+from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.runtime.kernel import callee, inlined, routine, signed
 
 EXHAUSTIVE_GROUPS = 10
-
-
-class RankedRows(NamedTuple):
-    """Work space for one node: its rows, numbered from 0, linked in the order of their targets."""
-
-    rank: Ints  # [output, row]
-    row: Ints  # [output, rank], as are the next two.
-    value: Floats
-    weight: Floats
-    links: Ints  # [down or up, rank]
-    sequence: Ints  # The rows in the order in which they are to be cut, then any that are skipped.
-    group: Ints  # [row]: its level, or -1 if it is skipped.
-    cost: Floats  # [cut]: of both sides together. Entry 0 is that of no cut.
-    median: Floats  # [left or right, cut]
-    may_cut: Flags
-
-
-def make_ranked(n_outputs: int, size: int) -> RankedRows:
-    by_output = (n_outputs, size)
-    return RankedRows(
-        np.empty(by_output, np.int64),
-        np.empty(by_output, np.int64),
-        np.empty(by_output),
-        np.empty(by_output),
-        np.empty((2, size + 1), np.int64),
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-        np.empty(size + 1),
-        np.empty((2, size + 1)),
-        np.empty(size + 1, np.bool_),
-    )
 
 
 @routine
@@ -117,7 +92,7 @@ def _best_cut(
     count: int,
     unordered_cut: int,
     bar: float,
-    first: bool,
+    is_final: bool,
 ) -> tuple[float, int]:
     """The gain and length of the best prefix of the sequence above `bar`, or else the first."""
     outputs, best, length = len(ranked.rank), -math.inf, 0
@@ -134,34 +109,35 @@ def _best_cut(
         )
         if ranked.may_cut[cut] and in_order and gain > max(bar, best):
             best, length = gain, cut
-            if first:
+            if is_final:
                 break
     return best, length
 
 
-@routine
-def threshold_by_medians(
-    criterion: Criterion,
-    limits: Limits,
-    ranked: RankedRows,
-    node: Node,
-    column: Floats,
-    rows: Indices,
-    line: Indices,
-    present: int,
-    bar: float,
-    first: bool,
-) -> Cut:
-    best, size, start = no_cut(), len(line), node.start
-    n_gaps = 0 if criterion.skips_gaps else size - present
+@callee
+def search_line_by_medians(
+    search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
+) -> float:
+    feature, rows, ranked = search.features.records[index], search.samples.rows, scratch.ranked
+    column, line = column_of(search, scratch, feature), line_of(search, scratch, feature, node)
+    present = count_present(column, rows, line) if feature.has_gaps else len(line)
+    best, size, start, limits = (
+        no_cut(),
+        len(line),
+        node.start,
+        Limits(search.min_rows, feature.trend),
+    )
+    n_gaps = 0 if search.criterion.skips_gaps else size - present
     for side in range(2 if n_gaps else 1):
         lead, count = n_gaps * side, present + n_gaps
         for i in range(size):
             at = (i + lead) % size
             ranked.sequence[at] = signed(position_of(line[i])) - start
             ranked.may_cut[at] = i > 0 and starts_value(line[i]) != 0
-        gain, length = _best_cut(ranked, limits, size, count, -1 if side else present, bar, first)
-        if length and not (first and best.gain > bar and length - lead >= best.first_right):
+        gain, length = _best_cut(
+            ranked, limits, size, count, -1 if side else present, bar, is_final
+        )
+        if length and not (is_final and best.gain > bar and length - lead >= best.first_right):
             on_left = weight = 0.0
             for i in range(count):
                 weight += ranked.weight[0, ranked.rank[0, ranked.sequence[i]]]
@@ -169,10 +145,10 @@ def threshold_by_medians(
             best = make_cut(
                 gain, length - lead - 1, length - lead, n_gaps > 0, side == 1, on_left, weight
             )
-            bar = bar if first else gain
-    if first:
+            bar = bar if is_final else gain
+    if is_final:
         record_neighbours(node, best, column, rows, line)
-    return best
+    return conclude(node, best, is_final)
 
 
 @inlined
@@ -267,21 +243,17 @@ def _best_by_medians(
     return gain
 
 
-@routine
-def subset_by_medians(
-    criterion: Criterion,
-    limits: Limits,
-    ranked: RankedRows,
-    groups: Groups,
-    node: Node,
-    column: Floats,
-    rows: Indices,
-) -> tuple[int, float]:
-    """Mark the best subset. Return the count of groups, and its gain."""
-    count = _find_groups(criterion, ranked, groups, column, rows[node.start : node.stop])
+@callee
+def search_subsets_by_medians(
+    search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
+) -> float:
+    feature, ranked, groups = search.features.records[index], scratch.ranked, scratch.groups
+    column, rows = search.features.values[feature.held], search.samples.rows[node.start : node.stop]
+    count = _find_groups(search.criterion, ranked, groups, column, rows)
+    limits = Limits(search.min_rows, signed(0))
     present, gain = groups.present[:count], -math.inf
     if count > EXHAUSTIVE_GROUPS:
         gain = _best_by_medians(limits, ranked, groups, present, size_of(node))
     elif count > 1:
         gain = _best_of_all(limits, ranked, groups, present, size_of(node), TIE * node.cost)
-    return count, gain
+    return conclude_subset(search, scratch, node, feature, count, gain, is_final)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema
+from espalier_engine.data.sparse import SparseValues
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
 from espalier_engine.runtime.kernel import inlined, kernel, routine, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
@@ -27,14 +28,15 @@ _SIGN = unsigned(1 << 63)
 _ALL = unsigned((1 << 64) - 1)
 
 
-def ordered_features(schema: Schema) -> Ints:
-    return np.flatnonzero([not feature.takes_subsets for feature in schema.features])
+def ordered_features(schema: Schema, table: SparseValues) -> Ints:
+    """The dense features that are cut by a threshold."""
+    has_order = [not feature.takes_subsets for feature in schema.features]
+    return np.flatnonzero(has_order & (table.line >= 0))
 
 
 def sort_features(dataset: Dataset, threads: Threads = ONE_THREAD) -> Indices:
-    return sort_lines(
-        [dataset.values[each] for each in ordered_features(dataset.schema)], len(dataset), threads
-    )
+    features = ordered_features(dataset.schema, dataset.columns)
+    return sort_lines([dataset.values[each] for each in features], len(dataset), threads)
 
 
 def sort_lines(columns: Sequence[Floats], length: int, threads: Threads) -> Indices:
@@ -69,6 +71,11 @@ def restrict(ordering: Indices, kept: Flags) -> Indices:
     restricted = np.empty((len(ordering), np.count_nonzero(kept)), np.uint32)
     _restrict(ordering, np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32), restricted)
     return restricted
+
+
+@inlined
+def entry_of(position: int, is_new_value: bool) -> int:
+    return unsigned(position) << _ONE | unsigned(is_new_value)
 
 
 @inlined
@@ -116,7 +123,7 @@ def _unpack(keys: Keys, values: Floats, line: Indices) -> bool:
             moves_left -= i - at
             if moves_left < 0:
                 return False
-        line[unsigned(at)] = row << _ONE | unsigned(is_new)
+        line[unsigned(at)] = entry_of(row, is_new)
     return True
 
 

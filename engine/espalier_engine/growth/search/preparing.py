@@ -6,11 +6,14 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Schema
+from espalier_engine.data.sparse import SparseValues
 from espalier_engine.growth.nodes import Records
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.bins import Bins, bin_features
-from espalier_engine.growth.search.features import FEATURE
+from espalier_engine.growth.search.features import ENTRY, FEATURE
 from espalier_engine.growth.search.ordering import ordered_features, restrict, sort_features
+from espalier_engine.growth.search.sparse import NO_ENTRIES
 from espalier_engine.runtime.arrays import Flags, Indices
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
 from espalier_engine.trees.tree import level_bytes
@@ -23,23 +26,54 @@ _PREPARING = threading.Lock()
 class Prepared(NamedTuple):
     """Some rows of a dataset, sorted or binned for the search. Growing a tree uses it up."""
 
+    table: SparseValues
     rows: Indices
     ordering: Indices
-    bins: Bins | None
+    bins: Bins | None = None
+    entries: Records = NO_ENTRIES
 
     def only(self, kept: Flags) -> "Prepared":
         if kept.all():
-            return Prepared(self.rows.copy(), self.ordering.copy(), self.bins)
-        return Prepared(self.rows[kept], restrict(self.ordering, kept), self.bins)
+            return self._replace(
+                rows=self.rows.copy(), ordering=self.ordering.copy(), entries=self.entries.copy()
+            )
+        entries = self.entries
+        if len(entries):
+            entries = entries[kept[entries["position"]]]
+            entries["position"] = (np.cumsum(kept) - 1)[entries["position"]]
+        return Prepared(
+            self.table, self.rows[kept], restrict(self.ordering, kept), self.bins, entries
+        )
+
+
+def _as_searched(dataset: Dataset, options: GrowthOptions) -> Dataset:
+    """The dataset, with any sparse feature written out that these options need whole."""
+    if options.missing == "surrogate" or options.search == "lookahead":
+        return dataset.densified()
+    return dataset
 
 
 def prepare(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Prepared:
+    dataset = _as_searched(dataset, options)
     bins = bin_features(dataset, options, threads) if options.splitter == "histogram" else None
     ordering = np.empty((0, len(dataset)), np.uint32)
     # Surrogates are always found exactly.
     if not (bins or options.has_random_cuts) or options.missing == "surrogate":
         ordering = sort_features(dataset, threads)
-    return Prepared(np.arange(len(dataset), dtype=np.uint32), ordering, bins)
+    rows = np.arange(len(dataset), dtype=np.uint32)
+    return Prepared(dataset.columns, rows, ordering, bins, _sort_entries(dataset.columns))
+
+
+def _sort_entries(table: SparseValues) -> Records:
+    if not len(table.rows):
+        return NO_ENTRIES
+    entries = np.empty(len(table.rows), ENTRY)
+    entries["feature"], entries["position"], entries["value"] = (
+        table.owners,
+        table.rows,
+        table.numbers,
+    )
+    return entries[np.lexsort((entries["value"], entries["feature"]))]
 
 
 def prepared_once(
@@ -51,6 +85,7 @@ def prepared_once(
         options.max_bins,
         options.thresholds,
         options.missing,
+        options.search,
         options.has_random_cuts,
     )
     with _PREPARING:
@@ -59,17 +94,18 @@ def prepared_once(
         return cast(Prepared, dataset.derived[key])
 
 
-def describe_features(dataset: Dataset, options: GrowthOptions, prepared: Prepared) -> Records:
-    schema, ordered = dataset.schema, ordered_features(dataset.schema)
-    features = np.ones(len(schema.features), FEATURE)
+def describe_features(schema: Schema, options: GrowthOptions, prepared: Prepared) -> Records:
+    features, table = np.ones(len(schema.features), FEATURE), prepared.table
+    ordered = ordered_features(schema, table)
+    features["held"] = table.line
     features["line"], features["column"] = -1, prepared.bins.column if prepared.bins else -1
     features["level_bytes"], features["trend"] = level_bytes(schema), options.trends or 0
-    features["is_subset"][ordered] = False
+    features["is_subset"] = [each.takes_subsets for each in schema.features]
     features["has_many_levels"] = [len(each.levels) > MANY_LEVELS for each in schema.features]
     if len(prepared.ordering):  # Copies of a root, as in a rollout, all end alike.
         last_rows = prepared.rows[prepared.ordering[:, -1] >> 1]
         features["line"][ordered] = np.arange(len(ordered))
-        features["has_gaps"][ordered] = np.isnan(dataset.values[ordered, last_rows])
+        features["has_gaps"][ordered] = np.isnan(table.dense[table.line[ordered], last_rows])
     if options.for_dataset_only:  # Any of its rows may be routed, and not only the prepared ones.
-        features["has_gaps"] = [np.isnan(each).any() for each in dataset.values]
+        features["has_gaps"][table.line >= 0] = [np.isnan(each).any() for each in table.dense]
     return features

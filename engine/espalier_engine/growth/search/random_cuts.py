@@ -6,7 +6,6 @@ from espalier_engine.growth.criteria import (
     ROWS,
     SUMS,
     WEIGHT,
-    Criterion,
     Limits,
     add,
     clear,
@@ -16,11 +15,11 @@ from espalier_engine.growth.criteria import (
 )
 from espalier_engine.growth.nodes import Node, size_of
 from espalier_engine.growth.samples import AHEAD, Samples, add_sample
-from espalier_engine.growth.search.features import Cut, make_cut, no_cut
-from espalier_engine.growth.search.sweep import GAPS, LEFT
+from espalier_engine.growth.search.context import Scratch, Search
+from espalier_engine.growth.search.cuts import column_of, conclude, draw, make_cut, no_cut
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.runtime.intrinsics import prefetch
-from espalier_engine.runtime.kernel import inlined, routine, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, unsigned
 
 
 @inlined
@@ -68,22 +67,16 @@ def _tally_up_to(
     return gaps
 
 
-@routine
-def random_cut(
-    criterion: Criterion,
-    limits: Limits,
-    samples: Samples,
-    node: Node,
-    total: Floats,
-    column: Floats,
-    fraction: float,
-    spare: Floats,
-    work: Floats,
-    is_final: bool,
-) -> Cut:
-    """Cut at that fraction of the node's range. Gaps take a random side."""
-    start, values, left = unsigned(node.start), spare[: size_of(node)], work[LEFT]
-    low, high = _gather(column, samples, start, values)
+@callee
+def search_at_random(
+    search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
+) -> float:
+    """Cut at a drawn fraction of the node's range. Gaps take a random side."""
+    criterion, samples, work = search.criterion, search.samples, scratch.work
+    feature, fraction = search.features.records[index], draw(search.seed, node, index)
+    start, values = unsigned(node.start), scratch.numbers[: size_of(node)]
+    left, total, limits = work.left, work.whole, Limits(search.min_rows, feature.trend)
+    low, high = _gather(column_of(search, scratch, feature), samples, start, values)
     threshold = max(low * (1 - fraction) + high * fraction, low)
     if not threshold < high:
         threshold = low if low < high else math.inf
@@ -91,14 +84,15 @@ def random_cut(
     gaps = _tally_up_to(threshold, values, samples, start, left)
     gaps_left = gaps > 0 and low < high and int(fraction * 2**40) % 2 == 1
     if gaps_left:
-        clear(work[GAPS])
+        clear(work.gaps)
         for i in range(unsigned(len(values))):
             if values[i] != values[i]:
-                add_sample(work[GAPS], samples, start + i)
-        add(left, work[GAPS], 1.0)
+                add_sample(work.gaps, samples, start + i)
+        add(left, work.gaps, 1.0)
     if not is_allowed(criterion, limits if low < high else without_trend(limits), left, total):
-        return no_cut()
+        return conclude(node, no_cut(), is_final)
     if is_final:
         node.threshold, node.next_value = threshold, math.nextafter(threshold, math.inf)
     gain = gain_of(criterion, left, total)
-    return make_cut(gain, 0, 0, gaps > 0, gaps_left, left[WEIGHT], total[WEIGHT])
+    cut = make_cut(gain, 0, 0, gaps > 0, gaps_left, left[WEIGHT], total[WEIGHT])
+    return conclude(node, cut, is_final)

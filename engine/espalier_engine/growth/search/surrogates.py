@@ -8,7 +8,8 @@ A row's *pull* is its weight if the split sends it right, minus that if left, an
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,14 @@ from espalier_engine.growth.criteria import TIE
 from espalier_engine.growth.nodes import BITS, SURROGATES, Node, Nodes, Records
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.categories import group_of
-from espalier_engine.growth.search.features import Features, count_present
+from espalier_engine.growth.search.context import Search
+from espalier_engine.growth.search.cuts import count_present
+from espalier_engine.growth.search.features import Features
 from espalier_engine.growth.search.ordering import position_of, sort_by_key, starts_value
 from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints
 from espalier_engine.runtime.intrinsics import add_pair, fetch_add
-from espalier_engine.runtime.kernel import inlined, routine, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, routine, unsigned
+from espalier_engine.runtime.structs import Struct
 from espalier_engine.trees.splits import has_level
 
 _FEWEST_ROWS = 2
@@ -31,7 +35,8 @@ _CANDIDATE = np.dtype(
 )
 
 
-class SurrogateSearch(NamedTuple):
+@dataclass
+class SurrogateSearch(Struct):
     weights: Floats  # [row]
     pull: Floats  # [position]
     most: int
@@ -39,10 +44,11 @@ class SurrogateSearch(NamedTuple):
     only_for_gaps: bool  # A split on a feature that has none needs no surrogates.
 
 
-class SurrogateScratch(NamedTuple):
-    tally: Floats  # [level, pull or count], and last the gaps'. All zero between searches.
+@dataclass
+class SurrogateScratch(Struct):
+    tally: Annotated[Floats, "level", "pull or count"]  # Last the gaps'. Zero between searches.
     present: Ints
-    candidates: Records  # [feature]
+    candidates: Annotated[Records, _CANDIDATE]  # [feature]
     useful: Ints
     rank: Floats
 
@@ -56,16 +62,11 @@ class _Sides(NamedTuple):
 
 
 def surrogate_search(dataset: Dataset, options: GrowthOptions, rows: int) -> SurrogateSearch:
-    is_used, weights = options.missing == "surrogate", dataset.weights
-    if is_used and options.loss is not None:  # Altered priors steer splits, but not surrogates.
-        weights = dataset.weighted_by_class(1 / np.sum(options.loss, axis=1)).weights
-    is_shared = options.surrogate_style == "shared"
+    if options.loss is not None:  # Altered priors steer splits, but not surrogates.
+        dataset = dataset.weighted_by_class(1 / np.sum(options.loss, axis=1))
+    is_shared, most = options.surrogate_style == "shared", options.max_surrogates
     return SurrogateSearch(
-        weights,
-        np.empty(rows * is_used),
-        options.max_surrogates,
-        is_shared,
-        options.for_dataset_only,
+        dataset.weights, np.empty(rows), most, is_shared, options.for_dataset_only
     )
 
 
@@ -214,17 +215,12 @@ def _goes_right(features: Features, nodes: Nodes, node: Node, row: int) -> bool:
     return bool(node.gaps_right)
 
 
-@routine
+@callee
 def place_gaps(
-    search: SurrogateSearch,
-    scratch: SurrogateScratch,
-    features: Features,
-    rows: Indices,
-    nodes: Nodes,
-    node: Node,
-    sides: Indices,
+    search: SurrogateSearch, scratch: SurrogateScratch, tree: Search, node: Node, sides: Indices
 ) -> None:
     """Find the surrogates of a split whose sides are chosen, and move the gaps by them."""
+    features, rows, nodes = tree.features, tree.samples.rows, tree.nodes
     start, stop, best = node.start, node.stop, scratch.useful[:0]
     totals = _pull(search, node, features.values[node.feature], rows, sides)
     node.gaps_right = totals.left < totals.right * (1 - TIE)

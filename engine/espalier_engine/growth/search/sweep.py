@@ -22,16 +22,23 @@ from espalier_engine.growth.criteria import (
 )
 from espalier_engine.growth.nodes import Node
 from espalier_engine.growth.samples import Samples, add_sample, weight_at
-from espalier_engine.growth.search.features import Cut, make_cut, no_cut, record_neighbours
+from espalier_engine.growth.search.context import Scratch, Search, Tallies
+from espalier_engine.growth.search.cuts import (
+    Cut,
+    column_of,
+    conclude,
+    count_present,
+    line_of,
+    make_cut,
+    no_cut,
+    record_neighbours,
+)
 from espalier_engine.growth.search.ordering import position_of, starts_value
 from espalier_engine.runtime.arrays import Floats, Indices
-from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, routine, signed, unsigned
 
 _ONE = unsigned(1)
 SLACK = 1e-9  # Keeps a rounded ceiling above the gain that it bounds.
-
-# The lines of the work space that a search needs, each as long as a tally.
-LEFT, GAPS, FACTOR, CENTRE, JUDGED, N_LINES = 0, 1, 2, 3, 4, 5
 
 
 class _Terms(NamedTuple):
@@ -43,32 +50,41 @@ class _Terms(NamedTuple):
 
 
 @routine
-def prepare_ceilings(criterion: Criterion, total: Floats, work: Floats) -> None:
-    """Judge cuts of `total` by a ceiling: the sum of factor × (left sum − left weight × mean)²."""
-    for i in range(len(total)):
-        work[JUDGED, i] = total[i]
+def prepare_ceilings(criterion: Criterion, work: Tallies) -> None:
+    """Judge cuts by a ceiling: the sum of factor × (left sum − left weight × mean)²."""
+    total = work.judged
     for slot in range(SUMS, len(total)):
         mean = total[slot] / total[WEIGHT]
         factor = ceiling_factor(criterion, mean) * total[WEIGHT]
-        work[FACTOR, slot], work[CENTRE, slot] = factor, factor * mean
+        work.factor[slot], work.centre[slot] = factor, factor * mean
 
 
 @inlined
-def set_gaps_aside(criterion: Criterion, whole: Floats, work: Floats) -> None:
+def may_clear(work: Tallies, bar: float) -> bool:
+    """Whether the ceiling of the cut in `work.left` reaches the bar."""
+    left, total, ceiling = work.left, work.judged, 0.0
+    on_left, weight = left[WEIGHT], total[WEIGHT]
+    for slot in range(SUMS, len(total)):
+        ceiling += work.factor[slot] * (left[slot] * weight - on_left * total[slot]) ** 2
+    return not ceiling * (1 + SLACK) < bar * on_left * (weight - on_left) * weight**2
+
+
+@inlined
+def set_gaps_aside(criterion: Criterion, work: Tallies) -> None:
     """Given the gaps' tally, judge a feature on the other rows, if the criterion does."""
     if criterion.skips_gaps:
-        for i in range(len(whole)):
-            work[JUDGED, i] = whole[i] - work[GAPS, i]
-        prepare_ceilings(criterion, work[JUDGED], work)
+        for i in range(len(work.whole)):
+            work.judged[i] = work.whole[i] - work.gaps[i]
+        prepare_ceilings(criterion, work)
 
 
 @inlined
 def _skip_with_one_slot(
-    samples: Samples, line: Indices, at: int, total: Floats, work: Floats, bar: float
+    samples: Samples, line: Indices, at: int, total: Floats, work: Tallies, bar: float
 ) -> int:
     """Move rows left until a cut might clear the bar. Return the index of the last one moved."""
-    weight, on_left, left_sum = total[WEIGHT], work[LEFT, WEIGHT], work[LEFT, SUMS]
-    mean, bar = total[SUMS] / weight, bar / (work[FACTOR, SUMS] * (1 + SLACK))
+    weight, on_left, left_sum = total[WEIGHT], work.left[WEIGHT], work.left[SUMS]
+    mean, bar = total[SUMS] / weight, bar / (work.factor[SUMS] * (1 + SLACK))
     while at + _ONE < unsigned(len(line)):
         position = position_of(line[at])
         left_sum += samples.amount[position]
@@ -77,17 +93,17 @@ def _skip_with_one_slot(
         if not falls_short and starts_value(line[at + _ONE]):
             break
         at += _ONE
-    work[LEFT, WEIGHT], work[LEFT, SUMS] = on_left, left_sum
+    work.left[WEIGHT], work.left[SUMS] = on_left, left_sum
     return at
 
 
 @inlined
 def _skip_with_many_slots(
-    samples: Samples, line: Indices, at: int, terms: _Terms, work: Floats, bar: float, outputs: int
+    samples: Samples, line: Indices, at: int, terms: _Terms, work: Tallies, bar: float, outputs: int
 ) -> tuple[int, _Terms]:
     """Move rows left until a cut might clear the bar. A row updates only its own slot's terms."""
-    left, factor, centre = work[LEFT, SUMS:], work[FACTOR, SUMS:], work[CENTRE, SUMS:]
-    weight, on_left = work[JUDGED, WEIGHT], work[LEFT, WEIGHT]
+    left, factor, centre = work.left[SUMS:], work.factor[SUMS:], work.centre[SUMS:]
+    weight, on_left = work.judged[WEIGHT], work.left[WEIGHT]
     squares, cross, constant = terms
     while at + _ONE < unsigned(len(line)):
         position = position_of(line[at])
@@ -103,55 +119,52 @@ def _skip_with_many_slots(
         if not falls_short and starts_value(line[at + _ONE]):
             break
         at += _ONE
-    work[LEFT, WEIGHT] = on_left
+    work.left[WEIGHT] = on_left
     return signed(at), _Terms(squares, cross, constant)
 
 
 @inlined
-def _start_from(work: Floats, gaps_left: bool, has_slots: bool) -> _Terms:
-    left, total, squares, cross, constant = work[LEFT], work[JUDGED], 0.0, 0.0, 0.0
+def _start_from(work: Tallies, gaps_left: bool, has_slots: bool) -> _Terms:
+    left, total, squares, cross, constant = work.left, work.judged, 0.0, 0.0, 0.0
     for i in range(len(left)):
-        left[i] = work[GAPS, i] if gaps_left else 0.0
+        left[i] = work.gaps[i] if gaps_left else 0.0
     if has_slots:
         for slot in range(SUMS, len(left)):
-            squares += work[FACTOR, slot] * left[slot] ** 2
-            cross += work[CENTRE, slot] * left[slot]
-            constant += work[CENTRE, slot] * total[slot]
+            squares += work.factor[slot] * left[slot] ** 2
+            cross += work.centre[slot] * left[slot]
+            constant += work.centre[slot] * total[slot]
     return _Terms(squares, cross, constant / total[WEIGHT])
 
 
 @inlined
 def _skip(
-    samples: Samples, line: Indices, at: int, terms: _Terms, work: Floats, bar: float
+    samples: Samples, line: Indices, at: int, terms: _Terms, work: Tallies, bar: float
 ) -> tuple[int, _Terms]:
     at, outputs = unsigned(at), unsigned(samples.n_outputs)
     if not samples.has_slots:
-        return signed(_skip_with_one_slot(samples, line, at, work[JUDGED], work, bar)), terms
+        return signed(_skip_with_one_slot(samples, line, at, work.judged, work, bar)), terms
     if outputs == 1:  # As a constant, it takes the loop over outputs away.
         return _skip_with_many_slots(samples, line, at, terms, work, bar, _ONE)
     return _skip_with_many_slots(samples, line, at, terms, work, bar, outputs)
 
 
-@routine
-def best_threshold(
-    criterion: Criterion,
+@inlined
+def _best_cut(
+    search: Search,
     limits: Limits,
-    samples: Samples,
-    node: Node,
-    whole: Floats,
-    column: Floats,
     line: Indices,
     present: int,
-    work: Floats,
+    work: Tallies,
     bar: float,
     is_final: bool,
 ) -> Cut:
+    criterion, samples = search.criterion, search.samples
     if present < len(line) or criterion.skips_gaps:
-        clear(work[GAPS])
+        clear(work.gaps)
         for i in range(present, len(line)):
-            add_sample(work[GAPS], samples, position_of(line[i]))
-        set_gaps_aside(criterion, whole, work)
-    best, left, total = no_cut(), work[LEFT], work[JUDGED]
+            add_sample(work.gaps, samples, position_of(line[i]))
+        set_gaps_aside(criterion, work)
+    best, left, total = no_cut(), work.left, work.judged
     n_gaps, limit = 0 if criterion.skips_gaps else len(line) - present, present
     for side in range(2 if n_gaps else 1):
         gaps_left = side == 1
@@ -182,6 +195,18 @@ def best_threshold(
             elif criterion.logarithmic and not criterion.poisson:
                 # Entropy's ceiling is loose, and its true gain is dear.
                 hopeless_below = left[WEIGHT] + (bar - gain) / steepest_rise(criterion, left, total)
-    if is_final:
-        record_neighbours(node, best, column, samples.rows, line)
     return best
+
+
+@callee
+def search_line(
+    search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
+) -> float:
+    feature, rows = search.features.records[index], search.samples.rows
+    column, line = column_of(search, scratch, feature), line_of(search, scratch, feature, node)
+    present = count_present(column, rows, line) if feature.has_gaps else len(line)
+    limits = Limits(search.min_rows, feature.trend)
+    cut = _best_cut(search, limits, line, present, scratch.work, bar, is_final)
+    if is_final:
+        record_neighbours(node, cut, column, rows, line)
+    return conclude(node, cut, is_final)

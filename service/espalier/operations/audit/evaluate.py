@@ -37,6 +37,7 @@ from espalier.tables.cells.targets import read_weights
 from espalier.tables.submission import TableSource
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema, label_text
+from espalier_engine.data.sparse import Held
 from espalier_engine.diagnostics.drift import Drift, feature_drift, leaf_drift
 from espalier_engine.diagnostics.importance import permutation_losses
 from espalier_engine.metrics.intervals import Grouping
@@ -186,7 +187,9 @@ def _drift(
                 notices.append(notice)
             continue
         unseen = Counter(encoded.unseen.values())
-        found[feature.name] = feature_drift(feature, profile, encoded.values[0], [*unseen.values()])
+        found[feature.name] = feature_drift(
+            feature, profile, Held(encoded.values[0]), [*unseen.values()]
+        )
     if version.model.has_leaves:
         found[None] = leaf_drift(version.model, leaves[rows])
     entries: dict[str | None, Entry] = {}

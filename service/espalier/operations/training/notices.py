@@ -8,7 +8,12 @@ from espalier.contract.problems import Notice, listed, shown
 from espalier.contract.training_options import VersionOptions
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Schema, Target, label_text, number_text
-from espalier_engine.data.screening import class_behind_gaps, leaks_target, likely_sentinel
+from espalier_engine.data.screening import (
+    class_behind_gaps,
+    leak_screen,
+    leaks_target,
+    likely_sentinel,
+)
 from espalier_engine.metrics.scores import Metrics, of_each_target, skill_of
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
@@ -31,14 +36,17 @@ def table_notices(dataset: Dataset) -> Iterator[Notice]:
                 "learn, and perfect scores mean nothing. Check the target, and any filter."
             )
             yield Notice(code="constant_target", message=message, column=target.name)
-    for feature, column in zip(dataset.schema.features, dataset.values, strict=True):
-        name, values = shown(feature.name), column[rows]
-        for sign in filter(None, (_sign_of_leak(feature, values, *each) for each in targets)):
+    screens = [(leak_screen(*each), each) for each in targets]
+    for index, sample in enumerate(dataset.columns.sampled(rows)):
+        name = shown((feature := dataset.schema.features[index]).name)
+        suspected = (each for may_leak, each in screens if may_leak(sample))
+        for sign in filter(None, (_sign_of_leak(feature, sample.in_full(), *t) for t in suspected)):
             message = (
                 f"{name} {sign}. If it is not known at the time of a decision, name it in ignore."
             )
             yield Notice(code="possible_leak", message=message, column=feature.name)
-        if feature.type == "number" and (code := likely_sentinel(values)) is not None:
+        if feature.type == "number" and (code := likely_sentinel(*sample.tally())) is not None:
+            column = dataset.values[index]
             message = (
                 f"{name} is {number_text(code)} in {(column == code).mean():.1%} of the rows, far "
                 "from its other values. If that means a gap, name it in missing_values."

@@ -136,6 +136,6 @@ def training_rows_in(
             with suppress(Problem):  # A feature that is not required may hold anything.
                 absent = kept.options.absent or "missing"
                 encoded = Encoder(schema, [index]).encode(table, absent, rows=sent.labelled.rows)
-                trained.append(kept.dataset.values[index : index + 1])
+                trained.append(kept.dataset.values[index][None])
                 others.append(encoded.values)
     return rows_of_training(np.vstack(trained), np.vstack(others))

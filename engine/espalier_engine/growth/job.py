@@ -1,0 +1,45 @@
+"""What the compiled loop is given: a job that threads share, and a desk for each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from espalier_engine.growth.node_statistics import Describer, Outcomes
+from espalier_engine.growth.nodes import Node
+from espalier_engine.growth.search.context import Scratch, Search
+from espalier_engine.growth.search.surrogates import SurrogateScratch, SurrogateSearch
+from espalier_engine.runtime.arrays import Indices, Ints
+from espalier_engine.runtime.structs import Struct
+
+
+@dataclass
+class Rules(Struct):
+    max_depth: int
+    max_nodes: int  # Under a leaf budget, and else 0.
+    min_rows_to_split: int
+    derives_sums: bool  # No search reads a large node's rows, so its sums may be a difference.
+    least_gain: float = 0.0
+
+
+@dataclass
+class Desk(Struct):
+    """What one thread has to itself."""
+
+    queue: Ints
+    spare: Indices  # An entry for each row.
+    scratch: Scratch
+    surrogates: SurrogateScratch | None
+
+
+@dataclass
+class Job(Struct):
+    rules: Rules
+    search: Search
+    outcomes: Outcomes
+    moved_to: Indices  # First the side that a split sends each position to, then where it moved.
+    describe: Describer
+    # Is given the leader's desk, its own, a step, a node, and which part of how many to do.
+    do_part: Callable[["Job", Desk, Desk, int, int, int, int], None]
+    place_gaps: Callable[[SurrogateSearch, SurrogateScratch, Search, Node, Indices], None] | None
+    surrogates: SurrogateSearch | None
+    board: Ints  # Of `team.py`.
+    team_size: int = 1
