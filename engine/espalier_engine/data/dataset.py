@@ -77,11 +77,11 @@ class Dataset:
     def one_row(self) -> float:
         """The weight of one row: 1, or the mean weight if that is less."""
         # Weights count as copies of a row, but those that average under 1 cannot be meant so.
-        return min(1.0, float(self.weights.mean()))
+        return min(1.0, float(self.weights.sum()) / len(self.weights))
 
     @property
     def is_weighted(self) -> bool:
-        return bool(self.weights[0] != 1 or (self.weights != 1).any())
+        return bool(self.weights[0] != 1 or np.count_nonzero(self.weights != 1))
 
     def class_totals(self) -> Floats:
         classes = self.target.astype(np.int64)
@@ -119,7 +119,7 @@ class Dataset:
 
     def _like(self, **changes: Any) -> Self:
         """A changed copy, without the checks that an ensemble would else repeat for each tree."""
-        vars(other := copy.copy(self)).update(changes, derived=self.derived)
+        vars(other := object.__new__(type(self))).update(vars(self), **changes)
         return other
 
     def matrices(self, features: Ints, rows: Ints | None = None) -> list[Callable[[], Floats]]:

@@ -15,11 +15,15 @@ from espalier_engine.trees.tree import Statistics, Tree
 
 def assemble(workspace: Workspace, schema: Schema) -> Tree:
     nodes, options = workspace.nodes, workspace.options
-    count, width = int(nodes.taken[NODES]), schema.width
-    order, is_split = np.empty(count, np.int64), np.empty(count, np.bool_)
+    count, width = int(nodes.taken[NODES]), nodes.value.shape[1]
+    order, is_split, ids = (
+        np.empty(count, np.int64),
+        np.empty(count, np.bool_),
+        np.empty(count, np.int32),
+    )
     counts, value = np.empty((count, width), np.int32), np.empty((count, width))
-    weight, cost = np.empty(count), np.empty(count)
-    _breadth_first(nodes, order, is_split, counts, value, weight, cost)
+    weight, impurity = np.empty(count), np.empty(count)
+    _breadth_first(nodes, order, ids, is_split, counts, value, weight, impurity)
     parents = order[is_split]
     splits, gain, next_value = workspace.found(parents)
     style, surrogates = options.thresholds, None
@@ -28,35 +32,31 @@ def assemble(workspace: Workspace, schema: Schema) -> Tree:
     )
     searched = gain
     if options.missing == "surrogate" or workspace.has_presets:
-        fall = _fall_in(cost, np.flatnonzero(is_split))
+        fall = _fall_in(nodes.records["cost"][order], np.flatnonzero(is_split))
         searched = np.where(nodes.records["is_preset"][parents], fall, gain)
         gain = fall if options.missing == "surrogate" else searched
     if options.missing == "surrogate":
         surrogates = _surrogates(workspace, parents, searched, schema)
-    statistics = Statistics(counts, value, weight, np.divide(cost, weight, out=cost), gain)
-    return Tree(
-        is_split, np.arange(len(order), dtype=np.int32), value, splits, statistics, surrogates
-    )
+    statistics = Statistics(counts, value, weight, impurity, gain)
+    return Tree(is_split, ids, value, splits, statistics, surrogates)
 
 
 @kernel
 def _breadth_first(
     nodes: Nodes,
     order: Ints,
+    ids: SmallInts,
     is_split: Flags,
     counts: SmallInts,
     value: Floats,
     weight: Floats,
-    cost: Floats,
+    impurity: Floats,
 ) -> None:
     order[0], listed = 0, 1
     for at in range(len(order)):
-        index = order[at]
-        left, cost[at], weight[at] = (
-            nodes.records[index].left,
-            nodes.records[index].cost,
-            nodes.tally[index, WEIGHT],
-        )
+        ids[at], index = at, order[at]
+        left, weight[at] = nodes.records[index].left, nodes.tally[index, WEIGHT]
+        impurity[at] = nodes.records[index].cost / weight[at]
         for slot in range(value.shape[1]):
             counts[at, slot], value[at, slot] = nodes.counts[index, slot], nodes.value[index, slot]
         is_split[at] = left > 0

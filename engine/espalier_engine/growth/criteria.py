@@ -9,6 +9,8 @@ A *tally* describes a set of rows as [rows, weight, sum, sum, …], where each r
     two classes     one slot; the amount is the weight of a row of the second class, else 0
     more classes    a slot for each; the amount is the row's weight
 
+A tally is padded with zeros to whole vectors, so that one instruction adds a row to most.
+
 Several outputs each have their own slots. Gini is squared error on class indicators, and entropy
 is Poisson deviance on them, so two formulas serve all four: a sum of squares and a sum of
 logarithms. Both measure how far the sides stray from their expected sums, which avoids
@@ -22,7 +24,8 @@ from typing import NamedTuple
 from espalier_engine.data.schema import Schema
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.runtime.arrays import Floats
-from espalier_engine.runtime.kernel import inlined, routine, signed
+from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
+from espalier_engine.runtime.lanes import LANES, four, load, store
 from espalier_engine.runtime.structs import Struct
 
 ROWS, WEIGHT, SUMS = 0, 1, 2
@@ -69,16 +72,35 @@ def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
     )
 
 
+def tally_length(criterion: Criterion) -> int:
+    return -(-(SUMS + criterion.n_slots) // LANES) * LANES
+
+
 @inlined
 def clear(tally: Floats) -> None:
-    for i in range(len(tally)):
-        tally[i] = 0.0
+    zeros = four(0.0, 0.0, 0.0, 0.0)
+    store(tally, 0, zeros)
+    for at in range(unsigned(LANES), unsigned(len(tally)), unsigned(LANES)):
+        store(tally, at, zeros)
 
 
 @inlined
 def add(tally: Floats, other: Floats, times: float) -> None:
-    for i in range(len(tally)):
-        tally[i] += times * other[i]
+    store(tally, 0, load(tally, 0) + times * load(other, 0))  # Mostly there is no more.
+    for at in range(unsigned(LANES), unsigned(len(tally)), unsigned(LANES)):
+        store(tally, at, load(tally, at) + times * load(other, at))
+
+
+@inlined
+def copy(tally: Floats, other: Floats) -> None:
+    store(tally, 0, load(other, 0))
+    for at in range(unsigned(LANES), unsigned(len(tally)), unsigned(LANES)):
+        store(tally, at, load(other, at))
+
+
+@inlined
+def end_of_slots(criterion: Criterion) -> int:
+    return SUMS + criterion.n_slots
 
 
 @inlined
@@ -97,7 +119,7 @@ def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats
     if min(left[ROWS], total[ROWS] - left[ROWS]) < limits.min_rows:
         return False
     if criterion.poisson:  # A side that sums to 0 would predict a rate of 0.
-        for slot in range(SUMS, len(total)):
+        for slot in range(SUMS, end_of_slots(criterion)):
             if total[slot] > 0 and min(left[slot], total[slot] - left[slot]) <= TIE * total[slot]:
                 return False
     if not limits.trend:
@@ -122,7 +144,10 @@ def gain_of(criterion: Criterion, left: Floats, total: Floats) -> float:
         ridge, rest = criterion.ridge, total[SUMS] - left[SUMS]
         apart = left[SUMS] ** 2 / (on_left + ridge) + rest**2 / (on_right + ridge)
         return float(apart - total[SUMS] ** 2 / (weight + ridge))
-    for slot in range(SUMS, len(total)):
+    if criterion.n_slots == 1 and not criterion.logarithmic:  # The commonest, with no loop.
+        excess = left[SUMS] - on_left * (total[SUMS] / weight)
+        return float(excess**2 * (weight / (on_left * on_right)) * criterion.scale)
+    for slot in range(SUMS, end_of_slots(criterion)):
         mean, rest = total[slot] / weight, total[slot] - left[slot]
         if not criterion.logarithmic:
             gain += (left[slot] - on_left * mean) ** 2
@@ -145,7 +170,7 @@ def steepest_rise(criterion: Criterion, left: Floats, total: Floats) -> float:
     rarest class.
     """
     rarest = on_right = total[WEIGHT] - left[WEIGHT]
-    for slot in range(SUMS, len(total)):
+    for slot in range(SUMS, end_of_slots(criterion)):
         rest = total[slot] - left[slot]
         if rest > 0:
             rarest = min(rarest, rest)

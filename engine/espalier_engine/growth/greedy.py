@@ -6,10 +6,11 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.assembly import assemble
+from espalier_engine.growth.found import Found
 from espalier_engine.growth.loop import GROWN, SPLIT
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import Prepared
-from espalier_engine.growth.workspace import Found, Workspace
+from espalier_engine.growth.workspace import Workspace
 from espalier_engine.runtime.arrays import Flags, Ints
 from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
@@ -34,7 +35,7 @@ def grow_greedily(
     workspace: Workspace | None = None,
 ) -> Tree:
     workspace = workspace or Workspace(dataset, options, prepared)
-    leaves = workspace.plant(dataset, prepared, options.seed)
+    leaves = workspace.plant(dataset, prepared)
     if presets is not None:
         leaves = _below(presets, workspace, leaves)
     workspace.advance(workspace.splittable(leaves), GROWN, threads, advance)

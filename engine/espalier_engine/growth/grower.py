@@ -27,7 +27,7 @@ def grow(
 ) -> Tree:
     """Grow a tree on `rows`, a prepared part of the dataset, or on all of it.
 
-    A `workspace` must have been made with these options, their seed aside.
+    A `workspace` must have been made with these options. Its seed stands for theirs.
     """
     if (units := dataset.units) is not None:
         tree = grow(dataset.in_units(), options, threads, rows, advance, presets, workspace)

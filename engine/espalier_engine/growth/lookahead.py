@@ -43,9 +43,8 @@ def grow_by_lookahead(
     class_factors: Floats | None,
 ) -> Tree:
     objective = Objective(dataset, options, class_factors)
-    everything = np.ones(len(prepared.rows), np.bool_)
-    greedy = grow_greedily(dataset, options, prepared.only(everything), threads)
-    searched = _search(objective, prepared.only(everything), greedy, threads)
+    greedy = grow_greedily(dataset, options, prepared.whole(), threads)
+    searched = _search(objective, prepared.whole(), greedy, threads)
     if searched is greedy or not _passes_validation(objective, prepared, threads):
         return greedy
     return searched

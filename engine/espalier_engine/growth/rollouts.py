@@ -6,11 +6,12 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.criteria import TIE, WEIGHT
+from espalier_engine.growth.found import Found, join_found, take_found
 from espalier_engine.growth.nodes import NODES
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.priors import true_shares
 from espalier_engine.growth.search.preparing import Prepared
-from espalier_engine.growth.workspace import Found, Workspace, join_found, take_found
+from espalier_engine.growth.workspace import Workspace
 from espalier_engine.metrics.losses import Metric, row_losses
 from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Floats, Indices, Ints

@@ -13,6 +13,7 @@ from espalier_engine.growth.nodes import Node
 from espalier_engine.runtime.arrays import Bytes, Floats, Indices
 from espalier_engine.runtime.intrinsics import prefetch
 from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
+from espalier_engine.runtime.lanes import Four, add_four, four
 from espalier_engine.runtime.structs import Struct
 from espalier_engine.trees.splits import has_level
 
@@ -45,12 +46,18 @@ def weight_at(samples: Samples, position: int) -> float:
 
 
 @inlined
+def sample_at(samples: Samples, position: int) -> Four:
+    """The tally of one row, where a tally has one slot."""
+    return four(1.0, weight_at(samples, position), samples.amount[position], 0.0)
+
+
+@inlined
 def add_sample(tally: Floats, samples: Samples, position: int) -> None:
+    if not samples.has_slots:
+        add_four(tally, 0, sample_at(samples, position))
+        return
     tally[ROWS] += 1
     tally[WEIGHT] += weight_at(samples, position)
-    if not samples.has_slots:
-        tally[SUMS] += samples.amount[position]
-        return
     outputs = unsigned(samples.n_outputs)
     for entry in range(position * outputs, (position + unsigned(1)) * outputs):
         tally[unsigned(SUMS) + samples.slot[entry]] += samples.amount[entry]

@@ -1,14 +1,19 @@
 """The memory in which trees grow. One serves many trees."""
 
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.criteria import SUMS, TIE, WEIGHT, Criterion, make_criterion
+from espalier_engine.growth.criteria import (
+    TIE,
+    WEIGHT,
+    Criterion,
+    make_criterion,
+    tally_length,
+)
+from espalier_engine.growth.found import Found, found_at
 from espalier_engine.growth.job import Desk, Job, Rules
 from espalier_engine.growth.loop import GROWN, SEARCHED, plant_roots
 from espalier_engine.growth.node_statistics import Outcomes, describer_for
@@ -18,7 +23,6 @@ from espalier_engine.growth.nodes import (
     NODE,
     SURROGATE,
     Nodes,
-    Records,
     check_room,
 )
 from espalier_engine.growth.options import GrowthOptions
@@ -44,54 +48,15 @@ from espalier_engine.growth.search.surrogates import (
 from espalier_engine.growth.search.sweep import search_line
 from espalier_engine.growth.sharing import Growth, is_worth_threads
 from espalier_engine.growth.team import BOARD_SIZE, do_part
-from espalier_engine.runtime.arrays import Bytes, Floats, Ints
-from espalier_engine.runtime.kernel import kernel
+from espalier_engine.runtime.arrays import Floats, Ints
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
-from espalier_engine.trees.splits import Splits, join_splits, take_splits
 
 _UNLIMITED = 2**31 - 1
 
 
-class Found(NamedTuple):
-    """Splits that are not yet made. Thresholds are the last value that goes left."""
-
-    splits: Splits
-    gain: Floats
-    next_value: Floats  # The first value that goes right.
-
-
-def take_found(found: Found, chosen: Ints) -> Found:
-    return Found(take_splits(found.splits, chosen), found.gain[chosen], found.next_value[chosen])
-
-
-def join_found(parts: Sequence[Found]) -> Found:
-    splits, gain, next_value = zip(*parts, strict=True)
-    return Found(join_splits(splits), np.concatenate(gain), np.concatenate(next_value))
-
-
-@kernel
-def _copy_splits(
-    records: Records,
-    bits: Bytes,
-    features: Records,
-    indices: Ints,
-    splits: Splits,
-    gain: Floats,
-    next_value: Floats,
-) -> None:
-    for at, index in enumerate(indices):
-        node, start = records[index], splits.level_bounds[at]
-        splits.feature[at], splits.threshold[at] = node.feature, node.threshold
-        splits.gaps_right[at], splits.saw_gaps[at] = node.gaps_right, node.saw_gaps
-        gain[at], next_value[at] = node.gain, node.next_value
-        size = features[node.feature].level_bytes
-        for byte in range(size):
-            splits.level_bits[start + byte] = bits[node.bits + byte]
-        splits.level_bounds[at + 1] = start + size
-
-
 class Workspace:
     has_presets: bool
+    seed: int  # Of the next tree.
 
     def __init__(
         self, dataset: Dataset, options: GrowthOptions, prepared: Prepared, n_roots: int = 1
@@ -99,12 +64,14 @@ class Workspace:
         """Make room for trees on at most the prepared rows. Several roots share them equally."""
         schema, rows = dataset.schema, len(prepared.rows)
         self.options, self.table, self._n_roots = options, prepared.table, n_roots
+        self.seed, self._roots = options.seed, np.arange(n_roots)
         self.features = describe_features(schema, options, prepared)
         self._most_levels, self._n_entries = schema.most_levels, len(prepared.entries)
         self._most_bytes = int(self.features["level_bytes"].max())
         self._other_classes = max(1, max(target.width for target in schema.targets) - 1)
         criterion = make_criterion(options, schema)
         self.nodes = self._make_nodes(criterion, rows, schema.width)
+        self._may_split = self.nodes.records["may_split"]
         reads_rows = (self.features["column"] < 0).any()
         first_slots = np.array([part.start for part in schema.outputs], np.uint32)
         self.job = Job(
@@ -139,7 +106,7 @@ class Workspace:
             make_samples(criterion, prepared.rows),
             self.nodes,
             bins,
-            make_pool(rows, len(bins.counts), SUMS + criterion.n_slots),
+            make_pool(rows, len(bins.counts), tally_length(criterion)),
             of_thresholds=search_bins if prepared.bins else of_lines,
             of_subsets=of_subsets if self.features["is_subset"].any() else None,
             of_entries=search_entries if is_sparse else None,
@@ -159,7 +126,7 @@ class Workspace:
         level_bytes = self._most_bytes * (2 * count + 2 * n_surrogates)
         return Nodes(
             records=np.empty(count, NODE),
-            tally=np.empty((count, SUMS + criterion.n_slots)),
+            tally=np.zeros((count, tally_length(criterion))),
             centre=np.empty((count, criterion.n_outputs)),
             value=np.empty((count, width)),
             counts=np.empty((count, width), np.int32),
@@ -179,12 +146,12 @@ class Workspace:
             surrogates=surrogates,
         )
 
-    def plant(self, dataset: Dataset, prepared: Prepared, seed: int | None = None) -> Ints:
+    def plant(self, dataset: Dataset, prepared: Prepared) -> Ints:
         """Begin anew, on rows that this uses up, and return the roots."""
         options, job, search = self.options, self.job, self.job.search
         search.samples.rows, search.samples.is_weighted = prepared.rows, dataset.is_weighted
         search.features.ordering, search.features.entries = prepared.ordering, prepared.entries
-        search.seed = options.seed if seed is None else seed
+        search.seed = self.seed
         if self._most_levels > MANY_LEVELS:
             search.level_penalty = options.category_penalty * dataset.one_row / self._other_classes
         job.outcomes.targets, job.outcomes.weights = dataset.targets, dataset.weights
@@ -195,10 +162,10 @@ class Workspace:
         if options.min_impurity_decrease:
             weight = self.nodes.tally[0, WEIGHT] * (1 - TIE)
             job.rules.least_gain = options.min_impurity_decrease * weight
-        return np.arange(self._n_roots)
+        return self._roots
 
     def splittable(self, indices: Ints) -> Ints:
-        return np.asarray(indices[self.nodes.records["may_split"][indices]])
+        return np.asarray(indices[self._may_split[indices]])
 
     def children(self, indices: Ints) -> Ints:
         left = self.nodes.records["left"][indices].astype(np.int64)
@@ -223,21 +190,7 @@ class Workspace:
 
     def found(self, indices: Ints) -> Found:
         """Return the splits of nodes that have one, whether or not they are made."""
-        count, nodes = len(indices), self.nodes
-        flags, bits = np.empty((2, count), np.bool_), np.empty(count * self._most_bytes, np.uint8)
-        splits = Splits(
-            np.empty(count, np.int32),
-            np.empty(count),
-            flags[0],
-            flags[1],
-            np.zeros(count + 1, np.int64),
-            bits,
-        )
-        gain, next_value = np.empty(count), np.empty(count)
-        _copy_splits(nodes.records, nodes.bits, self.features, indices, splits, gain, next_value)
-        return Found(
-            splits._replace(level_bits=bits[: splits.level_bounds[-1]].copy()), gain, next_value
-        )
+        return found_at(self.job.search, indices, self._most_bytes)
 
     def preset(self, indices: Ints, found: Found) -> None:
         """Give nodes these splits. One that leaves a side under `min_samples_leaf` is not made."""
@@ -266,10 +219,20 @@ class Workspace:
         return scores, found
 
 
-def reused_workspace(dataset: Dataset, options: GrowthOptions, everything: Prepared) -> Workspace:
-    """Return this thread's workspace for an ensemble's trees, which lasts as the dataset does."""
-    key, options = ("workspace", threading.get_ident()), replace(options, seed=0)
-    found: Workspace | None = dataset.derived.get(key)
-    if found is None or found.options != options:
-        dataset.derived[key] = found = Workspace(dataset, options, everything)
-    return found
+class Workspaces(threading.local):
+    """A workspace for each thread, for many trees on parts of the same rows."""
+
+    _own: Workspace | None = None
+
+    def lend(
+        self, dataset: Dataset, options: GrowthOptions, rows: Prepared, seed: int
+    ) -> Workspace:
+        if self._own is None or (self._own.options is not options and self._own.options != options):
+            self._own = Workspace(dataset, options, rows)
+        self._own.seed = seed
+        return self._own
+
+
+def workspaces_of(dataset: Dataset) -> Workspaces:
+    """Return the workspaces that last as long as the dataset does."""
+    return cast(Workspaces, dataset.derived.setdefault(Workspaces, Workspaces()))

@@ -81,7 +81,8 @@ def weakest_link_path(tree: Tree, cost: Cost = IMPURITY) -> PruningPath:
 
 
 def prune_at(tree: Tree, alpha: float, cost: Cost = IMPURITY) -> Tree:
-    if alpha == 0 and cost == IMPURITY and tree.statistics.gain.all():
+    gain = tree.statistics.gain
+    if alpha == 0 and cost == IMPURITY and np.count_nonzero(gain) == len(gain):
         return tree
     return tree.with_splits(collapse_alphas(tree, cost) > with_tolerance(alpha))
 

@@ -1,5 +1,6 @@
 """Names for the array types that the engine passes around, and lists of lists held flat."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ SmallInts = NDArray[np.int32]
 Indices = NDArray[np.uint32]  # Unsigned, which spares kernels the check for a negative index.
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+
+_FLOATS_IN_A_LINE = 8
 
 
 def bounds_of(lengths: Ints) -> Ints:
@@ -35,3 +38,10 @@ def take_lists(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
 
 def join_bounds(parts: Sequence[Ints]) -> Ints:
     return bounds_of(np.concatenate([bounds[1:] - bounds[:-1] for bounds in parts]))
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros in cache lines of their own, which no vector straddles and no other thread shares."""
+    room = np.zeros(math.prod(shape) + 2 * _FLOATS_IN_A_LINE)
+    start = -room.ctypes.data // room.itemsize % _FLOATS_IN_A_LINE
+    return room[start : start + math.prod(shape)].reshape(shape)

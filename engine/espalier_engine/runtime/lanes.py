@@ -10,7 +10,9 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
+from espalier_engine.runtime.arrays import Floats
 from espalier_engine.runtime.intrinsics import address_in
+from espalier_engine.runtime.kernel import inlined
 
 Four = Any
 
@@ -116,3 +118,8 @@ def _lanes(_: Any, vector: Any) -> Any:
 
 four, load, store = map(_extending.intrinsic, (_four, _load, _store))
 lane_of_each, if_above, lanes = map(_extending.intrinsic, (_lane_of_each, _if_above, _lanes))
+
+
+@inlined
+def add_four(array: Floats, index: int, vector: Four) -> None:
+    store(array, index, load(array, index) + vector)

@@ -8,6 +8,7 @@ axes if it has several, and its dtype if that is a record. A function is called 
 it is compiled and cached by itself, and only if some struct holds it.
 """
 
+import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache
@@ -29,21 +30,24 @@ class Struct:
     """The base of a dataclass that kernels can take. Change no field while one is running."""
 
     _numba_type_: ClassVar[Any]
-    _words: np.ndarray
+    _words: Any
     _address: int
 
     def __init_subclass__(cls) -> None:
         cls._numba_type_ = _StructType(cls)
 
     def __new__(cls, *_: object, **__: object) -> Any:
-        words = np.zeros(sum(field.packing.size for field in _fields(cls).values()), np.uint8)
-        vars(self := super().__new__(cls)).update(_words=words, _address=words.ctypes.data)
+        words = ctypes.create_string_buffer(
+            sum(field.packing.size for field in _fields(cls).values())
+        )
+        vars(self := super().__new__(cls)).update(_words=words, _address=ctypes.addressof(words))
         return self
 
     def __setattr__(self, name: str, value: Any) -> None:
-        offset, packing, words_of, _ = _fields(type(self))[name]
-        packing.pack_into(self._words.data, offset, *words_of(value))
-        vars(self)[name] = value  # Which keeps an array alive.
+        if (values := self.__dict__).get(name) is not value:  # Words begin as 0, like None.
+            offset, packing, words_of, _ = _fields(type(self))[name]
+            packing.pack_into(self._words, offset, *words_of(value))
+        values[name] = value  # Which keeps an array alive.
 
 
 class _Field(NamedTuple):
@@ -88,10 +92,10 @@ def _words_of(kind: Any) -> Callable[[Any], tuple[Any, ...]]:
         return lambda value: (0 if value is None else _address_of(value, kind.signature),)
     if not isinstance(kind, types.Array):
         return lambda value: (value,)
-    dtype = _numba.np.numpy_support.as_dtype(kind.dtype)
+    dtype, ndim = _numba.np.numpy_support.as_dtype(kind.dtype), kind.ndim
 
     def of_array(array: np.ndarray) -> tuple[int, ...]:
-        if not (array.dtype == dtype and array.ndim == kind.ndim and array.flags.c_contiguous):
+        if not (array.dtype == dtype and array.ndim == ndim and array.flags.c_contiguous):
             raise TypeError(f"this field holds an {kind}")
         return array.ctypes.data, *array.shape
 

@@ -7,6 +7,7 @@ So each round is the grower's squared error, with a ridge.
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import prepared_once
-from espalier_engine.growth.workspace import reused_workspace
+from espalier_engine.growth.workspace import workspaces_of
 from espalier_engine.pruning.isotonic import constrained
 from espalier_engine.routing.combiner import Combination
 from espalier_engine.routing.router import Router
-from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, SmallInts
 from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads
@@ -30,6 +31,7 @@ from espalier_engine.trees.tree import Tree
 MAX_TREES = 50_000
 
 _LEAST_RIDGE = 1e-3
+_ROWS_AT_ONCE = 1 << 15  # Few enough that their gradients stay in the cache.
 
 
 def boost(
@@ -107,17 +109,29 @@ class _Booster:
         self._growth = replace(growth, criterion="squared_error", loss=None, l2=ridge)
         self._everything = prepared_once(dataset, growth, threads)
         self._scores = np.array(start)[:, None] + offset
+        self._targets, self._workspaces = self._loss.targets(dataset.target), workspaces_of(dataset)
+        self._steps, self._weights = np.empty((2, *self._scores.shape))
+        self._regressions = list(map(dataset.with_numbers, self._steps, self._weights))
+        parts = max(len(dataset) // _ROWS_AT_ONCE, 1)
+        ends = [len(dataset) * part // parts for part in range(parts + 1)]
+        self._parts = list(starmap(slice, pairwise(ends)))
 
     def next_round(self, index: int) -> list[Tree]:
         chosen = self._learning
         if (share := self._options.subsample) < 1:
             draws = np.random.RandomState([self._options.seed, index]).random_sample(len(chosen))
             chosen = chosen & (draws <= max(share, draws[chosen].min()))
-        scores, means = range(len(self._scores)), self._loss.means(self._scores)
-        work = partial(self._next_tree, index, chosen, means)
-        if len(scores) == 1:
-            return [work(self._threads, 0)]
-        return self._threads.map(partial(work, ONE_THREAD), scores)
+        self._threads.map(self._find_steps, self._parts)
+        if len(self._scores) == 1:
+            return [self._next_tree(index, chosen, self._threads, 0)]
+        work = partial(self._next_tree, index, chosen, ONE_THREAD)
+        return self._threads.map(work, range(len(self._scores)))
+
+    def _find_steps(self, rows: slice) -> None:
+        means = self._loss.means(self._scores[:, rows])
+        curvature = self._loss.curvature(means)
+        np.divide(self._targets[:, rows] - means, curvature, out=self._steps[:, rows])
+        np.multiply(curvature, self._dataset.weights[rows], out=self._weights[:, rows])
 
     def validation_loss(self) -> float:
         if not len(rows := self._held_out):
@@ -125,28 +139,22 @@ class _Booster:
         losses = self._loss.deviance(self._dataset.target[rows], self._scores[:, rows])
         return float(losses @ self._dataset.weights[rows])
 
-    def _next_tree(
-        self, index: int, chosen: Flags, means: Floats, threads: Threads, score: int
-    ) -> Tree:
-        dataset = self._dataset
-        residual, curvature = self._loss.gradient(dataset.target, means[score], score)
-        residual /= curvature
-        curvature *= dataset.weights
-        steps, seed = (
-            dataset.with_numbers(residual, curvature),
-            self._options.seed << 20 | index * len(self._scores) + score,
-        )
-        growth, prepared = replace(self._growth, seed=seed), self._everything.only(chosen)
-        workspace = reused_workspace(steps, self._growth, self._everything)
+    def _next_tree(self, index: int, chosen: Flags, threads: Threads, score: int) -> Tree:
+        dataset, growth = self._regressions[score], self._growth
+        seed = self._options.seed << 20 | index * len(self._scores) + score
+        workspace = self._workspaces.lend(dataset, growth, self._everything, seed)
+        prepared = self._everything.only(chosen)
         tree = constrained(
-            grow(steps, growth, threads, prepared, workspace=workspace), growth.trends
+            grow(dataset, growth, threads, prepared, workspace=workspace), growth.trends
         )
-        value = self._loss.leaf_value(tree.value)
-        value = value * self._options.learning_rate
-        tree = replace(tree, value=value, statistics=tree.statistics._replace(observed=value))
-        counts = tree.statistics.counts[:, 0].astype(np.int64)
+        value, statistics = tree.value, tree.statistics
+        np.multiply(self._loss.leaf_value(value), self._options.learning_rate, out=value)
+        if statistics.observed is not value:
+            tree = replace(tree, statistics=statistics._replace(observed=value))
         starts = np.zeros(len(tree), np.int64)
-        _add_leaves(tree.is_split, value[:, 0], counts, starts, prepared.rows, self._scores[score])
+        _add_leaves(
+            tree.is_split, value, statistics.counts, starts, prepared.rows, self._scores[score]
+        )
         if len(prepared.rows) < len(dataset):
             others = np.flatnonzero(~chosen)
             self._scores[score, others] += value[Router(tree).route_dataset(dataset, others), 0]
@@ -155,14 +163,14 @@ class _Booster:
 
 @kernel
 def _add_leaves(
-    is_split: Flags, value: Floats, counts: Ints, starts: Ints, rows: Indices, scores: Floats
+    is_split: Flags, value: Floats, counts: SmallInts, starts: Ints, rows: Indices, scores: Floats
 ) -> None:
     """Add each leaf's value to its rows' scores. Growing left `rows` laid out leaf by leaf."""
     left = 1
     for node in range(len(is_split)):
         if is_split[node]:
-            starts[left], starts[left + 1] = starts[node], starts[node] + counts[left]
+            starts[left], starts[left + 1] = starts[node], starts[node] + counts[left, 0]
             left += 2
             continue
-        for position in range(unsigned(starts[node]), unsigned(starts[node] + counts[node])):
-            scores[rows[position]] += value[node]
+        for position in range(unsigned(starts[node]), unsigned(starts[node] + counts[node, 0])):
+            scores[rows[position]] += value[node, 0]

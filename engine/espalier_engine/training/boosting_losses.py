@@ -30,15 +30,19 @@ class BoostingLoss(ABC):
         """Undo the link."""
 
     @abstractmethod
-    def gradient(self, actual: Floats, mean: Floats, score: int) -> tuple[Floats, Floats]:
-        """Each row's residual and curvature, of which the ratio is Newton's step."""
+    def curvature(self, means: Floats) -> Floats | float:
+        """The loss's second derivative. Newton's step is (target − mean) over this."""
 
     @abstractmethod
     def deviance(self, actual: Floats, scores: Floats) -> Floats:
         """Each row's loss, up to what no score can change."""
 
+    def targets(self, actual: Floats) -> Floats:
+        """What each mean is an estimate of."""
+        return actual[None]
+
     def leaf_value(self, step: Floats) -> Floats:
-        return step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        return np.asarray(np.minimum(np.maximum(step, -_LONGEST_STEP), _LONGEST_STEP))
 
 
 class SquaredError(BoostingLoss):
@@ -50,8 +54,8 @@ class SquaredError(BoostingLoss):
     def means(self, scores: Floats) -> Floats:
         return scores
 
-    def gradient(self, actual: Floats, mean: Floats, score: int) -> tuple[Floats, Floats]:
-        return actual - mean, np.ones(len(mean))
+    def curvature(self, means: Floats) -> float:
+        return 1.0
 
     def deviance(self, actual: Floats, scores: Floats) -> Floats:
         return np.asarray((scores[0] - actual) ** 2)
@@ -71,8 +75,8 @@ class Poisson(BoostingLoss):
     def means(self, scores: Floats) -> Floats:
         return np.asarray(np.exp(np.minimum(scores, _LARGEST_EXPONENT)))
 
-    def gradient(self, actual: Floats, mean: Floats, score: int) -> tuple[Floats, Floats]:
-        return actual - mean, np.maximum(mean, _LEAST_CURVATURE * self._usual)
+    def curvature(self, means: Floats) -> Floats:
+        return np.maximum(means, _LEAST_CURVATURE * self._usual)
 
     def deviance(self, actual: Floats, scores: Floats) -> Floats:
         return np.asarray(self.means(scores)[0] - actual * scores[0])
@@ -91,8 +95,8 @@ class Logistic(BoostingLoss):
         np.exp(np.minimum(odds, _LARGEST_EXPONENT, out=odds), out=odds)
         return np.asarray(np.reciprocal(np.add(odds, 1, out=odds), out=odds))
 
-    def gradient(self, actual: Floats, mean: Floats, score: int) -> tuple[Floats, Floats]:
-        return actual - mean, _variance(mean)
+    def curvature(self, means: Floats) -> Floats:
+        return _variance(means)
 
     def deviance(self, actual: Floats, scores: Floats) -> Floats:
         (mean,) = self.means(scores)
@@ -108,12 +112,15 @@ class Softmax(BoostingLoss):
     def start(self, actual: Floats, weights: Floats, offset: Floats) -> tuple[float, ...]:
         return _log_shares(actual, weights, self._n_classes)
 
+    def targets(self, actual: Floats) -> Floats:
+        return np.asarray(actual == np.arange(self._n_classes)[:, None])
+
     def means(self, scores: Floats) -> Floats:
         odds = np.exp(scores - scores.max(axis=0))
         return np.asarray(np.divide(odds, odds.sum(axis=0), out=odds))
 
-    def gradient(self, actual: Floats, mean: Floats, score: int) -> tuple[Floats, Floats]:
-        return (actual == score) - mean, _variance(mean)
+    def curvature(self, means: Floats) -> Floats:
+        return _variance(means)
 
     def deviance(self, actual: Floats, scores: Floats) -> Floats:
         of_actual = self.means(scores)[actual.astype(np.int64), np.arange(len(actual))]

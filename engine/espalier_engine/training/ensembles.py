@@ -11,7 +11,7 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import prepared_once
-from espalier_engine.growth.workspace import reused_workspace
+from espalier_engine.growth.workspace import workspaces_of
 from espalier_engine.model.decision import HeldOut, Scored
 from espalier_engine.model.model import Ensemble, Model
 from espalier_engine.pruning.isotonic import constrained
@@ -81,15 +81,16 @@ def _grow_one(
     dataset: Dataset,
     index: int,
 ) -> Tree:
-    everything = prepared_once(dataset, growth)
-    growth = replace(growth, seed=options.seed << 20 | index)
-    chosen = np.ones(len(dataset), np.bool_) if kept is None else kept.copy()
+    everything, workspaces = prepared_once(dataset, growth), workspaces_of(dataset)
     if options.kind == "forest":
-        draws, times = _draws(options, index, int(chosen.sum())), np.ones(len(dataset))
-        times[chosen], chosen[chosen] = np.maximum(draws, 1), draws > 0
-        dataset = dataset.reweighted(dataset.weights * times)
-    workspace = reused_workspace(dataset, growth, everything)
-    tree = grow(dataset, growth, rows=everything.only(chosen), workspace=workspace)
+        times = _draws(options, index, len(dataset) if kept is None else np.count_nonzero(kept))
+        if kept is not None:
+            draws, times = times, np.zeros(len(dataset), np.int64)
+            times[kept] = draws
+        kept, dataset = times > 0, dataset.reweighted(dataset.weights * np.maximum(times, 1))
+    workspace = workspaces.lend(dataset, growth, everything, options.seed << 20 | index)
+    rows = everything.whole() if kept is None else everything.only(kept)
+    tree = grow(dataset, growth, rows=rows, workspace=workspace)
     tree = constrained(tree, growth.trends)
     if tree.nbytes * options.n_estimators > MAX_BYTES:
         raise InfeasibleError(

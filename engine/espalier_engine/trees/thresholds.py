@@ -22,9 +22,9 @@ _DATE_UNITS = {"midpoint": ("D", "s", "us"), "round": ("Y", "M", "D", "h", "m", 
 def place_feature_thresholds(
     schema: Schema, feature: Ints | SmallInts, low: Floats, high: Floats, style: ThresholdStyle
 ) -> Floats:
-    is_date, is_level = schema.dates_and_orders[:, feature]
+    is_date, is_level = schema.dates_and_orders.take(feature, 1)
     thresholds = place_thresholds(low, high, is_date, style)
-    if is_level.any():
+    if np.count_nonzero(is_level):
         thresholds[is_level] = np.floor((low[is_level] + high[is_level]) / 2)
     return thresholds
 
@@ -40,7 +40,7 @@ def place_thresholds(low: Floats, high: Floats, is_date: Flags, style: Threshold
             numbers = np.isfinite(low) & ~is_date & (np.isnan(thresholds) | (style == "round"))
             place = _extreme_midpoints if style == "midpoint" else _roundest
             thresholds[numbers] = place(low[numbers], high[numbers])
-    if is_date.any():
+    if np.count_nonzero(is_date):
         dates = np.isfinite(low) & is_date
         thresholds[dates] = _dates(low[dates], high[dates], style)
     return thresholds + 0.0  # No negative zero.

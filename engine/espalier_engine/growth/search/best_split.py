@@ -7,7 +7,7 @@ features are scored.
 
 import math
 
-from espalier_engine.growth.criteria import TIE
+from espalier_engine.growth.criteria import TIE, copy
 from espalier_engine.growth.nodes import ANY_FEATURE, BITS, Node
 from espalier_engine.growth.search.context import Scratch, Search
 from espalier_engine.growth.search.cuts import draw
@@ -25,8 +25,8 @@ _BELOW_BEST = 2.5  # The bar, in ties: one for a tie itself, and more for what `
 def begin_search(search: Search, scratch: Scratch, index: int) -> int:
     """Make a thread's scratch ready for a node. Return how many features may vary in it."""
     node, total, work = search.nodes.records[index], search.nodes.tally[index], scratch.work
-    for i in range(len(total)):
-        work.whole[i] = work.judged[i] = total[i]
+    copy(work.whole, total)
+    copy(work.judged, total)
     prepare_ceilings(search.criterion, work)
     if search.criterion.by_medians:
         load_node(scratch.ranked, search.samples, node)

@@ -10,6 +10,7 @@ from espalier_engine.growth.criteria import (
     Limits,
     add,
     clear,
+    copy,
     gain_of,
     is_allowed,
     snapped,
@@ -67,7 +68,7 @@ def _skip(histogram: Floats, filled: Ints, at: int, work: Tallies, bar: float) -
     """Move bins left until a cut might clear the bar, by the sweep's ceiling. Return the last."""
     left, total = work.left, work.judged
     weight, rows, on_left = total[WEIGHT], left[ROWS], left[WEIGHT]
-    if len(total) == SUMS + 1:  # Then all stays in registers.
+    if len(work.factor) == 1 + SUMS:  # Then all stays in registers.
         left_sum, mean = left[SUMS], total[SUMS] / weight
         bar /= work.factor[SUMS] * (1 + SLACK)
         while at < len(filled):
@@ -175,8 +176,7 @@ def search_bins(
         count = _list_bins(histogram, n_bins, filled)
     else:
         count = _tally_few(bins.codes, column, search.samples, node, histogram, filled)
-    for i in range(len(work.gaps)):
-        work.gaps[i] = histogram[GAP_BIN, i]
+    copy(work.gaps, histogram[GAP_BIN])
     set_gaps_aside(criterion, work)
     limits = Limits(search.min_rows, feature.trend)
     cut = _best_cut(criterion, limits, histogram, filled[:count], work, bar, is_final)

@@ -22,11 +22,13 @@ from espalier_engine.growth.criteria import (
     add,
     ceiling_factor,
     clear,
+    copy,
+    end_of_slots,
     gain_of,
     is_allowed,
 )
 from espalier_engine.growth.nodes import Node
-from espalier_engine.growth.samples import Samples, add_sample
+from espalier_engine.growth.samples import Samples, add_sample, sample_at
 from espalier_engine.growth.search.binned import histogram_of
 from espalier_engine.growth.search.bins import GAP_BIN
 from espalier_engine.growth.search.context import Groups, Scratch, Search, Tallies
@@ -35,8 +37,8 @@ from espalier_engine.growth.search.histograms import is_tallied
 from espalier_engine.growth.search.ordering import sort_by_key
 from espalier_engine.growth.search.sweep import SLACK
 from espalier_engine.runtime.arrays import Bytes, Floats, Ints
-from espalier_engine.runtime.intrinsics import add_pair
 from espalier_engine.runtime.kernel import callee, inlined, signed, unsigned
+from espalier_engine.runtime.lanes import LANES, add_four
 
 EXHAUSTIVE_GROUPS = 14
 _POWER_ITERATIONS = 8
@@ -54,15 +56,11 @@ def _tally_groups(
 ) -> int:
     """Tally a node's rows by group, with no branch on the data. Return how many are present."""
     count, gaps, start, stop = 0, len(groups.key) - 1, node.start, node.stop
-    is_plain = not (samples.has_slots or samples.is_weighted)
-    if is_plain and stop - start >= gaps:  # Then finding the groups afterwards costs less.
+    if stop - start >= gaps and not samples.has_slots:  # Finding the groups afterwards costs less.
         for position in range(unsigned(start), unsigned(stop)):
             group = group_of(column[samples.rows[position]], gaps)
-            add_pair(
-                groups.tally, unsigned(3) * group + unsigned(WEIGHT), 1.0, samples.amount[position]
-            )
-        for group in range(gaps + 1):
-            groups.tally[group, ROWS] = groups.tally[group, WEIGHT]
+            add_four(groups.tally, unsigned(LANES) * group, sample_at(samples, position))
+        for group in range(unsigned(gaps + 1)):
             groups.present[unsigned(count)] = group
             count += groups.tally[group, ROWS] > 0
     else:
@@ -86,9 +84,9 @@ def _groups_in_histogram(groups: Groups, histogram: Floats, n_levels: int, skips
     count = 0
     for level in range(n_levels + (not skips_gaps)):
         code, group = (level, level) if level < n_levels else (GAP_BIN, len(groups.key) - 1)
-        if histogram[code, ROWS]:
-            add(groups.tally[group], histogram[code], 1.0)
-            groups.present[count], count = group, count + 1
+        copy(groups.tally[unsigned(group)], histogram[unsigned(code)])
+        groups.present[unsigned(count)] = group
+        count += histogram[unsigned(code), ROWS] > 0
     return count
 
 
@@ -96,18 +94,18 @@ def _groups_in_histogram(groups: Groups, histogram: Floats, n_levels: int, skips
 def _project(groups: Groups, present: Ints, work: Tallies) -> None:
     """Key each group by its first principal component, found by power iteration."""
     direction, update, total = work.direction, work.update, work.grouped
-    for slot in range(SUMS, len(total)):
+    for slot in range(SUMS, len(work.factor)):
         direction[slot] = math.sqrt(slot)  # Anything that no symmetry of the data can cancel.
     for _ in range(_POWER_ITERATIONS):
         clear(update)
         for i in range(len(present)):
             tally, key = groups.tally[present[i]], 0.0
-            for slot in range(SUMS, len(total)):
+            for slot in range(SUMS, len(work.factor)):
                 key += direction[slot] * (tally[slot] / tally[WEIGHT] - total[slot] / total[WEIGHT])
             groups.key[present[i]] = key
             add(update, tally, key)
         largest = 0.0
-        for slot in range(SUMS, len(total)):
+        for slot in range(SUMS, len(work.factor)):
             largest = max(largest, abs(update[slot]))
         clear(direction)
         if largest > 0:
@@ -238,7 +236,7 @@ def _subset_by_keys(
 def _ceiling(criterion: Criterion, groups: Groups, present: Ints, total: Floats) -> float:
     """No subset gains more than parting every group from every other would."""
     ceiling = 0.0
-    for slot in range(SUMS, len(total)):
+    for slot in range(SUMS, end_of_slots(criterion)):
         mean, between = total[slot] / total[WEIGHT], 0.0
         for i in range(len(present)):
             weight = groups.tally[present[i], WEIGHT]

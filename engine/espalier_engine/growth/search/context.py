@@ -10,16 +10,14 @@ from typing import Annotated
 
 import numpy as np
 
-from espalier_engine.growth.criteria import Criterion
+from espalier_engine.growth.criteria import SUMS, Criterion
 from espalier_engine.growth.nodes import Node, Nodes, Records
 from espalier_engine.growth.samples import Samples
 from espalier_engine.growth.search.bins import N_CODES, Bins
 from espalier_engine.growth.search.features import ENTRY, Features
 from espalier_engine.growth.search.histograms import Histogram, Pool, make_histograms
-from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, aligned_zeros
 from espalier_engine.runtime.structs import Struct
-
-_APART = 16  # Floats that keep two threads' tallies out of one cache line.
 
 
 @dataclass
@@ -29,10 +27,10 @@ class Tallies(Struct):
     grouped: Floats  # Likewise, as the sum of a category's groups.
     gaps: Floats
     left: Floats
-    factor: Floats  # With `centre`, each slot's part in the ceiling of `sweep.py`.
-    centre: Floats
     direction: Floats  # With `update`, for a principal component.
     update: Floats
+    factor: Floats  # With `centre`, each slot's part in the ceiling of `sweep.py`. Not padded.
+    centre: Floats
 
 
 @dataclass
@@ -119,7 +117,7 @@ def make_scratch(search: Search, most_levels: int, n_entries: int) -> Scratch:
     held, length = search.features.records["held"], search.nodes.tally.shape[1]
     count, rows, levels = len(held), len(search.samples.weight), most_levels + 1
     (histogram,) = make_histograms(1, search.bins.codes.shape[1], length)
-    ranked = spread = None
+    tallies, ranked, spread = aligned_zeros(9, length), None, None
     if search.criterion.by_medians:
         ranked = _make_ranked(search.criterion.n_outputs, rows)
     if search.of_entries:
@@ -133,10 +131,10 @@ def make_scratch(search: Search, most_levels: int, n_entries: int) -> Scratch:
         numbers=np.empty(rows),
         filled=np.empty(N_CODES, np.int64),
         histogram=histogram,
-        few=np.zeros(histogram.shape[1:]),
-        work=Tallies(*np.zeros((9, length + _APART))[:, _APART // 2 : -_APART // 2]),
+        few=aligned_zeros(N_CODES, length),
+        work=Tallies(*tallies[:7], *tallies[7:, : SUMS + search.criterion.n_slots]),
         groups=Groups(
-            np.zeros((levels, length)),
+            aligned_zeros(levels, length),
             np.zeros(levels),
             np.zeros(levels, np.bool_),
             np.zeros(levels + 1, np.int64),

@@ -7,16 +7,14 @@ A small node's histogram is not kept, since tallying its children afresh costs l
 from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
-
-from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, clear
+from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, clear, copy
 from espalier_engine.growth.nodes import Family, Node, Nodes, size_of
-from espalier_engine.growth.samples import AHEAD, Samples, add_sample, weight_at
+from espalier_engine.growth.samples import AHEAD, Samples, add_sample, sample_at
 from espalier_engine.growth.search.bins import GAP_BIN, N_CODES, Bins
-from espalier_engine.runtime.arrays import Floats
+from espalier_engine.runtime.arrays import Floats, aligned_zeros
 from espalier_engine.runtime.intrinsics import prefetch
 from espalier_engine.runtime.kernel import inlined, routine, spliced, unsigned
-from espalier_engine.runtime.lanes import LANES, Four, four, if_above, lanes, load, store
+from espalier_engine.runtime.lanes import LANES, Four, add_four, if_above, lanes, load, store
 from espalier_engine.runtime.structs import Struct
 
 # A difference keeps the rounding error of its largest term, so it may shrink only this far.
@@ -26,8 +24,9 @@ FEW_ROWS = 24  # Up to here, sorting a node's bins is quicker than looking throu
 
 _FEWEST_ROWS = 256
 _LEAST_ROOM = 16 << 20
+# Columns a power of two apart would all keep their first bins in the same few places in the cache.
+_BINS_APART = N_CODES + 14
 
-# A tally of one slot is padded to a vector, so that one instruction adds a row to it.
 Histogram = Annotated[Floats, "column", "bin", "tally"]
 
 
@@ -40,20 +39,13 @@ class Pool(Struct):
 
 
 def make_pool(rows: int, columns: int, tally_length: int) -> Pool:
-    most = max(_LEAST_ROOM, rows * columns) // max(
-        8 * columns * N_CODES * max(tally_length, LANES), 1
-    )
+    most = max(_LEAST_ROOM, rows * columns) // max(8 * columns * N_CODES * tally_length, 1)
     fewest = max(_FEWEST_ROWS, rows // most) if most and columns else rows + 1
     return Pool(make_histograms(rows // fewest, columns, tally_length), fewest)
 
 
 def make_histograms(count: int, columns: int, tally_length: int) -> Floats:
-    """Return histograms of which no tally of one slot straddles two cache lines."""
-    shape = count, columns, N_CODES, max(tally_length, LANES)
-    size = count * columns * N_CODES * shape[-1]
-    room = np.empty(size + LANES)
-    start = -room.ctypes.data // 8 % LANES
-    return room[start : start + size].reshape(shape)
+    return aligned_zeros(count, columns, _BINS_APART, tally_length)
 
 
 @spliced
@@ -100,7 +92,7 @@ def tally_rows(
         prefetch(codes, coming + first)
         prefetch(codes, coming + end - unsigned(1))
         row, column = codes[rows[position]], first
-        sample = four(1.0, weight_at(samples, position), samples.amount[position], 0.0)
+        sample = sample_at(samples, position)
         while column + unsigned(4) <= end:  # A loop this short is slow unless unrolled.
             for ahead in range(unsigned(4)):
                 _add(histogram, column + ahead, row[column + ahead], sample)
@@ -111,14 +103,13 @@ def tally_rows(
 
 @inlined
 def _add(histogram: Histogram, column: int, code: int, sample: Four) -> None:
-    cell = (column * unsigned(N_CODES) + unsigned(code)) * unsigned(LANES)
-    store(histogram, cell, load(histogram, cell) + sample)
+    add_four(histogram, (column * unsigned(_BINS_APART) + unsigned(code)) * unsigned(LANES), sample)
 
 
 @inlined
 def _subtract_column(whole: Floats, part: Floats, rest: Floats, cells: int) -> None:
     """Subtract, and leave no rounding error in a bin that is emptied. `rest` may be `whole`."""
-    if rest.shape[1] == LANES:
+    if rest.shape[1] == LANES:  # Else the rows are not in every vector.
         for cell in range(unsigned(0), cells, unsigned(LANES)):
             difference = load(whole, cell) - load(part, cell)
             store(rest, cell, if_above(lanes(difference)[ROWS], 0.0, difference, 0.0))
@@ -140,9 +131,9 @@ def derive_histogram(
     for column in range(first, end):
         cells, theirs, ours = _cells_in_use(bins, rest, column), part[column], rest[column]
         _subtract_column(whole[column], theirs, ours, cells)
-        if cells < theirs.size:
-            gaps = whole[column, GAP_BIN:]
-            _subtract_column(gaps, theirs[GAP_BIN:], ours[GAP_BIN:], unsigned(gaps.size))
+        if cells < N_CODES * ours.shape[1]:
+            gaps = whole[column, GAP_BIN:], theirs[GAP_BIN:], ours[GAP_BIN:]
+            _subtract_column(*gaps, unsigned(ours.shape[1]))
         for output in range(nodes.centre.shape[1]):  # Each node's sums are about its own centre.
             on_small = nodes.centre[small, output] - nodes.centre[parent, output]
             on_large = nodes.centre[large, output] - nodes.centre[parent, output]
@@ -156,5 +147,4 @@ def derive_histogram(
             kept = kept_histogram(pool, nodes.records[small])[column]
             for cell in range(cells):
                 kept.flat[cell] = theirs.flat[cell]
-            for i in range(kept.shape[1]):
-                kept[GAP_BIN, i] = theirs[GAP_BIN, i]
+            copy(kept[GAP_BIN], theirs[GAP_BIN])

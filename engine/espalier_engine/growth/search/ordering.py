@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema
 from espalier_engine.data.sparse import SparseValues
-from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Floats, Indices, Ints, SmallInts
 from espalier_engine.runtime.kernel import inlined, kernel, routine, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
 
@@ -66,10 +66,10 @@ def _sort_by_all_bits(values: Floats) -> Indices:
     return np.array(rows << 1 | np.append(True, differs), np.uint32)
 
 
-def restrict(ordering: Indices, kept: Flags) -> Indices:
-    """The ordering of some of the rows, without sorting again."""
-    restricted = np.empty((len(ordering), np.count_nonzero(kept)), np.uint32)
-    _restrict(ordering, np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32), restricted)
+def restrict(ordering: Indices, renumbered: SmallInts, count: int) -> Indices:
+    """The ordering of the rows that have a new position, without sorting again."""
+    restricted = np.empty((len(ordering), count), np.uint32)
+    _restrict(ordering, renumbered, restricted)
     return restricted
 
 
@@ -151,7 +151,7 @@ def _sort(
 
 
 @kernel
-def _restrict(ordering: Indices, renumbered: NDArray[np.int32], restricted: Indices) -> None:
+def _restrict(ordering: Indices, renumbered: SmallInts, restricted: Indices) -> None:
     for line in range(len(ordering)):
         source, target = ordering[line], restricted[line]
         at = is_new = unsigned(0)

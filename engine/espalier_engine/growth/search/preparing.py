@@ -14,7 +14,8 @@ from espalier_engine.growth.search.bins import Bins, bin_features
 from espalier_engine.growth.search.features import ENTRY, FEATURE
 from espalier_engine.growth.search.ordering import ordered_features, restrict, sort_features
 from espalier_engine.growth.search.sparse import NO_ENTRIES
-from espalier_engine.runtime.arrays import Flags, Indices
+from espalier_engine.runtime.arrays import Flags, Indices, SmallInts
+from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
 from espalier_engine.trees.tree import level_bytes
 
@@ -32,18 +33,31 @@ class Prepared(NamedTuple):
     bins: Bins | None = None
     entries: Records = NO_ENTRIES
 
+    def whole(self) -> "Prepared":
+        ordering, entries = (a.copy() if len(a) else a for a in (self.ordering, self.entries))
+        return Prepared(self.table, self.rows.copy(), ordering, self.bins, entries)
+
     def only(self, kept: Flags) -> "Prepared":
-        if kept.all():
-            return self._replace(
-                rows=self.rows.copy(), ordering=self.ordering.copy(), entries=self.entries.copy()
-            )
+        if (count := np.count_nonzero(kept)) == len(kept):
+            return self.whole()
+        rows, renumbered = np.empty(count + 1, np.uint32), np.empty(len(kept), np.int32)
+        _renumber(self.rows, kept, rows, renumbered)
         entries = self.entries
         if len(entries):
             entries = entries[kept[entries["position"]]]
-            entries["position"] = (np.cumsum(kept) - 1)[entries["position"]]
-        return Prepared(
-            self.table, self.rows[kept], restrict(self.ordering, kept), self.bins, entries
-        )
+            entries["position"] = renumbered[entries["position"]]
+        ordering = restrict(self.ordering, renumbered, count)
+        return Prepared(self.table, rows[:count], ordering, self.bins, entries)
+
+
+@kernel
+def _renumber(rows: Indices, kept: Flags, kept_rows: Indices, renumbered: SmallInts) -> None:
+    """List the kept rows, and give each position its new one, or -1."""
+    count = 0
+    for position in range(unsigned(len(rows))):
+        kept_rows[unsigned(count)] = rows[position]
+        renumbered[position] = (count + 1) * kept[position] - 1
+        count += kept[position]
 
 
 def _as_searched(dataset: Dataset, options: GrowthOptions) -> Dataset:

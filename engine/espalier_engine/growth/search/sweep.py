@@ -13,8 +13,10 @@ from espalier_engine.growth.criteria import (
     WEIGHT,
     Criterion,
     Limits,
+    add,
     ceiling_factor,
     clear,
+    copy,
     gain_of,
     is_allowed,
     steepest_rise,
@@ -53,7 +55,7 @@ class _Terms(NamedTuple):
 def prepare_ceilings(criterion: Criterion, work: Tallies) -> None:
     """Judge cuts by a ceiling: the sum of factor × (left sum − left weight × mean)²."""
     total = work.judged
-    for slot in range(SUMS, len(total)):
+    for slot in range(SUMS, len(work.factor)):
         mean = total[slot] / total[WEIGHT]
         factor = ceiling_factor(criterion, mean) * total[WEIGHT]
         work.factor[slot], work.centre[slot] = factor, factor * mean
@@ -64,7 +66,7 @@ def may_clear(work: Tallies, bar: float) -> bool:
     """Whether the ceiling of the cut in `work.left` reaches the bar."""
     left, total, ceiling = work.left, work.judged, 0.0
     on_left, weight = left[WEIGHT], total[WEIGHT]
-    for slot in range(SUMS, len(total)):
+    for slot in range(SUMS, len(work.factor)):
         ceiling += work.factor[slot] * (left[slot] * weight - on_left * total[slot]) ** 2
     return not ceiling * (1 + SLACK) < bar * on_left * (weight - on_left) * weight**2
 
@@ -73,8 +75,8 @@ def may_clear(work: Tallies, bar: float) -> bool:
 def set_gaps_aside(criterion: Criterion, work: Tallies) -> None:
     """Given the gaps' tally, judge a feature on the other rows, if the criterion does."""
     if criterion.skips_gaps:
-        for i in range(len(work.whole)):
-            work.judged[i] = work.whole[i] - work.gaps[i]
+        copy(work.judged, work.whole)
+        add(work.judged, work.gaps, -1.0)
         prepare_ceilings(criterion, work)
 
 
@@ -126,10 +128,11 @@ def _skip_with_many_slots(
 @inlined
 def _start_from(work: Tallies, gaps_left: bool, has_slots: bool) -> _Terms:
     left, total, squares, cross, constant = work.left, work.judged, 0.0, 0.0, 0.0
-    for i in range(len(left)):
-        left[i] = work.gaps[i] if gaps_left else 0.0
+    clear(left)
+    if gaps_left:
+        add(left, work.gaps, 1.0)
     if has_slots:
-        for slot in range(SUMS, len(left)):
+        for slot in range(SUMS, len(work.factor)):
             squares += work.factor[slot] * left[slot] ** 2
             cross += work.centre[slot] * left[slot]
             constant += work.centre[slot] * total[slot]
