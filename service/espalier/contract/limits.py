@@ -14,6 +14,7 @@ class Limits(BaseSettings):
     max_json_bytes: ByteSize = Field(default=ByteSize(64 << 20), gt=0)
     max_file_bytes: ByteSize = Field(default=ByteSize(1 << 30), gt=0)
     max_columns: int = Field(default=10_000, gt=0)
+    max_sparse_columns: int = Field(default=100_000, gt=0)
     max_classes: int = Field(default=1_000, gt=0)
     max_cells: int = Field(default=250_000_000, gt=0)
     max_explained_rows: int = Field(default=10_000, gt=0)
@@ -35,11 +36,13 @@ def stated(name: str) -> str:
     return f"the limit is {getattr(limits(), name):,} (ESPALIER_{name.upper()})"
 
 
-def check_cells(rows: int, width: int, holder: str = "The table") -> None:
-    if rows * max(width, 1) > limits().max_cells:
+def check_cells(rows: int, width: int, holder: str = "The table", sparse: int = 0) -> None:
+    """Refuse too many cells: `width` in each row, and `sparse` more in sparse columns."""
+    if rows * max(width, 1) + sparse > limits().max_cells:
+        more = f" and {sparse:,} more in sparse columns" if sparse else ""
         raise Problem(
             "too_many_cells",
-            f"{holder} reaches {rows:,} rows of {width:,} cells, and on cells in all "
+            f"{holder} reaches {rows:,} rows of {width:,} cells{more}, and on cells in all "
             f"{stated('max_cells')}. Send fewer rows or columns.",
         )
 

@@ -92,6 +92,11 @@ class LoadedVersion:
         return len(self.model.features) + self.model.schema.width
 
     @cached_property
+    def cells_per_sparse_row(self) -> int:
+        """Likewise for a row that leaves out its zeros, less the numbers that it sends."""
+        return self.cells_per_row - sum(each.type == "number" for each in self.encoder.features)
+
+    @cached_property
     def need(self) -> Need:
         """What scoring needs of a table."""
         names = [each.name for each in self.encoder.features]

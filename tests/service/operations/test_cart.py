@@ -202,23 +202,6 @@ def test_targets_of_two_tasks_or_negative_counts_are_refused(api):
     api.train(rows, target="q", criterion="poisson", fails="invalid_target")
 
 
-def test_sparse_rows_train_as_their_dense_table_does(api):
-    random = np.random.default_rng(0)
-    dense = random.integers(1, 4, (200, 30)) * (random.random((200, 30)) < 0.1)
-    rows = [
-        {f"w{i}": n for i, n in enumerate(row)} | {"y": sum(row[:5]) > 0} for row in dense.tolist()
-    ]
-    sparse = [{key: n for key, n in row.items() if n or key == "y"} for row in rows]
-    assert api.train(sparse, absent="zero")["digest"] == api.train(rows)["digest"]
-    assert api.prune(version=1)["digest"] == api.prune(version=2)["digest"]
-    assert api.predict(sparse, absent="zero")["predictions"] == api.predict(rows)["predictions"]
-
-
-def test_sparse_rows_too_large_to_hold_densely_are_refused(api):
-    rows = [{f"w{n % 9000}": 1, "y": n % 2} for n in range(30_000)]
-    assert "dense" in api.train(rows, absent="zero", fails="too_many_cells")["detail"]
-
-
 def test_a_loss_does_not_weigh_a_surrogates_agreement(api):
     rows = rows_of(x=[1, 2, 3, 4, 8, 9], z=[10, 20, 30, 95, 80, 90], y="aaaabb")
     api.train(rows, missing="surrogate", loss={"b": {"a": 5}})

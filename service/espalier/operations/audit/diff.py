@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from espalier.contract.options import DiffOptions
+from espalier.contract.options import DiffOptions, ScoreOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.operations.context import Context
+from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, by_output
 from espalier.operations.scoring.rules import rule_at, rules
 from espalier.operations.training.table import kept_cells
@@ -88,11 +89,10 @@ class _Outcomes:
         self._version, model = version, version.model
         # Training read an absent key as a gap, but a whole absent column would pass for one too.
         for name in (model.schema.features[index].name for index in model.features):
-            column = table.find(name)
-            if column is None or (column.absent is not None and column.absent.all()):
+            if not table.has(name):
                 raise Problem("missing_feature", f"One has no {shown(name)}.")
-        encoded = version.encoder.encode(table, version.options.absent or "missing")
-        answers, given, _ = model.answer(encoded.values.T)
+        options = ScoreOptions(model=version.name, absent=version.options.absent or "missing")
+        answers, given, _ = answer_table(version, table, options)
         self.predictions, self.groups = answers.predictions[given].tolist(), given.astype(np.int64)
         if not model.has_leaves:
             classes = answers.decided if model.schema.has_classes else np.zeros((1, len(given)))

@@ -10,6 +10,7 @@ from espalier.contract.options import EvaluateOptions, ScoreOptions
 from espalier.contract.problems import (
     MAX_LISTED,
     Notice,
+    Notices,
     Problem,
     counted,
     listed,
@@ -18,8 +19,9 @@ from espalier.contract.problems import (
 )
 from espalier.operations.audit.importance import importance_entries
 from espalier.operations.context import Context, require_table
+from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, as_entries, by_class, by_output, one_for_each
-from espalier.operations.scoring.score import Routed, as_features, route
+from espalier.operations.scoring.score import as_features, check_scored
 from espalier.operations.training.recipe import metric_of
 from espalier.operations.training.table import (
     LabelledTable,
@@ -37,7 +39,6 @@ from espalier.tables.cells.targets import read_weights
 from espalier.tables.submission import TableSource
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema, label_text
-from espalier_engine.data.sparse import Held
 from espalier_engine.diagnostics.drift import Drift, feature_drift, leaf_drift
 from espalier_engine.diagnostics.importance import permutation_losses
 from espalier_engine.metrics.intervals import Grouping
@@ -61,8 +62,9 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
         # Rows without names are laid out as in training, unless they are just the features.
         if not version.training.positional or len(table.names) == len(version.feature_names):
             table = as_features(table, scoring, version)
-        model, routed = version.model, route(version, table, scoring, is_strict=False)
-        notices = list(routed.notices)
+        check_scored(version, table, scoring, len(table))
+        answers, leaves, warnings = answer_table(version, table, scoring)
+        model, notices = version.model, list(warnings)
         notices += champion_notices(store.history(options.model), options.version, version)
         weights = _weights(table, version, notices)
         if not len(rows := np.flatnonzero(weights)):
@@ -71,21 +73,23 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
     with progress.stage("validate"):
         answer = version.heading | dict.fromkeys(_OPTIONAL_PARTS) | {"rows": len(rows)}
         if model.has_leaves:
-            reached, among = np.unique(routed.leaves, return_inverse=True)
+            reached, among = np.unique(leaves, return_inverse=True)
             grouping = Grouping(among, weights, len(reached))
             answer["by_leaf"] = _by_leaf(model, reached, grouping, sent)
-        answer["drift"] = _drift(version, table, rows, routed.leaves, options, notices)
+        answer["drift"] = _drift(version, table, rows, leaves, options, notices)
         if sent:
             dataset, metric = sent.dataset, metric_of(version.options, model.schema, options.metric)
             answer["metric"] = metric
-            answer["metrics"] = _metrics(routed.answers, routed.leaves[sent.labelled.rows], dataset)
+            answer["metrics"] = _metrics(answers, leaves[sent.labelled.rows], dataset)
             rises = permutation_losses(model, dataset, metric, options.repeats, options.seed)
             answer["importance"] = importance_entries(model, rises)
-            is_trained_on = training_rows_in(sent, kept_table(store, version), notices)
-            answer["overlap"] = _overlap(routed, sent, is_trained_on, notices)
+            is_trained_on = training_rows_in(
+                sent, kept_table(store, version), options.absent, notices
+            )
+            answer["overlap"] = _overlap(answers, leaves, sent, is_trained_on, notices)
         if options.by is not None:
             column = table.column(table.resolve(options.by, "by"))
-            answer["groups"] = _groups(routed.answers, routed.leaves, weights, column, sent)
+            answer["groups"] = _groups(answers, leaves, weights, column, sent)
     return answer | {"warnings": one_of_each(notices)}
 
 
@@ -125,19 +129,23 @@ def _metrics(answers: Answers, leaves: Indices, dataset: Dataset) -> Entry:
 
 
 def _overlap(
-    routed: Routed, sent: LabelledTable, is_trained_on: Flags | None, notices: list[Notice]
+    answers: Answers,
+    leaves: Indices,
+    sent: LabelledTable,
+    is_trained_on: Flags | None,
+    notices: list[Notice],
 ) -> Entry | None:
     if is_trained_on is None:
         return None
     new, count = np.flatnonzero(~is_trained_on), int(is_trained_on.sum())
-    metrics, leaves = None, routed.leaves[sent.labelled.rows[new]]
+    metrics, leaves = None, leaves[sent.labelled.rows[new]]
     if count:
         remedy = "overlap has the others' scores apart" if len(new) else "Send others"
         message = f"The table holds {counted(count, 'training row')}, which flatter it. {remedy}."
         rows = sent.labelled.rows[is_trained_on][:MAX_LISTED].tolist()
         notices.append(Notice(code="not_held_out", message=message, rows=rows, count=count))
     if len(new):
-        metrics = _metrics(routed.answers, leaves, sent.dataset.only(new))
+        metrics = _metrics(answers, leaves, sent.dataset.only(new))
     return {"training_rows": count, "new_rows": len(new), "new_metrics": metrics}
 
 
@@ -177,19 +185,17 @@ def _drift(
     if not (profiles := version.training.profiles):
         message = "The features' drift is unknown, since the imported file had no training values."
         notices.append(Notice(code="statistics_missing", message=message))
+    encoder = Encoder(schema, range(len(profiles)))
     for index, (feature, profile) in enumerate(zip(schema.features, profiles, strict=False)):
         absent = options.absent or ("missing" if table.has(feature.name) else None)
         try:
-            encoded = Encoder(schema, [index]).encode(table, absent, rows=rows)
+            held, unseen = encoder.encode_one(table, index, absent, rows, Notices())
         except Problem as problem:
             if problem.code != "missing_feature":
                 notice = Notice(code=problem.code, message=problem.detail, column=feature.name)
                 notices.append(notice)
             continue
-        unseen = Counter(encoded.unseen.values())
-        found[feature.name] = feature_drift(
-            feature, profile, Held(encoded.values[0]), [*unseen.values()]
-        )
+        found[feature.name] = feature_drift(feature, profile, held, [*Counter(unseen).values()])
     if version.model.has_leaves:
         found[None] = leaf_drift(version.model, leaves[rows])
     entries: dict[str | None, Entry] = {}

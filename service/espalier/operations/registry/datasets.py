@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from espalier.contract.limits import check_cells
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.contract.training_options import DatasetOptions
 from espalier.operations.context import Context, require_table
@@ -12,7 +11,7 @@ from espalier.store.store import Store
 from espalier.tables.cells.conventions import needs_of, settled
 from espalier.tables.cells.deciding import infer_type, is_identifier
 from espalier.tables.cells.parsing import Parsed
-from espalier.tables.cells.table import CURL_HINT, Table, check_names
+from espalier.tables.cells.table import CURL_HINT, Table, check_columns_of, check_held
 from espalier.tables.submission import TableSource
 
 
@@ -23,8 +22,8 @@ def store_dataset(options: DatasetOptions, source: TableSource, context: Context
         table = require_table(source, store, options)
         if not len(table):
             raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
-        check_names(table.names)
-        check_cells(len(table), len(table.names))
+        check_columns_of(table, may_be_sparse=True)
+        check_held(table, table.names, list(filter(table.is_sparse, table.names)))
         summary = _summary(table)
     if not options.publish:
         return {"dataset": None, **summary}
@@ -48,7 +47,8 @@ def _summary(table: Table) -> dict[str, Any]:
     types, notices, columns = dict[str, Any].fromkeys(table.names), list(table.notices), []
     for name in table.names:
         with _as_notice(name, notices):
-            columns.append(Parsed(table.column(name)))
+            column = table.condensed(name)  # No type depends on the number of gaps.
+            columns.append(Parsed(table.column(name) if column is None else column))
     needs = needs_of(columns)
     for parsed in (settled(each, needs) for each in columns):
         with _as_notice(name := parsed.column.name, notices):

@@ -6,13 +6,15 @@ from itertools import chain, islice
 
 import numpy as np
 
-from espalier.contract.limits import check_cells, check_rows
+from espalier.contract.limits import check_rows
 from espalier.contract.options import ExplainOptions, ScoreOptions
 from espalier.contract.problems import Fault, Notices, Problem, shown
 from espalier.operations.scoring.score import (
     Routed,
     Run,
     as_features,
+    check_scored,
+    is_sparse,
     route,
     takes_positions,
 )
@@ -22,6 +24,8 @@ from espalier.tables.cells.cells import cell_text
 from espalier.tables.cells.encoding import Survey
 from espalier.tables.cells.table import Table
 from espalier.tables.formats.source import Need, Source
+from espalier_engine.model.decision import Answers
+from espalier_engine.runtime.arrays import Indices
 
 _BATCH_BYTES = 4 << 20  # Of the answer.
 
@@ -45,6 +49,31 @@ def scoring_of(
         return (as_features(table, options, version) for table in source.batches(need))
 
     return Scoring(version, options, batches, is_recorded)
+
+
+def answer_table(
+    version: LoadedVersion, table: Table, options: ScoreOptions
+) -> tuple[Answers, Indices, Notices]:
+    """Return the answers to a whole table, each row's index there, and any warnings."""
+    model, run, size = version.model, Run(Notices(table.notices), rows=len(table)), len(table)
+    if is_sparse(table, options) and (size := 1 + _BATCH_BYTES // version.bytes_per_row) < len(
+        table
+    ):
+        run.survey = Survey(version.encoder, lambda: [table], options.absent)
+    pieces = (route(version, each, options, run, is_strict=False) for each in _pieces(table, size))
+    if model.has_leaves:
+        return model.at_nodes, np.concatenate([each.leaves for each in pieces]), run.notices
+    values = np.concatenate([each.values for each in pieces])
+    places = np.arange(len(table), dtype=np.uint32)
+    return Answers(model.schema, model.decision, values), places, run.notices
+
+
+def _pieces(table: Table, size: int) -> Iterator[Table]:
+    if len(table) <= size:
+        yield table
+        return
+    for start in range(0, len(table), size):
+        yield table.take(np.arange(start, min(start + size, len(table))))
 
 
 class Scoring:
@@ -73,21 +102,17 @@ class Scoring:
         version, run, done = self.version, self.run, 0
         is_cut = self.whole is None or len(self.whole) > self.rows_at_once
         if is_cut or self._only_these:
-            run.survey = Survey(version.encoder, self._batches)
+            run.survey = Survey(version.encoder, self._batches, self._options.absent)
         if self.is_explained or self._is_recorded:
             self._count()
         for table in self._chosen(self._tables):
             run.rows = max(
                 run.rows, done := done + len(table), table.total * (not self.is_explained)
             )
-            check_cells(run.rows, version.cells_per_row, "The table with its answer")
+            check_scored(version, table, self._options, run.rows)
             run.notices.extend(table.notices)
-            if len(table) <= self.rows_at_once:
-                yield route(version, table, self._options, run)
-                continue
-            for start in range(0, len(table), self.rows_at_once):
-                rows = np.arange(start, min(start + self.rows_at_once, len(table)))
-                yield route(version, table.take(rows), self._options, run)
+            for piece in _pieces(table, self.rows_at_once):
+                yield route(version, piece, self._options, run)
 
     def _count(self) -> None:
         """Refuse too many rows before any work is done on them."""

@@ -86,6 +86,16 @@ def takes_positions(version: LoadedVersion, options: ScoreOptions) -> bool:
     return version.training.positional or str(options.version).isdigit()
 
 
+def is_sparse(table: Table, options: ScoreOptions) -> bool:
+    return options.absent == "zero" and table.has_keys
+
+
+def check_scored(version: LoadedVersion, table: Table, options: ScoreOptions, rows: int) -> None:
+    """Refuse to score so many rows of this kind of table."""
+    width = version.cells_per_sparse_row if is_sparse(table, options) else version.cells_per_row
+    check_cells(rows, width, "The table with its answer")
+
+
 def route(
     version: LoadedVersion,
     table: Table,
@@ -95,13 +105,11 @@ def route(
 ) -> Routed:
     """Encode a table, or a batch of a `run`, and send its rows through the model."""
     if run is None:
-        check_cells(len(table), version.cells_per_row, "The table with its answer")
+        check_scored(version, table, options, len(table))
         run = Run(Notices(table.notices), rows=len(table))
     strict = strict_codes(options.strict, version.options.strict) if is_strict else ()
     try:
-        encoded = version.encoder.encode(
-            table, options.absent, strict, None, run.survey, run.notices
-        )
+        encoded = version.encoder.encode(table, options.absent, strict, run.survey, run.notices)
     except Problem as problem:
         if problem.code != "missing_feature":
             raise

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from espalier.contract.options import Absent
 from espalier.contract.problems import Notice, Problem, counted, listed
 from espalier.contract.training_options import PruneOptions
 from espalier.contract.version import Version
@@ -50,7 +51,7 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
             table = require_table(source, store, options, parent.feature_names)
             held_out = labelled_as(parent, table, options.absent, used)
             notices += held_out.labelled.notices
-            held_out = _without_training_rows(held_out, kept, notices)
+            held_out = _without_training_rows(held_out, kept, options.absent, notices)
     with progress.stage("validate"):
         is_folded = options.nodes is None and options.folds > 0
         if held_out:  # Then only the forward validation along a date deals folds.
@@ -112,10 +113,13 @@ def _regrouped(kept: LabelledTable, group: str | None) -> LabelledTable:
 
 
 def _without_training_rows(
-    held_out: LabelledTable, kept: LabelledTable | None, notices: list[Notice]
+    held_out: LabelledTable,
+    kept: LabelledTable | None,
+    absent: Absent | None,
+    notices: list[Notice],
 ) -> LabelledTable | None:
     """Drop training rows, which would choose the largest tree. Return None if none is left."""
-    is_trained_on = training_rows_in(held_out, kept, notices)
+    is_trained_on = training_rows_in(held_out, kept, absent, notices)
     if is_trained_on is None or not (count := int(is_trained_on.sum())):
         return held_out
     rows = np.flatnonzero(~is_trained_on)

@@ -3,17 +3,16 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from espalier.contract.limits import check_cells
 from espalier.contract.options import Absent
-from espalier.contract.problems import Notice, Problem
+from espalier.contract.problems import Notice, Notices, Problem
 from espalier.contract.training_options import VersionOptions
 from espalier.operations.context import Context
 from espalier.operations.training.recipe import recipe_of
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.conventions import settled
-from espalier.tables.cells.encoding import Encoder
+from espalier.tables.cells.encoding import Encoder, takes_zeros
 from espalier.tables.cells.labelled import Labelled, Roles, read_dataset
 from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import Table
@@ -21,6 +20,7 @@ from espalier.tables.cells.targets import read_groups, read_times
 from espalier.tables.submission import with_spelling
 from espalier_engine.data.copies import rows_of_training
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.sparse import Held, Values, ValuesBuilder
 from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Flags
 from espalier_engine.training.folds import Dependence, Folds
@@ -118,24 +118,34 @@ def require_folds(study: Study, given: int | None, seed: int | None = None) -> F
 
 
 def training_rows_in(
-    sent: LabelledTable, kept: LabelledTable | None, notices: list[Notice]
+    sent: LabelledTable, kept: LabelledTable | None, absent: Absent | None, notices: list[Notice]
 ) -> Flags | None:
     """Flag each row that the kept table has too. None without a kept table.
 
-    Rows are compared by the target, and by every feature that the table has.
+    Rows are compared by the target, and by every feature that the table has or leaves at 0.
     """
     if kept is None:
         message = "The training table is not kept, so check yourself that these rows are not in it."
         if not sent.dataset.schema.features[0].is_imported:  # An import never had one.
             notices.append(Notice(code="data_not_kept", message=message))
         return None
-    schema, table = kept.dataset.schema, sent.table
-    trained, others = [kept.dataset.targets], [sent.dataset.targets]
+    schema, table, columns = kept.dataset.schema, sent.table, kept.dataset.columns
+    encoder, whole = Encoder(schema, range(len(columns))), 0
+    how = "zero" if absent == "zero" else kept.options.absent or "missing"
+    trained, others = [*map(Held, kept.dataset.targets)], [*map(Held, sent.dataset.targets)]
     for index, feature in enumerate(schema.features):
-        if table.has(feature.name):
+        if table.has(feature.name) or (table.has_keys and takes_zeros(feature, absent)):
             with suppress(Problem):  # A feature that is not required may hold anything.
-                absent = kept.options.absent or "missing"
-                encoded = Encoder(schema, [index]).encode(table, absent, rows=sent.labelled.rows)
-                trained.append(kept.dataset.values[index][None])
-                others.append(encoded.values)
-    return rows_of_training(np.vstack(trained), np.vstack(others))
+                held, _ = encoder.encode_one(table, index, how, sent.labelled.rows, Notices())
+                trained.append(columns.held(index))
+                others.append(held)
+                whole += not held.zeros
+            check_cells(len(sent.dataset), whole, "Held densely, the table")
+    return rows_of_training(_gathered(trained), _gathered(others))
+
+
+def _gathered(columns: list[Held]) -> Values:
+    values = ValuesBuilder(columns[0].size, sum(not each.zeros for each in columns))
+    for each in columns:
+        values.add(each, is_sparse=each.zeros > 0)
+    return values.built()

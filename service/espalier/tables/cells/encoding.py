@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,9 @@ from espalier.tables.cells.spellings import DATE_ORDERS, MARKS
 from espalier.tables.cells.table import DOUBTFUL, Column, Names, Table, Wanted
 from espalier.tables.formats.json_rows import ObjectRows
 from espalier.tables.formats.required_features import FeatureDecoder
+from espalier.tables.formats.sparse_rows import SparseLayout
 from espalier_engine.data.schema import OTHER_LEVEL, Feature, Schema
+from espalier_engine.data.sparse import Held
 from espalier_engine.routing.router import columns_outside
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
@@ -64,15 +67,29 @@ def encode(
     takes_flags = feature.is_imported or (feature.low, feature.high) == (0, 1)
     also = [Kind.CLOCK] * feature.is_clock + [Kind.FLAG] * takes_flags
     values = parsed.numbers(notices, remedy or NUMBER_REMEDY, *also)
-    is_sparse = absent == "zero" and column.absent is not None
-    return np.where(column.absent, 0.0, values) if is_sparse else values, None  # type: ignore[arg-type]
+    if column.absent is not None and takes_zeros(feature, absent):
+        values = np.where(column.absent, 0.0, values)
+    return values, None
+
+
+def takes_zeros(feature: Feature, absent: Absent | None) -> bool:
+    """Whether the feature is 0 in a row that lacks its key."""
+    return absent == "zero" and feature.type == "number"
+
+
+def as_held(values: Floats, column: Column, rows: Ints) -> Held:
+    """The feature in `rows`, from the values of a column that may be condensed."""
+    zeros = len(rows) - len(values)
+    return Held(values, zeros, rows.searchsorted(column.rows)) if zeros else Held(values)
 
 
 class Survey:
     """What whole columns show that one batch of them may not. It reads them only if asked."""
 
-    def __init__(self, encoder: "Encoder", batches: Callable[[], Iterable[Table]]) -> None:
-        self._encoder, self._batches = encoder, batches
+    def __init__(
+        self, encoder: "Encoder", batches: Callable[[], Iterable[Table]], absent: Absent | None
+    ) -> None:
+        self._encoder, self._batches, self._absent = encoder, batches, absent
         self._evidence: dict[str, set[str]] = {}
         self._rows: int | None = None
 
@@ -88,13 +105,15 @@ class Survey:
 
     def _read(self) -> None:
         self._evidence, self._rows = {each.name: set() for each in self._encoder.features}, 0
+        taken = self._encoder.all_names
         for table in self._batches():
             self._rows += len(table)
             for feature in self._encoder.features:
-                column = table.find(feature.name, self._encoder.all_names)
-                if column is not None and (column.absent is None or not column.absent.all()):
+                column = table.condensed(feature.name, taken=taken)
+                if column is not None or (column := table.find(feature.name, taken)) is not None:
                     parsed, found = _parsed(column, feature), self._evidence[feature.name]
-                    found |= {_SENT} if _gaps(parsed, feature).all() else {_SENT, FILLED}
+                    found |= {_SENT} if _is_sent(column) else set()
+                    found |= set() if _gaps(parsed, feature, self._absent).all() else {FILLED}
                     found |= set() if feature.type == "category" else evidence_in(parsed)
 
 
@@ -129,13 +148,14 @@ class Encoder:
         table: Table,
         absent: Absent | None = None,
         strict: Collection[str] = (),
-        rows: Ints | None = None,
         survey: Survey | None = None,
         notices: Notices | None = None,
     ) -> Encoded:
         """Encode a table. For a batch, give the whole table's `survey` and its `notices` so far."""
-        plain, size = None, len(table) if rows is None else len(rows)
-        if rows is None and size:
+        plain, size = None, len(table)
+        if size and absent == "zero" and isinstance(table, ObjectRows):
+            plain = self._sparse_layout.plain(table.rows)
+        elif size:
             plain = table.plain(self._wanted)
         values = np.empty((len(self._wanted), size)) if plain is None else plain.T
         encoded = Encoded(values, Notices() if notices is None else notices, {}, {}, [], {})
@@ -151,9 +171,28 @@ class Encoder:
         for place in doubtful:
             feature = self.features[place]
             column = self._find(table, feature.name, absent, encoded.notices)
-            parsed = _parsed(column if rows is None else column.take(rows), feature)
+            parsed = _parsed(column, feature)
             values[place] = self._encode(parsed, place, absent, strict, survey, encoded)
         return encoded
+
+    def encode_one(
+        self, table: Table, place: int, absent: Absent | None, rows: Ints, notices: Notices
+    ) -> tuple[Held, Iterable[str]]:
+        """Return one feature in these rising rows, and its cells that are unseen levels."""
+        feature, column = self.features[place], None
+        # Where 0 is out of range, the warning counts every row that lacks the key.
+        if takes_zeros(feature, absent) and self._ranges[0, place] <= 0 <= self._ranges[1, place]:
+            column = table.condensed(feature.name, rows, self.all_names)
+        if column is None:
+            column = self._find(table, feature.name, absent, notices).take(rows)
+        encoded = Encoded(np.empty(0), notices, {}, {}, [], {})
+        values = self._encode(_parsed(column, feature), place, absent, (), None, encoded)
+        return as_held(values, column, rows), encoded.unseen.values()
+
+    @cached_property
+    def _sparse_layout(self) -> SparseLayout:
+        if_absent = [0.0 if takes_zeros(each, "zero") else math.nan for each in self.features]
+        return SparseLayout(self._wanted, if_absent, self.all_names)
 
     def _encode(
         self,
@@ -165,7 +204,7 @@ class Encoder:
         encoded: Encoded,
     ) -> Floats:
         feature, column = self.features[place], parsed.column
-        if (gaps := _gaps(parsed, feature)).all() and _is_empty(column, feature, survey):
+        if (gaps := _gaps(parsed, feature, absent)).all() and _is_empty(column, feature, survey):
             encoded.emptied.append(feature)
             if feature.is_complete:
                 parsed = _parsed(_as_absent(column, absent, encoded.notices), feature)
@@ -226,7 +265,9 @@ def _parsed(column: Column, feature: Feature) -> Parsed:
     return Parsed(column, feature.missing_values, told)
 
 
-def _gaps(parsed: Parsed, feature: Feature) -> Flags:
+def _gaps(parsed: Parsed, feature: Feature, absent: Absent | None) -> Flags:
+    if parsed.column.absent is not None and takes_zeros(feature, absent):
+        return parsed.where(*GAPS) & ~parsed.column.absent
     if feature.type != "category":
         return parsed.where(*GAPS)
     texts, codes = parsed.texts
@@ -235,10 +276,13 @@ def _gaps(parsed: Parsed, feature: Feature) -> Flags:
 
 def _is_empty(column: Column, feature: Feature, survey: Survey | None) -> bool:
     """Whether a column of gaps was sent, and holds nothing in too many rows for chance."""
-    if survey:
-        return survey.is_empty(feature)
-    is_sent = column.absent is None or not column.absent.all()
-    return is_sent and len(column) >= _MIN_ROWS_FOR_EMPTY_COLUMN
+    if not _is_sent(column):
+        return False
+    return survey.is_empty(feature) if survey else len(column) >= _MIN_ROWS_FOR_EMPTY_COLUMN
+
+
+def _is_sent(column: Column) -> bool:
+    return column.absent is None or not column.absent.all()
 
 
 def _as_absent(column: Column, absent: Absent | None, notices: Notices) -> Column:

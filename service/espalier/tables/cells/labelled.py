@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +10,20 @@ import numpy as np
 from espalier.contract.limits import check_cells
 from espalier.contract.options import Absent
 from espalier.contract.problems import Notice, Notices, Problem, counted, listed, shown
-from espalier.tables.cells.cells import DATES, NUMBERS, Kind, cell_text, level_key
+from espalier.tables.cells.cells import DATES, GAPS, NUMBERS, Kind, cell_text, level_key
 from espalier.tables.cells.conventions import in_training, needs_of, settled
 from espalier.tables.cells.deciding import (
     Asked,
     decide,
     stray_remedy,
 )
-from espalier.tables.cells.encoding import Encoder, encode
+from espalier.tables.cells.encoding import Encoder, as_held, encode, takes_zeros
 from espalier.tables.cells.parsing import Parsed
-from espalier.tables.cells.table import Column, Table, check_names
+from espalier.tables.cells.table import Column, Table, check_columns_of, check_held
 from espalier.tables.cells.targets import learn_target, read_target, read_weights
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Label, Schema, Target, Task
+from espalier_engine.data.sparse import Held, Values, ValuesBuilder
 from espalier_engine.runtime.arrays import Floats, Ints
 
 
@@ -56,37 +58,49 @@ class Labelled(NamedTuple):
 
 
 def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
-    check_names(table.names)
-    check_cells(len(table), len(roles.features), "Held densely, the table")
+    check_columns_of(table, roles.absent == "zero")
     notices = Notices(table.notices)
     weight = None if roles.weight is None else roles.parse(table.column(roles.weight))
     outcomes = [roles.parse(table.column(name)) for name in roles.targets]
-    needs, held = needs_of([*outcomes, *filter(None, [weight])]), dict[str, Parsed]()
-    for name in roles.features:
+    zeroed = {name: each for name in roles.features if (each := _with_zeros(table, name, roles))}
+    sparse = set(filter(table.is_sparse, zeroed))
+    check_held(table, roles.features, sparse, "Held densely, the table")
+    needs, held = (
+        needs_of([*outcomes, *filter(None, [weight]), *zeroed.values()]),
+        dict[str, Parsed](),
+    )
+    for name in (name for name in roles.features if name not in zeroed):
         needs |= needs_of([parsed := roles.parse(table.column(name))])
         if parsed.column.plain is None or parsed.respelled:  # Any other is quick to parse again.
             held[name] = parsed
     outcomes, weight = _weighted(outcomes, weight, needs)
     targets = _learn_targets(outcomes, task, roles, notices)
     rows, labels, weights = _labelled_rows(outcomes, targets, weight, notices)
-    features, values = list[Feature](), np.empty((len(roles.features), len(rows)))
+    features, values = list[Feature](), ValuesBuilder(len(rows), len(roles.features) - len(sparse))
     for name in sorted(roles.features):
-        parsed = held.pop(name) if name in held else roles.parse(table.column(name))
-        if found := _learn(parsed.take(rows), needs, roles, notices):
+        if name not in zeroed:
+            parsed = (held.pop(name) if name in held else roles.parse(table.column(name))).take(
+                rows
+            )
+        elif len(rows) == len(table):
+            parsed = zeroed.pop(name)
+        else:  # The rows that stood for the zeros may have been left out.
+            parsed = _with_zeros(table, name, roles, rows) or zeroed[name]
+        if found := _learn(parsed, needs, roles, notices):
             features.append(found[0])
-            values[len(features) - 1] = found[1]
+            values.add(as_held(found[1], parsed.column, rows), name in sparse)
     if not features:
         reasons = " ".join(notice["message"] for notice in notices[:3])
         raise Problem("no_features", f"The table has no column left to split on. {reasons}".strip())
     schema = Schema(tuple(features), targets, roles.several)
-    dataset = Dataset(schema, values[: len(features)], labels, weights)
+    dataset = Dataset(schema, values.built(), labels, weights)
     return Labelled(dataset, rows, list(notices), needs)
 
 
 def read_dataset(
     table: Table, schema: Schema, roles: Roles, wanted: Sequence[int] | None
 ) -> Labelled:
-    """Read a table by a schema: only the `wanted` features, with the rest left as gaps.
+    """Read a table by a schema: only the `wanted` features, with the rest left blank.
 
     None is for the training table itself, where every name is exact and stands for no other.
     """
@@ -106,12 +120,54 @@ def read_dataset(
         needs = needs_of(Parsed(table.column(n)) for n in spelled if n in table.names) or needs
     outcomes, weight = _weighted(outcomes, weight, needs)
     rows, labels, weights = _labelled_rows(outcomes, schema.targets, weight, notices)
-    encoder = Encoder(schema, wanted, taken)
-    values = found = encoder.encode(table, roles.absent, rows=rows, notices=notices).values
-    if len(wanted) < len(schema.features):
-        values = np.full((len(schema.features), len(rows)), np.nan)
-        values[list(wanted)] = found
+    values = _read_features(table, schema, set(wanted), taken, roles.absent, rows, notices)
     return Labelled(Dataset(schema, values, labels, weights), rows, list(notices), needs)
+
+
+def _with_zeros(table: Table, name: str, roles: Roles, rows: Ints | None = None) -> Parsed | None:
+    """Parse a column of numbers that leaves out its zeros, condensed. Return None for any other.
+
+    Its type and its warnings depend on whether 0 is repeated, and not on how often.
+    """
+    asked = roles.asked(name)
+    if roles.absent != "zero" or asked.is_category or asked.order is not None:
+        return None
+    if (column := table.condensed(name, rows, filler=0)) is None:
+        return None
+    parsed = roles.parse(column)
+    return (
+        parsed if parsed.count(*NUMBERS, *GAPS) - parsed.count(Kind.PADDED) == len(column) else None
+    )
+
+
+def _read_features(
+    table: Table,
+    schema: Schema,
+    wanted: set[int],
+    taken: set[str],
+    absent: Absent | None,
+    rows: Ints,
+    notices: Notices,
+) -> Values:
+    """Encode the wanted features. Any other is 0 if it is a number, and else all gaps."""
+    features, encoder = schema.features, Encoder(schema, sorted(wanted), taken)
+    sparse = {
+        each.name for at, each in enumerate(features) if at not in wanted and each.type == "number"
+    }
+    sparse |= {
+        f.name for f in encoder.features if takes_zeros(f, absent) and table.is_sparse(f.name)
+    }
+    check_cells(len(rows), len(features) - len(sparse), "Held densely, the table")
+    values, places = ValuesBuilder(len(rows), len(features) - len(sparse)), count()
+    for index, feature in enumerate(features):
+        if index in wanted:
+            held, _ = encoder.encode_one(table, next(places), absent, rows, notices)
+        elif feature.name in sparse:
+            held = Held(np.empty(0), len(rows), rows[:0])
+        else:
+            held = Held(np.full(len(rows), np.nan))
+        values.add(held, feature.name in sparse)
+    return values.built()
 
 
 def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
-from espalier.contract.limits import limits, stated
+from espalier.contract.limits import check_cells, limits, stated
 from espalier.contract.problems import (
     MAX_LISTED,
     Fault,
@@ -29,6 +29,8 @@ from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
 CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the line ends."
 DOUBTFUL = float("inf")
+
+_SPARSE_SHARE = 0.2
 
 
 class Wanted(NamedTuple):
@@ -109,6 +111,8 @@ class Table(ABC):
     lines: Ints | None = None  # For a file, the line of each row.
     skipped: Ints | None = None  # For a file, the lines that were left out before each row.
 
+    has_keys: ClassVar[bool] = False  # Each row names its cells, and so may leave some out.
+
     @property
     @abstractmethod
     def names(self) -> Sequence[str]: ...
@@ -148,6 +152,28 @@ class Table(ABC):
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
         """Return [row, wanted] at once, or None if the format cannot. A cell may be `DOUBTFUL`."""
+        return None
+
+    def count_of(self, name: str) -> int:
+        """The number of rows that have a cell of this name."""
+        return len(self)
+
+    def is_sparse(self, name: str) -> bool:
+        """Whether so few rows have this key that its cells are better held one by one."""
+        return self.has_keys and self.count_of(name) <= _SPARSE_SHARE * len(self)
+
+    def condensed(
+        self,
+        name: str,
+        rows: Ints | None = None,
+        taken: Collection[str] | None = None,
+        filler: Cell = None,
+    ) -> Column | None:
+        """A column in those of `rows` that have the key, and in two that stand for all the rest.
+
+        Those two hold `filler`. Returns None if the column must be read whole: no row lacks the
+        key, or a key outside `taken` may stand for it.
+        """
         return None
 
     def order_of(self, name: str) -> list[Cell] | None:
@@ -246,6 +272,26 @@ def check_width(width: int, hint: str = "") -> None:
             f"The table has {width:,} columns, and {stated('max_columns')}. "
             + (hint or "Send only those that the model should use."),
         )
+
+
+def check_columns_of(table: Table, may_be_sparse: bool) -> None:
+    """Check the table's names. Sparse columns have a limit of their own."""
+    whole = [name for name in table.names if not (may_be_sparse and table.is_sparse(name))]
+    if (sparse := len(table.names) - len(whole)) > limits().max_sparse_columns:
+        raise Problem(
+            "too_many_columns",
+            f"The table has {sparse:,} sparse columns, and {stated('max_sparse_columns')}. "
+            "Leave out the rarest keys.",
+        )
+    is_hopeful = table.has_keys and not may_be_sparse
+    check_names(whole, 'If a key that a row lacks means 0, set absent to "zero".' * is_hopeful)
+
+
+def check_held(
+    table: Table, names: Collection[str], sparse: Collection[str], holder: str = "The table"
+) -> None:
+    """Refuse too many cells in these columns. The `sparse` ones count only what was sent."""
+    check_cells(len(table), len(names) - len(sparse), holder, sum(map(table.count_of, sparse)))
 
 
 def check_names(names: Sequence[str], hint: str = "") -> None:

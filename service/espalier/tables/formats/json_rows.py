@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,13 +18,14 @@ import orjson
 from espalier.contract.limits import check_recorded
 from espalier.contract.problems import MAX_LISTED, Fault, Problem, counted, shown
 from espalier.tables.cells.arrays import array_of
-from espalier.tables.cells.cells import folded
+from espalier.tables.cells.cells import Cell, folded
 from espalier.tables.cells.table import Column, Table, check_names, dump_cells, unnamed
 from espalier.tables.formats.files import File
 from espalier.tables.formats.source import BATCH_BYTES, ROW_BYTES, Need, too_long
 from espalier_engine.runtime.arrays import Ints
 
 _LACKING: Any = object()
+_STAND_INS = 2  # So that a column shows its zeros to be repeated.
 _QUOTE = 2
 _STRUCTURE = bytes(
     {"[": 1, "{": 1, "]": 255, "}": 255, '"': _QUOTE}.get(chr(n), 0) for n in range(256)
@@ -32,18 +34,20 @@ _COMMA = re.compile(rb"[ \t\r\n]*,").match
 _SHAPES = 'Send rows like [{"age": 41}], or like [[41]] with "columns": ["age"].'
 
 
-def json_column(table: Table, name: str, cells: list[Any]) -> Column:
+def json_column(table: Table, name: str, cells: list[Any], rows: Ints | None = None) -> Column:
+    """Make a column of the cells that these rows hold, or that all do."""
     kinds, absent = set(map(type, cells)), None
+    rows = np.arange(len(cells)) if rows is None else rows
     if kinds & {list, dict}:
         message = "A cell must be text, a number, true, false or null."
-        nested = (row for row, cell in enumerate(cells) if isinstance(cell, list | dict))
+        nested = (int(rows[at]) for at, cell in enumerate(cells) if isinstance(cell, list | dict))
         faults = [table.fault(row, name, message) for row in islice(nested, MAX_LISTED)]
         detail = f"In {shown(name)}, row {faults[0]['row']} holds a list or an object. {message}"
         raise Problem("invalid_cell", detail, faults)
     if object in kinds:
         absent = np.array([cell is _LACKING for cell in cells])
         cells = [None if cell is _LACKING else cell for cell in cells]
-    return Column(name, array_of(cells), np.arange(len(cells)), table, absent)
+    return Column(name, array_of(cells), rows, table, absent)
 
 
 @dataclass(eq=False)
@@ -65,6 +69,8 @@ class _Rows(Table):
 
 @dataclass(eq=False)
 class ObjectRows(_Rows):
+    has_keys = True
+
     @cached_property
     def names(self) -> Sequence[str]:
         return list(dict.fromkeys(chain.from_iterable(self.rows)))
@@ -84,6 +90,47 @@ class ObjectRows(_Rows):
             return row[keys[0]] if len(keys) == 1 else _LACKING
 
         return json_column(self, name, list(map(cell_in, self.rows)))
+
+    def count_of(self, name: str) -> int:
+        return self._counts[name]
+
+    def condensed(
+        self,
+        name: str,
+        rows: Ints | None = None,
+        taken: Collection[str] | None = None,
+        filler: Cell = None,
+    ) -> Column | None:
+        if self.count_of(name) == len(self) or (
+            taken is not None
+            and any(k != name and k not in taken for k in self._names.alike.get(folded(name), ()))
+        ):
+            return None
+        sent = self._holders.get(name, np.empty(0, np.int64))
+        if rows is None:
+            rows = np.arange(min(len(sent) + _STAND_INS, len(self)))
+        elif len(rows) < len(self):
+            sent = sent[rows.searchsorted(sent) < rows.searchsorted(sent, "right")]
+        first = rows[: len(sent) + _STAND_INS]
+        spare = first[sent.searchsorted(first) == sent.searchsorted(first, "right")][:_STAND_INS]
+        chosen = np.sort(np.concatenate([sent, spare]))
+        cells = [self.rows[row].get(name, filler) for row in chosen.tolist()]
+        absent = np.zeros(len(chosen), np.bool_)
+        absent[chosen.searchsorted(spare)] = True
+        return replace(json_column(self, name, cells, chosen), absent=absent)
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter(chain.from_iterable(self.rows))
+
+    @cached_property
+    def _holders(self) -> dict[str, Ints]:
+        """The rows that have each key."""
+        places = map(self._names.position.__getitem__, chain.from_iterable(self.rows))
+        order = np.argsort(np.fromiter(places, np.int32), kind="stable")
+        rows = np.repeat(np.arange(len(self)), list(map(len, self.rows)))[order]
+        ends = np.cumsum(list(map(self.count_of, self.names)), dtype=np.int64)
+        return dict(zip(self.names, np.split(rows, ends), strict=False))
 
     def records(self) -> list[bytes]:
         return list(map(dump_cells, self.rows))
