@@ -51,6 +51,10 @@ def random_dataset(seed, n_classes, rows=None, outputs=None):
     return make_dataset(np.transpose(columns), target, n_classes, weights, levels)
 
 
+def arrays_of(tree):
+    return [tree.is_split, tree.value, *tree.splits, *tree.statistics, *(tree.surrogates or ())]
+
+
 def rows_at_nodes(tree, dataset):
     """For each node, the training rows that pass through it."""
     rows = [[] for _ in range(len(tree))]

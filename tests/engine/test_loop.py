@@ -20,7 +20,7 @@ from espalier_engine.training.boosting import boost
 from espalier_engine.training.folds import Dependence
 from espalier_engine.training.recipe import EnsembleOptions
 from espalier_engine.trees.splits import blank_splits
-from tests.tables import make_dataset, random_dataset
+from tests.tables import arrays_of, make_dataset, random_dataset
 
 WAYS = [
     (3, GrowthOptions("entropy")),
@@ -28,12 +28,9 @@ WAYS = [
     (0, GrowthOptions("squared_error", splitter="histogram")),
     (0, GrowthOptions("squared_error", splitter="histogram", l2=1, max_leaf_nodes=40)),
     (0, GrowthOptions("absolute_error", max_depth=6)),
+    (3, GrowthOptions("gini", max_leaf_nodes=30)),
     (2, GrowthOptions("gini", max_features=1, has_random_cuts=True)),
 ]
-
-
-def arrays_of(tree):
-    return [tree.is_split, tree.value, *tree.splits, *tree.statistics, *(tree.surrogates or ())]
 
 
 def values_of(tree, dataset):
@@ -49,7 +46,7 @@ def cut_at(threshold):
 @pytest.mark.parametrize(("classes", "options"), WAYS)
 @pytest.mark.parametrize("seed", range(2))
 def test_neither_slices_nor_threads_change_a_bit(classes, options, seed, monkeypatch):
-    dataset = random_dataset(seed, classes, rows=3000)
+    dataset = random_dataset(seed, classes, rows=6000)
     whole = grow(dataset, options)
     monkeypatch.setattr(sharing, "_CELLS_IN_A_SLICE", 400)
     with Threads(3) as threads:

@@ -49,16 +49,18 @@ def test_features_are_gathered_one_at_a_time():
     columns, builder = held_sparsely(dense).values, ValuesBuilder(len(dense), 8)
     for feature in range(12):
         builder.add(columns.held(feature), feature % 3 == 0)
-    np.testing.assert_array_equal(builder.built().in_full(), dense.values)
+    np.testing.assert_array_equal(list(builder.built()), dense.values)
 
 
-def test_copies_of_a_dataset_share_one_dense_table_that_is_never_pickled():
+def test_all_of_a_table_can_be_written_out_or_some_features():
     dense = mostly_zeros(0)
     sparse = held_sparsely(dense)
     assert dense.densified() is dense
     np.testing.assert_array_equal(sparse.densified().values, dense.values)
-    assert sparse.reweighted(2 * sparse.weights).densified().values is sparse.densified().values
-    assert pickle.loads(pickle.dumps(sparse)).derived == {}
+    wanted = np.arange(len(dense.values)) == np.argmin(sparse.values.line)
+    partly = pickle.loads(pickle.dumps(sparse.densified(wanted))).values
+    np.testing.assert_array_equal(partly.line >= 0, wanted | (sparse.values.line >= 0))
+    np.testing.assert_array_equal(list(partly), dense.values)
 
 
 def test_a_table_too_large_to_write_out_is_refused():
@@ -66,7 +68,7 @@ def test_a_table_too_large_to_write_out_is_refused():
     nothing = SparseValues.of(np.zeros((1000, 1)), np.ones(1000, bool))
     schema = Schema(features, mostly_zeros(0).schema.targets)
     values = replace(nothing, dense=np.empty((0, rows)))
-    with pytest.raises(InfeasibleError, match="300,000 rows of 1,000 cells"):
+    with pytest.raises(InfeasibleError, match="1,000 features written out in 300,000 rows"):
         Dataset(schema, values, np.zeros((1, rows)), np.ones(rows)).densified()
 
 

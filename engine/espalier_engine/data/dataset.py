@@ -1,7 +1,5 @@
 """A table encoded for the engine."""
 
-import copy
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from espalier_engine.data.schema import Schema
-from espalier_engine.data.sparse import SparseValues, Values, columns_of
-from espalier_engine.runtime.arrays import Floats, Ints
+from espalier_engine.data.sparse import SparseValues, Values, ValuesBuilder, columns_of
+from espalier_engine.runtime.arrays import Flags, Floats, Ints
 from espalier_engine.runtime.errors import InfeasibleError
 
 MOST_DENSIFIED_CELLS = 250_000_000
 
 _CELLS_PER_COPY = 1 << 17
-_densifying = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -51,22 +48,22 @@ class Dataset:
         """`values` in the one form that serves a sparse table and a dense one."""
         return columns_of(self.values)
 
-    def densified(self) -> Self:
-        """The dataset with every feature held whole. Its copies share one such table."""
-        if not isinstance(self.values, SparseValues):
+    def densified(self, wanted: Flags | None = None) -> Self:
+        """The dataset with these features held whole, or all of them."""
+        table = self.columns
+        is_whole = (table.line >= 0) | (True if wanted is None else wanted)
+        if (count := int(is_whole.sum())) == len(table.dense):
             return self
-        if len(self.values) * len(self) > MOST_DENSIFIED_CELLS:
+        if count * len(self) > MOST_DENSIFIED_CELLS:
             raise InfeasibleError(
-                f"These options need the table with its zeros written out, which is {len(self):,} "
-                f"rows of {len(self.values):,} cells, and the limit is {MOST_DENSIFIED_CELLS:,} "
-                "cells. Train with the default options, or with fewer rows or features."
+                f"These options need the zeros of {count:,} features written out in {len(self):,} "
+                f"rows, and the limit is {MOST_DENSIFIED_CELLS:,} cells. Use the exact splitter, "
+                "with neither surrogates nor lookahead, or fewer rows or features."
             )
-        with _densifying:
-            if "densified" not in self.derived:
-                self.derived["densified"] = self.values.in_full(), {}
-        values, derived = self.derived["densified"]
-        vars(other := copy.copy(self)).update(values=values, derived=derived)
-        return other
+        builder = ValuesBuilder(len(self), count)
+        for feature in range(len(table)):
+            builder.add(table.held(feature), not is_whole[feature])
+        return replace(self, values=builder.built())
 
     @property
     def target(self) -> Floats:

@@ -121,12 +121,6 @@ class SparseValues:
 
         return read
 
-    def in_full(self) -> Floats:
-        values = np.zeros(self.shape)
-        values[self.line >= 0] = self.dense
-        values[self.owners, self.rows] = self.numbers
-        return values
-
 
 Values = Floats | SparseValues
 

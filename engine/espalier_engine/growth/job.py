@@ -27,7 +27,7 @@ class Desk(Struct):
     queue: Ints
     spare: Indices  # An entry for each row.
     scratch: Scratch
-    surrogates: SurrogateScratch | None
+    surrogates: SurrogateScratch
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Job(Struct):
     describe: Describer
     # Is given the leader's desk, its own, a step, a node, and which part of how many to do.
     do_part: Callable[["Job", Desk, Desk, int, int, int, int], None]
-    place_gaps: Callable[[SurrogateSearch, SurrogateScratch, Search, Node, Indices], None] | None
-    surrogates: SurrogateSearch | None
+    place_gaps: Callable[[SurrogateSearch, SurrogateScratch, Search, Node, Indices], None]
+    surrogates: SurrogateSearch
     board: Ints  # Of `team.py`.
     team_size: int = 1

@@ -11,8 +11,13 @@ from espalier_engine.growth.nodes import family_of, size_of
 from espalier_engine.growth.samples import choose_sides
 from espalier_engine.growth.search.best_split import begin_search, score_features
 from espalier_engine.growth.search.binned import histogram_of
+from espalier_engine.growth.search.bins import N_CODES
 from espalier_engine.growth.search.cuts import column_of
-from espalier_engine.growth.search.histograms import derive_histogram, tally_rows
+from espalier_engine.growth.search.histograms import (
+    choose_sides_by_bin,
+    derive_histogram,
+    tally_rows,
+)
 from espalier_engine.growth.search.ordering import partition
 from espalier_engine.runtime.intrinsics import atomic_load, atomic_store, fetch_add
 from espalier_engine.runtime.kernel import callee, inlined, kernel, routine
@@ -38,11 +43,13 @@ def do_part(
     if step == SIDES:
         feature = search.features.records[node.feature]
         first, end = _range_of(part, parts, size_of(node))
-        rows, sides = search.samples.rows[node.start :], job.moved_to[node.start :]
-        column = column_of(search, leader.scratch, feature)
-        choose_sides(
-            node, column, feature.is_subset, search.nodes.bits, rows[first:end], sides[first:end]
-        )
+        rows = search.samples.rows[node.start + first : node.start + end]
+        sides, bits = job.moved_to[node.start + first :], search.nodes.bits
+        if feature.column >= 0 and not node.is_preset and len(rows) > N_CODES:
+            choose_sides_by_bin(bins, node, feature, bits, desk.scratch.filled, rows, sides)
+        else:
+            column = column_of(search, leader.scratch, feature)
+            choose_sides(node, column, feature.is_subset, bits, rows, sides)
     elif step == TALLY:
         first, end = _range_of(part, parts, len(bins.counts))
         tally_rows(

@@ -49,6 +49,7 @@ from espalier_engine.growth.search.sweep import search_line
 from espalier_engine.growth.sharing import Growth, is_worth_threads
 from espalier_engine.growth.team import BOARD_SIZE, do_part
 from espalier_engine.runtime.arrays import Floats, Ints
+from espalier_engine.runtime.structs import UNUSED
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
 
 _UNLIMITED = 2**31 - 1
@@ -86,8 +87,8 @@ class Workspace:
             moved_to=np.empty(rows, np.uint32),
             describe=describer_for(criterion),
             do_part=do_part,
-            place_gaps=place_gaps if criterion.skips_gaps else None,
-            surrogates=None,
+            place_gaps=place_gaps if criterion.skips_gaps else UNUSED,
+            surrogates=UNUSED,
             board=np.zeros(BOARD_SIZE, np.int64),
         )
         self._desks = [self._make_desk()]
@@ -108,9 +109,9 @@ class Workspace:
             bins,
             make_pool(rows, len(bins.counts), tally_length(criterion)),
             of_thresholds=search_bins if prepared.bins else of_lines,
-            of_subsets=of_subsets if self.features["is_subset"].any() else None,
-            of_entries=search_entries if is_sparse else None,
-            of_spread=of_lines if is_sparse else None,
+            of_subsets=of_subsets if self.features["is_subset"].any() else UNUSED,
+            of_entries=search_entries if is_sparse else UNUSED,
+            of_spread=of_lines if is_sparse else UNUSED,
             min_rows=options.min_samples_leaf,
             max_features=options.max_features or len(self.features),
             has_random_cuts=options.has_random_cuts,
@@ -136,7 +137,7 @@ class Workspace:
         )
 
     def _make_desk(self) -> Desk:
-        search, surrogates = self.job.search, None
+        search, surrogates = self.job.search, UNUSED
         if search.criterion.skips_gaps:
             surrogates = make_surrogate_scratch(self._most_levels, len(self.features))
         return Desk(

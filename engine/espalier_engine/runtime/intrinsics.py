@@ -5,8 +5,6 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
-_intrinsic: Any = extending.intrinsic
-
 
 def address_in(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
     """A pointer to an element of a contiguous array, indexed as if the array were flat."""
@@ -81,5 +79,7 @@ def _is_rare(_: Any, condition: Any) -> Any:
     return types.boolean(types.boolean), generate
 
 
-prefetch, add_pair, is_rare = map(_intrinsic, (_prefetch, _add_pair, _is_rare))
-fetch_add, atomic_load, atomic_store = map(_intrinsic, (_fetch_add, _atomic_load, _atomic_store))
+prefetch, add_pair, is_rare = map(extending.intrinsic, (_prefetch, _add_pair, _is_rare))
+fetch_add, atomic_load, atomic_store = map(
+    extending.intrinsic, (_fetch_add, _atomic_load, _atomic_store)
+)

@@ -21,7 +21,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CACHE_VARIABLE = "ESPALIER_KERNEL_CACHE"
 _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_numba: Any = numba
 
 
 @cache
@@ -33,7 +32,7 @@ def source_digest() -> str:
 
 def _fingerprint() -> str:
     """A cache key that, unlike Numba's own, covers callees in other files and these flags."""
-    flags = [numba.__version__, _numba.config.BOUNDSCHECK, _numba.config.CPU_NAME]
+    flags = [numba.__version__, numba.config.BOUNDSCHECK, numba.config.CPU_NAME]
     return hashlib.sha256(repr([__file__, source_digest(), *flags]).encode()).hexdigest()[:16]
 
 
@@ -67,11 +66,11 @@ KERNELS: list[Any] = []
 
 def _cached(function: Function, **flags: bool) -> Function:
     # Numba reads its folder here and only here, so others' functions keep theirs.
-    usual, _numba.config.CACHE_DIR = _numba.config.CACHE_DIR, str(CACHE)
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
     try:
-        KERNELS.append(_numba.njit(cache=True, **_FLAGS, **flags)(function))
+        KERNELS.append(numba.njit(cache=True, **_FLAGS, **flags)(function))
     finally:
-        _numba.config.CACHE_DIR = usual
+        numba.config.CACHE_DIR = usual
     return cast(Function, KERNELS[-1])
 
 
@@ -87,18 +86,18 @@ def callee(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, _numba.njit(no_cpython_wrapper=True, **_FLAGS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_FLAGS)(function))
 
 
 def inlined(function: Function) -> Function:
     """Compile a small routine into its callers' loops."""
-    compile_inlined = _numba.njit(no_cpython_wrapper=True, forceinline=True, **_FLAGS)
+    compile_inlined = numba.njit(no_cpython_wrapper=True, forceinline=True, **_FLAGS)
     return cast(Function, compile_inlined(function))
 
 
 def spliced(function: Function) -> Function:
     """Splice a routine into its callers. Without the allocator, no other can return an array."""
-    return cast(Function, _numba.njit(no_cpython_wrapper=True, inline="always", **_FLAGS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, inline="always", **_FLAGS)(function))
 
 
 unsigned = cast(Callable[[Any], int], np.uint64)

@@ -19,7 +19,6 @@ Four = Any
 LANES = 4
 
 _VECTOR, _INDEX = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
-_extending: Any = extending
 
 
 class _FourType(types.Type):  # type: ignore[misc]
@@ -29,8 +28,8 @@ class _FourType(types.Type):  # type: ignore[misc]
 _FOUR = _FourType("four floats")
 
 
-@_extending.register_model(_FourType)
-class _Model(_extending.models.PrimitiveModel):  # type: ignore[misc]
+@extending.register_model(_FourType)
+class _Model(extending.models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
 
@@ -56,8 +55,8 @@ def _define(symbol: Any, name: str) -> None:
     def emit(builder: Any, left: Any, right: Any) -> Any:
         return getattr(builder, name)(left, right)
 
-    call = _extending.intrinsic(lambda _, left, right: _instruction(_FOUR, emit, left, right))
-    _extending.overload(symbol)(
+    call = extending.intrinsic(lambda _, left, right: _instruction(_FOUR, emit, left, right))
+    extending.overload(symbol)(
         lambda left, right: (
             (lambda left, right: call(left, right)) if _FOUR in (left, right) else None
         )
@@ -116,8 +115,8 @@ def _lanes(_: Any, vector: Any) -> Any:
     return types.UniTuple(types.float64, LANES)(vector), generate
 
 
-four, load, store = map(_extending.intrinsic, (_four, _load, _store))
-lane_of_each, if_above, lanes = map(_extending.intrinsic, (_lane_of_each, _if_above, _lanes))
+four, load, store = map(extending.intrinsic, (_four, _load, _store))
+lane_of_each, if_above, lanes = map(extending.intrinsic, (_lane_of_each, _if_above, _lanes))
 
 
 @inlined

@@ -21,8 +21,9 @@ from numba import types
 from numba.core import cgutils, imputils, typing
 from numba.extending import NativeValue, models, register_model, unbox
 
-_numba: Any = numba
-_WORD, _POINTER = 8, ir.IntType(8).as_pointer()
+UNUSED: Any = None  # In place of a struct or a function that no kernel will reach for.
+
+_WORD = 8
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64, None: types.none}
 
 
@@ -44,7 +45,7 @@ class Struct:
         return self
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if (values := self.__dict__).get(name) is not value:  # Words begin as 0, like None.
+        if (values := self.__dict__).get(name) is not value:  # Words begin as 0, like UNUSED.
             offset, packing, words_of, _ = _fields(type(self))[name]
             packing.pack_into(self._words, offset, *words_of(value))
         values[name] = value  # Which keeps an array alive.
@@ -71,8 +72,7 @@ def _fields(cls: type) -> dict[str, _Field]:
 
 def _type_of(hint: Any) -> Any:
     hint, *notes = get_args(hint) if get_origin(hint) is Annotated else [hint]
-    hint = next(iter(get_args(hint))) if type(None) in get_args(hint) else hint
-    records = [_numba.from_dtype(note) for note in notes if isinstance(note, np.dtype)]
+    records = [numba.from_dtype(note) for note in notes if isinstance(note, np.dtype)]
     if hint is Any:
         return records[0]
     if get_origin(hint) is Callable:
@@ -81,18 +81,18 @@ def _type_of(hint: Any) -> Any:
     if get_origin(hint) is None:
         return _SCALARS.get(hint) or hint._numba_type_
     scalar = get_args(hint)[-1]
-    element = records[0] if records else _numba.from_dtype((get_args(scalar) or [scalar])[0])
+    element = records[0] if records else numba.from_dtype((get_args(scalar) or [scalar])[0])
     return types.Array(element, max(len(notes) - len(records), 1), "C")
 
 
 def _words_of(kind: Any) -> Callable[[Any], tuple[Any, ...]]:
     if isinstance(kind, _StructType):
-        return lambda value: (0 if value is None else value._address,)
+        return lambda value: (0 if value is UNUSED else value._address,)
     if isinstance(kind, _FunctionType):
-        return lambda value: (0 if value is None else _address_of(value, kind.signature),)
+        return lambda value: (0 if value is UNUSED else _address_of(value, kind.signature),)
     if not isinstance(kind, types.Array):
         return lambda value: (value,)
-    dtype, ndim = _numba.np.numpy_support.as_dtype(kind.dtype), kind.ndim
+    dtype, ndim = numba.np.numpy_support.as_dtype(kind.dtype), kind.ndim
 
     def of_array(array: np.ndarray) -> tuple[int, ...]:
         if not (array.dtype == dtype and array.ndim == ndim and array.flags.c_contiguous):

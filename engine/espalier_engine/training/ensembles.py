@@ -83,7 +83,7 @@ def _grow_one(
 ) -> Tree:
     everything, workspaces = prepared_once(dataset, growth), workspaces_of(dataset)
     if options.kind == "forest":
-        times = _draws(options, index, len(dataset) if kept is None else np.count_nonzero(kept))
+        times = _draws(options, index, len(dataset) if kept is None else int(kept.sum()))
         if kept is not None:
             draws, times = times, np.zeros(len(dataset), np.int64)
             times[kept] = draws

@@ -11,7 +11,6 @@ Each level present in the node is a *group*, and the gaps are one more.
 
 import math
 
-from espalier_engine.data.schema import Feature
 from espalier_engine.growth.criteria import (
     ROWS,
     SUMS,
@@ -33,6 +32,7 @@ from espalier_engine.growth.search.binned import histogram_of
 from espalier_engine.growth.search.bins import GAP_BIN
 from espalier_engine.growth.search.context import Groups, Scratch, Search, Tallies
 from espalier_engine.growth.search.cuts import conclude, draw, make_cut
+from espalier_engine.growth.search.features import Feature
 from espalier_engine.growth.search.histograms import is_tallied
 from espalier_engine.growth.search.ordering import sort_by_key
 from espalier_engine.growth.search.sweep import SLACK
@@ -278,6 +278,16 @@ def _write_level_set(groups: Groups, present: Ints, gaps_right: bool, bits: Byte
 
 
 @inlined
+def penalty_of(search: Search, scratch: Scratch, node: Node, feature: Feature, count: int) -> float:
+    """What a category pays for so many groups, which are tallied."""
+    if not feature.has_many_levels or search.has_random_cuts:
+        return 0.0
+    levels = count - (scratch.groups.tally[-1, ROWS] > 0)
+    impurity = node.cost / scratch.work.whole[WEIGHT]
+    return float(search.level_penalty * max(levels - 2, 0) * impurity)
+
+
+@inlined
 def conclude_subset(
     search: Search,
     scratch: Scratch,
@@ -287,7 +297,7 @@ def conclude_subset(
     gain: float,
     is_final: bool,
 ) -> float:
-    """Return the marked subset's gain less its penalty, and clear the groups."""
+    """Return the marked subset's gain, and clear the groups."""
     groups, on_left, weight = scratch.groups, 0.0, 0.0
     present, gaps = groups.present[:count], len(groups.key) - 1
     saw_gaps = groups.tally[gaps, ROWS] > 0
@@ -301,11 +311,7 @@ def conclude_subset(
         _write_level_set(groups, present, cut.gaps_right, bits)
     for group in present:
         clear(groups.tally[unsigned(group)])
-    score = conclude(node, cut, is_final)
-    if feature.has_many_levels and not search.has_random_cuts:
-        impurity = node.cost / scratch.work.whole[WEIGHT]
-        score -= search.level_penalty * max(count - saw_gaps - 2, 0) * impurity
-    return score
+    return conclude(node, cut, is_final)
 
 
 @callee
@@ -320,5 +326,7 @@ def search_subsets(
     else:
         column = search.features.values[feature.held]
         count = _tally_groups(scratch.groups, column, search.samples, node, skips_gaps)
-    gain = _search_groups(search, scratch, node, index, count, bar) if count > 1 else -math.inf
-    return conclude_subset(search, scratch, node, feature, count, gain, is_final)
+    gain, penalty = -math.inf, penalty_of(search, scratch, node, feature, count)
+    if count > 1:
+        gain = _search_groups(search, scratch, node, index, count, bar + penalty * (1 - SLACK))
+    return conclude_subset(search, scratch, node, feature, count, gain, is_final) - penalty

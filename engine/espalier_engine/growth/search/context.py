@@ -17,7 +17,7 @@ from espalier_engine.growth.search.bins import N_CODES, Bins
 from espalier_engine.growth.search.features import ENTRY, Features
 from espalier_engine.growth.search.histograms import Histogram, Pool, make_histograms
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, aligned_zeros
-from espalier_engine.runtime.structs import Struct
+from espalier_engine.runtime.structs import UNUSED, Struct
 
 
 @dataclass
@@ -84,8 +84,8 @@ class Scratch(Struct):
     few: Annotated[Floats, "bin", "tally"]  # For a tiny node. All zero between searches.
     work: Tallies
     groups: Groups
-    ranked: RankedRows | None
-    spread: Spread | None
+    ranked: RankedRows
+    spread: Spread
 
 
 # Its last arguments are the feature, the bar, and whether the search is final.
@@ -103,9 +103,9 @@ class Search(Struct):
     bins: Bins
     pool: Pool
     of_thresholds: Searcher
-    of_subsets: Searcher | None
-    of_entries: Searcher | None  # Of sparse features.
-    of_spread: Searcher | None  # Of such a feature once it is written out.
+    of_subsets: Searcher
+    of_entries: Searcher  # Of sparse features.
+    of_spread: Searcher  # Of such a feature once it is written out.
     min_rows: int  # On each side.
     max_features: int
     has_random_cuts: bool
@@ -114,17 +114,24 @@ class Search(Struct):
 
 
 def make_scratch(search: Search, most_levels: int, n_entries: int) -> Scratch:
-    held, length = search.features.records["held"], search.nodes.tally.shape[1]
-    count, rows, levels = len(held), len(search.samples.weight), most_levels + 1
+    features, length = search.features.records, search.nodes.tally.shape[1]
+    count, rows, levels = len(features), len(search.samples.weight), most_levels + 1
     (histogram,) = make_histograms(1, search.bins.codes.shape[1], length)
-    tallies, ranked, spread = aligned_zeros(9, length), None, None
+    tallies, ranked, spread = aligned_zeros(9, length), UNUSED, UNUSED
     if search.criterion.by_medians:
         ranked = _make_ranked(search.criterion.n_outputs, rows)
-    if search.of_entries:
+    if search.of_entries is not UNUSED:
         column, line = np.empty(search.features.values.shape[1]), np.empty(rows, np.uint32)
-        spread = Spread(*np.empty((2, count), np.int64), column, line, np.empty(n_entries, ENTRY))
+        spread = Spread(
+            np.empty(count, np.int64),
+            np.empty(count, np.int64),
+            column,
+            line,
+            np.empty(n_entries, ENTRY),
+        )
     return Scratch(
-        varying=np.argsort(held < 0, kind="stable"),
+        # A high bar spares a category the most work, so the thresholds set it first.
+        varying=np.lexsort((features["level_bytes"], features["held"] < 0)),
         is_drawn=np.empty(count, np.bool_),
         chosen=np.empty(count + 1, np.int64),
         scores=np.empty(count),

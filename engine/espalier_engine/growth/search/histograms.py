@@ -11,11 +11,13 @@ from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, clear, copy
 from espalier_engine.growth.nodes import Family, Node, Nodes, size_of
 from espalier_engine.growth.samples import AHEAD, Samples, add_sample, sample_at
 from espalier_engine.growth.search.bins import GAP_BIN, N_CODES, Bins
-from espalier_engine.runtime.arrays import Floats, aligned_zeros
+from espalier_engine.growth.search.features import Feature
+from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints, aligned_zeros
 from espalier_engine.runtime.intrinsics import prefetch
 from espalier_engine.runtime.kernel import inlined, routine, spliced, unsigned
 from espalier_engine.runtime.lanes import LANES, Four, add_four, if_above, lanes, load, store
 from espalier_engine.runtime.structs import Struct
+from espalier_engine.trees.splits import has_level
 
 # A difference keeps the rounding error of its largest term, so it may shrink only this far.
 LEAST_REMAINDER = 1e-4
@@ -148,3 +150,26 @@ def derive_histogram(
             for cell in range(cells):
                 kept.flat[cell] = theirs.flat[cell]
             copy(kept[GAP_BIN], theirs[GAP_BIN])
+
+
+@routine
+def choose_sides_by_bin(
+    bins: Bins,
+    node: Node,
+    feature: Feature,
+    bits: Bytes,
+    by_bin: Ints,
+    rows: Indices,
+    sides: Indices,
+) -> None:
+    """`choose_sides` for a split between bins, by codes that a tally is about to read anyway."""
+    column, width = unsigned(feature.column), unsigned(len(bins.counts))
+    for code in range(bins.counts[column]):
+        value = bins.highest[column, code]
+        by_bin[code] = (
+            has_level(bits, node.bits, value) if feature.is_subset else value > node.threshold
+        )
+    by_bin[GAP_BIN] = node.gaps_right
+    for i in range(unsigned(len(rows))):
+        prefetch(bins.codes, rows[min(i + AHEAD, unsigned(len(rows) - 1))] * width + column)
+        sides[i] = by_bin[bins.codes[rows[i], column]]

@@ -13,7 +13,7 @@ import math
 from espalier_engine.growth.criteria import ROWS, TIE, WEIGHT, Criterion, Limits, follows_trend
 from espalier_engine.growth.nodes import Node, size_of
 from espalier_engine.growth.samples import Samples, weight_at
-from espalier_engine.growth.search.categories import conclude_subset
+from espalier_engine.growth.search.categories import conclude_subset, penalty_of
 from espalier_engine.growth.search.context import Groups, RankedRows, Scratch, Search
 from espalier_engine.growth.search.cuts import (
     column_of,
@@ -256,4 +256,5 @@ def search_subsets_by_medians(
         gain = _best_by_medians(limits, ranked, groups, present, size_of(node))
     elif count > 1:
         gain = _best_of_all(limits, ranked, groups, present, size_of(node), TIE * node.cost)
-    return conclude_subset(search, scratch, node, feature, count, gain, is_final)
+    penalty = penalty_of(search, scratch, node, feature, count)
+    return conclude_subset(search, scratch, node, feature, count, gain, is_final) - penalty

@@ -34,11 +34,12 @@ class Prepared(NamedTuple):
     entries: Records = NO_ENTRIES
 
     def whole(self) -> "Prepared":
-        ordering, entries = (a.copy() if len(a) else a for a in (self.ordering, self.entries))
+        ordering = self.ordering.copy() if len(self.ordering) else self.ordering
+        entries = self.entries.copy() if len(self.entries) else NO_ENTRIES
         return Prepared(self.table, self.rows.copy(), ordering, self.bins, entries)
 
     def only(self, kept: Flags) -> "Prepared":
-        if (count := np.count_nonzero(kept)) == len(kept):
+        if (count := int(np.count_nonzero(kept))) == len(kept):
             return self.whole()
         rows, renumbered = np.empty(count + 1, np.uint32), np.empty(len(kept), np.int32)
         _renumber(self.rows, kept, rows, renumbered)
@@ -64,6 +65,12 @@ def _as_searched(dataset: Dataset, options: GrowthOptions) -> Dataset:
     """The dataset, with any sparse feature written out that these options need whole."""
     if options.missing == "surrogate" or options.search == "lookahead":
         return dataset.densified()
+    if options.splitter == "histogram" and len((table := dataset.columns).rows):
+        # With a bin for each value, the search of a feature's entries is that of its histogram.
+        is_binned = np.diff(table.bounds) >= options.max_bins
+        for feature in np.flatnonzero(is_binned).tolist():
+            is_binned[feature] = len(table.held(feature).tally()[0]) > options.max_bins
+        return dataset.densified(is_binned)
     return dataset
 
 
