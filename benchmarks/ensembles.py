@@ -120,7 +120,7 @@ def routing(kind: str, matrix: np.ndarray, target: np.ndarray, test: np.ndarray)
     session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
     calls["ONNX Runtime"] = lambda rows: session.run(["probabilities"], {"X": rows})
     contestants = {
-        "Espalier": (np.ascontiguousarray(test[:, model.features]), model.combiner.values)
+        "Espalier": (np.ascontiguousarray(test[:, model.features]), model._combiner.values)
     }
     contestants |= {name: (narrow, call) for name, call in calls.items()}
     with threadpool_limits(1):

@@ -39,10 +39,10 @@ Describer = Callable[[Search, Scratch, Outcomes, int], float]
 
 def describer_for(criterion: Criterion) -> Describer:
     if criterion.ridge:
-        return _with_ridge
+        return with_ridge
     if criterion.by_medians:
-        return _by_medians
-    return _by_classes if criterion.has_classes else _by_means
+        return by_medians
+    return by_classes if criterion.has_classes else by_means
 
 
 @spliced
@@ -92,7 +92,7 @@ def _count_classes(outcomes: Outcomes, samples: Samples, node: Node, own: Figure
 
 
 @callee
-def _by_classes(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
+def by_classes(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     total, cost = _weigh(outcomes, samples, node, own.tally), 0.0
@@ -112,7 +112,7 @@ def _by_classes(search: Search, scratch: Scratch, outcomes: Outcomes, index: int
 
 
 @callee
-def _by_means(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
+def by_means(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
     """Squared error centres the targets, so that no offset drowns them."""
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)
@@ -153,7 +153,7 @@ def _deviance(count: float, mean: float) -> float:
 
 
 @callee
-def _with_ridge(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
+def with_ridge(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
     """A ridge pulls toward 0, so nothing is centred, and one pass will do."""
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)
@@ -187,7 +187,7 @@ def describe_by_difference(ridge: float, nodes: Nodes, family: Family) -> None:
 
 
 @callee
-def _by_medians(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
+def by_medians(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
     """A sample's amount is its distance from the median, and its slot its rank."""
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)

@@ -49,8 +49,9 @@ class Growth:
         tasks = [partial(self._lead, length), *(partial(self._assist, desk) for desk in others)]
         length, *_ = threads.map(operator.call, tasks)
         job.team_size = 1
-        if length:
-            threads.map(partial(self._work, length), self._desks)
+        if length:  # There is a node for each of the others, who need not wait for a slice to end.
+            self._idle = len(others)
+            threads.map(partial(self._work, self._give(leader, length)), self._desks)
 
     def _slice(self, desk: Desk, length: int, rows: int) -> int:
         length, settled = grow_slice(self._job, desk, length, self._until, rows)
@@ -89,8 +90,6 @@ class Growth:
 
     def _take(self, desk: Desk) -> int:
         """Wait for a node, and return the queue's length: 0 once the tree is grown."""
-        with self._lock:
-            self._idle += 1
         if (index := self._given.get()) is None:
             return 0
         desk.queue[0] = index
@@ -103,7 +102,7 @@ class Growth:
                 self._given.put(int(desk.queue[0]))
                 desk.queue[: length - 1] = desk.queue[1:length]
                 self._busy, self._idle, length = self._busy + 1, self._idle - 1, length - 1
-            self._busy -= not length
+            self._busy, self._idle = self._busy - (not length), self._idle + (not length)
             if self._is_over or not self._busy:
                 return 0
         return length or self._take(desk)

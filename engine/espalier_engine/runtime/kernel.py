@@ -96,7 +96,10 @@ def inlined(function: Function) -> Function:
 
 
 def spliced(function: Function) -> Function:
-    """Splice a routine into its callers. Without the allocator, no other can return an array."""
+    """Splice a routine into its caller, so that what it calls is optimised once less.
+
+    Without the allocator, no other kind can return an array.
+    """
     return cast(Function, numba.njit(no_cpython_wrapper=True, inline="always", **_FLAGS)(function))
 
 

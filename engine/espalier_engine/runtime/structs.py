@@ -12,7 +12,7 @@ import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, ClassVar, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, NamedTuple, cast, get_args, get_origin, get_type_hints
 
 import numba
 import numpy as np
@@ -39,14 +39,14 @@ class Struct:
 
     def __new__(cls, *_: object, **__: object) -> Any:
         words = ctypes.create_string_buffer(
-            sum(field.packing.size for field in _fields(cls).values())
+            sum(field.packing.size for field in _fields(cast(Any, cls)).values())
         )
         vars(self := super().__new__(cls)).update(_words=words, _address=ctypes.addressof(words))
         return self
 
     def __setattr__(self, name: str, value: Any) -> None:
         if (values := self.__dict__).get(name) is not value:  # Words begin as 0, like UNUSED.
-            offset, packing, words_of, _ = _fields(type(self))[name]
+            offset, packing, words_of, _ = _fields(cast(Any, type(self)))[name]
             packing.pack_into(self._words, offset, *words_of(value))
         values[name] = value  # Which keeps an array alive.
 
@@ -59,7 +59,7 @@ class _Field(NamedTuple):
 
 
 @cache
-def _fields(cls: type) -> dict[str, _Field]:
+def _fields(cls: Any) -> dict[str, _Field]:
     fields, offset = {}, 0
     for name, hint in get_type_hints(cls, include_extras=True).items():
         if not name.startswith("_"):

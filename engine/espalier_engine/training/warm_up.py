@@ -10,10 +10,12 @@ from espalier_engine.data.schema import Feature, Schema, Target
 from espalier_engine.explanation.contributions import contributions
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.job import Job
+from espalier_engine.growth.node_statistics import by_medians, with_ridge
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.binned import search_bins
 from espalier_engine.growth.search.categories import search_subsets
 from espalier_engine.growth.search.context import Search
+from espalier_engine.growth.search.medians import search_line_by_medians, search_subsets_by_medians
 from espalier_engine.growth.search.random_cuts import search_at_random
 from espalier_engine.growth.search.sparse import search_entries
 from espalier_engine.growth.search.surrogates import place_gaps
@@ -28,6 +30,7 @@ from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.routing.router import Router, columns_outside
 from espalier_engine.runtime.kernel import CACHE
 from espalier_engine.runtime.structs import compile_field
+from espalier_engine.runtime.threads import Threads
 from espalier_engine.training.ensembles import fit_ensemble
 from espalier_engine.training.folds import Dependence, make_folds
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
@@ -67,36 +70,36 @@ def _warm_up_the_rest() -> None:
     constrained(grow(_sample(rising, False), rising), (-1,))
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)
     recipe = Recipe(GrowthOptions(max_leaf_nodes=3, splitter="histogram"), boosting)
-    fit_ensemble(_sample(GrowthOptions(), False), recipe)
+    with Threads(2) as threads:  # On enough rows for the two to be a team.
+        fit_ensemble(_sample(GrowthOptions(), False, 100_000), recipe, threads)
 
 
-def _compile_searchers() -> None:
+def _compile_callees() -> None:
     for searcher in (
-        search_bins,
         search_line,
+        search_subsets,
+        search_bins,
         search_at_random,
         search_entries,
-        search_subsets,
+        search_line_by_medians,
+        search_subsets_by_medians,
     ):
         compile_field(Search, "of_thresholds", searcher)
-
-
-def _compile_rarer_parts() -> None:
     compile_field(Job, "place_gaps", place_gaps)
-    grow(_sample(GrowthOptions("absolute_error"), True), GrowthOptions("absolute_error", 1))
+    for describer in (by_medians, with_ridge):
+        compile_field(Job, "describe", describer)
 
 
 def compile_all() -> None:
     """Compile and cache every kernel, in two processes since the compiler holds the GIL."""
     if not is_compiled():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
-            elsewhere = [other.submit(_compile_searchers), other.submit(warm_up_scoring)]
+            callees = other.submit(_compile_callees)
+            warm_up_scoring()
             compile_field(Job, "do_part", do_part)
-            _compile_rarer_parts()
-            warm_up_training()
+            warm_up_training()  # By now it finds its searchers in the cache.
             _warm_up_the_rest()
-            for each in elsewhere:
-                each.result()
+            callees.result()
         _FINISHED.parent.mkdir(exist_ok=True)
         _FINISHED.touch()
 
@@ -110,9 +113,9 @@ def _train_sample(options: GrowthOptions, with_category: bool = True) -> None:
     score_path(weakest_link_path(trials[0].tree), trials, dataset, metric)
 
 
-def _sample(options: GrowthOptions, with_category: bool) -> Dataset:
-    rows = np.arange(10_000)  # Enough for a histogram to be kept and subtracted.
+def _sample(options: GrowthOptions, with_category: bool, size: int = 300) -> Dataset:
+    rows = np.arange(size)
     features = (Feature("x"), Feature("z", "category", ("a", "b")))[: 1 + with_category]
     target = Target("y", (0, 1, 2) if options.criterion == "gini" else ())
-    values = np.array([rows // 100, rows % 2], np.float64)[: len(features)]
+    values = np.array([100 * rows // size, rows % 2], np.float64)[: len(features)]
     return Dataset(Schema(features, (target,)), values, values[:1] // 34, np.ones(len(rows)))

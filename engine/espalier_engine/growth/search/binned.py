@@ -92,7 +92,7 @@ def _skip(histogram: Floats, filled: Ints, at: int, work: Tallies, bar: float) -
     return at
 
 
-@inlined
+@spliced
 def _best_cut(
     criterion: Criterion,
     limits: Limits,

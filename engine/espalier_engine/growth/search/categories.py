@@ -37,7 +37,7 @@ from espalier_engine.growth.search.histograms import is_tallied
 from espalier_engine.growth.search.ordering import sort_by_key
 from espalier_engine.growth.search.sweep import SLACK
 from espalier_engine.runtime.arrays import Bytes, Floats, Ints
-from espalier_engine.runtime.kernel import callee, inlined, signed, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, signed, spliced, unsigned
 from espalier_engine.runtime.lanes import LANES, add_four
 
 EXHAUSTIVE_GROUPS = 14
@@ -190,7 +190,7 @@ def _improve(
     return best
 
 
-@inlined
+@spliced
 def _best_subset(
     criterion: Criterion,
     limits: Limits,
@@ -245,7 +245,7 @@ def _ceiling(criterion: Criterion, groups: Groups, present: Ints, total: Floats)
     return ceiling * (1 + SLACK)
 
 
-@inlined
+@spliced
 def _search_groups(
     search: Search, scratch: Scratch, node: Node, index: int, count: int, bar: float
 ) -> float:

@@ -8,15 +8,26 @@ import math
 
 import numpy as np
 
-from espalier_engine.growth.criteria import Limits, add, clear, gain_of, is_allowed, snapped
+from espalier_engine.growth.criteria import (
+    ROWS,
+    SUMS,
+    WEIGHT,
+    Limits,
+    add,
+    clear,
+    gain_of,
+    is_allowed,
+    snapped,
+)
 from espalier_engine.growth.nodes import Node, Records, size_of
-from espalier_engine.growth.samples import add_sample
+from espalier_engine.growth.samples import Samples, add_sample, weight_at
 from espalier_engine.growth.search.context import Scratch, Search, Tallies
 from espalier_engine.growth.search.features import ENTRY
 from espalier_engine.growth.search.ordering import entry_of
-from espalier_engine.growth.search.sweep import may_clear
+from espalier_engine.growth.search.sweep import SLACK, may_clear
 from espalier_engine.runtime.arrays import Indices
-from espalier_engine.runtime.kernel import callee, inlined, routine, signed, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, routine, signed, spliced, unsigned
+from espalier_engine.runtime.lanes import four, store
 
 NO_ENTRIES = np.empty(0, ENTRY)
 
@@ -64,12 +75,32 @@ def spread(search: Search, scratch: Scratch, node: Node, feature: int) -> None:
 
 
 @inlined
+def _skip(samples: Samples, own: Records, at: int, end: int, work: Tallies, bar: float) -> int:
+    """Move entries while their cuts fall short of the bar, all in registers. Return the next."""
+    weight, on_left, left_sum = work.whole[WEIGHT], work.left[WEIGHT], work.left[SUMS]
+    mean, bar = work.whole[SUMS] / weight, bar / (work.factor[SUMS] * (1 + SLACK))
+    first, step = at, 1 if at < end else -1
+    while at != end:
+        position = unsigned(own[unsigned(at)].position)
+        heavier, more = on_left + weight_at(samples, position), left_sum + samples.amount[position]
+        if not (more - heavier * mean) ** 2 < bar * heavier * (weight - heavier):
+            break
+        at, on_left, left_sum = at + step, heavier, more
+    store(work.left, 0, four(work.left[ROWS] + abs(at - first), on_left, left_sum, 0.0))
+    return at
+
+
+@inlined
 def _best_from_one_end(
     search: Search, work: Tallies, own: Records, at: int, end: int, trend: int, bar: float
 ) -> float:
     """Move entries to one side, from either end toward the zeros. Return the most that it gains."""
     best, step, limits = -math.inf, 1 if at < end else -1, Limits(search.min_rows, trend)
     while at != end:
+        if not search.samples.has_slots:
+            at = _skip(search.samples, own, at, end, work, max(bar, best))
+            if at == end:
+                break
         entry, at = own[unsigned(at)], at + step
         add_sample(work.left, search.samples, unsigned(entry.position))
         is_cut = may_clear(work, max(bar, best)) and (at == end or own[at].value != entry.value)
@@ -78,7 +109,7 @@ def _best_from_one_end(
     return best
 
 
-@inlined
+@spliced
 def _best_gain(search: Search, work: Tallies, own: Records, trend: int, bar: float) -> float:
     best, negatives, present = -math.inf, 0, len(own)
     clear(work.gaps)

@@ -24,7 +24,7 @@ from espalier_engine.growth.search.features import Features
 from espalier_engine.growth.search.ordering import position_of, sort_by_key, starts_value
 from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints
 from espalier_engine.runtime.intrinsics import add_pair, fetch_add
-from espalier_engine.runtime.kernel import callee, inlined, routine, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, routine, spliced, unsigned
 from espalier_engine.runtime.structs import Struct
 from espalier_engine.trees.splits import has_level
 
@@ -155,7 +155,7 @@ def _subset_surrogate(
     return agreed, (weight - net) / 2, (weight + net) / 2
 
 
-@inlined
+@spliced
 def _rank_candidates(
     search: SurrogateSearch,
     scratch: SurrogateScratch,

@@ -37,7 +37,7 @@ from espalier_engine.growth.search.cuts import (
 )
 from espalier_engine.growth.search.ordering import position_of, starts_value
 from espalier_engine.runtime.arrays import Floats, Indices
-from espalier_engine.runtime.kernel import callee, inlined, routine, signed, unsigned
+from espalier_engine.runtime.kernel import callee, inlined, routine, signed, spliced, unsigned
 
 _ONE = unsigned(1)
 SLACK = 1e-9  # Keeps a rounded ceiling above the gain that it bounds.
@@ -139,7 +139,7 @@ def _start_from(work: Tallies, gaps_left: bool, has_slots: bool) -> _Terms:
     return _Terms(squares, cross, constant / total[WEIGHT])
 
 
-@inlined
+@spliced
 def _skip(
     samples: Samples, line: Indices, at: int, terms: _Terms, work: Tallies, bar: float
 ) -> tuple[int, _Terms]:
@@ -151,7 +151,7 @@ def _skip(
     return _skip_with_many_slots(samples, line, at, terms, work, bar, outputs)
 
 
-@inlined
+@spliced
 def _best_cut(
     search: Search,
     limits: Limits,
