@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.public_tables import PublicTable, load_tables
+from benchmarks.public_tables import PublicTable, as_file, load_tables
 from benchmarks.quality import SEEDS, Contestant, Fitted, espalier
 from benchmarks.synthetic import generate
 from benchmarks.timing import race, row, table
@@ -18,7 +18,7 @@ from espalier.contract.training_options import TrainOptions
 from espalier.operations.context import Context
 from espalier.operations.training.train import train
 from espalier.store.store import Store
-from espalier.tables.formats.files import FORMATS, File
+from espalier.tables.formats.files import File
 from espalier_engine.runtime.threads import Threads
 
 
@@ -82,7 +82,7 @@ def cost() -> None:
         for task, n_classes in (("2 classes", 2), ("regression", 0)):
             matrix, target = generate(rows, n_classes)
             frame = pd.DataFrame(matrix).add_prefix("x").assign(y=target)
-            cells = File(frame.to_csv(index=False).encode(), FORMATS["text/csv"])
+            cells = as_file(frame)
             ways = [(2, {}), (1, {}), (2, {"prune": False}), (2, {"folds": 0})]
             works = (partial(_train, cells, threads, options) for threads, options in ways)
             seconds = race(dict(zip(headings, works, strict=True)), rounds=2)

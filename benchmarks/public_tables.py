@@ -38,8 +38,12 @@ class PublicTable:
         return encoded.loc[part.index].to_numpy(np.float64)
 
 
+def as_file(frame: pd.DataFrame) -> File:
+    return File(frame.to_csv(index=False).encode(), FORMATS["text/csv"])
+
+
 def as_table(frame: pd.DataFrame) -> Table:
-    return File(frame.to_csv(index=False).encode(), FORMATS["text/csv"]).read(Need(list(frame)))
+    return as_file(frame).read(Need(list(frame)))
 
 
 def load_tables(folder: Path, min_rows: int = 500) -> list[PublicTable]:

@@ -14,7 +14,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.public_tables import PublicTable, as_table, load_tables
+from benchmarks.public_tables import PublicTable, as_file, as_table, load_tables
 from benchmarks.timing import row, table
 from espalier.contract.options import ScoreOptions
 from espalier.contract.training_options import TrainOptions
@@ -67,12 +67,16 @@ def shown(figures: np.ndarray) -> str:
 
 
 def espalier(public: PublicTable, seed: int, threads: int = 1, **options: Any) -> Fitted:
-    training, test = map(as_table, public.split(seed))
+    training, test = public.split(seed)
     options = {"model": "m", "target": public.target, "seed": seed} | options
     with tempfile.TemporaryDirectory() as root, Threads(threads) as pool:
-        train(TrainOptions(**options), training, Context(store := Store(root).prepared(), pool))
+        train(
+            TrainOptions(**options),
+            as_file(training),
+            Context(store := Store(root).prepared(), pool),
+        )
         version = store.version("m", 1)
-    answer = predictions(route(version, test, ScoreOptions(model="m")))
+    answer = predictions(route(version, as_table(test), ScoreOptions(model="m")))
     return np.array(answer.get("probabilities", answer["predictions"])), version.facts.leaves
 
 

@@ -1,5 +1,6 @@
 """Time and peak memory on tables of several shapes, each library in a process of its own."""
 
+import ctypes
 import multiprocessing
 import tempfile
 from collections.abc import Callable
@@ -82,6 +83,7 @@ def measure(file: str, kind: str, name: str, categories: int) -> tuple[float, in
     with np.load(file) as arrays:
         fit_of(kind, name, categories, *(each[:3000] for each in arrays.values()))()
         fit = fit_of(kind, name, categories, *arrays.values())
+    ctypes.CDLL(None).malloc_trim(0)  # Else the fit would reuse, unseen, what loading has freed.
     Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
     before, (first,) = status_bytes("VmRSS"), race({name: fit}, 1).values()
     peak = status_bytes("VmHWM") - before
