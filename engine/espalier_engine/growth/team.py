@@ -23,6 +23,7 @@ from espalier_engine.runtime.intrinsics import atomic_load, atomic_store, fetch_
 from espalier_engine.runtime.kernel import callee, inlined, kernel, routine
 
 SIDES, TALLY, DERIVE, PARTITION, SCORE = range(5)  # The steps.
+# The board: how many parts are still to be claimed and finished, and what they are parts of.
 UNCLAIMED, UNFINISHED, STEP, NODE_INDEX, N_CHOSEN, IS_OVER, BOARD_SIZE = range(7)
 
 _FEWEST_CELLS = 4096  # In a step that is worth sharing.

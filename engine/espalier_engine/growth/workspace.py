@@ -185,7 +185,8 @@ class Workspace:
             own = self.nodes.records[indices]
             indices = indices[np.lexsort((own["start"], own["depth"], -own["gain"]))]
         self._desks[0].queue[: len(indices)] = indices
-        count = threads.count if until == GROWN and is_worth_threads(self.job) else 1
+        is_shared = threads.count > 1 and until == GROWN and is_worth_threads(self.job)
+        count = threads.count if is_shared else 1
         self._desks += [self._make_desk() for _ in range(count - len(self._desks))]
         Growth(self.job, self._desks[:count], until, advance).run(len(indices), threads)
 
@@ -210,10 +211,8 @@ class Workspace:
         nodes, bits_taken = self.nodes, int(self.nodes.taken[BITS])
         probes = np.arange(len(nodes.records) - len(self.features), len(nodes.records))
         nodes.records[probes], nodes.tally[probes] = nodes.records[index], nodes.tally[index]
-        nodes.records["feature"][probes], nodes.records["gain"][probes] = (
-            np.arange(len(probes)),
-            np.inf,
-        )
+        nodes.records["feature"][probes] = np.arange(len(probes))
+        nodes.records["gain"][probes] = np.inf
         self.advance(probes, SEARCHED)
         scores = nodes.records["score"][probes]
         found, nodes.taken[BITS] = self.found(probes[scores > -np.inf]), bits_taken

@@ -73,11 +73,8 @@ def _skip(histogram: Floats, filled: Ints, at: int, work: Tallies, bar: float) -
         bar /= work.factor[SUMS] * (1 + SLACK)
         while at < len(filled):
             tally = histogram[unsigned(filled[unsigned(at)])]
-            rows, on_left, left_sum = (
-                rows + tally[ROWS],
-                on_left + tally[WEIGHT],
-                left_sum + tally[SUMS],
-            )
+            rows, on_left = rows + tally[ROWS], on_left + tally[WEIGHT]
+            left_sum += tally[SUMS]
             if not (left_sum - on_left * mean) ** 2 < bar * on_left * (weight - on_left):
                 break
             at += 1

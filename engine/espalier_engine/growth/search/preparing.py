@@ -89,11 +89,8 @@ def _sort_entries(table: SparseValues) -> Records:
     if not len(table.rows):
         return NO_ENTRIES
     entries = np.empty(len(table.rows), ENTRY)
-    entries["feature"], entries["position"], entries["value"] = (
-        table.owners,
-        table.rows,
-        table.numbers,
-    )
+    entries["feature"], entries["position"] = table.owners, table.rows
+    entries["value"] = table.numbers
     return entries[np.lexsort((entries["value"], entries["feature"]))]
 
 
