@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature, Schema, Target
+from espalier_engine.data.sparse import SparseValues
 from espalier_engine.routing.router import Router
 
 
@@ -49,6 +50,15 @@ def random_dataset(seed, n_classes, rows=None, outputs=None):
     target = target if n_classes else target.clip(0)
     weights = [None, random.integers(1, 4, rows), random.uniform(0.1, 3, rows)][random.integers(3)]
     return make_dataset(np.transpose(columns), target, n_classes, weights, levels)
+
+
+def sparse_values(values, is_sparse):
+    """Hold the flagged features of a [feature, row] array sparsely."""
+    features, rows = np.nonzero((values != 0) & is_sparse[:, None])
+    line = np.where(is_sparse, -1, np.cumsum(~is_sparse) - 1)
+    bounds = features.searchsorted(np.arange(len(values) + 1))
+    dense, numbers = np.ascontiguousarray(values[~is_sparse]), values[features, rows]
+    return SparseValues(dense, line, bounds, rows.astype(np.uint32), numbers)
 
 
 def arrays_of(tree):

@@ -8,7 +8,6 @@ import numba
 import numpy as np
 import pytest
 
-from espalier_engine.data.sparse import SparseValues
 from espalier_engine.growth.criteria import ROWS, SUMS, WEIGHT, add
 from espalier_engine.growth.loop import SEARCHED, SPLIT
 from espalier_engine.growth.nodes import NODE, pop, push
@@ -21,7 +20,7 @@ from espalier_engine.runtime.arrays import Floats
 from espalier_engine.runtime.lanes import four
 from espalier_engine.runtime.structs import Struct
 from espalier_engine.runtime.threads import ONE_THREAD
-from tests.tables import make_dataset
+from tests.tables import make_dataset, sparse_values
 
 
 def awkward(seed, classes=0, rows=3000):
@@ -74,7 +73,7 @@ def test_rows_go_to_their_sides_in_order(splitter):
 
 def test_each_childs_lines_and_entries_are_as_if_sorted_afresh():
     dense = awkward(1)
-    dataset = replace(dense, values=SparseValues.of(dense.values, np.arange(5) == 1))
+    dataset = replace(dense, values=sparse_values(dense.values, np.arange(5) == 1))
     for workspace, prepared, parent, _ in splits_made(dataset, GrowthOptions("squared_error")):
         for _, node, rows in children_to_search(workspace, prepared, parent):
             lines = prepared.ordering[:, node["start"] : node["stop"]]

@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from espalier_engine.data.sparse import SparseValues
 from espalier_engine.growth import sharing
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.runtime.threads import Threads
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
 from espalier_engine.training.train import train
-from tests.tables import arrays_of, make_dataset
+from tests.tables import arrays_of, make_dataset, sparse_values
 
 WAYS = [
     (2, GrowthOptions("gini")),
@@ -40,7 +39,7 @@ def twins(seed, classes, rows):
     weights = random.uniform(0.5, 2, rows) if seed % 2 else None
     target = signal.astype(int) % classes if classes else signal
     dense = make_dataset(table, target, classes, weights, {7: 4})
-    return dense, replace(dense, values=SparseValues.of(dense.values, np.arange(8) < 6))
+    return dense, replace(dense, values=sparse_values(dense.values, np.arange(8) < 6))
 
 
 def assert_same(ours, theirs):

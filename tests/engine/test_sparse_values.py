@@ -11,15 +11,15 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.profile import find_one_hot, profiles_of
 from espalier_engine.data.schema import Feature, Schema
 from espalier_engine.data.screening import class_behind_gaps, leak_screen, leaks_target
-from espalier_engine.data.sparse import SparseValues, ValuesBuilder
+from espalier_engine.data.sparse import ValuesBuilder
 from espalier_engine.diagnostics.importance import correlated_pairs
 from espalier_engine.runtime.errors import InfeasibleError
-from tests.tables import make_dataset
+from tests.tables import make_dataset, sparse_values
 
 
 def held_sparsely(dataset, is_sparse=None):
     is_sparse = np.arange(len(dataset.values)) % 4 > 0 if is_sparse is None else is_sparse
-    return replace(dataset, values=SparseValues.of(dataset.values, is_sparse))
+    return replace(dataset, values=sparse_values(dataset.values, is_sparse))
 
 
 def mostly_zeros(seed, rows=300):
@@ -65,7 +65,7 @@ def test_all_of_a_table_can_be_written_out_or_some_features():
 
 def test_a_table_too_large_to_write_out_is_refused():
     rows, features = 300_000, tuple(Feature(f"x{n}") for n in range(1000))
-    nothing = SparseValues.of(np.zeros((1000, 1)), np.ones(1000, bool))
+    nothing = sparse_values(np.zeros((1000, 1)), np.ones(1000, bool))
     schema = Schema(features, mostly_zeros(0).schema.targets)
     values = replace(nothing, dense=np.empty((0, rows)))
     with pytest.raises(InfeasibleError, match="1,000 features written out in 300,000 rows"):

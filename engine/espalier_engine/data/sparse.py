@@ -45,15 +45,6 @@ class SparseValues:
     rows: Indices  # [entry]
     numbers: Floats  # [entry]: never 0, and NaN for a gap.
 
-    @staticmethod
-    def of(values: Floats, is_sparse: Flags) -> "SparseValues":
-        """Hold the flagged features of a [feature, row] array sparsely."""
-        is_sparse = np.asarray(is_sparse, np.bool_)
-        features, rows = np.nonzero((values != 0) & is_sparse[:, None])
-        bounds = bounds_of(np.bincount(features, minlength=len(values)))
-        dense, numbers = np.ascontiguousarray(values[~is_sparse]), values[features, rows]
-        return SparseValues(dense, _lines(is_sparse), bounds, rows.astype(np.uint32), numbers)
-
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.line), self.dense.shape[1]

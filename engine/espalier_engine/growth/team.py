@@ -1,7 +1,7 @@
 """Threads that share the steps of one large node.
 
 A leader runs the loop, and posts each long step on a board in as many parts as there are threads.
-Whoever is free claims a part, so a thread that the system has set aside holds nobody up. A step
+Whoever is free claims a part, so the leader waits only for one that is already begun. A step
 lasts microseconds, which is why the others spin and do not sleep. No part's result depends on how
 a step is divided.
 """

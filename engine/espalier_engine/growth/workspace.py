@@ -64,7 +64,7 @@ class Workspace:
     ) -> None:
         """Make room for trees on at most the prepared rows. Several roots share them equally."""
         schema, rows = dataset.schema, len(prepared.rows)
-        self.options, self.table, self._n_roots = options, prepared.table, n_roots
+        self.options, self.table = options, prepared.table
         self.seed, self._roots = options.seed, np.arange(n_roots)
         self.features = describe_features(schema, options, prepared)
         self._most_levels, self._n_entries = schema.most_levels, len(prepared.entries)
@@ -120,8 +120,8 @@ class Workspace:
     def _make_nodes(self, criterion: Criterion, rows: int, width: int) -> Nodes:
         options, n_features = self.options, len(self.features)
         at_depth = 2 ** min(options.max_depth or 31, 31)
-        leaves = min(rows // self._n_roots, options.max_leaf_nodes or at_depth, at_depth)
-        count = min(2 * leaves * self._n_roots, MAX_TREE_BYTES // (12 * width))
+        leaves = min(rows // len(self._roots), options.max_leaf_nodes or at_depth, at_depth)
+        count = min(2 * leaves * len(self._roots), MAX_TREE_BYTES // (12 * width))
         count += n_features + 1  # For `best_of_each_feature`.
         n_surrogates = count // 2 * min(options.max_surrogates, n_features) * criterion.skips_gaps
         level_bytes = self._most_bytes * (2 * count + 2 * n_surrogates)
@@ -158,7 +158,7 @@ class Workspace:
         job.outcomes.targets, job.outcomes.weights = dataset.targets, dataset.weights
         if search.criterion.skips_gaps:
             job.surrogates = surrogate_search(dataset, options, len(prepared.rows))
-        self.nodes.taken[:], self.has_presets = (self._n_roots, 0, 0), False
+        self.nodes.taken[:], self.has_presets = (len(self._roots), 0, 0), False
         plant_roots(job, self._desks[0])
         if options.min_impurity_decrease:
             weight = self.nodes.tally[0, WEIGHT] * (1 - TIE)

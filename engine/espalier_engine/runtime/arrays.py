@@ -23,6 +23,10 @@ def bounds_of(lengths: Ints) -> Ints:
     return bounds
 
 
+def even_slices(length: int, count: int) -> list[slice]:
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+
+
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """Every index in the ranges `starts[i]:starts[i] + lengths[i]`, in order."""
     bounds = bounds_of(lengths)

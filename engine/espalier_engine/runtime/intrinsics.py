@@ -13,6 +13,14 @@ def address_in(context: Any, builder: Any, signature: Any, arguments: Any, point
     return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
+def pack(builder: Any, numbers: Any) -> Any:
+    """A vector of these floats."""
+    vector = ir.VectorType(ir.DoubleType(), len(numbers))(ir.Undefined)
+    for lane, number in enumerate(numbers):
+        vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+    return vector
+
+
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to load `array.flat[index]` into the cache."""
 
@@ -26,17 +34,15 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-def _add_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    lanes = (kind := ir.VectorType(ir.DoubleType(), len(arguments) - 2))(ir.Undefined)
-    for lane, number in enumerate(arguments[2:]):
-        lanes = builder.insert_element(lanes, number, ir.IntType(32)(lane))
-    address = address_in(context, builder, signature, arguments, kind)
-    builder.store(builder.fadd(builder.load(address, align=8), lanes), address, align=8)
-
-
 def _add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     """Add two numbers to `array.flat[index]` and the float after it, in one instruction."""
-    return types.void(array, index, types.float64, types.float64), _add_lanes
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = pack(builder, arguments[2:])
+        address = address_in(context, builder, signature, arguments, pair.type)
+        builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
+
+    return types.void(array, index, types.float64, types.float64), generate
 
 
 def _fetch_add(_: Any, array: Any, index: Any, amount: Any) -> Any:

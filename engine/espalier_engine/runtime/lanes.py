@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import extending, types
 
 from espalier_engine.runtime.arrays import Floats
-from espalier_engine.runtime.intrinsics import address_in
+from espalier_engine.runtime.intrinsics import address_in, pack
 from espalier_engine.runtime.kernel import inlined
 
 Four = Any
@@ -34,18 +34,11 @@ class _Model(extending.models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, _VECTOR)
 
 
-def _pack(builder: Any, numbers: Any) -> Any:
-    vector = _VECTOR(ir.Undefined)
-    for lane, number in enumerate(numbers):
-        vector = builder.insert_element(vector, number, _INDEX(lane))
-    return vector
-
-
 def _instruction(result: Any, emit: Any, *given: Any) -> Any:
     """Type an operation on vectors, of which some may be given as numbers."""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        vectors = [a if a.type == _VECTOR else _pack(builder, [a] * LANES) for a in arguments]
+        vectors = [a if a.type == _VECTOR else pack(builder, [a] * LANES) for a in arguments]
         return emit(builder, *vectors)
 
     return result(*(kind if kind == _FOUR else types.float64 for kind in given)), generate
@@ -69,7 +62,7 @@ _define(operator.truediv, "fdiv")
 
 
 def _four(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    return _FOUR(*[types.float64] * LANES), lambda _, builder, __, numbers: _pack(builder, numbers)
+    return _FOUR(*[types.float64] * LANES), lambda _, builder, __, numbers: pack(builder, numbers)
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
@@ -91,7 +84,7 @@ def _lane_of_each(_: Any, lane: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """Gather one lane of four vectors: a row of their transpose."""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return _pack(builder, [builder.extract_element(v, arguments[0]) for v in arguments[1:]])
+        return pack(builder, [builder.extract_element(v, arguments[0]) for v in arguments[1:]])
 
     return _FOUR(types.int32, a, b, c, d), generate
 

@@ -7,7 +7,6 @@ So each round is the grower's squared error, with a ridge.
 import math
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from espalier_engine.growth.workspace import workspaces_of
 from espalier_engine.pruning.isotonic import constrained
 from espalier_engine.routing.combiner import Combination
 from espalier_engine.routing.router import Router
-from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, SmallInts
+from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, SmallInts, even_slices
 from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads
@@ -112,9 +111,7 @@ class _Booster:
         self._targets, self._workspaces = self._loss.targets(dataset.target), workspaces_of(dataset)
         self._steps, self._weights = np.empty((2, *self._scores.shape))
         self._regressions = list(map(dataset.with_numbers, self._steps, self._weights))
-        parts = max(len(dataset) // _ROWS_AT_ONCE, 1)
-        ends = [len(dataset) * part // parts for part in range(parts + 1)]
-        self._parts = list(starmap(slice, pairwise(ends)))
+        self._parts = even_slices(len(dataset), max(len(dataset) // _ROWS_AT_ONCE, 1))
 
     def next_round(self, index: int) -> list[Tree]:
         chosen = self._learning

@@ -11,7 +11,7 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.options import MAX_BINS, GrowthOptions
 from espalier_engine.growth.search.ordering import sort_lines
-from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Bytes, Floats, Indices, Ints, even_slices
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.runtime.structs import Struct
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
@@ -54,19 +54,12 @@ def bin_features(dataset: Dataset, options: GrowthOptions, threads: Threads) -> 
     codes, column = np.empty((count, len(features)), np.uint8), np.full(len(dataset.values), -1)
     column[features] = np.arange(len(features))
     guide = _make_guide(highest)
-    ends = [count * share // threads.count for share in range(threads.count + 1)]
-    threads.map(
-        lambda i: _encode(
-            table.dense,
-            table.line[features],
-            guide,
-            ends[i],
-            ends[i + 1],
-            codes,
-            np.empty(_BLOCK, np.uint32),
-        ),
-        range(threads.count),
-    )
+
+    def encode(rows: slice) -> None:
+        lines, spare = table.line[features], np.empty(_BLOCK, np.uint32)
+        _encode(table.dense, lines, guide, rows.start, rows.stop, codes, spare)
+
+    threads.map(encode, even_slices(count, threads.count))
     return Bins(codes, column, np.array([len(low) for low, _ in edges], np.int64), lowest, highest)
 
 

@@ -73,12 +73,8 @@ def tally_rows(
 ) -> None:
     """Tally a node's rows in the columns `first:end`."""
     start, stop, rows = unsigned(node.start), unsigned(node.stop), samples.rows
-    codes, width, first, end = (
-        bins.codes,
-        unsigned(len(bins.counts)),
-        unsigned(first),
-        unsigned(end),
-    )
+    codes, width = bins.codes, unsigned(len(bins.counts))
+    first, end = unsigned(first), unsigned(end)
     for column in range(first, end):
         cells = histogram[column].flat
         for cell in range(_cells_in_use(bins, histogram, column)):

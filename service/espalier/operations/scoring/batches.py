@@ -55,10 +55,9 @@ def answer_table(
     version: LoadedVersion, table: Table, options: ScoreOptions
 ) -> tuple[Answers, Indices, Notices]:
     """Return the answers to a whole table, each row's index there, and any warnings."""
-    model, run, size = version.model, Run(Notices(table.notices), rows=len(table)), len(table)
-    if is_sparse(table, options) and (size := 1 + _BATCH_BYTES // version.bytes_per_row) < len(
-        table
-    ):
+    model, run = version.model, Run(Notices(table.notices), rows=len(table))
+    size = 1 + _BATCH_BYTES // version.bytes_per_row if is_sparse(table, options) else len(table)
+    if size < len(table):
         run.survey = Survey(version.encoder, lambda: [table], options.absent)
     pieces = (route(version, each, options, run, is_strict=False) for each in _pieces(table, size))
     if model.has_leaves:

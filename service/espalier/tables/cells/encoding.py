@@ -112,7 +112,7 @@ class Survey:
                 column = table.condensed(feature.name, taken=taken)
                 if column is not None or (column := table.find(feature.name, taken)) is not None:
                     parsed, found = _parsed(column, feature), self._evidence[feature.name]
-                    found |= {_SENT} if _is_sent(column) else set()
+                    found |= {_SENT} if column.is_sent else set()
                     found |= set() if _gaps(parsed, feature, self._absent).all() else {FILLED}
                     found |= set() if feature.type == "category" else evidence_in(parsed)
 
@@ -276,13 +276,9 @@ def _gaps(parsed: Parsed, feature: Feature, absent: Absent | None) -> Flags:
 
 def _is_empty(column: Column, feature: Feature, survey: Survey | None) -> bool:
     """Whether a column of gaps was sent, and holds nothing in too many rows for chance."""
-    if not _is_sent(column):
+    if not column.is_sent:
         return False
     return survey.is_empty(feature) if survey else len(column) >= _MIN_ROWS_FOR_EMPTY_COLUMN
-
-
-def _is_sent(column: Column) -> bool:
-    return column.absent is None or not column.absent.all()
 
 
 def _as_absent(column: Column, absent: Absent | None, notices: Notices) -> Column:

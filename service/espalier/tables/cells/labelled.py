@@ -65,10 +65,8 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     zeroed = {name: each for name in roles.features if (each := _with_zeros(table, name, roles))}
     sparse = set(filter(table.is_sparse, zeroed))
     check_held(table, roles.features, sparse, "Held densely, the table")
-    needs, held = (
-        needs_of([*outcomes, *filter(None, [weight]), *zeroed.values()]),
-        dict[str, Parsed](),
-    )
+    needs = needs_of([*outcomes, *filter(None, [weight]), *zeroed.values()])
+    held = dict[str, Parsed]()
     for name in (name for name in roles.features if name not in zeroed):
         needs |= needs_of([parsed := roles.parse(table.column(name))])
         if parsed.column.plain is None or parsed.respelled:  # Any other is quick to parse again.
@@ -79,9 +77,8 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     features, values = list[Feature](), ValuesBuilder(len(rows), len(roles.features) - len(sparse))
     for name in sorted(roles.features):
         if name not in zeroed:
-            parsed = (held.pop(name) if name in held else roles.parse(table.column(name))).take(
-                rows
-            )
+            parsed = held.pop(name) if name in held else roles.parse(table.column(name))
+            parsed = parsed.take(rows)
         elif len(rows) == len(table):
             parsed = zeroed.pop(name)
         else:  # The rows that stood for the zeros may have been left out.
@@ -172,7 +169,7 @@ def _read_features(
 
 def _require(table: Table, name: str, role: str, taken: set[str]) -> Column:
     column = table.find(name, taken)
-    if column is None or (column.absent is not None and column.absent.all()):
+    if column is None or not column.is_sent:
         raise Problem("unknown_column", f"The rows need the {role} column, {shown(name)}.")
     return column
 

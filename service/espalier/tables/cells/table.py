@@ -50,6 +50,11 @@ class Column:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def is_sent(self) -> bool:
+        """Whether any row has its key."""
+        return self.absent is None or not self.absent.all()
+
     def take(self, chosen: Ints) -> Self:
         if len(chosen) == len(self):
             return self
