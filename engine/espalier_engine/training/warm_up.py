@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.scanning import Lexicon, RowForm
 from espalier_engine.data.schema import Feature, Schema, Target
 from espalier_engine.explanation.contributions import contributions
 from espalier_engine.growth.grower import grow
@@ -55,6 +56,7 @@ def warm_up_scoring() -> None:
     for rows in (1, 1000):
         forest.answer(np.empty((rows, 0)))
     columns_outside(value, np.zeros((2, 1)), np.zeros(1, np.bool_))
+    RowForm.of(Lexicon.of([None]), (b"[", b"]"), [0]).scan(np.frombuffer(b"[[0]]", np.uint8))
     weakest_link_path(Smoothing(1).of(leaf))
     leaf.summed(np.ones(1, np.int64))
     forest.consulted(np.empty((1, 0)))

@@ -3,21 +3,32 @@
 import asyncio
 import hashlib
 import hmac
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from fastapi import Response
 
 from espalier.api.call import Call
+from espalier.api.replies import json_reply
 from espalier.contract.limits import check_recorded
 from espalier.contract.options import ExplainOptions, ScoreOptions
-from espalier.contract.problems import Problem, key_reused, listed
+from espalier.contract.problems import Notice, Problem, key_reused, listed
 from espalier.decisions.log import Record, Retry
-from espalier.decisions.records import Origin, decision_ids, new_batch, records_of
+from espalier.decisions.records import (
+    Decided,
+    Origin,
+    decided_in,
+    decision_ids,
+    new_batch,
+    records_of,
+)
 from espalier.operations.scoring.batches import Scoring
-from espalier.operations.scoring.score import Routed
+from espalier.operations.scoring.one_row import OneRow, answer_one
+from espalier.operations.scoring.score import Routed, Run
 from espalier.store.version import LoadedVersion
+from espalier.tables.formats.json_rows import JsonRows
 from espalier.tables.formats.source import Body, stream_of
 from espalier.telemetry import metrics
 
@@ -51,11 +62,11 @@ class Recording:
                 self.batch, self.earlier_version = earlier.batch, earlier.version
         return self
 
-    def add(self, routed: Routed) -> None:
-        history = self._call.services.store.cached_history(routed.version.name)
+    def add(self, decided: Decided) -> None:
+        history = self._call.services.store.cached_history(decided.version.name)
         alias = history.alias_in(self._options.version) if history else None
         origin = Origin(self._call.caller, self._call.id, alias)
-        for record in records_of(routed, self._options, origin):
+        for record in records_of(decided, self._options, origin):
             self._parts[self._size // _RECORDED_AT_ONCE].append(record)
             self._size += len(record[-1])
             check_recorded(self._size)
@@ -87,15 +98,17 @@ _FEW_STEPS = 100
 OfScoring = TypeVar("OfScoring", bound=ScoreOptions)
 
 
-async def score(
-    call: Call,
-    options: OfScoring,
-    body: Body,
-    is_small: bool,
-    begin: Callable[[LoadedVersion, OfScoring, bool], Scoring],
-    render: Callable[[Iterator[Routed], OfScoring], Response],
-) -> Response:
-    """Read, route and render a request's rows, on a thread if that is slow, and record them."""
+class Work(NamedTuple, Generic[OfScoring]):
+    """How a route reads a request's rows, and writes their answer."""
+
+    is_small: bool
+    begin: Callable[[LoadedVersion, OfScoring, bool], Scoring]
+    render: Callable[[Iterator[Routed], OfScoring], Response]
+    rows: JsonRows | None = None  # If they are small, and the answer is to be JSON too.
+
+
+async def score(call: Call, options: OfScoring, body: Body, work: Work[OfScoring]) -> Response:
+    """Answer a request's rows, by the quick path if they are one, and record and count them."""
     recording, reference = None, options.version
     if options.record or call.services.records_all:
         if options.subject is None and options.id:
@@ -105,36 +118,70 @@ async def score(
     elif options.subject is not None:
         raise Problem("conflicting_options", "subject has no effect unless record is true.")
     version, notices = await call.services.serving.find(options.model, reference)
-    if is_small:
-        scoring = begin(version, options, bool(recording))
+    is_recorded, rows = recording is not None, 1
+    if (
+        work.rows
+        and _is_quick(version, 1, options, is_recorded)
+        and (one := answer_one(version, options, work.rows, is_recorded))
+    ):
+        reply = _of_one_row(version, one, notices, recording)
     else:
-        scoring = await asyncio.to_thread(begin, version, options, bool(recording))
+        reply, run = await _in_general(version, options, work, notices, recording)
+        rows, notices = run.rows, run.notices
+    metrics.row_series(version.name, version.number).inc(rows)
+    for notice in notices:
+        metrics.WARNINGS.labels(version.name, notice["code"]).inc()
+    if recording and not await recording.commit(version):
+        return await score(call, options, body, work)
+    return reply
+
+
+def _of_one_row(
+    version: LoadedVersion, one: OneRow, notices: list[Notice], recording: Recording | None
+) -> Response:
+    answer = {**one.fields, "warnings": notices}
+    if one.ids:
+        answer["ids"] = one.ids
+    if recording:
+        answer["decisions"] = ids = decision_ids(recording.batch, [0])
+        recording.add(Decided(version, ids, [0], one.table.records(), [one.recorded], {}))
+    if one.explanation:
+        answer["explanations"] = [one.explanation]
+    return json_reply(answer)
+
+
+async def _in_general(
+    version: LoadedVersion,
+    options: OfScoring,
+    work: Work[OfScoring],
+    notices: list[Notice],
+    recording: Recording | None,
+) -> tuple[Response, Run]:
+    """Read, route and render rows a batch at a time, on a thread if that is slow."""
+    if work.is_small:
+        scoring = work.begin(version, options, bool(recording))
+    else:
+        scoring = await asyncio.to_thread(work.begin, version, options, bool(recording))
 
     def batches() -> Iterator[Routed]:
         for routed in scoring:
             if recording:
-                routed.additions["decisions"] = decision_ids(recording.batch, routed.table.numbers)
+                numbers = routed.table.numbers.tolist()
+                routed.additions["decisions"] = decision_ids(recording.batch, numbers)
             yield routed
             if recording:  # Only now does it hold its explanations.
-                recording.add(routed)
+                recording.add(decided_in(routed))
         scoring.run.notices.extend(notices)
 
-    if _is_quick(scoring, options, bool(recording)):
-        reply = render(batches(), options)
-    else:
-        reply = await asyncio.to_thread(render, batches(), options)
-    metrics.row_series(version.name, version.number).inc(scoring.run.rows)
-    for notice in scoring.run.notices:
-        metrics.WARNINGS.labels(version.name, notice["code"]).inc()
-    if recording and not await recording.commit(version):
-        return await score(call, options, body, is_small, begin, render)
-    return reply
+    rows = math.inf if scoring.whole is None else len(scoring.whole)
+    if rows <= scoring.rows_at_once and _is_quick(version, rows, options, bool(recording)):
+        return work.render(batches(), options), scoring.run
+    return await asyncio.to_thread(work.render, batches(), options), scoring.run
 
 
-def _is_quick(scoring: Scoring, options: ScoreOptions, is_recorded: bool) -> bool:
-    if scoring.whole is None or (rows := len(scoring.whole)) > scoring.rows_at_once:
-        return False
-    version = scoring.version
+def _is_quick(
+    version: LoadedVersion, rows: float, options: ScoreOptions, is_recorded: bool
+) -> bool:
     if isinstance(options, ExplainOptions) and (
         options.include or not version.model.has_leaves or rows * version.facts.depth > _FEW_STEPS
     ):

@@ -24,7 +24,6 @@ from espalier.tables.cells.cells import cell_text, is_rounded_integer
 from espalier.tables.cells.table import Names
 from espalier.tables.formats.json_rows import ObjectRows, read_json
 from espalier.tables.submission import with_spelling
-from espalier_engine.runtime.arrays import Ints
 
 _HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
 _NOT_OPTIONS = {"model", "version", "record", "numbered", "only", *OfFile.model_fields}
@@ -42,27 +41,45 @@ def new_batch() -> str:
     return id_at(time.time_ns()) + f"{random.getrandbits(32):08x}"
 
 
-def decision_ids(batch: str, rows: Ints) -> list[str]:
-    return [f"{batch}{row:08x}" for row in rows.tolist()]
+def decision_ids(batch: str, numbers: list[int]) -> list[str]:
+    return [f"{batch}{number:08x}" for number in numbers]
 
 
-def records_of(routed: Routed, options: ScoreOptions, origin: Origin) -> Iterator[Record]:
-    version, rows, numbers = routed.version, routed.table.records(), routed.table.numbers.tolist()
-    caller, request_id, alias = origin
+class Decided(NamedTuple):
+    """Rows that a version has answered."""
+
+    version: LoadedVersion
+    ids: list[str]
+    numbers: list[int]
+    rows: list[bytes]
+    answers: list[Any]
+    reading: dict[str, Any]  # What their table showed and one row does not, for a replay.
+
+
+def decided_in(routed: Routed) -> Decided:
+    version, table, encoded, reading = (
+        routed.version,
+        routed.table,
+        routed.encoded,
+        dict[str, Any](),
+    )
+    if emptied := [each.name for each in encoded.emptied if each.is_complete]:
+        reading["emptied"] = emptied
+    if encoded.spellings:
+        reading["spellings"] = encoded.spellings
+    answers = routed.additions.get("explanations")
+    answers = answers or row_answers(version, routed.answers, routed.leaves, routed.values)
+    ids, numbers = routed.additions["decisions"], table.numbers.tolist()
+    return Decided(version, ids, numbers, table.records(), answers, reading)
+
+
+def records_of(decided: Decided, options: ScoreOptions, origin: Origin) -> Iterator[Record]:
+    (version, ids, numbers, rows, answers, reading), (caller, request_id, alias) = decided, origin
     heading = caller, request_id, version.name, version.number, alias, version.facts.digest
     effective = {name: value for name, value in vars(options).items() if name not in _NOT_OPTIONS}
     effective["strict"] = sorted(strict_codes(options.strict, version.options.strict))
-    if emptied := [each.name for each in routed.encoded.emptied if each.is_complete]:
-        effective["emptied"] = (
-            emptied  # One row alone does not show that, and a replay has no other.
-        )
-    if routed.encoded.spellings:  # Nor does it show how its column is spelled.
-        effective["spellings"] = routed.encoded.spellings
-    stated = orjson.Fragment(orjson.dumps(effective))
-    answers = routed.additions.get("explanations") or row_answers(routed)
-    for id_, number, row, answer in zip(
-        routed.additions["decisions"], numbers, rows, answers, strict=True
-    ):
+    stated = orjson.Fragment(orjson.dumps(effective | reading))
+    for id_, number, row, answer in zip(ids, numbers, rows, answers, strict=True):
         subject = (
             None if options.subject is None else _subject(read_json(row), options.subject, number)
         )

@@ -3,9 +3,7 @@
 import threading
 from collections import OrderedDict
 
-from espalier.store.version import LoadedVersion
-
-REMEMBERED_STEPS = 20_000  # Of a version's explanations.
+from espalier.store.version import REMEMBERED_STEPS, LoadedVersion
 
 _OVERHEAD = 20_000  # The Python objects around even the smallest tree.
 _PER_STEP = 1000
@@ -41,5 +39,5 @@ def _estimated_bytes(version: LoadedVersion) -> int:
     per_node = _PER_NODE + _PER_OUTPUT * trees[0].value.shape[1]
     nodes = sum(len(tree) * per_node + len(tree.splits.level_bits) for tree in trees)
     surrogates = sum(array.nbytes for tree in trees for array in tree.surrogates or ())
-    steps = min(version.facts.leaves * version.facts.depth, REMEMBERED_STEPS)
+    steps = min(version.facts.leaves * version.steps_per_leaf, REMEMBERED_STEPS)
     return _OVERHEAD + _PER_NAME * names + nodes + surrogates + _PER_STEP * steps

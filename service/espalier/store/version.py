@@ -1,8 +1,9 @@
 """A version in memory: its model, and what scoring and later operations need beside it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,10 @@ from espalier_engine.training.train import Fit
 from espalier_engine.trees.tree import Tree
 
 FORMAT = 2
+
+REMEMBERED_STEPS = 20_000  # Of about a kilobyte each.
+
+Made = TypeVar("Made")
 
 _HEADLINE = ("accuracy", "auc", "brier", "r2", "rmse", "mae")
 _NEIGHBOURS = 0.025  # Of the rows, on each side of a probability.
@@ -176,12 +181,30 @@ class LoadedVersion:
         grown, model = self.grown, self.model
         return weakest_link_path(grown, cost_of(name, model.schema, model.decision.loss))
 
+    @cached_property
+    def steps_per_leaf(self) -> int:
+        """About the most that `of_leaf` holds for one leaf."""
+        return 1 + self.facts.depth + self.model.schema.width // 10
+
+    def of_leaf(self, make: Callable[[Self, int], Made], leaf: int) -> Made:
+        """Return what `make` gives for a leaf, remembered while there is room."""
+        made: Made | None = self._of_leaves.get((make, leaf))
+        if made is None:
+            if len(self._of_leaves) * self.steps_per_leaf > REMEMBERED_STEPS:
+                self._of_leaves.clear()
+            made = self._of_leaves[make, leaf] = make(self, leaf)
+        return made
+
+    @cached_property
+    def _of_leaves(self) -> dict[tuple[object, int], Any]:
+        return {}
+
     def with_facts(self, **changes: Any) -> Self:
         return replace(self, facts=replace(self.facts, **changes))
 
     def made_ready(self) -> Self:
         """Build now what the first request would otherwise wait for."""
-        _ = self.encoder
+        _ = self.need
         self.model.make_ready()
         return self
 

@@ -12,7 +12,7 @@ from espalier.api.bodies import submission_of
 from espalier.api.call import Call, ThisCall
 from espalier.api.openapi import also_as, body_of
 from espalier.api.replies import preferred
-from espalier.api.scoring import SMALL_BODY, OfScoring, score
+from espalier.api.scoring import SMALL_BODY, OfScoring, Work, score
 from espalier.contract import answers
 from espalier.contract.options import ExplainOptions, ScoreOptions
 from espalier.operations.context import require_source
@@ -24,6 +24,7 @@ from espalier.operations.scoring.score import (
     predictions,
 )
 from espalier.tables.formats.files import ARROW_TYPES
+from espalier.tables.formats.json_rows import JsonRows
 from espalier.tables.submission import JSON, is_quick_to_read, parse
 
 router = APIRouter(tags=["Scoring"])
@@ -46,7 +47,7 @@ async def predict(call: ThisCall) -> Response:
             return in_csv(batches, prediction_columns)
         return in_arrow(batches, prediction_columns, media_type)
 
-    return await _read_and_score(call, ScoreOptions, render)
+    return await _read_and_score(call, ScoreOptions, media_type, render)
 
 
 @router.post(
@@ -57,18 +58,22 @@ async def predict(call: ThisCall) -> Response:
 )
 async def explain(call: ThisCall) -> Response:
     """Predict each row, and give the path and the rule that led there."""
+    media_type = preferred(call, "text/plain", "text/csv")
 
     def render(batches: Iterator[Routed], options: ExplainOptions) -> Response:
-        if (media_type := preferred(call, "text/plain", "text/csv")) == "text/csv":
+        if media_type == "text/csv":
             return in_csv(batches, partial(explanation_columns, options=options))
         write = in_json if media_type == JSON else in_text
         return write(batches, partial(explanations, options=options))
 
-    return await _read_and_score(call, ExplainOptions, render)
+    return await _read_and_score(call, ExplainOptions, media_type, render)
 
 
 async def _read_and_score(
-    call: Call, kind: type[OfScoring], render: Callable[[Iterator[Routed], OfScoring], Response]
+    call: Call,
+    kind: type[OfScoring],
+    media_type: str,
+    render: Callable[[Iterator[Routed], OfScoring], Response],
 ) -> Response:
     submission = await submission_of(call)
     try:
@@ -82,8 +87,9 @@ async def _read_and_score(
         if source is None or isinstance(source, str):
             source = await asyncio.to_thread(require_source, source, call.services.store, options)
             is_small = False
-        begin = partial(scoring_of, source)
-        return await score(call, options, submission.body, is_small, begin, render)
+        rows = source if is_small and media_type == JSON and isinstance(source, JsonRows) else None
+        work = Work(is_small, partial(scoring_of, source), render, rows)
+        return await score(call, options, submission.body, work)
     finally:
         if not isinstance(submission.body, bytes):
             submission.body.close()

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
-import orjson
 
 from espalier.contract.limits import limits, stated
 from espalier.contract.options import Inclusions
 from espalier.contract.problems import Problem
-from espalier.operations.scoring.outputs import Entry, typed_cells
+from espalier.operations.scoring.outputs import Entry, typed_cells, written
 from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
 from espalier.operations.scoring.score import Named, Routed, prediction_columns, row_answers
-from espalier.store.cache import REMEMBERED_STEPS
 from espalier.store.version import LoadedVersion
 from espalier_engine.explanation.conditions import Region, Step, conditions_of, path_to
 from espalier_engine.explanation.wording import Via, step_text, wording_of
@@ -29,15 +26,6 @@ class _PlainStep(NamedTuple):
     entry: Entry
     decode: Callable[[float], Any]
     wording: Callable[[Any], str]
-
-
-class _LeafCache(dict[int, tuple[Entry, list[_PlainStep]]]):
-    """Each leaf's rule and steps, which all rows share that reach it without meeting a gap."""
-
-    steps = 0
-
-
-_leaf_caches: WeakKeyDictionary[LoadedVersion, _LeafCache] = WeakKeyDictionary()
 
 
 def explanations(routed: Routed, options: Inclusions) -> Entry:
@@ -86,7 +74,7 @@ def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
 def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
     """Explain each row by the trees that moved it most: with several targets, the first."""
     model = routed.version.model
-    entries = row_answers(routed)
+    entries = row_answers(routed.version, routed.answers, routed.leaves, routed.values)
     by_tree = included.shapley[0][1].by_tree
     check_work(routed.run.rows * _SHOWN_TREES * routed.version.facts.depth, "steps")
     for row, entry in enumerate(entries):
@@ -114,28 +102,31 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
                 f"These paths have {steps:,} steps or more, and {stated('max_explained_steps')}. "
                 "Explain fewer rows at a time.",
             )
-    cache, entries = _leaf_caches.setdefault(version, _LeafCache()), []
+    entries = []
     for row, leaf in enumerate(leaves.tolist()):
-        values = routed.encoded.values[:, row].tolist()
-        entry, plain_steps = cache.get(leaf) or _cache_leaf(cache, version, leaf)
-        path = []
-        for column, common, decode, wording in plain_steps:
-            if (observed := decode(values[column])) is None:
-                entries.append(_with_gaps(routed, row, leaf, values))
-                break
-            path.append({**common, "observed": observed, "text": wording(observed)})
-        else:
-            entries.append({**entry, "path": path})
+        line = routed.encoded.values[:, row].tolist()
+        entries.append(
+            plain_explanation(version, leaf, line) or _with_gaps(routed, row, leaf, line)
+        )
     return entries
 
 
-def _cache_leaf(
-    cache: _LeafCache, version: LoadedVersion, leaf: int
-) -> tuple[Entry, list[_PlainStep]]:
+def plain_explanation(version: LoadedVersion, leaf: int, line: list[float]) -> Entry | None:
+    """Explain a row's way to its leaf, or return None if it meets a gap."""
+    (entry, plain_steps), path = version.of_leaf(_shared, leaf), []
+    for column, common, decode, wording in plain_steps:
+        if (observed := decode(line[column])) is None:
+            return None
+        path.append({**common, "observed": observed, "text": wording(observed)})
+    return {**entry, "path": path}
+
+
+def _shared(version: LoadedVersion, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+    """A leaf's rule and steps, which all rows share that reach it without meeting a gap."""
     model = version.model
     steps, region = path_to(leaf, model.tree, model.schema)
     entry = leaf_entry(version, leaf, conditions_of(region, model.schema))
-    entry["conditions"] = orjson.Fragment(orjson.dumps(entry["conditions"]))
+    entry["conditions"] = written(entry["conditions"])
     columns = model.features.searchsorted([step.feature for step in steps]).tolist()
     plain_steps = [
         _PlainStep(
@@ -146,10 +137,6 @@ def _cache_leaf(
         )
         for column, step in zip(columns, steps, strict=True)
     ]
-    if cache.steps > REMEMBERED_STEPS:
-        cache.clear()
-        cache.steps = 0
-    cache[leaf], cache.steps = (entry, plain_steps), cache.steps + len(steps)
     return entry, plain_steps
 
 

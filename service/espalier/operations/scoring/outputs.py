@@ -4,10 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import orjson
 
 from espalier_engine.data.schema import Label, Schema, label_text
 
 Entry = dict[str, Any]  # An object in an answer.
+
+
+def written(value: Any) -> orjson.Fragment:
+    """Write a part of many answers once."""
+    text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.Fragment(bytes(memoryview(text)))  # orjson's own hold far more than they fill.
 
 
 def by_output(schema: Schema, items: Sequence[Any]) -> Any:

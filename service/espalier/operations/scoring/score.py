@@ -11,6 +11,7 @@ from espalier.contract.limits import check_cells
 from espalier.contract.options import ScoreOptions
 from espalier.contract.problems import Notice, Notices, Problem, counted, listed, shown
 from espalier.operations.scoring.outputs import (
+    Entry,
     as_entries,
     by_class,
     one_for_each,
@@ -187,27 +188,35 @@ def _ids(table: Table, options: ScoreOptions, run: Run) -> dict[str, list[Cell]]
     return ids
 
 
-def predictions(routed: Routed) -> dict[str, Any]:
-    version, _, answers, leaves, values, notices, additions, _, _ = routed
-    model, schema, answer = version.model, version.model.schema, version.heading.copy()
+def predictions(routed: Routed) -> Entry:
+    fields = prediction_fields(routed.version, routed.answers, routed.leaves, routed.values)
+    return {**fields, "warnings": routed.notices, **routed.additions}
+
+
+def prediction_fields(
+    version: LoadedVersion, answers: Answers, leaves: Indices, values: Floats
+) -> Entry:
+    """Return the part of an answer that follows from the model alone."""
+    model, schema, fields = version.model, version.model.schema, version.heading.copy()
     is_few = values.size < 50  # orjson writes an array quickly, but is slow to begin one.
-    answer["predictions"] = one_for_each(schema, answers.predictions.take(leaves, axis=0))
+    fields["predictions"] = one_for_each(schema, answers.predictions.take(leaves, axis=0))
     if schema.has_classes:
-        answer["probabilities"] = by_class(schema, values) if schema.several or is_few else values
+        fields["probabilities"] = by_class(schema, values) if schema.several or is_few else values
         if version.is_class_weighted and (observed := version.observed(leaves, values)) is not None:
-            answer["observed"] = observed
+            fields["observed"] = observed
     if (ids := model.leaf_ids(leaves)) is not None:
-        answer["leaf_ids"] = ids.tolist() if is_few else ids
-    answer["warnings"] = notices
-    return answer | additions if additions else answer
+        fields["leaf_ids"] = ids.tolist() if is_few else ids
+    return fields
 
 
-def row_answers(routed: Routed) -> list[dict[str, Any]]:
-    model, schema, leaves = routed.version.model, routed.version.model.schema, routed.leaves
-    columns = {"prediction": one_for_each(schema, routed.answers.predictions.take(leaves, axis=0))}
+def row_answers(
+    version: LoadedVersion, answers: Answers, leaves: Indices, values: Floats
+) -> list[Entry]:
+    model, schema = version.model, version.model.schema
+    columns = {"prediction": one_for_each(schema, answers.predictions.take(leaves, axis=0))}
     if schema.has_classes:
-        columns["probabilities"] = by_class(schema, routed.values)
-    if (observed := routed.version.observed(leaves, routed.values)) is not None:
+        columns["probabilities"] = by_class(schema, values)
+    if (observed := version.observed(leaves, values)) is not None:
         columns["observed"] = observed.tolist()
     if (ids := model.leaf_ids(leaves)) is not None:
         columns["leaf"] = ids.tolist()

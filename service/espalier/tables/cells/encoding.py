@@ -138,10 +138,17 @@ class Encoder:
         self.all_names = {*taken, *(each.name for each in schema.features)}
         self.all_names |= {each.name for each in schema.targets}
         self._levels = {each.name: Names(each.levels, level_key) for each in self.features}
-        self._wanted = [Wanted(each.name, _converter(each)) for each in self.features]
+        self._wanted = [Wanted(each.name, _converter(each), each.levels) for each in self.features]
         self._ranges = np.array([*map(_plain_range, self.features)]).reshape(-1, 2).T.copy()
         self._is_complete = np.array([each.is_complete for each in self.features], np.bool_)
-        self.feature_decoder = FeatureDecoder(self._wanted)
+
+    @cached_property
+    def feature_decoder(self) -> FeatureDecoder:
+        return FeatureDecoder(self._wanted)
+
+    def doubtful(self, plain: Floats) -> list[int]:
+        """The features for which a cell of [row, feature] needs the rules, and may be warned of."""
+        return columns_outside(plain, self._ranges, self._is_complete)
 
     def encode(
         self,
@@ -162,7 +169,7 @@ class Encoder:
         if plain is None:
             doubtful: Iterable[int] = range(len(self._wanted))
         else:  # Plain columns skip the rules.
-            doubtful = columns_outside(plain, self._ranges, self._is_complete)
+            doubtful = self.doubtful(plain)
             if survey is not None or size >= _MIN_ROWS_FOR_EMPTY_COLUMN:
                 empty = (
                     at for at in np.flatnonzero(np.isnan(plain[0])) if np.isnan(values[at]).all()

@@ -36,6 +36,7 @@ _SPARSE_SHARE = 0.2
 class Wanted(NamedTuple):
     name: str
     convert: Callable[[Cell], float] | None  # None where a number stands for itself.
+    levels: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class ArrowTable(Table):
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
         table, position = self.cells, self._names.position
-        places = [None if convert else position.get(name) for name, convert in wanted]
+        places = [None if convert else position.get(name) for name, convert, _ in wanted]
         places = [None if at is None or not is_number(table.field(at)) else at for at in places]
         if all(place is None for place in places):
             return None

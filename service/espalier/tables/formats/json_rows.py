@@ -1,9 +1,11 @@
 """Tables that arrive as JSON: rows that are objects, or rows that are arrays."""
 
 import io
+import math
 import re
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,13 +21,22 @@ from espalier.contract.limits import check_recorded
 from espalier.contract.problems import MAX_LISTED, Fault, Problem, counted, shown
 from espalier.tables.cells.arrays import array_of
 from espalier.tables.cells.cells import Cell, folded
-from espalier.tables.cells.table import Column, Table, check_names, dump_cells, unnamed
+from espalier.tables.cells.table import (
+    DOUBTFUL,
+    Column,
+    Table,
+    Wanted,
+    check_names,
+    dump_cells,
+    unnamed,
+)
 from espalier.tables.formats.files import File
 from espalier.tables.formats.source import BATCH_BYTES, ROW_BYTES, Need, too_long
-from espalier_engine.runtime.arrays import Ints
+from espalier_engine.runtime.arrays import Floats, Ints
 
 _LACKING: Any = object()
 _STAND_INS = 2  # So that a column shows its zeros to be repeated.
+_FEW_ROWS = 200  # Up to here, making a column in Arrow costs more than Python takes for its cells.
 _QUOTE = 2
 _STRUCTURE = bytes(
     {"[": 1, "{": 1, "]": 255, "}": 255, '"': _QUOTE}.get(chr(n), 0) for n in range(256)
@@ -50,12 +61,30 @@ def json_column(table: Table, name: str, cells: list[Any], rows: Ints | None = N
     return Column(name, array_of(cells), rows, table, absent)
 
 
+def plain_values(cells: Iterable[Any], wanted: Wanted) -> list[float]:
+    """Each cell's value for a feature, or `DOUBTFUL`."""
+    if convert := wanted.convert:
+        return [DOUBTFUL if type(cell) in (list, dict) else convert(cell) for cell in cells]
+    return [c if type(c) in (int, float) else math.nan if c is None else DOUBTFUL for c in cells]
+
+
 @dataclass(eq=False)
 class _Rows(Table):
     rows: list[Any]
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
+        with suppress(KeyError):
+            if len(self) <= _FEW_ROWS:
+                columns = [plain_values(self._cells(each.name), each) for each in wanted]
+                return np.array(columns, np.float64).reshape(-1, len(self)).T.copy()
+        return None
+
+    @abstractmethod
+    def _cells(self, name: str) -> list[Any]:
+        """The cells of exactly this name, or a KeyError if any row lacks it."""
 
     def followed_by(self, others: Sequence[Table]) -> Table:
         parts = [self, *(each for each in others if isinstance(each, _Rows))]
@@ -81,7 +110,7 @@ class ObjectRows(_Rows):
     def find(self, name: str, taken: Collection[str] = ()) -> Column:
         """Find a column by matching each row on its own, so that it scores alike in any batch."""
         with suppress(KeyError):
-            return json_column(self, name, list(map(itemgetter(name), self.rows)))
+            return json_column(self, name, self._cells(name))
         if not (alike := self._names.alike.get(folded(name))):
             return self.lacking(name)
 
@@ -90,6 +119,9 @@ class ObjectRows(_Rows):
             return row[keys[0]] if len(keys) == 1 else _LACKING
 
         return json_column(self, name, list(map(cell_in, self.rows)))
+
+    def _cells(self, name: str) -> list[Any]:
+        return list(map(itemgetter(name), self.rows))
 
     def count_of(self, name: str) -> int:
         return self._counts[name]
@@ -151,7 +183,10 @@ class ArrayRows(_Rows):
         return self.columns
 
     def column(self, name: str) -> Column:
-        return json_column(self, name, list(map(itemgetter(self._names.position[name]), self.rows)))
+        return json_column(self, name, self._cells(name))
+
+    def _cells(self, name: str) -> list[Any]:
+        return list(map(itemgetter(self._names.position[name]), self.rows))
 
     def renamed(self, names: Sequence[str]) -> Table:
         return replace(self, columns=names, is_named=True)

@@ -1,95 +1,68 @@
-"""JSON rows decoded straight into a model's features, with no dictionary for each row.
+"""JSON rows scanned straight into a model's features, with no dictionary for each row.
 
-This takes only rows that have every feature, under its exact name and as a fitting type. Any
-others are read in full, so what a cell means is still decided in one place.
+This takes only rows that are all written like the first, and have every feature under its exact
+name. Any others are read in full, so what a cell means is still decided in one place.
 """
 
-import struct
-from collections.abc import Callable, Collection, Sequence
+import json
+import re
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
-from itertools import chain, starmap
-from operator import attrgetter
-from typing import Annotated, Any
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import orjson
 
 from espalier.contract.limits import check_recorded
-from espalier.tables.cells.cells import EXACT_INTEGERS
+from espalier.tables.cells.cells import Cell
 from espalier.tables.cells.table import Column, Table, Wanted
-from espalier.tables.formats.json_rows import json_column, read_json, read_rows
+from espalier.tables.formats.json_rows import json_column, plain_values, read_json, read_rows
+from espalier_engine.data.numerals import UNREAD
+from espalier_engine.data.scanning import IGNORED, Lexicon, RowForm, Scanned
 from espalier_engine.runtime.arrays import Floats, Ints
 
-_INTEGER = Annotated[int, msgspec.Meta(gt=-int(EXACT_INTEGERS), lt=int(EXACT_INTEGERS))]
-_NUMBER = _INTEGER | float | None
-_ANY_CELL = _INTEGER | float | str | bool | None
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_FIRST_FLAT_ROW = re.compile(rb'\[\s*+([\[{](?:%b|[^"\[\]{}]++)*+[\]}])' % _STRING).match
+_BEFORE_CELLS = re.compile(rb"([\s,\[{]*+(?:%b\s*+:\s*+)?+)(?:%b|[^\s,\]}]++)" % (_STRING, _STRING))
+_BARE = re.compile(r"true|false|0|-?[1-9][0-9]{0,14}").fullmatch
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 Columns = tuple[str, ...] | None
 
 
-class RowDecoder:
-    """How to decode rows that are objects, or else arrays of these columns."""
-
-    def __init__(self, wanted: Sequence[Wanted], columns: Columns) -> None:
-        self.names, self.columns = [name for name, _ in wanted], columns
-        self.pack = struct.Struct(f"{len(wanted)}d").pack
-        self.converters = [(at, each.convert) for at, each in enumerate(wanted) if each.convert]
-        kinds = {name: _ANY_CELL if convert else _NUMBER for name, convert in wanted}
-        fields = {name: f"f{place}" for place, name in enumerate(columns or self.names)}
-        if not kinds or kinds.keys() - fields.keys() or len(fields) < len(columns or ()):
-            raise ValueError("the columns must hold each feature once")
-        row = msgspec.defstruct(
-            "Row",
-            [(field, kinds.get(name, msgspec.Raw)) for name, field in fields.items()],
-            rename=None if columns else {field: name for name, field in fields.items()},
-            array_like=bool(columns),
-            forbid_unknown_fields=bool(columns),
-            gc=False,
-        )
-        self.decode = msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
-        self.getters = {name: attrgetter(fields[name]) for name in self.names}
-        self.cells_of: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
-        if list(fields) != self.names:
-            get = attrgetter(*(fields[name] for name in self.names))
-            self.cells_of = get if len(wanted) > 1 else lambda row: (get(row),)
-
-
 @dataclass(eq=False)
 class FeatureRows(Table):
-    """Rows that were decoded into only the required features."""
+    """Rows of which only the required features were read."""
 
-    _rows: list[Any]
-    _decoder: RowDecoder
+    values: Floats  # [row, feature]. A cell may be `DOUBTFUL`.
+    _spans: Ints
+    _places: dict[str, int]
     _text: msgspec.Raw
+    _columns: Columns
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.values)
 
     @property
     def names(self) -> Sequence[str]:
-        return self._decoder.names
+        return list(self._places)
 
     def column(self, name: str) -> Column:
-        return json_column(self, name, list(map(self._decoder.getters[name], self._rows)))
+        return json_column(self, name, self.cells(self._places[name]))
+
+    def cells(self, place: int) -> list[Cell]:
+        text, spans = memoryview(self._text), self._spans[:, place].tolist()
+        cells: list[Cell] = orjson.loads(b"[%b]" % b",".join([text[a:b] for a, b in spans]))
+        return cells
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats:
-        decoder, shape = self._decoder, (len(self._rows), len(wanted))
-        if not decoder.converters:
-            try:
-                packed = bytearray().join(starmap(decoder.pack, map(decoder.cells_of, self._rows)))
-                return np.ndarray(shape, np.float64, packed)
-            except struct.error:  # There is a gap, which NumPy takes and struct does not.
-                pass
-        cells = list(chain.from_iterable(map(decoder.cells_of, self._rows)))
-        for place, convert in decoder.converters:
-            cells[place :: len(wanted)] = map(convert, cells[place :: len(wanted)])
-        return np.array(cells, np.float64).reshape(shape)
+        return self.values.copy()
 
     def records(self) -> list[bytes]:
-        if (columns := self._decoder.columns) is None:
+        if (columns := self._columns) is None:
             return list(map(bytes, _split(self._text)))
         check_recorded(len(self) * sum(map(len, columns)))
         rows = (zip(columns, _split(row), strict=True) for row in _split(self._text))
@@ -103,26 +76,78 @@ class FeatureRows(Table):
 
     @cached_property
     def _in_full(self) -> Table:
-        return read_rows(read_json(memoryview(self._text)), self._decoder.columns)
+        return read_rows(read_json(memoryview(self._text)), self._columns)
+
+
+class _Met(NamedTuple):
+    """A form of rows, with the names that were given for their cells and those that apply."""
+
+    given: tuple[Columns, Columns]
+    form: RowForm
+    columns: Columns
 
 
 class FeatureDecoder:
     def __init__(self, wanted: Sequence[Wanted]) -> None:
-        self._decoder = lru_cache(maxsize=4)(partial(_decoder, wanted))
+        self._wanted, self._places = wanted, {each.name: at for at, each in enumerate(wanted)}
+        self._form = lru_cache(maxsize=4)(partial(RowForm.of, Lexicon.of([*map(_words, wanted)])))
+        self._last: _Met | None = None
 
     def decode(
-        self, text: msgspec.Raw, columns: Columns, by_position: Columns = None
+        self,
+        text: msgspec.Raw,
+        columns: Columns,
+        by_position: Columns = None,
+        most: int | None = None,
     ) -> FeatureRows | None:
-        """Decode only the required features, or return None if the rows must be read in full."""
-        if decoder := self._decoder(columns):
-            try:
-                return FeatureRows(decoder.decode(text), decoder, text)
-            except (ValueError, RecursionError):
-                pass
-        return self.decode(text, by_position) if by_position and columns is None else None
+        """Read only the required features, or return None if the rows must be read in full.
+
+        `by_position` names arrays that come without `columns`. More than `most` rows give None.
+        """
+        letters, met = np.frombuffer(text, np.uint8), self._last
+        scanned = met and met.given == (columns, by_position) and met.form.scan(letters, most)
+        if not scanned and (met := self._meet(text, columns, by_position)):
+            self._last, scanned = met, met.form.scan(letters, most)
+        if not (met and scanned and _is_valid(text, scanned)):
+            return None
+        table = FeatureRows(scanned.values, scanned.spans, self._places, text, met.columns)
+        if scanned.has_unread:
+            for place in np.flatnonzero((table.values == UNREAD).any(axis=0)).tolist():
+                table.values[:, place] = plain_values(table.cells(place), self._wanted[place])
+        return table
+
+    def _meet(self, text: msgspec.Raw, given: Columns, by_position: Columns) -> _Met | None:
+        """Learn the form from the first row, which a JSON parser checks."""
+        if (match := _FIRST_FLAT_ROW(text)) is None:
+            return None
+        with suppress(ValueError):
+            is_object = isinstance(first := orjson.loads(row := match[1]), dict)
+            if is_object and given is not None:
+                return None
+            columns = None if is_object else by_position if given is None else given
+            names = first if is_object else columns or ()
+            features = tuple(self._places.get(name, IGNORED) for name in names)
+            around = *_BEFORE_CELLS.findall(row), row[len(row[:-1].rstrip()) :]
+            return _Met((given, by_position), self._form(around, features), columns)
+        return None
 
 
-def _decoder(wanted: Sequence[Wanted], columns: Columns) -> RowDecoder | None:
-    with suppress(ValueError):  # msgspec also refuses a name that JSON has to escape.
-        return None if columns == () else RowDecoder(wanted, columns)
-    return None
+def _words(wanted: Wanted) -> dict[bytes, float] | None:
+    """A feature's levels as JSON usually spells them, or None if it takes numbers as they are."""
+    if wanted.convert is None:
+        return None
+    words = {}
+    for level in wanted.levels:
+        for spelling in orjson.dumps(level), json.dumps(level).encode():
+            words[spelling] = wanted.convert(level)
+        if _BARE(level):
+            words[level.encode()] = wanted.convert(orjson.loads(level))
+    return words
+
+
+def _is_valid(text: msgspec.Raw, scanned: Scanned) -> bool:
+    if not scanned.is_whole or scanned.is_checked:
+        return scanned.is_whole
+    with suppress(ValueError):
+        return bool(_split(str(text, "utf-8")))
+    return False
