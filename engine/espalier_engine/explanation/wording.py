@@ -41,7 +41,7 @@ def condition_text(condition: Condition, mention_gaps: bool) -> str:
     name, operator = quoted(condition.feature.name), condition.operator
     if operator in ("is_missing", "is_present"):
         return f"{name} {operator.replace('_', ' ')}"
-    text = f"{name} {'is' if operator == 'in' else operator} {_value_text(condition)}"
+    text = f"{name} {'is' if operator == 'in' else operator} {_bound_text(condition)}"
     return f"{text} (or missing)" if condition.or_missing and mention_gaps else text
 
 
@@ -72,7 +72,7 @@ def step_text(
     condition: Condition, observed: str | float | None, via: Via, unseen: str | None = None
 ) -> str:
     if observed is not None:
-        return wording_of(condition)(observed)
+        return value_text(condition.feature, observed).join(wording_of(condition))
     name = quoted(condition.feature.name)
     text = f"{name} is missing"
     if unseen is not None:
@@ -84,14 +84,17 @@ def step_text(
     return f"{text} and goes with {_comparison_text(condition)} ({reason})"
 
 
-def wording_of(condition: Condition) -> Callable[[Any], str]:
-    """A function that gives a step's text for any value that takes this branch."""
-    spell = _SPELLINGS[condition.feature.type]
+def value_text(feature: Feature, observed: Any) -> str:
+    return _SPELLINGS[feature.type](observed)
+
+
+def wording_of(condition: Condition) -> tuple[str, str]:
+    """A step's text before and after any value that takes this branch."""
     before, after = f"{quoted(condition.feature.name)} is ", ""
     is_one_level = isinstance(condition.value, tuple) and len(condition.value) == 1
     if condition.operator != "is_missing" and not is_one_level:
         after = f", {_comparison_text(condition)}"
-    return lambda observed: f"{before}{spell(observed)}{after}"
+    return before, after
 
 
 def branch_text(condition: Condition) -> str:
@@ -104,7 +107,7 @@ def branch_text(condition: Condition) -> str:
         return f"{verb} {', '.join(map(quoted, levels))}"
     if value is None:
         return operator.replace("_", " ")
-    return f"{operator.replace('<=', '≤')} {_value_text(condition)}"
+    return f"{operator.replace('<=', '≤')} {_bound_text(condition)}"
 
 
 def ways_text(child: int, tree: Tree, schema: Schema) -> list[str]:
@@ -118,9 +121,9 @@ def ways_text(child: int, tree: Tree, schema: Schema) -> list[str]:
 def fact_text(feature: Feature, conditions: Sequence[Condition], observed: str | float) -> str:
     """A sentence that gives a feature's value, with all that a rule asks of it."""
     if not conditions:
-        return f"{quoted(feature.name)} is {_SPELLINGS[feature.type](observed)}"
+        return f"{quoted(feature.name)} is {value_text(feature, observed)}"
     first, *others = conditions
-    return " and ".join([wording_of(first)(observed), *map(_comparison_text, others)])
+    return " and ".join([step_text(first, observed, "value"), *map(_comparison_text, others)])
 
 
 def change_text(feature: Feature, old: str | float | None, new: str | float | None) -> str:
@@ -133,11 +136,11 @@ def _comparison_text(condition: Condition) -> str:
     if condition.operator == "is_present":
         return "not missing"
     if condition.operator == "in":
-        return _value_text(condition)
-    return f"{_COMPARISONS[condition.feature.type][condition.operator]} {_value_text(condition)}"
+        return _bound_text(condition)
+    return f"{_COMPARISONS[condition.feature.type][condition.operator]} {_bound_text(condition)}"
 
 
-def _value_text(condition: Condition) -> str:
+def _bound_text(condition: Condition) -> str:
     value = condition.value
     if isinstance(value, tuple):
         listed = ", ".join(map(quoted, value))

@@ -1,6 +1,6 @@
 """The base of all options, and those of scoring and auditing. OpenAPI is written from these."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -105,6 +105,9 @@ class ScoreOptions(OfTable, OfVersion):
     @property
     def id_columns(self) -> list[str]:
         return [self.id] if isinstance(self.id, str) else self.id
+
+
+OfScoring = TypeVar("OfScoring", bound=ScoreOptions)
 
 
 class Inclusions(Options):

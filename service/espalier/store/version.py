@@ -26,6 +26,7 @@ FORMAT = 2
 
 REMEMBERED_STEPS = 20_000  # Of about a kilobyte each.
 
+Subject = TypeVar("Subject")
 Made = TypeVar("Made")
 
 _HEADLINE = ("accuracy", "auc", "brier", "r2", "rmse", "mae")
@@ -183,20 +184,20 @@ class LoadedVersion:
 
     @cached_property
     def steps_per_leaf(self) -> int:
-        """About the most that `of_leaf` holds for one leaf."""
+        """About the most that is remembered for one leaf."""
         return 1 + self.facts.depth + self.model.schema.width // 10
 
-    def of_leaf(self, make: Callable[[Self, int], Made], leaf: int) -> Made:
-        """Return what `make` gives for a leaf, remembered while there is room."""
-        made: Made | None = self._of_leaves.get((make, leaf))
+    def remembered(self, make: Callable[[Self, Subject], Made], subject: Subject) -> Made:
+        """Return what `make` gives for a leaf or the like, made again only if room ran out."""
+        made: Made | None = self._made.get((make, subject))
         if made is None:
-            if len(self._of_leaves) * self.steps_per_leaf > REMEMBERED_STEPS:
-                self._of_leaves.clear()
-            made = self._of_leaves[make, leaf] = make(self, leaf)
+            if len(self._made) * self.steps_per_leaf > REMEMBERED_STEPS:
+                self._made.clear()
+            made = self._made[make, subject] = make(self, subject)
         return made
 
     @cached_property
-    def _of_leaves(self) -> dict[tuple[object, int], Any]:
+    def _made(self) -> dict[tuple[object, object], Any]:
         return {}
 
     def with_facts(self, **changes: Any) -> Self:

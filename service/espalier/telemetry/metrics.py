@@ -1,6 +1,7 @@
 """Prometheus metrics. Several workers pool theirs through files in a temporary folder."""
 
 import os
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from prometheus_client import (
     generate_latest,
     multiprocess,
 )
+
+from espalier.contract.problems import Notice
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -27,7 +30,7 @@ _DURATIONS = Histogram(
     "espalier_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, registry=_OWN
 )
 _ROWS = Counter("espalier_rows", "Rows scored.", ["model", "version"], registry=_OWN)
-WARNINGS = Counter(
+_WARNINGS = Counter(
     "espalier_warnings", "Warnings in scoring answers.", ["model", "code"], registry=_OWN
 )
 JOBS_ENDED = Counter("espalier_jobs_ended", "Jobs ended.", ["operation", "state"], registry=_OWN)
@@ -43,8 +46,14 @@ def request_series(method: str, route: str, status: int) -> tuple[Counter, Histo
 
 
 @lru_cache(maxsize=1024)
-def row_series(model: str, version: int) -> Counter:
+def _row_series(model: str, version: int) -> Counter:
     return _ROWS.labels(model, version)
+
+
+def count_scored(model: str, version: int, rows: int, notices: Iterable[Notice]) -> None:
+    _row_series(model, version).inc(rows)
+    for notice in notices:
+        _WARNINGS.labels(model, notice["code"]).inc()
 
 
 def exposition() -> bytes:

@@ -252,7 +252,7 @@ def test_a_retry_completes_records_that_were_written_in_parts(api, monkeypatch):
         return api.http.post("/predict", json=body, headers={"Idempotency-Key": api.model})
 
     api.train(rows_of(x=[1, 2], y="ab"))
-    monkeypatch.setattr("espalier.api.scoring._RECORDED_AT_ONCE", 1000)
+    monkeypatch.setattr("espalier.api.recording._RECORDED_AT_ONCE", 1000)
     with monkeypatch.context() as broken:
         broken.setattr("espalier.decisions.log.DecisionLog.complete", fail)
         assert ask().status_code == 503

@@ -17,7 +17,7 @@ from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Reference
 from espalier.api.replies import Reply, json_reply
 from espalier.api.routes import health
-from espalier.api.scoring import SMALL_BODY, Work, score
+from espalier.api.scoring import SMALL_BODY, score
 from espalier.contract.limits import limits
 from espalier.contract.options import ScoreOptions
 from espalier.contract.parsing import validate
@@ -134,7 +134,7 @@ async def _infer(call: Call, model: str, reference: str | None) -> Response:
         return Reply(b"".join([head, *tensors]), _BINARY, 200, headers | {_SPLIT: str(len(head))})
 
     begin = partial(inference.scoring_of, request, binary)
-    return await score(call, options, body, Work(is_small, begin, render))
+    return await score(call, options, body, is_small, begin, render)
 
 
 async def _receive(call: Call) -> tuple[bytes, int]:

@@ -11,10 +11,11 @@ from espalier.api.answering import in_arrow, in_csv, in_json, in_text
 from espalier.api.bodies import submission_of
 from espalier.api.call import Call, ThisCall
 from espalier.api.openapi import also_as, body_of
+from espalier.api.quick import answer_quickly
 from espalier.api.replies import preferred
-from espalier.api.scoring import SMALL_BODY, OfScoring, Work, score
+from espalier.api.scoring import SMALL_BODY, score
 from espalier.contract import answers
-from espalier.contract.options import ExplainOptions, ScoreOptions
+from espalier.contract.options import ExplainOptions, OfScoring, ScoreOptions
 from espalier.operations.context import require_source
 from espalier.operations.scoring.batches import scoring_of
 from espalier.operations.scoring.explain import explanation_columns, explanations
@@ -24,7 +25,6 @@ from espalier.operations.scoring.score import (
     predictions,
 )
 from espalier.tables.formats.files import ARROW_TYPES
-from espalier.tables.formats.json_rows import JsonRows
 from espalier.tables.submission import JSON, is_quick_to_read, parse
 
 router = APIRouter(tags=["Scoring"])
@@ -38,16 +38,15 @@ router = APIRouter(tags=["Scoring"])
 )
 async def predict(call: ThisCall) -> Response:
     """Predict each row."""
-    media_type = preferred(call, "text/csv", *ARROW_TYPES)
+    return await _answer(call, ScoreOptions, preferred(call, "text/csv", *ARROW_TYPES), _predicted)
 
-    def render(batches: Iterator[Routed], _: ScoreOptions) -> Response:
-        if media_type == JSON:
-            return in_json(batches, predictions)
-        if media_type == "text/csv":
-            return in_csv(batches, prediction_columns)
-        return in_arrow(batches, prediction_columns, media_type)
 
-    return await _read_and_score(call, ScoreOptions, media_type, render)
+def _predicted(media_type: str, batches: Iterator[Routed], _: ScoreOptions) -> Response:
+    if media_type == JSON:
+        return in_json(batches, predictions)
+    if media_type == "text/csv":
+        return in_csv(batches, prediction_columns)
+    return in_arrow(batches, prediction_columns, media_type)
 
 
 @router.post(
@@ -58,24 +57,27 @@ async def predict(call: ThisCall) -> Response:
 )
 async def explain(call: ThisCall) -> Response:
     """Predict each row, and give the path and the rule that led there."""
-    media_type = preferred(call, "text/plain", "text/csv")
-
-    def render(batches: Iterator[Routed], options: ExplainOptions) -> Response:
-        if media_type == "text/csv":
-            return in_csv(batches, partial(explanation_columns, options=options))
-        write = in_json if media_type == JSON else in_text
-        return write(batches, partial(explanations, options=options))
-
-    return await _read_and_score(call, ExplainOptions, media_type, render)
+    return await _answer(
+        call, ExplainOptions, preferred(call, "text/plain", "text/csv"), _explained
+    )
 
 
-async def _read_and_score(
+def _explained(media_type: str, batches: Iterator[Routed], options: ExplainOptions) -> Response:
+    if media_type == "text/csv":
+        return in_csv(batches, partial(explanation_columns, options=options))
+    write = in_json if media_type == JSON else in_text
+    return write(batches, partial(explanations, options=options))
+
+
+async def _answer(
     call: Call,
     kind: type[OfScoring],
     media_type: str,
-    render: Callable[[Iterator[Routed], OfScoring], Response],
+    render: Callable[[str, Iterator[Routed], OfScoring], Response],
 ) -> Response:
     submission = await submission_of(call)
+    if media_type == JSON and (reply := await answer_quickly(call, submission, kind)):
+        return reply
     try:
         is_small = is_quick_to_read(submission, SMALL_BODY)
         if is_small:
@@ -87,9 +89,8 @@ async def _read_and_score(
         if source is None or isinstance(source, str):
             source = await asyncio.to_thread(require_source, source, call.services.store, options)
             is_small = False
-        rows = source if is_small and media_type == JSON and isinstance(source, JsonRows) else None
-        work = Work(is_small, partial(scoring_of, source), render, rows)
-        return await score(call, options, submission.body, work)
+        begin, write = partial(scoring_of, source), partial(render, media_type)
+        return await score(call, options, submission.body, is_small, begin, write)
     finally:
         if not isinstance(submission.body, bytes):
             submission.body.close()

@@ -28,11 +28,19 @@ from espalier_engine.model.decision import Answers
 from espalier_engine.runtime.arrays import Indices
 
 _BATCH_BYTES = 4 << 20  # Of the answer.
+_FEW_CELLS, _FEW_RECORDED_CELLS, _FEW_STEPS = 50_000, 2000, 100
 
 
-def scoring_of(
-    source: Source, version: LoadedVersion, options: ScoreOptions, is_recorded: bool
-) -> "Scoring":
+def is_brief(version: LoadedVersion, rows: int, options: ScoreOptions) -> bool:
+    """Whether answering takes a few milliseconds at most, which a thread would only add to."""
+    if isinstance(options, ExplainOptions) and (
+        options.include or not version.model.has_leaves or rows * version.facts.depth > _FEW_STEPS
+    ):
+        return False
+    return rows * version.work_per_row <= (_FEW_RECORDED_CELLS if options.record else _FEW_CELLS)
+
+
+def scoring_of(source: Source, version: LoadedVersion, options: ScoreOptions) -> "Scoring":
     """Begin to read a request's table, and only the required features where that is enough."""
     need = version.need
     if version.training.one_hot and "counterfactuals" in getattr(options, "include", ()):
@@ -42,13 +50,13 @@ def scoring_of(
     elif takes_positions(version, options):
         decode = version.encoder.feature_decoder.decode
         need = need._replace(decode=partial(decode, by_position=version.feature_names))
-    if is_recorded:
+    if options.record:
         need = need._replace(only_these=False)
 
     def batches() -> Iterator[Table]:
         return (as_features(table, options, version) for table in source.batches(need))
 
-    return Scoring(version, options, batches, is_recorded)
+    return Scoring(version, options, batches)
 
 
 def answer_table(
@@ -83,10 +91,9 @@ class Scoring:
         version: LoadedVersion,
         options: ScoreOptions,
         batches: Callable[[], Iterator[Table]],
-        is_recorded: bool,
     ) -> None:
         self.version, self._options, self._batches = version, options, batches
-        self._is_recorded, self.is_explained = is_recorded, isinstance(options, ExplainOptions)
+        self.is_explained = isinstance(options, ExplainOptions)
         self._only_these = options.only if isinstance(options, ExplainOptions) else None
         tables = batches()
         head = list(islice(tables, 2))
@@ -102,7 +109,7 @@ class Scoring:
         is_cut = self.whole is None or len(self.whole) > self.rows_at_once
         if is_cut or self._only_these:
             run.survey = Survey(version.encoder, self._batches, self._options.absent)
-        if self.is_explained or self._is_recorded:
+        if self.is_explained or self._options.record:
             self._count()
         for table in self._chosen(self._tables):
             run.rows = max(
@@ -118,7 +125,7 @@ class Scoring:
         for table in self._chosen(self._batches()):
             self.run.rows += len(table)
             check_rows(self.run.rows * self.is_explained, "explain", "max_explained_rows")
-            check_rows(self.run.rows * self._is_recorded, "record", "max_recorded_rows")
+            check_rows(self.run.rows * self._options.record, "record", "max_recorded_rows")
 
     def _chosen(self, tables: Iterator[Table]) -> Iterator[Table]:
         return (

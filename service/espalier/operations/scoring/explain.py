@@ -1,6 +1,5 @@
 """The path and the rule behind each prediction."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +12,20 @@ from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
 from espalier.operations.scoring.score import Named, Routed, prediction_columns, row_answers
 from espalier.store.version import LoadedVersion
+from espalier_engine.data.schema import Feature
 from espalier_engine.explanation.conditions import Region, Step, conditions_of, path_to
-from espalier_engine.explanation.wording import Via, step_text, wording_of
+from espalier_engine.explanation.wording import Via, step_text, value_text, wording_of
 from espalier_engine.trees.tree import Tree
 
 _SHOWN_TREES = 3
 _INCLUSIONS = frozenset(Inclusions.model_fields)
 
 
-class _PlainStep(NamedTuple):
+class PlainStep(NamedTuple):
     column: int
+    feature: Feature
     entry: Entry
-    decode: Callable[[float], Any]
-    wording: Callable[[Any], str]
+    wording: tuple[str, str]
 
 
 def explanations(routed: Routed, options: Inclusions) -> Entry:
@@ -105,23 +105,22 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
     entries = []
     for row, leaf in enumerate(leaves.tolist()):
         line = routed.encoded.values[:, row].tolist()
-        entries.append(
-            plain_explanation(version, leaf, line) or _with_gaps(routed, row, leaf, line)
-        )
+        entry = _without_gaps(version, leaf, line)
+        entries.append(entry or _with_gaps(routed, row, leaf, line))
     return entries
 
 
-def plain_explanation(version: LoadedVersion, leaf: int, line: list[float]) -> Entry | None:
-    """Explain a row's way to its leaf, or return None if it meets a gap."""
-    (entry, plain_steps), path = version.of_leaf(_shared, leaf), []
-    for column, common, decode, wording in plain_steps:
-        if (observed := decode(line[column])) is None:
+def _without_gaps(version: LoadedVersion, leaf: int, line: list[float]) -> Entry | None:
+    (entry, plain_steps), path = version.remembered(shared_explanation, leaf), []
+    for column, feature, common, wording in plain_steps:
+        if (observed := feature.decode(line[column])) is None:
             return None
-        path.append({**common, "observed": observed, "text": wording(observed)})
+        text = value_text(feature, observed).join(wording)
+        path.append({**common, "observed": observed, "text": text})
     return {**entry, "path": path}
 
 
-def _shared(version: LoadedVersion, leaf: int) -> tuple[Entry, list[_PlainStep]]:
+def shared_explanation(version: LoadedVersion, leaf: int) -> tuple[Entry, list[PlainStep]]:
     """A leaf's rule and steps, which all rows share that reach it without meeting a gap."""
     model = version.model
     steps, region = path_to(leaf, model.tree, model.schema)
@@ -129,10 +128,10 @@ def _shared(version: LoadedVersion, leaf: int) -> tuple[Entry, list[_PlainStep]]
     entry["conditions"] = written(entry["conditions"])
     columns = model.features.searchsorted([step.feature for step in steps]).tolist()
     plain_steps = [
-        _PlainStep(
+        PlainStep(
             column,
+            step.condition.feature,
             _step_entry(model.tree, step, None, "value"),
-            step.condition.feature.decode,
             wording_of(step.condition),
         )
         for column, step in zip(columns, steps, strict=True)

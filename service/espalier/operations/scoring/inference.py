@@ -69,7 +69,6 @@ def scoring_of(
     binary: memoryview,
     version: LoadedVersion,
     options: ScoreOptions,
-    is_recorded: bool,
 ) -> Scoring:
     """Begin to score the tensors, as one batch, since each output is a tensor too."""
     first, *others = request.inputs
@@ -78,7 +77,7 @@ def scoring_of(
     names = positional_names(version, options) if is_matrix else None
     table = read_tensors(request.inputs, binary, names)
     check_tensor_cells(len(table) * version.bytes_per_row // 24)
-    scoring = Scoring(version, options, lambda: iter([table]), is_recorded)
+    scoring = Scoring(version, options, lambda: iter([table]))
     scoring.rows_at_once = len(table)
     return scoring
 
