@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from espalier_engine.runtime.arrays import Bytes
 from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
 
 UNREAD = math.inf
@@ -19,12 +18,12 @@ _FIVES = np.array([5**power for power in range(_MOST_POWER + 1)])
 
 
 @inlined
-def byte_at(text: Bytes, at: int) -> int:
+def byte_at(text: bytes, at: int) -> int:
     return signed(text[unsigned(at)]) if at < len(text) else 0
 
 
 @inlined
-def read_number(text: Bytes, at: int) -> tuple[float, int]:
+def read_number(text: bytes, at: int) -> tuple[float, int]:
     """The number that begins here, or `UNREAD`, and its end. That is `LOST` if there is none."""
     is_negative = byte_at(text, at) == _MINUS
     start = at + is_negative
@@ -49,7 +48,7 @@ def read_number(text: Bytes, at: int) -> tuple[float, int]:
 
 
 @inlined
-def _digits(text: Bytes, start: int, digits: int) -> tuple[int, int]:
+def _digits(text: bytes, start: int, digits: int) -> tuple[int, int]:
     """Append at least one digit to a number, which is -1 once it has too many. Give their end."""
     at = start
     while 0 <= byte_at(text, at) - _ZERO <= 9:

@@ -22,7 +22,7 @@ IGNORED = -1
 _BRACKET, _END_BRACKET, _COMMA, _QUOTE, _BACKSLASH, _SPACE = b'[],"\\ '
 _SPACES = sum(1 << each for each in b" \t\n\r")
 _NULL, _TRUE, _FALSE = (np.frombuffer(word, np.uint8) for word in (b"null", b"true", b"false"))
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN = 0x61C8864680B583EB
 
 
 def _end_to_end(texts: Sequence[bytes]) -> tuple[Bytes, Ints]:
@@ -51,7 +51,7 @@ class Lexicon(Struct):
             np.array([meaning for own in words if own for meaning in own.values()], np.float64),
             np.full(4 << len(features).bit_length(), -1),
         )
-        _fill_slots(lexicon)
+        _fill_slots(lexicon, lexicon.letters.tobytes())
         return lexicon
 
 
@@ -79,19 +79,25 @@ class RowForm(Struct):
             raise ValueError("a row must hold each feature once")
         return cls(lexicon, *_end_to_end(around), np.array(features, np.int64))
 
-    def scan(self, text: Bytes, most: int | None = None) -> Scanned | None:
-        """Scan the rows of this form that begin a read-only text, if there are any."""
+    @property
+    def width(self) -> int:
+        return len(self.lexicon.takes_numbers)
+
+    def scan(self, text: bytes, most: int | None = None) -> Scanned | None:
+        """Scan the rows of this form that begin a text, if there are any."""
         most = most or len(text) // (len(self.letters) + len(self.features) + 1)
-        width = len(self.lexicon.takes_numbers)
+        width = self.width
         values, spans = np.empty((most, width)), np.empty((most, width, 2), np.int64)
-        rows, is_whole, has_unread, is_checked = _scan(text, self, values, spans)
+        rows, is_whole, has_unread, is_checked = scan_rows(text, self, values, spans)
         if rows < most:
             values, spans = values[:rows], spans[:rows]
         return Scanned(values, spans, is_whole, has_unread, is_checked) if rows else None
 
 
 @kernel
-def _scan(text: Bytes, form: RowForm, values: Floats, spans: Ints) -> tuple[int, bool, bool, bool]:
+def scan_rows(
+    text: bytes, form: RowForm, values: Floats, spans: Ints
+) -> tuple[int, bool, bool, bool]:
     at, rows, has_unread, is_checked = 0, 0, False, True
     while rows < len(values) and byte_at(text, at) == (_COMMA if rows else _BRACKET):
         at = _past_spaces(text, at + 1)
@@ -111,7 +117,7 @@ def _scan(text: Bytes, form: RowForm, values: Floats, spans: Ints) -> tuple[int,
 
 
 @inlined
-def _cell(text: Bytes, start: int, lexicon: Lexicon, feature: int) -> tuple[float, int, bool]:
+def _cell(text: bytes, start: int, lexicon: Lexicon, feature: int) -> tuple[float, int, bool]:
     """A cell's value for this feature, its end, and whether it is surely valid."""
     first, is_valid = byte_at(text, start), True
     if first == _QUOTE:
@@ -133,7 +139,7 @@ def _cell(text: Bytes, start: int, lexicon: Lexicon, feature: int) -> tuple[floa
 
 
 @routine
-def _string(text: Bytes, start: int) -> tuple[int, bool]:
+def _string(text: bytes, start: int) -> tuple[int, bool]:
     """The end of the string that begins here, and whether it is ASCII with no escape."""
     at, is_plain = start + 1, True
     while byte_at(text, at) != _QUOTE:
@@ -146,7 +152,7 @@ def _string(text: Bytes, start: int) -> tuple[int, bool]:
 
 
 @inlined
-def _past(text: Bytes, at: int, letters: Bytes, start: int, end: int) -> int:
+def _past(text: bytes, at: int, letters: Bytes, start: int, end: int) -> int:
     """The place after `letters[start:end]` if they come next, or else `LOST`."""
     if at + end - start > len(text):
         return LOST
@@ -157,18 +163,18 @@ def _past(text: Bytes, at: int, letters: Bytes, start: int, end: int) -> int:
 
 
 @inlined
-def _past_spaces(text: Bytes, at: int) -> int:
+def _past_spaces(text: bytes, at: int) -> int:
     while byte_at(text, at) <= _SPACE and _SPACES >> byte_at(text, at) & 1:
         at += 1
     return at
 
 
 @routine
-def _slot(lexicon: Lexicon, feature: int, text: Bytes, start: int, end: int) -> int:
+def _slot(lexicon: Lexicon, feature: int, text: bytes, start: int, end: int) -> int:
     """The slot that holds this word of a feature, or else the free one where it belongs."""
     mixed, last = unsigned(feature), len(lexicon.slots) - 1
     for at in range(start, end):
-        mixed = (mixed ^ text[unsigned(at)]) * _GOLDEN
+        mixed = (mixed ^ text[unsigned(at)]) * unsigned(_GOLDEN)
     slot = signed(mixed >> unsigned(32)) & last
     while lexicon.slots[slot] >= 0:
         word = lexicon.slots[slot]
@@ -180,7 +186,7 @@ def _slot(lexicon: Lexicon, feature: int, text: Bytes, start: int, end: int) -> 
 
 
 @kernel
-def _fill_slots(lexicon: Lexicon) -> None:
+def _fill_slots(lexicon: Lexicon, letters: bytes) -> None:
     for word, feature in enumerate(lexicon.features):
         start, end = lexicon.bounds[word], lexicon.bounds[word + 1]
-        lexicon.slots[_slot(lexicon, feature, lexicon.letters, start, end)] = word
+        lexicon.slots[_slot(lexicon, feature, letters, start, end)] = word

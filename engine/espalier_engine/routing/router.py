@@ -57,6 +57,7 @@ class Router:
         self.features = tree.features if features is None else features
         surrogates, nodes = tree.surrogates or NO_SURROGATES, compile_nodes(tree, self.features)
         columns = np.searchsorted(self.features, surrogates.feature).astype(np.int32)
+        self.nodes, self.has_surrogates = nodes, len(columns) > 0
         # Numba takes a plain tuple apart in a fraction of the time of a named one.
         self.arrays = tuple(nodes), tuple(surrogates._replace(feature=columns))
         self._arguments, self._width = (*self.arrays, tree.value, tree.depth), tree.value.shape[1]
@@ -161,7 +162,7 @@ def columns_outside(rows: Floats, ranges: Floats, is_complete: Flags) -> list[in
 
 
 @inlined
-def _is_outside(value: float, low: float, high: float, is_complete: bool) -> bool:
+def is_outside(value: float, low: float, high: float, is_complete: bool) -> bool:
     return (value < low) | (value > high) | ((value != value) & is_complete)
 
 
@@ -171,9 +172,9 @@ def _mark_outside(rows: Floats, ranges: Floats, is_complete: Flags, outside: Fla
     for row in rows:
         beyond = 0
         for at in range(len(row)):  # With no branch, so that it is vectorised.
-            beyond += _is_outside(row[at], low[at], high[at], is_complete[at])
+            beyond += is_outside(row[at], low[at], high[at], is_complete[at])
         if beyond:
             found = True
             for at in range(len(row)):
-                outside[at] |= _is_outside(row[at], low[at], high[at], is_complete[at])
+                outside[at] |= is_outside(row[at], low[at], high[at], is_complete[at])
     return found

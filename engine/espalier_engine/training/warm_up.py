@@ -28,6 +28,7 @@ from espalier_engine.pruning.curve import score_path
 from espalier_engine.pruning.isotonic import constrained
 from espalier_engine.pruning.path import weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
+from espalier_engine.routing.one_row import RowRouter, leaf_of
 from espalier_engine.routing.router import Router, columns_outside
 from espalier_engine.runtime.kernel import CACHE
 from espalier_engine.runtime.structs import compile_field
@@ -56,7 +57,8 @@ def warm_up_scoring() -> None:
     for rows in (1, 1000):
         forest.answer(np.empty((rows, 0)))
     columns_outside(value, np.zeros((2, 1)), np.zeros(1, np.bool_))
-    RowForm.of(Lexicon.of([None]), (b"[", b"]"), [0]).scan(np.frombuffer(b"[[0]]", np.uint8))
+    (form := RowForm.of(Lexicon.of([]), [b"{}"], [])).scan(b"[{}]")
+    leaf_of(b"[{}]", RowRouter.of(Router(leaf), form, np.empty((2, 0)), np.empty(0, np.bool_)))
     weakest_link_path(Smoothing(1).of(leaf))
     leaf.summed(np.ones(1, np.int64))
     forest.consulted(np.empty((1, 0)))

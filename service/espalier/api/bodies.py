@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from tempfile import TemporaryFile
 
+from starlette.types import Message
+
 from espalier.api.call import Call
 from espalier.contract.limits import limits, stated
 from espalier.contract.parsing import Chosen
@@ -20,9 +22,15 @@ _PIECE, _IN_MEMORY = 1 << 18, 16 << 20
 
 async def submission_of(call: Call) -> Submission:
     """Receive a body. A file that may be large waits on disk, and is then the caller's to close."""
-    is_short = b"content-encoding" not in call.headers and b"transfer-encoding" not in call.headers
-    is_short = is_short and int(call.headers.get(b"content-length", 0)) <= _IN_MEMORY
-    if is_short or media_type_of(call.content_type) not in FORMATS:
+    headers, length = call.headers, int(call.headers.get(b"content-length", 0))
+    is_bare = b"content-encoding" not in headers and b"transfer-encoding" not in headers
+    if is_bare and length <= min(_IN_MEMORY, limits().max_json_bytes, limits().max_file_bytes):
+        pieces, has_more = [], True  # The server holds the body to its length.
+        while has_more:
+            piece, has_more = _piece_in(await call.receive())
+            pieces.append(piece)
+        return Submission(b"".join(pieces), call.content_type, call.query)
+    if media_type_of(call.content_type) not in FORMATS:
         await receive_body(call, (received := io.BytesIO()).write)
         return Submission(received.getvalue(), call.content_type, call.query)
     with ExitStack() as unless_received:
@@ -52,9 +60,7 @@ async def receive_body(
         raise too_large(limit)
     inflater, has_more = _inflater(call) if b"content-encoding" in call.headers else None, True
     while has_more:
-        if (message := await call.receive())["type"] != "http.request":
-            raise Problem("incomplete_body", "The connection closed before the body ended.")
-        chunk, has_more = message["body"], message["more_body"]
+        chunk, has_more = _piece_in(await call.receive())
         if (room := room - len(chunk)) < 0:
             raise too_large(limit)
         if inflater is None:
@@ -68,6 +74,12 @@ async def receive_body(
             await asyncio.sleep(0)
     if inflater and not inflater.eof:
         raise _undecodable("it ends too soon")
+
+
+def _piece_in(message: Message) -> tuple[bytes, bool]:
+    if message["type"] != "http.request":
+        raise Problem("incomplete_body", "The connection closed before the body ended.")
+    return message["body"], message["more_body"]
 
 
 def too_large(limit: str) -> Problem:

@@ -38,7 +38,7 @@ class Call:
     conflicts: frozenset[bytes] = frozenset()  # Single headers that came with different values.
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, services: Services) -> None:
-        self.receive, self._send, self.services = receive, send, services
+        self._scope, self.receive, self._send, self.services = scope, receive, send, services
         self.headers: dict[bytes, bytes] = dict(fields := scope["headers"])
         if len(self.headers) < len(fields):
             self._join_repeats(fields)
@@ -79,6 +79,12 @@ class Call:
             self.status = message["status"]
             message["headers"] = [*message["headers"], (b"x-request-id", self._id)]
         await self._send(message)
+
+    def answer_at_once(self, json: bytes) -> bool:
+        """Send JSON with status 200, if the server can do that without waiting."""
+        if is_sent := self._scope["answer_at_once"](json, self._id):
+            self.status = 200
+        return bool(is_sent)
 
     def _join_repeats(self, fields: list[tuple[bytes, bytes]]) -> None:
         """Join the lines of each list in order, as RFC 9110 section 5.3 says."""

@@ -9,11 +9,12 @@ from time import perf_counter
 from fastapi import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from espalier.api.access import Access, first_part
+from espalier.api.access import Access
 from espalier.api.call import SINGLE_HEADERS, Call
-from espalier.api.replies import problem_reply
+from espalier.api.replies import Reply, problem_reply
 from espalier.api.services import Services
 from espalier.contract.settings import PREFIX, Settings
+from espalier.tables.submission import JSON
 from espalier.telemetry import metrics
 from espalier.telemetry.logs import note
 
@@ -57,10 +58,10 @@ class Forwarding:
         return any(address in network for network in self._networks)
 
 
-Handler = Callable[[Call], Awaitable[Response]]
+Handler = Callable[[Call], Awaitable[Response | bytes]]  # Bytes are an answer in JSON.
 
-_POLLED = ("health", "metrics")
-_SCORING = ("predict", "explain", "v2")
+_POLLED = ("/health", "/metrics")
+_SCORING = ("/predict", "/explain", "/v2")
 
 
 class Gate:
@@ -82,7 +83,10 @@ class Gate:
             self._access.admit(call)
             if call.method == "POST" and (handler := self._direct.get(call.path)):
                 route = call.path
-                await (await handler(call))(scope, receive, call.send)
+                reply = await handler(call)
+                if not (isinstance(reply, bytes) and call.answer_at_once(reply)):
+                    reply = Reply(reply, JSON) if isinstance(reply, bytes) else reply
+                    await reply(scope, receive, call.send)
             else:
                 scope = dict(scope, method=call.method)  # The server's own must still say HEAD.
                 scope.update(call=call, root_path=call.prefix, path=call.prefix + call.path)
@@ -94,7 +98,7 @@ class Gate:
         requests, durations = metrics.request_series(method, route, call.status)
         requests.inc()
         durations.observe(seconds := perf_counter() - start)
-        if call.status >= 400 or first_part(call.path) not in self._unlogged:
+        if call.status >= 400 or not call.path.startswith(self._unlogged):
             _log(call, method, seconds)
         return None
 

@@ -3,83 +3,66 @@
 A caller sends the same text around a new row each time, so that text is read only once.
 """
 
+import re
 import secrets
 from functools import lru_cache
 
-import msgspec
-import orjson
-
 from espalier.api.call import Call
 from espalier.api.recording import Recording, settle_recording
-from espalier.api.replies import Reply
 from espalier.contract.options import ScoreOptions
 from espalier.contract.problems import Problem
 from espalier.decisions.records import Decided, decision_ids
-from espalier.operations.scoring.one_row import OPTIONS, Question, answer_one
+from espalier.operations.scoring.one_row import OPTIONS, Question
 from espalier.tables.formats.json_rows import JsonRows
-from espalier.tables.submission import JSON, Submission, parse
+from espalier.tables.submission import Submission, parse
 from espalier.telemetry.metrics import count_scored
 
-_LONGEST_BODY, _LONGEST_QUESTION = 1 << 16, 1 << 13
+_LONGEST_BODY, _LONGEST_QUESTION = 1 << 15, 1 << 13
+_ONLY_ROW = re.compile(rb'"rows": ?(\[(?:\{[^}]*+\}|\[[^\]]*+\])\])').search
 _STAND_IN = b'["%b"]' % secrets.token_hex(16).encode()
 
 
-async def answer_quickly(
-    call: Call, submission: Submission, kind: type[ScoreOptions]
-) -> Reply | None:
-    """Answer in JSON, or return None with nothing done, for the general path to answer."""
-    body, content_type, query = submission
-    if not isinstance(body, bytes) or len(body) > _LONGEST_BODY:
+async def answer_quickly(call: Call, body: bytes, kind: type[ScoreOptions]) -> bytes | None:
+    """Answer in JSON, or return None with nothing stored, for the general path to answer."""
+    # A guess, which holds if the text around it reads as a question and that in it as a row.
+    found = _ONLY_ROW(body, 0, _LONGEST_BODY)
+    services, (start, end) = call.services, found.span(1) if found else (0, 0)
+    if not end or len(call.query) + len(body) - (end - start) > _LONGEST_QUESTION:
         return None
-    start, end = _only_row(body)
-    if not end or len(query) + len(body) - (end - start) > _LONGEST_QUESTION:
-        return None
-    services = call.services
-    question = _question(kind, body[:start], body[end:], content_type, query, services.records_all)
+    around = body[:start], body[end:]
+    question = _question(kind, around, call.content_type, call.query, services.records_all)
     if question is None:
         return None
-    options = question.options
-    recording = await Recording(call, options).start(body) if options.record else None
-    reference = recording.reference if recording else options.version
+    options, recording, decision = question.options, None, None
+    if options.record:
+        recording = await Recording(call, options).start(body)
+        (decision,) = decision_ids(recording.batch, [0])
     try:
+        reference = recording.reference if recording else options.version
         version, notices = await services.serving.find(options.model, reference)
     except Problem:  # The row is still unread, and a fault in it comes first.
         return None
-    if (one := answer_one(version, question, msgspec.Raw(body[start:end]))) is None:
+    scored = question.scorer(version).answer(version, body[start:end], notices, decision)
+    if scored is None:
         return None
-    answer = {**one.before, "warnings": notices}
-    if one.ids:
-        answer["ids"] = one.ids
-    if recording:
-        answer["decisions"] = ids = decision_ids(recording.batch, [0])
-        recording.add(Decided(version, ids, [0], one.table.records(), [one.recorded], {}))
-    if one.explanation:
-        answer["explanations"] = [one.explanation]
+    answer, row, entry = scored
+    if recording and decision:
+        recording.add(Decided(version, [decision], [0], [row], [entry], {}))
     count_scored(version.name, version.number, 1, notices)
-    if recording and not await recording.commit(version):
-        return None
-    return Reply(orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), JSON)
-
-
-def _only_row(body: bytes) -> tuple[int, int]:
-    """Guess where a list of one row starts and ends. The end is 0 if there seems to be none."""
-    start = body.find(b"[", body.find(b'"rows"'))
-    end = body.find(b"}" if body[start + 1 : start + 2] == b"{" else b"]", start) + 2
-    return start, end if 0 < start < end and body[end - 1 : end] == b"]" else 0
+    return answer if recording is None or await recording.commit(version) else None
 
 
 @lru_cache(maxsize=256)
 def _question(
     kind: type[ScoreOptions],
-    before: bytes,
-    after: bytes,
+    around: tuple[bytes, bytes],
     content_type: str,
     query: str,
     records_all: bool,
 ) -> Question | None:
     """Read the text around a guess at the rows, if it holds them and nothing unusual."""
     try:
-        options, rows = parse(Submission(before + _STAND_IN + after, content_type, query), kind)
+        options, rows = parse(Submission(_STAND_IN.join(around), content_type, query), kind)
         options = settle_recording(options, records_all)
     except Problem:
         return None

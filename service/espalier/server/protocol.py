@@ -1,8 +1,9 @@
-"""uvicorn's HTTP, less two costs that together are a third of a one-row request.
+"""uvicorn's HTTP, less three costs that together are half of a one-row request.
 
 uvicorn writes the head and then the body, which wakes the client twice. Here both go at the end of
 the loop's turn, which also lets that turn's requests run back to back, with the processor's caches
-warm. And a connection has one timer for its idleness, not a new one after each answer.
+warm. A connection has one timer for its idleness, not a new one after each answer. And the quick
+path's answer is written whole, since its headers need no checking.
 
 It also mends two faults: an offer to upgrade loses the body, and trailers pass for headers.
 """
@@ -12,7 +13,12 @@ import time
 from typing import Any, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+_ANSWER = (
+    b"HTTP/1.1 200 OK\r\ndate: %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
+    b"x-request-id: %b\r\n\r\n%b"
+)
 
 
 class _BufferedTransport:
@@ -79,6 +85,23 @@ class LeanHttp(HttpToolsProtocol):
 
     def on_chunk_header(self) -> None:
         self.headers = []  # Trailers land here, and no gateway has checked them.
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle  # With pipelining, `self.cycle` may be a later one.
+        cycle.scope["answer_at_once"] = self._answer_at_once  # type: ignore[typeddict-unknown-key]
+        super()._start_asgi_task(cycle, app)
+
+    def _answer_at_once(self, json: bytes, request_id: bytes) -> bool:
+        """Write a whole answer, or return False if it needs the care of ASGI's `send`."""
+        if not (cycle := self._running).keep_alive or cycle.disconnected or self.flow.write_paused:
+            return False
+        if not cycle.default_headers:  # The date is missing until the server's first tick.
+            return False
+        ((_, date),) = cycle.default_headers
+        self.transport.write(_ANSWER % (date, len(json), request_id, json))
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
 
     def on_response_complete(self) -> None:
         self._last_answer = time.monotonic()

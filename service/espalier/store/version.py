@@ -26,7 +26,6 @@ FORMAT = 2
 
 REMEMBERED_STEPS = 20_000  # Of about a kilobyte each.
 
-Subject = TypeVar("Subject")
 Made = TypeVar("Made")
 
 _HEADLINE = ("accuracy", "auc", "brier", "r2", "rmse", "mae")
@@ -187,17 +186,17 @@ class LoadedVersion:
         """About the most that is remembered for one leaf."""
         return 1 + self.facts.depth + self.model.schema.width // 10
 
-    def remembered(self, make: Callable[[Self, Subject], Made], subject: Subject) -> Made:
-        """Return what `make` gives for a leaf or the like, made again only if room ran out."""
-        made: Made | None = self._made.get((make, subject))
+    def remembered(self, make: Callable[[Self, int], Made], leaf: int) -> Made:
+        """Return what `make` gives for a leaf, made again only if room ran out."""
+        made: Made | None = self._made.get((make, leaf))
         if made is None:
             if len(self._made) * self.steps_per_leaf > REMEMBERED_STEPS:
                 self._made.clear()
-            made = self._made[make, subject] = make(self, subject)
+            made = self._made[make, leaf] = make(self, leaf)
         return made
 
     @cached_property
-    def _made(self) -> dict[tuple[object, object], Any]:
+    def _made(self) -> dict[tuple[object, int], Any]:
         return {}
 
     def with_facts(self, **changes: Any) -> Self:

@@ -36,7 +36,7 @@ router = APIRouter(tags=["Scoring"])
     responses=also_as("text/csv", *ARROW_TYPES),
     openapi_extra=body_of(ScoreOptions),
 )
-async def predict(call: ThisCall) -> Response:
+async def predict(call: ThisCall) -> Response | bytes:
     """Predict each row."""
     return await _answer(call, ScoreOptions, preferred(call, "text/csv", *ARROW_TYPES), _predicted)
 
@@ -55,7 +55,7 @@ def _predicted(media_type: str, batches: Iterator[Routed], _: ScoreOptions) -> R
     responses=also_as("text/plain", "text/csv"),
     openapi_extra=body_of(ExplainOptions),
 )
-async def explain(call: ThisCall) -> Response:
+async def explain(call: ThisCall) -> Response | bytes:
     """Predict each row, and give the path and the rule that led there."""
     return await _answer(
         call, ExplainOptions, preferred(call, "text/plain", "text/csv"), _explained
@@ -74,10 +74,12 @@ async def _answer(
     kind: type[OfScoring],
     media_type: str,
     render: Callable[[str, Iterator[Routed], OfScoring], Response],
-) -> Response:
+) -> Response | bytes:
     submission = await submission_of(call)
-    if media_type == JSON and (reply := await answer_quickly(call, submission, kind)):
-        return reply
+    if media_type == JSON and isinstance(body := submission.body, bytes):
+        answer = await answer_quickly(call, body, kind)
+        if answer is not None:
+            return answer
     try:
         is_small = is_quick_to_read(submission, SMALL_BODY)
         if is_small:

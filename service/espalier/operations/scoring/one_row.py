@@ -6,24 +6,26 @@ general path. Where both can answer, they give the same bytes.
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
+from weakref import WeakKeyDictionary
 
-import msgspec
 import numpy as np
 import orjson
 
 from espalier.contract.limits import limits
 from espalier.contract.options import ExplainOptions, ScoreOptions
+from espalier.contract.problems import Notice
 from espalier.operations.scoring.batches import is_brief
 from espalier.operations.scoring.explain import shared_explanation
 from espalier.operations.scoring.outputs import Entry, written
 from espalier.operations.scoring.score import prediction_fields, row_answers, takes_positions
 from espalier.store.version import LoadedVersion
-from espalier.tables.formats.required_features import Columns, FeatureRows
+from espalier.tables.formats.required_features import Columns, as_objects
 from espalier_engine.data.schema import Feature
 from espalier_engine.explanation.wording import value_text
+from espalier_engine.routing.one_row import NOT_PLAIN, RowRouter, leaf_of
+from espalier_engine.runtime.arrays import Floats
 
 # Apart from id and subject, these choose the version or bear only on cells that are not plain.
 OPTIONS = frozenset(
@@ -34,64 +36,83 @@ OPTIONS = frozenset(
 _BLANK = secrets.token_hex(16)  # No name or level holds it.
 
 
-@dataclass(frozen=True, eq=False)
 class Question:
     """All that a request says apart from its row."""
 
-    options: ScoreOptions
-    columns: Columns
+    def __init__(self, options: ScoreOptions, columns: Columns) -> None:
+        self.options, self.columns = options, columns
+        self._scorers = WeakKeyDictionary[LoadedVersion, Scorer]()
+
+    def scorer(self, version: LoadedVersion) -> "Scorer":
+        return self._scorers.get(version) or self._scorers.setdefault(
+            version, Scorer(version, self)
+        )
 
 
-class OneRow(NamedTuple):
-    table: FeatureRows
-    before: Entry  # The answer's fields before its warnings.
-    ids: dict[str, list[Any]] | None
-    explanation: orjson.Fragment | None
-    recorded: Any  # The row's answer as a record holds it.
+class Scorer:
+    """How one version answers one question. It holds no version, so that one can be unloaded."""
 
+    def __init__(self, version: LoadedVersion, question: Question) -> None:
+        options, self._encoder, self._model = question.options, version.encoder, version.model
+        by_position = version.feature_names if takes_positions(version, options) else None
+        self._names, self._ids = (question.columns, by_position), options.id_columns
+        self._is_explained = isinstance(options, ExplainOptions)
+        self._router: RowRouter | None = None
+        self._columns: Columns = None  # Of rows in the router's form.
+        self._is_fit = (
+            is_brief(version, 1, options)
+            and version.cells_per_row <= limits().max_cells
+            and version.facts.depth * self._is_explained <= limits().max_explained_steps
+            and not (version.training.library and (options.strict or version.options.strict))
+        )
 
-def answer_one(version: LoadedVersion, question: Question, rows: msgspec.Raw) -> OneRow | None:
-    is_fit, is_explained, by_position = version.remembered(_fit, question)
-    encoder, model, options, ids = version.encoder, version.model, question.options, None
-    if not is_fit:
-        return None
-    table = encoder.feature_decoder.decode(rows, question.columns, by_position, 1)
-    if table is None or encoder.doubtful(table.values):
-        return None
-    if options.id and not (ids := _ids(table, options)):
-        return None
-    answers, leaves, values = model.answer(table.values)
-    if is_explained:
-        entry = version.remembered(_Explanation, leaves.item()).of(table.values.tolist()[0])
-        return None if entry is None else OneRow(table, version.heading, ids, entry, entry)
-    if model.has_leaves:
-        fields, recorded = version.remembered(_prediction, leaves.item())
-    else:
-        fields = prediction_fields(version, answers, leaves, values)
-        recorded = options.record and row_answers(version, answers, leaves, values)[0]
-    return OneRow(table, fields, ids, None, recorded)
+    def answer(
+        self, version: LoadedVersion, rows: bytes, notices: list[Notice], decision: str | None
+    ) -> tuple[bytes, bytes, Any] | None:
+        """Return the answer to a list of one row, and the row and answer for its record."""
+        entry: Any
+        line: Floats | None
+        if (router := self._router) and (leaf := leaf_of(rows, router)) != NOT_PLAIN:
+            line = router.values
+        elif (line := self._read(rows)) is None:
+            return None
+        else:
+            answers, leaves, values = self._model.answer(line)
+            leaf = leaves.item()
+        if self._is_explained:
+            fields, entry = version.heading, version.remembered(_Explanation, leaf).of(line)
+            if entry is None:
+                return None
+        elif self._model.has_leaves:
+            fields, entry = version.remembered(_prediction, leaf)
+        else:
+            fields = prediction_fields(version, answers, leaves, values)
+            entry = row_answers(version, answers, leaves, values)[0] if decision else None
+        answer, row = {**fields, "warnings": notices}, b""
+        if self._ids or decision:
+            (row,) = as_objects(rows, self._columns)
+        if self._ids:
+            cells = orjson.loads(row)
+            if any(type(cells.get(name)) not in (str, int) for name in self._ids):
+                return None
+            answer["ids"] = {name: [cells[name]] for name in self._ids}
+        if decision:
+            answer["decisions"] = [decision]
+        if self._is_explained:
+            answer["explanations"] = [entry]
+        return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), row, entry
 
-
-def _fit(version: LoadedVersion, question: Question) -> tuple[bool, bool, Columns]:
-    """Whether the version can answer here, whether it explains, and its names for bare arrays."""
-    options, is_explained = question.options, isinstance(question.options, ExplainOptions)
-    is_fit = (
-        is_brief(version, 1, options)
-        and version.cells_per_row <= limits().max_cells
-        and version.facts.depth * is_explained <= limits().max_explained_steps
-        and not (version.training.library and (options.strict or version.options.strict))
-    )
-    return (
-        is_fit,
-        is_explained,
-        version.feature_names if takes_positions(version, options) else None,
-    )
-
-
-def _ids(table: FeatureRows, options: ScoreOptions) -> dict[str, list[Any]] | None:
-    row = orjson.loads(table.records()[0])
-    ids = {name: [row.get(name)] for name in options.id_columns}
-    return ids if all(type(cell) in (str, int) for (cell,) in ids.values()) else None
+    def _read(self, rows: bytes) -> Floats | None:
+        """Read a plain row that the router cannot, and have the router expect its form."""
+        encoder, model = self._encoder, self._model
+        table = encoder.feature_decoder.decode(rows, *self._names, most=1) if self._is_fit else None
+        if table is None or encoder.doubtful(table.values):
+            return None
+        if model.has_leaves and (self._router is None or self._router.form is not table.form):
+            router = model.routers[0]
+            self._router = RowRouter.of(router, table.form, encoder.ranges, encoder.is_complete)
+        self._columns = table.columns
+        return table.values
 
 
 def _prediction(version: LoadedVersion, leaf: int) -> tuple[Entry, Any]:
@@ -118,8 +139,9 @@ class _Explanation:
             (step.column, partial(_spelled, step.feature)) for step in steps
         ]
 
-    def of(self, line: list[float]) -> orjson.Fragment | None:
+    def of(self, row: Floats) -> orjson.Fragment | None:
         """Fill the blanks from a row, or return None if it meets a gap."""
+        line = row.tolist()[0]
         fillings: list[bytes] = []
         for column, spell in self._blanks:
             if (value := line[column]) != value:

@@ -139,8 +139,8 @@ class Encoder:
         self.all_names |= {each.name for each in schema.targets}
         self._levels = {each.name: Names(each.levels, level_key) for each in self.features}
         self._wanted = [Wanted(each.name, _converter(each), each.levels) for each in self.features]
-        self._ranges = np.array([*map(_plain_range, self.features)]).reshape(-1, 2).T.copy()
-        self._is_complete = np.array([each.is_complete for each in self.features], np.bool_)
+        self.ranges = np.array([*map(_plain_range, self.features)]).reshape(-1, 2).T.copy()
+        self.is_complete = np.array([each.is_complete for each in self.features], np.bool_)
 
     @cached_property
     def feature_decoder(self) -> FeatureDecoder:
@@ -148,7 +148,7 @@ class Encoder:
 
     def doubtful(self, plain: Floats) -> list[int]:
         """The features for which a cell of [row, feature] needs the rules, and may be warned of."""
-        return columns_outside(plain, self._ranges, self._is_complete)
+        return columns_outside(plain, self.ranges, self.is_complete)
 
     def encode(
         self,
@@ -188,7 +188,7 @@ class Encoder:
         """Return one feature in these rising rows, and its cells that are unseen levels."""
         feature, column = self.features[place], None
         # Where 0 is out of range, the warning counts every row that lacks the key.
-        if takes_zeros(feature, absent) and self._ranges[0, place] <= 0 <= self._ranges[1, place]:
+        if takes_zeros(feature, absent) and self.ranges[0, place] <= 0 <= self.ranges[1, place]:
             column = table.condensed(feature.name, rows, self.all_names)
         if column is None:
             column = self._find(table, feature.name, absent, notices).take(rows)

@@ -38,10 +38,11 @@ class FeatureRows(Table):
     """Rows of which only the required features were read."""
 
     values: Floats  # [row, feature]. A cell may be `DOUBTFUL`.
+    form: RowForm
+    columns: Columns
     _spans: Ints
     _places: dict[str, int]
-    _text: msgspec.Raw
-    _columns: Columns
+    _text: bytes
 
     def __len__(self) -> int:
         return len(self.values)
@@ -54,7 +55,7 @@ class FeatureRows(Table):
         return json_column(self, name, self.cells(self._places[name]))
 
     def cells(self, place: int) -> list[Cell]:
-        text, spans = memoryview(self._text), self._spans[:, place].tolist()
+        text, spans = self._text, self._spans[:, place].tolist()
         cells: list[Cell] = orjson.loads(b"[%b]" % b",".join([text[a:b] for a, b in spans]))
         return cells
 
@@ -62,11 +63,7 @@ class FeatureRows(Table):
         return self.values.copy()
 
     def records(self) -> list[bytes]:
-        if (columns := self._columns) is None:
-            return list(map(bytes, _split(self._text)))
-        check_recorded(len(self) * sum(map(len, columns)))
-        rows = (zip(columns, _split(row), strict=True) for row in _split(self._text))
-        return [msgspec.json.encode(dict(row)) for row in rows]
+        return as_objects(self._text, self.columns)
 
     def to_bytes(self, names: Collection[str]) -> bytes:
         return self._in_full.to_bytes(names)
@@ -76,7 +73,16 @@ class FeatureRows(Table):
 
     @cached_property
     def _in_full(self) -> Table:
-        return read_rows(read_json(memoryview(self._text)), self._columns)
+        return read_rows(read_json(self._text), self.columns)
+
+
+def as_objects(text: bytes, columns: Columns) -> list[bytes]:
+    """Each of a list's rows as a JSON object, with its cells as they were written."""
+    rows = _split(text)
+    if columns is None:
+        return list(map(bytes, rows))
+    check_recorded(len(rows) * sum(map(len, columns)))
+    return [msgspec.json.encode(dict(zip(columns, _split(row), strict=True))) for row in rows]
 
 
 class _Met(NamedTuple):
@@ -95,7 +101,7 @@ class FeatureDecoder:
 
     def decode(
         self,
-        text: msgspec.Raw,
+        rows: bytes | msgspec.Raw,
         columns: Columns,
         by_position: Columns = None,
         most: int | None = None,
@@ -104,19 +110,21 @@ class FeatureDecoder:
 
         `by_position` names arrays that come without `columns`. More than `most` rows give None.
         """
-        letters, met = np.frombuffer(text, np.uint8), self._last
-        scanned = met and met.given == (columns, by_position) and met.form.scan(letters, most)
+        text, met = bytes(rows), self._last
+        scanned = met and met.given == (columns, by_position) and met.form.scan(text, most)
         if not scanned and (met := self._meet(text, columns, by_position)):
-            self._last, scanned = met, met.form.scan(letters, most)
+            self._last, scanned = met, met.form.scan(text, most)
         if not (met and scanned and _is_valid(text, scanned)):
             return None
-        table = FeatureRows(scanned.values, scanned.spans, self._places, text, met.columns)
+        table = FeatureRows(
+            scanned.values, met.form, met.columns, scanned.spans, self._places, text
+        )
         if scanned.has_unread:
             for place in np.flatnonzero((table.values == UNREAD).any(axis=0)).tolist():
                 table.values[:, place] = plain_values(table.cells(place), self._wanted[place])
         return table
 
-    def _meet(self, text: msgspec.Raw, given: Columns, by_position: Columns) -> _Met | None:
+    def _meet(self, text: bytes, given: Columns, by_position: Columns) -> _Met | None:
         """Learn the form from the first row, which a JSON parser checks."""
         if (match := _FIRST_FLAT_ROW(text)) is None:
             return None
@@ -145,7 +153,7 @@ def _words(wanted: Wanted) -> dict[bytes, float] | None:
     return words
 
 
-def _is_valid(text: msgspec.Raw, scanned: Scanned) -> bool:
+def _is_valid(text: bytes, scanned: Scanned) -> bool:
     if not scanned.is_whole or scanned.is_checked:
         return scanned.is_whole
     with suppress(ValueError):
