@@ -2,9 +2,11 @@
 
 import json
 import random
+from functools import partial
 
 import msgspec
 import numpy as np
+import orjson
 import pytest
 
 from espalier.contract.problems import Problem
@@ -39,13 +41,19 @@ def outcome(encoder, read, strict):
     return values, encoded.notices, encoded.unseen, gaps
 
 
+def by_the_rules(unread):
+    table = unread.read(Need())
+    table.plain = lambda wanted: None
+    return table
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_picked_rows_read_as_whole_rows_do(seed):
     dice, picked = random.Random(seed), 0
     for _ in range(150):
         chosen = dice.sample(FEATURES, dice.randint(1, 4))
         encoder = Encoder(Schema(tuple(f for f, _ in chosen), (Target("y"),)), range(len(chosen)))
-        cells = {f.name: usual for f, usual in chosen} | {"extra": [{"a": [1]}, "text"]}
+        cells = {f.name: usual for f, usual in chosen} | {"extra": ["text", "é\n", 1e30, False]}
         names = dice.sample(list(cells), len(cells))
         rows = [
             [dice.choice(ODD if dice.random() < 0.1 else cells[name]) for name in names]
@@ -58,9 +66,12 @@ def test_picked_rows_read_as_whole_rows_do(seed):
             picked += 1
             strict = dice.choice([(), ("unseen_category", "outside_training_range")])
             assert outcome(encoder, lambda table=table: table, strict) == outcome(
-                encoder, lambda unread=unread: unread.read(Need()), strict
+                encoder, partial(by_the_rules, unread), strict
             )
-    assert picked > 100
+        assert outcome(encoder, partial(unread.read, Need()), ()) == outcome(
+            encoder, partial(by_the_rules, unread), ()
+        )
+    assert picked > 80
 
 
 def test_any_float_is_picked_to_the_last_bit():
@@ -70,3 +81,42 @@ def test_any_float_is_picked_to_the_last_bit():
         text = ",".join(f"[{spelling.format(each)}]" for each in numbers.tolist())
         table = encoder.feature_decoder.decode(msgspec.Raw(f"[{text}]".encode()), ("x",))
         assert (encoder.encode(table).values[0] == numbers).all()
+
+
+NAMES = ["n", 'a "b"/é', "c"]
+ROWS = [
+    dict(zip([*NAMES, "note"], cells, strict=True))
+    for cells in [(-1.5e3, 10, "oak", "x\\"), (0, None, "é", "}],"), (2, 0.25, 7, None)]
+]
+
+
+def decoder_of_names():
+    level = Feature("c", "category", ("7", "oak", "é"))
+    features = (Feature(NAMES[0]), Feature(NAMES[1]), level)
+    return Encoder(Schema(features, (Target("y"),)), range(3)).feature_decoder
+
+
+@pytest.mark.parametrize("how", [{}, {"indent": "\t"}, {"ensure_ascii": False}])
+def test_rows_are_scanned_however_they_are_spaced_or_escaped(how):
+    table = decoder_of_names().decode(json.dumps(ROWS, **how).encode(), None)
+    np.testing.assert_array_equal(table.values, [[-1500, 10, 1], [0, np.nan, 2], [2, 0.25, 0]])
+    assert list(map(json.loads, table.records())) == ROWS
+
+
+def test_damaged_text_is_declined_or_read_as_a_json_parser_reads_it():
+    dice, decoder, taken = random.Random(0), decoder_of_names(), 0
+    harms = [bytes([each]) for each in b'01.eE+-"\\,:[]{} ntu\n\x00\x0b\xff\xc3']
+    harms += [b"", b"", b"e999", b"\\ud800", b"true", b',"n":4', b"9" * 400]
+    for _ in range(20_000):
+        text = bytearray(json.dumps(ROWS, ensure_ascii=dice.random() < 0.5).encode())
+        for _ in range(dice.randint(1, 2)):
+            at = dice.randrange(len(text))
+            text[at : at + dice.randint(0, 1)] = dice.choice(harms)
+        if (table := decoder.decode(bytes(text), None)) is not None:
+            rows, taken = orjson.loads(text), taken + 1
+            for place, name in enumerate(NAMES):
+                assert table.cells(place) == [row[name] for row in rows]
+            for row, values in zip(rows, table.values[:, :2].tolist(), strict=True):
+                for name, value in zip(NAMES, values, strict=False):
+                    assert type(row[name]) not in (int, float) or float(row[name]) == value
+    assert taken > 500

@@ -178,6 +178,10 @@ class Encoder:
         for place in doubtful:
             feature = self.features[place]
             column = self._find(table, feature.name, absent, encoded.notices)
+            is_number = plain is not None and feature.type == "number"
+            if is_number and (np.abs(values[place]) < EXACT_INTEGERS).all():  # Only out of range.
+                _report_outside(column, feature, values[place], strict, encoded.notices)
+                continue
             parsed = _parsed(column, feature)
             values[place] = self._encode(parsed, place, absent, strict, survey, encoded)
         return encoded
@@ -229,13 +233,7 @@ class Encoder:
         if is_unseen is not None and is_unseen.any():
             _report_unseen(parsed, feature, is_unseen, strict, encoded)
             values[is_unseen] = len(feature.levels) - 1 if feature.has_other else math.nan
-        low, high = feature.low, feature.high
-        if (
-            low is not None
-            and high is not None
-            and (outside := (values < low) | (values > high)).any()
-        ):
-            _report_outside(column, feature, outside, strict, encoded.notices)
+        _report_outside(column, feature, values, strict, encoded.notices)
         if feature.is_complete and (gaps := gaps & np.isnan(values)).any():
             encoded.gaps[place] = column, gaps
         return values
@@ -359,10 +357,12 @@ def _report_unseen(
 
 
 def _report_outside(
-    column: Column, feature: Feature, where: Flags, strict: Collection[str], notices: Notices
+    column: Column, feature: Feature, values: Floats, strict: Collection[str], notices: Notices
 ) -> None:
-    ends = (feature.decode(end or 0.0) for end in (feature.low, feature.high))
-    span = " to ".join(shown(end).removesuffix(".0") for end in ends)
+    low, high = feature.low, feature.high
+    if low is None or high is None or not (where := (values < low) | (values > high)).any():
+        return
+    span = " to ".join(shown(feature.decode(end or 0.0)).removesuffix(".0") for end in (low, high))
     if "outside_training_range" in strict:
         complaint, remedy = "is outside the training range", f"That range is {span}."
         raise column.problem("outside_training_range", where, complaint, remedy)
