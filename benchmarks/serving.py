@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.load import SERVER_CORE, Load, race, resident_megabytes
 from benchmarks.peer_apps import NAMES
 from benchmarks.peer_servers import bare_uvicorn, fastapi_onnx, mlserver
+from benchmarks.public_tables import PublicTable, load_tables
 from benchmarks.synthetic import generate
 from benchmarks.timing import row, table
 from tests.server import Server, checked
@@ -24,12 +25,13 @@ from tests.tables import ARROW, arrow_bytes
 
 SECRET = "a-secret-for-the-benchmark"
 KEY = {"Authorization": f"Bearer {SECRET}"}
+FLOOR = "uvicorn, a constant answer"
 JSON = KEY | {"Content-Type": "application/json"}
 
 
-def run(_: Path | None) -> None:
-    matrix, target = generate(200_000, 3)
-    matrix = matrix.round(4)  # As a person's figures are, and so that float32 keeps them apart.
+def run(tables: Path | None) -> None:
+    exact, target = generate(200_000, 3)
+    matrix = exact.round(4)  # As a person's figures are, and so that float32 keeps them apart.
     tree = DecisionTreeClassifier(max_depth=10, random_state=0).fit(matrix, target)
     training = as_arrow(matrix, y=target)
     with contextlib.ExitStack() as stack:
@@ -40,8 +42,8 @@ def run(_: Path | None) -> None:
         onnx_url = stack.enter_context(fastapi_onnx(tree, folder, SERVER_CORE))
         floor_url = stack.enter_context(bare_uvicorn(SERVER_CORE))
 
-        def loads(size: int, turns: int) -> dict[str, Load]:
-            batches = np.split(matrix[: size * turns], turns)
+        def loads(size: int, turns: int, rows: np.ndarray = matrix) -> dict[str, Load]:
+            batches = np.split(rows[: size * turns], turns)
             named, predict = [*map(as_named_rows, batches)], f"{ours.url}/predict?model=tree"
             tensors = [*map(as_tensor, batches)]
             arrow = KEY | ARROW | {"Accept": ARROW["Content-Type"]}
@@ -53,7 +55,7 @@ def run(_: Path | None) -> None:
                 "Espalier, /explain": Load(predict.replace("predict", "explain"), named, JSON),
                 "Espalier, recorded": Load(f"{predict}&record=true&subject=x00", named, JSON),
                 "Espalier, Arrow": Load(predict, [*map(as_arrow, batches)], arrow),
-                "uvicorn, a constant answer": Load(floor_url, named),
+                FLOOR: Load(floor_url, named),
             }
 
         one, many = loads(1, 1000), loads(1000, 8)
@@ -63,7 +65,12 @@ def run(_: Path | None) -> None:
         memory(one["Espalier"], ours.process.pid, peer.process.pid)
         check_agreement(many)
         throughput("One row a request, 16 connections", one, 1, 16)
+        throughput("One row a request, 32 connections", only(one, "Espalier, recorded"), 1, 32)
         throughput("1,000 rows a request, 4 connections", many, 1000, 4)
+        throughput("The same with 17 digits", only(loads(1000, 8, exact), "Espalier"), 1000, 4)
+        for public in load_tables(tables) if tables else ():
+            if public.name in ("credit_data", "ames"):
+                on_public_table(public, ours, floor_url)
     with tempfile.TemporaryDirectory() as name, espalier(Path(name), training) as ours:
         beside_training(ours, one["Espalier"]._replace(url=f"{ours.url}/predict?model=tree"))
 
@@ -104,12 +111,30 @@ def check_agreement(loads: dict[str, Load]) -> None:
         assert np.isclose(ours, other, atol=1e-6).mean() > 0.99
 
 
+def only(loads: dict[str, Load], name: str) -> dict[str, Load]:
+    return {each: loads[each] for each in ("MLServer", name, FLOOR)}
+
+
 def throughput(title: str, loads: dict[str, Load], size: int, connections: int) -> None:
-    table(title, "Server", "Rows a second", "Against MLServer", "p99")
+    table(title, "Server", "Rows a second", "Against MLServer", "Of uvicorn's", "p99")
     results = race(loads, connections)
     for name, result in results.items():
-        ratio = result.rate / results["MLServer"].rate
-        row(name, f"{result.rate * size:,.0f}", f"{ratio:.1f}×", f"{result.p99 * 1e3:.1f} ms")
+        peer, share = results.get("MLServer"), result.rate / results[FLOOR].rate
+        ratio = f"{result.rate / peer.rate:.1f}×" if peer else ""
+        row(name, f"{result.rate * size:,.0f}", ratio, f"{share:.0%}", f"{result.p99 * 1e3:.1f} ms")
+
+
+def on_public_table(public: PublicTable, server: Server, floor_url: str) -> None:
+    """Held-out rows as they are, so some have gaps, unseen levels or values out of range."""
+    training, held_out = public.split(0)
+    server.api(public.name).post("/train", training.to_csv(index=False), target=public.target)
+    rows = orjson.loads(held_out.to_json(orient="records"))
+    for size, connections in ((1, 16), (500, 4)):
+        starts = range(0, len(rows) - size + 1, size)
+        bodies = [orjson.dumps({"rows": rows[start : start + size]}) for start in starts]
+        ours = Load(f"{server.url}/predict?model={public.name}", bodies, JSON)
+        loads = {"Espalier": ours, FLOOR: Load(floor_url, bodies)}
+        throughput(f"{public.name}, {size} a request", loads, size, connections)
 
 
 def memory(load: Load, pid: int, peer_pid: int) -> None:
