@@ -47,8 +47,10 @@ def leaf_of(text: bytes, router: RowRouter) -> int:
 
     It is `NOT_PLAIN` for a row of another form, or with a cell that is unread or out of range.
     """
-    rows, is_whole, _, is_checked = scan_rows(text, router.form, router.values, router.spans)
-    if not (rows and is_whole and is_checked):
+    rows, is_whole, has_unread, is_checked = scan_rows(
+        text, router.form, router.values, router.spans
+    )
+    if has_unread or not (rows and is_whole and is_checked):
         return NOT_PLAIN
     row, low, high = router.values[0], router.ranges[0], router.ranges[1]
     for at in range(len(row)):

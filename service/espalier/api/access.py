@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from espalier.api.call import Call
 from espalier.contract.problems import Problem
-from espalier.contract.settings import EVERY_SCOPE, Key, Settings, find_key, is_loopback
+from espalier.contract.settings import EVERY_SCOPE, Settings, find_key, is_loopback
 
 PAGES = ("docs", "openapi.json")
 
@@ -37,31 +37,30 @@ _OPEN = frozenset(f"{base}/health/{check}" for base in ("", "/v2") for check in 
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._keys, self._origins = settings.key_list, settings.origins
-        self._key_of = lru_cache(maxsize=256)(self._find_key)
         self._is_local = not self._keys and settings.auth != "gateway"
 
     def admit(self, call: Call) -> None:
         """Set the call's caller and scopes, or raise if it may not use its route."""
-        if call.path in _OPEN or (call.method == "GET" and _is_console(call.path)):
+        if call.path in _OPEN or _is_console(call):
             return
         if not self._keys:
             self._refuse_other_sites(call)
             call.scopes = EVERY_SCOPE
             return
-        is_page, enough = _asked_of(call.method, call.path)
-        if (key := self._key_of(call.headers.get(b"authorization", b""), is_page)) is None:
+        part = first_part(call.path)
+        if (key := find_key(self._keys, _secret(call, part))) is None:
             detail = "Send a valid key, as 'Authorization: Bearer <secret>'."
             raise Problem("unauthenticated", detail)
         call.caller, call.scopes = key.name, key.scopes
+        part = "aliases" if part == "models" and call.path.split("/")[3:4] == ["aliases"] else part
+        enough = _SCOPES.get((part, None)) or _SCOPES.get((part, call.method), _ADMIN)
+        enough = _ADMIN if call.path.startswith("/decisions/erase") else enough
         if enough.isdisjoint(key.scopes):
             raise Problem(
                 "forbidden",
                 f"The key {key.name} lacks the scope {' or '.join(sorted(enough))}. Check the "
                 "route, or use another key.",
             )
-
-    def _find_key(self, authorization: bytes, is_page: bool) -> Key | None:
-        return find_key(self._keys, _secret(authorization, is_page))
 
     def _refuse_other_sites(self, call: Call) -> None:
         """Refuse another site's page, which could act for a user where no key is asked for."""
@@ -102,26 +101,17 @@ def first_part(path: str) -> str:
     return path[1:].partition("/")[0]
 
 
-def _is_console(path: str) -> bool:
-    """Whether the path is of a console file. These hold no data, and load before any key."""
-    return path == "/" or path.startswith("/console/")
+def _is_console(call: Call) -> bool:
+    """Whether the call is for a console file. These hold no data, and load before any key."""
+    return call.method == "GET" and (call.path == "/" or call.path.startswith("/console/"))
 
 
-@lru_cache(maxsize=256)
-def _asked_of(method: str, path: str) -> tuple[bool, frozenset[str]]:
-    """Whether a route is a page, and the scopes of which a key needs one for it."""
-    part = first_part(path)
-    part = "aliases" if part == "models" and path.split("/")[3:4] == ["aliases"] else part
-    enough = _SCOPES.get((part, None)) or _SCOPES.get((part, method), _ADMIN)
-    return part in PAGES, _ADMIN if path.startswith("/decisions/erase") else enough
-
-
-def _secret(authorization: bytes, is_page: bool) -> bytes:
-    scheme, _, credentials = authorization.partition(b" ")
+def _secret(call: Call, part: str) -> bytes:
+    scheme, _, credentials = call.headers.get(b"authorization", b"").partition(b" ")
     if (scheme := scheme.lower()) == b"bearer":
         return credentials.strip()
     # A browser can ask for a password, but then sends it unasked, so it opens only the pages.
-    if scheme == b"basic" and is_page:
+    if scheme == b"basic" and part in PAGES:
         with contextlib.suppress(ValueError):
             return base64.b64decode(credentials).partition(b":")[2]
     return b""

@@ -81,7 +81,7 @@ class Call:
         await self._send(message)
 
     def answer_at_once(self, json: bytes) -> bool:
-        """Send JSON with status 200, if the server can do that without waiting."""
+        """Send JSON with status 200, if `LeanHttp` can do that without waiting."""
         if is_sent := self._scope["answer_at_once"](json, self._id):
             self.status = 200
         return bool(is_sent)

@@ -57,12 +57,8 @@ class Decided(NamedTuple):
 
 
 def decided_in(routed: Routed) -> Decided:
-    version, table, encoded, reading = (
-        routed.version,
-        routed.table,
-        routed.encoded,
-        dict[str, Any](),
-    )
+    version, table, encoded = routed.version, routed.table, routed.encoded
+    reading: dict[str, Any] = {}
     if emptied := [each.name for each in encoded.emptied if each.is_complete]:
         reading["emptied"] = emptied
     if encoded.spellings:

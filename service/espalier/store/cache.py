@@ -39,5 +39,11 @@ def _estimated_bytes(version: LoadedVersion) -> int:
     per_node = _PER_NODE + _PER_OUTPUT * trees[0].value.shape[1]
     nodes = sum(len(tree) * per_node + len(tree.splits.level_bits) for tree in trees)
     surrogates = sum(array.nbytes for tree in trees for array in tree.surrogates or ())
-    steps = min(version.facts.leaves * version.steps_per_leaf, REMEMBERED_STEPS)
-    return _OVERHEAD + _PER_NAME * names + nodes + surrogates + _PER_STEP * steps
+    steps = version.facts.leaves * (version.facts.depth + version.steps_per_answer)
+    return (
+        _OVERHEAD
+        + _PER_NAME * names
+        + nodes
+        + surrogates
+        + _PER_STEP * min(steps, REMEMBERED_STEPS)
+    )

@@ -45,6 +45,10 @@ class Training:
     one_hot: list[OneHot] = field(default_factory=list)
 
 
+class _Memory(dict[tuple[object, int], Any]):
+    steps = 0
+
+
 @dataclass(frozen=True, eq=False)
 class LoadedVersion:
     facts: Version
@@ -181,23 +185,26 @@ class LoadedVersion:
         grown, model = self.grown, self.model
         return weakest_link_path(grown, cost_of(name, model.schema, model.decision.loss))
 
-    @cached_property
-    def steps_per_leaf(self) -> int:
-        """About the most that is remembered for one leaf."""
-        return 1 + self.facts.depth + self.model.schema.width // 10
-
-    def remembered(self, make: Callable[[Self, int], Made], leaf: int) -> Made:
-        """Return what `make` gives for a leaf, made again only if room ran out."""
-        made: Made | None = self._made.get((make, leaf))
+    def remembered(self, make: Callable[[Self, int], Made], leaf: int, steps: int = 0) -> Made:
+        """Return what `make` gives for a leaf: its answer, and so many `steps` of its path."""
+        memory = self._memory
+        made: Made | None = memory.get((make, leaf))
         if made is None:
-            if len(self._made) * self.steps_per_leaf > REMEMBERED_STEPS:
-                self._made.clear()
-            made = self._made[make, leaf] = make(self, leaf)
+            if memory.steps > REMEMBERED_STEPS:
+                memory.clear()
+                memory.steps = 0
+            made = memory[make, leaf] = make(self, leaf)
+            memory.steps += steps + self.steps_per_answer
         return made
 
     @cached_property
-    def _made(self) -> dict[tuple[object, int], Any]:
-        return {}
+    def steps_per_answer(self) -> int:
+        """The room that a leaf's answer takes, counted in steps of a path."""
+        return 1 + self.model.schema.width // 10
+
+    @cached_property
+    def _memory(self) -> _Memory:
+        return _Memory()
 
     def with_facts(self, **changes: Any) -> Self:
         return replace(self, facts=replace(self.facts, **changes))

@@ -33,7 +33,13 @@ KINDS = {
 OPTIONS = [
     *[{}] * 4,
     *[{"record": True}, {"record": True, "subject": "case"}, {"record": True, "id": "case"}],
-    *[{"id": ["case", "tree"]}, {"id": "CASE"}, {"subject": "case"}, {"numbered": True}],
+    *[
+        {"id": ["case", "tree"]},
+        {"id": "CASE"},
+        {"id": ""},
+        {"subject": "case"},
+        {"numbered": True},
+    ],
     *[{"absent": "zero"}, {"absent": "missing"}, {"strict": True}, {"decimal": ","}],
     *[{"version": 1}, {"version": 9}, {"include": ["contributions"]}, {"encoding": "utf-8"}],
 ]
@@ -214,3 +220,10 @@ def test_the_quick_path_keeps_no_unloaded_model_in_memory(tmp_path):
         second.explain(a_small_tree(second))
         gc.collect()
         assert {each() for each in models} == {None}
+
+
+def test_no_part_of_a_row_stays_in_the_cache_of_questions(api):
+    row = a_small_tree(api) | {"loans": [{"k": 1}], "name": "private"}
+    quick._question.cache_clear()
+    assert len(api.predict([row, row])["predictions"]) == 2
+    assert quick._question.cache_info().currsize == 0

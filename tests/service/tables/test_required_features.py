@@ -53,7 +53,9 @@ def test_picked_rows_read_as_whole_rows_do(seed):
     for _ in range(150):
         chosen = dice.sample(FEATURES, dice.randint(1, 4))
         encoder = Encoder(Schema(tuple(f for f, _ in chosen), (Target("y"),)), range(len(chosen)))
-        cells = {f.name: usual for f, usual in chosen} | {"extra": ["text", "é\n", 1e30, False]}
+        cells = {f.name: usual for f, usual in chosen} | {
+            "extra": [{"a": [1]}, "text", "é\n", 1e30, False]
+        }
         names = dice.sample(list(cells), len(cells))
         rows = [
             [dice.choice(ODD if dice.random() < 0.1 else cells[name]) for name in names]
@@ -98,7 +100,7 @@ def decoder_of_names():
 
 @pytest.mark.parametrize("how", [{}, {"indent": "\t"}, {"ensure_ascii": False}])
 def test_rows_are_scanned_however_they_are_spaced_or_escaped(how):
-    table = decoder_of_names().decode(json.dumps(ROWS, **how).encode(), None)
+    table = decoder_of_names().scan(json.dumps(ROWS, **how).encode(), (None, None))
     np.testing.assert_array_equal(table.values, [[-1500, 10, 1], [0, np.nan, 2], [2, 0.25, 0]])
     assert list(map(json.loads, table.records())) == ROWS
 
@@ -112,7 +114,7 @@ def test_damaged_text_is_declined_or_read_as_a_json_parser_reads_it():
         for _ in range(dice.randint(1, 2)):
             at = dice.randrange(len(text))
             text[at : at + dice.randint(0, 1)] = dice.choice(harms)
-        if (table := decoder.decode(bytes(text), None)) is not None:
+        if (table := decoder.scan(bytes(text), (None, None))) is not None:
             rows, taken = orjson.loads(text), taken + 1
             for place, name in enumerate(NAMES):
                 assert table.cells(place) == [row[name] for row in rows]
@@ -120,3 +122,18 @@ def test_damaged_text_is_declined_or_read_as_a_json_parser_reads_it():
                 for name, value in zip(NAMES, values, strict=False):
                     assert type(row[name]) not in (int, float) or float(row[name]) == value
     assert taken > 500
+
+
+def test_rows_that_are_unlike_each_other_are_still_read_quickly_and_recorded_as_sent():
+    decoder = Encoder(Schema((Feature("a"), Feature("b")), (Target("y"),)), [0, 1]).feature_decoder
+    rows = [b'{"a":1.50,"b":2,"more":{"a":9}}', b'{"b": 4, "a": 3}']
+    table = decoder.decode(b"[%b]" % b",".join(rows), None)
+    assert (table.values.tolist(), table.records()) == ([[1.5, 2], [3, 4]], rows)
+    with pytest.raises(Problem, match="not JSON"):
+        decoder.decode(b'[{"a":1,"b":2,"more":1e999}]', None).records()
+
+
+def test_a_row_that_ends_in_many_spaces_is_read_and_one_past_the_limit_is_not_learned():
+    decoder = Encoder(Schema((Feature("a"),), (Target("y"),)), [0]).feature_decoder
+    assert decoder.scan(b'[{"a":1%b}]' % (b" " * 250_000), (None, None)).values.tolist() == [[1]]
+    assert decoder.scan(b'[{"a":1%b}]' % (b" " * 270_000), (None, None)) is None

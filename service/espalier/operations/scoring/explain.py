@@ -111,7 +111,8 @@ def _of_one_tree(routed: Routed) -> list[Entry]:
 
 
 def _without_gaps(version: LoadedVersion, leaf: int, line: list[float]) -> Entry | None:
-    (entry, plain_steps), path = version.remembered(shared_explanation, leaf), []
+    entry, plain_steps = version.remembered(shared_explanation, leaf, version.facts.depth)
+    path = []
     for column, feature, common, wording in plain_steps:
         if (observed := feature.decode(line[column])) is None:
             return None

@@ -28,7 +28,7 @@ from espalier_engine.routing.one_row import NOT_PLAIN, RowRouter, leaf_of
 from espalier_engine.runtime.arrays import Floats
 
 # Apart from id and subject, these choose the version or bear only on cells that are not plain.
-OPTIONS = frozenset(
+QUICK_OPTIONS = frozenset(
     {"model", "version", "record", "id", "subject"}
     | {"absent", "strict", "decimal", "date_order", "last_year"}
 )
@@ -55,11 +55,12 @@ class Scorer:
     def __init__(self, version: LoadedVersion, question: Question) -> None:
         options, self._encoder, self._model = question.options, version.encoder, version.model
         by_position = version.feature_names if takes_positions(version, options) else None
-        self._names, self._ids = (question.columns, by_position), options.id_columns
+        self._names = question.columns, by_position
+        self._ids = options.id_columns if options.id else []
         self._is_explained = isinstance(options, ExplainOptions)
         self._router: RowRouter | None = None
-        self._columns: Columns = None  # Of rows in the router's form.
-        self._is_fit = (
+        self._columns: Columns = None  # Of the last row, if it was an array.
+        self.can_answer = (
             is_brief(version, 1, options)
             and version.cells_per_row <= limits().max_cells
             and version.facts.depth * self._is_explained <= limits().max_explained_steps
@@ -68,31 +69,22 @@ class Scorer:
 
     def answer(
         self, version: LoadedVersion, rows: bytes, notices: list[Notice], decision: str | None
-    ) -> tuple[bytes, bytes, Any] | None:
-        """Return the answer to a list of one row, and the row and answer for its record."""
-        entry: Any
-        line: Floats | None
+    ) -> tuple[bytes, Any] | None:
+        """Return the answer to a list of one row, and the row's own answer for its record."""
         if (router := self._router) and (leaf := leaf_of(rows, router)) != NOT_PLAIN:
-            line = router.values
+            fields, entry = self._at_leaf(version, leaf, router.values)
         elif (line := self._read(rows)) is None:
             return None
-        else:
-            answers, leaves, values = self._model.answer(line)
-            leaf = leaves.item()
-        if self._is_explained:
-            fields, entry = version.heading, version.remembered(_Explanation, leaf).of(line)
-            if entry is None:
-                return None
         elif self._model.has_leaves:
-            fields, entry = version.remembered(_prediction, leaf)
+            fields, entry = self._at_leaf(version, self._model.answer(line)[1].item(), line)
         else:
-            fields = prediction_fields(version, answers, leaves, values)
-            entry = row_answers(version, answers, leaves, values)[0] if decision else None
-        answer, row = {**fields, "warnings": notices}, b""
-        if self._ids or decision:
-            (row,) = as_objects(rows, self._columns)
+            fields = prediction_fields(version, *(given := self._model.answer(line)))
+            entry = row_answers(version, *given)[0] if decision else {}
+        if entry is None:
+            return None
+        answer = {**fields, "warnings": notices}
         if self._ids:
-            cells = orjson.loads(row)
+            cells = orjson.loads(self.as_object(rows))
             if any(type(cells.get(name)) not in (str, int) for name in self._ids):
                 return None
             answer["ids"] = {name: [cells[name]] for name in self._ids}
@@ -100,12 +92,21 @@ class Scorer:
             answer["decisions"] = [decision]
         if self._is_explained:
             answer["explanations"] = [entry]
-        return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), row, entry
+        return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), entry
+
+    def as_object(self, rows: bytes) -> bytes:
+        """The row that was just answered, with a name for each cell."""
+        return as_objects(rows, self._columns)[0]
+
+    def _at_leaf(self, version: LoadedVersion, leaf: int, line: Floats) -> tuple[Entry, Any]:
+        if not self._is_explained:
+            return version.remembered(_prediction, leaf)
+        return version.heading, version.remembered(_Explanation, leaf, version.facts.depth).of(line)
 
     def _read(self, rows: bytes) -> Floats | None:
         """Read a plain row that the router cannot, and have the router expect its form."""
         encoder, model = self._encoder, self._model
-        table = encoder.feature_decoder.decode(rows, *self._names, most=1) if self._is_fit else None
+        table = encoder.feature_decoder.scan(rows, self._names, most=1)
         if table is None or encoder.doubtful(table.values):
             return None
         if model.has_leaves and (self._router is None or self._router.form is not table.form):
@@ -151,7 +152,8 @@ class _Explanation:
 
 
 def _spelled(feature: Feature, value: float) -> tuple[bytes, bytes]:
-    if feature.type == "number" and 1e-4 <= abs(value) < 1e16:  # JSON then spells it as words do.
+    """A value in JSON, and as a sentence has it."""
+    if feature.type == "number" and 1e-4 <= abs(value) < 1e16:  # Neither then has an exponent.
         return (text := orjson.dumps(value)), text.removesuffix(b".0")
     observed = feature.decode(value)
     return orjson.dumps(observed), orjson.dumps(value_text(feature, observed))[1:-1]

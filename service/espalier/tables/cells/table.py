@@ -25,10 +25,11 @@ from espalier.contract.problems import (
 from espalier.tables.cells.arrays import Plain, cells_in, distinct
 from espalier.tables.cells.cells import Cell, folded
 from espalier.tables.cells.spellings import Told
+from espalier_engine.data.numerals import UNREAD
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
 CURL_HINT = "If you sent a file with curl -d, use --data-binary: -d strips the line ends."
-DOUBTFUL = float("inf")
+DOUBTFUL = UNREAD  # Beyond any range, so its column goes through the rules.
 
 _SPARSE_SHARE = 0.2
 

@@ -1,16 +1,16 @@
 """JSON rows scanned straight into a model's features, with no dictionary for each row.
 
-This takes only rows that are all written like the first, and have every feature under its exact
-name. Any others are read in full, so what a cell means is still decided in one place.
+This takes only rows that have every feature under its exact name. Any others are read in full, so
+what a cell means is still decided in one place.
 """
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,6 +24,7 @@ from espalier_engine.data.numerals import UNREAD
 from espalier_engine.data.scanning import IGNORED, Lexicon, RowForm, Scanned
 from espalier_engine.runtime.arrays import Floats, Ints
 
+_LONGEST_ROW = 1 << 18  # Whose form is learned, and kept.
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _FIRST_FLAT_ROW = re.compile(rb'\[\s*+([\[{](?:%b|[^"\[\]{}]++)*+[\]}])' % _STRING).match
 _BEFORE_CELLS = re.compile(rb"([\s,\[{]*+(?:%b\s*+:\s*+)?+)(?:%b|[^\s,\]}]++)" % (_STRING, _STRING))
@@ -40,9 +41,10 @@ class FeatureRows(Table):
     values: Floats  # [row, feature]. A cell may be `DOUBTFUL`.
     form: RowForm
     columns: Columns
+    sent: bytes
+    _scanned: bytes  # The same, or else its features alone.
     _spans: Ints
     _places: dict[str, int]
-    _text: bytes
 
     def __len__(self) -> int:
         return len(self.values)
@@ -55,7 +57,7 @@ class FeatureRows(Table):
         return json_column(self, name, self.cells(self._places[name]))
 
     def cells(self, place: int) -> list[Cell]:
-        text, spans = self._text, self._spans[:, place].tolist()
+        text, spans = self._scanned, self._spans[:, place].tolist()
         cells: list[Cell] = orjson.loads(b"[%b]" % b",".join([text[a:b] for a, b in spans]))
         return cells
 
@@ -63,7 +65,9 @@ class FeatureRows(Table):
         return self.values.copy()
 
     def records(self) -> list[bytes]:
-        return as_objects(self._text, self.columns)
+        if self.sent is not self._scanned:
+            read_json(self.sent)  # Its other cells were only skipped, and a replay must read them.
+        return as_objects(self.sent, self.columns)
 
     def to_bytes(self, names: Collection[str]) -> bytes:
         return self._in_full.to_bytes(names)
@@ -73,7 +77,7 @@ class FeatureRows(Table):
 
     @cached_property
     def _in_full(self) -> Table:
-        return read_rows(read_json(self._text), self.columns)
+        return read_rows(read_json(self.sent), self.columns)
 
 
 def as_objects(text: bytes, columns: Columns) -> list[bytes]:
@@ -100,33 +104,41 @@ class FeatureDecoder:
         self._last: _Met | None = None
 
     def decode(
-        self,
-        rows: bytes | msgspec.Raw,
-        columns: Columns,
-        by_position: Columns = None,
-        most: int | None = None,
+        self, rows: msgspec.Raw, columns: Columns, by_position: Columns = None
     ) -> FeatureRows | None:
         """Read only the required features, or return None if the rows must be read in full.
 
-        `by_position` names arrays that come without `columns`. More than `most` rows give None.
+        `by_position` names arrays that come without `columns`.
         """
-        text, met = bytes(rows), self._last
-        scanned = met and met.given == (columns, by_position) and met.form.scan(text, most)
-        if not scanned and (met := self._meet(text, columns, by_position)):
+        table = self.scan(text := bytes(rows), (columns, by_position))
+        if table is None and columns is None:
+            # Nested or unlike objects are written again, with only their features.
+            with suppress(ValueError, RecursionError):
+                alike = msgspec.json.encode(self._features_of(text))
+                table = self.scan(alike, (None, None))
+                return None if table is None else replace(table, sent=text)
+        return table
+
+    def scan(
+        self, text: bytes, given: tuple[Columns, Columns], most: int | None = None
+    ) -> FeatureRows | None:
+        """Likewise, if the rows are flat, all written like the first, and no more than `most`."""
+        met = self._last
+        scanned = met and met.given == given and met.form.scan(text, most)
+        if not scanned and (met := self._meet(text, *given)):
             self._last, scanned = met, met.form.scan(text, most)
         if not (met and scanned and _is_valid(text, scanned)):
             return None
-        table = FeatureRows(
-            scanned.values, met.form, met.columns, scanned.spans, self._places, text
-        )
+        values, spans = scanned.values, scanned.spans
+        table = FeatureRows(values, met.form, met.columns, text, text, spans, self._places)
         if scanned.has_unread:
-            for place in np.flatnonzero((table.values == UNREAD).any(axis=0)).tolist():
-                table.values[:, place] = plain_values(table.cells(place), self._wanted[place])
+            for place in np.flatnonzero((values == UNREAD).any(axis=0)).tolist():
+                values[:, place] = plain_values(table.cells(place), self._wanted[place])
         return table
 
     def _meet(self, text: bytes, given: Columns, by_position: Columns) -> _Met | None:
         """Learn the form from the first row, which a JSON parser checks."""
-        if (match := _FIRST_FLAT_ROW(text)) is None:
+        if (match := _FIRST_FLAT_ROW(text, 0, _LONGEST_ROW)) is None:
             return None
         with suppress(ValueError):
             is_object = isinstance(first := orjson.loads(row := match[1]), dict)
@@ -135,9 +147,19 @@ class FeatureDecoder:
             columns = None if is_object else by_position if given is None else given
             names = first if is_object else columns or ()
             features = tuple(self._places.get(name, IGNORED) for name in names)
-            around = *_BEFORE_CELLS.findall(row), row[len(row[:-1].rstrip()) :]
+            end = len(row[:-1].rstrip())  # Of the last cell.
+            around = *_BEFORE_CELLS.findall(row, 0, end), row[end:]
             return _Met((given, by_position), self._form(around, features), columns)
         return None
+
+    @cached_property
+    def _features_of(self) -> Callable[[bytes], list[Any]]:
+        """A parser that keeps only the features' cells. It refuses a name that JSON must escape."""
+        names = {f"f{place}": name for name, place in self._places.items()}
+        row = msgspec.defstruct(
+            "Row", [(each, msgspec.Raw) for each in names], rename=names, gc=False
+        )
+        return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
 
 
 def _words(wanted: Wanted) -> dict[bytes, float] | None:
