@@ -17,6 +17,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from espalier_engine.runtime.loading import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CACHE_VARIABLE = "ESPALIER_KERNEL_CACHE"
@@ -68,7 +70,8 @@ def _cached(function: Function, **flags: bool) -> Function:
     # Numba reads its folder here and only here, so others' functions keep theirs.
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
     try:
-        KERNELS.append(numba.njit(cache=True, **_FLAGS, **flags)(function))
+        KERNELS.append(numba.njit(**_FLAGS, **flags)(function))
+        KERNELS[-1]._cache = KernelCache(function)  # In place of `cache=True`.
     finally:
         numba.config.CACHE_DIR = usual
     return cast(Function, KERNELS[-1])
