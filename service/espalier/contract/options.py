@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from espalier.contract.docstrings import field_docstrings
 from espalier_engine.data.schema import Label
 from espalier_engine.metrics.losses import Metric
 
@@ -38,9 +39,14 @@ class Options(BaseModel):
         strict=True,
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        for name, text in field_docstrings(cls).items():
+            field = cls.model_fields[name]
+            field.description = field.description or text
 
     def given(self, *names: str) -> list[str]:
         """Return those of these options that the caller set, to anything but null."""
