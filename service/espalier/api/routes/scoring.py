@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from espalier.api.access import admit_to_datasets
 from espalier.api.answering import in_arrow, in_csv, in_json, in_text
@@ -12,6 +12,7 @@ from espalier.api.bodies import submission_of
 from espalier.api.call import Call, ThisCall
 from espalier.api.openapi import also_as, body_of
 from espalier.api.replies import preferred
+from espalier.api.router import Router
 from espalier.api.scoring import SMALL_BODY, OfScoring, score
 from espalier.contract import answers
 from espalier.contract.options import ExplainOptions, ScoreOptions
@@ -26,7 +27,7 @@ from espalier.operations.scoring.score import (
 from espalier.tables.formats.files import ARROW_TYPES
 from espalier.tables.submission import JSON, is_quick_to_read, parse
 
-router = APIRouter(tags=["Scoring"])
+router = Router(tags=["Scoring"])
 
 
 @router.post(
