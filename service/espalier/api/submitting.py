@@ -7,12 +7,13 @@ import tempfile
 from typing import IO, Any
 
 import orjson
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from espalier.api.bodies import receive_body
 from espalier.api.call import Call, ThisCall
-from espalier.api.openapi import Responses, body_of, file_body_of, header
+from espalier.api.openapi import body_of, file_body_of, with_headers
 from espalier.api.replies import Reply, json_reply, problem_body
+from espalier.api.router import Responses, Router
 from espalier.contract import answers
 from espalier.jobs.ledger import Job
 from espalier.jobs.orders import JobKind, Order
@@ -28,18 +29,18 @@ from espalier.tables.submission import (
 
 _SMALL_BODY = 1 << 20
 _WAIT = re.compile(r'\bwait\s*=\s*"?([0-9]{1,6})')
+_HEADERS = {
+    "Prefer": "`respond-async` answers 202 at once, or after `wait=N` seconds.",
+    "Idempotency-Key": "A retry with the same key gets the first result.",
+}
 
 
 def add_job_route(
-    router: APIRouter, path: str, kind: JobKind, answer: type, takes_table: bool = True
+    router: Router, path: str, kind: JobKind, answer: type, takes_table: bool = True
 ) -> None:
     """Add a POST route that runs a job. It takes its name and description from the operation."""
     options = kind.options
-    described = file_body_of(options) if kind.takes_model_file else body_of(options, takes_table)
-    described["parameters"] += [
-        header("Prefer", "`respond-async` answers 202 at once, or after `wait=N` seconds."),
-        header("Idempotency-Key", "A retry with the same key gets the first result."),
-    ]
+    body = file_body_of(options) if kind.takes_model_file else body_of(options, takes_table)
     others: Responses = {202: {"model": answers.Job, "description": "The job, to be polled."}}
     if has_preview := "publish" in options.model_fields:
         others[200] = {"model": answer, "description": "With `publish` false."}
@@ -51,7 +52,7 @@ def add_job_route(
         status_code=201 if has_preview or kind.takes_model_file else 200,
         response_model=answer,
         responses=others,
-        openapi_extra=described,
+        openapi_extra=with_headers(body, _HEADERS),
     )
     async def submit(call: ThisCall) -> Response:
         return await _run_job(kind, call)

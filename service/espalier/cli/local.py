@@ -42,6 +42,7 @@ def private_server(store: str | None, may_create: bool, is_unlimited: bool) -> I
         with terminal.waiting("Starting"):
             from espalier.api.services import Services
             from espalier.server.app import running_on_thread
+            from espalier.tables.cells.without_pandas import start_arrow
             from espalier_engine.training.warm_up import compile_all, is_compiled
 
             if not is_compiled():
@@ -49,6 +50,7 @@ def private_server(store: str | None, may_create: bool, is_unlimited: bool) -> I
                     "Compiling the tree kernels. This happens once, and takes under a minute."
                 )
                 compile_all()
+            start_arrow()
             listener = socket.create_server(path := f"{folder}/s", family=socket.AF_UNIX)
             running.enter_context(running_on_thread(Services(settings), listener))
         yield path

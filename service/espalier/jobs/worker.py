@@ -22,8 +22,10 @@ def main(channel: Connection) -> None:
     gc.disable()  # Collections are a third of the imports' time, and find next to nothing.
     from espalier.contract.settings import Settings
     from espalier.jobs.orders import carry_out_orders
+    from espalier.tables.cells.without_pandas import start_arrow
     from espalier.telemetry.logs import start_logging
 
+    start_arrow()
     gc.freeze()
     gc.enable()
     start_logging()

@@ -10,7 +10,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from types import FrameType
 from typing import Any
 
@@ -18,7 +17,6 @@ import uvicorn
 from fastapi import FastAPI
 
 from espalier.api.gate import Gate
-from espalier.api.openapi import PROBLEMS, serve_docs
 from espalier.api.replies import answer_problems
 from espalier.api.routes import (
     aliases,
@@ -27,6 +25,7 @@ from espalier.api.routes import (
     datasets,
     decisions,
     deletion,
+    docs,
     exchange,
     health,
     inference,
@@ -38,37 +37,28 @@ from espalier.api.routes import (
 from espalier.api.services import Services
 from espalier.contract.settings import Settings
 from espalier.server.protocol import LeanHttp
-from espalier.tables.cells.arrays import array_of
+from espalier.tables.cells.without_pandas import start_arrow
 from espalier.telemetry.logs import start_logging
 from espalier_engine.training.warm_up import warm_up_scoring
 
-_DESCRIPTION = """Trains decision trees, prunes them, serves them and explains every decision.
-
-The examples work as they stand, from the top of the page down."""
+# In the order in which their examples run.
+_ROUTERS = [
+    routes.router
+    for routes in (
+        *(training, scoring, aliases, models, audit, exchange),
+        *(decisions, deletion, datasets, jobs, inference, health),
+    )
+]
 
 
 def create_app(services: Services) -> Gate:
-    app = FastAPI(
-        title="Espalier",
-        version=version("espalier-server"),
-        description=_DESCRIPTION,
-        lifespan=lambda _: services.running(),
-        docs_url=None,
-        redoc_url=None,
-        redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
-    )
-    # In the order in which their examples run.
-    for routes in (
-        *(training, scoring, aliases, models, audit, exchange),
-        *(decisions, deletion, datasets, jobs),
-    ):
-        app.include_router(routes.router, responses=PROBLEMS)
-    app.include_router(inference.router)
-    app.include_router(health.router, responses=PROBLEMS)
+    app = FastAPI(lifespan=lambda _: services.running(), openapi_url=None, redirect_slashes=False)
+    for router in _ROUTERS:
+        # FastAPI imports more as it builds its first route, and no request should wait for that.
+        router.serve_in(app, at_once=router is health.router)
     console.serve_console(app)
+    docs.serve_docs(app, _ROUTERS, has_keys=bool(services.settings.key_list))
     answer_problems(app)
-    serve_docs(app, inference.SCHEMAS, has_keys=bool(services.settings.key_list))
     return Gate(app, {"/predict": scoring.predict, "/explain": scoring.explain}, services)
 
 
@@ -95,7 +85,7 @@ def start_worker() -> Gate:
     settings = Settings()
     app = create_app(services := Services(settings))
     warm_up_scoring()
-    array_of([0])  # pyarrow's first array imports pandas, where that is installed.
+    start_arrow()
     gc.freeze()  # A full collection would otherwise walk all of Numba in the middle of a request.
     gc.enable()
     _chain_signal_handler(

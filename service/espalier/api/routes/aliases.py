@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Response
+from fastapi import Depends, Path, Response
 from pydantic import AfterValidator
 
 from espalier.api.bodies import options_in
@@ -10,11 +10,12 @@ from espalier.api.call import ThisCall
 from espalier.api.openapi import body_of
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name
 from espalier.api.replies import json_reply
+from espalier.api.router import Router
 from espalier.contract import answers
 from espalier.contract.options import ALIAS_PATTERN, AliasOptions, MoveOptions, Options
 from espalier.operations.registry import aliases
 
-router = APIRouter(prefix="/models/{model}/aliases/{alias}", tags=["Aliases"])
+router = Router(prefix="/models/{model}/aliases/{alias}", tags=["Aliases"])
 
 Alias = Annotated[
     str, Path(pattern=ALIAS_PATTERN, examples=["champion"]), AfterValidator(str.lower)

@@ -4,12 +4,13 @@ import asyncio
 from typing import Annotated
 
 import orjson
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
 from espalier.api.call import ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Readable, readable
 from espalier.api.replies import Reply, json_reply
+from espalier.api.router import Router
 from espalier.api.submitting import add_job_route, run_job_for_get
 from espalier.contract import audit_answers
 from espalier.contract.options import CutoffOptions, DiagnoseOptions, DiffOptions, EvaluateOptions
@@ -21,7 +22,7 @@ from espalier.operations.audit.diff import diff
 from espalier.operations.audit.evaluate import evaluate
 from espalier.tables.submission import JSON
 
-router = APIRouter(tags=["Audit"])
+router = Router(tags=["Audit"])
 
 _VERSION = "/models/{model}/versions/{version}"
 _SANDBOX = {

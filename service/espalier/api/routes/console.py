@@ -34,7 +34,7 @@ class _Files(StaticFiles):
 def serve_console(app: FastAPI) -> None:
     app.mount("/console", _Files(directory=_FOLDER))
 
-    @app.get("/", include_in_schema=False)
+    @app.get("/")
     def get_console(call: ThisCall) -> Response:
         page = (_FOLDER / "index.html").read_text("utf-8")
         if call.prefix:  # A relative link would leave one that was typed without its last slash.

@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Response
+from fastapi import Path, Response
 
 from espalier.api.call import ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, After, Limit
 from espalier.api.replies import json_reply
+from espalier.api.router import Router
 from espalier.api.submitting import add_job_route
 from espalier.contract import answers
 from espalier.contract.training_options import DatasetOptions
 from espalier.jobs.orders import JobKind
 from espalier.operations.registry import datasets
 
-router = APIRouter(prefix="/datasets", tags=["Datasets"])
+router = Router(prefix="/datasets", tags=["Datasets"])
 
 Id = Annotated[str, Path(alias="id")]
 

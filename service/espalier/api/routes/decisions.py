@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qs
 
-from fastapi import APIRouter, Path, Response
+from fastapi import Path, Response
 from fastapi.responses import StreamingResponse
 
 from espalier.api.bodies import options_in
 from espalier.api.call import Call, ThisCall
 from espalier.api.openapi import also_as, body_of, query_of
 from espalier.api.replies import CSV, TEXT, Reply, json_reply, preferred
+from espalier.api.router import Router
 from espalier.api.text import decisions_csv, replay_text
 from espalier.contract import audit_answers
 from espalier.contract.options import EraseOptions, Inclusions, SearchOptions
@@ -23,7 +24,7 @@ from espalier.tables.cells.cells import DATES, cell_text, read_cell
 from espalier.tables.submission import JSON
 from espalier.telemetry.logs import note
 
-router = APIRouter(prefix="/decisions", tags=["Decisions"])
+router = Router(prefix="/decisions", tags=["Decisions"])
 
 Chosen = TypeVar("Chosen", SearchOptions, EraseOptions)
 
@@ -63,7 +64,7 @@ async def search_decisions(call: ThisCall) -> Response:
     "/{id}",
     response_model=audit_answers.Replay,
     responses=also_as("text/plain"),
-    openapi_extra={"parameters": query_of(Inclusions)},
+    openapi_extra=query_of(Inclusions),
 )
 async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")]) -> Response:
     """A decision as it was answered, and its explanation, replayed. The options are /explain's."""

@@ -3,14 +3,15 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 
 from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name
+from espalier.api.router import Router
 from espalier.contract.options import NAME_PATTERN
 from espalier.contract.problems import Problem
 
-router = APIRouter(prefix="/models/{model}", tags=["Deleting"], dependencies=NO_OTHER_OPTIONS)
+router = Router(prefix="/models/{model}", tags=["Deleting"], dependencies=NO_OTHER_OPTIONS)
 
 
 @router.delete("/versions/{version}", status_code=204)

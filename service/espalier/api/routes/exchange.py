@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from espalier.api.call import ThisCall
 from espalier.api.openapi import also_as
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Readable
 from espalier.api.replies import TEXT, Reply
+from espalier.api.router import Router
 from espalier.api.submitting import add_job_route
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import ImportOptions
@@ -21,7 +22,7 @@ from espalier.store.packing import pack
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.targets import find_class
 
-router = APIRouter(tags=["Exchange"])
+router = Router(tags=["Exchange"])
 
 Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
 

@@ -1,16 +1,17 @@
 """The routes that an orchestrator and a monitor poll."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import PlainTextResponse
 
 from espalier.api.call import ThisCall
 from espalier.api.replies import Reply
+from espalier.api.router import Router
 from espalier.contract.answers import Health
 from espalier.contract.problems import Problem
 from espalier.telemetry.metrics import exposition
 
-router = APIRouter(tags=["Health"])
+router = Router(tags=["Health"])
 
 OPEN: dict[str, list[str]] = {"security": []}
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import msgspec
 import orjson
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from espalier.api.answering import heading_headers
 from espalier.api.bodies import receive_body, too_large
 from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Reference
 from espalier.api.replies import Reply, json_reply
+from espalier.api.router import Router
 from espalier.api.routes import health
 from espalier.api.scoring import SMALL_BODY, score
 from espalier.contract.limits import limits
@@ -44,7 +45,7 @@ _INFER: dict[str, Any] = {
     "openapi_extra": {"requestBody": {"required": True, "content": {JSON: _BODY}}},
 }
 
-router = APIRouter(
+router = Router(
     prefix="/v2",
     tags=["Open Inference Protocol"],
     dependencies=NO_OTHER_OPTIONS,

@@ -2,18 +2,19 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Response
+from fastapi import Path, Response
 
 from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, After, Limit
 from espalier.api.replies import json_reply
+from espalier.api.router import Router
 from espalier.api.submitting import described_job
 from espalier.contract import answers
 from espalier.contract.answers import State
 from espalier.contract.problems import Problem, shown
 from espalier.jobs.ledger import Job
 
-router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=NO_OTHER_OPTIONS)
+router = Router(prefix="/jobs", tags=["Jobs"], dependencies=NO_OTHER_OPTIONS)
 
 Id = Annotated[str, Path(alias="id")]
 

@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from espalier.api.access import only_trainer
 from espalier.api.call import ThisCall
 from espalier.api.openapi import also_as
 from espalier.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Readable
 from espalier.api.replies import TEXT, Reply, json_reply, preferred
+from espalier.api.router import Router
 from espalier.api.text import rules_text
 from espalier.contract import answers
 from espalier.contract.problems import Problem
@@ -18,7 +19,7 @@ from espalier.operations.scoring.rules import nodes, rules
 from espalier.tables.submission import JSON
 from espalier_engine.pruning.path import CostName
 
-router = APIRouter(prefix="/models", tags=["Models"], dependencies=NO_OTHER_OPTIONS)
+router = Router(prefix="/models", tags=["Models"], dependencies=NO_OTHER_OPTIONS)
 
 _VERSION = "/{model}/versions/{version}"
 

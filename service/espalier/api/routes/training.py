@@ -1,7 +1,6 @@
 """The routes that make a version."""
 
-from fastapi import APIRouter
-
+from espalier.api.router import Router
 from espalier.api.submitting import add_job_route
 from espalier.contract.training_options import PruneOptions, ReviseOptions, TrainOptions
 from espalier.contract.version import Version
@@ -10,7 +9,7 @@ from espalier.operations.training.prune import prune
 from espalier.operations.training.revise import revise
 from espalier.operations.training.train import train
 
-router = APIRouter(tags=["Training"])
+router = Router(tags=["Training"])
 
 add_job_route(router, "/train", JobKind("train", TrainOptions, train), Version)
 add_job_route(router, "/prune", JobKind("prune", PruneOptions, prune), Version)
