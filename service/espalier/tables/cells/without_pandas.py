@@ -15,6 +15,7 @@ def start_arrow() -> None:
     """Make pyarrow's first array, while pandas seems absent. It looks then, and never again."""
     sys.meta_path.insert(0, finder := _NoPandas())
     try:
-        pa.array([0])
+        # The default pool would reserve more than a job's limit, which is not yet set.
+        pa.array([0], memory_pool=pa.system_memory_pool())
     finally:
         sys.meta_path.remove(finder)
