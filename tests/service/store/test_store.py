@@ -121,7 +121,7 @@ def test_a_damaged_dataset_is_refused_until_it_is_sent_again(tmp_path):
 
 def test_the_cache_drops_the_least_recently_used(tmp_path):
     publish(store := Store(tmp_path))
-    version, cache = store.version("m", 1), VersionCache(50_000)
+    version, cache = store.version("m", 1), VersionCache(55_000)
     for key in "abac":
         cache.get(key) or cache.put(key, version)
     assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
