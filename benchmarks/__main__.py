@@ -19,6 +19,7 @@ SECTIONS = (
     "surrogates",
     "routing",
     "ensembles",
+    "processors",
     "serving",
     "audit",
     "start",

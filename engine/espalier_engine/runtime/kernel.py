@@ -8,6 +8,7 @@ import atexit
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -16,6 +17,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+
+from espalier_engine.runtime.processors import Processor, choose_processor, compile_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,16 +33,16 @@ def source_digest() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
-def _fingerprint() -> str:
-    """A cache key that, unlike Numba's own, covers callees in other files and these flags."""
-    flags = [numba.__version__, numba.config.BOUNDSCHECK, numba.config.CPU_NAME]
-    return hashlib.sha256(repr([__file__, source_digest(), *flags]).encode()).hexdigest()[:16]
-
-
-def _writable_cache() -> Path:
-    """The cache's folder, or a copy if that is read-only, since Numba would not read it then."""
+def _folder_for(processor: Processor) -> Path:
+    """The cache's folder. Its key, unlike Numba's own, covers callees in other files."""
     root = Path(os.path.expanduser(os.environ.get(_CACHE_VARIABLE, "~/.cache/espalier")))
-    folder = root / _fingerprint()
+    key = [__file__, source_digest(), numba.__version__, numba.config.BOUNDSCHECK, *processor]
+    key.append(sys.implementation.cache_tag)  # Numba keeps each Python's kernels apart.
+    return root / f"{processor.name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+
+
+def _writable(folder: Path) -> Path:
+    """The folder, or a copy if that is read-only, since Numba would not read it then."""
     try:
         for each in reversed([folder, *folder.parents]):
             if not each.is_dir():
@@ -59,7 +62,9 @@ def _writable_cache() -> Path:
     return folder
 
 
-CACHE = _writable_cache()
+PROCESSOR = choose_processor(is_cached=lambda processor: os.path.isdir(_folder_for(processor)))
+compile_for(PROCESSOR)
+CACHE = _writable(_folder_for(PROCESSOR))
 
 KERNELS: list[Any] = []
 
