@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from espalier_engine.runtime.intrinsics import is_rare
 from espalier_engine.runtime.kernel import inlined, routine, signed, unsigned
 
 UNREAD = math.inf
@@ -52,8 +53,10 @@ def _digits(text: bytes, start: int, digits: int) -> tuple[int, int]:
     """Append at least one digit to a number, which is -1 once it has too many. Give their end."""
     at = start
     while 0 <= byte_at(text, at) - _ZERO <= 9:
-        has_room = 0 <= digits < _FULL
-        digits = 10 * digits + byte_at(text, at) - _ZERO if has_room else -1
+        if is_rare(unsigned(digits) >= unsigned(_FULL)):
+            digits = -1
+        else:
+            digits = 10 * digits + byte_at(text, at) - _ZERO
         at += 1
     return digits, at if at > start else LOST
 

@@ -24,7 +24,8 @@ async def submission_of(call: Call) -> Submission:
     """Receive a body. A file that may be large waits on disk, and is then the caller's to close."""
     headers, length = call.headers, int(call.headers.get(b"content-length", 0))
     is_bare = b"content-encoding" not in headers and b"transfer-encoding" not in headers
-    if is_bare and length <= min(_IN_MEMORY, limits().max_json_bytes, limits().max_file_bytes):
+    most = limits()
+    if is_bare and length <= min(_IN_MEMORY, most.max_json_bytes, most.max_file_bytes):
         pieces, has_more = [], True  # The server holds the body to its length.
         while has_more:
             piece, has_more = _piece_in(await call.receive())

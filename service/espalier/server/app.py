@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -67,6 +68,8 @@ def run_server(settings: Settings) -> None:
         gc.enable()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = pool = tempfile.mkdtemp(prefix="espalier-metrics-")
         atexit.register(shutil.rmtree, pool, ignore_errors=True)
+    # Uvicorn raises the signal again at its end, which would skip the exit handlers.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.run(
         f"{__name__}:start_worker",
         factory=True,
