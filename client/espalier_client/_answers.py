@@ -184,3 +184,40 @@ class Decision(TypedDict):
     explanation: NotRequired[Explanation | EnsembleExplanation | None]
     matches: NotRequired[bool | None]
     warnings: NotRequired[list[Notice]]
+
+
+class Outcomes(TypedDict):
+    model: str
+    matched: int
+    unmatched: int
+    replaced: int
+    warnings: list[Notice]
+
+
+class Alert(TypedDict):
+    code: Literal["drift", "calibration", "performance"]
+    message: str
+    column: NotRequired[str]
+
+
+class Period(TypedDict):
+    start: str
+    version: int
+    decisions: int
+    outcomes: int
+    predicted: dict[str, float]
+    coverage: dict[str, float | None]
+    expected: dict[str, float] | None
+    observed: dict[str, float] | None
+    intervals: dict[str, list[float | None]] | None
+    drift: Json
+    metrics: Json | None
+    baseline: Json | None
+    alerts: list[Alert]
+
+
+class Monitor(TypedDict):
+    model: str
+    period: Literal["day", "week", "month"]
+    periods: list[Period]
+    warnings: list[Notice]

@@ -17,6 +17,8 @@ from espalier_client._answers import (
     Json,
     Model,
     Models,
+    Monitor,
+    Outcomes,
     Predictions,
     Rules,
     State,
@@ -36,6 +38,8 @@ from espalier_client._options import (
     ImportOptions,
     Inclusions,
     Label,
+    MonitorOptions,
+    OutcomeOptions,
     PredictOptions,
     Progress,
     PruneOptions,
@@ -148,6 +152,16 @@ class Client:
     def diagnose(self, model: str, **options: Unpack[DiagnoseOptions]) -> Json:
         """Measure importance, and a tree's depth, stability and alternatives, on the kept table."""
         return self._run("/diagnose", None, model=model, **options)
+
+    def outcomes(
+        self, model: str, table: Table | None = None, **options: Unpack[OutcomeOptions]
+    ) -> Outcomes:
+        """Store what came of recorded decisions, each named by its id or by its subject."""
+        return cast(Outcomes, self._run("/outcomes", table, model=model, **options))
+
+    def monitor(self, model: str, **options: Unpack[MonitorOptions]) -> Monitor:
+        """The recorded decisions of each period and version: drift, metrics and alerts."""
+        return cast(Monitor, self._get(_path("models", model, "monitor"), **plain_options(options)))
 
     def models(self) -> Models:
         pages = list(self._pages("/models"))

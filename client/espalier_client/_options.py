@@ -45,6 +45,11 @@ class _OfVersion(TypedDict, total=False):
     version: Reference | None
 
 
+class _Span(TypedDict, total=False):
+    since: str | date | None
+    until: str | date | None
+
+
 class _Policy(TypedDict, total=False):
     cutoff: Mapping[Any, float] | None
     favourable: Label | None
@@ -155,6 +160,15 @@ class DiagnoseOptions(_Shuffling, total=False):
     compare: bool
 
 
+class OutcomeOptions(_OfJob, _OfTable, total=False):
+    decision: str | None
+    subject: str | None
+
+
+class MonitorOptions(_Span, total=False):
+    period: Literal["day", "week", "month"]
+
+
 class DatasetOptions(_OfJob, _OfFile, total=False):
     columns: Sequence[str]
     publish: bool
@@ -165,12 +179,10 @@ class AliasOptions(TypedDict, total=False):
     note: str | None
 
 
-class SearchOptions(TypedDict, total=False):
+class SearchOptions(_Span, total=False):
     model: str | None
     version: int | None
     subject: str | int | None
-    since: str | date | None
-    until: str | date | None
 
 
 class ExportOptions(TypedDict, total=False):

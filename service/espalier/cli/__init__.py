@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from espalier.cli.commands import models, scoring, server, training
+from espalier.cli.commands import evidence, models, scoring, server, training
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -17,12 +17,14 @@ def main() -> None:
 
 
 for command in (
-    *(training.train, training.prune, scoring.predict, scoring.explain),
+    *(training.train, training.prune, training.revise, scoring.predict, scoring.explain),
     *(models.rules, models.models, models.promote, models.rollback, models.report, models.delete),
 ):
     app.command(rich_help_panel="Models")(command)
 app.command(rich_help_panel="Models")(models.export)
 app.command("import", rich_help_panel="Models")(models.import_model)
+for command in (evidence.evaluate, evidence.outcomes, evidence.monitor):
+    app.command(rich_help_panel="Evidence")(command)
 app.command(rich_help_panel="Server")(server.serve)
 app.command("compile", rich_help_panel="Server")(server.compile_kernels)
 app.command(rich_help_panel="Server")(server.verify)

@@ -27,6 +27,7 @@ File = Annotated[
 Version = Annotated[
     str | None, flag("A number, latest or an alias. By default champion, or else latest.")
 ]
+Absent = Annotated[str | None, flag("What a lacking column stands for: missing or zero.")]
 AsJson = Annotated[bool, flag("Print the answer as JSON, for a script.", "--json")]
 Settings = Annotated[
     list[str] | None,
@@ -59,7 +60,7 @@ def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
         for name, value in flags.items()
         if name not in others and value is not None and value is not False
     }
-    for name in options.keys() & {"version", "sheet"}:
+    for name in options.keys() & {"version", "against", "sheet"}:
         text = options[name]
         options[name] = int(text) if text.isdecimal() and str(int(text)) == text else text
     if options.get("separator") == r"\t":

@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from espalier_client import Job
+
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNBOUNDED = 10_000
+_STAGES = {"read": "reading", "fit": "growing", "validate": "validating"}
 
 
 @cache
@@ -41,7 +44,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Iterabl
 
     grid, numeric = Table(box=None, pad_edge=False, header_style="bold"), set(numeric)
     for place, name in enumerate(header):
-        grid.add_column(name, justify="right" if place in numeric else "left", overflow="fold")
+        grid.add_column(_escaped(name), justify="right" if place in numeric else "left", overflow="fold")
     for row in rows:
         grid.add_row(*map(_escaped, row))
     _console().print(grid)
@@ -85,6 +88,18 @@ def progress(title: str, is_measured: bool = True) -> Iterator[Callable[[float, 
     ) as bar:
         task = bar.add_task("", total=1)
         yield lambda share, remark: bar.update(task, completed=share, description=remark)
+
+
+@contextmanager
+def job_bar(title: str) -> Iterator[Callable[["Job"], None]]:
+    """Show a progress bar, and give the function that the client tells of a job's state."""
+    with progress(title) as update:
+
+        def report(job: "Job") -> None:
+            stage = job["stage"] or job["state"]
+            update(job["progress"], _STAGES.get(stage, stage))
+
+        yield report
 
 
 def waiting(title: str) -> AbstractContextManager[object]:

@@ -63,6 +63,27 @@ export function field(label, control, hint) {
   );
 }
 
+/** What a control holds between semicolons. */
+export const listIn = (control) =>
+  control.value
+    .split(";")
+    .map((each) => each.trim())
+    .filter(Boolean);
+
+/** What each of these controls holds, by name. One that is empty or disabled gives undefined. */
+export const valuesOf = (controls) =>
+  Object.fromEntries(
+    Object.entries(controls).map(([name, { value, disabled }]) => [
+      name,
+      (!disabled && value) || undefined,
+    ]),
+  );
+
+/** Shows a control with its field, or takes both out of the form. */
+export function offer(control, isOffered) {
+  control.disabled = control.parentElement.hidden = !isOffered;
+}
+
 export const ticked = (label, box) => html("label", { class: "ticked" }, box, label);
 
 /** Each choice is a value, or a value and its label. */

@@ -8,6 +8,10 @@ export const time = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;
 export const percent = (share, places = 0) =>
   share === null || share === undefined ? "–" : `${(100 * share).toFixed(places)}%`;
 
+/** Says + or − before a difference. */
+export const signed = (value, shown) =>
+  `${value < 0 ? "−" : value > 0 ? "+" : ""}${shown(Math.abs(value))}`;
+
 export function figure(value, digits = 4) {
   if (value === null || value === undefined) return "–";
   if (typeof value !== "number") return String(value);

@@ -17,3 +17,22 @@ export const hasTwoClasses = ({ target, classes }) =>
 export const sizeOf = (version) =>
   isEnsemble(version) ? counted(version.trees, "tree") : leaves(version.leaves);
 export const oneTreeOnly = (what) => `${what} to one tree only, and this version is an ensemble.`;
+
+/** With several targets, the first's part of an answer that is keyed by target. */
+export const ofFirstTarget = ({ target }, metrics) =>
+  (Array.isArray(target) ? metrics?.[target[0]] : metrics) ?? {};
+
+/** The first target's classes as text, or undefined for a regression. */
+export const classLabels = ({ target, classes }) =>
+  (Array.isArray(target) ? classes?.[0] : classes)?.map(String);
+
+/** The class that a reader watches: the rarest in training, of those that are not favourable. */
+export function watchedClass(version) {
+  const matrix = ofFirstTarget(version, version.metrics.training).confusion_matrix;
+  const sized = classLabels(version).map((label, at) => ({
+    label,
+    size: matrix?.[at].reduce((a, b) => a + b) ?? -at,
+  }));
+  const others = sized.filter(({ label }) => label !== String(version.options.favourable));
+  return others.sort((a, b) => a.size - b.size)[0]?.label;
+}

@@ -5,7 +5,7 @@ import { done, loaded } from "./feedback.js";
 import { decisionPage, decisionsPage } from "./pages/decisions.js";
 import { homePage } from "./pages/home.js";
 import { modelPage } from "./pages/model.js";
-import { takeMessage } from "./routes.js";
+import { pagePath, takeMessage } from "./routes.js";
 
 const main = document.querySelector("main");
 
@@ -17,7 +17,7 @@ async function pageAt([first, ...rest]) {
 }
 
 function show() {
-  const parts = location.hash.split("/").slice(1);
+  const parts = pagePath().split("/").slice(1);
   const message = takeMessage();
   document.title = [parts[1] ?? parts[0], "Espalier"].filter(Boolean).join(" · ");
   fill(

@@ -14,7 +14,6 @@ from espalier.cli.connection import connected, reported
 from espalier.cli.drafts import draft_of
 from espalier.cli.flags import flag
 
-Absent = Annotated[str | None, flag("What a lacking column stands for: missing or zero.")]
 Strict = Annotated[bool, flag("Refuse unseen levels and values out of range.", "--strict")]
 Record = Annotated[bool, flag("Keep each decision in the log.", "--record")]
 Subject = Annotated[
@@ -33,7 +32,7 @@ def predict(
         list[str] | None, flag("A column to copy to the output. Repeatable.", "--id")
     ] = None,
     version: flags.Version = None,
-    absent: Absent = None,
+    absent: flags.Absent = None,
     strict: Strict = False,
     record: Record = False,
     subject: Subject = None,
@@ -96,7 +95,7 @@ def explain(
         list[str] | None, flag("A feature that no counterfactual may change. Repeatable.")
     ] = None,
     version: flags.Version = None,
-    absent: Absent = None,
+    absent: flags.Absent = None,
     strict: Strict = False,
     record: Record = False,
     subject: Subject = None,

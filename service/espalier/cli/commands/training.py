@@ -1,22 +1,20 @@
 """The commands that make a version."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+import typer
 
 from espalier.cli import flags, terminal, views
 from espalier.cli.connection import connected, reported
 from espalier.cli.flags import flag
 
-if TYPE_CHECKING:
-    from espalier_client import Job
-
 Names = list[str] | None
 DryRun = Annotated[bool, flag("Show the version, and store nothing.", "--dry-run")]
 Description = Annotated[str | None, flag("Free text, kept with the version.")]
 
-_STAGES = {"read": "reading", "fit": "growing", "validate": "validating"}
+_POLICY = ("cutoff", "favourable", "reason_codes", "fixed", "strict")
 
 
 def train(
@@ -48,6 +46,15 @@ def train(
         bool | None, flag("By default a tree is pruned unless you size it.", "--prune/--no-prune")
     ] = None,
     time: Annotated[str | None, flag("The column that says when each row happened.")] = None,
+    holdout: Annotated[
+        str | None,
+        flag("Rows to set aside: a share, or a column with --from or --level.", shown="SHARE|COLUMN"),
+    ] = None,
+    first: Annotated[str | None, flag("The first date or number to hold out.", "--from")] = None,
+    levels: Annotated[Names, flag("A value to hold out. Repeatable.", "--level")] = None,
+    protected: Annotated[
+        Names, flag("A column that is no feature, and by which outcomes are compared. Repeatable.")
+    ] = None,
     folds: Annotated[int | None, flag("Folds of cross-validation. 0 skips it.")] = None,
     seed: Annotated[int | None, flag("Decides the folds, and an ensemble's draws.")] = None,
     description: Description = None,
@@ -66,14 +73,15 @@ def train(
     store: flags.Store = None,
 ) -> None:
     """Grow a tree or an ensemble from a file, as the model's next version."""
-    options = _options_of(locals())
+    options = _options_of(locals(), "first", "levels")
+    options |= _holdout(holdout, first, levels)
     if min_samples_leaf is not None and min_samples_leaf.is_integer():
         options["min_samples_leaf"] = int(min_samples_leaf)
     if len(target) == 1:
         options["target"] = -1 if target[0] == "-1" else target[0]
     name = flags.name_of(file) if model is None else model
     with reported(as_json):
-        with connected(url, store, may_create=True) as client, _bar("Training") as progress:
+        with connected(url, store, may_create=True) as client, terminal.job_bar("Training") as progress:
             made = client.train(name, file, progress=progress, **options)
         terminal.show(made, as_json, views.version)
 
@@ -109,14 +117,50 @@ def prune(
     """Publish a smaller tree, as the model's next version."""
     options = _options_of(locals())
     with reported(as_json):
-        with connected(url, store) as client, _bar("Pruning") as progress:
+        with connected(url, store) as client, terminal.job_bar("Pruning") as progress:
             made = client.prune(model, file, progress=progress, **options)
         terminal.show(made, as_json, views.version)
 
 
-def _options_of(given: dict[str, Any]) -> dict[str, Any]:
+def revise(
+    model: flags.Model,
+    version: flags.Version = None,
+    cutoff: Annotated[
+        str | None, flag("Predict this class from this probability up.", shown="CLASS=PROBABILITY")
+    ] = None,
+    favourable: Annotated[str | None, flag("The outcome that the subject wants.")] = None,
+    fixed: Annotated[
+        Names, flag("A feature that no counterfactual may change. Repeatable.")
+    ] = None,
+    strict: Annotated[
+        bool, flag("Refuse unseen levels, values out of range and new gaps.", "--strict")
+    ] = False,
+    clear: Annotated[Names, flag(f"A part to remove: {', '.join(_POLICY)}. Repeatable.")] = None,
+    description: Description = None,
+    dry_run: DryRun = False,
+    settings: flags.Settings = None,
+    as_json: flags.AsJson = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """Publish the same model under another policy, as its next version."""
+    options = _options_of(locals(), "clear")
+    if cutoff is not None:
+        options["cutoff"] = _cutoff(cutoff)
+    for name in clear or ():
+        if (name := name.replace("-", "_")) not in _POLICY:
+            raise typer.BadParameter(f"give one of {', '.join(_POLICY)}.", param_hint="--clear")
+        if options.setdefault(name, None) is not None:
+            raise typer.BadParameter(f"{name} is both given and cleared.", param_hint="--clear")
+    with reported(as_json):
+        with connected(url, store) as client, terminal.job_bar("Revising") as progress:
+            made = client.revise(model, progress=progress, **options)
+        terminal.show(made, as_json, views.version)
+
+
+def _options_of(given: dict[str, Any], *others: str) -> dict[str, Any]:
     """The flags as options. One that is off is usually left out, but these two say false."""
-    options = flags.options_of(given, "dry_run")
+    options = flags.options_of(given, "dry_run", *others)
     if given["dry_run"]:
         options["publish"] = False
     if given.get("prune") is False:
@@ -124,12 +168,27 @@ def _options_of(given: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-@contextmanager
-def _bar(title: str) -> Iterator[Callable[["Job"], None]]:
-    with terminal.progress(title) as update:
+def _holdout(given: str | None, first: str | None, levels: Names) -> dict[str, Any]:
+    """Return the option that --holdout stands for, with --from or --level."""
+    if given is None:
+        if first is not None or levels:
+            raise typer.BadParameter("--from and --level need --holdout COLUMN.")
+        return {}
+    if first is not None and levels:
+        raise typer.BadParameter("give --from or --level, not both.")
+    if first is not None or levels:
+        return {"holdout": {"column": given} | ({"levels": levels} if levels else {"from": first})}
+    try:
+        return {"holdout": float(given[:-1]) / 100 if given.endswith("%") else float(given)}
+    except ValueError:
+        complaint = f"{given!r} is not a share, such as 0.25. For a column, add --from or --level."
+        raise typer.BadParameter(complaint, param_hint="--holdout") from None
 
-        def report(job: "Job") -> None:
-            stage = job["stage"] or job["state"]
-            update(job["progress"], _STAGES.get(stage, stage))
 
-        yield report
+def _cutoff(given: str) -> dict[str, float]:
+    name, _, probability = given.rpartition("=")
+    with suppress(ValueError):
+        if name:
+            return {name: float(probability)}
+    complaint = f"{given!r} is not a class and a probability, such as bad=0.3."
+    raise typer.BadParameter(complaint, param_hint="--cutoff")

@@ -16,6 +16,7 @@ const PALETTE = [
 ];
 const MOST_KEYS = 16;
 
+export const colourAt = (at) => PALETTE[at] ?? `hsl(${(at * 137.5) % 360} 50% 52%)`;
 export const swatch = (background, ...label) =>
   html("span", { class: "key" }, html("i", { style: { background } }), label);
 
@@ -27,9 +28,7 @@ export function outcomeOf(version, nodes, position = 0) {
 }
 
 function ofClasses(classes) {
-  const colours = new Map(
-    classes.map((label, at) => [label, PALETTE[at] ?? `hsl(${(at * 137.5) % 360} 50% 52%)`]),
-  );
+  const colours = new Map(classes.map((label, at) => [label, colourAt(at)]));
   const legend = (shown = classes) => [
     shown.slice(0, MOST_KEYS).map((label) => swatch(colours.get(label), String(label))),
     shown.length > MOST_KEYS && `and ${shown.length - MOST_KEYS} more`,

@@ -62,7 +62,9 @@ export function plot({ title, x, y, marks, height = 240 }) {
         ]),
         x.ticks.map(
           ([share, label], at) =>
-            at % every === 0 && text({ x: across(share), y: bottom + 16 }, label),
+            at % every === 0 &&
+            across(share) + 3 * label.length <= element.clientWidth &&
+            text({ x: across(share), y: bottom + 16 }, label),
         ),
         text({ class: "title", x: across(0.5), y: height - 4 }, x.title),
         text({ class: "title", transform: `translate(11 ${up(0.5)}) rotate(-90)` }, y.title),

@@ -1,18 +1,17 @@
 // The columns as the server inferred them, and the corrections that training takes.
 
-import { html, input, select, table } from "../dom.js";
+import { html, input, listIn, select, table } from "../dom.js";
 
 const TYPES = { number: "Number", date: "Date", category: "Category" };
-
-const listIn = (control) =>
-  control.value
-    .split(";")
-    .map((each) => each.trim())
-    .filter(Boolean);
 
 function column({ name, type }, notices) {
   const named = (label) => ({ "aria-label": `${label} ${name}` });
   const use = input({ type: "checkbox", checked: true, ...named("Use") });
+  const protect = input({
+    type: "checkbox",
+    onchange: () => Object.assign(use, { checked: !protect.checked, disabled: protect.checked }),
+    ...named("Protect"),
+  });
   const levels = input({
     hidden: true,
     placeholder: "low; middle; high",
@@ -31,8 +30,8 @@ function column({ name, type }, notices) {
   const gaps = input(named("Missing values of"));
   const badge = html("span", { class: "badge", hidden: true }, "target");
   const remarks = notices.map(({ message }) => html("small", { class: "remark" }, message));
-  const cells = [use, [html("b", {}, name), " ", badge, remarks], [kind, levels], gaps];
-  return { name, use, kind, levels, gaps, badge, cells };
+  const cells = [use, [html("b", {}, name), " ", badge, remarks], protect, [kind, levels], gaps];
+  return { name, use, protect, kind, levels, gaps, badge, cells };
 }
 
 export function columnTable(dataset) {
@@ -43,21 +42,22 @@ export function columnTable(dataset) {
     ),
   );
   const element = table(
-    ["Use", "Column", "Read as", "Also means missing"],
+    ["Use", "Column", "Protect", "Read as", "Also means missing"],
     columns.map((each) => each.cells),
   );
   element.classList.add("columns");
 
   function markTarget(target) {
-    for (const { name, use, badge } of columns) {
-      use.hidden = name === target;
+    for (const { name, use, protect, badge } of columns) {
+      use.hidden = protect.hidden = name === target;
       badge.hidden = name !== target;
     }
   }
 
   /** `others` are the columns that have another role, and so are not features. */
   function options(target, others, keepsIds) {
-    const free = columns.filter(({ name }) => name !== target && !others.includes(name));
+    const candidates = columns.filter(({ name }) => name !== target);
+    const free = candidates.filter(({ name, protect }) => !protect.checked && !others.includes(name));
     const used = free.filter(({ use }) => use.checked);
     const names = (some) => some.map(({ name }) => name);
     const ofKind = (wanted) => used.filter(({ kind }) => kind.value === wanted);
@@ -71,6 +71,7 @@ export function columnTable(dataset) {
       ...(keepsIds
         ? { features: names(used) }
         : { ignore: names(free.filter(({ use }) => !use.checked)) }),
+      protected: names(candidates.filter(({ protect }) => protect.checked)),
       categorical: names(ofKind("category")),
       ordered: lists(ofKind("ordered"), "levels"),
       missing_values: lists(columns, "gaps"),

@@ -5,20 +5,26 @@ import { button, empty, html, saveFile, select } from "../dom.js";
 import { attemptOnce, loaded, slot } from "../feedback.js";
 import { leaves } from "../format.js";
 import { hasTwoClasses, isEnsemble, kindName } from "../kinds.js";
-import { go, versionLink } from "../routes.js";
+import { choices, go, versionLink, withChoices } from "../routes.js";
+import { challengerTab } from "./challenger.js";
 import { exportControls } from "./exchange.js";
 import { explainTab } from "./explain.js";
+import { monitorTab } from "./monitor.js";
 import { overviewTab } from "./overview.js";
 import { plotsTab } from "./plots.js";
 import { pruneTab } from "./prune.js";
+import { rulesTab } from "./rules.js";
 import { versionsTab } from "./versions.js";
 
 const TABS = new Map([
   ["tree", ["Tree", overviewTab]],
+  ["rules", ["Rules", rulesTab]],
   ["prune", ["Prune", pruneTab]],
   ["explain", ["Explain", explainTab]],
   ["plots", ["Plots", plotsTab]],
   ["versions", ["Versions", versionsTab]],
+  ["challenger", ["Challenger", challengerTab]],
+  ["monitor", ["Monitor", monitorTab]],
 ]);
 
 /** An ensemble has no tree to draw or prune, so two tabs are named for what remains. */
@@ -39,7 +45,8 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
       const response = await send("GET", `${versionPath(version)}/report`);
       saveFile(await response.blob(), `${version.model}-${version.version}-report.html`);
     });
-  const links = [...TABS.keys()].map((name) =>
+  const names = [...TABS.keys()].filter((name) => name !== "rules" || !isEnsemble(version));
+  const links = names.map((name) =>
     html(
       "a",
       { href: versionLink(version, name), "aria-current": name === tab && "page" },
@@ -75,6 +82,7 @@ function versionChoice({ model, version }, history, tab) {
       .join(" · ");
   return select(history.versions.map((each) => [each.version, label(each)]).reverse(), version, {
     "aria-label": "Version",
-    onchange: ({ target }) => go(versionLink({ model, version: target.value }, tab)),
+    onchange: ({ target }) =>
+      go(withChoices(versionLink({ model, version: target.value }, tab), choices())),
   });
 }

@@ -7,33 +7,24 @@ import { count } from "../format.js";
 import { hasTwoClasses, isEnsemble, kindName, oneTreeOnly } from "../kinds.js";
 import { versionLink } from "../routes.js";
 import { impurityBars } from "./plots.js";
+import { sampleText, samplesView } from "./samples.js";
 import { mainScores } from "./scores.js";
 
 export async function overviewTab({ version, nodes }) {
-  const { training, validation } = version.metrics;
   const first = [version.target].flat()[0];
   const hasSeveral = Array.isArray(version.target);
-  const method = version.scores?.method;
-  const isLater = method && method === version.metrics.forward?.method;
   const isMany = isEnsemble(version);
   const link = (tab, label) => html("a", { href: versionLink(version, tab) }, label);
   return [
     headline([
-      ...mainScores(version, version.scores ?? {}),
+      ...mainScores(version, version.metrics.holdout ?? version.scores),
       isMany ? ["Trees", count(version.trees)] : ["Leaves", count(version.leaves)],
       [isMany ? "Greatest depth" : "Depth", count(version.depth)],
       version.rows !== null && ["Training rows", count(version.rows)],
     ]),
     note(
       version.imported_from && `Imported from ${version.imported_from}. `,
-      isLater && `The model splits on a date, and does worse on later rows (${method}). `,
-      validation
-        ? `Scores are on ${isLater ? "those" : "held-out"} rows. `
-        : training && "Scores are on the training rows, which flatter the model. ",
-      validation?.method === "out-of-bag" && "Each is scored by the trees that never saw it. ",
-      validation?.optimistic &&
-        !isLater &&
-        "The same rows chose the tree, so new ones will do a little worse. ",
+      sourceOfScores(version),
       hasSeveral && `They are for ${first}, and the report has every target's. `,
       "Next, ",
       !isMany && [link("prune", "change its size"), " or "],
@@ -41,6 +32,7 @@ export async function overviewTab({ version, nodes }) {
       link("explain", "try a row"),
       ".",
     ),
+    samplesView(version),
     warnings(version.warnings),
     isMany
       ? section(
@@ -49,5 +41,20 @@ export async function overviewTab({ version, nodes }) {
           note(oneTreeOnly("The drawing and the rules apply")),
         )
       : new TreeView(version, await nodes()).element,
+  ];
+}
+
+function sourceOfScores({ metrics: { training, validation, forward, holdout }, samples, scores }) {
+  if (holdout) {
+    return `Scores are on the holdout, which shaped nothing: ${sampleText(samples.holdout)}. Ranges are 95% intervals. `;
+  }
+  if (scores?.method && scores.method === forward?.method) {
+    return `The model splits on a date, and does worse on later rows (${scores.method}). Scores are on those rows. `;
+  }
+  if (!validation) return training && "Scores are on the training rows, which flatter the model. ";
+  return [
+    "Scores are on held-out rows. ",
+    validation.method === "out-of-bag" && "Each is scored by the trees that never saw it. ",
+    validation.optimistic && "The same rows chose the tree, so new ones will do a little worse. ",
   ];
 }

@@ -8,6 +8,7 @@ import {
   html,
   input,
   note,
+  offer,
   row,
   section,
   select,
@@ -18,7 +19,9 @@ import { attemptOnce, slot, warnings } from "../feedback.js";
 import { counted } from "../format.js";
 import { KINDS, sizeOf } from "../kinds.js";
 import { go, versionLink } from "../routes.js";
+import { withOptions } from "../rows/file.js";
 import { columnTable } from "./columns.js";
+import { holdoutChoice } from "./holdout.js";
 
 const AUTOMATIC = ["", "Automatic"];
 const ABOUT = {
@@ -103,23 +106,18 @@ const spellings = () => [
 const fieldsOf = (some) => row(some.map(([, label, control]) => field(label, control)));
 const valueOf = ({ type, value, checked }) =>
   type === "checkbox" ? checked : type === "number" ? Number(value) : value;
-const valuesOf = (some) =>
+const optionsOf = (some) =>
   Object.fromEntries(
     some
       .filter(([, , { value, disabled }]) => value && !disabled)
       .map(([name, , control]) => [name, valueOf(control)]),
   );
 
-/** As JSON, so that a column called 2024 stays a name. */
-const asQuery = (options) =>
-  Object.fromEntries(Object.entries(options).map(([name, value]) => [name, JSON.stringify(value)]));
-
 /** Leaves only the controls that the chosen kind takes. Each is a name, a label and a control. */
 function suitKind(kind, controls, declared) {
   for (const [name, , control] of controls) {
     const applies = declared[name]["x-applies"];
-    control.disabled = !(applies?.kinds.includes(kind) ?? true);
-    control.parentElement.hidden = control.disabled;
+    offer(control, applies?.kinds.includes(kind) ?? true);
     if (applies?.boosting_default) {
       control.dataset.usual ??= control.placeholder;
       control.placeholder = kind === "boosting" ? applies.boosting_default : control.dataset.usual;
@@ -143,7 +141,7 @@ function freeName(fileName, taken) {
 export async function trainingForm(dataset, request, modelNames) {
   const declared = (await get("openapi.json")).components.schemas.VersionOptions.properties;
   const names = dataset.columns.map(({ name }) => name);
-  const columns = columnTable(dataset);
+  const [columns, holdout] = [columnTable(dataset), holdoutChoice(dataset.columns)];
   const onchange = () => columns.markTarget(target.value);
   const target = select([["", "Choose a column"], ...names], "", { required: true, onchange });
   const model = input({
@@ -182,17 +180,18 @@ export async function trainingForm(dataset, request, modelNames) {
 
   const train = () =>
     attemptOnce(status, "Training", async (progress) => {
-      const chosen = valuesOf([...ofKind, ...more, ...spelling]);
+      const chosen = optionsOf([...ofKind, ...more, ...spelling]);
+      const others = [chosen.weight, chosen.group, chosen.time, holdout.option()?.column];
       const options = {
         model: model.value,
         target: target.value,
         kind: kind.value,
-        ...columns.options(target.value, [chosen.weight, chosen.group, chosen.time], ids.checked),
+        holdout: holdout.option(),
+        ...columns.options(target.value, others, ids.checked),
         ...chosen,
       };
       if (!isPruneChosen) delete options.prune;
-      const query = { ...request.query, ...asQuery(options) };
-      const version = await runJob("train", { ...request, query }, progress);
+      const version = await runJob("train", withOptions(request, options), progress);
       const size = `${version.pruning ? "and pruned to" : "with"} ${sizeOf(version)}`;
       go(versionLink(version), `Version ${version.version} is trained, ${size}.`, status);
     });
@@ -206,6 +205,7 @@ export async function trainingForm(dataset, request, modelNames) {
         "1. Check the columns",
         note(
           `${counted(dataset.rows, "row")} and ${counted(names.length, "column")}. Untick what the model must not use. `,
+          "A protected column is never used either, and the report compares outcomes by it. ",
           "Separate several missing values with semicolons, as in “unknown; -999”.",
         ),
         warnings(dataset.warnings.filter(({ column }) => !names.includes(column))),
@@ -225,6 +225,7 @@ export async function trainingForm(dataset, request, modelNames) {
         field("Model name", model, "An existing name gets a new version, with its policy."),
         field("Kind", kind, about),
         ofKind.map(([, label, control]) => (control === trees ? field : ticked)(label, control)),
+        holdout.element,
         folded(
           "More options",
           fieldsOf(isUnclear ? more : [...more, ...spelling]),

@@ -68,8 +68,7 @@ export async function versionsTab({ version, history }) {
     count(each.depth),
     mainScores(each, each.scores ?? {})
       .slice(0, 2)
-      .map((score) => score.join(" "))
-      .join(", "),
+      .map(([label, shown]) => html("div", { class: "score" }, label, " ", shown)),
     figure(each.parent),
     time(each.created),
     each.description,

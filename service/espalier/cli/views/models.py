@@ -1,35 +1,17 @@
-"""Printing each kind of answer for a person to read."""
+"""Versions, rules, explanations and aliases."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from espalier.cli.terminal import line, say, table
+from espalier.cli.views.figures import counted, label, named_scores, of_target, score, title
 
 if TYPE_CHECKING:
     from espalier_client import Alias, Explanations, Model, Models, Rules, Version
 
-_SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
 _MOST_FEATURES, _BAR = 8, 20
 _KINDS = {"forest": "a forest of", "extra_trees": "extra trees,", "boosting": "boosting with"}
 _STYLES = {"heading": "bold", "rule": "cyan", "reason": "yellow", "remedy": "green", "aside": "dim"}
-
-
-def counted(count: int, one: str, several: str = "") -> str:
-    return f"{count:,} {one if count == 1 else several or one + 's'}"
-
-
-def label(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(label, value))
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def title(answer: Mapping[str, Any]) -> str:
-    number = "not published" if answer["version"] is None else f"version {answer['version']}"
-    return f"Model {answer['model']}, {number}"
 
 
 def version(made: "Version") -> None:
@@ -43,9 +25,17 @@ def version(made: "Version") -> None:
     line(f"Predicts {label(made['target'])} {source}: {size}")
     if pruning := made["pruning"]:
         line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
+    if (samples := made["samples"]) and samples["holdout"]:
+        line(f"Held out {_sample(samples['holdout'])}, and trained on {_sample(samples['training'])}")
+    if protected := made["options"].get("protected"):
+        line(f"Protected, and so not used: {label(protected)}")
+    if policy := "; ".join(_policy(made["options"])):
+        line(f"Policy: {policy}")
     if parts := {name: scores for name, scores in made["metrics"].items() if scores}:
         line()
-        table(["", *map(str.capitalize, parts)], _score_rows(made, list(parts.values())), [1, 2, 3])
+        table(["", *map(str.capitalize, parts)], _score_rows(list(parts.values())), range(1, 5))
+    if "holdout" in parts:
+        line("The holdout shaped nothing, so expect its scores. Intervals are 95%.", "bold")
     if "forward" in parts and parts["forward"]["method"] == (made["scores"] or {}).get("method"):
         line("Expect the forward scores: they are on later rows than were learned from.", "bold")
     if parts.get("validation", {}).get("optimistic") is True:
@@ -64,13 +54,27 @@ def version(made: "Version") -> None:
         line(f"and {len(used) - _MOST_FEATURES} more", "dim")
 
 
-def _score_rows(made: "Version", parts: list[Any]) -> Iterator[list[str]]:
-    for target in made["target"] if isinstance(made["target"], list) else [None]:
-        scores = [part if target is None else part[target] for part in parts]
-        for name in _SCORES:
-            if scores[0].get(name) is not None:
-                figures = ("" if each.get(name) is None else label(each[name]) for each in scores)
-                yield [name if target is None else f"{target} {name}", *figures]
+def _score_rows(parts: list[Any]) -> Iterator[list[str]]:
+    for heading, target, name in named_scores(parts[0]):
+        yield [heading, *(score(of_target(part, target), name) for part in parts)]
+
+
+def _sample(sample: Mapping[str, Any]) -> str:
+    span = "" if sample["from"] is None else f" ({label(sample['from'])} to {label(sample['until'])})"
+    return counted(sample["rows"], "row") + span
+
+
+def _policy(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, cutoff in (options.get("cutoff") or {}).items():
+        yield f"{name} from a probability of {cutoff:g}"
+    if options.get("favourable") is not None:
+        yield f"{label(options['favourable'])} is favourable"
+    if codes := options.get("reason_codes"):
+        yield counted(len(codes), "reason code")
+    if fixed := options.get("fixed"):
+        yield f"fixed: {label(fixed)}"
+    if strict := options.get("strict"):
+        yield "strict" if strict is True else f"strict: {label(strict)}"
 
 
 def rules(answer: "Rules") -> None:

@@ -1,0 +1,20 @@
+"""Printing each kind of answer for a person to read."""
+
+from espalier.cli.views.evaluation import evaluation
+from espalier.cli.views.figures import counted, title
+from espalier.cli.views.models import alias, explanations, model, models, rules, version
+from espalier.cli.views.monitoring import monitor, outcomes
+
+__all__ = [
+    "alias",
+    "counted",
+    "evaluation",
+    "explanations",
+    "model",
+    "models",
+    "monitor",
+    "outcomes",
+    "rules",
+    "title",
+    "version",
+]

@@ -1,0 +1,116 @@
+"""An evaluation: scores beside another version's, swaps, groups and drift."""
+
+from typing import Any
+
+from espalier.cli.terminal import line, table
+from espalier.cli.views.figures import (
+    Entry,
+    brief,
+    counted,
+    label,
+    named_scores,
+    of_target,
+    percent,
+    ranged,
+    score,
+    signed,
+    title,
+)
+
+_MOST_DRIFTS = 3
+
+
+def evaluation(answer: Entry, by: str | None) -> None:
+    comparison = answer.get("comparison")
+    against = f", against version {comparison['against']}" if comparison else ""
+    line(f"{title(answer)}{against}: {counted(answer['rows'], 'row')}", "bold")
+    if answer["metrics"]:
+        line(f"Outcomes are known for {_coverage(answer)}. Intervals are 95%.")
+        _scores(answer, comparison)
+    if comparison:
+        _swaps(answer, comparison)
+    if answer["groups"]:
+        _groups(answer, by)
+    if features := answer["drift"]["features"][:_MOST_DRIFTS]:
+        moved = (f"{f['feature']} {f['psi']:.2f}{' (drifted)' * f['drifted']}" for f in features)
+        line()
+        line(f"Largest PSI against training: {', '.join(moved)}", "dim")
+
+
+def _coverage(answer: Entry) -> str:
+    whom = "those predicted {}" if answer.get("classes") else "the rows"
+    known = ((name, share) for name, share in answer["coverage"].items() if share is not None)
+    return ", ".join(f"{share:.0%} of {whom.format(name)}" for name, share in known)
+
+
+def _scores(answer: Entry, comparison: Entry | None) -> None:
+    header, rows = ["", f"Version {answer['version']}"], []
+    for heading, target, name in named_scores(answer["metrics"]):
+        rows.append([heading, score(of_target(answer["metrics"], target), name)])
+        if comparison:
+            gap = of_target(comparison["differences"], target).get(name) or {}
+            rows[-1].append(score(of_target(comparison["metrics"], target), name))
+            rows[-1].append(ranged(gap.get("difference"), gap.get("interval"), signed))
+    if comparison:
+        header += [f"Version {comparison['against']}", "Difference"]
+    line()
+    table(header, rows, [1, 2, 3])
+
+
+def _swaps(answer: Entry, comparison: Entry) -> None:
+    line()
+    line(f"{counted(comparison['changed'], 'row is', 'rows are')} decided differently", "bold")
+    if not (swaps := comparison["swaps"]):
+        return
+    labels = list(next((each["observed"] for each in swaps if each["observed"]), ()))
+    labels = labels[:1] if len(labels) == 2 else labels  # The other is the rest.
+    rows = (
+        [
+            *(label(each["from"]), label(each["to"])),
+            *(f"{each['rows']:,}", percent(each["share"]), f"{each['outcomes']:,}"),
+            *(
+                ranged(each["observed"][name], each["interval"][name], percent)
+                if each["observed"]
+                else "-"
+                for name in labels
+            ),
+        ]
+        for each in swaps
+    )
+    header = [f"Version {comparison['against']}", f"Version {answer['version']}", "Rows", "Share"]
+    header += ["Outcomes", *(f"Were {name}" for name in labels)]
+    table(header, rows, range(2, len(header)))
+
+
+def _groups(answer: Entry, by: str | None) -> None:
+    groups, classes = answer["groups"], answer.get("classes")
+    parts = [part for part in ("predicted", "observed") if part in groups[0]]
+    line()
+    line(f"Groups by {by}, with ratios to {_name(answer['reference'])}", "bold")
+    for place, name in enumerate(map(label, classes) if classes else ["mean"]):
+        rows = (
+            [
+                *(_name(group["group"]), f"{group['rows']:,}"),
+                *(cell for part in parts for cell in _cells(group, part, classes and (place, name))),
+            ]
+            for group in groups
+        )
+        headings = (each for part in parts for each in (f"{part.capitalize()} {name}", "Ratio"))
+        if place:
+            line()
+        table(["", "Rows", *headings], rows, range(1, 6))
+
+
+def _cells(group: Entry, part: str, of_class: Any) -> tuple[str, str]:
+    value, ratio = group[part], (group.get("ratios") or {}).get(part) or {}
+    if of_class:
+        place, name = of_class
+        value, ratio = value[place], ratio.get(name) or {}
+    return (
+        ranged(value, None, percent if of_class else brief),
+        ranged(ratio.get("ratio"), ratio.get("interval"), "{:.2f}".format),
+    )
+
+
+def _name(group: str | None) -> str:
+    return "(missing)" if group is None else group

@@ -1,0 +1,73 @@
+"""Labels, figures and intervals as text."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+Entry = Mapping[str, Any]
+Form = Callable[[float], str]
+
+SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def label(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(label, value))
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def title(answer: Entry) -> str:
+    number = "not published" if answer["version"] is None else f"version {answer['version']}"
+    return f"Model {answer['model']}, {number}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def brief(value: float) -> str:
+    """Return a figure to three places, or to four digits if those are too few or too many."""
+    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 10 else label(float(value))
+
+
+def signed(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{brief(value)}"
+
+
+def ranged(
+    value: float | None, interval: Sequence[float | None] | None = None, form: Form = brief
+) -> str:
+    """Return a figure with its interval, or whichever of them there is."""
+    if value is None:
+        return "-"
+    low, high = interval or (None, None)
+    return form(value) + ("" if low is None or high is None else f" [{form(low)}, {form(high)}]")
+
+
+def score(scores: Entry | None, name: str) -> str:
+    return ranged(scores.get(name), (scores.get("intervals") or {}).get(name)) if scores else "-"
+
+
+def targets_of(metrics: Entry) -> list[str | None]:
+    """Return the targets by which these metrics are keyed, or None alone if there is one."""
+    if any(isinstance(metrics.get(name), int | float) for name in SCORES):
+        return [None]
+    return [name for name, each in metrics.items() if isinstance(each, Mapping)]
+
+
+def of_target(metrics: Entry | None, target: str | None) -> Entry:
+    return (metrics or {}) if target is None else (metrics or {}).get(target) or {}
+
+
+def named_scores(metrics: Entry) -> Iterator[tuple[str, str | None, str]]:
+    """Yield each score that these metrics have: its heading, its target and its name."""
+    for target in targets_of(metrics):
+        for name in SCORES:
+            if of_target(metrics, target).get(name) is not None:
+                yield name if target is None else f"{target} {name}", target, name
