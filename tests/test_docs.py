@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -7,20 +8,27 @@ import pytest
 from espalier.contract.examples import EXAMPLES
 from espalier.contract.settings import Settings
 from tests.released.surface import codes_in_source
-from tests.server import ROOT, App
+from tests.server import ESPALIER, ROOT, App
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 @pytest.mark.parametrize(
     "page",
-    ["README", "docs/api", "docs/decisions", "docs/audit", "docs/ensembles", "docs/exchange"],
+    [
+        *("README", "docs/api", "docs/decisions", "docs/audit", "docs/evidence"),
+        *("docs/ensembles", "docs/exchange"),
+    ],
 )
 def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
     text = (ROOT / f"{page}.md").read_text()
     script = "\n".join(re.findall(r"```bash\n(.*?)```", text, re.S))
-    with App(tmp_path) as server:
+    with App(tmp_path / "store") as server:
         script = "export no_proxy=127.0.0.1\n" + script.replace("http://127.0.0.1:8000", server.url)
-        done = subprocess.run(["sh", "-ec", script], cwd=ROOT, capture_output=True, text=True)
+        path = f"{ESPALIER.parent}{os.pathsep}{os.environ['PATH']}"
+        environment = os.environ | {"PATH": path, "TMPDIR": str(tmp_path)}
+        done = subprocess.run(
+            ["sh", "-ec", script], cwd=ROOT, env=environment, capture_output=True, text=True
+        )
     assert done.returncode == 0, done.stdout[-500:] + done.stderr
     assert '"version":' in done.stdout
     for shown in re.findall(r"```text\n(.*?)```", text, re.S):

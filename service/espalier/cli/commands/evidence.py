@@ -57,7 +57,7 @@ def evaluate(
     options |= {"bands": cuts} if cuts else {}
     options |= {"decisions": {"since": since, "until": until}} if decisions else {}
     with reported(as_json):
-        with connected(url, store) as client, terminal.job_bar("Evaluating") as progress:
+        with connected(url, store, is_unlimited=True) as client, terminal.job_bar("Evaluating") as progress:
             answer = client.evaluate(model, file, progress=progress, **options)
         terminal.show(answer, as_json, partial(views.evaluation, by=options.get("by")))
 
@@ -86,7 +86,7 @@ def outcomes(
     """Store what came of recorded decisions, from a file that has the target."""
     options = flags.options_of(locals())
     with reported(as_json):
-        with connected(url, store) as client, terminal.job_bar("Storing") as progress:
+        with connected(url, store, is_unlimited=True) as client, terminal.job_bar("Storing") as progress:
             answer = client.outcomes(model, file, progress=progress, **options)
         terminal.show(answer, as_json, views.outcomes)
 

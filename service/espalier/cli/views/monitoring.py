@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from espalier.cli.terminal import line, say, table
+from espalier.cli.terminal import line, table
 from espalier.cli.views.figures import (
     Entry,
     brief,
@@ -28,8 +28,7 @@ def outcomes(answer: Entry) -> None:
 def monitor(answer: Entry, watched: str | None) -> None:
     """Print the periods' decisions, their outcomes and their alerts, following one class."""
     if not (periods := answer["periods"]):
-        say(f"No decisions of {answer['model']} are recorded in that time. Use predict --record.")
-        return
+        return  # A warning says so.
     length = 7 if answer["period"] == "month" else 10
     periods = [each | {"start": each["start"][:length]} for each in periods]
     watched = watched or _rarest(periods)

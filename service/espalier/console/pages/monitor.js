@@ -46,7 +46,6 @@ export function monitorTab({ version, history }) {
     const isNarrowed = only || asked.since.value || asked.until.value;
     fill(
       body,
-      warnings(answer.warnings),
       periods.length
         ? monitorView(version, { ...answer, periods }, { label, score })
         : noDecisions(version, isNarrowed),
@@ -94,6 +93,7 @@ function noDecisions(version, isNarrowed) {
 }
 
 const monitorView = (version, answer, chosen) => [
+  warnings(answer.warnings),
   section("Alerts", alertList(answer)),
   trends(version, answer, chosen),
   section("Periods", periodTable(version, answer, chosen)),
