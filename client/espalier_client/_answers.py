@@ -52,6 +52,7 @@ class Version(VersionSummary):
     options: Json
     dataset: str | None
     rows: int | None
+    samples: Json
     imported_from: str | None
     trees: int
     metrics: Json
@@ -137,8 +138,29 @@ class Rule(TypedDict):
     rule: str
 
 
-class Rules(Heading):
-    rules: list[Rule]
+class ListedRule(Rule):
+    where: NotRequired[str | None]
+
+
+class RankedRule(ListedRule):
+    rate: float | None
+    interval: list[float] | None
+    lift: float | None
+    cumulative_rows: float
+    cumulative_class: float | None
+    holdout: Json | None
+
+
+_Ranking = TypedDict(
+    "_Ranking",
+    {"target": str, "class": Prediction, "training": Json, "holdout": Json | None},
+    total=False,
+)
+
+
+class Rules(Heading, _Ranking):
+    rules: list[ListedRule] | list[RankedRule]
+    warnings: list[Notice]
 
 
 class Explanation(Rule):

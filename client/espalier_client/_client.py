@@ -31,6 +31,7 @@ from espalier_client._options import (
     AliasOptions,
     DatasetOptions,
     DiagnoseOptions,
+    Dialect,
     EvaluateOptions,
     ExplainOptions,
     ExportOptions,
@@ -192,8 +193,18 @@ class Client:
         """A tree's nodes, or those of its subtree at `alpha`."""
         return self._get(_version(model, version, "tree"), alpha=alpha, cost=cost)
 
-    def rules(self, model: str, version: Reference) -> Rules:
-        return cast(Rules, self._get(_version(model, version, "rules")))
+    def rules(
+        self,
+        model: str,
+        version: Reference,
+        *,
+        class_: Label | None = None,
+        target: str | None = None,
+        dialect: Dialect | None = None,
+    ) -> Rules:
+        """One rule for each leaf. With `class_`, they are ranked by that class's rate."""
+        query = {"class": class_, "target": target, "dialect": dialect}
+        return cast(Rules, self._get(_version(model, version, "rules"), **query))
 
     def pruning(self, model: str, version: Reference, *, cost: Cost | None = None) -> Json:
         """A tree's pruning path."""

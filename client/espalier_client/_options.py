@@ -13,6 +13,7 @@ Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"
 Criterion = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
 Strict = bool | Sequence[Literal["unseen_category", "outside_training_range", "unexpected_missing"]]
 Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
+Dialect = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
 Progress = Callable[[Job], object]
 
 
@@ -64,6 +65,7 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     task: Task | None
     features: Sequence[str] | None
     ignore: Sequence[str]
+    protected: Sequence[str]
     categorical: Sequence[str]
     ordered: Mapping[str, Sequence[Label]]
     missing_values: Sequence[Label] | Mapping[str, Sequence[Label]]
@@ -100,6 +102,7 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     folds: int
     group: str | None
     time: str | None
+    holdout: float | Mapping[str, Any] | None
     seed: int
     prune: bool | None
     keep_data: bool
@@ -186,7 +189,7 @@ class SearchOptions(_Span, total=False):
 
 
 class ExportOptions(TypedDict, total=False):
-    dialect: Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"] | None
+    dialect: Dialect | None
     output: Literal["prediction", "leaf"] | None
     probability: Label | None
 

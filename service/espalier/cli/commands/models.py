@@ -15,6 +15,7 @@ from espalier.cli.flags import flag
 if TYPE_CHECKING:
     from espalier_client import Client
 
+Dialect = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
 AliasName = Annotated[str, flag("The alias to move.")]
 Expected = Annotated[int | None, flag("Refuse unless the alias stands at this version.")]
 Note = Annotated[str | None, flag("Why, for the alias's history.")]
@@ -23,13 +24,20 @@ Note = Annotated[str | None, flag("Why, for the alias's history.")]
 def rules(
     model: flags.Model,
     version: flags.Version = None,
+    ranked_by: Annotated[
+        str | None, flag("Rank them by this class's rate. For a number, high or low.", "--class")
+    ] = None,
+    target: Annotated[str | None, flag("Of several targets, the one to rank by.")] = None,
+    dialect: Annotated[Dialect | None, flag("Add each rule's condition, in this SQL.")] = None,
     as_json: flags.AsJson = False,
     url: flags.Url = None,
     store: flags.Store = None,
 ) -> None:
     """Print one rule for each leaf."""
     with reported(as_json), connected(url, store) as client:
-        terminal.show(client.rules(model, version or serving(client, model)), as_json, views.rules)
+        version = version or serving(client, model)
+        answer = client.rules(model, version, class_=ranked_by, target=target, dialect=dialect)
+        terminal.show(answer, as_json, partial(views.rules, has_sql=dialect is not None))
 
 
 def models(
@@ -143,7 +151,6 @@ def serving(client: "Client", model: str) -> str:
 
 Out = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
 In = Literal["xgboost", "lightgbm", "catboost", "espalier"]
-Dialect = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
 
 
 def export(

@@ -34,8 +34,10 @@ def version(made: "Version") -> None:
     if parts := {name: scores for name, scores in made["metrics"].items() if scores}:
         line()
         table(["", *map(str.capitalize, parts)], _score_rows(list(parts.values())), range(1, 5))
-    if "holdout" in parts:
-        line("The holdout shaped nothing, so expect its scores. Intervals are 95%.", "bold")
+    if parts.get("holdout", {}).get("optimistic") is True:
+        line("The holdout helped to choose the tree, so it is a little optimistic.", "bold")
+    elif "holdout" in parts:
+        line("Expect the holdout's scores: its rows shaped nothing. Intervals are 95%.", "bold")
     if "forward" in parts and parts["forward"]["method"] == (made["scores"] or {}).get("method"):
         line("Expect the forward scores: they are on later rows than were learned from.", "bold")
     if parts.get("validation", {}).get("optimistic") is True:
@@ -77,10 +79,11 @@ def _policy(options: Mapping[str, Any]) -> Iterator[str]:
         yield "strict" if strict is True else f"strict: {label(strict)}"
 
 
-def rules(answer: "Rules") -> None:
+def rules(answer: "Rules", has_sql: bool) -> None:
     from espalier.contract.text import rule_lines
 
-    _print(answer, rule_lines(answer))
+    shown = [rule if has_sql else {**rule, "where": None} for rule in answer["rules"]]
+    _print(answer, rule_lines({**answer, "rules": shown}))
 
 
 def explanations(answer: "Explanations", names: Sequence[str]) -> None:

@@ -46,7 +46,12 @@ export async function overviewTab({ version, nodes }) {
 
 function sourceOfScores({ metrics: { training, validation, forward, holdout }, samples, scores }) {
   if (holdout) {
-    return `Scores are on the holdout, which shaped nothing: ${sampleText(samples.holdout)}. Ranges are 95% intervals. `;
+    return [
+      `Scores are on the holdout, with 95% intervals: ${sampleText(samples.holdout)}. `,
+      holdout.optimistic
+        ? "Those rows helped to choose the tree, so new ones will do a little worse. "
+        : "Those rows shaped nothing. ",
+    ];
   }
   if (scores?.method && scores.method === forward?.method) {
     return `The model splits on a date, and does worse on later rows (${scores.method}). Scores are on those rows. `;

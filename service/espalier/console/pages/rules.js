@@ -3,8 +3,8 @@
 import { get, send, versionPath } from "../api.js";
 import { button, empty, field, html, note, row, saveFile, select, table, valuesOf } from "../dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
-import { count, percent } from "../format.js";
-import { isEnsemble, oneTreeOnly, watchedClass } from "../kinds.js";
+import { count, figure, percent } from "../format.js";
+import { classLabels, isEnsemble, oneTreeOnly, watchedClass } from "../kinds.js";
 import { choices, remember } from "../routes.js";
 import { isFigure, share, withRange } from "./scores.js";
 
@@ -17,31 +17,28 @@ const DIALECTS = [
   ["duckdb", "DuckDB"],
   ["mysql", "MySQL"],
 ];
+const ENDS = [
+  ["high", "The highest mean"],
+  ["low", "The lowest mean"],
+];
 
-export async function rulesTab({ version }) {
+export function rulesTab({ version }) {
   if (isEnsemble(version)) return empty(oneTreeOnly("Rules apply"));
-  const path = `${versionPath(version)}/rules`;
-  if (!version.classes || Array.isArray(version.target)) {
-    const { rules } = await get(path);
-    return [
-      note("One rule for each leaf. Only the rules of one target's classes are ranked."),
-      listing(["Rule", "#Training rows"], rules, ({ rule, support }) => [rule, count(support)]),
-    ];
-  }
-  const [chosen, labels] = [choices(), version.classes.map(String)];
+  const [path, chosen, labels] = [`${versionPath(version)}/rules`, choices(), classLabels(version)];
   const onchange = () => (remember(valuesOf(controls)), rank());
   const controls = {
-    class: select(labels, chosen.class ?? watchedClass(version), { onchange }),
+    class: select(labels ?? ENDS, chosen.class ?? (labels && watchedClass(version)), { onchange }),
     dialect: select(DIALECTS, chosen.dialect, { onchange }),
   };
+  const asked = () => ({ ...valuesOf(controls), target: [version.target].flat()[0] });
   const [result, status] = [slot(), slot()];
   function rank() {
-    const query = valuesOf(controls);
+    const query = asked();
     attempt(result, "Ranking", async () => rankedView(await get(path, query), query));
   }
   const save = () =>
     attemptOnce(status, "Writing the rules", async () => {
-      const request = { query: valuesOf(controls), headers: { Accept: "text/csv" } };
+      const request = { query: asked(), headers: { Accept: "text/csv" } };
       const response = await send("GET", path, request);
       saveFile(await response.blob(), `${version.model}-${version.version}-rules.csv`);
     });
@@ -53,35 +50,34 @@ export async function rulesTab({ version }) {
   ];
 }
 
-const listing = (headings, rules, cells) => [
-  table(headings, rules.slice(0, MOST_RULES).map(cells)),
-  rules.length > MOST_RULES && note(`These are the first ${MOST_RULES} of ${count(rules.length)} rules.`),
-];
-
-function rankedView({ rules, warnings: notices = [] }, { class: label, dialect }) {
-  const hasHoldout = rules.some(({ holdout }) => holdout);
+function rankedView({ rules, classes, target, warnings: notices, ...whole }, { class: label, dialect }) {
+  const [shown, name] = classes ? [share, `Rate of ${label}`] : [figure, `Mean ${target}`];
   const figures = (rows, each) => [
     count(rows),
-    withRange(each.rate, each.interval, share),
+    withRange(each.rate, each.interval, shown),
     isFigure(each.lift) ? each.lift.toFixed(2) : "–",
-    `${percent(each.cumulative_class)} in ${percent(each.cumulative_rows)}`,
+    [percent(each.cumulative_class), html("span", { class: "range" }, ` in ${percent(each.cumulative_rows)}`)],
   ];
   const cells = (each, at) => [
     at + 1,
     [each.rule, dialect && html("code", {}, each.where)],
     ...figures(each.support, each),
-    ...(hasHoldout ? figures(each.holdout?.rows ?? 0, each.holdout ?? {}) : []),
+    ...(whole.holdout ? figures(each.holdout.rows, each.holdout) : []),
   ];
-  const headings = ["#Rank", "Rule", "#Training rows", `#Rate of ${label}`, "#Lift", "#Caught so far"];
-  if (hasHoldout) headings.push("#Held-out rows", "#Held-out rate", "#Lift", "#Caught so far");
+  const headings = ["#Rank", "Rule", "#Training rows", `#${name}`, "#Lift", "#Caught so far"];
+  if (whole.holdout) headings.push("#Held-out rows", `#${name}`, "#Lift", "#Caught so far");
   return [
     warnings(notices),
     note(
-      `Each rate has its 95% interval, and lift is the rate over that of all rows. “60% in 20%” means that the rules so far catch 60% of ${label} in 20% of the rows. `,
-      hasHoldout
-        ? "The training rows chose the rules, so trust the held-out figures."
-        : "The training rows chose the rules, and so flatter them. To check them, train with rows held out.",
+      `Over all rows it is ${shown(whole.training.rate)} in training`,
+      whole.holdout && ` and ${shown(whole.holdout.rate)} held out`,
+      ", and lift is a rule's figure over that. Ranges are 95% intervals. ",
+      `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : "the total"} in 20% of the rows. `,
+      "The training rows chose the rules, and so flatter them. ",
+      whole.holdout ? "Trust the held-out figures." : "To check them, train with rows held out.",
     ),
-    html("div", { class: "ranked" }, listing(headings, rules, cells)),
+    html("div", { class: "ranked" }, table(headings, rules.slice(0, MOST_RULES).map(cells))),
+    rules.length > MOST_RULES &&
+      note(`These are the first ${MOST_RULES} of ${count(rules.length)} rules. The CSV has them all.`),
   ];
 }
