@@ -1,6 +1,5 @@
 """How a version does on a table, with or without its target."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +9,13 @@ from espalier.contract.options import EvaluateOptions, ScoreOptions
 from espalier.contract.problems import (
     MAX_LISTED,
     Notice,
-    Notices,
     Problem,
     counted,
     listed,
     one_of_each,
     shown,
 )
+from espalier.operations.audit.drift import drift_of
 from espalier.operations.audit.importance import importance_entries
 from espalier.operations.context import Context, require_table
 from espalier.operations.scoring.batches import answer_table
@@ -32,20 +31,18 @@ from espalier.operations.training.table import (
 from espalier.store.serving import champion_notices
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.conventions import settled
-from espalier.tables.cells.encoding import Encoder
 from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import CURL_HINT, Column, Table
 from espalier.tables.cells.targets import read_weights
 from espalier.tables.submission import TableSource
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema, label_text
-from espalier_engine.diagnostics.drift import Drift, feature_drift, leaf_drift
 from espalier_engine.diagnostics.importance import permutation_losses
 from espalier_engine.metrics.intervals import Grouping
 from espalier_engine.metrics.scores import metrics_of
 from espalier_engine.model.decision import Answers, Scored
 from espalier_engine.model.model import Model
-from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Flags, Floats, Indices
 
 MAX_GROUPS = 100
 _SCORING_OPTIONS = {"model", "version", "absent", "decimal", "date_order"}
@@ -76,7 +73,7 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
             reached, among = np.unique(leaves, return_inverse=True)
             grouping = Grouping(among, weights, len(reached))
             answer["by_leaf"] = _by_leaf(model, reached, grouping, sent)
-        answer["drift"] = _drift(version, table, rows, leaves, options, notices)
+        answer["drift"] = drift_of(version, table, rows, leaves[rows], options.absent, notices)
         if sent:
             dataset, metric = sent.dataset, metric_of(version.options, model.schema, options.metric)
             answer["metric"] = metric
@@ -170,47 +167,6 @@ def _by_leaf(
         found = _observed(grouping.only(sent.labelled.rows), sent)
         columns["observed"], columns["interval"] = found
     return [entry for entry in as_entries(columns) if entry["rows"]]
-
-
-def _drift(
-    version: LoadedVersion,
-    table: Table,
-    rows: Ints,
-    leaves: Indices,
-    options: EvaluateOptions,
-    notices: list[Notice],
-) -> Entry:
-    """Measure the drift of the leaves, and of every feature that the table has."""
-    schema, found = version.model.schema, dict[str | None, Drift]()
-    if not (profiles := version.training.profiles):
-        message = "The features' drift is unknown, since the imported file had no training values."
-        notices.append(Notice(code="statistics_missing", message=message))
-    encoder = Encoder(schema, range(len(profiles)))
-    for index, (feature, profile) in enumerate(zip(schema.features, profiles, strict=False)):
-        absent = options.absent or ("missing" if table.has(feature.name) else None)
-        try:
-            held, unseen = encoder.encode_one(table, index, absent, rows, Notices())
-        except Problem as problem:
-            if problem.code != "missing_feature":
-                notice = Notice(code=problem.code, message=problem.detail, column=feature.name)
-                notices.append(notice)
-            continue
-        found[feature.name] = feature_drift(feature, profile, held, [*Counter(unseen).values()])
-    if version.model.has_leaves:
-        found[None] = leaf_drift(version.model, leaves[rows])
-    entries: dict[str | None, Entry] = {}
-    for name, drift in found.items():
-        has_drifted = drift.is_alarming(len(found))
-        entries[name] = {"psi": drift.psi, "p_value": drift.p_value, "drifted": has_drifted}
-        if has_drifted:
-            what = "The rows' spread over the leaves" if name is None else shown(name)
-            message = f"{what} has moved from training's by more than chance: PSI {drift.psi:.2f}."
-            notices.append(Notice(code="drift", message=message))
-            if name is not None:
-                notices[-1]["column"] = name
-    by_leaf = entries.pop(None, None)
-    features = [{"feature": name, **entry} for name, entry in entries.items()]
-    return {"leaves": by_leaf, "features": sorted(features, key=lambda each: -each["psi"])}
 
 
 def _groups(
