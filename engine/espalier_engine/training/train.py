@@ -44,6 +44,7 @@ class Fit:
     fitted: ClassScores | None = None  # Of two classes in training, where no leaves hold that.
     validation: Validation = UNVALIDATED
     forward: Validation = UNVALIDATED
+    holdout: Metrics | None = None  # On the rows that were set aside before training.
 
 
 class Evidence(NamedTuple):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, GetJsonSchemaHandler
+from typing_extensions import TypedDict
 
 from espalier.contract.options import (
     LARGEST,
@@ -65,6 +66,14 @@ _SURROGATES = Applies(needs=("missing", "surrogate"))
 _SEARCHED: tuple[Kind, ...] = ("tree", "forest", "boosting")  # Extra trees draw their cuts.
 
 
+HoldoutFrom = TypedDict("HoldoutFrom", {"column": str, "from": str | int | float})
+
+
+class HoldoutLevels(TypedDict):
+    column: str
+    levels: Annotated[list[Label], Field(min_length=1, max_length=1000)]
+
+
 class Policy(Options):
     cutoff: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]] | None, _ONE_TARGET] = None
     """Of two classes, predict this one from this probability up, as in {"bad": 0.1}."""
@@ -91,9 +100,11 @@ class VersionOptions(OfTable, Policy):
     task: Task | None = None
     """By default, classification for text, booleans and integers of at most 20 values."""
     features: list[str] | None = None
-    """The columns to use. By default all but target, weight, group, time, ids and empty ones."""
+    """The columns to use. By default all that have no other role, but for ids and empty ones."""
     ignore: list[str] = []
     """Columns to leave out."""
+    protected: list[str] = []
+    """Columns that are never features, and by which the report compares outcomes."""
     categorical: list[str] = []
     """Columns to read as categories, whatever they hold."""
     ordered: dict[str, Annotated[list[Label], Field(min_length=2)]] = {}
@@ -179,14 +190,23 @@ class VersionOptions(OfTable, Policy):
     """Rows that are equal in this column share a fold."""
     time: str | None = None
     """The column that says when each row happened. Each fold is then tested on later rows."""
+    holdout: Share | HoldoutFrom | HoldoutLevels | None = None
+    """Rows only to test on: 0.2, {"column": …, "from": …} or {"column": …, "levels": […]}."""
     seed: Seed = 0
-    """Decides how rows are dealt into folds, and an ensemble's draws."""
+    """Decides how rows are dealt into folds and a holdout, and an ensemble's draws."""
     prune: Annotated[bool | None, _TREE] = None
     """Prune one tree by cross-validation. By default true, unless you limit its size yourself."""
     keep_data: bool = True
     """Keep the columns that the version uses, for as long as it lasts, for /prune."""
     description: Description | None = None
     """Free text."""
+
+    @property
+    def other_columns(self) -> list[str]:
+        """The columns that have a role besides those of feature and target."""
+        by = self.holdout["column"] if isinstance(self.holdout, dict) else None
+        named = [self.weight, self.group, self.time, by, *self.protected]
+        return [name for name in named if name is not None]
 
 
 class TrainOptions(VersionOptions, Publishing):

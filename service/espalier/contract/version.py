@@ -47,6 +47,17 @@ class ScoresOfVersion(TypedDict):
     training: Scores | ByTarget | None
     validation: Scores | ByTarget | None
     forward: NotRequired[Scores | ByTarget]
+    holdout: NotRequired[Scores | ByTarget]
+
+
+Sample = TypedDict(
+    "Sample", {"rows": int | None, "from": float | str | None, "until": float | str | None}
+)
+
+
+class Samples(TypedDict):
+    training: Sample
+    holdout: Sample | None
 
 
 class Pruning(TypedDict):
@@ -136,6 +147,7 @@ class Version(_Summary):
     options: VersionOptions
     dataset: str | None
     rows: int | None
+    samples: Samples
     imported_from: str | None
     trees: int
     metrics: ScoresOfVersion

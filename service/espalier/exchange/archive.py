@@ -42,9 +42,8 @@ def read_archive(body: bytes, name: str) -> LoadedVersion:
     TypeAdapter(_Kept).validate_python(vars(facts), strict=True)
     if not _is_consistent(version, options):
         raise ValueError("its parts do not agree with each other, or with its digest")
-    return version_of(
-        name, version.fit, options, training, facts.warnings, facts.seconds, dataset=facts.dataset
-    )
+    lineage = None, facts.dataset, version.set_aside
+    return version_of(name, version.fit, options, training, facts.warnings, facts.seconds, *lineage)
 
 
 def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
@@ -65,6 +64,30 @@ def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
         and (later is None or fit.forward.metrics is not None)
         and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
         and _are_alike(fit.curve, ())
+        and _has_sound_holdout(version, options)
+    )
+
+
+def _has_sound_holdout(version: LoadedVersion, options: VersionOptions) -> bool:
+    """Check what indexes something. Making a dataset of the rows checks their outcomes."""
+    model, sample = version.model, version.facts.samples["holdout"]
+    if version.set_aside is None or options.holdout is None or sample is None:
+        return version.set_aside is None and options.holdout is None and sample is None
+    places, rows, _ = version.set_aside
+    if rows is None:
+        return False
+    count = len(rows.outcomes(model.schema))
+    routed = count * model.has_leaves
+    return (
+        count == sample["rows"]
+        and (places.dtype, places.ndim) == (np.uint8, 1)
+        and [each.dtype for each in rows] == [np.float64] * 2 + [np.int64] * 2 + [np.float64]
+        and (rows.weights.shape, rows.nodes.shape) == ((count,), (routed,))
+        and rows.values.shape == (count - routed, model.schema.width)
+        and rows.groups.shape in ((0,), (count,))
+        and bool(np.isfinite(rows.values).all() and np.isfinite(rows.weights).all())
+        and bool(((rows.groups >= 0) & (rows.groups < 2 * count)).all())
+        and (not routed or bool(np.isin(rows.nodes, np.flatnonzero(~version.grown.is_split)).all()))
     )
 
 

@@ -12,7 +12,7 @@ import orjson
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import VersionOptions
 from espalier.contract.version import Version
-from espalier.store.version import FORMAT, LoadedVersion, Training, headline_scores
+from espalier.store.version import FORMAT, LoadedVersion, SetAside, Training, headline_scores
 from espalier_engine.data.profile import OneHot, Profile
 from espalier_engine.data.schema import Feature, Schema, Target
 from espalier_engine.metrics.scores import ClassScores
@@ -20,13 +20,14 @@ from espalier_engine.model.decision import Cutoff, Decision
 from espalier_engine.model.model import Model, checked_model
 from espalier_engine.pruning.curve import Curve
 from espalier_engine.routing.combiner import Combination
+from espalier_engine.training.holdout import Holdout
 from espalier_engine.training.study import Finish, Validation
 from espalier_engine.training.train import Fit
 from espalier_engine.trees.splits import Splits, Surrogates
 from espalier_engine.trees.tree import Statistics, Tree
 from espalier_engine.trees.validation import check_tree
 
-_NOT_STORED = ("model", "version", "scores", "nodes")
+_NOT_STORED = ("model", "version", "scores", "samples", "nodes")
 _LISTED = {"profiles": Profile, "one_hot": OneHot}
 _PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores, "forward": ClassScores}
 
@@ -61,6 +62,10 @@ def pack(version: LoadedVersion) -> bytes:
     for prefix, part in zip(_PARTS, parts, strict=True):
         if part is not None:
             arrays |= {f"{prefix}.{name}": array for name, array in part._asdict().items()}
+    if set_aside := version.set_aside:
+        assert set_aside.rows
+        arrays |= {f"holdout.{name}": array for name, array in set_aside.rows._asdict().items()}
+        arrays["holdout.places"] = set_aside.places
     buffer = io.BytesIO()
     text = np.frombuffer(orjson.dumps(manifest), np.uint8)
     np.savez(buffer, allow_pickle=False, manifest=text, **arrays)
@@ -79,7 +84,10 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
         curve, held_out, fitted, forward = (
             _part(arrays, f"{prefix}.", kind) for prefix, kind in _PARTS.items()
         )
-    facts, metrics = manifest["facts"], manifest["facts"]["metrics"]
+        facts, metrics, set_aside = manifest["facts"], manifest["facts"]["metrics"], None
+        if "holdout" in metrics:
+            rows = _part(arrays, "holdout.", Holdout) if with_grown else None
+            set_aside = SetAside(arrays["holdout.places"], rows, metrics["holdout"]["optimistic"])
     fit = Fit(
         model,
         grown,
@@ -90,12 +98,14 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
         fitted=fitted,
         validation=Validation(metrics["validation"], held_out),
         forward=Validation(metrics.get("forward"), forward),
+        holdout=metrics.get("holdout"),
     )
     facts["options"] = VersionOptions.model_construct(**facts["options"])
     lists = {n: [kind(*each) for each in manifest["training"][n]] for n, kind in _LISTED.items()}
-    described = Version(model=name, version=number, scores=headline_scores(fit), **facts)
     training = Training(**manifest["training"] | lists)
-    return LoadedVersion(described, fit, training, manifest["format"])
+    facts |= {"scores": headline_scores(fit), "samples": training.described_samples()}
+    described = Version(model=name, version=number, **facts)
+    return LoadedVersion(described, fit, training, manifest["format"], set_aside)
 
 
 def _model(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Model:

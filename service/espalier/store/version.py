@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from espalier.contract.training_options import VersionOptions
-from espalier.contract.version import Version
+from espalier.contract.version import Samples, Version
 from espalier.tables.cells.encoding import Encoder
 from espalier.tables.formats.source import Need
 from espalier_engine.data.profile import OneHot, Profile
@@ -17,8 +17,10 @@ from espalier_engine.metrics.scores import by_target, of_each_target, skill_of
 from espalier_engine.model.model import Model
 from espalier_engine.pruning.path import CostName, PruningPath, cost_of, weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
-from espalier_engine.runtime.arrays import Flags, Floats
+from espalier_engine.runtime.arrays import Bytes, Flags, Floats
 from espalier_engine.runtime.errors import OneTreeOnlyError
+from espalier_engine.training.holdout import Holdout
+from espalier_engine.training.study import UNVALIDATED, Validation
 from espalier_engine.training.train import Fit
 from espalier_engine.trees.tree import Tree
 
@@ -43,6 +45,25 @@ class Training:
     rows: int | None
     library: str | None = None  # That other library.
     one_hot: list[OneHot] = field(default_factory=list)
+    samples: Samples | None = None
+
+    def described_samples(self) -> Samples:
+        undated: Samples = {
+            "training": {"rows": self.rows, "from": None, "until": None},
+            "holdout": None,
+        }
+        return self.samples or undated
+
+
+class SetAside(NamedTuple):
+    """What a version keeps of its holdout, and hands on to those that are made from it."""
+
+    places: Bytes  # A bit for each row of the kept table. No later release need draw them again.
+    rows: Holdout | None  # Like the grown tree, only from `Store.with_grown_tree`.
+    is_optimistic: bool = False  # They may have helped to choose the tree.
+
+    def flags(self, rows: int) -> Flags:
+        return np.unpackbits(self.places, count=rows).astype(np.bool_)
 
 
 class _Memory(dict[tuple[object, int], Any]):
@@ -55,6 +76,7 @@ class LoadedVersion:
     fit: Fit  # It has the grown tree only if it came from `Store.with_grown_tree`.
     training: Training
     format: int = FORMAT  # Of the file that it was read from.
+    set_aside: SetAside | None = None
 
     @cached_property
     def name(self) -> str:
@@ -120,7 +142,7 @@ class LoadedVersion:
         """The width of a training table without names, up to the last column with a role."""
         options = self.options
         names = [*self.feature_names, *(each.name for each in self.model.schema.targets)]
-        names += filter(None, [*options.ignore, options.weight, options.group, options.time])
+        names += [*options.ignore, *options.other_columns]
         places = (int(digits) for name in names if (digits := name.strip()[1:]).isdecimal())
         return 1 + max(places) if self.training.positional else None
 
@@ -216,11 +238,16 @@ class LoadedVersion:
         return self
 
 
+def worse_validation(fit: Fit) -> Validation:
+    """Return the validation that the training rows gave: of two, the one that scores worse."""
+    schema, both = fit.model.schema, [v for v in (fit.validation, fit.forward) if v.metrics]
+    return min(both, key=lambda each: skill_of(each.metrics or {}, schema), default=UNVALIDATED)
+
+
 def headline_scores(fit: Fit) -> Any:
-    """Return the chief figures: held out if there are any, and of two such sets the worse."""
+    """Return the chief figures: the holdout's, or else validation's, or else training's."""
     schema = fit.model.schema
-    held_out = [each.metrics for each in (fit.validation, fit.forward) if each.metrics]
-    chosen = min(held_out, key=lambda each: skill_of(each, schema), default=fit.training)
+    chosen = fit.holdout or worse_validation(fit).metrics or fit.training
     if chosen is None:
         return None
     brief = [

@@ -11,7 +11,7 @@ from espalier.operations.context import Context
 from espalier.operations.scoring.outputs import as_entries
 from espalier.operations.training.notices import remarks_of
 from espalier.operations.training.table import require_folds, require_kept_table
-from espalier.store.version import LoadedVersion
+from espalier.store.version import LoadedVersion, worse_validation
 from espalier.tables.cells.targets import find_class
 from espalier.tables.submission import TableSource
 from espalier_engine.diagnostics.refits import refit
@@ -24,11 +24,13 @@ _MOST = 1000
 def stored_cutoffs(
     version: LoadedVersion, label: str | None, recall: float | None = None
 ) -> dict[str, Any] | None:
-    """Tabulate the held-out scores behind the version's headline. None if it has none."""
-    position, method = _class_of(version, label), (version.facts.scores or {}).get("method")
-    for metrics, scores in (version.fit.forward, version.fit.validation):
-        if metrics and scores and metrics["method"] == method:
-            return _table(version, scores, position, metrics["method"], recall)
+    """Tabulate the held-out scores of the version's validation. None if it has none.
+
+    A holdout has no part in them, or it would choose the cutoff by which it is scored.
+    """
+    position, (metrics, scores) = _class_of(version, label), worse_validation(version.fit)
+    if metrics and scores:
+        return _table(version, scores, position, metrics["method"], recall)
     return None
 
 

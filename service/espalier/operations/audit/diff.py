@@ -12,11 +12,12 @@ from espalier.operations.context import Context
 from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, by_output
 from espalier.operations.scoring.rules import rule_at, rules
-from espalier.operations.training.table import kept_cells
+from espalier.operations.training.table import all_kept_cells
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
 from espalier.tables.submission import TableSource
+from espalier_engine.runtime.arrays import Ints
 
 _MOST = 1000  # In any one list.
 _RULE_FIELDS = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
@@ -71,15 +72,25 @@ def _outcomes(
 ) -> Entry | None:
     reason = "the store holds the table of neither"
     for dataset, owner in {each.facts.dataset: each for each in (new, old)}.items():
-        if (table := kept_cells(store, owner)) is not None:
+        if (table := all_kept_cells(store, owner)) is not None:
+            table = _without_holdouts(table, [v for v in (old, new) if v.facts.dataset == dataset])
+            if not len(table):
+                reason = "each is held out from one version or the other"
+                continue
             try:
                 sides = _Outcomes(old, table), _Outcomes(new, table)
             except Problem as problem:
                 reason = f"no kept table suits both. {problem.detail.removesuffix('.')}"
                 continue
-            return {"dataset": dataset, "rows": len(table)} | _changed_outcomes(*sides, notices)
+            changed = _changed_outcomes(*sides, table.numbers, notices)
+            return {"dataset": dataset, "rows": len(table)} | changed
     notices.append(Notice(code="data_not_kept", message=f"No rows are compared, since {reason}."))
     return None
+
+
+def _without_holdouts(table: Table, owners: list[LoadedVersion]) -> Table:
+    held_out = [each.set_aside.flags(len(table)) for each in owners if each.set_aside]
+    return table.take(np.flatnonzero(~np.any(held_out, axis=0))) if held_out else table
 
 
 class _Outcomes:
@@ -106,7 +117,7 @@ class _Outcomes:
         return {"prediction": prediction}
 
 
-def _changed_outcomes(old: _Outcomes, new: _Outcomes, notices: list[Notice]) -> Entry:
+def _changed_outcomes(old: _Outcomes, new: _Outcomes, places: Ints, notices: list[Notice]) -> Entry:
     moved = np.flatnonzero(list(map(ne, old.predictions, new.predictions)))
     pairs = (old.groups * (new.groups.max() + 1) + new.groups)[moved]
     order = np.argsort(pairs, kind="stable")
@@ -114,7 +125,7 @@ def _changed_outcomes(old: _Outcomes, new: _Outcomes, notices: list[Notice]) -> 
     groups.sort(key=len, reverse=True)
     changes = [
         {"from": old.described(rows[0]), "to": new.described(rows[0])}
-        | {"count": len(rows), "rows": rows[:_MOST].tolist()}
+        | {"count": len(rows), "rows": places[rows[:_MOST]].tolist()}
         for rows in _capped(groups, "groups of rows that change outcome", notices)
     ]
     return {"changed": len(moved), "changes": changes}

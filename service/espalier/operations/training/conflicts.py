@@ -30,7 +30,7 @@ def _conflicts(options: VersionOptions) -> Iterator[str]:
     if options.kind == "boosting" and has_several:
         yield "boosting has one target. Train a model for each, or use a forest."
     may_fold = options.folds or options.prune or options.early_stopping or options.keep_data
-    if options.group and not may_fold:
+    if options.group and not (may_fold or options.holdout):
         yield "group only shapes folds, and with folds 0 and keep_data false there are none."
     if is_histogram and options.criterion == "absolute_error":
         yield "absolute_error needs the exact splitter, since a histogram holds no medians."

@@ -16,7 +16,7 @@ from espalier.tables.cells.targets import find_class
 from espalier_engine.data.schema import Schema, label_text
 from espalier_engine.runtime.arrays import Floats
 
-_GUARDS = (*POLICY, "monotonic", "loss")
+_GUARDS = (*POLICY, "monotonic", "loss", "protected")
 
 
 def with_inherited_policy(
@@ -88,7 +88,7 @@ def _outcomes(schema: Schema) -> list[Any]:
 def _entries(name: str, value: Any) -> set[str]:
     if name == "strict":
         return set(strict_codes(value))
-    if name in ("reason_codes", "fixed", "monotonic"):
+    if name in ("reason_codes", "fixed", "monotonic", "protected"):
         return set(map(folded, value or ()))
     return set() if value is None else {name}
 

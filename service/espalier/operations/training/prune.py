@@ -14,12 +14,13 @@ from espalier.operations.training.publishing import metrics_without_rows, publis
 from espalier.operations.training.recipe import folds_given, metric_of
 from espalier.operations.training.table import (
     LabelledTable,
+    held_out_table,
     kept_table,
     labelled_as,
     training_rows_in,
 )
 from espalier.store.history import LATEST
-from espalier.store.version import LoadedVersion
+from espalier.store.version import LoadedVersion, SetAside
 from espalier.tables.submission import TableSource
 from espalier_engine.metrics.scores import training_metrics
 from espalier_engine.pruning.curve import route_held_out
@@ -51,7 +52,8 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
             table = require_table(source, store, options, parent.feature_names)
             held_out = labelled_as(parent, table, options.absent, used)
             notices += held_out.labelled.notices
-            held_out = _without_training_rows(held_out, kept, options.absent, notices)
+            holdout = held_out_table(store, parent)
+            held_out = _without_known_rows(held_out, kept, holdout, options.absent, notices)
     with progress.stage("validate"):
         is_folded = options.nodes is None and options.folds > 0
         if held_out:  # Then only the forward validation along a date deals folds.
@@ -73,7 +75,9 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
         else:
             fit = replace(fit, training=metrics_without_rows(fit.model, parent))
     settled = parent.options.changed(**options.model_dump(include={*options.given("description")}))
-    lineage = parent.number, parent.facts.dataset
+    is_unchecked = held_out is not None and kept is None
+    set_aside = _handed_on(parent.set_aside, options, is_unchecked, notices)
+    lineage = parent.number, parent.facts.dataset, set_aside
     version = version_of(
         options.model, fit, settled, parent.training, notices, progress.seconds, *lineage
     )
@@ -87,6 +91,22 @@ def _choose(parent: LoadedVersion, options: PruneOptions, evidence: Evidence | N
     )
     grown = replace(parent.model, trees=(parent.grown,))
     return engine.prune(grown, choice, parent.smoothing, evidence)
+
+
+def _handed_on(
+    set_aside: SetAside | None, options: PruneOptions, is_unchecked: bool, notices: list[Notice]
+) -> SetAside | None:
+    """Mark a holdout that may have chosen the tree. Only a snip builds on the parent's choice."""
+    if set_aside is None:
+        return None
+    if is_unchecked:
+        message = (
+            "The holdout's rows are not kept, so they may be among those that chose this tree. "
+            "metrics.holdout is marked as optimistic."
+        )
+        notices.append(Notice(code="holdout_used", message=message))
+    is_inherited = set_aside.is_optimistic and options.nodes is not None
+    return set_aside._replace(is_optimistic=is_unchecked or is_inherited)
 
 
 def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
@@ -112,22 +132,35 @@ def _regrouped(kept: LabelledTable, group: str | None) -> LabelledTable:
     return replace(kept, options=kept.options.changed(group=group))
 
 
-def _without_training_rows(
+def _without_known_rows(
     held_out: LabelledTable,
     kept: LabelledTable | None,
+    holdout: LabelledTable | None,
     absent: Absent | None,
     notices: list[Notice],
 ) -> LabelledTable | None:
-    """Drop training rows, which would choose the largest tree. Return None if none is left."""
-    is_trained_on = training_rows_in(held_out, kept, absent, notices)
-    if is_trained_on is None or not (count := int(is_trained_on.sum())):
+    """Drop the rows of training and of the holdout. Return None if none is left.
+
+    The former would choose the largest tree, and the latter the one that flatters their scores.
+    """
+    if (is_trained_on := training_rows_in(held_out, kept, absent, notices)) is None:
         return held_out
-    rows = np.flatnonzero(~is_trained_on)
+    is_set_aside = np.zeros_like(is_trained_on)
+    if holdout and (found := training_rows_in(held_out, holdout, absent, notices)) is not None:
+        is_set_aside = found & ~is_trained_on
+    rows = np.flatnonzero(~(is_trained_on | is_set_aside))
     outcome = "they are left out" if len(rows) else "cross-validation chose the tree instead"
-    message = f"The table holds {counted(count, 'training row')}, so {outcome}."
-    notices.append(Notice(code="not_held_out", message=message, count=count))
-    if not len(rows):
-        return None
+    if count := int(is_trained_on.sum()):
+        message = f"The table holds {counted(count, 'training row')}, so {outcome}."
+        notices.append(Notice(code="not_held_out", message=message, count=count))
+    if count := int(is_set_aside.sum()):
+        message = (
+            f"The table holds {counted(count, 'row')} of the holdout, which must not choose the "
+            f"tree that it scores, so {outcome}."
+        )
+        notices.append(Notice(code="holdout_left_out", message=message, count=count))
+    if len(rows) in (0, len(is_trained_on)):
+        return held_out if len(rows) else None
     sent = held_out.labelled
     rest = sent._replace(dataset=sent.dataset.take(rows), rows=sent.rows[rows])
     return replace(held_out, labelled=rest)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, cast
 
 import numpy as np
+from espalier_engine.metrics.uncertainty import with_intervals
 
 from espalier.contract.options import OfModel, Publishing
 from espalier.contract.problems import Notice, Problem, one_of_each
@@ -16,7 +17,7 @@ from espalier.operations.scoring.outputs import by_output, classes_of
 from espalier.operations.scoring.rules import nodes
 from espalier.operations.training.inheritance import dropped_notices
 from espalier.operations.training.notices import model_notices
-from espalier.store.version import LoadedVersion, Training, headline_scores
+from espalier.store.version import LoadedVersion, SetAside, Training, headline_scores
 from espalier_engine.metrics.cutoffs import as_served
 from espalier_engine.metrics.scores import Metrics, class_metrics, metrics_from_leaves
 from espalier_engine.model.model import Model
@@ -36,14 +37,17 @@ def version_of(
     seconds: dict[str, float],
     parent: int | None = None,
     dataset: str | None = None,
+    set_aside: SetAside | None = None,
 ) -> LoadedVersion:
     """Describe a fit as a version that is not yet published."""
     model, schema, weights = fit.model, fit.model.schema, np.array(training.class_weights)
     validation = _at_cutoff(model, weights, fit.validation)
     forward = _at_cutoff(model, weights, fit.forward)
-    fit = replace(fit, validation=validation, forward=forward)
+    holdout = set_aside and _holdout_metrics(fit, set_aside)
+    fit = replace(fit, validation=validation, forward=forward, holdout=holdout)
     metrics = {"training": fit.training, "validation": validation.metrics}
     metrics |= {"forward": forward.metrics} if forward.metrics else {}
+    metrics |= {"holdout": holdout} if holdout else {}
     facts = Version(
         model=name,
         version=None,
@@ -59,6 +63,7 @@ def version_of(
         options=VersionOptions.model_construct(**vars(options)),  # Less a request's own.
         dataset=dataset,
         rows=training.rows,
+        samples=training.described_samples(),
         imported_from=training.library,
         trees=len(model.trees),
         leaves=sum(tree.n_leaves for tree in model.trees),
@@ -70,7 +75,7 @@ def version_of(
         seconds=seconds,
         warnings=one_of_each([*notices, *model_notices(fit, options)]),
     )
-    return LoadedVersion(facts, fit, training)
+    return LoadedVersion(facts, fit, training, set_aside=set_aside)
 
 
 def publish(
@@ -106,6 +111,15 @@ def metrics_without_rows(model: Model, relative: LoadedVersion) -> Metrics | Non
         return None
     is_variance = relative.options.criterion == "squared_error"
     return metrics_from_leaves(model, np.array(relative.training.class_weights), is_variance)
+
+
+def _holdout_metrics(fit: Fit, set_aside: SetAside) -> Metrics:
+    """Score the held-out rows afresh, so that no version has the figures of another."""
+    model, rows = fit.model, set_aside.rows
+    assert rows
+    scored, outcomes = rows.scored(model, fit.grown), rows.outcomes(model.schema)
+    metrics = with_intervals(scored, outcomes, model.decision, rows.clusters)
+    return {"method": "holdout", "optimistic": set_aside.is_optimistic} | metrics
 
 
 def _at_cutoff(model: Model, class_weights: Floats, validation: Validation) -> Validation:

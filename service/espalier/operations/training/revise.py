@@ -52,7 +52,8 @@ def revised(
         validation, forward = (_rescored(each, model) for each in (fit.validation, fit.forward))
         training = metrics_without_rows(model, old)
         fit = replace(fit, model=model, training=training, validation=validation, forward=forward)
-    options, lineage = options.changed(**policy), (old.facts.version, old.facts.dataset)
+    options = options.changed(**policy)
+    lineage = old.facts.version, old.facts.dataset, old.set_aside
     return version_of(old.name, fit, options, old.training, notices, seconds, *lineage)
 
 

@@ -1,4 +1,4 @@
-"""The role of each column in a training: target, weight, group, time or feature."""
+"""The role of each column in a training: a feature, the target, the weight and so on."""
 
 from typing import Any
 
@@ -14,11 +14,25 @@ _TASK_OF: dict[str | None, Task] = {
     **dict.fromkeys(("gini", "entropy", "log_loss"), "classification"),
     **dict.fromkeys(("squared_error", "absolute_error", "poisson"), "regression"),
 }
+_NEVER_ALSO = {"protected": ("target", "weight", "features"), "holdout": ("target",)}
+
+
+def with_exact_names(table: Table, options: TrainOptions) -> TrainOptions:
+    """Name the columns that divide the rows, and the protected ones, as the table does."""
+    if not len(table):
+        raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
+    exact: dict[str, Any] = {
+        option: table.resolve(getattr(options, option), option)
+        for option in options.given("group", "time")
+    }
+    if isinstance(asked := options.holdout, dict):
+        exact["holdout"] = {**asked, "column": table.resolve(asked["column"], "holdout")}
+    protected = dict.fromkeys(table.resolve(name, "protected") for name in options.protected)
+    return options.changed(**exact, protected=list(protected))
 
 
 def column_roles(table: Table, options: TrainOptions) -> Roles:
-    if not len(table):
-        raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
+    """Give each column its role. The options are those of `with_exact_names`."""
 
     def resolved(option: str, names: list[str] | None) -> list[str]:
         return [table.resolve(name, option) for name in names or ()]
@@ -39,6 +53,12 @@ def column_roles(table: Table, options: TrainOptions) -> Roles:
         for name in names:
             first = use_of.setdefault(name, use)
             if first != use and (use != "ignore" or first == "target"):
+                detail = f"{shown(name)} is in both {first} and {use}. Choose one."
+                raise Problem("conflicting_options", detail)
+    by = [options.holdout["column"]] if isinstance(options.holdout, dict) else []
+    for use, names in (("protected", options.protected), ("holdout", by)):
+        for name in names:
+            if (first := use_of.setdefault(name, use)) in _NEVER_ALSO[use]:
                 detail = f"{shown(name)} is in both {first} and {use}. Choose one."
                 raise Problem("conflicting_options", detail)
     wanted = None if options.features is None else "features"
@@ -109,8 +129,6 @@ def resolved_options(
         "categorical": list(roles.categorical),
         "missing_values": roles.missing_values,
         "weight": roles.weight,
-        "group": options.group and table.resolve(options.group, "group"),
-        "time": options.time and table.resolve(options.time, "time"),
         "criterion": options.criterion or (of_classes if schema.has_classes else "squared_error"),
         "max_features": options.max_features or default_max_features(options.kind, schema),
     }

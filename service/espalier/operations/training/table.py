@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from espalier.contract.limits import check_cells
 from espalier.contract.options import Absent
 from espalier.contract.problems import Notice, Notices, Problem
@@ -20,9 +22,10 @@ from espalier.tables.cells.targets import read_groups, read_times
 from espalier.tables.submission import with_spelling
 from espalier_engine.data.copies import rows_of_training
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.schema import Schema
 from espalier_engine.data.sparse import Held, Values, ValuesBuilder
 from espalier_engine.model.decision import Decision
-from espalier_engine.runtime.arrays import Flags
+from espalier_engine.runtime.arrays import Flags, Ints
 from espalier_engine.training.folds import Dependence, Folds
 from espalier_engine.training.recipe import VALIDATION_FOLDS, Recipe
 from espalier_engine.training.study import Study, with_copies_found
@@ -38,6 +41,11 @@ class LabelledTable:
     @property
     def dataset(self) -> Dataset:
         return self.labelled.dataset
+
+    @property
+    def places(self) -> Ints:
+        """The number of each row of the dataset in the table that was sent."""
+        return np.asarray(self.table.numbers[self.labelled.rows])
 
     def recipe(self, holds_rows_out: bool | None = None) -> Recipe:
         """Return the recipe. Group and time are read only if rows are to be held out."""
@@ -82,8 +90,15 @@ def labelled_as(
     return LabelledTable(table, labelled, options, version.model.decision)
 
 
-def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
-    """Return the version's training table as it was sent, or None if the store lacks it."""
+def read_as_trained(table: Table, schema: Schema, options: VersionOptions) -> Labelled:
+    """Read some rows of the table that was sent to training, with every feature."""
+    targets, absent = [target.name for target in schema.targets], options.absent or "missing"
+    roles = Roles(targets, options.weight, missing_values=options.missing_values, absent=absent)
+    return read_dataset(table, schema, roles, None)
+
+
+def all_kept_cells(store: Store, version: LoadedVersion) -> Table | None:
+    """Return the table that the version kept, with any held-out rows. None if there is none."""
     if (dataset := version.facts.dataset) is None or not store.has_table(dataset):
         return None
     table = store.table(dataset)
@@ -91,11 +106,36 @@ def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
     return with_spelling(table, version.options)
 
 
-def kept_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
-    """Return the version's training table, encoded, or None if the store lacks it."""
-    if (table := kept_cells(store, version)) is None:
+def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
+    """Return the version's training rows as they were sent, or None if the store lacks them."""
+    table = all_kept_cells(store, version)
+    if table is None or version.set_aside is None:
+        return table
+    return table.take(np.flatnonzero(~version.set_aside.flags(len(table))))
+
+
+def held_out_cells(store: Store, version: LoadedVersion) -> Table | None:
+    """Return the version's held-out rows as they were sent, or None if the store has none."""
+    if version.set_aside is None or (table := all_kept_cells(store, version)) is None:
         return None
-    return labelled_as(version, table, version.options.absent or "missing")
+    return table.take(np.flatnonzero(version.set_aside.flags(len(table))))
+
+
+def kept_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
+    """Return the version's training rows, encoded, or None if the store lacks them."""
+    return _encoded(kept_cells(store, version), version)
+
+
+def held_out_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
+    """Return the version's held-out rows, encoded, or None if the store has none."""
+    return _encoded(held_out_cells(store, version), version)
+
+
+def _encoded(table: Table | None, version: LoadedVersion) -> LabelledTable | None:
+    if table is None:
+        return None
+    labelled = read_as_trained(table, version.model.schema, version.options)
+    return LabelledTable(table, labelled, version.options, version.model.decision)
 
 
 def require_kept_table(store: Store, version: LoadedVersion) -> LabelledTable:
@@ -141,7 +181,13 @@ def training_rows_in(
                 others.append(held)
                 whole += not held.zeros
             check_cells(len(sent.dataset), whole, "Held densely, the table")
-    return rows_of_training(_gathered(trained), _gathered(others))
+    known, found = _gathered(trained), _gathered(others)
+    flags = rows_of_training(known, found)
+    if kept.options.holdout is not None:  # In the whole table again, even common rows are known.
+        places = np.flatnonzero(np.isin(sent.places, kept.places))
+        if len(places) == len(kept.dataset) < len(sent.dataset):
+            flags[places] |= rows_of_training(known, found.take(places, axis=1)).all()
+    return flags
 
 
 def _gathered(columns: list[Held]) -> Values:

@@ -1,24 +1,37 @@
 """From a table to a new version."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import TrainOptions, VersionOptions
-from espalier.contract.version import Version
+from espalier.contract.version import Samples, Version
 from espalier.operations.context import Context, require_table
 from espalier.operations.scoring.policy import settle_policy
 from espalier.operations.training.conflicts import refuse_conflicts
+from espalier.operations.training.holdout import read_held_out
 from espalier.operations.training.inheritance import with_inherited_policy
 from espalier.operations.training.notices import remarks_of, table_notices
 from espalier.operations.training.publishing import publish, version_of
 from espalier.operations.training.recipe import class_weights, with_defaults_of_kind
-from espalier.operations.training.roles import column_roles, implied_task, resolved_options
+from espalier.operations.training.roles import (
+    column_roles,
+    implied_task,
+    resolved_options,
+    with_exact_names,
+)
+from espalier.operations.training.splitting import Split, sample_of, split_table
 from espalier.operations.training.table import LabelledTable
 from espalier.store.files import checksum
 from espalier.store.store import Store
-from espalier.store.version import Training
-from espalier.tables.cells.labelled import learn_dataset
+from espalier.store.version import SetAside, Training
+from espalier.tables.cells.labelled import Roles, learn_dataset
+from espalier.tables.cells.table import Table
 from espalier.tables.submission import TableSource
 from espalier_engine.data.profile import find_one_hot, profiles_of
 from espalier_engine.training import train as engine
+from espalier_engine.training.holdout import Holdout
 from espalier_engine.training.recipe import Recipe
 
 
@@ -26,8 +39,14 @@ def train(options: TrainOptions, source: TableSource, context: Context) -> Versi
     """Grow a tree from a table, and publish it as the model's next version."""
     progress = context.progress
     with progress.stage("read"):
-        table = _read(context.store, options, source)
-        dataset, recipe = table.dataset, table.recipe()
+        whole, table, split = _read(context.store, options, source)
+        dataset, recipe, held_out = table.dataset, table.recipe(), None
+        notices = table.labelled.notices + split.notices
+        samples = Samples(training=sample_of(table.places, split.timeline), holdout=None)
+        if split.is_held_out is not None:
+            held_out = read_held_out(whole.take(np.flatnonzero(split.is_held_out)), table)
+            samples["holdout"] = sample_of(held_out.sent.places, split.timeline)
+            notices = held_out.notices + notices  # Of two that are alike, the last one stays.
     fit, study = engine.train(dataset, recipe, context.threads, progress)
     with progress.stage("validate"):
         training = Training(
@@ -37,25 +56,41 @@ def train(options: TrainOptions, source: TableSource, context: Context) -> Versi
             profiles=profiles_of(dataset),
             rows=len(dataset),
             one_hot=find_one_hot(dataset),
+            samples=samples,
         )
+        set_aside = None
+        if held_out and split.is_held_out is not None:
+            rows = Holdout.of(fit.model, fit.grown, held_out.sent.dataset, held_out.groups)
+            set_aside = SetAside(np.packbits(split.is_held_out), rows)
     settled, dataset_id, kept = _as_settled(table.options, study.recipe), None, None
     if options.keep_data and isinstance(source, str) and context.store.datasets.is_posted(source):
         dataset_id = source
     elif options.keep_data and options.publish:
-        dataset_id = checksum(kept := _used_columns(table))
-    notices = table.labelled.notices + remarks_of(study)
-    version = version_of(
-        options.model, fit, settled, training, notices, progress.seconds, dataset=dataset_id
-    )
+        dataset_id = checksum(kept := _used_columns(whole, table))
+    notices, lineage = notices + remarks_of(study), (None, dataset_id, set_aside)
+    version = version_of(options.model, fit, settled, training, notices, progress.seconds, *lineage)
     return publish(version, options, context, kept)
 
 
-def _read(store: Store, options: TrainOptions, source: TableSource) -> LabelledTable:
-    """Encode the table, and settle every option that depends on it."""
+def _read(
+    store: Store, options: TrainOptions, source: TableSource
+) -> tuple[Table, LabelledTable, Split]:
+    """Return the whole table, its training rows, and how it was divided."""
     named = options.target if isinstance(options.target, list) else [options.target]
-    table = require_table(source, store, options, [n for n in named if isinstance(n, str)])
-    refuse_conflicts(options := with_defaults_of_kind(options, len(table)))
-    roles = column_roles(table, options)
+    whole = require_table(source, store, options, [n for n in named if isinstance(n, str)])
+    refuse_conflicts(with_defaults_of_kind(options, len(whole)))
+    roles = column_roles(whole, options := with_exact_names(whole, options))
+    table, split = whole, split_table(whole, options, roles)
+    if split.is_held_out is not None:
+        table = whole.take(np.flatnonzero(~split.is_held_out))
+        if not roles.named_features:  # A key that only held-out rows have is no column of these.
+            features = set(roles.features)
+            roles = replace(roles, features=[name for name in table.names if name in features])
+    return whole, _learn(store, table, with_defaults_of_kind(options, len(table)), roles), split
+
+
+def _learn(store: Store, table: Table, options: TrainOptions, roles: Roles) -> LabelledTable:
+    """Encode the training rows, and settle every option that depends on them."""
     labelled = learn_dataset(table, roles, implied_task(options, roles))
     dataset, notices = labelled.dataset, labelled.notices
     if options.criterion == "poisson" and (dataset.targets < 0).any():
@@ -75,7 +110,6 @@ def _as_settled(options: VersionOptions, recipe: Recipe) -> VersionOptions:
     return options.changed(**{name: each for name, each in decided.items() if each is not None})
 
 
-def _used_columns(trained: LabelledTable) -> bytes:
+def _used_columns(whole: Table, trained: LabelledTable) -> bytes:
     options, targets = trained.options, [each.name for each in trained.dataset.schema.targets]
-    others = filter(None, [options.weight, options.group, options.time])
-    return trained.table.to_bytes({*(options.features or ()), *targets, *others})
+    return whole.to_bytes({*(options.features or ()), *targets, *options.other_columns})

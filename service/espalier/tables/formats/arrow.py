@@ -22,6 +22,7 @@ from espalier_engine.runtime.arrays import Floats, Ints
 ABOUT = b"espalier"  # The key of our own metadata in a schema.
 
 _PANDAS_INDEX = "__index_level_"
+_FEW_RUNS = 16
 
 
 @dataclass(eq=False)
@@ -115,7 +116,11 @@ class ArrowTable(Table):
         )
 
     def _with_rows(self, rows: Ints) -> Table:
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else []
+        breaks = np.flatnonzero(np.diff(rows) != 1) + 1
+        if len(breaks) > _FEW_RUNS:  # Each slice is a chunk, which every later step pays for.
+            with suppress(pa.ArrowException):
+                return replace(self, cells=self.cells.take(rows), plain_parts={})
+        runs = np.split(rows, breaks) if len(rows) else []
         slices = [self.cells.slice(run[0], len(run)) for run in runs]  # Not every type can `take`.
         return replace(
             self, cells=pa.concat_tables(slices or [self.cells.slice(0, 0)]), plain_parts={}
