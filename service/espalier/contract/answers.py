@@ -228,8 +228,41 @@ class Explanations(Heading):
     decisions: NotRequired[list[str]]
 
 
-class Rules(Heading):
-    rules: list[Rule]
+class SampleRate(TypedDict):
+    rows: int
+    rate: float
+
+
+class Ranked(TypedDict):
+    rate: float | None
+    interval: list[float] | None
+    lift: float | None
+    cumulative_rows: float
+    cumulative_class: float | None
+
+
+class RankedInHoldout(Ranked):
+    rows: int
+
+
+class ListedRule(Rule):
+    where: NotRequired[str | None]
+
+
+class RankedRule(ListedRule, Ranked):
+    holdout: RankedInHoldout | None
+
+
+_Ranking = TypedDict(
+    "_Ranking",
+    {"target": str, "class": Label, "training": SampleRate, "holdout": SampleRate | None},
+    total=False,
+)
+
+
+class Rules(Heading, _Ranking):
+    rules: list[ListedRule] | list[RankedRule]
+    warnings: list[Notice]
 
 
 class Nodes(Heading):

@@ -20,8 +20,37 @@ def title(answer: Entry) -> str:
 
 
 def rule_lines(answer: Entry) -> Iterator[Line]:
+    samples = [name for name in ("training", "holdout") if answer.get(name)]
+    if samples:
+        subject = quoted(label_text(answer["class" if "classes" in answer else "target"]))
+        rates = (f"{_rate(answer, answer[name]['rate'])} in {name}" for name in samples)
+        figure = "rate" if "classes" in answer else "mean"
+        yield Line(f"Ranked by the {figure} of {subject}: {', '.join(rates)}", "heading")
     for rule in answer["rules"]:
         yield from (Line(), Line(rule["rule"]), *_support(rule, answer.get("classes")))
+        if samples:
+            yield Line(f"  Training: {_ranked(answer, rule)}")
+        if later := rule.get("holdout"):
+            yield Line(f"  Holdout, {counted(later['rows'], 'row')}: {_ranked(answer, later)}")
+        if rule.get("where"):
+            yield Line(f"  WHERE {rule['where']}", "aside")
+
+
+def _rate(answer: Entry, rate: float) -> str:
+    return f"{rate:.1%}" if "classes" in answer else f"{rate:.5g}"
+
+
+def _ranked(answer: Entry, figures: Entry) -> str:
+    text = "no rate" if figures["rate"] is None else _rate(answer, figures["rate"])
+    if figures["interval"]:
+        text += f" ({' to '.join(_rate(answer, end) for end in figures['interval'])})"
+    if figures["lift"] is not None:
+        text += f", lift {figures['lift']:.2f}"
+    text += f". So far {figures['cumulative_rows']:.1%} of the rows"
+    if figures["cumulative_class"] is not None:
+        whole = "class" if "classes" in answer else "total"
+        text += f" and {figures['cumulative_class']:.1%} of the {whole}"
+    return text
 
 
 def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:

@@ -28,10 +28,11 @@ class Branches:
         while tree.is_split[node]:
             left = int(tree.left[node])
             small, node = sorted((left, left + 1), key=tree.leaves_below.__getitem__)
-            yield self._condition(small), small
+            yield self.condition(small), small
         yield None, node
 
-    def _condition(self, child: int) -> str:
+    def condition(self, child: int) -> str:
+        """The test by which a row at a split goes to this child."""
         schema, ways = self._model.schema, []
         for way in ways_to(child, self._model.tree, schema):
             tests = [self._test(schema.features[each], allowed) for each, allowed in way.items()]

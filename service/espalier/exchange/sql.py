@@ -1,8 +1,12 @@
-"""Exporting a tree as one SQL CASE expression, which is NULL for a row that it would misread."""
+"""A tree in SQL: as one CASE expression, or as a condition for each leaf.
+
+For a row that the database would misread, the expression is NULL and no condition holds.
+"""
 
 import math
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
 from typing import Literal, NamedTuple
 from unicodedata import combining, normalize
@@ -16,7 +20,8 @@ from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
 from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Feature, Label, date_text
-from espalier_engine.explanation.conditions import Range
+from espalier_engine.explanation.conditions import Range, path_to, ways_to
+from espalier_engine.model.model import Model
 
 DialectName = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
 
@@ -123,10 +128,52 @@ def as_sql(
         yield f"\n{indent}END"
 
     heading = f"/* Model {version.name}, version {version.number}: {version.facts.digest} */\n"
-    heading += _NOT_FOR_MYSQL * (_DIALECTS[dialect].quote == '"')
+    return _checked(f"{heading}{_refusals(model, dialect)}{''.join(case(0, ''))}\n")
+
+
+class LeafConditions:
+    """Writes the condition that selects exactly the rows of a leaf."""
+
+    def __init__(self, model: Model, dialect: DialectName) -> None:
+        self._model, self._writer = model, _Writer(dialect)
+        self._nodes = {name: node for node, name in enumerate(model.tree.ids.tolist())}
+        self._refusals = _refusals(model, dialect).strip()
+        self._branch = cache(Branches(model, self._writer.test, " OR ", " AND ").condition)
+        self._guards = cache(lambda at: list(self._writer.guards(model.schema.features[at])))
+
+    def of(self, leaf_id: int) -> str:
+        schema, tree, node = self._model.schema, self._model.tree, self._nodes[leaf_id]
+        if tree.surrogates:  # A gap may take any of several ways, so the steps cannot be merged.
+            path = []
+            while node:
+                path.append(node)
+                node = int(tree.parent[node])
+            tests = list(map(self._branch, path[::-1]))
+            read = {at for child in path for way in ways_to(child, tree, schema) for at in way}
+        else:
+            region = path_to(node, tree, schema)[1]
+            tests = [
+                " OR ".join(self._writer.test(schema.features[at], region[at])) for at in region
+            ]
+            read = set(region)
+        if guards := [guard for at in sorted(read) for guard in self._guards(at)]:
+            tests.append(
+                f"CASE {' '.join(f'WHEN {each} THEN 0' for each in guards)} ELSE 1 END = 1"
+            )
+        text = " AND ".join(f"({each})" for each in tests or ["1 = 1"])
+        return _checked(f"{text} {self._refusals}".rstrip())
+
+
+def _refusals(model: Model, dialect: DialectName) -> str:
+    """The comments that fail in a database that would misread the rest."""
     has_dates = any(model.schema.features[each].type == "date" for each in model.tree.features)
-    heading += _NOT_FOR_MARIADB * (dialect == "mysql" and has_dates)
-    if "\0" in (text := f"{heading}{''.join(case(0, ''))}\n"):
+    if dialect == "mysql":
+        return _NOT_FOR_MARIADB * has_dates
+    return _NOT_FOR_MYSQL * (_DIALECTS[dialect].quote == '"')
+
+
+def _checked(text: str) -> str:
+    if "\0" in text:
         raise Problem("not_exportable", "A name or level holds a NUL, which SQL cannot. Rename it.")
     return text
 
@@ -156,11 +203,13 @@ class _Writer:
         tests = [f"{column} IS NULL"] * allowed.missing
         if allowed.has_no_value:
             return tests or ["1 = 0"]
-        if allowed.up_to < math.inf:
-            return [*tests, f"{column} <= {self._value(feature, allowed.up_to)}"]
-        if allowed.above > -math.inf:
-            return [*tests, f"{column} > {self._value(feature, allowed.above)}"]
-        return [*tests, f"{column} IS NOT NULL"]
+        ends = {">": allowed.above, "<=": allowed.up_to}
+        bounds = [
+            f"{column} {operator} {self._value(feature, end)}"
+            for operator, end in ends.items()
+            if math.isfinite(end)
+        ]
+        return [*tests, " AND ".join(bounds) or f"{column} IS NOT NULL"]
 
     def guards(self, feature: Feature) -> Iterator[str]:
         """Conditions under which the database would misread a cell of this feature."""

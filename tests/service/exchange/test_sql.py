@@ -49,12 +49,12 @@ def database():
 def selected(database, engine, dialect):
     """The expression's value for each row, in a session far from UTC."""
 
-    def select(api, rows, kinds, *settings, **options):
+    def select(api, rows, kinds, *settings, expression=None, **options):
         quote = "`" if engine == "mysql" else '"'
         names = [quote + name.replace(quote, 2 * quote) + quote for name in rows[0]]
         columns = ", ".join(map(" ".join, zip(names, kinds, strict=True)))
         cells = (", ".join(map(literal, [at, *row.values()])) for at, row in enumerate(rows))
-        expression = exported(api, "sql", **{"dialect": dialect} | options).decode()
+        expression = expression or exported(api, "sql", **{"dialect": dialect} | options).decode()
         return database(engine)(
             *ELSEWHERE[engine],
             *settings,
@@ -87,6 +87,31 @@ def test_sql_gives_the_same_answers(tree, engine, selected):
         assert list(shares) == [second for _, second in answer["probabilities"]]
     else:
         assert list(map(float, select())) == answer["predictions"]
+
+
+def leaves_selected(api, dialect):
+    """An expression that sums 1,000,000 and its id for each leaf whose condition holds."""
+    terms = [
+        f"CASE WHEN {rule['where']} THEN {10**6 + rule['leaf']} ELSE 0 END"
+        for rule in api.get("rules", dialect=dialect)["rules"]
+    ]
+    return " + ".join(terms)
+
+
+@pytest.mark.parametrize(("engine", "dialect"), EVERY)
+def test_each_row_is_selected_by_its_own_leafs_condition_alone(tree, engine, dialect, selected):
+    api, _, rows, answer = tree
+    kinds = ["DOUBLE PRECISION", "DOUBLE PRECISION", "TEXT", timestamp(engine), "TEXT", "BOOLEAN"]
+    found = selected(api, rows[:300], kinds, expression=leaves_selected(api, dialect))
+    assert found == [10**6 + leaf for leaf in answer["leaf_ids"][:300]]
+
+
+@pytest.mark.parametrize(("engine", "dialect"), [("sqlite", "sqlite")])
+def test_no_condition_selects_a_cell_that_the_database_would_misread(api, dialect, selected):
+    api.train(rows_of(x=[1, 2, 3, None], y="abcd"))
+    rows, expression = rows_of(x=["2", "NA", "12 kg"]), leaves_selected(api, dialect)
+    wanted = [10**6 + leaf for leaf in api.predict(rows[:2])["leaf_ids"]]
+    assert selected(api, rows, ["TEXT"], expression=expression) == [*wanted, 0]
 
 
 @pytest.mark.parametrize(("engine", "dialect"), EVERY)
@@ -168,3 +193,5 @@ def test_mysql_refuses_another_dialect(api, selected):
     api.train(rows_of(x=[1, 2], y="ab"))
     with pytest.raises(RuntimeError, match="export with dialect=mysql"):
         selected(api, rows_of(x=[2]), ["INTEGER"])
+    with pytest.raises(RuntimeError, match="export with dialect=mysql"):
+        selected(api, rows_of(x=[2]), ["INTEGER"], expression=leaves_selected(api, "standard"))

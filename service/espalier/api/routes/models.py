@@ -1,5 +1,6 @@
 """The routes that read models and their versions."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -8,15 +9,16 @@ from espalier.api.access import only_trainer
 from espalier.api.call import ThisCall
 from espalier.api.openapi import also_as
 from espalier.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Readable
-from espalier.api.replies import TEXT, Reply, json_reply, preferred
+from espalier.api.replies import json_reply
 from espalier.api.router import Router
-from espalier.api.text import rules_text
+from espalier.api.rules import measured, rules_reply
 from espalier.contract import answers
 from espalier.contract.problems import Problem
 from espalier.contract.version import Version
+from espalier.exchange.sql import DialectName
+from espalier.operations.audit.ranking import ranking_of
 from espalier.operations.registry import models
-from espalier.operations.scoring.rules import nodes, rules
-from espalier.tables.submission import JSON
+from espalier.operations.scoring.rules import nodes
 from espalier_engine.pruning.path import CostName
 
 router = Router(prefix="/models", tags=["Models"], dependencies=NO_OTHER_OPTIONS)
@@ -68,14 +70,29 @@ def get_tree(
     return json_reply(found.heading | {"nodes": nodes(found)})
 
 
-@router.get(f"{_VERSION}/rules", response_model=answers.Rules, responses=also_as("text/plain"))
-def get_rules(call: ThisCall, model: Name, version: Readable) -> Response:
+@router.get(
+    f"{_VERSION}/rules", response_model=answers.Rules, responses=also_as("text/plain", "text/csv")
+)
+async def get_rules(
+    call: ThisCall,
+    model: Name,
+    version: Readable,
+    label: Annotated[
+        str | None,
+        Query(alias="class", description='Rank by its rate. For a number, "high" or "low".'),
+    ] = None,
+    target: Annotated[str | None, Query(description="Of several, the one to rank by.")] = None,
+    dialect: Annotated[DialectName | None, Query(description="Of each rule's where.")] = None,
+) -> Response:
     """One rule for each leaf. Exactly one holds for any row."""
-    found = call.services.store.version(model, version)
-    answer = found.heading | {"rules": rules(found)}
-    if preferred(call, "text/plain") != JSON:
-        return Reply(rules_text(answer).encode(), TEXT)
-    return json_reply(answer)
+    if label is None and target is not None:
+        raise Problem("conflicting_options", "target has no effect without class. Leave it out.")
+    store, ranking, rates = call.services.store, None, None
+    read = store.version if label is None else store.with_grown_tree
+    found = await asyncio.to_thread(read, model, version)
+    if label is not None:
+        rates = await measured(call, found, ranking := ranking_of(found, label, target))
+    return await asyncio.to_thread(rules_reply, call, found, ranking, rates, dialect)
 
 
 @router.get(f"{_VERSION}/pruning", response_model=answers.PruningPath)

@@ -9,7 +9,6 @@ from espalier.contract.problems import MAX_LISTED, Notice, Problem, counted, sho
 from espalier.operations.training.table import LabelledTable, read_as_trained, training_rows_in
 from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import Table
-from espalier.tables.cells.targets import read_groups
 from espalier_engine.runtime.arrays import Ints
 
 _REMEDIES = {
@@ -26,17 +25,15 @@ class HeldOutRows(NamedTuple):
 
 def read_held_out(cells: Table, trained: LabelledTable) -> HeldOutRows:
     """Read them as scoring would. A cell that cannot be scored stops the training at once."""
-    options, groups = trained.options, None
     try:
-        labelled = read_as_trained(cells, trained.dataset.schema, options)
-        if options.group is not None:
-            groups = read_groups(Parsed(cells.column(options.group).take(labelled.rows)))
+        labelled = read_as_trained(cells, trained.dataset.schema, trained.options)
+        sent = replace(trained, table=cells, labelled=labelled)
+        groups = sent.groups()
     except Problem as problem:
         detail = f"The held-out rows cannot be scored. {problem.detail}"
         raise Problem(
             problem.code, detail + _REMEDIES.get(problem.code, ""), problem.errors
         ) from None
-    sent = replace(trained, table=cells, labelled=labelled)
     notices = [*_of_cells(labelled.notices), *_of_shared_groups(sent, trained)]
     return HeldOutRows(sent, groups, notices + _of_copies(sent, trained))
 

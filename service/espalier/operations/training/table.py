@@ -52,12 +52,13 @@ class LabelledTable:
         recipe = recipe_of(self.options, self.dataset, self.decision)
         if not (recipe.holds_rows_out if holds_rows_out is None else holds_rows_out):
             return recipe
-        group, time = self.options.group, self.options.time
-        dependence = Dependence(
-            None if group is None else read_groups(self._parsed(group, "group")),
-            None if time is None else read_times(self._parsed(time, "time")),
-        )
-        return replace(recipe, dependence=dependence)
+        groups, time = self.groups(), self.options.time
+        times = None if time is None else read_times(self._parsed(time, "time"))
+        return replace(recipe, dependence=Dependence(groups, times))
+
+    def groups(self) -> Ints | None:
+        group = self.options.group
+        return None if group is None else read_groups(self._parsed(group, "group"))
 
     def study(self, context: Context, holds_rows_out: bool = True) -> Study:
         recipe = self.recipe(holds_rows_out)

@@ -1,0 +1,183 @@
+"""A tree's rules in the order of a class's rate, on the training rows and on the holdout."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from espalier.contract.options import OfVersion
+from espalier.contract.problems import Notice, Problem, listed, shown
+from espalier.operations.context import Context
+from espalier.operations.scoring.outputs import Entry, as_entries
+from espalier.operations.scoring.rules import rules
+from espalier.operations.training.table import kept_table
+from espalier.store.store import Store
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.table import Names
+from espalier.tables.cells.targets import find_class
+from espalier.tables.submission import TableSource
+from espalier_engine.data.dataset import Dataset
+from espalier_engine.metrics.intervals import Grouping, wilson
+from espalier_engine.metrics.scores import leaf_scores
+from espalier_engine.model.decision import Scored
+from espalier_engine.runtime.arrays import Floats, Ints
+
+_ENDS = ("high", "low")
+_DIGITS = 12  # Rates that agree so far, as a share of the largest, are tied.
+
+
+class Ranking(OfVersion):
+    """What the rules are ranked by."""
+
+    output: int
+    label: int | None  # None for a number.
+    is_rising: bool
+
+
+class LeafRates(NamedTuple):
+    """Figures for each leaf, in the order of the nodes. NaN where it has too few rows."""
+
+    rows: Floats
+    weight: Floats
+    rate: Floats
+    low: Floats
+    high: Floats
+
+
+def ranking_of(version: LoadedVersion, label: str, target: str | None) -> Ranking:
+    """Find the class that a request names, or for a number the end that comes first."""
+    _, targets = version.model.tree, version.model.schema.targets
+    names = Names(each.name for each in targets)
+    if (name := targets[0].name if target is None else names.match(target)) is None:
+        detail = f"target: {shown(target)} is none of {listed(names.position, 10)}."
+        raise Problem("unknown_column", detail)
+    if target is None and len(targets) > 1:
+        detail = f"Rules are ranked by one target. Give target, as one of {listed(names.position)}."
+        raise Problem("invalid_option", detail)
+    chosen = targets[output := names.position[name]]
+    if not chosen.classes and label not in _ENDS:
+        detail = f'class: {shown(name)} is a number. Give "high" or "low", whichever comes first.'
+        raise Problem("unknown_class", detail)
+    return Ranking(
+        model=version.name,
+        version=version.number,
+        output=output,
+        label=find_class(chosen, label, "class") if chosen.classes else None,
+        is_rising=not chosen.classes and label == "low",
+    )
+
+
+def needs_rows(version: LoadedVersion) -> bool:
+    """Whether the intervals need the training rows, since the leaves' counts do not tell them."""
+    options = version.options
+    return bool(options.weight or options.group or not version.model.schema.has_classes)
+
+
+def measure(store: Store, version: LoadedVersion, ranking: Ranking) -> LeafRates | None:
+    """Measure each leaf on the kept training rows. None if they are not needed, or not kept."""
+    if not needs_rows(version) or (kept := kept_table(store, version)) is None:
+        return None
+    scored = version.model.score_dataset(kept.dataset)
+    return _on_rows(version, ranking, scored, kept.dataset, kept.groups())
+
+
+def leaf_rates(ranking: Ranking, _: TableSource, context: Context) -> Entry:
+    """Run `measure` as a job, since it reads a whole table."""
+    with context.progress.stage("read"):
+        found = measure(
+            context.store, context.store.version(ranking.model, ranking.version), ranking
+        )
+    return {"rates": found and [each.tolist() for each in found]}
+
+
+def ranked_rules(version: LoadedVersion, ranking: Ranking, measured: LeafRates | None) -> Entry:
+    """Rank the rules of a version that has its grown tree, given what `measure` found."""
+    model, notices = version.model, list[Notice]()
+    training = measured or _from_leaves(version, ranking, notices)
+    target, ids = model.schema.targets[ranking.output], model.tree.ids[~model.tree.is_split]
+    rates = np.round(training.rate / (np.nanmax(np.abs(training.rate)) or 1), _DIGITS)
+    order = np.lexsort((ids, -training.rows, rates if ranking.is_rising else -rates))
+    whole, columns = _figures(training, order)
+    del columns["rows"]  # It is the rule's support.
+    columns["holdout"], held_out = [None] * len(order), None
+    if version.set_aside:
+        rows = version.set_aside.rows
+        assert rows
+        scored, outcomes = rows.scored(model, version.grown), rows.outcomes(model.schema)
+        held_out, later = _figures(
+            _on_rows(version, ranking, scored, outcomes, rows.clusters), order
+        )
+        columns["holdout"] = as_entries(later)
+    by_leaf = {rule["leaf"]: rule for rule in rules(version)}
+    pairs = zip(ids[order].tolist(), as_entries(columns), strict=True)
+    return version.heading | {
+        "target": target.name,
+        "class": _ENDS[ranking.is_rising]
+        if ranking.label is None
+        else target.classes[ranking.label],
+        "training": whole,
+        "holdout": held_out,
+        "rules": [by_leaf[leaf] | figures for leaf, figures in pairs],
+        "warnings": notices,
+    }
+
+
+def _on_rows(
+    version: LoadedVersion, ranking: Ranking, scored: Scored, rows: Dataset, groups: Ints | None
+) -> LeafRates:
+    tree, actual = version.model.tree, rows.targets[ranking.output]
+    leaves = (np.cumsum(~tree.is_split) - 1)[scored.given]
+    are_counts = version.options.criterion == "poisson"
+    grouping = Grouping(leaves, rows.weights, tree.n_leaves, are_counts, groups)
+    is_number = ranking.label is None
+    found = grouping.numbers(actual) if is_number else grouping.shares(actual == ranking.label)
+    return LeafRates(grouping.totals(np.ones(len(rows))), grouping.totals(rows.weights), *found)
+
+
+@np.errstate(all="ignore")
+def _from_leaves(version: LoadedVersion, ranking: Ranking, notices: list[Notice]) -> LeafRates:
+    """Take the rates from what the leaves hold, which is before shrinkage and constraints."""
+    model, options = version.model, version.options
+    leaves, part = ~model.tree.is_split, model.schema.outputs[ranking.output]
+    statistics, rows = model.tree.statistics, model.support[leaves].astype(np.float64)
+    if ranking.label is None:
+        if options.criterion == "absolute_error":
+            detail = "The leaves hold medians, and their means need the training table."
+            raise Problem("data_not_kept", f"{detail} Train again with keep_data.")
+        message = "The training table is not kept, so the training means have no intervals."
+        notices.append(Notice(code="data_not_kept", message=message))
+        means, unknown = statistics.observed[leaves, part.start], np.full(len(rows), np.nan)
+        return LeafRates(rows, statistics.weight[leaves], means, unknown, unknown)
+    totals = statistics.counts[leaves, part].astype(np.float64)
+    if options.weight or version.training.library:
+        totals = leaf_scores(model, np.array(version.training.class_weights)).totals[:, part]
+    if needs_rows(version):
+        message = (
+            "The training table is not kept, so the training intervals take the rows to be "
+            "independent and of one weight. They may be too narrow."
+        )
+        notices.append(Notice(code="data_not_kept", message=message))
+    weight = totals.sum(axis=1)
+    return LeafRates(rows, weight, *wilson(totals[:, ranking.label] / weight, rows))
+
+
+@np.errstate(all="ignore")
+def _figures(leaves: LeafRates, order: Ints) -> tuple[Entry, dict[str, list[Any]]]:
+    """Return a sample's figures as a whole, and those of its leaves in this order."""
+    rows, weight, rate, low, high = (each[order] for each in leaves)
+    weights, events = np.cumsum(weight), np.cumsum(np.nan_to_num(rate) * weight)
+    overall = events[-1] / weights[-1]
+    has_shares = overall > 0 and not (rate < 0).any()  # A sum of mixed signs has no parts.
+    scale = 1.0 if has_shares else np.nan
+    ends = zip(_known(low), _known(high), strict=True)
+    return {"rows": int(rows.sum()), "rate": float(overall)}, {
+        "rows": rows.astype(np.int64).tolist(),
+        "rate": _known(rate),
+        "interval": [None if None in pair else list(pair) for pair in ends],
+        "lift": _known(scale * rate / overall),
+        "cumulative_rows": _known(weights / weights[-1]),
+        "cumulative_class": _known(scale * events / events[-1]),
+    }
+
+
+def _known(figures: Floats) -> list[float | None]:
+    return list(np.where(np.isfinite(figures), figures, None).tolist())  # type: ignore[call-overload]
