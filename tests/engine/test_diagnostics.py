@@ -8,7 +8,7 @@ from espalier_engine.diagnostics.drift import feature_drift, leaf_drift
 from espalier_engine.diagnostics.importance import correlated_pairs
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.metrics.intervals import estimate_means, estimate_shares
+from espalier_engine.metrics.intervals import Grouping
 from espalier_engine.model.model import TreeModel
 from tests.tables import make_dataset
 
@@ -16,11 +16,11 @@ from tests.tables import make_dataset
 @pytest.mark.parametrize("rows", [2, 3, 5, 6, 7, 30, 1000])
 def test_intervals_are_scipys(rows):
     values, one = np.random.default_rng(rows).normal(size=rows), np.zeros(rows, int)
-    _, low, high = estimate_means(one, values, np.full(rows, 0.1), 1)
+    _, low, high = Grouping(one, np.full(rows, 0.1), 1).means(values)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
     np.testing.assert_allclose([*low, *high], expected, atol=1e-3 * stats.sem(values))
     for flags in (values > 0.5, values > 9):
-        _, low, high = estimate_shares(one, flags, np.ones(rows), 1)
+        _, low, high = Grouping(one, np.ones(rows), 1).shares(flags)
         expected = stats.binomtest(flags.sum(), rows).proportion_ci(method="wilson")
         np.testing.assert_allclose([*low, *high], expected, atol=1e-12)
 

@@ -8,7 +8,7 @@ from espalier_engine.data.copies import groups_of_copies, rows_of_training
 from espalier_engine.data.profile import OneHot, find_one_hot
 from espalier_engine.data.screening import likely_sentinel
 from espalier_engine.data.sparse import Held
-from espalier_engine.metrics.intervals import estimate_rates
+from espalier_engine.metrics.intervals import Grouping
 from tests.tables import make_dataset
 
 TABLES = {
@@ -77,7 +77,7 @@ def test_honest_heaps_are_no_codes():
 def test_a_rate_has_garwoods_interval():
     events = np.array([0, 0.04, 0.5, 1, 2, 7, 40, 900, 9999, 10_001, 1e7])
     groups = np.repeat(np.arange(len(events)), 40)
-    found = estimate_rates(groups, events[groups] / 40, np.ones(len(groups)), len(events) + 1)
+    found = Grouping(groups, np.ones(len(groups)), len(events) + 1).rates(events[groups] / 40)
     low, high = np.nan_to_num(chi2.ppf(0.025, 2 * events)), chi2.ppf(0.975, 2 * events + 2)
     np.testing.assert_allclose([found.low[:-1], found.high[:-1]], [low / 80, high / 80], rtol=1e-6)
     assert np.isnan([each[-1] for each in found]).all()
