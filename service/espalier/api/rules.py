@@ -33,7 +33,8 @@ async def measured(call: Call, version: LoadedVersion, ranking: Ranking) -> Leaf
     """Measure the leaves on the kept rows, in a job, if the ranking needs that."""
     if not (needs_rows(version) and version.facts.dataset):
         return None
-    answer = await run_job_for_get(_LEAF_RATES, call, version, **ranking.model_dump())
+    options = ranking.model_dump(exclude={"model", "version"})
+    answer = await run_job_for_get(_LEAF_RATES, call, version, **options)
     rates = orjson.loads(answer)["rates"]
     return rates and LeafRates(*np.array(rates, np.float64))
 

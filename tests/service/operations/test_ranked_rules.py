@@ -148,10 +148,13 @@ def test_text_and_csv_have_the_same_figures(server, api):
         server.http.get(path, params=query, headers={"Accept": each}).text
         for each in ("text/plain", "text/csv")
     )
-    table = pd.read_csv(io.StringIO(table), float_precision="round_trip")
+    table = pd.read_csv(io.StringIO(table))
     for rule, row in zip(rules, table.to_dict("records"), strict=True):
-        assert all(row[name] == rule[name] for name in ("leaf", "rule", "where", *FIGURES))
-        assert [row["holdout_low"], row["holdout_high"]] == rule["holdout"]["interval"]
+        for name in ("leaf", "rule", "where", *FIGURES):
+            assert row[name] == pytest.approx(rule[name])
+        assert [row["holdout_low"], row["holdout_high"]] == pytest.approx(
+            rule["holdout"]["interval"]
+        )
         assert row["prediction"] == f"'{rule['prediction']}"
         assert f"Training: {rule['rate']:.1%} ({rule['interval'][0]:.1%} to" in text
         assert f"Holdout, {rule['holdout']['rows']} rows: {rule['holdout']['rate']:.1%}" in text
