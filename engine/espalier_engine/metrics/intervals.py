@@ -152,7 +152,8 @@ class Grouping(NamedTuple):
         # For flags it is drawn towards 0, where a few events would decide it.
         doubt = _DOUBT / (self.rows() * self.units()) if values.dtype == np.bool_ else 0
         variance += doubt
-        return np.nan_to_num(shared / np.sqrt(variance * variance[reference])).clip(-1, 1)
+        correlations = np.nan_to_num(shared / np.sqrt(variance * variance[reference]))
+        return np.asarray(correlations.clip(-1, 1))
 
     def _with_effective_rows(self, events: np.ndarray) -> tuple[Floats, Floats]:
         """Each group's mean, and how many independent rows of one weight would tell as much."""

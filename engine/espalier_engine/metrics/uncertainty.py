@@ -240,7 +240,8 @@ def _class_reaches(one: _Judged, other: _Judged) -> Metrics:
             found[name] = _heavy_reach(whole, moves)[0] if one.has_variety else np.nan
     if one.has_variety:
         variance = whole.moment(_auc_influence(one)[1] - _auc_influence(other)[1])
-        found["auc"] = (student(np.nanmin(one.class_units) - 1) * np.sqrt(variance))[0]
+        freedom = np.nanmin(one.class_units, keepdims=True) - 1
+        found["auc"] = (student(freedom) * np.sqrt(variance))[0]
     return found
 
 
