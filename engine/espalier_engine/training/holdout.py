@@ -8,7 +8,7 @@ from espalier_engine.data.copies import groups_of_copies
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema
 from espalier_engine.model.decision import Scored
-from espalier_engine.model.model import Model
+from espalier_engine.model.model import Model, TreeModel
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 from espalier_engine.trees.tree import Tree
 
@@ -32,8 +32,8 @@ class Holdout(NamedTuple):
         if grown is None:
             values = model.score_dataset(dataset).values
         else:
-            nodes = type(model)(model.schema, (grown,)).score_dataset(dataset).given
-        return cls(dataset.targets, dataset.weights, groups, nodes.astype(np.int64), values)
+            nodes = TreeModel(model.schema, (grown,)).score_dataset(dataset).given.astype(np.int64)
+        return cls(dataset.targets, dataset.weights, groups, nodes, values)
 
     @property
     def clusters(self) -> Ints | None:

@@ -156,7 +156,7 @@ class Step(Comparison):
     text: str
 
 
-class Rule(TypedDict):
+class _Leaf(TypedDict):
     leaf: int
     prediction: Prediction
     probabilities: NotRequired[Shares]
@@ -196,7 +196,7 @@ class Counterfactual(TypedDict):
     text: str
 
 
-class Explanation(Rule):
+class Explanation(_Leaf):
     path: list[Step]
     contributions: NotRequired[Contributions | list[Contributions]]
     reasons: NotRequired[list[Reason]]
@@ -245,11 +245,11 @@ class RankedInHoldout(Ranked):
     rows: int
 
 
-class ListedRule(Rule):
+class Rule(_Leaf):
     where: NotRequired[str | None]
 
 
-class RankedRule(ListedRule, Ranked):
+class RankedRule(Rule, Ranked):
     holdout: RankedInHoldout | None
 
 
@@ -261,7 +261,7 @@ _Ranking = TypedDict(
 
 
 class Rules(Heading, _Ranking):
-    rules: list[ListedRule] | list[RankedRule]
+    rules: list[Rule] | list[RankedRule]
     warnings: list[Notice]
 
 

@@ -80,7 +80,8 @@ def _has_sound_holdout(version: LoadedVersion, options: VersionOptions) -> bool:
     routed = count * model.has_leaves
     return (
         count == sample["rows"]
-        and (places.dtype, places.ndim) == (np.uint8, 1)
+        and places.dtype == np.uint8
+        and places.ndim == 1
         and [each.dtype for each in rows] == [np.float64] * 2 + [np.int64] * 2 + [np.float64]
         and (rows.weights.shape, rows.nodes.shape) == ((count,), (routed,))
         and rows.values.shape == (count - routed, model.schema.width)

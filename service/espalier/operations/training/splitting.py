@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,22 +67,23 @@ class Split(NamedTuple):
 
 def split_table(table: Table, options: TrainOptions, roles: Roles) -> Split:
     """Flag the held-out rows. The options must name their columns exactly."""
-    asked, notices, timeline = options.holdout, list[Notice](), None
-    if isinstance(asked, dict) and "from" in asked:
-        timeline = timeline_of(table, asked["column"], roles)
-        flags = _from_on(timeline, _start(timeline, asked["from"]), notices)  # type: ignore[typeddict-item]
+    asked, notices, flags, timeline = options.holdout, list[Notice](), None, None
+    if isinstance(asked, float) and options.time is None:
+        flags = _drawn(table, asked, options, roles, notices)
     elif isinstance(asked, float) and options.time is not None:
         timeline = timeline_of(table, options.time, roles)
         flags = _latest(table, timeline, asked, roles, notices)
-    elif isinstance(asked, float):
-        flags = _drawn(table, asked, options, roles, notices)
-    else:
-        flags = asked and _at_levels(
-            roles.parse(table.column(asked["column"])), asked["levels"], notices
-        )
-        if options.time is not None:
-            with suppress(Problem):  # Folds refuse such a column, and without them it is not used.
-                timeline = timeline_of(table, options.time, roles)
+    elif isinstance(asked, dict):
+        stated: dict[str, Any] = dict(asked)
+        if "from" in stated:
+            timeline = timeline_of(table, stated["column"], roles)
+            flags = _from_on(timeline, _start(timeline, stated["from"]), notices)
+        else:
+            parsed = roles.parse(table.column(stated["column"]))
+            flags = _at_levels(parsed, stated["levels"], notices)
+    if timeline is None and options.time is not None:
+        with suppress(Problem):  # Folds refuse such a column, and without them it is not used.
+            timeline = timeline_of(table, options.time, roles)
     return Split(flags, timeline, notices)
 
 
