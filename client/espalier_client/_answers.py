@@ -188,6 +188,27 @@ class Explanations(Heading):
     warnings: list[Notice]
 
 
+class Evaluation(Heading):
+    rows: int
+    metrics: Json | None
+    coverage: dict[str, float | None]
+    overlap: Json | None
+    by_leaf: list[Json] | None
+    metric: str | None
+    importance: list[Json] | None
+    drift: Json
+    groups: list[Json] | None
+    reference: str | None
+    comparison: Json | None
+    warnings: list[Notice]
+
+
+class Outcome(TypedDict):
+    time: str
+    caller: str | None
+    outcome: Prediction
+
+
 class Decision(TypedDict):
     id: str
     time: str
@@ -203,6 +224,7 @@ class Decision(TypedDict):
     options: Json | None
     row: Json | None
     answer: Json | None
+    outcomes: list[Outcome]
     explanation: NotRequired[Explanation | EnsembleExplanation | None]
     matches: NotRequired[bool | None]
     warnings: NotRequired[list[Notice]]

@@ -12,6 +12,7 @@ from espalier_client._answers import (
     Alias,
     Dataset,
     Decision,
+    Evaluation,
     Explanations,
     Job,
     Json,
@@ -146,9 +147,9 @@ class Client:
 
     def evaluate(
         self, model: str, table: Table | None = None, **options: Unpack[EvaluateOptions]
-    ) -> Json:
-        """Measure metrics, importance, drift and groups on a table that training never saw."""
-        return self._run("/evaluate", table, model=model, **options)
+    ) -> Evaluation:
+        """Score a version on a table or on recorded `decisions`, by group and `against` another."""
+        return cast(Evaluation, self._run("/evaluate", table, model=model, **options))
 
     def diagnose(self, model: str, **options: Unpack[DiagnoseOptions]) -> Json:
         """Measure importance, and a tree's depth, stability and alternatives, on the kept table."""

@@ -155,6 +155,10 @@ class _Shuffling(_OfJob, _OfVersion, total=False):
 
 class EvaluateOptions(_Shuffling, _OfTable, total=False):
     by: str | None
+    bands: int | Sequence[float | str | date] | None
+    reference: str | int | bool | None
+    against: Reference | None
+    decisions: _Span | None
 
 
 class DiagnoseOptions(_Shuffling, total=False):

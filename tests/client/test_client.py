@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import espalier_client
-from espalier.contract import options, training_options
+from espalier.contract import monitoring, options, training_options
 from espalier_client import Client, EspalierError, _answers, _options
 from tests.server import ROOT, imports_of, rows_of
 
@@ -21,8 +21,8 @@ ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
 def test_the_public_names_are_these():
     assert espalier_client.__all__ == [
         *("Alias", "Client", "Dataset", "Decision", "EnsembleExplanation", "EspalierError"),
-        *("Explanation", "Explanations", "Fault", "Job", "Model", "Models", "Notice"),
-        *("Predictions", "Rule", "Rules", "Table", "Version"),
+        *("Evaluation", "Explanation", "Explanations", "Fault", "Job", "Model", "Models"),
+        *("Monitor", "Notice", "Outcomes", "Predictions", "Rule", "Rules", "Table", "Version"),
     ]
 
 
@@ -33,7 +33,8 @@ def test_it_imports_only_httpx_and_the_standard_library():
 def test_the_answers_types_follow_the_openapi_schema(server):
     schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
     wider = {"Alias": "MovedAlias", "Decision": "Replay"}
-    kinds = {n: k for n, k in vars(_answers).items() if typing.is_typeddict(k) and n != "Heading"}
+    kinds = {n: k for n, k in vars(_answers).items() if typing.is_typeddict(k)}
+    del kinds["Heading"], kinds["_Ranking"]
     for name, kind in (kinds | {"Fault": espalier_client.Fault}).items():
         fields = schemas[wider.get(name, name)]["properties"].keys()
         assert kind.__annotations__.keys() == fields - {"next"}, name
@@ -41,7 +42,8 @@ def test_the_answers_types_follow_the_openapi_schema(server):
 
 
 def test_the_options_types_follow_the_servers():
-    theirs = vars(options) | vars(training_options) | {"PredictOptions": options.ScoreOptions}
+    theirs = vars(options) | vars(training_options) | vars(monitoring)
+    theirs["PredictOptions"] = options.ScoreOptions
     apart = {"model", "target", "after", "limit", "dataset", "columns", "progress"}
     for name, kind in vars(_options).items():
         if typing.is_typeddict(kind) and not name.startswith(("_", "Job", "Export")):
@@ -66,6 +68,7 @@ def test_every_route_has_a_method(server, client, name):
     assert client.version(name, 1) == first
     assert len(client.tree(name, 2)["nodes"]) == 3
     assert len(client.rules(name, "latest")["rules"]) == 2
+    assert client.rules(name, 2, class_="male", dialect="mysql")["rules"][0]["lift"] > 1
     assert client.pruning(name, 1, cost="error")["cost"] == "error"
     assert client.cutoffs(name, 1, class_="male")["class"] == "male"
     assert client.diff(name, 3, against=1)["against"] == 1
@@ -89,6 +92,13 @@ def test_every_route_has_a_method(server, client, name):
     ids = client.predict(name, table, record=True, subject="ring")["decisions"]
     assert [each["id"] for each in client.decisions(model=name, since=dt.date(2020, 1, 1))] == ids
     assert "reasons" in client.decision(ids[0], include=["reasons"])["explanation"]
+    assert client.outcomes(name, [{"decision": ids[0], "sex": "male"}])["matched"] == 1
+    assert client.decision(ids[0])["outcomes"][0]["outcome"] == "male"
+    since = dt.datetime.now(dt.UTC) - dt.timedelta(hours=1)
+    (period,) = client.monitor(name, period="day", since=since)["periods"]
+    assert (period["decisions"], period["outcomes"]) == (1032, 1)
+    assert client.monitor(name, until=dt.date(2020, 1, 1))["periods"] == []
+    assert client.evaluate(name, decisions={"since": since}, against=2)["rows"] == 1032
     assert client.erase(name)["erased"] == 1032
     assert client.explain(name, table[:1])["explanations"][0]["rule"].startswith("IF ")
 

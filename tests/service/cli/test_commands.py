@@ -9,29 +9,11 @@ import sys
 import polars as pl
 import pytest
 from openpyxl import load_workbook
-from typer.testing import CliRunner
 
-from espalier.cli import app
 from tests.server import ESPALIER, ROOT, App, _with, espalier, rows_of
 
 PENGUINS = ROOT / "examples" / "penguins.csv"
 ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "=b", "=b"])
-
-
-@pytest.fixture
-def run(server, client, tmp_path, monkeypatch):
-    """The command in this process, which spares each call a second of imports."""
-    monkeypatch.chdir(tmp_path)
-
-    def invoke(*arguments, exits=0, **environment):
-        environment = {"ESPALIER_URL": server.url, "ESPALIER_KEY": None} | environment
-        done = CliRunner().invoke(
-            app, [*map(str, arguments)], env=environment, catch_exceptions=False
-        )
-        assert done.exit_code == exits, done.output
-        return done
-
-    return invoke
 
 
 def test_help_imports_nothing_heavy():

@@ -27,8 +27,8 @@ def evaluate(
     since: Since = None,
     until: Until = None,
     by: Annotated[str | None, flag("A column whose groups are compared.")] = None,
-    bands: Annotated[int | None, flag("Cut a number in --by into so many equal bands.")] = None,
-    cuts: Annotated[list[float] | None, flag("Or cut it here. Repeatable.", "--cut")] = None,
+    bands: Annotated[int | None, flag("Cut a number or date in --by into so many equal bands.")] = None,
+    cuts: Annotated[list[str] | None, flag("Or cut it here. Repeatable.", "--cut")] = None,
     reference: Annotated[
         str | None, flag("The group that ratios are to. By default the largest.")
     ] = None,

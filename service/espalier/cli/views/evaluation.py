@@ -1,7 +1,5 @@
 """An evaluation: scores beside another version's, swaps, groups and drift."""
 
-from typing import Any
-
 from espalier.cli.terminal import line, table
 from espalier.cli.views.figures import (
     Entry,
@@ -64,12 +62,13 @@ def _swaps(answer: Entry, comparison: Entry) -> None:
         return
     labels = list(next((each["observed"] for each in swaps if each["observed"]), ()))
     labels = labels[:1] if len(labels) == 2 else labels  # The other is the rest.
+    form, heading = (percent, "Were {}") if "classes" in answer else (brief, "Mean outcome")
     rows = (
         [
             *(label(each["from"]), label(each["to"])),
             *(f"{each['rows']:,}", percent(each["share"]), f"{each['outcomes']:,}"),
             *(
-                ranged(each["observed"][name], each["interval"][name], percent)
+                ranged(each["observed"][name], each["interval"][name], form)
                 if each["observed"]
                 else "-"
                 for name in labels
@@ -78,38 +77,37 @@ def _swaps(answer: Entry, comparison: Entry) -> None:
         for each in swaps
     )
     header = [f"Version {comparison['against']}", f"Version {answer['version']}", "Rows", "Share"]
-    header += ["Outcomes", *(f"Were {name}" for name in labels)]
+    header += ["Outcomes", *map(heading.format, labels)]
     table(header, rows, range(2, len(header)))
 
 
 def _groups(answer: Entry, by: str | None) -> None:
+    """Print a table for each class of the first target, or one of its means."""
     groups, classes = answer["groups"], answer.get("classes")
+    has_several = isinstance(groups[0]["ratios"]["predicted"], list)
+    classes = classes[0] if classes and has_several else classes
     parts = [part for part in ("predicted", "observed") if part in groups[0]]
+
+    def cells(group: Entry, part: str, place: int) -> tuple[str, str]:
+        value, ratio = group[part], group["ratios"][part]
+        value, ratio = (value[0], ratio[0]) if has_several else (value, ratio)
+        value, ratio = (value[place], [*ratio.values()][place]) if classes else (value, ratio)
+        interval = None if group["group"] == answer["reference"] else ratio["interval"]
+        figure = ranged(value, None, percent if classes else brief)
+        return figure, ranged(ratio["ratio"], interval, "{:.2f}".format)
+
     line()
     line(f"Groups by {by}, with ratios to {_name(answer['reference'])}", "bold")
     for place, name in enumerate(map(label, classes) if classes else ["mean"]):
         rows = (
-            [
-                *(_name(group["group"]), f"{group['rows']:,}"),
-                *(cell for part in parts for cell in _cells(group, part, classes and (place, name))),
-            ]
+            [_name(group["group"]), f"{group['rows']:,}"]
+            + [cell for part in parts for cell in cells(group, part, place)]
             for group in groups
         )
         headings = (each for part in parts for each in (f"{part.capitalize()} {name}", "Ratio"))
         if place:
             line()
         table(["", "Rows", *headings], rows, range(1, 6))
-
-
-def _cells(group: Entry, part: str, of_class: Any) -> tuple[str, str]:
-    value, ratio = group[part], (group.get("ratios") or {}).get(part) or {}
-    if of_class:
-        place, name = of_class
-        value, ratio = value[place], ratio.get(name) or {}
-    return (
-        ranged(value, None, percent if of_class else brief),
-        ranged(ratio.get("ratio"), ratio.get("interval"), "{:.2f}".format),
-    )
 
 
 def _name(group: str | None) -> str:

@@ -23,7 +23,8 @@ export function challengerTab({ version, history }) {
     since: input({ type: "date", value: chosen.since }),
     until: input({ type: "date", value: chosen.until }),
     by: input({ value: chosen.rows ? chosen.by : guarded[0], list: "columns", placeholder: "None" }),
-    bands: input({ value: chosen.bands, placeholder: "25; 40; 60" }),
+    cuts: input({ value: chosen.cuts, placeholder: "Such as 30; 50" }),
+    bands: input({ value: chosen.bands, type: "number", min: 2 }),
     reference: input({ value: chosen.reference, placeholder: "The largest" }),
   };
 
@@ -32,17 +33,18 @@ export function challengerTab({ version, history }) {
     offer(file.picker, !isRecorded);
     file.panel.hidden = isRecorded;
     for (const each of [controls.since, controls.until]) offer(each, isRecorded);
-    for (const each of [controls.bands, controls.reference]) offer(each, controls.by.value);
+    for (const each of [controls.cuts, controls.reference]) offer(each, controls.by.value);
+    offer(controls.bands, controls.by.value && !controls.cuts.value);
   }
 
   function judge() {
-    const { against, rows, since, until, by, reference } = valuesOf(controls);
+    const { against, rows, since, until, by, cuts, bands, reference } = valuesOf(controls);
     const options = {
       model: version.model,
       version: version.version,
       against: against === ALONE ? undefined : Number(against),
       by,
-      bands: by && cutsIn(controls.bands),
+      bands: cuts ? listIn(controls.cuts) : bands && Number(bands),
       reference,
       repeats: 2, // This page shows no importance.
     };
@@ -67,7 +69,8 @@ export function challengerTab({ version, history }) {
     file.panel,
     row(
       field("Groups by column", controls.by),
-      field("Cut a number at", controls.bands),
+      field("Cut a number or date at", controls.cuts),
+      field("Or into so many bands", controls.bands),
       field("Reference group", controls.reference),
       submit("Compare"),
     ),
@@ -103,10 +106,4 @@ function rivalChoice({ version, parent }, { versions, aliases }, wanted) {
   const label = (number) => `Version ${number}${number === aliases.champion ? " · champion" : ""}`;
   const all = [...others.map((number) => [number, label(number)]), [ALONE, "No other version"]];
   return select(all, wanted === ALONE ? ALONE : usual);
-}
-
-/** What is no number goes as it was typed, for the server to read as a date or to refuse. */
-function cutsIn(control) {
-  const cuts = listIn(control).map((each) => (Number.isFinite(Number(each)) ? Number(each) : each));
-  return cuts.length ? cuts : undefined;
 }

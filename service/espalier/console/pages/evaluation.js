@@ -59,9 +59,8 @@ function differenceCells({ shown, sign }, { difference, interval } = {}) {
 }
 
 function swapTable(version, { comparison: { against, swaps } }) {
-  if (!swaps) return note("A regression decides no class, so no row is swapped.");
   if (!swaps.length) return empty("The two versions decide every one of these rows alike.");
-  const text = (label) => [label].flat().join(", ");
+  const text = (value) => (version.classes ? String(value) : `${figure(value)} on average`);
   const labels = Object.keys(swaps.find(({ observed }) => observed)?.observed ?? {});
   const cells = (each) => [
     text(each.from),
@@ -77,6 +76,6 @@ function swapTable(version, { comparison: { against, swaps } }) {
     "div",
     { class: "measure swaps" },
     note("The rows that the two versions decide differently, and what came of them."),
-    table([...headings, ...labels.map((label) => `#Were ${label}`)], swaps.map(cells)),
+    table([...headings, ...labels.map((label) => (version.classes ? `#Were ${label}` : "#Mean outcome"))], swaps.map(cells)),
   );
 }

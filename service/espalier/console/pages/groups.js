@@ -31,19 +31,30 @@ export function groupsView(version, found) {
 function groupTable(version, { groups, reference }, labels, label) {
   const first = (each) => (Array.isArray(version.target) ? each?.[0] : each);
   const own = (each) => (labels ? first(each)?.[labels.indexOf(label)] : first(each));
-  const shown = labels ? share : figure;
-  const parts = ["predicted", "observed"].filter((part) => groups.some((each) => part in each));
-  const ratioCell = (group, ratio) =>
-    group === reference ? "1" : withRange(ratio?.ratio, ratio?.interval, (value) => value.toFixed(2));
+  const isThere = ([name]) => name in groups[0].ratios;
+  const parts = Object.entries({ predicted: "Predicted", observed: "Observed" }).filter(isThere);
+  const errors = Object.entries({
+    error_rate: "Ratio of errors",
+    miss_rate: `Ratio of ${label} missed`,
+    mae: "Ratio of errors",
+  }).filter(isThere);
+  function ratioCell({ group, ratios }, name) {
+    const whole = first(ratios[name]);
+    const { ratio, interval } = labels && name !== "error_rate" ? whole[label] : whole;
+    return withRange(ratio, group === reference ? null : interval, (value) => value.toFixed(2));
+  }
   const cells = (each) => [
     [nameOf(each.group), each.group === reference && [" ", html("span", { class: "badge" }, "reference")]],
     count(each.rows),
-    ...parts.flatMap((part) => [
-      withRange(own(each[part]), own(each.intervals[part]), shown),
-      ratioCell(each.group, labels ? each.ratios?.[part]?.[label] : each.ratios?.[part]),
+    ...parts.flatMap(([name]) => [
+      withRange(own(each[name]), own(each.intervals[name]), labels ? share : figure),
+      ratioCell(each, name),
     ]),
+    ...errors.map(([name]) => ratioCell(each, name)),
   ];
-  const titles = { predicted: "Predicted", observed: "Observed" };
-  const headings = parts.flatMap((part) => [`#${titles[part]} ${label ?? "mean"}`, "#Ratio"]);
+  const headings = [
+    ...parts.flatMap(([, title]) => [`#${title} ${label ?? "mean"}`, "#Ratio"]),
+    ...errors.map(([, title]) => `#${title}`),
+  ];
   return table(["Group", "#Rows", ...headings], groups.map(cells));
 }
