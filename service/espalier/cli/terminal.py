@@ -44,7 +44,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Iterabl
 
     grid, numeric = Table(box=None, pad_edge=False, header_style="bold"), set(numeric)
     for place, name in enumerate(header):
-        grid.add_column(_escaped(name), justify="right" if place in numeric else "left", overflow="fold")
+        grid.add_column(
+            _escaped(name), justify="right" if place in numeric else "left", overflow="fold"
+        )
     for row in rows:
         grid.add_row(*map(_escaped, row))
     _console().print(grid)

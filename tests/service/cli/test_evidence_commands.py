@@ -113,7 +113,9 @@ def test_outcomes_reach_the_monitor_and_a_challenger(run, client, name):
     printed = words(run("monitor", name, "--class", "good"))
     observed = ranged(period["observed"]["good"], period["intervals"]["good"], ".1%")
     auc = ranged(period["metrics"]["auc"], period["metrics"]["intervals"]["auc"])
-    assert f"{period['start'][:7]} 1 300 {period['expected']['good']:.1%} {observed} {auc}" in printed
+    assert (
+        f"{period['start'][:7]} 1 300 {period['expected']['good']:.1%} {observed} {auc}" in printed
+    )
     assert f"{period['coverage']['bad']:.0%} of bad" in printed
     assert period["alerts"][0]["message"] in printed
     run("monitor", name, "--class", "worse", exits=2)
@@ -129,10 +131,16 @@ def test_each_view_takes_a_regression_and_several_targets(run, client, name, tar
     run("outcomes", name, saved(pd.DataFrame(rows).fillna(99).assign(decision=ids)))
     (period,) = client.monitor(name)["periods"]
     is_number = "mean" in period["observed"]
-    observed = f"{period['observed']['mean']:.3f}" if is_number else f"{period['observed']['bad']:.1%}"
+    observed = (
+        f"{period['observed']['mean']:.3f}" if is_number else f"{period['observed']['bad']:.1%}"
+    )
     assert observed in run("monitor", name, *([] if is_number else ["--class", "bad"])).stdout
     printed = run("evaluate", name, "--decisions", "--against", 1, "--by", "region").stdout
-    for expected in ("Difference", "decided differently", "Observed mean" if is_number else "Observed bad"):
+    for expected in (
+        "Difference",
+        "decided differently",
+        "Observed mean" if is_number else "Observed bad",
+    ):
         assert expected in printed
 
 

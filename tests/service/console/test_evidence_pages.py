@@ -31,7 +31,9 @@ def ranged(value, interval, form):
 
 def fits_a_phone(console):
     console.page.set_viewport_size({"width": 360, "height": 700})
-    console.page.wait_for_function("() => document.documentElement.scrollWidth <= 360", timeout=5000)
+    console.page.wait_for_function(
+        "() => document.documentElement.scrollWidth <= 360", timeout=5000
+    )
 
 
 @pytest.fixture

@@ -27,7 +27,9 @@ def evaluate(
     since: Since = None,
     until: Until = None,
     by: Annotated[str | None, flag("A column whose groups are compared.")] = None,
-    bands: Annotated[int | None, flag("Cut a number or date in --by into so many equal bands.")] = None,
+    bands: Annotated[
+        int | None, flag("Cut a number or date in --by into so many equal bands.")
+    ] = None,
     cuts: Annotated[list[str] | None, flag("Or cut it here. Repeatable.", "--cut")] = None,
     reference: Annotated[
         str | None, flag("The group that ratios are to. By default the largest.")
@@ -57,7 +59,10 @@ def evaluate(
     options |= {"bands": cuts} if cuts else {}
     options |= {"decisions": {"since": since, "until": until}} if decisions else {}
     with reported(as_json):
-        with connected(url, store, is_unlimited=True) as client, terminal.job_bar("Evaluating") as progress:
+        with (
+            connected(url, store, is_unlimited=True) as client,
+            terminal.job_bar("Evaluating") as progress,
+        ):
             answer = client.evaluate(model, file, progress=progress, **options)
         terminal.show(answer, as_json, partial(views.evaluation, by=options.get("by")))
 
@@ -86,7 +91,10 @@ def outcomes(
     """Store what came of recorded decisions, from a file that has the target."""
     options = flags.options_of(locals())
     with reported(as_json):
-        with connected(url, store, is_unlimited=True) as client, terminal.job_bar("Storing") as progress:
+        with (
+            connected(url, store, is_unlimited=True) as client,
+            terminal.job_bar("Storing") as progress,
+        ):
             answer = client.outcomes(model, file, progress=progress, **options)
         terminal.show(answer, as_json, views.outcomes)
 

@@ -48,7 +48,9 @@ def train(
     time: Annotated[str | None, flag("The column that says when each row happened.")] = None,
     holdout: Annotated[
         str | None,
-        flag("Rows to set aside: a share, or a column with --from or --level.", shown="SHARE|COLUMN"),
+        flag(
+            "Rows to set aside: a share, or a column with --from or --level.", shown="SHARE|COLUMN"
+        ),
     ] = None,
     first: Annotated[str | None, flag("The first date or number to hold out.", "--from")] = None,
     levels: Annotated[Names, flag("A value to hold out. Repeatable.", "--level")] = None,
@@ -81,7 +83,10 @@ def train(
         options["target"] = -1 if target[0] == "-1" else target[0]
     name = flags.name_of(file) if model is None else model
     with reported(as_json):
-        with connected(url, store, may_create=True) as client, terminal.job_bar("Training") as progress:
+        with (
+            connected(url, store, may_create=True) as client,
+            terminal.job_bar("Training") as progress,
+        ):
             made = client.train(name, file, progress=progress, **options)
         terminal.show(made, as_json, views.version)
 

@@ -26,7 +26,9 @@ def version(made: "Version") -> None:
     if pruning := made["pruning"]:
         line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
     if (samples := made["samples"]) and samples["holdout"]:
-        line(f"Held out {_sample(samples['holdout'])}, and trained on {_sample(samples['training'])}")
+        line(
+            f"Held out {_sample(samples['holdout'])}, and trained on {_sample(samples['training'])}"
+        )
     if protected := made["options"].get("protected"):
         line(f"Protected, and so not used: {label(protected)}")
     if policy := "; ".join(_policy(made["options"])):
@@ -62,7 +64,9 @@ def _score_rows(parts: list[Any]) -> Iterator[list[str]]:
 
 
 def _sample(sample: Mapping[str, Any]) -> str:
-    span = "" if sample["from"] is None else f" ({label(sample['from'])} to {label(sample['until'])})"
+    span = (
+        "" if sample["from"] is None else f" ({label(sample['from'])} to {label(sample['until'])})"
+    )
     return counted(sample["rows"], "row") + span
 
 

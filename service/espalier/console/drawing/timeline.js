@@ -10,7 +10,7 @@ export const periodName = (period, start) => (period === "month" ? start.slice(0
 /** Every period's first day from the first to the last, so that an empty one shows as a gap. */
 function starts(period, first, last) {
   const all = [];
-  for (const day = new Date(first); day <= new Date(last); ) {
+  for (const day = new Date(first); day <= new Date(last);) {
     all.push(day.toISOString().slice(0, 10));
     if (period === "month") day.setUTCMonth(day.getUTCMonth() + 1);
     else day.setUTCDate(day.getUTCDate() + (period === "week" ? 7 : 1));
@@ -54,10 +54,12 @@ class Pen {
   versions() {
     const { to } = this;
     const firsts = [...Map.groupBy(this.places, ({ entry }) => entry.version).values()];
-    return firsts.slice(1).map(([{ x, width, entry }]) => [
-      svg("path", { class: "border", d: `M${to.x(x - width / 2)} ${to.up(0)}V${to.up(1)}` }),
-      svg("text", { x: to.x(x - width / 2) + 3, y: to.up(1) - 1 }, `v${entry.version}`),
-    ]);
+    return firsts
+      .slice(1)
+      .map(([{ x, width, entry }]) => [
+        svg("path", { class: "border", d: `M${to.x(x - width / 2)} ${to.up(0)}V${to.up(1)}` }),
+        svg("text", { x: to.x(x - width / 2) + 3, y: to.up(1) - 1 }, `v${entry.version}`),
+      ]);
   }
 
   bars(of, colour, says) {

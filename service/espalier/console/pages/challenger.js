@@ -1,7 +1,21 @@
 // Judging this version beside another, on a file's rows or on the recorded decisions.
 
 import { runJob } from "../api.js";
-import { empty, field, fill, form, html, input, listIn, note, offer, row, select, submit, valuesOf } from "../dom.js";
+import {
+  empty,
+  field,
+  fill,
+  form,
+  html,
+  input,
+  listIn,
+  note,
+  offer,
+  row,
+  select,
+  submit,
+  valuesOf,
+} from "../dom.js";
 import { attempt, slot } from "../feedback.js";
 import { choices, remember, versionLink } from "../routes.js";
 import { fileChoice } from "../rows/file.js";
@@ -22,7 +36,11 @@ export function challengerTab({ version, history }) {
     rows: select(SOURCES, chosen.rows),
     since: input({ type: "date", value: chosen.since }),
     until: input({ type: "date", value: chosen.until }),
-    by: input({ value: chosen.rows ? chosen.by : guarded[0], list: "columns", placeholder: "None" }),
+    by: input({
+      value: chosen.rows ? chosen.by : guarded[0],
+      list: "columns",
+      placeholder: "None",
+    }),
     cuts: input({ value: chosen.cuts, placeholder: "Such as 30; 50" }),
     bands: input({ value: chosen.bands, type: "number", min: 2 }),
     reference: input({ value: chosen.reference, placeholder: "The largest" }),
@@ -74,7 +92,11 @@ export function challengerTab({ version, history }) {
       field("Reference group", controls.reference),
       submit("Compare"),
     ),
-    html("datalist", { id: "columns" }, columns.map((value) => html("option", { value }))),
+    html(
+      "datalist",
+      { id: "columns" },
+      columns.map((value) => html("option", { value })),
+    ),
   );
   made.classList.add("roomy");
   made.addEventListener("input", suit);
@@ -84,7 +106,9 @@ export function challengerTab({ version, history }) {
   else fill(result, empty(chosen.rows ? AGAIN : START));
   return [
     history.versions.length > 1
-      ? note(`Version ${version.version} is the challenger. Both versions score the same rows, and nothing is recorded or promoted.`)
+      ? note(
+          `Version ${version.version} is the challenger. Both versions score the same rows, and nothing is recorded or promoted.`,
+        )
       : note(
           "This is the only version, so it is judged alone. For a challenger, train again under the same name, or ",
           html("a", { href: versionLink(version, "prune") }, "save another size or cutoff"),
@@ -97,11 +121,15 @@ export function challengerTab({ version, history }) {
 
 const START =
   "Choose a file of rows that training never saw, with their outcomes, or the recorded decisions. Then press Compare.";
-const AGAIN = "The address keeps your choices, but cannot keep a file. Choose it, and press Compare.";
+const AGAIN =
+  "The address keeps your choices, but cannot keep a file. Choose it, and press Compare.";
 
 /** By default the champion, or else the version that this one came from, or else the newest. */
 function rivalChoice({ version, parent }, { versions, aliases }, wanted) {
-  const others = versions.map((each) => each.version).filter((each) => each !== version).reverse();
+  const others = versions
+    .map((each) => each.version)
+    .filter((each) => each !== version)
+    .reverse();
   const usual = [Number(wanted), aliases.champion, parent].find((each) => others.includes(each));
   const label = (number) => `Version ${number}${number === aliases.champion ? " · champion" : ""}`;
   const all = [...others.map((number) => [number, label(number)]), [ALONE, "No other version"]];

@@ -57,7 +57,9 @@ export function columnTable(dataset) {
   /** `others` are the columns that have another role, and so are not features. */
   function options(target, others, keepsIds) {
     const candidates = columns.filter(({ name }) => name !== target);
-    const free = candidates.filter(({ name, protect }) => !protect.checked && !others.includes(name));
+    const free = candidates.filter(
+      ({ name, protect }) => !protect.checked && !others.includes(name),
+    );
     const used = free.filter(({ use }) => use.checked);
     const names = (some) => some.map(({ name }) => name);
     const ofKind = (wanted) => used.filter(({ kind }) => kind.value === wanted);

@@ -45,7 +45,9 @@ function scoreTable(version, { metrics, comparison }) {
     "div",
     { class: "measure scores" },
     table(headings, rows),
-    note("Each difference is paired row by row, so it can be clear where the two intervals overlap."),
+    note(
+      "Each difference is paired row by row, so it can be clear where the two intervals overlap.",
+    ),
   );
 }
 
@@ -71,11 +73,22 @@ function swapTable(version, { comparison: { against, swaps } }) {
       withRange(each.observed?.[label], each.interval?.[label], version.classes ? share : figure),
     ),
   ];
-  const headings = [`Version ${against} says`, `Version ${version.version} says`, "#Rows", "#With an outcome"];
+  const headings = [
+    `Version ${against} says`,
+    `Version ${version.version} says`,
+    "#Rows",
+    "#With an outcome",
+  ];
   return html(
     "div",
     { class: "measure swaps" },
     note("The rows that the two versions decide differently, and what came of them."),
-    table([...headings, ...labels.map((label) => (version.classes ? `#Were ${label}` : "#Mean outcome"))], swaps.map(cells)),
+    table(
+      [
+        ...headings,
+        ...labels.map((label) => (version.classes ? `#Were ${label}` : "#Mean outcome")),
+      ],
+      swaps.map(cells),
+    ),
   );
 }

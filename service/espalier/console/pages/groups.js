@@ -44,7 +44,10 @@ function groupTable(version, { groups, reference }, labels, label) {
     return withRange(ratio, group === reference ? null : interval, (value) => value.toFixed(2));
   }
   const cells = (each) => [
-    [nameOf(each.group), each.group === reference && [" ", html("span", { class: "badge" }, "reference")]],
+    [
+      nameOf(each.group),
+      each.group === reference && [" ", html("span", { class: "badge" }, "reference")],
+    ],
     count(each.rows),
     ...parts.flatMap(([name]) => [
       withRange(own(each[name]), own(each.intervals[name]), labels ? share : figure),

@@ -1,7 +1,21 @@
 // How a model's recorded decisions have gone, period by period.
 
 import { get, modelPath } from "../api.js";
-import { empty, field, fill, folded, form, html, input, note, row, section, select, table, valuesOf } from "../dom.js";
+import {
+  empty,
+  field,
+  fill,
+  folded,
+  form,
+  html,
+  input,
+  note,
+  row,
+  section,
+  select,
+  table,
+  valuesOf,
+} from "../dom.js";
 import { periodName } from "../drawing/timeline.js";
 import { attempt, slot, warnings } from "../feedback.js";
 import { count, counted, figure, percent } from "../format.js";
@@ -31,7 +45,11 @@ export function monitorTab({ version, history }) {
   };
   const picked = {
     only: select([["", "All"], ...versions.reverse()], chosen.only, { onchange: show }),
-    score: select(scores.map((name) => [name, SCORES.get(name).label]), chosen.score, { onchange: show }),
+    score: select(
+      scores.map((name) => [name, SCORES.get(name).label]),
+      chosen.score,
+      { onchange: show },
+    ),
     ...(labels && {
       class: select(labels, chosen.class ?? watchedClass(version), { onchange: show }),
     }),
@@ -80,7 +98,8 @@ export function monitorTab({ version, history }) {
 }
 
 function noDecisions(version, isNarrowed) {
-  if (isNarrowed) return empty("No recorded decisions match. Widen the dates, or choose all versions.");
+  if (isNarrowed)
+    return empty("No recorded decisions match. Widen the dates, or choose all versions.");
   return empty(
     "No decisions of this model are recorded yet. Have its callers send ",
     html("code", {}, "record: true"),
@@ -100,19 +119,24 @@ const monitorView = (version, answer, chosen) => [
 ];
 
 function alertList({ period, periods }) {
-  const boxes = periods.toReversed().flatMap(({ start, version, alerts }) =>
-    alerts.map(({ message }) =>
-      html(
-        "p",
-        { class: "warning alert" },
-        html("b", {}, `${periodName(period, start)}, version ${version}. `),
-        message,
+  const boxes = periods
+    .toReversed()
+    .flatMap(({ start, version, alerts }) =>
+      alerts.map(({ message }) =>
+        html(
+          "p",
+          { class: "warning alert" },
+          html("b", {}, `${periodName(period, start)}, version ${version}. `),
+          message,
+        ),
       ),
-    ),
-  );
+    );
   if (!boxes.length) {
     const isBlind = !periods.some(({ outcomes }) => outcomes);
-    return note("None in these periods. ", isBlind && "Without outcomes, only drift can raise one.");
+    return note(
+      "None in these periods. ",
+      isBlind && "Without outcomes, only drift can raise one.",
+    );
   }
   const earlier = boxes.splice(MOST_ALERTS);
   return [boxes, earlier.length > 0 && folded(counted(earlier.length, "more alert"), earlier)];

@@ -28,7 +28,9 @@ export async function overviewTab({ version, nodes }) {
       hasSeveral && `They are for ${first}, and the report has every target's. `,
       "Next, ",
       !isMany && [link("prune", "change its size"), " or "],
-      isMany && hasTwoClasses(version) && !version.imported_from && [link("prune", "choose a cutoff"), " or "],
+      isMany &&
+        hasTwoClasses(version) &&
+        !version.imported_from && [link("prune", "choose a cutoff"), " or "],
       link("explain", "try a row"),
       ".",
     ),

@@ -1,7 +1,18 @@
 // A tree's rules, ranked by the rate of one class.
 
 import { get, send, versionPath } from "../api.js";
-import { button, empty, field, html, note, row, saveFile, select, table, valuesOf } from "../dom.js";
+import {
+  button,
+  empty,
+  field,
+  html,
+  note,
+  row,
+  saveFile,
+  select,
+  table,
+  valuesOf,
+} from "../dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../feedback.js";
 import { count, figure, percent } from "../format.js";
 import { classLabels, isEnsemble, oneTreeOnly, watchedClass } from "../kinds.js";
@@ -44,19 +55,29 @@ export function rulesTab({ version }) {
     });
   rank();
   return [
-    row(field("Rank by", controls.class), field("SQL", controls.dialect), button("Download CSV", save)),
+    row(
+      field("Rank by", controls.class),
+      field("SQL", controls.dialect),
+      button("Download CSV", save),
+    ),
     status,
     result,
   ];
 }
 
-function rankedView({ rules, classes, target, warnings: notices, ...whole }, { class: label, dialect }) {
+function rankedView(
+  { rules, classes, target, warnings: notices, ...whole },
+  { class: label, dialect },
+) {
   const [shown, name] = classes ? [share, `Rate of ${label}`] : [figure, `Mean ${target}`];
   const figures = (rows, each) => [
     count(rows),
     withRange(each.rate, each.interval, shown),
     isFigure(each.lift) ? each.lift.toFixed(2) : "–",
-    [percent(each.cumulative_class), html("span", { class: "range" }, ` in ${percent(each.cumulative_rows)}`)],
+    [
+      percent(each.cumulative_class),
+      html("span", { class: "range" }, ` in ${percent(each.cumulative_rows)}`),
+    ],
   ];
   const cells = (each, at) => [
     at + 1,
@@ -78,6 +99,8 @@ function rankedView({ rules, classes, target, warnings: notices, ...whole }, { c
     ),
     html("div", { class: "ranked" }, table(headings, rules.slice(0, MOST_RULES).map(cells))),
     rules.length > MOST_RULES &&
-      note(`These are the first ${MOST_RULES} of ${count(rules.length)} rules. The CSV has them all.`),
+      note(
+        `These are the first ${MOST_RULES} of ${count(rules.length)} rules. The CSV has them all.`,
+      ),
   ];
 }

@@ -5,7 +5,12 @@ import { counted, figure } from "../format.js";
 import { ofFirstTarget } from "../kinds.js";
 import { everyScore, scoreCell } from "./scores.js";
 
-const PARTS = { training: "Training", validation: "Validation", forward: "Forward", holdout: "Held out" };
+const PARTS = {
+  training: "Training",
+  validation: "Validation",
+  forward: "Forward",
+  holdout: "Held out",
+};
 
 export const sampleText = ({ rows, from, until }) =>
   counted(rows, "row") + (from === null ? "" : `, from ${figure(from)} to ${figure(until)}`);
@@ -23,7 +28,8 @@ export function samplesView(version) {
       "div",
       { class: "measure scores" },
       table(["Score", ...parts.map(([title]) => `#${title}`)], everyScore(parts[0][1]).map(cells)),
-      holdout && note(`Training had ${sampleText(training)}. Held out were ${sampleText(holdout)}.`),
+      holdout &&
+        note(`Training had ${sampleText(training)}. Held out were ${sampleText(holdout)}.`),
     ),
   );
 }

@@ -68,5 +68,8 @@ export const scoreCell = ({ of, shown }, scores) =>
 export const coverageText = (coverage, hasClasses = true) =>
   Object.entries(coverage)
     .filter(([, value]) => isFigure(value))
-    .map(([label, value]) => `${percent(value)} of ${hasClasses ? `those predicted ${label}` : "the rows"}`)
+    .map(
+      ([label, value]) =>
+        `${percent(value)} of ${hasClasses ? `those predicted ${label}` : "the rows"}`,
+    )
     .join(", ");

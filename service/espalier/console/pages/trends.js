@@ -59,7 +59,9 @@ function byClass(title, { version, periods, label, draw }, part, axis, shown) {
   const says = (name) => (value) => (version.classes ? `${shown(value)} ${name}` : shown(value));
   return [
     legend(...lines.map(({ name, colour }) => [colour, version.classes ? name : "All rows"])),
-    draw(title, axis, (pen) => lines.map(({ name, colour, of }) => pen.line(of, colour, says(name)))),
+    draw(title, axis, (pen) =>
+      lines.map(({ name, colour, of }) => pen.line(of, colour, says(name))),
+    ),
   ];
 }
 
@@ -72,7 +74,13 @@ function predicted(title, view) {
     ];
   }
   return [
-    byClass(title, view, "predicted", fromZero("Of decisions", values, { label: shareLabel }), share),
+    byClass(
+      title,
+      view,
+      "predicted",
+      fromZero("Of decisions", values, { label: shareLabel }),
+      share,
+    ),
     note("The share of decisions that gave each class."),
   ];
 }
@@ -92,7 +100,8 @@ function coverage(title, view) {
 function drift(title, { periods, draw }) {
   const [leaves, feature] = [(each) => each.drift?.leaves?.psi, (each) => worstFeature(each)?.psi];
   const values = figuresOf(periods, leaves, feature);
-  if (!values.length) return empty("This version keeps no counts of its training rows to compare with.");
+  if (!values.length)
+    return empty("This version keeps no counts of its training rows to compare with.");
   const says = (value) => `PSI ${figure(value, 3)}`;
   const either = (each) => figuresOf([each], leaves, feature).sort((a, b) => b - a)[0];
   const hasLeaves = figuresOf(periods, leaves).length > 0;
@@ -103,12 +112,16 @@ function drift(title, { periods, draw }) {
       pen.line(leaves, BLUE, says),
       pen.rings(either, "drift"),
     ]),
-    note("The population stability index against training. Few rows raise it by chance, so a ring marks an alert."),
+    note(
+      "The population stability index against training. Few rows raise it by chance, so a ring marks an alert.",
+    ),
   ];
 }
 
 function calibration(title, { version, periods, label, draw }) {
-  const [expected, observed] = ["expected", "observed"].map((part) => (each) => each[part]?.[label]);
+  const [expected, observed] = ["expected", "observed"].map(
+    (part) => (each) => each[part]?.[label],
+  );
   const interval = (each) => (hasEnds(each.intervals?.[label]) ? each.intervals[label] : null);
   const values = figuresOf(periods, expected, observed, interval);
   if (!values.length) return empty(NO_OUTCOMES);

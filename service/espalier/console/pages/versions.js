@@ -90,7 +90,17 @@ export async function versionsTab({ version, history }) {
           : "There is no champion. Promote a version to fix what callers get.",
       ),
       table(
-        ["Version", "Serve", "Kind", "#Leaves", "#Depth", "Scores", "#Made from", "Created", "Description"],
+        [
+          "Version",
+          "Serve",
+          "Kind",
+          "#Leaves",
+          "#Depth",
+          "Scores",
+          "#Made from",
+          "Created",
+          "Description",
+        ],
         history.versions.map(versionRow).reverse(),
       ),
       row(field("Note on a move", why), moves.length > 1 && button("Roll back", rollBack)),

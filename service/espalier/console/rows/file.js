@@ -79,7 +79,10 @@ export function fileChoice() {
     required: true,
     onchange() {
       reading = picker.files[0] && readingOf(picker.files[0]);
-      fill(panel, reading?.fields.length > 0 && folded("How the file is read", row(reading.fields)));
+      fill(
+        panel,
+        reading?.fields.length > 0 && folded("How the file is read", row(reading.fields)),
+      );
     },
   });
   return { picker, panel, request: (options) => withOptions(reading.request(), options) };
