@@ -41,6 +41,12 @@ def codes(answer):
     return {warning["code"] for warning in answer["warnings"]}
 
 
+def without_intervals(scores):
+    if not isinstance(scores, dict):
+        return scores
+    return {name: without_intervals(each) for name, each in scores.items() if name != "intervals"}
+
+
 def imports_of(room):
     """The packages outside the standard library that a top-level folder's source imports."""
     imported = set()

@@ -1,6 +1,6 @@
 """The shapes of the answers about audits and recorded decisions."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -47,6 +47,14 @@ class Drift(TypedDict):
     features: list[FeatureShift]
 
 
+class Ratio(TypedDict):
+    ratio: float | None
+    interval: Interval | None
+
+
+Ratios = Ratio | dict[str, Ratio]  # The second is by class.
+
+
 class Group(TypedDict):
     group: str | None
     rows: int
@@ -54,6 +62,34 @@ class Group(TypedDict):
     observed: NotRequired[Figures]
     metrics: NotRequired[Scores | ByTarget | None]
     intervals: dict[str, Interval | dict[str, Interval]]
+    ratios: dict[str, Ratios | list[Ratios]]
+
+
+class Difference(TypedDict):
+    difference: float | None
+    interval: Interval | None
+
+
+Differences = dict[str, Difference | dict[str, Difference]]
+_Way = TypedDict("_Way", {"from": Label, "to": Label})
+
+
+class Swap(_Way):
+    direction: NotRequired[Literal["up", "down"]]
+    rows: int
+    share: float
+    outcomes: int
+    observed: dict[str, float] | None
+    interval: dict[str, Interval | None] | None
+    places: list[int]
+
+
+class VersionComparison(TypedDict):
+    against: int
+    metrics: Scores | ByTarget | None
+    differences: Differences | dict[str, Differences] | None
+    changed: int
+    swaps: list[Swap]
 
 
 class Overlap(TypedDict):
@@ -65,12 +101,15 @@ class Overlap(TypedDict):
 class Evaluation(Heading):
     rows: int
     metrics: Scores | ByTarget | None
+    coverage: dict[str, float | None]
     overlap: Overlap | None
     by_leaf: list[LeafOutcome] | None
     metric: Metric | None
     importance: list[Importance] | None
     drift: Drift
     groups: list[Group] | None
+    reference: str | None
+    comparison: VersionComparison | None
     warnings: list[Notice]
 
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
 
 from espalier.contract.docstrings import field_docstrings
 from espalier_engine.data.schema import Label
@@ -10,7 +11,7 @@ from espalier_engine.metrics.losses import Metric
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,63}$"
-MAX_FOLDS = 100
+MAX_FOLDS = MAX_GROUPS = 100
 LARGEST = 2**31 - 1
 
 StrictCode = Literal["unseen_category", "outside_training_range", "unexpected_missing"]
@@ -169,9 +170,28 @@ class _Shuffling(OfVersion):
     """Decides the shuffles, and any folds and resamples."""
 
 
+Bands = (
+    Annotated[int, Field(ge=2, le=MAX_GROUPS)]
+    | Annotated[list[float | str], Field(min_length=1, max_length=MAX_GROUPS - 1)]
+)
+
+
+class Span(TypedDict, total=False):
+    since: str | None
+    until: str | None
+
+
 class EvaluateOptions(OfTable, _Shuffling):
     by: str | None = None
     """A column whose groups are each given their own figures."""
+    bands: Bands | None = None
+    """Cuts a number or a date in by: into so many bands of equal rows, or at a list of points."""
+    reference: str | int | bool | None = None
+    """The group that the others' ratios are to. By default the largest."""
+    against: Count | str | None = None
+    """Another version to compare with on the same rows: a number, "latest" or an alias."""
+    decisions: Span | None = None
+    """In place of a table, the recorded rows with their outcomes: {"since": …, "until": …}."""
     absent: Absent | None = None
     """What a key that a row lacks stands for. By default it is refused."""
 

@@ -38,6 +38,7 @@ class Scores(TypedDict, total=False):
     rmse: float | None
     mae: float | None
     r2: float | None
+    intervals: dict[str, list[float] | dict[str, list[float] | None] | None]
 
 
 ByTarget = dict[str, Scores | str | bool]

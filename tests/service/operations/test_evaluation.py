@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 from tests.loans import loans
-from tests.server import PENGUINS, codes, rows_of
+from tests.server import PENGUINS, codes, rows_of, without_intervals
 
 TRAINING, LATER = loans(1500), loans(800, seed=1)
 
@@ -43,7 +43,7 @@ def test_a_regression_is_evaluated_by_leaf_and_by_group(api):
     api.train(TRAINING, target="ticket", max_depth=2, min_samples_leaf=100)
     scored, actual = api.predict(LATER), column(LATER, "ticket")
     answer, predicted = api.post("/evaluate", LATER, by="region"), np.array(scored["predictions"])
-    assert answer["metrics"] == pytest.approx(
+    assert without_intervals(answer["metrics"]) == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(actual, predicted),
             "mae": metrics.mean_absolute_error(actual, predicted),
@@ -143,7 +143,7 @@ def test_a_diagnosis_sees_through_noise_and_finds_the_twin(api):
 def test_every_kind_of_tree_can_be_audited(api, options):
     version = api.train(PENGUINS, missing_values="NA", **options)
     answer = api.post("/evaluate", PENGUINS, by="island")
-    assert answer["metrics"] == version["metrics"]["training"]
+    assert without_intervals(answer["metrics"]) == version["metrics"]["training"]
     assert sum(each["rows"] for each in answer["groups"]) == 344
     assert len(api.post("/diagnose", resamples=2, folds=3, compare=False)["importance"]) == len(
         version["features"]
