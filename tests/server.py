@@ -181,6 +181,7 @@ class App(contextlib.ExitStack):
 
     def __init__(self, store, **settings):
         super().__init__()
+        settings.setdefault("monitor_minutes", 0)  # Its jobs would appear among a test's own.
         # On small tables a second thread only waits for the GIL.
         self.store, settings = store, Settings(store=str(store), threads=1, **settings)
         self._log = logging.StreamHandler(io.StringIO())

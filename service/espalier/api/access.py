@@ -16,9 +16,9 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
     (part, method): frozenset(scopes)
     for scopes, method, parts in [
         (["predict"], None, ["predict", "explain", "v2"]),
-        (["train"], None, ["train", "prune", "revise", "import"]),
+        (["train"], None, ["train", "prune", "revise", "import", "outcomes"]),
         (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
-        (["audit"], None, ["decisions"]),
+        (["audit"], None, ["decisions", "monitor"]),
         (["train"], "POST", ["datasets"]),
         (["train", "audit"], "GET", ["datasets"]),
         (["train", "audit"], "GET", ["models"]),  # Without audit, only what the key trained.
@@ -52,7 +52,8 @@ class Access:
             detail = "Send a valid key, as 'Authorization: Bearer <secret>'."
             raise Problem("unauthenticated", detail)
         call.caller, call.scopes = key.name, key.scopes
-        part = "aliases" if part == "models" and call.path.split("/")[3:4] == ["aliases"] else part
+        if part == "models" and call.path.split("/")[3:4] in (["aliases"], ["monitor"]):
+            part = call.path.split("/")[3]
         enough = _SCOPES.get((part, None)) or _SCOPES.get((part, call.method), _ADMIN)
         enough = _ADMIN if call.path.startswith("/decisions/erase") else enough
         if enough.isdisjoint(key.scopes):

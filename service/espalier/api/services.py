@@ -12,6 +12,7 @@ from espalier.decisions.log import DecisionLog
 from espalier.jobs.ledger import Ledger
 from espalier.jobs.queue import JobQueue
 from espalier.jobs.runners import Launch, Runners, launch_process
+from espalier.jobs.watch import Watch
 from espalier.store.serving import Serving
 from espalier.store.store import Store
 from espalier.telemetry.logs import note
@@ -33,11 +34,15 @@ class Services:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Run the periodic maintenance during the block, and close everything after it."""
+        """Run the maintenance and the monitor during the block, and close everything after it."""
         self._loop = asyncio.get_running_loop()
-        maintenance = asyncio.create_task(self._maintain())
+        periodic = [asyncio.create_task(self._maintain())]
+        if minutes := self.settings.monitor_minutes:
+            watch = Watch(self.jobs, self.decisions.models)
+            periodic.append(asyncio.create_task(watch.run(60 * minutes)))
         yield
-        maintenance.cancel()
+        for task in periodic:
+            task.cancel()
         await self.jobs.close()
         self.serving.close()
         self._database.close()

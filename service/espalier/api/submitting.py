@@ -86,16 +86,10 @@ async def run_job_for_get(
     kind: JobKind, call: Call, version: LoadedVersion, is_reusable: bool = False, **options: Any
 ) -> bytes:
     """Run a job and return its answer. A reusable one serves for as long as its job is kept."""
-    order = orjson.dumps({"model": version.name, "version": version.number, **options})
-    facts = [kind.name, call.caller, version.facts.digest, version.facts.created]
-    digest, queue = hashlib.sha256(order + orjson.dumps(facts)).hexdigest(), call.services.jobs
-    (body := tempfile.TemporaryFile(buffering=0)).write(order)  # noqa: SIM115 - The queue closes it.
-    job = Job(kind.name, version.name, call.caller, digest if is_reusable else None, digest)
-    job = await queue.submit(job, Order(_author(job, call), call.id, kind, JSON, ""), body)
-    job = await queue.wait(job, None)
-    if problem := job.failure():
-        raise problem
-    return job.result or b""
+    options = {"model": version.name, "version": version.number, **options}
+    facts = [version.facts.digest, version.facts.created] if is_reusable else None
+    may_audit = "audit" in call.scopes
+    return await call.services.jobs.run(kind, options, call.id, call.caller, may_audit, facts)
 
 
 def _author(job: Job, call: Call) -> Author:

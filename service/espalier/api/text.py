@@ -7,9 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 
+from espalier.contract.limits import limits, stated
+from espalier.contract.problems import Problem
 from espalier.contract.text import Line, explanation_lines, rule_lines, title
 from espalier.operations.scoring.score import Named, Routed
 from espalier.store.version import LoadedVersion
@@ -22,8 +25,9 @@ from espalier_engine.runtime.arrays import Ints
 _ALTERED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)[-+]?[0-9.][0-9.,:/ eE+-]*").fullmatch
 _DECISION_COLUMNS = (
     *("id", "time", "caller", "subject", "model", "version", "alias", "digest"),
-    *("prediction", "probabilities", "leaf", "row", "options", "erased"),
+    *("prediction", "probabilities", "leaf", "outcome", "options", "erased"),
 )
+_cells_in = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def heading_text(routed: Routed) -> str:
@@ -44,6 +48,9 @@ def replay_text(replay: dict[str, Any], version: LoadedVersion | None) -> str:
     lines = [Line(f"Decision {replay['id']}")]
     for name in (each for each in facts if replay[each] is not None):
         lines.append(Line(f"  {name.replace('_', ' ').capitalize()}: {_shown_cell(replay[name])}"))
+    for each in replay["outcomes"]:
+        outcome = orjson.dumps(each["outcome"]).decode()
+        lines.append(Line(f"  Outcome: {outcome}, as of {each['time']}"))
     lines += (Line(f"Warning: {notice['message']}") for notice in replay["warnings"])
     if version is not None:
         heading = f"Answered: {_outcome(version.model.schema, replay['answer']['prediction'])}"
@@ -78,15 +85,48 @@ def _csv(rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
-def decisions_csv(decisions: list[dict[str, Any]], with_header: bool) -> str:
-    writer = csv.writer(text := io.StringIO())
-    writer.writerows([_DECISION_COLUMNS] * with_header)
-    for decision in decisions:
-        cells = decision | (decision["answer"] or {})
-        if _ALTERED(cells["subject"] or ""):
-            cells["subject"] = f"'{cells['subject']}"
-        writer.writerow(_spreadsheet_cell(cells.get(name)) for name in _DECISION_COLUMNS)
-    return text.getvalue()
+class DecisionColumns:
+    """The columns of an exported log: the decision's own, and then those of its row."""
+
+    def __init__(self) -> None:
+        self._of_rows: dict[str, None] = {}
+
+    def include(self, decisions: list[dict[str, Any]]) -> None:
+        self._of_rows |= dict.fromkeys(name for each in decisions for name in _row_of(each))
+        if len(self._of_rows) > limits().max_columns:
+            detail = f"The rows have too many columns: {stated('max_columns')}. Ask for JSON."
+            raise Problem("too_many_columns", detail)
+
+    def header(self) -> str:
+        taken, names = {*_DECISION_COLUMNS, *self._of_rows}, []
+        for name in self._of_rows:
+            if name in _DECISION_COLUMNS:
+                while name in taken:
+                    name = f"input_{name}"
+            names.append(escape_formula(name))
+        return _csv([[*_DECISION_COLUMNS, *names]])
+
+    def lines(self, decisions: list[dict[str, Any]]) -> str:
+        return _csv(map(self._cells, decisions))
+
+    def _cells(self, decision: dict[str, Any]) -> list[str]:
+        own, row = decision | (decision["answer"] or {}), _row_of(decision)
+        own["outcome"] = own["outcomes"][-1]["outcome"] if own["outcomes"] else None
+        if _ALTERED(own["subject"] or ""):
+            own["subject"] = f"'{own['subject']}"
+        cells = [_spreadsheet_cell(own.get(name)) for name in _DECISION_COLUMNS]
+        return cells + [_as_sent(bytes(row.get(name, b"null"))) for name in self._of_rows]
+
+
+def _row_of(decision: dict[str, Any]) -> dict[str, msgspec.Raw]:
+    return {} if decision["row"] is None else _cells_in(orjson.dumps(decision["row"]))
+
+
+def _as_sent(cell: bytes) -> str:
+    """Spell a cell of JSON. A number keeps its digits."""
+    if cell.startswith(b'"'):
+        return escape_formula(orjson.loads(cell))
+    return "" if cell == b"null" else cell.decode()
 
 
 def _outcome(schema: Schema, prediction: Any) -> str:

@@ -193,6 +193,12 @@ class Diff(Heading):
     warnings: list[Notice]
 
 
+class Outcome(TypedDict):
+    time: str
+    caller: str | None
+    outcome: Prediction
+
+
 class Decision(TypedDict):
     id: str
     time: str
@@ -208,6 +214,7 @@ class Decision(TypedDict):
     options: dict[str, Any] | None
     row: dict[str, Any] | None
     answer: dict[str, Any] | None
+    outcomes: list[Outcome]
 
 
 class Decisions(TypedDict):

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 import orjson
 
+from espalier.contract.monitoring import OutcomeOptions
 from espalier.contract.options import (
     AliasOptions,
     DiagnoseOptions,
@@ -64,6 +65,7 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
         "rows": [[70, "rent", "bad"], [125, "rent", "bad"], [160, "owner", "good"]],
     },
     DiagnoseOptions: {"model": MODEL, "version": "latest"},
+    OutcomeOptions: {"model": MODEL, "rows": [{"subject": "A-17", "status": "bad"}]},
     SearchOptions: {"model": MODEL, "subject": "A-17"},
     EraseOptions: {"subject": "A-17"},
     DatasetOptions: {"columns": ["income", "home"], "rows": [[85, "rent"], [140, "owner"]]},

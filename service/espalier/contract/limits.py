@@ -22,6 +22,7 @@ class Limits(BaseSettings):
     max_explained_nodes: int = Field(default=200_000_000, gt=0)
     max_recorded_rows: int = Field(default=100_000, gt=0)
     max_recorded_bytes: ByteSize = Field(default=ByteSize(128 << 20), gt=0)
+    max_judged_decisions: int = Field(default=500_000, gt=0)
     max_answer_bytes: ByteSize = Field(default=ByteSize(1 << 30), gt=0)
     max_tensor_cells: int = Field(default=4_000_000, gt=0)
 

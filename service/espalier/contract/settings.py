@@ -105,6 +105,7 @@ class Settings(Limits):
 
     record: Literal["asked", "always"] = "asked"
     decision_days: float | None = Field(default=None, gt=0, le=100_000)
+    monitor_minutes: float = Field(default=60, ge=0)
 
     keys: str | None = Field(default=None, repr=False)
     keys_file: FilePath | None = None

@@ -58,7 +58,7 @@ class Database:
         self._engine.dispose()
 
     def _transact(self, work: Callable[[sql.Connection], Result], lane: Lane) -> Result:
-        with _as_problem():
+        with as_problem():
             if lane == "jobs" or self._locks is None:
                 with self._connecting:
                     self._connect()
@@ -138,7 +138,8 @@ def insert_unless_there(connection: sql.Connection, table: sql.Table, row: dict[
 
 
 @contextmanager
-def _as_problem() -> Iterator[None]:
+def as_problem() -> Iterator[None]:
+    """Turn a failure of the database into a problem for the caller."""
     try:
         yield
     except sql.exc.IntegrityError:

@@ -1,5 +1,6 @@
 """The tables, and the steps that bring an older database up to them."""
 
+import hashlib
 from collections.abc import Callable
 
 import sqlalchemy as sql
@@ -66,15 +67,24 @@ retries = sql.Table(
     sql.Column("version", sql.Integer, nullable=False),
 )
 
+outcomes = sql.Table(
+    "espalier_outcomes",
+    _METADATA,
+    sql.Column("decision", sql.String(32), primary_key=True),
+    sql.Column("id", sql.String(16), primary_key=True),  # Its time, so the last is the latest.
+    sql.Column("model", sql.Text, nullable=False),
+    sql.Column("caller", sql.Text),
+    sql.Column("outcome", sql.LargeBinary, nullable=False),  # In JSON, shaped like a prediction.
+    sqlite_with_rowid=False,
+)
 
-def id_at(nanoseconds: float) -> str:
-    """Return the start of any id that is made at this time."""
-    return f"{min(max(int(nanoseconds), 0), 2**64 - 1):016x}"
+ERASED = bytes(16)  # In place of a subject's key.
+IS_KEPT = decisions.c.subject_key.is_distinct_from(ERASED)
 
 
-def time_of(id_: str) -> int:
-    """Return when an id was made, in nanoseconds."""
-    return int(id_[:16], 16)
+def subject_key(subject: str) -> bytes:
+    """Hash a subject for the index, which leaves stale copies of its entries behind."""
+    return hashlib.sha256(subject.encode()).digest()[:16]
 
 
 def _create_tables(connection: sql.Connection) -> None:
@@ -84,8 +94,12 @@ def _create_tables(connection: sql.Connection) -> None:
             index.create(connection, checkfirst=True)
 
 
+def _create_outcomes(connection: sql.Connection) -> None:
+    outcomes.create(connection, checkfirst=True)
+
+
 # Only ever added to. Each must bear being run again after a crash.
-_STEPS: list[Callable[[sql.Connection], None]] = [_create_tables]
+_STEPS: list[Callable[[sql.Connection], None]] = [_create_tables, _create_outcomes]
 
 
 def migrate(connection: sql.Connection) -> None:

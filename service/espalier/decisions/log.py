@@ -1,8 +1,6 @@
 """Decisions in the database. Requests that wait together share one commit."""
 
 import asyncio
-import hashlib
-import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,12 +9,20 @@ import sqlalchemy as sql
 
 from espalier.contract.problems import Problem
 from espalier.database.connection import Database, insert_rows, insert_unless_there
-from espalier.database.schema import decisions, erasures, id_at, retries
+from espalier.database.ids import oldest_id
+from espalier.database.schema import (
+    ERASED,
+    IS_KEPT,
+    decisions,
+    erasures,
+    outcomes,
+    retries,
+    subject_key,
+)
 from espalier.telemetry.logs import timestamp
 
 Record = tuple[Any, ...]  # A row of `decisions`.
 
-_ERASED = bytes(16)
 _FULL_GROUP = 256
 _EXPIRED_AT_ONCE = 2000
 
@@ -35,11 +41,6 @@ class Filter(NamedTuple):
     subject: str | None = None
     after: str = ""  # Ids begin with their time, so these two bound that as well.
     before: str | None = None
-
-
-def subject_key(subject: str) -> bytes:
-    """Hash a subject for the index, which leaves stale copies of its entries behind."""
-    return hashlib.sha256(subject.encode()).digest()[:16]
 
 
 class DecisionLog:
@@ -67,16 +68,28 @@ class DecisionLog:
             return None
         return None if found is None else Retry(*found)
 
-    async def find(self, wanted: Filter, limit: int) -> Sequence[sql.RowMapping]:
-        """Return the decisions that match, oldest first."""
+    async def find(self, wanted: Filter, limit: int) -> list[dict[str, Any]]:
+        """Return the decisions that match, oldest first, each with its `outcomes`."""
         query = sql.select(decisions, erasures.c.erased, erasures.c.erased_by)
         query = query.outerjoin(erasures, erasures.c.id == decisions.c.id)
         query = query.where(*self._conditions(wanted)).order_by(decisions.c.id).limit(limit)
-        return await self._database.run(lambda each: each.execute(query).mappings().all(), "reads")
+
+        def find(connection: sql.Connection) -> list[dict[str, Any]]:
+            found = {row.id: row._asdict() | {"outcomes": []} for row in connection.execute(query)}
+            theirs = outcomes.select().where(outcomes.c.decision.in_(found))
+            for each in connection.execute(theirs.order_by(outcomes.c.id)):
+                found[each.decision]["outcomes"].append(each)
+            return list(found.values())
+
+        return await self._database.run(find, "reads")
+
+    async def models(self) -> Sequence[str]:
+        query = sql.select(decisions.c.model).distinct()
+        return await self._database.run(lambda each: each.scalars(query).all(), "reads")
 
     async def refers_to(self, model: str, version: int) -> bool:
         conditions = self._conditions(Filter(model=model, version=version))
-        query = sql.exists().where(*conditions, decisions.c.subject_key.is_distinct_from(_ERASED))
+        query = sql.exists().where(*conditions, IS_KEPT)
         return bool(await self._database.run(lambda each: each.scalar(query.select()), "reads"))
 
     async def erase(self, subject: str, model: str | None, caller: str | None) -> int:
@@ -87,12 +100,12 @@ class DecisionLog:
         blank = same_size if self._database.is_file else b""
 
         def erase(connection: sql.Connection) -> int:
-            change = (
-                decisions.update().where(*conditions).values(content=blank, subject_key=_ERASED)
-            )
+            change = decisions.update().where(*conditions).values(content=blank, subject_key=ERASED)
             mark = {"erased": timestamp(), "erased_by": caller}
             if ids := connection.scalars(change.returning(decisions.c.id)).all():
                 connection.execute(erasures.insert(), [{"id": each, **mark} for each in ids])
+                theirs = outcomes.delete().where(outcomes.c.decision == sql.bindparam("erased"))
+                connection.execute(theirs, [{"erased": each} for each in ids])
             return len(ids)
 
         count = await self._database.run(erase, "writes")
@@ -104,8 +117,10 @@ class DecisionLog:
         oldest = self._oldest_id()
         expired = sql.select(decisions.c.id).where(decisions.c.id < oldest).order_by(decisions.c.id)
         some = decisions.delete().where(decisions.c.id.in_(expired.limit(_EXPIRED_AT_ONCE)))
+        theirs = sql.select(outcomes.c.decision).where(outcomes.c.decision < oldest)
         for deletion in (
             some,
+            outcomes.delete().where(outcomes.c.decision.in_(theirs.limit(_EXPIRED_AT_ONCE))),
             erasures.delete().where(erasures.c.id < oldest),
             retries.delete().where(retries.c.batch < oldest),
         ):
@@ -117,7 +132,7 @@ class DecisionLog:
         return await self._database.run(lambda each: each.execute(deletion).rowcount, "writes")
 
     def _oldest_id(self) -> str:
-        return "" if self._days is None else id_at(time.time_ns() - self._days * 86_400e9)
+        return oldest_id(self._days)
 
     def _conditions(self, wanted: Filter) -> list[sql.ColumnElement[bool]]:
         c, conditions = decisions.c, [decisions.c.id > max(wanted.after, self._oldest_id())]

@@ -3,18 +3,17 @@
 import random
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import msgspec
 import orjson
-import sqlalchemy as sql
 
 from espalier.contract.options import ONLY_WITH, ExplainOptions, OfFile, ScoreOptions
 from espalier.contract.parsing import validate
 from espalier.contract.problems import Fault, Notice, Problem, did_you_mean, shown
-from espalier.database.schema import id_at, time_of
-from espalier.decisions.log import Record, subject_key
+from espalier.database.ids import id_at, time_text
+from espalier.database.schema import subject_key
+from espalier.decisions.log import Record
 from espalier.operations.scoring.explain import explanations
 from espalier.operations.scoring.policy import strict_codes
 from espalier.operations.scoring.score import Routed, route, row_answers
@@ -84,10 +83,13 @@ def records_of(decided: Decided, options: ScoreOptions, origin: Origin) -> Itera
         yield (id_, *heading, subject and subject_key(subject), bytes(memoryview(content)))
 
 
-def described(record: sql.RowMapping) -> dict[str, Any]:
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time_of(record["id"]) // 1000)
-    entry = {"id": record["id"], "time": moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
+def described(record: dict[str, Any]) -> dict[str, Any]:
+    entry = {"id": record["id"], "time": time_text(record["id"])}
     entry |= {name: record[name] for name in (*_HEADING, "erased", "erased_by")}
+    entry["outcomes"] = [
+        {"time": time_text(each.id), "caller": each.caller, "outcome": orjson.loads(each.outcome)}
+        for each in record["outcomes"]
+    ]
     if record["erased"]:
         return entry | dict.fromkeys(_CONTENT)
     subject, options, row, answer = split_content(record["content"])
@@ -116,7 +118,7 @@ _OUTCOME = ("prediction", "probabilities", "leaf")
 
 
 def replay(
-    store: Store, record: sql.RowMapping, asked: dict[str, Any]
+    store: Store, record: dict[str, Any], asked: dict[str, Any]
 ) -> tuple[dict[str, Any], LoadedVersion | None]:
     """Explain a decision again, with `asked` added to its options. Also return the version used."""
     entry = described(record)
@@ -129,7 +131,7 @@ def replay(
     given |= {"include": include, **asked, "model": model}
     options = validate(given | {name: was.get(name) for name in _READING}, ExplainOptions)
     try:
-        version = store.load(model, store.history(model).publish_event(record["version"]))
+        version = store.deciding_version(model, record["version"])
         row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
         table = ObjectRows([{name: cell for name, cell in row.items() if not emptied.match(name)}])
         table.settled = was.get("spellings", {})

@@ -12,7 +12,8 @@ import sqlalchemy as sql
 from espalier.contract.answers import State
 from espalier.contract.problems import Problem
 from espalier.database.connection import Database
-from espalier.database.schema import id_at, jobs
+from espalier.database.ids import id_at
+from espalier.database.schema import jobs
 from espalier.jobs.orders import STORING, Result, result_of
 from espalier.store.store import Store
 from espalier.telemetry.logs import timestamp

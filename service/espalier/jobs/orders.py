@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
@@ -17,6 +18,9 @@ from espalier.store.store import Author, Store
 from espalier.tables.submission import Submission, TableSource, options_alone, parse
 from espalier.telemetry.logs import problem_of
 from espalier_engine.runtime.threads import Progress, Threads
+
+if TYPE_CHECKING:
+    from espalier.database.recorded import Recorded
 
 STORING = "store"  # The stage that no cancel can stop.
 
@@ -96,8 +100,9 @@ def _carry_out(order: Order, channel: Connection, store: Store, settings: Settin
     with open(recv_handle(channel), "rb") as body, progress.stage("read"):
         body.seek(0)
         options, source = _read(order, body.read())
-    with _threads(settings) as threads:
-        context = Context(store, threads, progress, order.author, progress.commit)
+    with _threads(settings) as threads, ExitStack() as opened:
+        recorded = partial(_recorded, settings, opened)
+        context = Context(store, threads, progress, order.author, progress.commit, recorded)
         return result_of(order.kind.run(options, source, context))
 
 
@@ -105,6 +110,15 @@ def _read(order: Order, body: bytes) -> tuple[Options, TableSource | bytes]:
     if order.kind.takes_model_file:
         return options_alone(Submission(b"", "", order.query), order.kind.options), body
     return parse(Submission(body, order.content_type, order.query), order.kind.options)
+
+
+def _recorded(settings: Settings, opened: ExitStack, model: str) -> "Recorded":
+    """Connect only now, so that no other job waits for SQLAlchemy's import."""
+    from espalier.database.connection import engine_for
+    from espalier.database.recorded import Recorded
+
+    opened.callback((engine := engine_for(settings.database_url)).dispose)
+    return Recorded(engine, model, settings.decision_days)
 
 
 def _threads(settings: Settings) -> Threads:

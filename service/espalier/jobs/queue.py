@@ -2,15 +2,20 @@
 
 import asyncio
 import contextlib
+import hashlib
+import tempfile
 from dataclasses import dataclass
 from typing import IO, Any
+
+import orjson
 
 from espalier.contract.problems import Problem, key_reused
 from espalier.contract.settings import Settings
 from espalier.jobs.ledger import CANCELLED, INTERRUPTED, Job, Ledger
-from espalier.jobs.orders import STORING, Commit, Order, Report, Result
+from espalier.jobs.orders import STORING, Commit, JobKind, Order, Report, Result
 from espalier.jobs.runners import Runners
-from espalier.store.store import Store
+from espalier.store.store import Author, Store
+from espalier.tables.submission import JSON
 from espalier.telemetry import metrics
 from espalier.telemetry.logs import note, problem_of, timestamp
 
@@ -61,6 +66,28 @@ class JobQueue:
         if entered.fingerprint != job.fingerprint:
             raise key_reused()
         return entered
+
+    async def run(
+        self,
+        kind: JobKind,
+        options: dict[str, Any],
+        request_id: str,
+        caller: str | None,
+        may_audit: bool = True,
+        reused_for: object = None,
+    ) -> bytes:
+        """Run a job and return its answer, or an earlier one's that was `reused_for` the same."""
+        order = orjson.dumps(options)
+        digest = hashlib.sha256(order + orjson.dumps([kind.name, caller, reused_for])).hexdigest()
+        (body := tempfile.TemporaryFile(buffering=0)).write(order)  # noqa: SIM115 - The job closes it.
+        job = Job(
+            kind.name, options["model"], caller, None if reused_for is None else digest, digest
+        )
+        author = Author(job.id, caller, may_audit)
+        job = await self.submit(job, Order(author, request_id, kind, JSON, ""), body)
+        if problem := (job := await self.wait(job, None)).failure():
+            raise problem
+        return job.result or b""
 
     async def wait(self, job: Job, seconds: float | None) -> Job:
         """Return the job as it stands when it has ended, or when the time is up."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NoReturn
 
 from espalier.contract.examples import example_of
 from espalier.contract.options import OfTable, Options
@@ -12,6 +13,13 @@ from espalier.tables.formats.source import Need, Source
 from espalier.tables.submission import TableSource, with_spelling
 from espalier_engine.runtime.threads import ONE_THREAD, Progress, Threads
 
+if TYPE_CHECKING:
+    from espalier.database.recorded import Recorded
+
+
+def _no_database(model: str) -> NoReturn:
+    raise Problem("database_unavailable", "Recorded decisions need a server's database.")
+
 
 @dataclass(frozen=True)
 class Context:
@@ -21,6 +29,7 @@ class Context:
     author: Author = field(default_factory=Author)
     # Is called before anything is stored, and returns only if the work is still wanted.
     commit: Callable[[str | None], None] = lambda model: None
+    recorded: Callable[[str], "Recorded"] = _no_database  # A model's decisions.
 
 
 def require_source(source: TableSource, store: Store, options: Options) -> Source:

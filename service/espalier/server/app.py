@@ -32,6 +32,7 @@ from espalier.api.routes import (
     inference,
     jobs,
     models,
+    monitoring,
     scoring,
     training,
 )
@@ -47,7 +48,7 @@ _ROUTERS = [
     routes.router
     for routes in (
         *(training, scoring, aliases, models, audit, exchange),
-        *(decisions, deletion, datasets, jobs, inference, health),
+        *(monitoring, decisions, deletion, datasets, jobs, inference, health),
     )
 ]
 

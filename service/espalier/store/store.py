@@ -99,6 +99,10 @@ class Store:
     def version(self, model: str, reference: Reference) -> LoadedVersion:
         return self.load(model, self.existing(model).locate(reference))
 
+    def deciding_version(self, model: str, number: int) -> LoadedVersion:
+        """Load a version that a decision rests on, even one that was deleted as it decided."""
+        return self.load(model, self.history(model).publish_event(number))
+
     def with_grown_tree(self, model: str, reference: Reference) -> LoadedVersion:
         """Read a version with its grown tree, which scoring does not need."""
         return self.read(model, self.existing(model).locate(reference), with_grown=True)

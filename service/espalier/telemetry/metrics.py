@@ -37,6 +37,13 @@ JOBS_ENDED = Counter("espalier_jobs_ended", "Jobs ended.", ["operation", "state"
 JOBS = Gauge(
     "espalier_jobs", "Jobs in hand.", ["state"], multiprocess_mode="livesum", registry=_OWN
 )
+ALERTS = Gauge(
+    "espalier_alerts",
+    "How many of a version's two latest months have this alert of the monitor.",
+    ["model", "version", "code"],
+    multiprocess_mode="livemostrecent",
+    registry=_OWN,
+)
 
 
 # Looking a series up by its labels costs more than counting in it.

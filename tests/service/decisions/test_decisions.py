@@ -13,7 +13,6 @@ import httpx
 import pyarrow as pa
 import pytest
 
-from tests import programs
 from tests.server import App, Server, checked, codes, rows_of, wait_until
 from tests.tables import ARROW, arrow_bytes
 
@@ -21,23 +20,6 @@ pytestmark = pytest.mark.xdist_group("decisions")
 
 TABLE = rows_of(x=[1, 9], y=["bad", "good"])
 RECORDED = {"record": True, "subject": "who"}
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def database(request):
-    if request.param == "sqlite":
-        yield {}
-        return
-    with programs.postgres() as running:
-        yield {"ESPALIER_DATABASE": running.url}
-
-
-@pytest.fixture(scope="module")
-def server(database, tmp_path_factory):
-    with App(
-        tmp_path_factory.mktemp("store"), database=database.get("ESPALIER_DATABASE")
-    ) as running:
-        yield running
 
 
 def decision(api, id_, fails=None, **query):

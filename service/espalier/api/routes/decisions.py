@@ -13,14 +13,14 @@ from espalier.api.call import Call, ThisCall
 from espalier.api.openapi import also_as, body_of, query_of
 from espalier.api.replies import CSV, TEXT, Reply, json_reply, preferred
 from espalier.api.router import Router
-from espalier.api.text import decisions_csv, replay_text
+from espalier.api.text import DecisionColumns, replay_text
 from espalier.contract import audit_answers
 from espalier.contract.options import EraseOptions, Inclusions, SearchOptions
 from espalier.contract.problems import Notice, Problem, shown
-from espalier.database.schema import id_at
 from espalier.decisions.log import DecisionLog, Filter
 from espalier.decisions.records import described, replay
-from espalier.tables.cells.cells import DATES, cell_text, read_cell
+from espalier.operations.monitoring.recorded_rows import span_of
+from espalier.tables.cells.cells import cell_text
 from espalier.tables.submission import JSON
 from espalier.telemetry.logs import note
 
@@ -28,7 +28,6 @@ router = Router(prefix="/decisions", tags=["Decisions"])
 
 Chosen = TypeVar("Chosen", SearchOptions, EraseOptions)
 
-_DAY = 86_400e6
 _PAGE = 1000
 
 
@@ -43,21 +42,21 @@ async def search_decisions(call: ThisCall) -> Response:
     options, log = await _options(call, SearchOptions), call.services.decisions
     if options.version and not options.model:
         raise Problem("conflicting_options", "version is a number of one model's. Give model too.")
+    span = span_of(options.since, options.until)
     wanted = Filter(
         model=options.model,
         version=options.version,
         subject=None if options.subject is None else cell_text(options.subject),
-        after=max(options.after or "", _id_bound(options.since, "since") or ""),
-        before=_id_bound(options.until, "until"),
+        after=max(options.after or "", span.after),
+        before=span.before,
     )
-    is_csv = preferred(call, "text/csv") != JSON
-    is_whole = is_csv and not options.given("limit")
-    page, following = await _page(log, wanted, _PAGE if is_whole else options.limit)
-    if not is_csv:
+    if preferred(call, "text/csv") == JSON:
+        page, following = await _page(log, wanted, options.limit)
         return json_reply({"decisions": page, "next": following})
-    lines = _csv(log, wanted, page, following if is_whole else None)
-    headers = {"Espalier-Next": following} if following and not is_whole else None
-    return StreamingResponse(lines, media_type=CSV, headers=headers)
+    headers = {}
+    if options.given("limit") and (following := (await _page(log, wanted, options.limit))[1]):
+        wanted, headers = wanted._replace(before=f"{following}0"), {"Espalier-Next": following}
+    return StreamingResponse(await _as_csv(log, wanted), media_type=CSV, headers=headers)
 
 
 @router.get(
@@ -110,29 +109,29 @@ async def _options(call: Call, kind: type[Chosen]) -> Chosen:
     return await options_in(call, kind)
 
 
-def _id_bound(text: str | None, option: str) -> str | None:
-    """Return the id at which a time bounds a search. `until` includes its day or microsecond."""
-    if text is None:
-        return None
-    kind, microseconds = read_cell(text)
-    if kind not in DATES:
-        detail = f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z."
-        raise Problem("invalid_option", detail)
-    if option == "until":
-        microseconds += _DAY if len(text.strip()) == len("2025-04-03") else 1
-    return id_at(int(microseconds) * 1000)
-
-
 async def _page(log: DecisionLog, wanted: Filter, limit: int) -> tuple[list[Any], str | None]:
     found = await log.find(wanted, limit + 1)
     following = found[limit - 1]["id"] if len(found) > limit else None
     return await asyncio.to_thread(list, map(described, found[:limit])), following
 
 
-async def _csv(
-    log: DecisionLog, wanted: Filter, page: list[Any], following: str | None
-) -> AsyncIterator[str]:
-    yield decisions_csv(page, with_header=True)
-    while following:
+async def _pages(log: DecisionLog, wanted: Filter) -> AsyncIterator[list[Any]]:
+    following: str | None = wanted.after
+    while following is not None:
         page, following = await _page(log, wanted._replace(after=following), _PAGE)
-        yield decisions_csv(page, with_header=False)
+        yield page
+
+
+async def _as_csv(log: DecisionLog, wanted: Filter) -> AsyncIterator[str]:
+    """Read the decisions twice, since the header names every column that any of their rows has."""
+    columns, last = DecisionColumns(), ""
+    async for page in _pages(log, wanted):
+        await asyncio.to_thread(columns.include, page)
+        last = page[-1]["id"] if page else last
+
+    async def lines() -> AsyncIterator[str]:
+        yield columns.header()
+        async for page in _pages(log, wanted._replace(before=f"{last}0")):
+            yield await asyncio.to_thread(columns.lines, page)
+
+    return lines()

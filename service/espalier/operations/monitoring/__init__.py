@@ -1,0 +1,1 @@
+"""What became of recorded decisions: their outcomes, and how a model does over time."""

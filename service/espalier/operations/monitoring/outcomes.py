@@ -1,0 +1,130 @@
+"""Joining a table of outcomes to the decisions that they followed."""
+
+from collections import defaultdict
+
+import numpy as np
+import orjson
+
+from espalier.contract.limits import check_rows
+from espalier.contract.monitoring import OutcomeOptions
+from espalier.contract.problems import Notices, Problem, counted, listed
+from espalier.database.ids import Found
+from espalier.operations.context import Context, require_table
+from espalier.operations.scoring.outputs import Entry, by_output
+from espalier.store.history import LATEST
+from espalier.store.version import LoadedVersion
+from espalier.tables.cells.arrays import cells_in
+from espalier.tables.cells.cells import cell_text, is_rounded_integer
+from espalier.tables.cells.conventions import settled
+from espalier.tables.cells.labelled import Roles
+from espalier.tables.cells.table import CURL_HINT, Column, Table
+from espalier.tables.cells.targets import read_target
+from espalier.tables.submission import TableSource
+
+_KEYS = ("decision", "subject")
+
+
+def outcomes(options: OutcomeOptions, source: TableSource, context: Context) -> Entry:
+    """Store what happened after recorded decisions. A later outcome replaces an earlier one."""
+    store, recorded = context.store, context.recorded(options.model)
+    with context.progress.stage("read"):
+        latest = store.version(options.model, LATEST)
+        named = [getattr(options, kind) or kind for kind in _KEYS]
+        targets = [target.name for target in latest.model.schema.targets]
+        table = require_table(source, store, options, named + targets)
+        if not len(table):
+            raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
+        check_rows(len(table), "record", "max_recorded_rows")
+        kind, column = _key_column(table, options)
+        keys, notices = _keys_in(column, kind), Notices(table.notices)
+    with context.progress.stage("validate"):
+        found = recorded.by_id(keys) if kind == "decision" else recorded.by_subject(keys)
+        decided = [found.get(key) for key in keys]
+        read = _outcomes_in(table, decided, latest, context, notices)
+        given = _by_decision(decided, read, column)
+    context.commit(None)
+    kept, replaced = recorded.add_outcomes(given, context.author.caller)
+    is_known = np.array([each is not None for each in read])
+    is_matched = is_known & [each is not None and each.id in kept for each in decided]
+    column.warn(
+        notices,
+        "unmatched_outcomes",
+        is_unmatched := is_known & ~is_matched,
+        lambda count: (
+            f"No recorded decision of this model matches {counted(count, 'row')}. Check each "
+            f"{kind}'s spelling and letter case. A decision may also have expired or been erased."
+        ),
+    )
+    counts = {"matched": int(is_matched.sum()), "unmatched": int(is_unmatched.sum())}
+    return {"model": options.model, **counts, "replaced": replaced, "warnings": notices}
+
+
+def _key_column(table: Table, options: OutcomeOptions) -> tuple[str, Column]:
+    """Return whether the rows name a decision or a subject, and the column that does."""
+    if len(given := options.given(*_KEYS)) > 1:
+        raise Problem("conflicting_options", "decision and subject each find the row. Give one.")
+    for kind in given or filter(table.has, _KEYS):
+        return kind, table.column(table.resolve(getattr(options, kind) or kind, kind))
+    raise Problem(
+        "unknown_column",
+        f'The table has no "decision" or "subject", but {listed(table.names, 10)}. Give the option '
+        "decision or subject, with the column's name.",
+    )
+
+
+def _keys_in(column: Column, kind: str) -> list[str]:
+    cells = cells_in(column.cells)
+    keys = list(map(cell_text, cells))
+    is_bad = np.array(
+        [not key or is_rounded_integer(c) for key, c in zip(keys, cells, strict=True)]
+    )
+    if is_bad.any():
+        raise column.problem("invalid_cell", is_bad, f"names no {kind}", "Send each as text.")
+    return [key.lower() for key in keys] if kind == "decision" else keys
+
+
+def _outcomes_in(
+    table: Table,
+    decided: list[Found | None],
+    latest: LoadedVersion,
+    context: Context,
+    notices: Notices,
+) -> list[bytes | None]:
+    """Read each row's outcome as the version that decided would name it, or else the latest."""
+    rows_of, read = defaultdict(list), list[bytes | None]([None] * len(table))
+    for row, each in enumerate(decided):
+        rows_of[latest.number if each is None else each.version].append(row)
+    for number, rows in rows_of.items():
+        version = context.store.deciding_version(latest.name, number)
+        schema, lines = version.model.schema, []
+        roles = Roles((), missing_values=version.options.missing_values)
+        for target in schema.targets:
+            column = table.column(table.resolve(target.name, "The outcome")).take(np.array(rows))
+            parsed = settled(roles.parse(column), version.spellings)
+            line = read_target(parsed, target, notices)
+            column.warn(notices, "missing_target", np.isnan(line), _of_gaps)
+            labels = target.classes
+            lines.append([labels[int(x)] if labels and x == x else x for x in line.tolist()])
+        for row, labels in zip(rows, zip(*lines, strict=True), strict=True):
+            if all(each == each for each in labels):
+                read[row] = bytes(memoryview(orjson.dumps(by_output(schema, labels))))
+    return read
+
+
+def _of_gaps(count: int) -> str:
+    return f"Left out {counted(count, 'row')} with no outcome."
+
+
+def _by_decision(
+    decided: list[Found | None], read: list[bytes | None], column: Column
+) -> dict[str, bytes]:
+    given, differs = dict[str, bytes](), np.zeros(len(read), np.bool_)
+    for row, (each, outcome) in enumerate(zip(decided, read, strict=True)):
+        if each is not None and outcome is not None:
+            differs[row] = given.setdefault(each.id, outcome) != outcome
+    if differs.any():
+        remedy = "Keep one, or name each decision by its id."
+        raise column.problem(
+            "invalid_cell", differs, "has another outcome in an earlier row", remedy
+        )
+    return given

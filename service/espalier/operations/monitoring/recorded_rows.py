@@ -1,0 +1,76 @@
+"""Recorded decisions read back: their span of time, their parts, and their rows as a table."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+import orjson
+
+from espalier.contract.options import Absent
+from espalier.contract.problems import Problem, shown
+from espalier.database.ids import Span, id_at
+from espalier.tables.cells.cells import DATES, read_cell
+from espalier.tables.cells.spellings import Told
+from espalier.tables.cells.table import Table
+from espalier.tables.formats.json_rows import ObjectRows
+
+_DAY = 86_400e6
+
+
+class Answer(msgspec.Struct, gc=False):
+    prediction: msgspec.Raw
+    probabilities: msgspec.Raw = msgspec.Raw()
+    leaf: int = 0
+
+
+class Content(msgspec.Struct, array_like=True, gc=False):
+    """What a decision's record holds."""
+
+    subject: msgspec.Raw
+    options: msgspec.Raw
+    row: msgspec.Raw
+    answer: Answer
+
+
+_decode = msgspec.json.Decoder(list[Content]).decode
+
+
+def contents_of(stored: Sequence[bytes]) -> list[Content]:
+    return _decode(b"[%b]" % b",".join(stored))
+
+
+def values_of(texts: Iterable[bytes | msgspec.Raw]) -> list[Any]:
+    """Parse many texts of JSON at once."""
+    values: list[Any] = orjson.loads(b"[%b]" % b",".join(texts))
+    return values
+
+
+def span_of(since: str | None, until: str | None) -> Span:
+    """Return the ids between two times. `until` includes its day or microsecond."""
+    after = "" if since is None else id_at(_microseconds(since, "since") * 1000)
+    if until is None:
+        return Span(after)
+    length = _DAY if len(until.strip()) == len("2025-04-03") else 1
+    return Span(after, id_at((_microseconds(until, "until") + int(length)) * 1000))
+
+
+def _microseconds(text: str, option: str) -> int:
+    kind, microseconds = read_cell(text)
+    if kind not in DATES:
+        detail = f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z."
+        raise Problem("invalid_option", detail)
+    return int(microseconds)
+
+
+def as_recorded(rows: list[Any], options: Iterable[bytes]) -> tuple[Table, Absent | None]:
+    """Make a table that is read as the rows were, in whatever their recorded `options` agree on."""
+    stated = values_of(options)
+
+    def agreed(among: Iterable[dict[str, Any]], name: str) -> Any:
+        values = {each.get(name) for each in among} - {None}
+        return values.pop() if len(values) == 1 else None
+
+    spellings = [each.get("spellings", {}) for each in stated]
+    settled = {name: agreed(spellings, name) for each in spellings for name in each}
+    told = Told._make(agreed(stated, name) for name in Told._fields)
+    return ObjectRows(rows, told=told, settled=settled), agreed(stated, "absent")
