@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from espalier_engine.metrics.uncertainty import with_intervals
 
-from espalier.contract.problems import Notice, Notices, shown
+from espalier.contract.problems import Notice, Notices, Problem, shown
 from espalier.operations.audit.drift import drift_of
 from espalier.operations.monitoring.alerts import outcome_alerts
 from espalier.operations.monitoring.recorded_rows import Content, as_recorded, values_of
