@@ -9,6 +9,7 @@ from typing import Annotated
 
 import orjson
 from fastapi import Depends, Request
+from starlette.requests import empty_receive, empty_send
 from starlette.types import Message, Receive, Scope, Send
 
 from espalier.api.services import Services
@@ -37,7 +38,13 @@ class Call:
     code: str | None = None  # The problem's, if there is one.
     conflicts: frozenset[bytes] = frozenset()  # Single headers that came with different values.
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send, services: Services) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        services: Services,
+        receive: Receive = empty_receive,
+        send: Send = empty_send,
+    ) -> None:
         self._scope, self.receive, self._send, self.services = scope, receive, send, services
         self.headers: dict[bytes, bytes] = dict(fields := scope["headers"])
         if len(self.headers) < len(fields):
@@ -80,9 +87,9 @@ class Call:
             message["headers"] = [*message["headers"], (b"x-request-id", self._id)]
         await self._send(message)
 
-    def answer_at_once(self, json: bytes) -> bool:
+    def send_whole(self, json: bytes) -> bool:
         """Send JSON with status 200, if `LeanHttp` can do that without waiting."""
-        if is_sent := self._scope["answer_at_once"](json, self._id):
+        if is_sent := self._scope["send_whole"](json, self._id):
             self.status = 200
         return bool(is_sent)
 

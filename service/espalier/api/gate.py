@@ -1,17 +1,16 @@
 """What every request passes through: forwarding, access, errors, metrics and the log."""
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 from ipaddress import ip_address
 from time import perf_counter
 
-from fastapi import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from espalier.api.access import Access
 from espalier.api.call import SINGLE_HEADERS, Call
 from espalier.api.replies import Reply, problem_reply
+from espalier.api.routes import scoring
 from espalier.api.services import Services
 from espalier.contract.settings import PREFIX, Settings
 from espalier.tables.submission import JSON
@@ -58,33 +57,29 @@ class Forwarding:
         return any(address in network for network in self._networks)
 
 
-Handler = Callable[[Call], Awaitable[Response | bytes]]  # Bytes are an answer in JSON.
-
 _POLLED = ("/health", "/metrics")
 _SCORING = ("/predict", "/explain", "/v2")
+# FastAPI's router would cost more than these routes' own work. Bytes are an answer in JSON.
+_DIRECT = {"/predict": scoring.predict, "/explain": scoring.explain}
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, direct: Mapping[str, Handler], services: Services) -> None:
-        """Wrap `app`. `direct` names POST routes whose own work costs less than its router."""
-        self._app, self._direct, self._services, settings = app, direct, services, services.settings
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._services, settings = app, services, services.settings
         self._forwarding, self._access = Forwarding(settings), Access(settings)
         self._unlogged = _POLLED if settings.log_scoring else _POLLED + _SCORING
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        start, call, route = perf_counter(), Call(scope, receive, send, self._services), None
+        start, call, route = perf_counter(), Call(scope, self._services, receive, send), None
         method = scope["method"]
         try:
-            self._forwarding.apply(call)
-            if call.conflicts:
-                call.refuse_conflicts(*SINGLE_HEADERS)
-            self._access.admit(call)
-            if call.method == "POST" and (handler := self._direct.get(call.path)):
+            self._admit(call)
+            if call.method == "POST" and (handler := _DIRECT.get(call.path)):
                 route = call.path
                 reply = await handler(call)
-                if not (isinstance(reply, bytes) and call.answer_at_once(reply)):
+                if not (isinstance(reply, bytes) and call.send_whole(reply)):
                     reply = Reply(reply, JSON) if isinstance(reply, bytes) else reply
                     await reply(scope, receive, call.send)
             else:
@@ -94,13 +89,34 @@ class Gate:
         except Exception as error:
             if not call.status:  # FastAPI answers an unexpected error, and then raises it.
                 await problem_reply(call, error)(scope, receive, call.send)
-        route = route or getattr(scope.get("route"), "path", "none")
+        self._account(call, method, route or getattr(scope.get("route"), "path", "none"), start)
+        return None
+
+    def at_once(self, scope: Scope, body: bytes) -> bool:
+        """Answer a POST that arrived whole, or return False to be given it in the usual way."""
+        start, call = perf_counter(), Call(scope, self._services)
+        try:
+            self._admit(call)
+            answer = scoring.at_once(call, body) if call.path in _DIRECT else None
+        except Exception:  # It will happen again there, and be answered.
+            return False
+        if answer is None or not call.send_whole(answer):
+            return False
+        self._account(call, "POST", call.path, start)
+        return True
+
+    def _admit(self, call: Call) -> None:
+        self._forwarding.apply(call)
+        if call.conflicts:
+            call.refuse_conflicts(*SINGLE_HEADERS)
+        self._access.admit(call)
+
+    def _account(self, call: Call, method: str, route: str, start: float) -> None:
         requests, durations = metrics.request_series(method, route, call.status)
         requests.inc()
         durations.observe(seconds := perf_counter() - start)
         if call.status >= 400 or not call.path.startswith(self._unlogged):
             _log(call, method, seconds)
-        return None
 
 
 def _log(call: Call, method: str, seconds: float) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import hmac
-from collections import defaultdict
+from collections.abc import Iterable
 from typing import Self
 
 from espalier.api.call import Call
@@ -11,7 +11,7 @@ from espalier.contract.limits import check_recorded
 from espalier.contract.options import OfScoring, ScoreOptions
 from espalier.contract.problems import Problem, key_reused, listed
 from espalier.decisions.log import Record, Retry
-from espalier.decisions.records import Decided, Origin, new_batch, records_of
+from espalier.decisions.records import Origin, new_batch
 from espalier.store.version import LoadedVersion
 from espalier.tables.formats.source import Body, stream_of
 
@@ -22,7 +22,7 @@ class Recording:
     def __init__(self, call: Call, options: ScoreOptions) -> None:
         self._call, self._options, self._log = call, options, call.services.decisions
         self._key, self._fingerprint = call.retry_key(), ""
-        self._parts = defaultdict[int, list[Record]](list)
+        self._parts: dict[int, list[Record]] = {}
         self.batch, self._size = new_batch(), 0
         self.reference, self._is_retry = options.version, False
 
@@ -43,12 +43,14 @@ class Recording:
                 self.batch, self.reference, self._is_retry = earlier.batch, earlier.version, True
         return self
 
-    def add(self, decided: Decided) -> None:
-        history = self._call.services.store.cached_history(decided.version.name)
-        alias = history.alias_in(self._options.version) if history else None
-        origin = Origin(self._call.caller, self._call.id, alias)
-        for record in records_of(decided, self._options, origin):
-            self._parts[self._size // _RECORDED_AT_ONCE].append(record)
+    def origin(self) -> Origin:
+        call, options = self._call, self._options
+        history = call.services.store.cached_history(options.model)
+        return Origin(call.caller, call.id, history.alias_in(options.version) if history else None)
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self._parts.setdefault(self._size // _RECORDED_AT_ONCE, []).append(record)
             self._size += len(record[-1])
             check_recorded(self._size)
 

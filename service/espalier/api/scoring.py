@@ -8,7 +8,7 @@ from fastapi import Response
 from espalier.api.call import Call
 from espalier.api.recording import Recording, settle_recording
 from espalier.contract.options import OfScoring
-from espalier.decisions.records import decided_in, decision_ids
+from espalier.decisions.records import decision_ids, records_of
 from espalier.operations.scoring.batches import Scoring, is_brief
 from espalier.operations.scoring.score import Routed
 from espalier.store.version import LoadedVersion
@@ -43,7 +43,7 @@ async def score(
                 routed.additions["decisions"] = decision_ids(recording.batch, numbers)
             yield routed
             if recording:  # Only now does it hold its explanations.
-                recording.add(decided_in(routed))
+                recording.add(records_of(routed, options, recording.origin()))
         scoring.run.notices.extend(notices)
 
     whole = scoring.whole

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
@@ -24,6 +25,7 @@ Lane = Literal["jobs", "writes", "reads"]
 _MIGRATION_LOCK = 0x657370616C696572  # "espalier". A server's number is always lower.
 # Without fullfsync, a commit on macOS stops at the drive's cache.
 _PRAGMAS = "PRAGMA fullfsync = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+_ROWS_IN_A_STATEMENT = 64
 _DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 
 
@@ -126,10 +128,16 @@ def insert_rows(
     rows: list[tuple[Any, ...]],
     unless_there: bool = False,
 ) -> None:
-    """Insert rows through the driver, since SQLAlchemy's parameters cost more than the insert."""
+    """Insert rows through the driver, since SQLAlchemy's parameters cost more than the insert.
+
+    A statement takes many, since after each the driver must wait for the GIL.
+    """
     marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.columns))
     ending = " ON CONFLICT DO NOTHING" * unless_there
-    connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks}){ending}", rows)
+    for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+        values = ", ".join([f"({marks})"] * len(some := rows[start : start + _ROWS_IN_A_STATEMENT]))
+        statement = f"INSERT INTO {table.name} VALUES {values}{ending}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
 
 
 def insert_unless_there(connection: sql.Connection, table: sql.Table, row: dict[str, Any]) -> bool:

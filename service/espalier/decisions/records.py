@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from espalier.contract.problems import Fault, Notice, Problem, did_you_mean, sho
 from espalier.database.schema import id_at, time_of
 from espalier.decisions.log import Record, subject_key
 from espalier.operations.scoring.explain import explanations
+from espalier.operations.scoring.outputs import written
 from espalier.operations.scoring.policy import strict_codes
 from espalier.operations.scoring.score import Routed, route, row_answers
 from espalier.store.store import Store
@@ -45,43 +47,47 @@ def decision_ids(batch: str, numbers: list[int]) -> list[str]:
     return [f"{batch}{number:08x}" for number in numbers]
 
 
-class Decided(NamedTuple):
-    """Rows that a version has answered."""
+class Recorder:
+    """Makes the records of a version's answers under one set of options."""
 
-    version: LoadedVersion
-    ids: list[str]
-    numbers: list[int]
-    rows: list[bytes]
-    answers: list[Any]
-    reading: dict[str, Any]  # What their table showed and one row does not, for a replay.
+    def __init__(self, version: LoadedVersion, options: ScoreOptions, **reading: Any) -> None:
+        """`reading` is what a table showed and one row does not, which a replay needs."""
+        effective = {name: each for name, each in vars(options).items() if name not in _NOT_OPTIONS}
+        effective["strict"] = sorted(strict_codes(options.strict, version.options.strict))
+        self._stated = written(effective | {name: each for name, each in reading.items() if each})
+        self._model, self._version, self._digest = (
+            version.name,
+            version.number,
+            version.facts.digest,
+        )
+        self._subject = options.subject
+
+    def record(self, origin: Origin, id_: str, number: int, row: bytes, answer: Any) -> Record:
+        subject = None if self._subject is None else _subject(read_json(row), self._subject, number)
+        content = orjson.dumps((subject, self._stated, orjson.Fragment(row), answer))
+        (caller, request_id, alias), key = origin, subject and subject_key(subject)
+        content = bytes(memoryview(content))  # orjson's own hold far more room than they fill.
+        return (
+            id_,
+            caller,
+            request_id,
+            self._model,
+            self._version,
+            alias,
+            self._digest,
+            key,
+            content,
+        )
 
 
-def decided_in(routed: Routed) -> Decided:
+def records_of(routed: Routed, options: ScoreOptions, origin: Origin) -> Iterator[Record]:
     version, table, encoded = routed.version, routed.table, routed.encoded
-    reading: dict[str, Any] = {}
-    if emptied := [each.name for each in encoded.emptied if each.is_complete]:
-        reading["emptied"] = emptied
-    if encoded.spellings:
-        reading["spellings"] = encoded.spellings
+    emptied = [each.name for each in encoded.emptied if each.is_complete]
+    recorder = Recorder(version, options, emptied=emptied, spellings=encoded.spellings)
     answers = routed.additions.get("explanations")
     answers = answers or row_answers(version, routed.answers, routed.leaves, routed.values)
     ids, numbers = routed.additions["decisions"], table.numbers.tolist()
-    return Decided(version, ids, numbers, table.records(), answers, reading)
-
-
-def records_of(decided: Decided, options: ScoreOptions, origin: Origin) -> Iterator[Record]:
-    (version, ids, numbers, rows, answers, reading), (caller, request_id, alias) = decided, origin
-    heading = caller, request_id, version.name, version.number, alias, version.facts.digest
-    effective = {name: value for name, value in vars(options).items() if name not in _NOT_OPTIONS}
-    effective["strict"] = sorted(strict_codes(options.strict, version.options.strict))
-    stated = orjson.Fragment(orjson.dumps(effective | reading))
-    for id_, number, row, answer in zip(ids, numbers, rows, answers, strict=True):
-        subject = (
-            None if options.subject is None else _subject(read_json(row), options.subject, number)
-        )
-        content = orjson.dumps((subject, stated, orjson.Fragment(row), answer))
-        # orjson's bytes hold on to far more room than they fill.
-        yield (id_, *heading, subject and subject_key(subject), bytes(memoryview(content)))
+    return map(partial(recorder.record, origin), ids, numbers, table.records(), answers)
 
 
 def described(record: sql.RowMapping) -> dict[str, Any]:
@@ -104,11 +110,11 @@ def _subject(row: dict[str, Any], column: str, place: int) -> str:
     if (key := column if column in row else Names(row).match(column)) is None:
         detail = f"subject: row {place} has no {shown(column)}.{did_you_mean(column, row)}"
         raise Problem("unknown_column", detail, [Fault(row=place, column=column, message=detail)])
-    cell = row[key]
-    if isinstance(cell, list | dict) or not cell_text(cell) or is_rounded_integer(cell):
+    text = "" if isinstance(cell := row[key], (list, dict)) else cell_text(cell)
+    if not text or is_rounded_integer(cell):
         detail = f"In {shown(key)}, row {place}: {shown(cell)} names no subject. Send it as text."
         raise Problem("invalid_cell", detail, [Fault(row=place, column=key, message=detail)])
-    return cell_text(cell)
+    return text
 
 
 _READING = ("absent", "decimal", "date_order", "last_year")

@@ -60,7 +60,7 @@ def create_app(services: Services) -> Gate:
     console.serve_console(app)
     docs.serve_docs(app, _ROUTERS, has_keys=bool(services.settings.key_list))
     answer_problems(app)
-    return Gate(app, {"/predict": scoring.predict, "/explain": scoring.explain}, services)
+    return Gate(app, services)
 
 
 def run_server(settings: Settings) -> None:

@@ -3,7 +3,7 @@
 uvicorn writes the head and then the body, which wakes the client twice. Here both go at the end of
 the loop's turn, which also lets that turn's requests run back to back, with the processor's caches
 warm. A connection has one timer for its idleness, not a new one after each answer. And the quick
-path's answer is written whole, since its headers need no checking.
+path's answer is written whole, with no task at all if its request came in one read.
 
 It also mends two faults: an offer to upgrade loses the body, and trailers pass for headers.
 """
@@ -15,6 +15,7 @@ from typing import Any, cast
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+_REST = 15  # The requests that are not held after one was in vain, since a caller's are alike.
 _ANSWER = (
     b"HTTP/1.1 200 OK\r\ndate: %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
     b"x-request-id: %b\r\n\r\n%b"
@@ -47,6 +48,9 @@ class _BufferedTransport:
 
 
 class LeanHttp(HttpToolsProtocol):
+    _held: bytes | None = None  # The body so far of a request that uvicorn has not yet seen.
+    _rest = 0
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, _BufferedTransport(transport, self.loop))
@@ -61,8 +65,10 @@ class LeanHttp(HttpToolsProtocol):
         """Parse the data, and decline any upgrade, such as to h2c, by ignoring it."""
         while True:
             try:
-                return self.parser.feed_data(data)
+                self.parser.feed_data(data)
+                return self._release()
             except HttpParserError:
+                self._held = None
                 break
             except HttpParserUpgrade as upgrade:
                 if self.scope["method"] == "CONNECT":
@@ -86,20 +92,69 @@ class LeanHttp(HttpToolsProtocol):
     def on_chunk_header(self) -> None:
         self.headers = []  # Trailers land here, and no gateway has checked them.
 
+    def on_headers_complete(self) -> None:
+        """Hold a POST back until the end of this read, since it may be answered at once by then."""
+        parser, self._rest = self.parser, self._rest - 1
+        if (
+            self._rest < 0
+            and (self.cycle is None or self.cycle.response_complete)
+            and parser.get_method() == b"POST"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+            and not (parser.should_upgrade() or self.expect_100_continue)
+            and self._can_write_whole(time.monotonic() < self.deadline)
+        ):
+            self._held = b""
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if self._held == b"":
+            self._held = body
+        else:
+            self._release()
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if self._held:
+            path, _, query = self.url.partition(b"?")
+            scope = cast(dict[str, Any], self.scope)
+            scope["method"], scope["path"], scope["query_string"] = "POST", path.decode(), query
+            scope["send_whole"] = self._write_whole
+            if b"#" not in query and self.app.at_once(scope, self._held):
+                self._held = None
+                return
+            self._rest = _REST
+        self._release()
+        super().on_message_complete()
+
+    def _release(self) -> None:
+        """Start any request that is held, in the usual way."""
+        if (body := self._held) is not None:
+            self._held = None
+            super().on_headers_complete()
+            if body:
+                super().on_body(body)
+
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._running = cycle  # With pipelining, `self.cycle` may be a later one.
-        cycle.scope["answer_at_once"] = self._answer_at_once  # type: ignore[typeddict-unknown-key]
+        cast(dict[str, Any], cycle.scope)["send_whole"] = self._end_running
         super()._start_asgi_task(cycle, app)
 
-    def _answer_at_once(self, json: bytes, request_id: bytes) -> bool:
+    def _end_running(self, json: bytes, request_id: bytes) -> bool:
         """Write a whole answer, or return False if it needs the care of ASGI's `send`."""
-        if not (cycle := self._running).keep_alive or cycle.disconnected or self.flow.write_paused:
+        if (cycle := self._running).disconnected or not self._can_write_whole(cycle.keep_alive):
             return False
-        if not cycle.default_headers:  # The date is missing until the server's first tick.
-            return False
-        ((_, date),) = cycle.default_headers
-        self.transport.write(_ANSWER % (date, len(json), request_id, json))
         cycle.response_started = cycle.response_complete = True
+        return self._write_whole(json, request_id)
+
+    def _can_write_whole(self, stays_open: bool) -> bool:
+        # The date is missing until the server's first tick.
+        return stays_open and not self.flow.write_paused and bool(self.server_state.default_headers)
+
+    def _write_whole(self, json: bytes, request_id: bytes) -> bool:
+        ((_, date),) = self.server_state.default_headers
+        self.transport.write(_ANSWER % (date, len(json), request_id, json))
         self.on_response_complete()
         return True
 

@@ -13,13 +13,16 @@ from typing import Any, TypeVar
 
 from espalier.contract.problems import Notice, Problem
 from espalier.store.history import History, Reference
+from espalier.store.log import Event
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 
 Result = TypeVar("Result")
+Found = tuple[LoadedVersion, list[Notice]]
 
 _FRESH_FOR = 1.0
 _TIMEOUT = 2.0
+_REMEMBERED = 4096
 
 
 class Serving:
@@ -28,8 +31,26 @@ class Serving:
         self._store, self._threads = store, ThreadPoolExecutor(16)
         self._under_way: dict[object, asyncio.Future[Any]] = {}
         self._last_failure: dict[str, float] = {}  # By model, when a look last failed.
+        self._found: dict[tuple[str, Reference], tuple[History, int, Event, list[Notice]]] = {}
 
-    async def find(self, model: str, reference: Reference) -> tuple[LoadedVersion, list[Notice]]:
+    async def find(self, model: str, reference: Reference) -> Found:
+        return self.at_hand(model, reference) or await self._look_for(model, reference)
+
+    def at_hand(self, model: str, reference: Reference) -> Found | None:
+        """Return what was found last time, if it is loaded and nothing has happened since."""
+        if (known := self._found.get((model, reference))) is None:
+            return None
+        history, length, event, notices = known
+        if self._store.files.is_remote:
+            is_stale = time.monotonic() - history.checked > _FRESH_FOR / 2
+        else:
+            is_stale = history.is_behind()
+        if is_stale or history.length != length:
+            return None
+        version = self._store.cached_version(event)
+        return None if version is None else (version, notices)
+
+    async def _look_for(self, model: str, reference: Reference) -> Found:
         history, notices = self._store.cached_history(model), []
         if history is not None and not self._store.files.is_remote:
             if history.is_behind():
@@ -37,6 +58,7 @@ class Serving:
         elif history is not None and not await self._refreshed(history):
             message = "The store is not answering, so a newer version or alias may be missed."
             notices.append(Notice(code="store_unavailable", message=message))
+        length = history.length if history else -1  # First, since a thread may read further.
         if history is None or (event := history.find(reference)) is None:
             history = await self._in_thread(partial(self._store.existing, model))
             event = history.locate(reference)
@@ -48,7 +70,11 @@ class Serving:
                 if history.find(reference) is event:
                     raise
                 return await self.find(model, reference)  # The alias has left a deleted version.
-        return version, notices + champion_notices(history, reference, version)
+        if len(self._found) > _REMEMBERED:
+            self._found.clear()
+        of_version = champion_notices(history, reference, version)
+        self._found[model, reference] = history, length, event, of_version
+        return version, notices + of_version
 
     async def wait_for_replicas(self) -> None:
         """Wait until every server's view of the store includes what has just been written."""

@@ -6,14 +6,16 @@ import random
 import re
 import socket
 import weakref
+from http.client import HTTPResponse
 
+import httpx
 import pytest
 
 from espalier.api import quick
 from espalier.api.routes import scoring
 from espalier.contract.limits import limits
 from espalier.store.version import LoadedVersion
-from tests.server import App, Server, checked, client, codes
+from tests.server import App, Server, checked, codes
 
 ODD_NAME = 'a "100%" é'
 LEVELS = ["oak", "Ash", "7", "true", "é %b", "a}]"]
@@ -90,33 +92,57 @@ def a_request(dice, model):
 
 @pytest.fixture
 def quickly(monkeypatch):
-    """Whether each request was answered quickly, and a switch for that path."""
+    """How each request was answered: "waiting", "at once" or None. It can turn both off."""
 
     class Watch(list):
         is_on = True
 
-    async def watched(*arguments):
+    async def waiting(*arguments):
         answer = await quick.answer_quickly(*arguments) if watch.is_on else None
-        watch.append(answer is not None)
+        watch.append(answer and "waiting")
         return answer
 
-    monkeypatch.setattr(scoring, "answer_quickly", watched)
+    def at_once(*arguments):
+        if answer := watch.is_on and quick.answer_without_waiting(*arguments):
+            watch.append("at once")
+        return answer or None
+
+    monkeypatch.setattr(scoring, "answer_quickly", waiting)
+    monkeypatch.setattr(scoring, "answer_without_waiting", at_once)
     return (watch := Watch())
 
 
-def all_that_shows(http, route, query, body):
-    headers = {"Content-Type": "application/json", "X-Request-ID": "same"}
-    response = http.post(route, params=query, content=body, headers=headers)
-    kept = [checked(http.get(f"/decisions/{id_}")) for id_ in response.json().get("decisions", ())]
+def on_the_wire(target, body, *fields):
+    head = [f"POST {target} HTTP/1.1", "Host: localhost", "Content-Type: application/json"]
+    return "\r\n".join([*head, f"Content-Length: {len(body)}", *fields, "", ""]).encode() + body
+
+
+def exchange(port, *pieces):
+    """Send a request in these pieces. Each but the last is answered with 100 Continue."""
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as line:
+        for piece in pieces[:-1]:
+            line.sendall(piece)
+            assert line.recv(1000).startswith(b"HTTP/1.1 100")
+        line.sendall(pieces[-1])
+        with HTTPResponse(line) as response:
+            response.begin()
+            return response.status, response.getheaders(), response.read()
+
+
+def all_that_shows(server, is_whole, route, query, body):
+    fields = ["X-Request-ID: same", *["Expect: 100-continue"] * (not is_whole)]
+    sent = on_the_wire(f"{route}?{httpx.QueryParams(query)}", body, *fields)
+    pieces = [sent] if is_whole else [sent[: -len(body)], body]
+    status, ((date, _), *headers), answer = exchange(server.port, *pieces)
+    ids = json.loads(answer).get("decisions", ())
+    kept = [checked(server.http.get(f"/decisions/{id_}")) for id_ in ids]
     assert all(record["matches"] for record in kept)
-    fields = [field for field in response.headers.raw if field[0] != b"date"]
-    assert len(fields) == len(response.headers.raw) - 1
     records = [record | {"id": None, "time": None} for record in kept]
-    return response.status_code, fields, DECISION.sub(b"", response.content), records
+    return status, date, headers, DECISION.sub(b"", answer), records
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_both_paths_give_the_same_bytes_and_records(api, quickly, kind):
+def test_both_paths_give_the_same_bytes_and_records(api, server, quickly, kind):
     dice, options = random.Random(kind), {"target": "y", "max_depth": 5} | KINDS[kind]
     options["ignore"] = [name for name in "yzw" if name not in options["target"]]
     for _ in range(1 + (kind == "classes")):  # A second version brings the warning no_champion.
@@ -124,10 +150,10 @@ def test_both_paths_give_the_same_bytes_and_records(api, quickly, kind):
     for _ in range(150):
         request, shown = a_request(dice, api.model), []
         # The first request of a form is read in another way than those that follow.
-        for quickly.is_on in (True, True, False):
-            shown.append(all_that_shows(api.http, *request))
+        for quickly.is_on, is_whole in [(True, False), (True, True), (False, True)]:
+            shown.append(all_that_shows(server, is_whole, *request))
         assert shown[0] == shown[1] == shown[2], request
-    assert sum(quickly) > (30 if "kind" in options else 70)
+    assert min(map(quickly.count, ("waiting", "at once"))) > (8 if "kind" in options else 20)
 
 
 def a_small_tree(api):
@@ -168,22 +194,25 @@ def test_a_retry_on_the_quick_path_is_recorded_once(api, quickly):
         ("max_recorded_bytes", "/predict", "too_many_cells"),
     ],
 )
-def test_a_limit_refuses_even_one_row(api, monkeypatch, limit, route, code):
-    row = a_small_tree(api)
+def test_a_limit_refuses_even_one_row(api, server, monkeypatch, limit, route, code):
+    body = {"model": api.model, "rows": [a_small_tree(api)], "record": "recorded" in limit}
+    for _ in range(2):
+        api.predict(body["rows"] * 2)  # So that the version is at hand.
     monkeypatch.setattr(limits(), limit, 1)
     for _ in range(2):
-        api.post(route, [row], fails=code, record=True)
+        _, _, answer = exchange(server.port, on_the_wire(route, json.dumps(body).encode()))
+        assert json.loads(answer)["code"] == code
 
 
 def test_keys_logs_and_metrics_apply_on_the_quick_path(tmp_path):
     keys = f"boss:admin:{'a' * 32},scorer:predict:{'b' * 32},reader:audit:{'c' * 32}"
     with Server(tmp_path, ESPALIER_KEYS=keys, ESPALIER_LOG_SCORING="true") as server:
         server.http.headers["Authorization"] = f"Bearer {'a' * 32}"
-        body = {"model": "m", "rows": [a_small_tree(server.api("m"))]}
+        body = json.dumps({"model": "m", "rows": [a_small_tree(server.api("m"))]}).encode()
         a_small_tree(server.api("m"))
         for letter, status in zip("bbcdb", (200, 200, 403, 401, 200), strict=True):
-            with client(server.url, letter * 32) as http:
-                assert http.post("/predict", json=body).status_code == status
+            sent = on_the_wire("/predict", body, f"Authorization: Bearer {letter * 32}")
+            assert exchange(server.port, sent)[0] == status
         metrics = server.http.get("/metrics").text
         lines = [json.loads(line) for line in server.log().splitlines() if '"/predict"' in line]
     assert [line["caller"] for line in lines] == ["scorer", "scorer", "reader", None, "scorer"]
@@ -198,17 +227,19 @@ def test_keys_logs_and_metrics_apply_on_the_quick_path(tmp_path):
 
 def test_pipelined_requests_are_answered_in_order_and_the_last_may_close(api, server, quickly):
     row, sent = a_small_tree(api), b""
-    for x, connection in [(1, "keep-alive"), (9, "keep-alive"), (1, "close")]:
-        body = json.dumps({"model": api.model, "rows": [row | {"x": x}]})
-        sent += (
-            f"POST /predict HTTP/1.1\r\nHost: localhost\r\nConnection: {connection}\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
-        ).encode()
+    api.predict([row, row]), api.predict([row, row]), quickly.clear()
+    for x, record, field in [
+        (1, False, "A: b"),
+        (9, True, "A: b"),
+        (1, False, "Connection: close"),
+    ]:
+        body = json.dumps({"model": api.model, "record": record, "rows": [row | {"x": x}]})
+        sent += on_the_wire("/predict", body.encode(), field)
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as line:
         line.sendall(sent)
         received = b"".join(iter(lambda: line.recv(1 << 16), b""))
     assert re.findall(rb'"predictions":\["(\w+)', received) == [b"False1", b"True1", b"False1"]
-    assert quickly == [True] * 3
+    assert quickly == ["at once", "waiting", "waiting"]
 
 
 def test_the_quick_path_keeps_no_unloaded_model_in_memory(tmp_path):

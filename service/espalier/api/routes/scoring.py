@@ -11,11 +11,12 @@ from espalier.api.answering import in_arrow, in_csv, in_json, in_text
 from espalier.api.bodies import submission_of
 from espalier.api.call import Call, ThisCall
 from espalier.api.openapi import also_as, body_of
-from espalier.api.quick import answer_quickly
+from espalier.api.quick import answer_quickly, answer_without_waiting
 from espalier.api.replies import preferred
 from espalier.api.router import Router
 from espalier.api.scoring import SMALL_BODY, score
 from espalier.contract import answers
+from espalier.contract.limits import limits
 from espalier.contract.options import ExplainOptions, OfScoring, ScoreOptions
 from espalier.operations.context import require_source
 from espalier.operations.scoring.batches import scoring_of
@@ -30,16 +31,24 @@ from espalier.tables.submission import JSON, is_quick_to_read, parse
 
 router = Router(tags=["Scoring"])
 
+_KINDS = {"/predict": ScoreOptions, "/explain": ExplainOptions}
+_OTHER_TYPES = {
+    ScoreOptions: ("text/csv", *ARROW_TYPES),
+    ExplainOptions: ("text/plain", "text/csv"),
+}
+
 
 @router.post(
     "/predict",
     response_model=answers.Predictions,
-    responses=also_as("text/csv", *ARROW_TYPES),
+    responses=also_as(*_OTHER_TYPES[ScoreOptions]),
     openapi_extra=body_of(ScoreOptions),
 )
 async def predict(call: ThisCall) -> Response | bytes:
     """Predict each row."""
-    return await _answer(call, ScoreOptions, preferred(call, "text/csv", *ARROW_TYPES), _predicted)
+    return await _answer(
+        call, ScoreOptions, preferred(call, *_OTHER_TYPES[ScoreOptions]), _predicted
+    )
 
 
 def _predicted(media_type: str, batches: Iterator[Routed], _: ScoreOptions) -> Response:
@@ -53,13 +62,13 @@ def _predicted(media_type: str, batches: Iterator[Routed], _: ScoreOptions) -> R
 @router.post(
     "/explain",
     response_model=answers.Explanations,
-    responses=also_as("text/plain", "text/csv"),
+    responses=also_as(*_OTHER_TYPES[ExplainOptions]),
     openapi_extra=body_of(ExplainOptions),
 )
 async def explain(call: ThisCall) -> Response | bytes:
     """Predict each row, and give the path and the rule that led there."""
     return await _answer(
-        call, ExplainOptions, preferred(call, "text/plain", "text/csv"), _explained
+        call, ExplainOptions, preferred(call, *_OTHER_TYPES[ExplainOptions]), _explained
     )
 
 
@@ -68,6 +77,16 @@ def _explained(media_type: str, batches: Iterator[Routed], options: ExplainOptio
         return in_csv(batches, partial(explanation_columns, options=options))
     write = in_json if media_type == JSON else in_text
     return write(batches, partial(explanations, options=options))
+
+
+def at_once(call: Call, body: bytes) -> bytes | None:
+    """Answer a whole request to either route, if the quick path can without waiting."""
+    if b"content-encoding" in call.headers or len(body) > limits().max_json_bytes:
+        return None
+    kind = _KINDS[call.path]
+    if b"accept" in call.headers and preferred(call, *_OTHER_TYPES[kind]) != JSON:
+        return None
+    return answer_without_waiting(call, body, kind)
 
 
 async def _answer(

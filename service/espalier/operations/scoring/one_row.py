@@ -8,7 +8,6 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import orjson
@@ -36,26 +35,13 @@ QUICK_OPTIONS = frozenset(
 _BLANK = secrets.token_hex(16)  # No name or level holds it.
 
 
-class Question:
-    """All that a request says apart from its row."""
-
-    def __init__(self, options: ScoreOptions, columns: Columns) -> None:
-        self.options, self.columns = options, columns
-        self._scorers = WeakKeyDictionary[LoadedVersion, Scorer]()
-
-    def scorer(self, version: LoadedVersion) -> "Scorer":
-        return self._scorers.get(version) or self._scorers.setdefault(
-            version, Scorer(version, self)
-        )
-
-
 class Scorer:
-    """How one version answers one question. It holds no version, so that one can be unloaded."""
+    """How a version answers under some options. It holds no version, so one can be unloaded."""
 
-    def __init__(self, version: LoadedVersion, question: Question) -> None:
-        options, self._encoder, self._model = question.options, version.encoder, version.model
+    def __init__(self, version: LoadedVersion, options: ScoreOptions, columns: Columns) -> None:
+        self._encoder, self._model = version.encoder, version.model
         by_position = version.feature_names if takes_positions(version, options) else None
-        self._names = question.columns, by_position
+        self._names = columns, by_position
         self._ids = options.id_columns if options.id else []
         self._is_explained = isinstance(options, ExplainOptions)
         self._router: RowRouter | None = None
