@@ -148,8 +148,9 @@ class Tally:
         expected = version.observed(np.arange(len(scored.values)), scored.values)
         expected = (scored.values if expected is None else expected)[:, : self._target.width]
         totals = np.bincount(scored.given, dataset.weights, len(expected))
-        whole = Grouping(np.zeros(len(rows), np.int64), dataset.weights, 1)
-        estimate = whole.shares if self._target.classes else whole.means
+        are_counts = version.options.criterion == "poisson"
+        whole = Grouping(np.zeros(len(rows), np.int64), dataset.weights, 1, are_counts, clusters)
+        estimate = whole.shares if self._target.classes else whole.numbers
         observed = np.array([*map(estimate, self._as_lines(dataset.targets[0]))])[:, :, 0]
         return entry | {
             "expected": self._named(totals @ expected / totals.sum()),
