@@ -10,7 +10,7 @@ from sklearn import metrics
 from espalier.database import recorded
 from espalier.database.ids import id_at
 from espalier.operations.monitoring.period import _Sample
-from espalier.operations.monitoring.recorded_rows import contents_of
+from espalier.operations.recorded.contents import contents_of
 from tests.loans import loans
 from tests.server import App, checked, codes, wait_until
 

@@ -19,7 +19,7 @@ from espalier.contract.options import EraseOptions, Inclusions, SearchOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.decisions.log import DecisionLog, Filter
 from espalier.decisions.records import described, replay
-from espalier.operations.monitoring.recorded_rows import span_of
+from espalier.operations.recorded.contents import span_of
 from espalier.tables.cells.cells import cell_text
 from espalier.tables.submission import JSON
 from espalier.telemetry.logs import note

@@ -10,7 +10,7 @@ from espalier.contract.problems import Notice, Notices, Problem
 from espalier.database.ids import id_at, time_of
 from espalier.operations.context import Context
 from espalier.operations.monitoring.period import Tally
-from espalier.operations.monitoring.recorded_rows import contents_of, span_of
+from espalier.operations.recorded.contents import contents_of, span_of
 from espalier.operations.scoring.outputs import Entry
 from espalier.tables.submission import TableSource
 

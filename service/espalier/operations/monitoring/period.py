@@ -5,12 +5,11 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-from espalier_engine.metrics.uncertainty import with_intervals
 
 from espalier.contract.problems import Notice, Notices, Problem, shown
 from espalier.operations.audit.drift import drift_of
 from espalier.operations.monitoring.alerts import outcome_alerts
-from espalier.operations.monitoring.recorded_rows import Content, as_recorded, values_of
+from espalier.operations.recorded.contents import Content, as_recorded, values_of
 from espalier.operations.scoring.outputs import Entry
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import NUMBERS
@@ -21,6 +20,7 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import label_text
 from espalier_engine.metrics.intervals import Grouping
 from espalier_engine.metrics.scores import ratios
+from espalier_engine.metrics.uncertainty import with_intervals
 from espalier_engine.model.decision import Scored
 from espalier_engine.runtime.arrays import Floats, Ints
 

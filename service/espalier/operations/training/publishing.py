@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Any, cast
 
 import numpy as np
-from espalier_engine.metrics.uncertainty import with_intervals
 
 from espalier.contract.options import OfModel, Publishing
 from espalier.contract.problems import Notice, Problem, one_of_each
@@ -20,6 +19,7 @@ from espalier.operations.training.notices import model_notices
 from espalier.store.version import LoadedVersion, SetAside, Training, headline_scores
 from espalier_engine.metrics.cutoffs import as_served
 from espalier_engine.metrics.scores import Metrics, class_metrics, metrics_from_leaves
+from espalier_engine.metrics.uncertainty import with_intervals
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.study import Validation

@@ -6,7 +6,7 @@ from espalier.contract.limits import check_rows, limits
 from espalier.contract.options import Absent
 from espalier.contract.problems import Problem
 from espalier.operations.context import Context
-from espalier.operations.monitoring.recorded_rows import (
+from espalier.operations.recorded.contents import (
     as_recorded,
     contents_of,
     span_of,

@@ -1,0 +1,1 @@
+"""Recorded decisions, read back for a job."""
