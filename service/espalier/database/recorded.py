@@ -98,7 +98,7 @@ class Recorded:
         return self._run(add)
 
     def _latest(self, column: sql.Column[Any], names: dict[Any, str]) -> dict[str, Found]:
-        c, found = decisions.c, {}
+        c, found = decisions.c, dict[str, Found]()
         for some in _in_parts(list(names)):
             # The column's own index is the best, so hide the others.
             is_ours = c.model.concat("") == self._model, c.id.concat("") > self._oldest, IS_KEPT

@@ -75,7 +75,8 @@ class DecisionLog:
         query = query.where(*self._conditions(wanted)).order_by(decisions.c.id).limit(limit)
 
         def find(connection: sql.Connection) -> list[dict[str, Any]]:
-            found = {row.id: row._asdict() | {"outcomes": []} for row in connection.execute(query)}
+            rows = connection.execute(query).mappings()
+            found: dict[str, Any] = {row["id"]: {**row, "outcomes": []} for row in rows}
             theirs = outcomes.select().where(outcomes.c.decision.in_(found))
             for each in connection.execute(theirs.order_by(outcomes.c.id)):
                 found[each.decision]["outcomes"].append(each)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Tally:
 
     def entry(self, notices: Notices) -> Entry:
         version, (drift, alerts) = self._version, self._drift(notices)
-        entry = {"version": version.number, "decisions": self._decisions, "outcomes": 0}
+        entry: Entry = {"version": version.number, "decisions": self._decisions, "outcomes": 0}
         entry |= {"predicted": self._named(self._totals / self._decisions)}
         entry |= dict.fromkeys(("expected", "observed", "intervals", "metrics"))
         entry |= {"coverage": self._coverage(np.empty(0)), "drift": drift}
@@ -96,7 +97,7 @@ class Tally:
         names = [*map(label_text, self._target.classes)] or ["mean"]
         return dict(zip(names, figures.tolist(), strict=True))
 
-    def _targets(self, outcomes: list[object]) -> Floats:
+    def _targets(self, outcomes: list[Any]) -> Floats:
         schema, lines = self._version.model.schema, []
         by_target = zip(*outcomes, strict=True) if schema.several else [outcomes]
         for target, line in zip(schema.targets, by_target, strict=True):

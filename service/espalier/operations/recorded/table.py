@@ -31,7 +31,8 @@ def recorded_table(
     count = recorded.count(span, limits().max_judged_decisions + 1)
     check_rows(count, "judge", "max_judged_decisions")
     unknown = dict.fromkeys(target.name for target in version.model.schema.targets)
-    history, rows, ids, options = context.store.history(version.name), list[Any](), [], set[bytes]()
+    history = context.store.history(version.name)
+    rows, ids, options = list[Any](), list[str](), set[bytes]()
     for page in recorded.pages(span):
         contents = contents_of(page.contents)
         targets = {n: history.publish_event(n)["summary"]["target"] for n in set(page.versions)}
