@@ -1,9 +1,11 @@
 """The options of the operations that store something: a version, or a dataset."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, GetJsonSchemaHandler
+from pydantic import Field, GetJsonSchemaHandler, ValidationError, WrapValidator
+from pydantic_core import PydanticCustomError
 from typing_extensions import TypedDict
 
 from espalier.contract.options import (
@@ -72,6 +74,15 @@ HoldoutFrom = TypedDict("HoldoutFrom", {"column": str, "from": str | int | float
 class HoldoutLevels(TypedDict):
     column: str
     levels: Annotated[list[Label], Field(min_length=1, max_length=1000)]
+
+
+def _as_holdout(given: Any, check: Callable[[Any], Any]) -> Any:
+    """Complain once, and not for each of the forms that it is not."""
+    try:
+        return check(given)
+    except ValidationError:
+        wanted = "a share between 0 and 1, or a column with either from or a list of levels"
+        raise PydanticCustomError("holdout", f"Input should be {wanted}") from None
 
 
 class Policy(Options):
@@ -190,7 +201,9 @@ class VersionOptions(OfTable, Policy):
     """Rows that are equal in this column share a fold."""
     time: str | None = None
     """The column that says when each row happened. Each fold is then tested on later rows."""
-    holdout: Share | HoldoutFrom | HoldoutLevels | None = None
+    holdout: Annotated[Share | HoldoutFrom | HoldoutLevels | None, WrapValidator(_as_holdout)] = (
+        None
+    )
     """Rows only to test on: 0.2, {"column": …, "from": …} or {"column": …, "levels": […]}."""
     seed: Seed = 0
     """Decides how rows are dealt into folds and a holdout, and an ensemble's draws."""

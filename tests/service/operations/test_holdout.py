@@ -222,7 +222,12 @@ def test_the_holdouts_column_is_a_feature_when_named_and_its_gaps_are_trained_on
 
 @pytest.mark.parametrize(
     ("cells", "level"),
-    [(["TEST", " test", "a"], "Test"), ([1, 1.0, 0], "1"), (["yes", "TRUE", "no"], True)],
+    [
+        (["TEST", " test", "a"], "Test"),
+        ([1, 1.0, 0], "1"),
+        (["yes", "TRUE", "no"], True),
+        (["2024-07-01 00:00:00", "1 July 2024", "2024-06-01"], "2024-07-01"),
+    ],
 )
 def test_levels_match_as_they_do_in_scoring(api, cells, level):
     rows = [row | {"s": cells[at % 3]} for at, row in enumerate(loans(30))]
@@ -233,7 +238,7 @@ def test_levels_match_as_they_do_in_scoring(api, cells, level):
     ("options", "code", "words"),
     [
         ({"holdout": 1}, "invalid_option", "holdout is 1"),
-        ({"holdout": {"column": "opened"}}, "invalid_option", '"levels"'),
+        ({"holdout": {"column": "opened"}}, "invalid_option", "either from or"),
         ({"holdout": {"column": "region", "from": 1, "levels": [1]}}, "invalid_option", "0.2"),
         ({"holdout": 0.001}, "too_few_rows", "no row to hold out"),
         ({"holdout": {"column": "opend", "from": 1}}, "unknown_column", '"opened"'),

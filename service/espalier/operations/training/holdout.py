@@ -11,6 +11,7 @@ from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import Table
 from espalier_engine.runtime.arrays import Ints
 
+_NEGLIGIBLE = 0.01  # A share of the rows that cannot move a score.
 _REMEDIES = {
     "unknown_class": " A model cannot learn a class that only held-out rows have.",
     "invalid_cell": " If it means a gap, name it in missing_values.",
@@ -69,7 +70,7 @@ def _of_shared_groups(held_out: LabelledTable, trained: LabelledTable) -> list[N
 
 def _of_copies(held_out: LabelledTable, trained: LabelledTable) -> list[Notice]:
     is_copy = training_rows_in(held_out, trained, trained.options.absent, [])
-    if is_copy is None or not (count := int(is_copy.sum())):
+    if is_copy is None or (count := int(is_copy.sum())) < _NEGLIGIBLE * len(is_copy):
         return []
     rows = held_out.places[is_copy][:MAX_LISTED].tolist()
     message = (

@@ -11,7 +11,7 @@ from espalier.contract.training_options import TrainOptions
 from espalier.contract.version import Sample
 from espalier.operations.training.roles import implied_task
 from espalier.tables.cells.arrays import array_of
-from espalier.tables.cells.cells import DATES, GAPS, NUMBERS, Kind, cell_text, level_key
+from espalier.tables.cells.cells import DATES, GAPS, NUMBERS, Kind, cell_text, level_key, read_cell
 from espalier.tables.cells.conventions import in_training, needs_of, require_one_century
 from espalier.tables.cells.labelled import Roles, learn_dataset
 from espalier.tables.cells.parsing import Parsed
@@ -164,6 +164,9 @@ def _at_levels(parsed: Parsed, levels: list[Label], notices: list[Notice]) -> Fl
     flags = np.zeros(len(column), np.bool_)
     for level in levels:
         found = ~np.isnan(parsed.levels(Names([cell_text(level)], level_key))[0])
+        kind, value = read_cell(level)
+        if kind in DATES:  # However the file spells it, or holds it.
+            found |= parsed.where(*DATES) & (parsed.values == value)
         if not cell_text(level) or not found.any():
             raise Problem(
                 "invalid_option",
