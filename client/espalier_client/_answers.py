@@ -52,6 +52,7 @@ class Version(VersionSummary):
     options: Json
     dataset: str | None
     rows: int | None
+    samples: Json
     imported_from: str | None
     trees: int
     metrics: Json
@@ -137,8 +138,29 @@ class Rule(TypedDict):
     rule: str
 
 
-class Rules(Heading):
-    rules: list[Rule]
+class ListedRule(Rule):
+    where: NotRequired[str | None]
+
+
+class RankedRule(ListedRule):
+    rate: float | None
+    interval: list[float] | None
+    lift: float | None
+    cumulative_rows: float
+    cumulative_class: float | None
+    holdout: Json | None
+
+
+_Ranking = TypedDict(
+    "_Ranking",
+    {"target": str, "class": Prediction, "training": Json, "holdout": Json | None},
+    total=False,
+)
+
+
+class Rules(Heading, _Ranking):
+    rules: list[ListedRule] | list[RankedRule]
+    warnings: list[Notice]
 
 
 class Explanation(Rule):
@@ -166,6 +188,27 @@ class Explanations(Heading):
     warnings: list[Notice]
 
 
+class Evaluation(Heading):
+    rows: int
+    metrics: Json | None
+    coverage: dict[str, float | None]
+    overlap: Json | None
+    by_leaf: list[Json] | None
+    metric: str | None
+    importance: list[Json] | None
+    drift: Json
+    groups: list[Json] | None
+    reference: str | None
+    comparison: Json | None
+    warnings: list[Notice]
+
+
+class Outcome(TypedDict):
+    time: str
+    caller: str | None
+    outcome: Prediction
+
+
 class Decision(TypedDict):
     id: str
     time: str
@@ -181,6 +224,44 @@ class Decision(TypedDict):
     options: Json | None
     row: Json | None
     answer: Json | None
+    outcomes: list[Outcome]
     explanation: NotRequired[Explanation | EnsembleExplanation | None]
     matches: NotRequired[bool | None]
     warnings: NotRequired[list[Notice]]
+
+
+class Outcomes(TypedDict):
+    model: str
+    matched: int
+    unmatched: int
+    replaced: int
+    warnings: list[Notice]
+
+
+class Alert(TypedDict):
+    code: Literal["drift", "calibration", "performance"]
+    message: str
+    column: NotRequired[str]
+
+
+class Period(TypedDict):
+    start: str
+    version: int
+    decisions: int
+    outcomes: int
+    predicted: dict[str, float]
+    coverage: dict[str, float | None]
+    expected: dict[str, float] | None
+    observed: dict[str, float] | None
+    intervals: dict[str, list[float | None]] | None
+    drift: Json
+    metrics: Json | None
+    baseline: Json | None
+    alerts: list[Alert]
+
+
+class Monitor(TypedDict):
+    model: str
+    period: Literal["day", "week", "month"]
+    periods: list[Period]
+    warnings: list[Notice]

@@ -13,6 +13,7 @@ Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"
 Criterion = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
 Strict = bool | Sequence[Literal["unseen_category", "outside_training_range", "unexpected_missing"]]
 Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
+Dialect = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
 Progress = Callable[[Job], object]
 
 
@@ -45,6 +46,11 @@ class _OfVersion(TypedDict, total=False):
     version: Reference | None
 
 
+class _Span(TypedDict, total=False):
+    since: str | date | None
+    until: str | date | None
+
+
 class _Policy(TypedDict, total=False):
     cutoff: Mapping[Any, float] | None
     favourable: Label | None
@@ -59,6 +65,7 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     task: Task | None
     features: Sequence[str] | None
     ignore: Sequence[str]
+    protected: Sequence[str]
     categorical: Sequence[str]
     ordered: Mapping[str, Sequence[Label]]
     missing_values: Sequence[Label] | Mapping[str, Sequence[Label]]
@@ -95,6 +102,7 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     folds: int
     group: str | None
     time: str | None
+    holdout: float | Mapping[str, Any] | None
     seed: int
     prune: bool | None
     keep_data: bool
@@ -147,12 +155,25 @@ class _Shuffling(_OfJob, _OfVersion, total=False):
 
 class EvaluateOptions(_Shuffling, _OfTable, total=False):
     by: str | None
+    bands: int | Sequence[float | str | date] | None
+    reference: str | int | bool | None
+    against: Reference | None
+    decisions: _Span | None
 
 
 class DiagnoseOptions(_Shuffling, total=False):
     folds: int
     resamples: int
     compare: bool
+
+
+class OutcomeOptions(_OfJob, _OfTable, total=False):
+    decision: str | None
+    subject: str | None
+
+
+class MonitorOptions(_Span, total=False):
+    period: Literal["day", "week", "month"]
 
 
 class DatasetOptions(_OfJob, _OfFile, total=False):
@@ -165,16 +186,14 @@ class AliasOptions(TypedDict, total=False):
     note: str | None
 
 
-class SearchOptions(TypedDict, total=False):
+class SearchOptions(_Span, total=False):
     model: str | None
     version: int | None
     subject: str | int | None
-    since: str | date | None
-    until: str | date | None
 
 
 class ExportOptions(TypedDict, total=False):
-    dialect: Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"] | None
+    dialect: Dialect | None
     output: Literal["prediction", "leaf"] | None
     probability: Label | None
 
