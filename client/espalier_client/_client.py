@@ -12,11 +12,14 @@ from espalier_client._answers import (
     Alias,
     Dataset,
     Decision,
+    Evaluation,
     Explanations,
     Job,
     Json,
     Model,
     Models,
+    Monitor,
+    Outcomes,
     Predictions,
     Rules,
     State,
@@ -29,6 +32,7 @@ from espalier_client._options import (
     AliasOptions,
     DatasetOptions,
     DiagnoseOptions,
+    Dialect,
     EvaluateOptions,
     ExplainOptions,
     ExportOptions,
@@ -36,6 +40,8 @@ from espalier_client._options import (
     ImportOptions,
     Inclusions,
     Label,
+    MonitorOptions,
+    OutcomeOptions,
     PredictOptions,
     Progress,
     PruneOptions,
@@ -141,13 +147,23 @@ class Client:
 
     def evaluate(
         self, model: str, table: Table | None = None, **options: Unpack[EvaluateOptions]
-    ) -> Json:
-        """Measure metrics, importance, drift and groups on a table that training never saw."""
-        return self._run("/evaluate", table, model=model, **options)
+    ) -> Evaluation:
+        """Score a version on a table or on recorded `decisions`, by group and `against` another."""
+        return cast(Evaluation, self._run("/evaluate", table, model=model, **options))
 
     def diagnose(self, model: str, **options: Unpack[DiagnoseOptions]) -> Json:
         """Measure importance, and a tree's depth, stability and alternatives, on the kept table."""
         return self._run("/diagnose", None, model=model, **options)
+
+    def outcomes(
+        self, model: str, table: Table | None = None, **options: Unpack[OutcomeOptions]
+    ) -> Outcomes:
+        """Store what came of recorded decisions, each named by its id or by its subject."""
+        return cast(Outcomes, self._run("/outcomes", table, model=model, **options))
+
+    def monitor(self, model: str, **options: Unpack[MonitorOptions]) -> Monitor:
+        """The recorded decisions of each period and version: drift, metrics and alerts."""
+        return cast(Monitor, self._get(_path("models", model, "monitor"), **plain_options(options)))
 
     def models(self) -> Models:
         pages = list(self._pages("/models"))
@@ -178,8 +194,18 @@ class Client:
         """A tree's nodes, or those of its subtree at `alpha`."""
         return self._get(_version(model, version, "tree"), alpha=alpha, cost=cost)
 
-    def rules(self, model: str, version: Reference) -> Rules:
-        return cast(Rules, self._get(_version(model, version, "rules")))
+    def rules(
+        self,
+        model: str,
+        version: Reference,
+        *,
+        class_: Label | None = None,
+        target: str | None = None,
+        dialect: Dialect | None = None,
+    ) -> Rules:
+        """One rule for each leaf. With `class_`, they are ranked by that class's rate."""
+        query = {"class": class_, "target": target, "dialect": dialect}
+        return cast(Rules, self._get(_version(model, version, "rules"), **query))
 
     def pruning(self, model: str, version: Reference, *, cost: Cost | None = None) -> Json:
         """A tree's pruning path."""

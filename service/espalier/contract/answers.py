@@ -156,7 +156,7 @@ class Step(Comparison):
     text: str
 
 
-class Rule(TypedDict):
+class _Leaf(TypedDict):
     leaf: int
     prediction: Prediction
     probabilities: NotRequired[Shares]
@@ -196,7 +196,7 @@ class Counterfactual(TypedDict):
     text: str
 
 
-class Explanation(Rule):
+class Explanation(_Leaf):
     path: list[Step]
     contributions: NotRequired[Contributions | list[Contributions]]
     reasons: NotRequired[list[Reason]]
@@ -228,8 +228,41 @@ class Explanations(Heading):
     decisions: NotRequired[list[str]]
 
 
-class Rules(Heading):
-    rules: list[Rule]
+class SampleRate(TypedDict):
+    rows: int
+    rate: float
+
+
+class Ranked(TypedDict):
+    rate: float | None
+    interval: list[float] | None
+    lift: float | None
+    cumulative_rows: float
+    cumulative_class: float | None
+
+
+class RankedInHoldout(Ranked):
+    rows: int
+
+
+class Rule(_Leaf):
+    where: NotRequired[str | None]
+
+
+class RankedRule(Rule, Ranked):
+    holdout: RankedInHoldout | None
+
+
+_Ranking = TypedDict(
+    "_Ranking",
+    {"target": str, "class": Label, "training": SampleRate, "holdout": SampleRate | None},
+    total=False,
+)
+
+
+class Rules(Heading, _Ranking):
+    rules: list[Rule] | list[RankedRule]
+    warnings: list[Notice]
 
 
 class Nodes(Heading):

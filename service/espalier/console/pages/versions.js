@@ -68,8 +68,7 @@ export async function versionsTab({ version, history }) {
     count(each.depth),
     mainScores(each, each.scores ?? {})
       .slice(0, 2)
-      .map((score) => score.join(" "))
-      .join(", "),
+      .map(([label, shown]) => html("div", { class: "score" }, label, " ", shown)),
     figure(each.parent),
     time(each.created),
     each.description,
@@ -91,7 +90,17 @@ export async function versionsTab({ version, history }) {
           : "There is no champion. Promote a version to fix what callers get.",
       ),
       table(
-        ["Version", "Serve", "Kind", "#Leaves", "#Depth", "Scores", "#Made from", "Created", "Description"],
+        [
+          "Version",
+          "Serve",
+          "Kind",
+          "#Leaves",
+          "#Depth",
+          "Scores",
+          "#Made from",
+          "Created",
+          "Description",
+        ],
         history.versions.map(versionRow).reverse(),
       ),
       row(field("Note on a move", why), moves.length > 1 && button("Roll back", rollBack)),
