@@ -41,6 +41,12 @@ def codes(answer):
     return {warning["code"] for warning in answer["warnings"]}
 
 
+def without_intervals(scores):
+    if not isinstance(scores, dict):
+        return scores
+    return {name: without_intervals(each) for name, each in scores.items() if name != "intervals"}
+
+
 def imports_of(room):
     """The packages outside the standard library that a top-level folder's source imports."""
     imported = set()
@@ -181,6 +187,7 @@ class App(contextlib.ExitStack):
 
     def __init__(self, store, **settings):
         super().__init__()
+        settings.setdefault("monitor_minutes", 0)  # Its jobs would appear among a test's own.
         # On small tables a second thread only waits for the GIL.
         self.store, settings = store, Settings(store=str(store), threads=1, **settings)
         self._log = logging.StreamHandler(io.StringIO())

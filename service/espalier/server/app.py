@@ -32,6 +32,7 @@ from espalier.api.routes import (
     inference,
     jobs,
     models,
+    monitoring,
     scoring,
     training,
 )
@@ -47,7 +48,7 @@ _ROUTERS = [
     routes.router
     for routes in (
         *(training, scoring, aliases, models, audit, exchange),
-        *(decisions, deletion, datasets, jobs, inference, health),
+        *(monitoring, decisions, deletion, datasets, jobs, inference, health),
     )
 ]
 
@@ -60,7 +61,7 @@ def create_app(services: Services) -> Gate:
     console.serve_console(app)
     docs.serve_docs(app, _ROUTERS, has_keys=bool(services.settings.key_list))
     answer_problems(app)
-    return Gate(app, {"/predict": scoring.predict, "/explain": scoring.explain}, services)
+    return Gate(app, services)
 
 
 def run_server(settings: Settings) -> None:
