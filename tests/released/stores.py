@@ -48,6 +48,15 @@ def fill(server):
     server.api("dated").post("/train", dated, target="y", ignore=["name", "size"], **policy)
     server.api("dated").train(dated, time="day", folds=2, monotonic={"size": "increasing"})
     server.api("dated").train(dated, features=["day", "ash", "elm"], max_depth=2, folds=2)
+    tested = server.api("tested")
+    cases = [row | {"case": at // 2, "w": 1 + at % 3} for at, row in enumerate(ROWS)]
+    tested.train(cases, holdout=0.3, protected=["wood"], group="case", weight="w")
+    tested.prune(max_leaf_nodes=2, folds=0)
+    later = {"column": "day", "from": "2025-01-14"}
+    tested.train(ROWS, holdout=later, protected=["wood"], kind="forest", n_estimators=2)
+    tested.predict(cases[:6:2], record=True, subject="case", version=2)
+    for outcome in ("good", "bad"):
+        tested.post("/outcomes", [{"subject": 1, "y": outcome}])
     for _ in range(2):
         server.api("gone").train(ROWS[:9])
     checked(server.http.delete("/models/gone"))
@@ -83,6 +92,9 @@ def questions(server):
             yield "POST", "/predict", {"model": model, "version": each["version"], **table}
     yield from (
         ("GET", f"/models/tree/versions/4/{part}", None) for part in ("tree", "pruning", "cutoffs")
+    )
+    yield from (
+        ("GET", f"/models/tested/versions/2/{part}", None) for part in ("rules?class=bad", "diff")
     )
     for decision in server.http.post("/decisions/search").json()["decisions"]:
         yield "GET", f"/decisions/{decision['id']}", None

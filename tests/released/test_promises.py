@@ -12,7 +12,7 @@ from tests.released.surface import surface
 from tests.server import App, checked, espalier
 
 HERE = Path(__file__).parent
-WORDING = ("message", "detail", "text", "rule", "note")
+WORDING = ("message", "detail", "text", "rule", "note", "where")
 
 
 def test_the_surface_is_the_one_that_is_listed(server):
