@@ -23,8 +23,12 @@ export function evaluationView(version, found, by) {
         Array.isArray(version.target) && `They are for ${version.target[0]}.`,
       ),
     warnings(found.warnings),
-    section("Scores", metrics ? scoreTable(version, found) : empty(UNLABELLED)),
-    comparison && section("Swaps", swapTable(version, found)),
+    html(
+      "div",
+      { class: "wide-pair" },
+      section("Scores", metrics ? scoreTable(version, found) : empty(UNLABELLED)),
+      comparison && section("Swaps", swapTable(version, found)),
+    ),
     found.groups && section(`Groups by ${by}`, groupsView(version, found)),
   ];
 }
