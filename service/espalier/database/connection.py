@@ -23,8 +23,12 @@ Result = TypeVar("Result")
 Lane = Literal["jobs", "writes", "reads"]
 
 _MIGRATION_LOCK = 0x657370616C696572  # "espalier". A server's number is always lower.
-# Without fullfsync, a commit on macOS stops at the drive's cache.
-_PRAGMAS = "PRAGMA fullfsync = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+_PRAGMAS = """
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON; -- Or a commit on macOS stops at the drive's cache.
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY; -- Or a statement of many rows copies pages to a temporary file.
+"""
 _ROWS_IN_A_STATEMENT = 64
 _DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 
