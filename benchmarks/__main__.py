@@ -22,6 +22,7 @@ SECTIONS = (
     "processors",
     "serving",
     "audit",
+    "monitor",
     "start",
     "defaults",
     "quality",

@@ -82,6 +82,7 @@ class Swap(_Way):
     observed: dict[str, float] | None
     interval: dict[str, Interval | None] | None
     places: list[int]
+    decisions: NotRequired[list[str]]
 
 
 class VersionComparison(TypedDict):

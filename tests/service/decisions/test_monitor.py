@@ -122,6 +122,8 @@ def test_a_challenger_is_judged_on_the_champions_decisions(api, decide_on):
     assert found["comparison"]["swaps"]
     for name in ("rows", "metrics", "coverage", "comparison"):
         assert found[name] == sent[name]
+    lacking = decide_on(api, "2025-03-10", [{"income": 50}], version=1).decision[0]
+    assert lacking in api.post("/evaluate", decisions={}, fails="missing_feature")["detail"]
     api.post("/evaluate", decisions={"until": "2024-12-31"}, fails="empty_table")
     api.post("/evaluate", rows, decisions={}, fails="conflicting_options")
 

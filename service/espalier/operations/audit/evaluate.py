@@ -15,6 +15,7 @@ from espalier.operations.audit.groups import by_group, parts_of
 from espalier.operations.audit.importance import importance_entries
 from espalier.operations.audit.judged import Judged, judge, laid_out
 from espalier.operations.context import Context, require_table
+from espalier.operations.recorded.table import naming_decisions, recorded_table
 from espalier.operations.scoring.outputs import Entry, as_entries, by_class, one_for_each
 from espalier.operations.scoring.score import as_features
 from espalier.operations.training.publishing import require_trainer
@@ -44,9 +45,19 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
         version = store.version(options.model, options.version)
         other = _against(version, options, context)
         notices = champion_notices(store.history(options.model), options.version, version)
-        table = _table_of(version, other, options, source, context)
-    with progress.stage("validate"):
-        return evaluate_table(version, table, options, store, other, notices)
+        if options.decisions is None:
+            table, ids = _table_of(version, other, options, source, context), None
+        elif source is not None:
+            raise Problem("conflicting_options", "Give one table: decisions, or rows of your own.")
+        else:
+            table, absent, ids = recorded_table(context, version, options)
+            options = options.changed(absent=options.absent or absent)
+    with progress.stage("validate"), naming_decisions(ids):
+        answer = evaluate_table(version, table, options, store, other, notices)
+    if ids and other:
+        for swap in answer["comparison"]["swaps"]:
+            swap["decisions"] = [ids[place] for place in swap["places"]]
+    return answer
 
 
 def evaluate_table(
@@ -88,8 +99,6 @@ def _table_of(
     context: Context,
 ) -> Table:
     """Return the rows to judge, with their columns named."""
-    if options.decisions is not None:
-        raise Problem("invalid_option", "decisions: this server cannot read its log. Send a table.")
     expected = dict.fromkeys(version.feature_names + (other.feature_names if other else ()))
     table = require_table(source, context.store, options, expected)
     # Rows without names are laid out as in training, unless they are just the features.
