@@ -126,7 +126,7 @@ class Predictions(Heading):
     warnings: list[Notice]
 
 
-class Rule(TypedDict):
+class _Leaf(TypedDict):
     leaf: int
     prediction: Prediction
     probabilities: NotRequired[ByClass]
@@ -138,11 +138,11 @@ class Rule(TypedDict):
     rule: str
 
 
-class ListedRule(Rule):
+class Rule(_Leaf):
     where: NotRequired[str | None]
 
 
-class RankedRule(ListedRule):
+class RankedRule(Rule):
     rate: float | None
     interval: list[float] | None
     lift: float | None
@@ -159,11 +159,11 @@ _Ranking = TypedDict(
 
 
 class Rules(Heading, _Ranking):
-    rules: list[ListedRule] | list[RankedRule]
+    rules: list[Rule] | list[RankedRule]
     warnings: list[Notice]
 
 
-class Explanation(Rule):
+class Explanation(_Leaf):
     path: list[Json]
     contributions: NotRequired[Any]
     reasons: NotRequired[list[Json]]
