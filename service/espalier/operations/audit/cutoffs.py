@@ -28,7 +28,7 @@ def stored_cutoffs(
 
     A holdout has no part in them, or it would choose the cutoff by which it is scored.
     """
-    position, (metrics, scores) = _class_of(version, label), worse_validation(version.fit)
+    position, (metrics, scores) = class_of(version, label), worse_validation(version.fit)
     if metrics and scores:
         return _table(version, scores, position, metrics["method"], recall)
     return None
@@ -46,11 +46,11 @@ def cutoffs(options: CutoffOptions, _: TableSource, context: Context) -> dict[st
         else:
             held_out = study.predict(folds)
     scores = class_scores(held_out.scored, study.dataset.only(held_out.rows))
-    label = _class_of(version, options.label)
+    label = class_of(version, options.label)
     return _table(version, scores, label, folds.method, options.recall, remarks_of(study))
 
 
-def _class_of(version: LoadedVersion, label: str | None) -> int:
+def class_of(version: LoadedVersion, label: str | None) -> int:
     """Find a class: by default the cutoff's, or else the unfavourable one, or the rarer."""
     model, favourable = version.model, version.options.favourable
     if not model.schema.has_two_classes:

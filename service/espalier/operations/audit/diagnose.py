@@ -9,6 +9,7 @@ import numpy as np
 from espalier.contract.options import DiagnoseOptions
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import VersionOptions
+from espalier.operations.audit.calibration import calibration
 from espalier.operations.audit.importance import importance_entries, importance_notices
 from espalier.operations.context import Context
 from espalier.operations.scoring.outputs import Entry, as_entries
@@ -35,7 +36,6 @@ from espalier_engine.diagnostics.refits import (
     try_ensemble,
 )
 from espalier_engine.diagnostics.stability import resample_top_splits, top_splits
-from espalier_engine.metrics.intervals import Grouping
 from espalier_engine.metrics.losses import Metric
 from espalier_engine.model.decision import HeldOut
 from espalier_engine.model.model import Model
@@ -45,7 +45,6 @@ from espalier_engine.training.folds import Folds
 from espalier_engine.training.study import Study
 
 _COMPARED_FEATURES = 50
-_BANDS = 10
 _MOST_BOOSTED_CLASSES = 10
 # What the user's problem is, as against how their tree was shaped.
 _OF_THE_PROBLEM = {"target", "class_weight", "monotonic", "favourable", "group", "time", "seed"}
@@ -125,27 +124,10 @@ def _alternatives(own: VersionOptions, study: Study, folds: Folds, tree: HeldOut
 
 
 def _calibration(study: Study, held_out: HeldOut) -> list[Entry]:
-    """Compare predicted with observed by band: a number, the second class, or the likeliest."""
-    scored, dataset = held_out.scored, study.dataset.only(held_out.rows)
-    target = dataset.schema.targets[0]
-    values, actual = scored.values[:, : target.width], dataset.targets[0]
-    entry = values.argmax(axis=1) if target.width > 2 else np.full(len(values), target.width - 1)
-    predicted = values[np.arange(len(values)), entry][scored.given]
-    edges = np.quantile(predicted, np.arange(1, _BANDS) / _BANDS, method="lower")
-    bands, among = np.unique(np.searchsorted(edges, predicted), return_inverse=True)
+    (scored, rows), groups = held_out, study.recipe.dependence.kept_together
     are_counts = study.recipe.growth.criterion == "poisson"
-    grouping = Grouping(among, dataset.weights, len(bands), are_counts)
-    if target.classes:
-        observed = grouping.shares(actual == entry[scored.given])
-    else:
-        observed = grouping.numbers(actual)
-    columns = {
-        "rows": np.bincount(among).tolist(),
-        "predicted": grouping.means(predicted).mean.tolist(),
-        "observed": observed.mean.tolist(),
-        "interval": observed.intervals(),
-    }
-    return as_entries(columns)
+    clusters = None if groups is None else groups[rows]
+    return calibration(scored, study.dataset.only(rows), are_counts, clusters)
 
 
 def _stability(model: Model, study: Study, options: DiagnoseOptions) -> list[Entry]:
