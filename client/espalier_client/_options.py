@@ -33,12 +33,15 @@ class _OfFile(TypedDict, total=False):
     keep_all: bool | None
 
 
-class _OfTable(_OfFile, total=False):
+class _Spelled(_OfFile, total=False):
     dataset: str | None
     columns: Sequence[str]
     decimal: Literal[".", ","] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
     last_year: int | None
+
+
+class _OfTable(_Spelled, total=False):
     absent: Absent | None
 
 
@@ -167,7 +170,7 @@ class DiagnoseOptions(_Shuffling, total=False):
     compare: bool
 
 
-class OutcomeOptions(_OfJob, _OfTable, total=False):
+class OutcomeOptions(_OfJob, _Spelled, total=False):
     decision: str | None
     subject: str | None
 

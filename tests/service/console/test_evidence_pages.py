@@ -118,7 +118,7 @@ def test_the_monitor_takes_outcomes_and_shows_each_period(console, server, api, 
     periods = checked(api.http.get(f"/models/{api.model}/monitor"))["periods"][::-1]
     observed = [ranged(p["observed"]["bad"], p["intervals"]["bad"], ".1%") for p in periods]
     expect(column(console, ".periods", 8)).to_have_text(observed)
-    expect(column(console, ".periods", 5)).to_have_text(["0% of bad, 100% of good"] * 3)
+    expect(column(console, ".periods", 5)).to_have_text(["0% of bad 100% of good"] * 3)
     expect(console.plot("Volume").locator("rect")).to_have_count(6)
     expect(console.plot("AUC against the baseline").locator(".whisker")).to_have_count(3)
     # March has no decisions, so no line crosses it.
@@ -140,6 +140,12 @@ def test_the_monitor_takes_outcomes_and_shows_each_period(console, server, api, 
     console.field("To (UTC)").fill("2025-02-02")
     console.press("Show")
     console.says("Widen the dates")
+    console.page.goto(f"{server.url}/#/decisions/{known.ref.iloc[0]}")
+    console.says(f"The outcome was {known.y.iloc[0]}, as sent")
+
+    api.train(loans(50), target="ticket")
+    console.open(server, api.model, "monitor")
+    console.says("Versions that predict something else are left out")
 
 
 def test_a_challenger_is_compared_on_a_file_and_on_the_log(console, server, api, record):
@@ -151,6 +157,7 @@ def test_a_challenger_is_compared_on_a_file_and_on_the_log(console, server, api,
     console.page.reload()
     console.says("Version 2 is the challenger")
     attach(console, "File of rows", rows := loans(800, 1))
+    console.field("Groups by column").fill("region")
     console.press("Compare")
     found = api.post("/evaluate", rows, version=2, against=1, by="region")
     gap = found["comparison"]["differences"]["auc"]

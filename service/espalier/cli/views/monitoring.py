@@ -16,6 +16,7 @@ from espalier.cli.views.figures import (
 )
 
 _HEADLINES = ("auc", "r2", "accuracy", "rmse")
+_UNEVEN = "The baseline does not compare where outcomes are known mainly for one predicted class."
 
 
 def outcomes(answer: Entry) -> None:
@@ -97,6 +98,8 @@ def _outcomes(periods: Sequence[Entry], watched: str) -> None:
     )
     header = ["Period", "Version", "Outcomes", "Expected", f"Observed {watched}", name, "Baseline"]
     table(header, rows, range(1, 7))
+    if any(len(set(each["coverage"].values()) - {None}) > 1 for each in periods):
+        line(_UNEVEN, "dim")
 
 
 def _first(metrics: Entry | None) -> Entry:

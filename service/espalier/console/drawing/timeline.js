@@ -81,7 +81,7 @@ class Pen {
         runs.at(-1).push([x, value]);
       });
     }
-    const r = points.length > 60 ? 1.5 : 3;
+    const r = points.length > 60 ? 1.5 : points.length > 24 ? 2 : 3;
     return [
       runs.map((run) => line(to, run, colour)),
       points.map(({ x, value, name }) =>

@@ -37,9 +37,9 @@ export function challengerTab({ version, history }) {
     since: input({ type: "date", value: chosen.since }),
     until: input({ type: "date", value: chosen.until }),
     by: input({
-      value: chosen.rows ? chosen.by : guarded[0],
+      value: chosen.by,
       list: "columns",
-      placeholder: "None",
+      placeholder: guarded[0] ? `Such as ${guarded[0]}` : "None",
     }),
     cuts: input({ value: chosen.cuts, placeholder: "Such as 30; 50" }),
     bands: input({ value: chosen.bands, type: "number", min: 2 }),

@@ -61,6 +61,8 @@ export function decisionsPage() {
   ];
 }
 
+const outcomeText = ({ outcome }) => [outcome].flat().map(String).join(", ");
+
 async function results(filter, earlier, place) {
   const { decisions, next } = await post("decisions/search", filter);
   const all = [...earlier, ...decisions];
@@ -71,11 +73,12 @@ async function results(filter, earlier, place) {
     each.subject ?? "–",
     `${each.model}, version ${each.version}`,
     each.erased ? "Erased" : [each.answer.prediction].flat().map(String).join(", "),
+    each.outcomes.length ? outcomeText(each.outcomes.at(-1)) : "–",
     each.caller ?? "–",
   ];
   if (!all.length) return empty(NONE);
   return [
-    table(["Time", "Subject", "Model", "Outcome", "Caller"], all.map(cells)),
+    table(["Time", "Subject", "Model", "Answer", "Outcome", "Caller"], all.map(cells)),
     next && button("Show later ones", more),
   ];
 }
@@ -112,6 +115,15 @@ export async function decisionPage(id) {
       section(
         "As recorded",
         html("p", {}, "The answer was ", html("b", {}, answered), "."),
+        decision.outcomes.map((each, at) =>
+          html(
+            "p",
+            {},
+            at ? "That was replaced by " : "The outcome was ",
+            html("b", {}, outcomeText(each)),
+            `, as sent ${time(each.time)}.`,
+          ),
+        ),
         table(["Column", "Value"], cells),
       ),
       decision.explanation && fill(html("div"), await replay(path, decision)),

@@ -6,6 +6,8 @@ import { classLabels, watchedClass } from "../kinds.js";
 import { choices, remember } from "../routes.js";
 import { share, withRange } from "./scores.js";
 
+const MANY = 12;
+
 const nameOf = (group) => group ?? "(missing)";
 
 export function groupsView(version, found) {
@@ -19,6 +21,10 @@ export function groupsView(version, found) {
     });
   show();
   return [
+    found.groups.length > MANY &&
+      note(
+        "Among so many groups, some will differ by chance alone. Cut a number or a date into bands, above.",
+      ),
     choice && row(field("Class", choice)),
     body,
     note(

@@ -4,7 +4,7 @@ import { field, html, input, listIn, offer, row, select } from "../dom.js";
 
 const WAYS = [
   ["", "No rows"],
-  ["share", "A random share"],
+  ["share", "A share of the rows"],
   ["from", "Rows from a date on"],
   ["levels", "Rows with certain values"],
 ];

@@ -37,6 +37,10 @@ export function monitorTab({ version, history }) {
   const labels = classLabels(version);
   const scores = labels ? ["auc", "accuracy", "brier", "log_loss"] : ["r2", "rmse", "mae"];
   const versions = history.versions.map((each) => [each.version, `Version ${each.version}`]);
+  const subject = ({ task, target }) => JSON.stringify([task, target]);
+  const unlike = history.versions
+    .filter((each) => subject(each) !== subject(version))
+    .map((each) => each.version);
   // The server is asked again for the first three. The rest pick from what it has answered.
   const asked = {
     period: select(PERIODS, chosen.period, { onchange: load }),
@@ -60,10 +64,15 @@ export function monitorTab({ version, history }) {
   function show() {
     const { only, score, class: label = "mean" } = valuesOf(picked);
     if (!answer) return;
-    const periods = answer.periods.filter((each) => !only || String(each.version) === only);
+    const wanted = answer.periods.filter((each) => !only || String(each.version) === only);
+    const periods = wanted.filter((each) => !unlike.includes(each.version));
     const isNarrowed = only || asked.since.value || asked.until.value;
     fill(
       body,
+      periods.length < wanted.length &&
+        note(
+          "Versions that predict something else are left out. Choose one of them in the heading to see them.",
+        ),
       periods.length
         ? monitorView(version, { ...answer, periods }, { label, score })
         : noDecisions(version, isNarrowed),
@@ -154,8 +163,7 @@ function periodTable(version, { period, periods }, { label, score }) {
       count(each.outcomes),
       Object.entries(each.coverage)
         .filter(([, value]) => isFigure(value))
-        .map(([name, value]) => `${percent(value)}${version.classes ? ` of ${name}` : ""}`)
-        .join(", "),
+        .map(([name, value]) => html("div", {}, percent(value), version.classes && ` of ${name} `)),
       shown(each.predicted[label]),
       shown(each.expected?.[label]),
       withRange(each.observed?.[label], each.intervals?.[label], shown),

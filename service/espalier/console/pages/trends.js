@@ -58,7 +58,12 @@ function byClass(title, { version, periods, label, draw }, part, axis, shown) {
     .filter(({ name }, at) => at < MOST_CLASSES || name === label);
   const says = (name) => (value) => (version.classes ? `${shown(value)} ${name}` : shown(value));
   return [
-    legend(...lines.map(({ name, colour }) => [colour, version.classes ? name : "All rows"])),
+    legend(
+      ...lines.map(({ name, colour }) => [
+        colour,
+        version.classes ? `Predicted ${name}` : "All rows",
+      ]),
+    ),
     draw(title, axis, (pen) =>
       lines.map(({ name, colour, of }) => pen.line(of, colour, says(name))),
     ),
@@ -86,7 +91,7 @@ function predicted(title, view) {
 }
 
 function coverage(title, view) {
-  const axis = linearAxis("With an outcome", 0, 1, { label: shareLabel });
+  const axis = fromZero("With an outcome", [1], { label: shareLabel });
   return [
     byClass(title, view, "coverage", axis, percent),
     note(
@@ -163,6 +168,8 @@ function performance(title, { version, periods, score, draw }) {
       pen.line(value, BLUE, shown),
       pen.rings(value, "performance"),
     ]),
-    note("The baseline is the version's own score, from when it was made."),
+    note(
+      "The baseline is the version's score when it was made. It does not compare where outcomes are known mainly for one predicted class.",
+    ),
   ];
 }

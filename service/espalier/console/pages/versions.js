@@ -66,9 +66,12 @@ export async function versionsTab({ version, history }) {
     kindName(each),
     count(each.leaves),
     count(each.depth),
-    mainScores(each, each.scores ?? {})
-      .slice(0, 2)
-      .map(([label, shown]) => html("div", { class: "score" }, label, " ", shown)),
+    [
+      mainScores(each, each.scores ?? {})
+        .slice(0, 2)
+        .map(([label, shown], at) => [at > 0 && ", ", label, " ", shown]),
+      each.scores && html("span", { class: "range" }, ` ${each.scores.method}`),
+    ],
     figure(each.parent),
     time(each.created),
     each.description,
