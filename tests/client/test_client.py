@@ -34,7 +34,7 @@ def test_the_answers_types_follow_the_openapi_schema(server):
     schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
     wider = {"Alias": "MovedAlias", "Decision": "Replay"}
     kinds = {n: k for n, k in vars(_answers).items() if typing.is_typeddict(k)}
-    del kinds["Heading"], kinds["_Leaf"], kinds["_Ranking"], kinds["_Leaf"]
+    del kinds["Heading"], kinds["_Leaf"], kinds["_Ranking"]
     for name, kind in (kinds | {"Fault": espalier_client.Fault}).items():
         fields = schemas[wider.get(name, name)]["properties"].keys()
         assert kind.__annotations__.keys() == fields - {"next"}, name

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.loans import loans
-from tests.server import espalier
+from tests.server import App, espalier
 
 
 def saved(rows, name="rows.csv"):
@@ -144,11 +144,12 @@ def test_each_view_takes_a_regression_and_several_targets(run, client, name, tar
         assert expected in printed
 
 
-def test_the_log_of_a_local_store_is_monitored_without_a_server(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    file = saved(pd.DataFrame(loans(60)).rename_axis("subject").reset_index())
-    espalier("train", file, "--target", "y", "--ignore", "subject", "--folds", 0)
-    espalier("predict", "rows", file, "--record", "--id", "subject")
-    assert "60 outcomes matched" in espalier("outcomes", "rows", file).stdout
-    (period,) = json.loads(espalier("monitor", "rows", "--json").stdout)["periods"]
+def test_the_log_of_a_local_store_is_monitored_without_a_server(tmp_path):
+    rows = [row | {"subject": at} for at, row in enumerate(loans(60))]
+    with App(store := tmp_path / "store") as server:
+        server.api("m").train(rows, max_depth=1)
+        server.api("m").predict(rows, record=True, subject="subject")
+    file = saved(rows, tmp_path / "rows.csv")
+    assert "60 outcomes matched" in espalier("outcomes", "m", file, "--store", store).stdout
+    (period,) = json.loads(espalier("monitor", "m", "--json", "--store", store).stdout)["periods"]
     assert (period["decisions"], period["outcomes"]) == (60, 60)
