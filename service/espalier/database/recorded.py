@@ -75,27 +75,35 @@ class Recorded:
 
         Returns the decisions that were still there, and how many had another outcome before.
         """
-        ids, c = sorted(given), outcomes.c
+        ids, earlier, moment = sorted(given), dict[str, bytes](), time.time_ns()
+        known = sql.select(outcomes.c.decision, outcomes.c.id, outcomes.c.outcome)
+        for some in _in_parts(ids):
+            for decision, id_, outcome in sorted(
+                self._all(known.where(outcomes.c.decision.in_(some)))
+            ):
+                # Another replica's clock may be ahead, and this outcome is still the later.
+                earlier[decision], moment = outcome, max(moment, time_of(id_) + 1)
+        new = [each for each in ids if earlier.get(each) != given[each]]
+        rows = [(each, id_at(moment), self._model, caller, given[each]) for each in new]
 
-        def add(connection: sql.Connection) -> tuple[set[str], int]:
+        def add(connection: sql.Connection) -> set[str]:
             # With these locks, an erasure either hides a decision or sees its new outcome.
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            kept, earlier, moment = set[str](), dict[str, bytes](), time.time_ns()
-            for some in _in_parts(ids):
-                there = sql.select(decisions.c.id).where(decisions.c.id.in_(some), IS_KEPT)
-                kept.update(connection.scalars(there.order_by(decisions.c.id).with_for_update()))
-                known = sql.select(c.decision, c.id, c.outcome).where(c.decision.in_(some))
-                for decision, id_, outcome in connection.execute(known.order_by(c.id)):
-                    # Another replica's clock may be ahead, and this outcome is still the later.
-                    earlier[decision], moment = outcome, max(moment, time_of(id_) + 1)
-            new = [each for each in ids if each in kept and earlier.get(each) != given[each]]
-            if new:
-                rows = [(each, id_at(moment), self._model, caller, given[each]) for each in new]
-                insert_rows(connection, outcomes, rows)
-            return kept, sum(each in earlier for each in new)
+            gone, there = (
+                set(new),
+                sql.select(decisions.c.id)
+                .where(IS_KEPT)
+                .order_by(decisions.c.id)
+                .with_for_update(),
+            )
+            for some in _in_parts(new):
+                gone.difference_update(connection.scalars(there.where(decisions.c.id.in_(some))))
+            insert_rows(connection, outcomes, [row for row in rows if row[0] not in gone])
+            return gone
 
-        return self._run(add)
+        gone = self._run(add)
+        return given.keys() - gone, sum(each in earlier and each not in gone for each in new)
 
     def _latest(self, column: sql.Column[Any], names: dict[Any, str]) -> dict[str, Found]:
         c, found = decisions.c, dict[str, Found]()
