@@ -30,6 +30,7 @@ def private_server(store: str | None, may_create: bool, is_unlimited: bool) -> I
         os.environ.pop(f"ESPALIER_{name}", None)
     for name in _OF_SIZE if is_unlimited else ():
         os.environ.setdefault(f"ESPALIER_MAX_{name}", str(2**62))
+    os.environ["ESPALIER_MONITOR_MINUTES"] = "0"  # Nobody reads this server's gauges.
     if store is not None:
         os.environ["ESPALIER_STORE"] = store
     settings = checked_settings()

@@ -16,6 +16,7 @@ from espalier.cli.views.figures import (
 )
 
 _MOST_DRIFTS = 3
+_SELECTED = "If one version chose whose outcome is known, its scores suffer. Read the swaps."
 
 
 def evaluation(answer: Entry, by: str | None) -> None:
@@ -25,6 +26,8 @@ def evaluation(answer: Entry, by: str | None) -> None:
     if answer["metrics"]:
         line(f"Outcomes are known for {_coverage(answer)}. Intervals are 95%.")
         _scores(answer, comparison)
+        if comparison and set(answer["coverage"].values()) - {None, 1}:
+            line(_SELECTED, "dim")
     if comparison:
         _swaps(answer, comparison)
     if answer["groups"]:
@@ -36,7 +39,8 @@ def evaluation(answer: Entry, by: str | None) -> None:
 
 
 def _coverage(answer: Entry) -> str:
-    whom = "those predicted {}" if answer.get("classes") else "the rows"
+    who = f"version {answer['version']} predicts" if answer["comparison"] else "predicted"
+    whom = f"those {who} {{}}" if answer.get("classes") else "the rows"
     known = ((name, share) for name, share in answer["coverage"].items() if share is not None)
     return ", ".join(f"{share:.0%} of {whom.format(name)}" for name, share in known)
 

@@ -2,11 +2,12 @@
 
 import { empty, headline, html, note, section, table } from "../dom.js";
 import { warnings } from "../feedback.js";
-import { count, figure, signed } from "../format.js";
+import { count, figure, percent, signed } from "../format.js";
 import { ofFirstTarget } from "../kinds.js";
 import { groupsView } from "./groups.js";
-import { coverageText, everyScore, hasEnds, scoreCell, share, withRange } from "./scores.js";
+import { everyScore, hasEnds, scoreCell, share, withRange } from "./scores.js";
 
+const SELECTED = "If one version chose whose outcome is known, its scores suffer. Read the swaps.";
 const UNLABELLED = "No outcome of these rows is known, so there are no scores.";
 
 export function evaluationView(version, found, by) {
@@ -18,10 +19,14 @@ export function evaluationView(version, found, by) {
     ]),
     metrics &&
       note(
-        `Figures about outcomes rest on ${coverageText(coverage, Boolean(version.classes))}. `,
+        `Figures about outcomes rest on ${coverageText(version, coverage)}. `,
         "Ranges are 95% intervals. ",
         Array.isArray(version.target) && `They are for ${version.target[0]}.`,
       ),
+    metrics &&
+      comparison &&
+      Object.values(coverage).some((value) => value !== null && value < 1) &&
+      note(SELECTED),
     warnings(found.warnings),
     html(
       "div",
@@ -31,6 +36,15 @@ export function evaluationView(version, found, by) {
     ),
     found.groups && section(`Groups by ${by}`, groupsView(version, found)),
   ];
+}
+
+function coverageText({ classes, version }, coverage) {
+  const whom = (label) =>
+    classes ? `those that version ${version} predicts ${label}` : "the rows";
+  return Object.entries(coverage)
+    .filter(([, value]) => value !== null)
+    .map(([label, value]) => `${percent(value)} of ${whom(label)}`)
+    .join(", ");
 }
 
 function scoreTable(version, { metrics, comparison }) {

@@ -63,13 +63,3 @@ export function everyScore(scores) {
 
 export const scoreCell = ({ of, shown }, scores) =>
   withRange(of(scores), of(scores.intervals), shown);
-
-/** What share of each predicted class has a known outcome. */
-export const coverageText = (coverage, hasClasses = true) =>
-  Object.entries(coverage)
-    .filter(([, value]) => isFigure(value))
-    .map(
-      ([label, value]) =>
-        `${percent(value)} of ${hasClasses ? `those predicted ${label}` : "the rows"}`,
-    )
-    .join(", ");
