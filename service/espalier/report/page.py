@@ -1,34 +1,34 @@
 """Rendering a version's report and its tree's SVG. The templates escape every value."""
 
-import math
 from typing import Any
 
 import numpy as np
-import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from espalier.contract.problems import Problem, one_of_each
-from espalier.contract.training_options import VersionOptions
+from espalier.contract.training_options import APPLIES, VersionOptions
 from espalier.operations.audit.cutoffs import stored_cutoffs
+from espalier.operations.audit.review import MOST_RULES
 from espalier.operations.registry.models import pruning_path
 from espalier.operations.scoring.rules import rule_at
 from espalier.report.charts import Chart, Series, chart
 from espalier.report.drawing import BOX_HEIGHT, BOX_WIDTH, draw
+from espalier.report.filters import FILTERS
 from espalier.store.history import History
 from espalier.store.log import Event
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.telemetry.logs import timestamp
-from espalier_engine.data.schema import label_text
 from espalier_engine.metrics.scores import of_each_target
+from espalier_engine.training.train import HELD_OUT
 
 Entry = dict[str, Any]
 
-_MOST_RULES = 100
 _DRAWN_LEAVES, _DRAWN_DEPTH = 17, 5
 _MOST_LEAVES_IN_A_FILE = 2000
 _CURVE_POINTS = 100
 _RECALLS = (0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+_FOR_CLASSES = ("cutoff", "class_weight", "loss")
 _NAMES = {
     "accuracy": "Accuracy",
     "auc": "AUC",
@@ -45,21 +45,35 @@ _NAMES = {
 }
 
 
-def render_report(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> str:
+def render_report(
+    store: Store,
+    version: LoadedVersion,
+    diagnosis: Entry | None,
+    review: Entry,
+    challenge: Entry | str,
+) -> str:
+    """Lay out the jobs' findings. In place of a `challenge`, a sentence says why there is none."""
     model, facts, history = version.model, version.facts, store.history(version.name)
     defaults = vars(VersionOptions(target=0, prune=False, shrinkage=0, scale_targets=False))
+    schema, bands = model.schema, review["calibration"] or (diagnosis and diagnosis["calibration"])
     return _TEMPLATES.get_template("report.html").render(
         version=facts.as_answer() | {"options": vars(version.options)},
-        schema=model.schema,
+        schema=schema,
+        of_first=lambda by_name: of_each_target(by_name, schema)[0],
+        first_of=lambda by_place: by_place[0] if schema.several else by_place,
+        options=_applicable(version),
         printed=timestamp(),
         lineage=_lineage(history, version.number),
         aliases=[name for name, at in history.aliases().items() if at == version.number],
         moves=[m for m in history.every_move() if version.number in (m["from"], m["to"])],
         changed={name for name, value in version.options if value != defaults[name]},
-        scores=_scores(version),
+        scores=_scores(version, review["intervals"]),
+        titles=_titles(version),
         tree=_of_one_tree(store, version, diagnosis) if model.has_leaves else None,
         cutoffs=_cutoffs(version),
-        calibration_chart=diagnosis and _calibration_chart(diagnosis),
+        calibration=bands and {"bands": bands, "chart": _calibration_chart(bands)},
+        review=review,
+        challenge=challenge,
         diagnosis=diagnosis,
         warnings=one_of_each(facts.warnings + (diagnosis["warnings"] if diagnosis else [])),
     )
@@ -79,7 +93,7 @@ def render_tree(version: LoadedVersion) -> str:
 
 def _of_one_tree(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> Entry:
     model, leaves = version.model, np.flatnonzero(~version.model.tree.is_split)
-    largest = leaves[np.argsort(-model.support[leaves], kind="stable")][:_MOST_RULES]
+    largest = leaves[np.argsort(-model.support[leaves], kind="stable")][:MOST_RULES]
     return {
         "drawing": draw(version, _DRAWN_LEAVES, _DRAWN_DEPTH),
         "rules": [rule_at(version, leaf) for leaf in largest.tolist()],
@@ -98,13 +112,42 @@ def _lineage(history: History, number: int | None) -> list[Event]:
     return found[::-1]
 
 
-def _scores(version: LoadedVersion) -> list[Entry]:
-    schema, metrics = version.model.schema, dict[str, Any](version.facts.metrics)
-    return [
-        {"target": target}
-        | {part: each and of_each_target(each, schema)[at] for part, each in metrics.items()}
-        for at, target in enumerate(schema.targets)
-    ]
+def _applicable(version: LoadedVersion) -> Entry:
+    """The options that have an effect on this kind of model."""
+    options, schema = version.options, version.model.schema
+    unused = {
+        name
+        for name, applies in APPLIES.items()
+        if options.kind not in applies.kinds
+        or (applies.needs and getattr(options, applies.needs[0]) != applies.needs[1])
+        or (applies.one_target and schema.several)
+    }
+    unused.update(() if schema.has_classes else _FOR_CLASSES)
+    unused.update(() if schema.several and not schema.has_classes else ["scale_targets"])
+    return {name: value for name, value in options if name not in unused}
+
+
+def _titles(version: LoadedVersion) -> dict[str, str]:
+    """The heading of each sample's scores, in their order."""
+    method = (version.fit.validation.metrics or {}).get("method", "")
+    other = {"out-of-bag": "Out of bag", HELD_OUT: "Pruning rows"}
+    return {
+        "training": "Training",
+        "validation": other.get(method, "Cross-validated"),
+        "forward": "Later rows",
+        "holdout": "Holdout",
+    }
+
+
+def _scores(version: LoadedVersion, intervals: Entry) -> list[Entry]:
+    """For each target, each sample's scores with whatever `intervals` they have."""
+    schema = version.model.schema
+    found: list[Entry] = [{"target": target, "training": None} for target in schema.targets]
+    for part, metrics in dict[str, Any](version.facts.metrics).items():
+        for at, scores in enumerate(of_each_target(metrics, schema) if metrics else ()):
+            ranges = of_each_target(intervals[part], schema)[at] if part in intervals else {}
+            found[at][part] = {"intervals": ranges} | scores
+    return found
 
 
 def _cutoffs(version: LoadedVersion) -> Entry | None:
@@ -132,7 +175,7 @@ def _pruning_chart(store: Store, version: LoadedVersion, diagnosis: Entry | None
         return None
     errors, spreads = np.array([[each["error"], each["standard_error"]] for each in path]).T
     ranges = np.column_stack([errors - spreads, errors + spreads]).tolist()
-    series = Series("Held-out", [each["leaves"] for each in path], errors.tolist(), ranges)
+    series = Series("Validation", [each["leaves"] for each in path], errors.tolist(), ranges)
     return chart("Leaves", _NAMES[metric], series, x_kind="log", mark=version.facts.leaves)
 
 
@@ -144,45 +187,17 @@ def _depth_chart(version: LoadedVersion, diagnosis: Entry) -> Chart | None:
         scores = [of_each_target(each[part], schema)[0][score] for each in curve]
         return Series(name, depths, scores)
 
-    both = series("Held-out", "validation"), series("Training", "training")
+    both = series("Validation", "validation"), series("Training", "training")
     return chart("Depth", _NAMES[score], *both, x_kind="whole", mark=version.facts.depth)
 
 
-def _calibration_chart(diagnosis: Entry) -> Chart | None:
-    bands = diagnosis["calibration"]
+def _calibration_chart(bands: list[Entry]) -> Chart | None:
     predicted, observed, ranges = (
         [each[n] for each in bands] for n in ("predicted", "observed", "interval")
     )
     ends = [min(predicted), max(predicted)]
-    both = Series("Held-out", predicted, observed, ranges), Series("Perfect", ends, ends)
+    both = Series("Observed", predicted, observed, ranges), Series("Perfect", ends, ends)
     return chart("Predicted", "Observed", *both)
-
-
-def _figure(value: Any) -> str:
-    if value is None or value != value:
-        return "–"
-    if isinstance(value, str):
-        return value
-    if isinstance(value, int) or 1000 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 1 else f"{value:.4g}"
-
-
-def _beside(value: float, largest: float) -> str:
-    """A value to as many decimal places as give `largest` three digits."""
-    places = max(2 - math.floor(math.log10(largest)), 0)
-    return f"{value:z,.{places}f}" if places < 9 and largest < 1e12 else _figure(value)
-
-
-def _percent(share: float | None) -> str:
-    return "–" if share is None or share != share else f"{share:.1%}"
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, str | int | float):
-        return label_text(value)
-    is_empty = value in (None, [], {})
-    return "none" if is_empty else orjson.dumps(value).decode().replace('","', '", "')
 
 
 _TEMPLATES = Environment(
@@ -192,10 +207,5 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {
-    "figure": _figure,
-    "beside": _beside,
-    "percent": _percent,
-    "spelled": _spelled,
-}
+_TEMPLATES.filters |= FILTERS
 _TEMPLATES.globals |= {"names": _NAMES, "box_width": BOX_WIDTH, "box_height": BOX_HEIGHT}

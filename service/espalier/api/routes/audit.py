@@ -1,25 +1,36 @@
 """The routes that audit a version: evaluation, diagnosis, cutoffs, diff and the report."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 import orjson
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
-from espalier.api.call import ThisCall
+from espalier.api.access import only_trainer
+from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Readable, readable
 from espalier.api.replies import Reply, json_reply
 from espalier.api.router import Router
 from espalier.api.submitting import add_job_route, run_job_for_get
 from espalier.contract import audit_answers
-from espalier.contract.options import CutoffOptions, DiagnoseOptions, DiffOptions, EvaluateOptions
+from espalier.contract.options import (
+    CutoffOptions,
+    DiagnoseOptions,
+    DiffOptions,
+    EvaluateOptions,
+    OfVersion,
+)
 from espalier.contract.problems import Problem
 from espalier.jobs.orders import JobKind
+from espalier.operations.audit.challenge import challenge
 from espalier.operations.audit.cutoffs import cutoffs, stored_cutoffs
 from espalier.operations.audit.diagnose import diagnose
 from espalier.operations.audit.diff import diff
 from espalier.operations.audit.evaluate import evaluate
+from espalier.operations.audit.review import review
+from espalier.store.history import CHAMPION
+from espalier.store.version import LoadedVersion
 from espalier.tables.submission import JSON
 
 router = Router(tags=["Audit"])
@@ -32,6 +43,8 @@ _SANDBOX = {
 _CUTOFFS, _DIFF = JobKind("cutoffs", CutoffOptions, cutoffs), JobKind("diff", DiffOptions, diff)
 _EVALUATE = JobKind("evaluate", EvaluateOptions, evaluate)
 _DIAGNOSE = JobKind("diagnose", DiagnoseOptions, diagnose)
+_REVIEW = JobKind("review", OfVersion, review)
+_CHALLENGE = JobKind("challenge", DiffOptions, challenge)
 
 add_job_route(router, "/evaluate", _EVALUATE, audit_answers.Evaluation)
 add_job_route(router, "/diagnose", _DIAGNOSE, audit_answers.Diagnosis, takes_table=False)
@@ -83,5 +96,21 @@ async def get_report(call: ThisCall, model: Name, version: Readable) -> Response
     except Problem as problem:
         if problem.code not in ("data_not_kept", "too_few_rows"):
             raise
-    page = await asyncio.to_thread(render_report, call.services.store, found, diagnosis)
+    reviewed = orjson.loads(await run_job_for_get(_REVIEW, call, found, is_reusable=True))
+    findings = diagnosis, reviewed, await _against_champion(call, found)
+    page = await asyncio.to_thread(render_report, call.services.store, found, *findings)
     return HTMLResponse(page, headers=_SANDBOX)
+
+
+async def _against_champion(call: Call, version: LoadedVersion) -> dict[str, Any] | str:
+    """Compare a version with the champion of this moment, or say why not."""
+    history = await asyncio.to_thread(call.services.store.history, version.name)
+    if (champion := history.find(CHAMPION)) is None:
+        return "The model has no champion to compare with."
+    if (number := champion["version"]) == version.number:
+        return "This version is the champion."
+    if (trainer := only_trainer(call)) is not None and trainer != champion.get("trainer"):
+        return "This key did not train the champion, so comparing with it needs the scope audit."
+    # By its number, so that a kept answer is never taken for another champion's.
+    answer = await run_job_for_get(_CHALLENGE, call, version, is_reusable=True, against=number)
+    return dict(orjson.loads(answer))
