@@ -104,8 +104,9 @@ def test_validation_is_repeated_for_its_intervals(api, options):
 
 def test_an_interval_is_never_put_beside_a_figure_from_other_folds(api):
     api.train(DATED, ignore=["on"], max_depth=4)
-    auc = api.prune(seed=7, folds=3)["metrics"]["validation"]["auc"]
-    assert f" {auc:.3f} KS" in Page(api).section("Performance").replace(f"to {auc:.3f}", "")
+    for seed, count in ((None, 2), (7, 1)):
+        api.prune(version=1, seed=seed, folds=3)
+        assert re.search("AUC (.*?) KS", Page(api).section("Performance"))[1].count("to") == count
 
 
 def test_protected_groups_are_compared_on_the_holdout(api):
@@ -151,14 +152,17 @@ def test_the_comparison_follows_the_champion_and_leaves_out_its_training_rows(ap
 
 
 def test_a_trainers_report_tells_nothing_of_anothers_champion(tmp_path):
-    with App(tmp_path, keys="a:admin:secret-a,b:train:secret-b") as server:
-        with client(server.url, "secret-a") as first, client(server.url, "secret-b") as second:
-            admin, trainer = Api(first, "loans"), Api(second, "loans")
-            for depth, api in enumerate((admin, trainer), 1):
-                api.train(DATED, max_depth=depth, **FROM_JULY)
-            admin.promote(1)
-            assert "Difference" in Page(admin, 2).section("Against the champion")
-            assert Page(trainer, 2).section("Against the champion").endswith("the scope audit.")
+    with (
+        App(tmp_path, keys="a:admin:secret-a,b:train:secret-b") as server,
+        client(server.url, "secret-a") as first,
+        client(server.url, "secret-b") as second,
+    ):
+        admin, trainer = Api(first, "loans"), Api(second, "loans")
+        for depth, api in enumerate((admin, trainer), 1):
+            api.train(DATED, max_depth=depth, **FROM_JULY)
+        admin.promote(1)
+        assert "Difference" in Page(admin, 2).section("Against the champion")
+        assert Page(trainer, 2).section("Against the champion").endswith("the scope audit.")
 
 
 def test_only_the_options_of_its_kind_are_shown(api):

@@ -24,6 +24,7 @@ from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.tables.submission import TableSource
 from espalier_engine.data.schema import label_text
+from espalier_engine.diagnostics.refits import refit
 from espalier_engine.metrics.scores import Metrics, by_target, of_each_target
 from espalier_engine.metrics.uncertainty import with_intervals
 from espalier_engine.model.decision import HeldOut
@@ -72,8 +73,11 @@ def _repeat(version: LoadedVersion, study: Study, method: str) -> HeldOut | None
     if method == "out-of-bag" and study.recipe.ensemble:
         return out_of_bag(study.dataset, version.model.trees, study.recipe.ensemble, study.threads)
     count = re.search(r"(\d+)-fold", method)
-    folds = study.deal(None, int(count[1])) if count else None
-    return study.predict(folds, version.fit.finish) if folds else None
+    if not (count and (folds := study.deal(None, int(count[1])))):
+        return None
+    if not version.model.has_leaves:
+        return study.predict(folds)
+    return study.pooled(refit(version.fit, version.pruning_path(), study, folds).trials)
 
 
 def _confirmed(stored: Metrics, fresh: Metrics, intervals: Metrics) -> Metrics:
