@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.loans import loans
-from tests.server import PENGUINS, checked, rows_of
+from tests.server import PENGUINS, checked, rows_of, without_intervals
 
 KINDS = ["forest", "extra_trees", "boosting"]
 TRAINING, LATER = loans(600), loans(200, seed=1)
@@ -33,13 +33,14 @@ def test_an_ensemble_is_served_explained_recorded_and_audited(api, kind):
     assert (len(found["trees"]), "3 of the model's 12 trees" in found["note"]) == (3, True)
     replay = checked(api.http.get(f"/decisions/{answer['decisions'][0]}"))
     assert (replay["matches"], replay["explanation"]) == (True, found)
-    evaluation = api.post("/evaluate", TRAINING, by="region")
+    evaluation = without_intervals(api.post("/evaluate", TRAINING, by="region"))
     assert (evaluation["metrics"], evaluation["by_leaf"]) == (version["metrics"]["training"], None)
     assert api.post("/diagnose", folds=2)["importance"][0]["feature"] == "income"
     cutoff = next(each for each in api.get("cutoffs")["cutoffs"] if each["recall"] >= 0.9)
     revised = api.post("/revise", cutoff={"bad": cutoff["cutoff"]})["metrics"]
     assert revised["validation"]["recall"]["bad"] == pytest.approx(cutoff["recall"])
-    assert revised["training"] == api.post("/evaluate", TRAINING, version=3)["metrics"]
+    scores = api.post("/evaluate", TRAINING, version=3)["metrics"]
+    assert revised["training"] == without_intervals(scores)
     was, now = (api.predict(TRAINING, version=each)["predictions"] for each in (1, 3))
     assert api.get("diff", against=1)["outcomes"]["changed"] == np.not_equal(was, now).sum()
     assert "of 12 trees" in api.http.get(f"/models/{api.model}/versions/2/report").text
@@ -107,7 +108,8 @@ def test_what_needs_one_tree_or_another_kind_is_refused(api):
 )
 def test_options_combine_and_the_stored_ensemble_scores_as_the_fitted_one(api, options):
     version = api.train(PENGUINS, missing_values="NA", n_estimators=8, **options)
-    assert api.post("/evaluate", PENGUINS)["metrics"] == version["metrics"]["training"]
+    scores = api.post("/evaluate", PENGUINS)["metrics"]
+    assert without_intervals(scores) == version["metrics"]["training"]
     assert len(api.post("/explain", PENGUINS)["explanations"]) == 344
     again = api.train(PENGUINS, missing_values="NA", n_estimators=8, seed=1, **options)
     assert again["digest"] != version["digest"]
