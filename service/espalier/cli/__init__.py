@@ -23,8 +23,8 @@ for command in (
     app.command(rich_help_panel="Models")(command)
 app.command(rich_help_panel="Models")(models.export)
 app.command("import", rich_help_panel="Models")(models.import_model)
-for command in (evidence.evaluate, evidence.outcomes, evidence.monitor):
-    app.command(rich_help_panel="Evidence")(command)
+for judging in (evidence.evaluate, evidence.outcomes, evidence.monitor):
+    app.command(rich_help_panel="Evidence")(judging)
 app.command(rich_help_panel="Server")(server.serve)
 app.command("compile", rich_help_panel="Server")(server.compile_kernels)
 app.command(rich_help_panel="Server")(server.verify)

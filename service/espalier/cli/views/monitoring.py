@@ -53,11 +53,11 @@ def _rarest(periods: Sequence[Entry]) -> str:
     totals = Counter[str]()
     for each in periods:
         totals.update({name: p * each["decisions"] for name, p in each["predicted"].items()})
-    return min(periods[-1]["predicted"], key=totals.__getitem__)
+    return min(list[str](periods[-1]["predicted"]), key=totals.__getitem__)
 
 
 def _is_number(period: Entry) -> bool:
-    return period["predicted"].keys() != period["coverage"].keys()
+    return set(period["predicted"]) != set(period["coverage"])
 
 
 def _figure(period: Entry, part: str, watched: str) -> str:
