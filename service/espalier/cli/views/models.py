@@ -132,7 +132,9 @@ def model(answer: "Model") -> None:
 
 def _headline(scores: Mapping[str, Any]) -> str:
     name = next((name for name in ("auc", "r2", "accuracy") if scores.get(name) is not None), None)
-    source = " (training)" * (scores.get("method") == "training rows")
+    source = {"training rows": " (training)", "holdout": " (holdout)"}.get(
+        scores.get("method", ""), ""
+    )
     return f"{name} {scores[name]:.3f}{source}" if name else ""
 
 
