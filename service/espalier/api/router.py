@@ -62,6 +62,7 @@ class Router:
         """Add the routes to an application, with just what it takes to answer them."""
         for route in self._routes:
             options = {n: v for n, v in route.items() if n not in _DESCRIPTIVE}
+            options["response_model"] = None  # Or FastAPI would make one of the return type.
             app.routes.append(APIRoute(**options) if at_once else _Deferred(options))
 
     def describe_in(self, app: FastAPI) -> None:
