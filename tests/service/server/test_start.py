@@ -39,7 +39,9 @@ def test_a_ready_server_scores_a_row_with_what_it_has_loaded(tmp_path):
         api.explain({"island": "Dream"}, absent="missing", include=["contributions"])
         assert server.http.get("/v2/models/m").is_success
         late = imported_in(server.log()) - imported_in(at_ready)
-        assert {name.partition(".")[0] for name in late} <= sys.stdlib_module_names
+        assert {
+            name for name in late if name.partition(".")[0] not in sys.stdlib_module_names
+        } == set()
         assert server.log().count("data loaded") == at_ready.count("data loaded") > 0
 
 
