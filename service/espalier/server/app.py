@@ -55,7 +55,7 @@ _ROUTERS = [
 def create_app(services: Services) -> Gate:
     app = FastAPI(lifespan=lambda _: services.running(), openapi_url=None, redirect_slashes=False)
     for router in _ROUTERS:
-        # FastAPI imports more for its first route with a parameter, and no row should wait for that.
+        # FastAPI imports more for its first route with a parameter. No row should wait for that.
         router.serve_in(app, at_once=router is inference.router)
     console.serve_console(app)
     docs.serve_docs(app, _ROUTERS, has_keys=bool(services.settings.key_list))

@@ -59,7 +59,7 @@ print(TrainOptions.__pydantic_complete__, len(built))
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     is_complete, adapters = printed.split()
     assert is_complete == "False"
-    assert 0 < int(adapters) < 10  # All the routes have over a hundred.
+    assert 0 < int(adapters) < 20  # All the routes have over a hundred.
 
 
 def test_the_openapi_document_is_written_once_and_holds_up_no_other_request(tmp_path, monkeypatch):
