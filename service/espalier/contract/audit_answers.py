@@ -58,6 +58,8 @@ Ratios = Ratio | dict[str, Ratio]  # The second is by class.
 class Group(TypedDict):
     group: str | None
     rows: int
+    outcomes: int
+    coverage: dict[str, float | None]
     predicted: Figures
     observed: NotRequired[Figures]
     metrics: NotRequired[Scores | ByTarget | None]
@@ -88,6 +90,7 @@ class Swap(_Way):
 class VersionComparison(TypedDict):
     against: int
     metrics: Scores | ByTarget | None
+    coverage: dict[str, float | None]
     differences: Differences | dict[str, Differences] | None
     changed: int
     swaps: list[Swap]

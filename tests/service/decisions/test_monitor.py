@@ -120,6 +120,12 @@ def test_a_challenger_is_judged_on_the_champions_decisions(api, decide_on):
     for swap in found["comparison"]["swaps"]:
         assert swap.pop("decisions") == frame.decision[swap["places"]].tolist()
     assert found["comparison"]["swaps"]
+    assert found["comparison"]["coverage"] == {"bad": 0, "good": 1}
+    assert "selective_outcomes" in codes(found)
+    by_region = api.post("/evaluate", version=1, by="region", decisions={"since": "2025-02-01"})
+    for group, (_, part) in zip(by_region["groups"], frame.groupby("region"), strict=True):
+        assert group["outcomes"] == (part.prediction == "good").sum()
+        assert group["coverage"] == {"bad": 0, "good": 1}
     for name in ("rows", "metrics", "coverage", "comparison"):
         assert found[name] == sent[name]
     lacking = decide_on(api, "2025-03-10", [{"income": 50}], version=1).decision[0]

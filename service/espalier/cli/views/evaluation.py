@@ -16,7 +16,6 @@ from espalier.cli.views.figures import (
 )
 
 _MOST_DRIFTS = 3
-_SELECTED = "If one version chose whose outcome is known, its scores suffer. Read the swaps."
 
 
 def evaluation(answer: Entry, by: str | None) -> None:
@@ -26,8 +25,6 @@ def evaluation(answer: Entry, by: str | None) -> None:
     if answer["metrics"]:
         line(f"Outcomes are known for {_coverage(answer)}. Intervals are 95%.")
         _scores(answer, comparison)
-        if comparison and set(answer["coverage"].values()) - {None, 1}:
-            line(_SELECTED, "dim")
     if comparison:
         _swaps(answer, comparison)
     if answer["groups"]:

@@ -7,7 +7,6 @@ import { ofFirstTarget } from "../kinds.js";
 import { groupsView } from "./groups.js";
 import { everyScore, hasEnds, scoreCell, share, withRange } from "./scores.js";
 
-const SELECTED = "If one version chose whose outcome is known, its scores suffer. Read the swaps.";
 const UNLABELLED = "No outcome of these rows is known, so there are no scores.";
 
 export function evaluationView(version, found, by) {
@@ -23,10 +22,6 @@ export function evaluationView(version, found, by) {
         "Ranges are 95% intervals. ",
         Array.isArray(version.target) && `They are for ${version.target[0]}.`,
       ),
-    metrics &&
-      comparison &&
-      Object.values(coverage).some((value) => value !== null && value < 1) &&
-      note(SELECTED),
     warnings(found.warnings),
     html(
       "div",

@@ -4,7 +4,7 @@ import numpy as np
 
 from espalier.contract.options import Absent
 from espalier.contract.problems import Notice, Problem, counted, shown
-from espalier.operations.audit.judged import Judged
+from espalier.operations.audit.judged import Judged, is_even
 from espalier.operations.scoring.outputs import Entry, as_entries
 from espalier.operations.training.table import kept_table, training_rows_in
 from espalier.store.store import Store
@@ -46,7 +46,22 @@ def compare(
         first, second = ((each.scored(known), each.answers.decision) for each in (judged, rival))
         differences = differences_of(first, second, judged.sent.dataset, judged.clusters_of(known))
     found = {"against": other.number, "metrics": rival.metrics(), "differences": differences}
-    return found | _swaps(judged, rival, notices)
+    notices += _selection_notices(rival) or _selection_notices(judged)
+    return found | {"coverage": rival.coverage()} | _swaps(judged, rival, notices)
+
+
+def _selection_notices(judged: Judged) -> list[Notice]:
+    if is_even(coverage := judged.coverage()):
+        return []
+    known = {label: share for label, share in coverage.items() if share is not None}
+    least, most = min(known, key=known.__getitem__), max(known, key=known.__getitem__)
+    message = (
+        f"Outcomes are known for {known[least]:.0%} of the rows that version "
+        f"{judged.version.number} predicts {shown(least)}, and {known[most]:.0%} of those that it "
+        f"predicts {shown(most)}. A version that chose whose outcome is known scores worse than it "
+        "is, so read the swaps rather than the differences."
+    )
+    return [Notice(code="selective_outcomes", message=message)]
 
 
 def trained_on(
@@ -62,8 +77,8 @@ def flattery_notices(other: LoadedVersion, flags: Flags | None) -> list[Notice]:
     if flags is None or not (count := int(flags.sum())):
         return []
     message = (
-        f"The table holds {counted(count, 'training row')} of version {other.number}, which "
-        "flatter it in the comparison. Send rows that trained neither version."
+        f"The table holds {counted(count, 'training row')} of version {other.number}, so the "
+        "comparison flatters it. Send rows that trained neither version."
     )
     return [Notice(code="against_not_held_out", message=message, count=count)]
 

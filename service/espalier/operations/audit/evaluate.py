@@ -126,7 +126,7 @@ def _overlap(judged: Judged, is_trained_on: Flags, notices: list[Notice]) -> Ent
     new, count = np.flatnonzero(~is_trained_on), int(is_trained_on.sum())
     if count:
         remedy = "overlap has the others' scores apart" if len(new) else "Send others"
-        message = f"The table holds {counted(count, 'training row')}, which flatter it. {remedy}."
+        message = f"The scores are flattered by {counted(count, 'training row')}. {remedy}."
         rows = judged.known[is_trained_on][:MAX_LISTED].tolist()
         notices.append(Notice(code="not_held_out", message=message, rows=rows, count=count))
     return {"training_rows": count, "new_rows": len(new), "new_metrics": judged.metrics(new)}

@@ -35,6 +35,8 @@ def by_group(judged: Judged, parts: Parts, reference: Label | None = None) -> En
     base = _reference(parts.names, counts, reference)
     columns: dict[str, list[Any]] = {"group": [n or None for n in parts.names], "rows": counts}
     figures, ranges = {"predicted": judged.predictions_by(grouping)}, dict[str, list[Any]]()
+    columns["outcomes"] = np.bincount(parts.groups[judged.known], minlength=size).tolist()
+    columns["coverage"] = [judged.coverage(parts.groups == group) for group in range(size)]
     if judged.sent:
         figures["observed"] = judged.outcomes_by(grouping)
     for name, each in figures.items():

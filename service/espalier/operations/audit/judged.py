@@ -22,7 +22,9 @@ from espalier_engine.data.schema import Schema, label_text
 from espalier_engine.metrics.intervals import Estimates, Grouping
 from espalier_engine.metrics.uncertainty import with_intervals
 from espalier_engine.model.decision import Answers, Scored
-from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints
+
+_EVEN_COVERAGE = 0.8
 
 
 class Figure(NamedTuple):
@@ -84,15 +86,18 @@ class Judged:
         decision = self.answers.decision
         return with_intervals(self.scored(rows), dataset, decision, self.clusters_of(rows))
 
-    def coverage(self) -> dict[str, float | None]:
+    def coverage(self, among: Flags | None = None) -> dict[str, float | None]:
         """For each class predicted of the first target, the share of rows that have an outcome."""
+        known, rows = (at if among is None else at[among[at]] for at in (self.known, self.rows))
         if not (target := self.schema.targets[0]).classes:
-            return {"all": len(self.known) / len(self.rows)}
-        known, rows = (
+            return {"all": len(known) / len(rows) if len(rows) else None}
+        parts, wholes = (
             np.bincount(self.predicted[0, each], minlength=target.width).tolist()
-            for each in (self.known, self.rows)
+            for each in (known, rows)
         )
-        shares = (part / whole if whole else None for part, whole in zip(known, rows, strict=True))
+        shares = (
+            each / whole if whole else None for each, whole in zip(parts, wholes, strict=True)
+        )
         return dict(zip(map(label_text, target.classes), shares, strict=True))
 
     def predictions_by(self, grouping: Grouping) -> list[list[Figure]]:
@@ -125,6 +130,12 @@ def judge(
     sent = _labelled(table, version, absent, weights is not None, notices)
     weights = np.ones(len(table)) if weights is None else weights
     return Judged(version, table, answers, given, weights, _clusters(table, version, notices), sent)
+
+
+def is_even(coverage: dict[str, float | None]) -> bool:
+    """Whether outcomes are known about as often for each predicted class."""
+    shares = [each for each in coverage.values() if each is not None]
+    return min(shares) >= _EVEN_COVERAGE * max(shares)
 
 
 def laid_out(schema: Schema, figures: list[list[Figure]]) -> tuple[list[Any], list[Any]]:

@@ -1,6 +1,7 @@
 """When a period's outcomes are both clearly and notably unlike what was expected."""
 
 from espalier.contract.problems import Notice, shown
+from espalier.operations.audit.judged import is_even
 from espalier.operations.scoring.outputs import Entry
 from espalier.store.version import LoadedVersion
 from espalier_engine.metrics.scores import of_each_target
@@ -9,7 +10,6 @@ _FEWEST_OUTCOMES = 30
 _WIDENED = 1.5  # A 95% interval then leaves out about 3 in 1,000, since there are many periods.
 _NOTABLE_GAP = 0.2  # Of a class's expected share, or of the root mean squared error.
 _NOTABLE_FALL = 0.03  # In AUC or R².
-_EVEN_COVERAGE = 0.8
 
 
 def outcome_alerts(version: LoadedVersion, period: Entry) -> list[Notice]:
@@ -36,16 +36,16 @@ def _calibration(period: Entry, metrics: Entry) -> Notice | None:
 
 def _performance(version: LoadedVersion, period: Entry, metrics: Entry) -> Notice | None:
     """Among approved rows alone any model ranks worse, so this does need even coverage."""
-    baseline, shares = period["baseline"], [s for s in period["coverage"].values() if s is not None]
+    baseline = period["baseline"]
     if not baseline or baseline["method"] == "training rows":
         return None
     name, title = ("r2", "R²") if "r2" in metrics else ("auc", "AUC")
     was, now = of_each_target(baseline, version.model.schema)[0].get(name), metrics[name]
-    if was is None or now is None or min(shares) < _EVEN_COVERAGE * max(shares):
+    if was is None or now is None or not is_even(period["coverage"]):
         return None
     if was - now < _NOTABLE_FALL or not _is_beyond(was, now, metrics["intervals"][name]):
         return None
-    message = f"{title} is {now:.3f}, where validation gave {was:.3f}. {_basis(period)}"
+    message = f"{title} is {now:.3f}, where held-out rows gave {was:.3f}. {_basis(period)}"
     return Notice(code="performance", message=message)
 
 
