@@ -9,6 +9,8 @@ import { everyScore, hasEnds, scoreCell, share, withRange } from "./scores.js";
 
 const UNLABELLED = "No outcome of these rows is known, so there are no scores.";
 
+const isSelective = ({ code }) => code === "selective_outcomes";
+
 export function evaluationView(version, found, by) {
   const { comparison, coverage, metrics } = found;
   return [
@@ -22,7 +24,9 @@ export function evaluationView(version, found, by) {
         "Ranges are 95% intervals. ",
         Array.isArray(version.target) && `They are for ${version.target[0]}.`,
       ),
-    warnings(found.warnings),
+    // Apart from the rest, which may be folded away, since it bears on every verdict below.
+    warnings(found.warnings.filter(isSelective)),
+    warnings(found.warnings.filter((each) => !isSelective(each))),
     html(
       "div",
       { class: "wide-pair" },
