@@ -27,9 +27,7 @@ JSON = "application/json"
 _SHORT = 2000
 _ROWS_BEGIN = re.compile(rb'"rows": ?(?=\[)').search
 _CHARSET = re.compile(r'; *charset="?([^";]+)', re.I).search
-_COMPRESSED = re.compile(
-    rb"\x28\xb5\x2f\xfd|\x04\x22\x4d\x18"
-).search  # A frame of Zstandard or LZ4.
+_COMPRESSED = b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18"  # How a frame of Zstandard or LZ4 begins.
 _NULL = msgspec.Raw(b"null")
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -81,7 +79,7 @@ def is_quick_to_read(submission: Submission, most: int) -> bool:
     if not isinstance(body, bytes) or len(body) > most:
         return False
     if media_type in ARROW_TYPES:
-        return len(body) <= most // 4 and _COMPRESSED(body) is None
+        return len(body) <= most // 4 and not any(start in body for start in _COMPRESSED)
     return media_type == JSON
 
 
