@@ -74,6 +74,13 @@ def test_a_table_with_a_bad_cell_stores_nothing(api, row, code):
     assert (problem["errors"][0]["row"], outcomes_of(api, a)) == (1, [])
 
 
+def test_a_subject_is_found_as_a_float_or_an_export_spells_it(api):
+    api.train(TABLE)
+    ids = decide(api, 12, "007", "3.0", 3)
+    api.post("/outcomes", "subject,y\n12.0,bad\n'007,bad\n3.0,bad\n")
+    assert [outcomes_of(api, each) for each in ids] == [["bad"], ["bad"], ["bad"], []]
+
+
 def test_a_table_must_have_its_key_and_its_target(api):
     api.post("/outcomes", [{"subject": "a", "y": "bad"}], fails="model_not_found")
     api.train(TABLE)

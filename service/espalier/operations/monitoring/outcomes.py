@@ -1,5 +1,6 @@
 """Joining a table of outcomes to the decisions that they followed."""
 
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -22,6 +23,8 @@ from espalier.tables.cells.targets import read_target
 from espalier.tables.submission import TableSource
 
 _KEYS = ("decision", "subject")
+# What a file adds to a key: the ' of an exported log, or the .0 of a column of floats.
+_MARKS = re.compile(r"^'|^(-?\d+)\.0+$")
 
 
 def outcomes(options: OutcomeOptions, source: TableSource, context: Context) -> Entry:
@@ -38,8 +41,11 @@ def outcomes(options: OutcomeOptions, source: TableSource, context: Context) -> 
         kind, column = _key_column(table, options)
         keys, notices = _keys_in(column, kind), Notices(table.notices)
     with context.progress.stage("validate"):
-        found = recorded.by_id(keys) if kind == "decision" else recorded.by_subject(keys)
-        decided = [found.get(key) for key in keys]
+        find = recorded.by_id if kind == "decision" else recorded.by_subject
+        found = find(keys)
+        undone = {key: _MARKS.sub(r"\1", key) for key in keys if key not in found}
+        found |= find([plain for key, plain in undone.items() if plain != key])
+        decided = [found.get(key) or found.get(undone[key]) for key in keys]
         read = _outcomes_in(table, decided, latest, context, notices)
         given = _by_decision(decided, read, column)
     context.commit(None)
@@ -90,10 +96,11 @@ def _outcomes_in(
     context: Context,
     notices: Notices,
 ) -> list[bytes | None]:
-    """Read each row's outcome as the version that decided would name it, or else the latest."""
+    """Read each row's outcome as the version that decided would name it, or else the newest."""
+    newest = max((each.version for each in decided if each), default=latest.number)
     rows_of, read = defaultdict(list), list[bytes | None]([None] * len(table))
     for row, each in enumerate(decided):
-        rows_of[latest.number if each is None else each.version].append(row)
+        rows_of[newest if each is None else each.version].append(row)
     for number, rows in rows_of.items():
         version = context.store.deciding_version(latest.name, number)
         schema, lines = version.model.schema, []
