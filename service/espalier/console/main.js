@@ -1,11 +1,11 @@
 // Shows the page that the address names.
 
-import { empty, fill, html } from "./dom.js";
-import { done, loaded } from "./feedback.js";
-import { decisionPage, decisionsPage } from "./pages/decisions.js";
-import { homePage } from "./pages/home.js";
-import { modelPage } from "./pages/model.js";
-import { pagePath, takeMessage } from "./routes.js";
+import { decisionPage, decisionsPage } from "./explaining/decisions.js";
+import { empty, fill, html } from "./kit/dom.js";
+import { done, loaded } from "./kit/feedback.js";
+import { pagePath, takeMessage } from "./kit/routes.js";
+import { homePage } from "./models/home.js";
+import { modelPage } from "./models/model.js";
 
 const main = document.querySelector("main");
 

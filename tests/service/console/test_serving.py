@@ -16,7 +16,7 @@ def test_every_file_comes_under_a_strict_policy_and_can_be_cached(server, path):
     assert server.http.get(path, headers={"If-None-Match": headers["etag"]}).status_code == 304
 
 
-@pytest.mark.parametrize("name", ["", "pages", "nothing.js", "..%2Freport/templates/report.css"])
+@pytest.mark.parametrize("name", ["", "kit", "nothing.js", "..%2Freport/templates/report.css"])
 def test_only_the_consoles_own_files_are_served(server, name):
     checked(server.http.get(f"/console/{name}"), "not_found")
 

@@ -1,7 +1,7 @@
 // What is shown of one node: its box in the tree, and its details once it is chosen.
 
-import { html, note } from "../dom.js";
-import { count, counted, figure, leaves, percent } from "../format.js";
+import { html, note } from "../kit/dom.js";
+import { count, counted, figure, leaves, percent } from "../kit/format.js";
 import { lineage } from "./branches.js";
 import { swatch } from "./outcome.js";
 

@@ -1,7 +1,7 @@
 // One target of a version: its classes or its scale, and their colours.
 
-import { html } from "../dom.js";
-import { figure } from "../format.js";
+import { html } from "../kit/dom.js";
+import { figure } from "../kit/format.js";
 
 // The first six can be told apart with the common kinds of colour blindness.
 const PALETTE = [

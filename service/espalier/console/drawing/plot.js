@@ -1,7 +1,7 @@
 // Small plots: axes, lines with a band, and bars.
 
-import { fill, html, svg } from "../dom.js";
-import { figure } from "../format.js";
+import { fill, html, svg } from "../kit/dom.js";
+import { figure } from "../kit/format.js";
 import { swatch } from "./outcome.js";
 
 export const [BLUE, GREY, AMBER] = ["#1f5f8b", "#8a97a2", "#c77700"];

@@ -1,6 +1,6 @@
 // Plots of a monitor's periods. Each version has its own lines, which break where a period is empty.
 
-import { svg } from "../dom.js";
+import { svg } from "../kit/dom.js";
 import { line, plot } from "./plot.js";
 
 const TITLES = { day: "Day", week: "Week beginning", month: "Month" };

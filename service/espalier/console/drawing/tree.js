@@ -1,7 +1,7 @@
 // The tree, from left to right. Each box says which branch leads to it, so edges need no labels.
 
-import { button, fill, html, note, select, svg } from "../dom.js";
-import { leaves } from "../format.js";
+import { button, fill, html, note, select, svg } from "../kit/dom.js";
+import { leaves } from "../kit/format.js";
 import { BOX, arrange, fullest, lineage, link } from "./branches.js";
 import { nodeDetails, nodeFace } from "./node.js";
 import { outcomeOf } from "./outcome.js";

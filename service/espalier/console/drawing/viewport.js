@@ -1,6 +1,6 @@
 // A window on a drawing that may be far larger: zoom, drag and scroll.
 
-import { button, html } from "../dom.js";
+import { button, html } from "../kit/dom.js";
 
 const [SMALLEST, LARGEST] = [0.02, 2];
 const MARGIN = 16;

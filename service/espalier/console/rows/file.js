@@ -1,7 +1,7 @@
 // A file as a request, and saying how to read it when the server cannot tell.
 
-import { Problem } from "../api.js";
-import { field, fill, folded, html, input, row, select, valuesOf } from "../dom.js";
+import { Problem } from "../kit/api.js";
+import { field, fill, folded, html, input, row, select, valuesOf } from "../kit/dom.js";
 
 const TEXT = ["header_line", "keep_all", "encoding"];
 // By extension: the media type, and the reading options that fit it.

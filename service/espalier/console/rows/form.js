@@ -1,8 +1,8 @@
 // The fields of one row. Text goes to the server as typed, to be read as training read it.
 
-import { Problem, get } from "../api.js";
-import { field, folded, html, input } from "../dom.js";
-import { figure } from "../format.js";
+import { Problem, get } from "../kit/api.js";
+import { field, folded, html, input } from "../kit/dom.js";
+import { figure } from "../kit/format.js";
 import { readPasted } from "./pasted.js";
 
 const MOST_SUGGESTIONS = 500;

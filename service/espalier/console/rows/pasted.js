@@ -1,7 +1,7 @@
 // Reading a row from the clipboard: JSON, or cells with or without their names above them.
 
-import { Problem } from "../api.js";
-import { counted } from "../format.js";
+import { Problem } from "../kit/api.js";
+import { counted } from "../kit/format.js";
 
 const refuse = (detail) => new Problem({ code: "unreadable_row", detail });
 

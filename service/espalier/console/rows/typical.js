@@ -2,7 +2,7 @@
 // from the fullest, always to the side that has more rows. An ensemble shows no splits, so its row
 // has the middle of each range and each first level.
 
-import { get, versionPath } from "../api.js";
+import { get, versionPath } from "../kit/api.js";
 
 const MOST_ROWS = 50_000; // Beyond this the grown tree is too large to fetch for the purpose.
 

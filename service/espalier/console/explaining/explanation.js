@@ -1,0 +1,126 @@
+// One explained decision: the outcome, its rule or its trees, its reasons and what would change it.
+
+import { POOLED } from "../drawing/node.js";
+import { bars } from "../drawing/plot.js";
+import { button, html, note } from "../kit/dom.js";
+import { counted, figure, percent } from "../kit/format.js";
+import { oneTreeOnly } from "../kit/kinds.js";
+
+const MOST_CONTRIBUTIONS = 8;
+// What each scale's contributions add up to.
+const TOTALS = {
+  probability: (label) => `The probability of ${label} moves`,
+  value: () => "The prediction moves",
+  log_odds: (label) => `The log odds of ${label} move`,
+  log_value: () => "The logarithm of the prediction moves",
+  class_score: (label) => `The score of ${label}, before it becomes a probability, moves`,
+};
+
+function onScale(scale, value) {
+  if (scale === "probability") return percent(value, 1);
+  return scale === "value" ? figure(value) : value.toFixed(4);
+}
+
+const signed = (scale, value) => `${value < 0 ? "−" : "+"}${onScale(scale, Math.abs(value))}`;
+const part = (name, title, ...body) => html("div", { class: name }, html("h3", {}, title), body);
+const list = (entries, item) =>
+  html(
+    "ol",
+    {},
+    entries.map((each) => html("li", {}, item(each))),
+  );
+
+function verdict(version, { prediction, probabilities, observed, pooled, leaf, support }) {
+  const hasSeveral = Array.isArray(version.target);
+  const measure = version.options.class_weight ? "weighted probability" : "probability";
+  const lines = [version.target].flat().map((name, at) => {
+    const own = (each) => (hasSeveral ? each[at] : each);
+    const share =
+      probabilities && own(probabilities)[own(version.classes).indexOf(own(prediction))];
+    return html(
+      "p",
+      { class: "verdict" },
+      `${name}: `,
+      html("b", {}, probabilities ? String(own(prediction)) : figure(own(prediction), 6)),
+      probabilities && html("span", {}, ` ${measure} ${percent(share, 1)}`),
+      observed &&
+        html("span", {}, `, observed ${percent(observed[version.classes.indexOf(prediction)], 1)}`),
+    );
+  });
+  if (leaf === undefined) return lines;
+  const source = `From leaf ${leaf}, which holds ${counted(support, "training row")}. `;
+  return [lines, note(source, pooled && POOLED)];
+}
+
+function contributionBars({ class: label, scale, base, output, values }) {
+  const entries = Object.entries(values)
+    .filter(([, value]) => value)
+    .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
+    .slice(0, MOST_CONTRIBUTIONS);
+  return [
+    note(
+      `${TOTALS[scale](label)} from an average of ${onScale(scale, base)} to ${onScale(scale, output)}.`,
+    ),
+    bars(entries.map(([name, value]) => ({ label: name, value, text: signed(scale, value) }))),
+  ];
+}
+
+/** Their effects are on the scale of the first target's contributions. */
+function weightiestTrees({ trees, note: caveat, contributions }) {
+  const [{ scale }] = [contributions].flat();
+  const one = ({ tree, effect, path }) =>
+    html(
+      "div",
+      {},
+      html("b", {}, `Tree ${tree}: ${signed(scale, effect)}`),
+      path.length ? list(path, ({ text }) => text) : note("It has no splits."),
+    );
+  return part(
+    "trees",
+    "The trees that mattered most",
+    html("p", {}, caveat),
+    html("div", { class: "trio" }, trees.map(one)),
+  );
+}
+
+/** `lacks` says why there are no reasons or counterfactuals. `onTry` takes a counterfactual's changes. */
+export function explanationView(version, explanation, lacks, onTry) {
+  const { rule, path, trees, reasons, counterfactuals, contributions } = explanation;
+  const change = ({ text, changes }) => [
+    text,
+    " ",
+    onTry && button("Try it", () => onTry(changes), { class: "link" }),
+  ];
+  return html(
+    "div",
+    { class: "explanation" },
+    verdict(version, explanation),
+    rule && html("p", { class: "rule" }, rule),
+    html(
+      "div",
+      { class: "pair" },
+      part(
+        "reasons",
+        "Reasons",
+        reasons?.length
+          ? list(reasons, ({ code, text }) => (code ? `${code}: ${text}` : text))
+          : note(lacks.reasons),
+      ),
+      !trees &&
+        part(
+          "counterfactuals",
+          "What would change it",
+          counterfactuals?.length ? list(counterfactuals, change) : note(lacks.counterfactuals),
+        ),
+      path?.length > 0 &&
+        part(
+          "path",
+          "Path",
+          list(path, ({ text }) => text),
+        ),
+      contributions &&
+        part("contributions", "Contributions", [contributions].flat().map(contributionBars)),
+    ),
+    trees && [weightiestTrees(explanation), note(oneTreeOnly("A rule and counterfactuals apply"))],
+  );
+}

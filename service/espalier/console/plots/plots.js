@@ -1,0 +1,180 @@
+// How sound a version is: depth, importance, stability, its rivals and its decision regions.
+
+import {
+  BLUE,
+  GREY,
+  axisAround,
+  bars,
+  dot,
+  legend,
+  line,
+  linearAxis,
+  marker,
+  plot,
+} from "../drawing/plot.js";
+import { empty, html, note, section, table } from "../kit/dom.js";
+import { loaded, warnings } from "../kit/feedback.js";
+import { count, figure, metricName, percent } from "../kit/format.js";
+import { isEnsemble, kindName, oneTreeOnly } from "../kit/kinds.js";
+import { mainScores } from "../models/scores.js";
+import { diagnosis } from "./diagnosis.js";
+import { regions } from "./regions.js";
+
+const MOST_FEATURES = 12;
+
+export async function plotsTab({ version, nodes }) {
+  const map = section("Decision regions", regions(version, await nodes()));
+  const found = loaded("Growing the model again on parts of its table", async (progress) => {
+    try {
+      const compare = !isEnsemble(version);
+      return diagnosed(version, await diagnosis(version, progress, { compare }));
+    } catch (problem) {
+      if (problem.code !== "data_not_kept") throw problem;
+      return [
+        section("Importance", impurityBars(version)),
+        empty(
+          isEnsemble(version)
+            ? "Held-out importance needs the training table, which was not kept."
+            : "The depth curve, stability, alternatives and held-out importance need the training table, which was not kept.",
+        ),
+      ];
+    }
+  });
+  return [found, map];
+}
+
+function diagnosed(version, found) {
+  if (isEnsemble(version)) {
+    return [
+      warnings(found.warnings),
+      section("Importance", html("div", { class: "measure" }, importanceBars(found))),
+      note(oneTreeOnly("The depth curve and stability apply")),
+    ];
+  }
+  return [
+    warnings(found.warnings),
+    html(
+      "div",
+      { class: "trio" },
+      section("Depth curve", depthCurve(version, found)),
+      section("Importance", importanceBars(found)),
+      section("Stability", stabilityBars(found)),
+    ),
+    section("The price of being readable", alternativesTable(version, found)),
+  ];
+}
+
+function alternativesTable(version, { alternatives, folds }) {
+  const scores = alternatives.map(({ validation }) => new Map(mainScores(version, validation)));
+  const labels = [...scores[0].keys()];
+  const [own, other] = alternatives;
+  return html(
+    "div",
+    { class: "measure alternatives" },
+    note(
+      `Held-out scores on the same ${folds} folds. An ensemble has no rules to read, so it must earn its place. `,
+      other.rows < own.rows && `The ensembles learnt from a sample of ${count(other.rows)} rows. `,
+      Array.isArray(version.target) && `The scores are for ${version.target[0]}.`,
+    ),
+    table(
+      ["Model", ...labels.map((label) => `#${label}`)],
+      alternatives.map((each, at) => [
+        isEnsemble(each) ? kindName(each) : "This tree",
+        ...labels.map((label) => scores[at].get(label) ?? "–"),
+      ]),
+    ),
+  );
+}
+
+function depthCurve(version, { depth_curve: curve, best_depth: best, metric }) {
+  const [score, name, label] = version.classes
+    ? ["accuracy", "Accuracy", (v) => percent(v, 0)]
+    : ["r2", "R²", figure];
+  const first = Array.isArray(version.target) ? version.target[0] : null;
+  const points = (part) =>
+    curve
+      .map((each) => [each.depth, (first === null ? each[part] : each[part][first])[score]])
+      .filter(([, value]) => value !== null);
+  const [training, heldOut] = [points("training"), points("validation")];
+  if (!heldOut.length) return empty("The target does not vary, so there is nothing to score.");
+  return [
+    note(
+      `Unpruned trees of each depth. The held-out ${metricName(metric)} is least at depth ${best}.`,
+    ),
+    legend([BLUE, "Held-out"], [GREY, "Training"]),
+    plot({
+      title: "Depth curve",
+      x: linearAxis("Depth", 0, curve.at(-1).depth, { isWhole: true }),
+      y: axisAround(
+        first === null ? name : `${name} for ${first}`,
+        [...training, ...heldOut].map(([, y]) => y),
+        { label },
+      ),
+      marks: (to) => [
+        marker(to, best),
+        line(to, training, GREY),
+        line(to, heldOut, BLUE),
+        heldOut.map((p) => dot(to, p, BLUE, 2.5)),
+      ],
+    }),
+  ];
+}
+
+function importanceBars({ importance, metric, correlated }) {
+  const entry = ({ feature, importance: value, spread }) => ({
+    label: feature,
+    value,
+    spread,
+    text: figure(value, 2),
+  });
+  const pairs = correlated.slice(0, 3).map(({ features }) => features.join(" and "));
+  return [
+    note(
+      `How much the held-out ${metricName(metric)} rises when a feature is shuffled, with its spread.`,
+    ),
+    bars(importance.slice(0, MOST_FEATURES).map(entry)),
+    importance.length > MOST_FEATURES &&
+      note(`These are the first ${MOST_FEATURES} of ${importance.length} features.`),
+    pairs.length > 0 && note(`These move together, and share their credit: ${pairs.join("; ")}.`),
+  ];
+}
+
+export function impurityBars({ features }) {
+  const ranked = [...features].sort((a, b) => b.importance - a.importance).slice(0, MOST_FEATURES);
+  return [
+    note("Each feature's share of the fall in impurity on the training rows."),
+    bars(
+      ranked.map(({ name, importance }) => ({
+        label: name,
+        value: importance,
+        text: percent(importance),
+      })),
+    ),
+  ];
+}
+
+function stabilityBars({ stability, resamples }) {
+  if (!stability.length) return empty("This tree has no splits.");
+  const entry = (split) => {
+    const rivals = Object.entries(split.rivals).sort((a, b) => b[1] - a[1]);
+    return {
+      label: `${split.feature} ${split.branch}`,
+      value: split.survival,
+      text: percent(split.survival),
+      remark: [
+        `Depth ${split.depth}`,
+        split.threshold_range &&
+          `cut at ${[...new Set(split.threshold_range.map((end) => figure(end)))].join(" to ")}`,
+        rivals.length && `${rivals[0][0]} instead in ${percent(rivals[0][1])}`,
+      ]
+        .filter(Boolean)
+        .join(" · "),
+    };
+  };
+  return [
+    note(
+      `How often each top split keeps its feature, in ${resamples} trees grown on random halves.`,
+    ),
+    bars(stability.map(entry), 1),
+  ];
+}
