@@ -72,7 +72,7 @@ def depth_curve(study: Study, folds: Folds, shrinkage: float, metric: Metric) ->
     growth = replace(
         study.recipe.growth, max_depth=_DEEPEST, max_leaf_nodes=None, ccp_alpha=0.0, search="greedy"
     )
-    study = replace(study, recipe=replace(study.recipe, growth=growth))
+    study = replace(study, recipe=replace(study.recipe, growth=growth, shaping=None))
     whole = route_held_out(
         grow(study.weighted, growth, study.threads), dataset, np.arange(len(dataset))
     )

@@ -69,7 +69,11 @@ def outcome_text(schema: Schema, predictions: Sequence[Label]) -> str:
 
 
 def step_text(
-    condition: Condition, observed: str | float | None, via: Via, unseen: str | None = None
+    condition: Condition,
+    observed: str | float | None,
+    via: Via,
+    unseen: str | None = None,
+    by_hand: bool = False,
 ) -> str:
     if observed is not None:
         return value_text(condition.feature, observed).join(wording_of(condition))
@@ -80,7 +84,8 @@ def step_text(
     if condition.operator == "is_missing" or via == "surrogate":
         return text
     reason = "as gaps did in training" if via == "missing" else "the larger branch"
-    reason = "where this model sends gaps" if condition.feature.is_imported else reason
+    if condition.feature.is_imported or (by_hand and via == "missing"):  # Training may have had none.
+        reason = "where this model sends gaps"
     return f"{text} and goes with {_comparison_text(condition)} ({reason})"
 
 

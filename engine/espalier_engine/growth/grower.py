@@ -1,18 +1,21 @@
-"""Growing one tree, by whichever search its options call for."""
+"""Growing one tree: by whichever search its options call for, or from a sketch."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.greedy import Presets, grow_greedily
+from espalier_engine.growth.greedy import grow_greedily
 from espalier_engine.growth.lookahead import grow_by_lookahead
 from espalier_engine.growth.options import GrowthOptions
+from espalier_engine.growth.presets import for_presets, grow_as_sketched
 from espalier_engine.growth.priors import altered_priors, with_true_priors
-from espalier_engine.growth.search.preparing import Prepared, prepare
+from espalier_engine.growth.search.preparing import Prepared, prepare, prepared_once
 from espalier_engine.growth.workspace import Workspace
 from espalier_engine.pruning.path import prune_at
+from espalier_engine.runtime.arrays import Flags, Floats
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
+from espalier_engine.trees.sketch import Sketch
 from espalier_engine.trees.tree import Tree
 
 
@@ -22,26 +25,51 @@ def grow(
     threads: Threads = ONE_THREAD,
     rows: Prepared | None = None,
     advance: Advance = no_progress,
-    presets: Presets | None = None,
     workspace: Workspace | None = None,
 ) -> Tree:
     """Grow a tree on `rows`, a prepared part of the dataset, or on all of it.
 
     A `workspace` must have been made with these options. Its seed stands for theirs.
     """
-    if (units := dataset.units) is not None:
-        tree = grow(dataset.in_units(), options, threads, rows, advance, presets, workspace)
-        value = tree.value * units
-        return replace(tree, value=value, statistics=tree.statistics._replace(observed=value))
-    factors = None if options.loss is None else altered_priors(dataset, options.loss)
-    weighted = dataset if factors is None else dataset.weighted_by_class(factors)
-    rows = rows or prepare(dataset, options, threads)
-    if options.search == "lookahead" and presets is None:
-        tree = grow_by_lookahead(weighted, options, rows, threads, factors)
+    rows, view = rows or prepare(dataset, options, threads), View(dataset, options)
+    if options.search == "lookahead":
+        tree = grow_by_lookahead(view.dataset, options, rows, threads, view.priors)
     else:
-        tree = grow_greedily(weighted, options, rows, threads, advance, presets, workspace)
-    if factors is not None:
-        tree = with_true_priors(tree, factors)
+        tree = grow_greedily(view.dataset, options, rows, threads, advance, workspace)
     # At an alpha of 0 this still removes the subtrees that gained nothing.
-    pruned = prune_at(tree, options.ccp_alpha)
+    pruned = prune_at(tree := view.restored(tree), options.ccp_alpha)
     return tree if pruned is tree else replace(pruned, ids=np.arange(len(pruned), dtype=np.int32))
+
+
+class Fitter:
+    """Fits sketches to some rows of a dataset, or to all: each node gets its rows' figures."""
+
+    def __init__(self, dataset: Dataset, options: GrowthOptions, kept: Flags | None = None) -> None:
+        options, self._view = for_presets(options), View(dataset, options)
+        everything = prepared_once(dataset, options)
+        self._rows = everything if kept is None else everything.only(kept)
+        self._workspace = Workspace(self._view.dataset, options, self._rows)
+
+    def fit(self, sketch: Sketch) -> Tree:
+        tree = grow_as_sketched(self._view.dataset, self._rows.whole(), sketch, self._workspace)
+        return self._view.restored(tree)
+
+
+class View:
+    """A dataset as the search sees it: in its units, and with any loss matrix in its weights."""
+
+    def __init__(self, dataset: Dataset, options: GrowthOptions) -> None:
+        self._units, self.dataset = dataset.units, dataset.in_units()
+        self.priors: Floats | None = None
+        if options.loss is not None:
+            self.priors = altered_priors(dataset, options.loss)
+            self.dataset = dataset.weighted_by_class(self.priors)
+
+    def restored(self, tree: Tree) -> Tree:
+        """A tree that was grown on the view, with the values of the dataset itself."""
+        if self.priors is not None:
+            return with_true_priors(tree, self.priors)
+        if self._units is None:
+            return tree
+        value = tree.value * self._units
+        return replace(tree, value=value, statistics=tree.statistics._replace(observed=value))

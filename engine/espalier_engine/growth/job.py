@@ -17,6 +17,7 @@ class Rules(Struct):
     max_nodes: int  # Under a leaf budget, and else 0.
     min_rows_to_split: int
     derives_sums: bool  # No search reads a large node's rows, so its sums may be a difference.
+    is_preset: bool  # Throughout, so that any node may be split: even a pure one.
     least_gain: float = 0.0
 
 

@@ -21,7 +21,7 @@ from espalier_engine.growth.nodes import (
     push,
     size_of,
 )
-from espalier_engine.growth.samples import divide, smaller_side
+from espalier_engine.growth.samples import count_sides, divide
 from espalier_engine.growth.search.best_split import (
     begin_search,
     choose_features,
@@ -141,8 +141,11 @@ def _divide(job: Job, desk: Desk, index: int) -> bool:
     run_step(job, desk, signed(SIDES), index, size_of(node))
     if node.is_preset:
         column, skips_gaps = column_of(search, desk.scratch, feature), search.criterion.skips_gaps
-        if smaller_side(node, column, rows, job.moved_to, skips_gaps) < search.min_rows:
+        on_left, on_right, has_gaps = count_sides(node, column, rows, job.moved_to, skips_gaps)
+        if min(on_left, on_right) < search.min_rows:
+            node.gaps_right = on_right > on_left
             return False
+        node.saw_gaps = node.saw_gaps or has_gaps
     left = fetch_add(nodes.taken, NODES, 2)
     if left + 2 > len(nodes.records):
         return False
@@ -175,7 +178,7 @@ def _describe(job: Job, desk: Desk, index: int) -> None:
 @inlined
 def _may_split(rules: Rules, node: Node) -> bool:
     is_large = size_of(node) >= rules.min_rows_to_split
-    return bool(is_large and node.cost > 0 and node.depth < rules.max_depth)
+    return bool(rules.is_preset or (is_large and node.cost > 0 and node.depth < rules.max_depth))
 
 
 @spliced

@@ -33,6 +33,7 @@ class GrowthOptions:
     max_surrogates: int = 5
     surrogate_style: SurrogateStyle = "total"
     for_dataset_only: bool = False  # No other rows will come, so only their gaps need surrogates.
+    is_preset: bool = False  # Every split will be, so nothing is searched but for surrogates.
     loss: Loss | None = None
     max_features: int | None = None  # How many are drawn for each node, if not all.
     has_random_cuts: bool = False

@@ -81,14 +81,17 @@ def choose_sides(
 
 
 @routine
-def smaller_side(
+def count_sides(
     node: Node, column: Floats, rows: Indices, sides: Indices, skips_gaps: bool
-) -> int:
-    counted = on_right = 0
+) -> tuple[int, int, bool]:
+    """The rows that go left, those that go right, and whether gaps are among them."""
+    counted, on_right, has_gaps = 0, 0, False
     for position in range(unsigned(node.start), unsigned(node.stop)):
-        if not (skips_gaps and column[rows[position]] != column[rows[position]]):
+        is_gap = column[rows[position]] != column[rows[position]]
+        if not (skips_gaps and is_gap):
             counted, on_right = counted + 1, on_right + signed(sides[position])
-    return min(on_right, counted - on_right)
+            has_gaps |= is_gap
+    return counted - on_right, on_right, has_gaps
 
 
 @routine

@@ -81,6 +81,7 @@ class Workspace:
                 max_nodes=2 * options.max_leaf_nodes - 1 if options.max_leaf_nodes else 0,
                 min_rows_to_split=max(options.min_samples_split, 2 * options.min_samples_leaf),
                 derives_sums=bool(criterion.ridge and not reads_rows),
+                is_preset=options.is_preset,
             ),
             search=self._make_search(criterion, prepared),
             outcomes=Outcomes(dataset.targets, dataset.weights, first_slots),
@@ -195,7 +196,8 @@ class Workspace:
         return found_at(self.job.search, indices, self._most_bytes)
 
     def preset(self, indices: Ints, found: Found) -> None:
-        """Give nodes these splits. One that leaves a side under `min_samples_leaf` is not made."""
+        """Give nodes these splits. One that leaves a side under `min_samples_leaf` is not made,
+        and its `gaps_right` then tells which side has more."""
         records, bits, taken = self.nodes.records, self.nodes.bits, self.nodes.taken
         splits, self.has_presets = found.splits, True
         start, taken[BITS] = int(taken[BITS]), taken[BITS] + len(splits.level_bits)

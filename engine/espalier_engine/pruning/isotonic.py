@@ -46,7 +46,7 @@ def constrained(tree: Tree, trends: Sequence[int]) -> Tree:
     value, moved = tree.value.copy(), (least == most) & (least != own)
     value[moved, 0] = 1 - least[moved]  # Of two classes, the first. A number is set below.
     value[moved, -1] = least[moved]
-    return replace(tree, value=value).with_splits((least < most)[tree.is_split])
+    return replace(tree, value=value).with_splits((least < most)[tree.is_split] | tree.is_pinned)
 
 
 def isotonic_regression(values: Floats, weights: Floats, lower: Ints, upper: Ints) -> Floats:

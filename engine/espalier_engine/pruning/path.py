@@ -1,6 +1,7 @@
 """The exact weakest-link path.
 
-Each split has an alpha at which it collapses. Pruning at any alpha is then a filter.
+Each split has an alpha at which it collapses. Pruning at any alpha is then a filter. A split that
+was set by hand has an infinite one, and so outlasts every price.
 """
 
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ CostName = Literal["impurity", "error"]
 Alpha = TypeVar("Alpha", float, Floats)
 
 _SAME = 1e-10  # Figures closer than this share of their size differ by rounding alone.
+_ANY_PRICE = 1e300
 
 
 class Cost(NamedTuple):
@@ -51,7 +53,8 @@ class PruningPath:
         return int(np.searchsorted(self.alphas, with_tolerance(alpha), side="right")) - 1
 
     def step_within(self, max_leaves: int) -> int:
-        return int(np.argmax(self.leaves <= max_leaves))
+        """The largest subtree with at most so many leaves, or else the smallest."""
+        return int(np.argmax(self.leaves <= max(max_leaves, self.leaves[-1])))
 
     def subtree(self, step: int) -> Tree:
         return self.tree.with_splits(self.collapse > self.alphas[step])
@@ -59,7 +62,7 @@ class PruningPath:
     def typical_alphas(self) -> Floats:
         """One alpha to stand for each step's range: the geometric mean of its ends."""
         roots = np.sqrt(self.alphas)
-        return np.append(roots[:-1] * roots[1:], np.inf)
+        return np.append(roots[:-1] * roots[1:], _ANY_PRICE)
 
 
 def with_tolerance(alpha: Alpha) -> Alpha:
@@ -69,7 +72,7 @@ def with_tolerance(alpha: Alpha) -> Alpha:
 
 def weakest_link_path(tree: Tree, cost: Cost = IMPURITY) -> PruningPath:
     collapse, gains = collapse_alphas(tree, cost), _gains(tree, cost)
-    order = np.argsort(collapse, kind="stable")
+    order = np.argsort(collapse, kind="stable")[: np.isfinite(collapse).sum()]
     rising = np.concatenate([[0.0], collapse[order]])
     is_new = np.concatenate([[True], rising[1:] > rising[:-1] * (1 + _SAME)])
     alphas, step = rising[is_new], (np.cumsum(is_new) - 1)[1:]
@@ -90,6 +93,7 @@ def prune_at(tree: Tree, alpha: float, cost: Cost = IMPURITY) -> Tree:
 def collapse_alphas(tree: Tree, cost: Cost) -> Floats:
     """For each split, the alpha from which it is pruned away."""
     gains = _gains(tree, cost) / tree.statistics.weight[0]
+    gains[tree.is_pinned] = np.inf
     alphas, count = np.empty(len(gains)), len(gains)
     links = np.full((3, count), -1, np.int32)
     _pool_branches(tree.split_nodes, gains, np.ones(count), alphas, links[0], links[1], links[2])

@@ -10,6 +10,7 @@ from espalier_engine.pruning.curve import Rule
 from espalier_engine.pruning.path import CostName
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.folds import INDEPENDENT, Dependence
+from espalier_engine.training.shaping import Shaping
 
 VALIDATION_FOLDS, PRUNING_FOLDS = 5, 10
 
@@ -43,6 +44,7 @@ class Recipe:
     folds: int | None = None  # A count that is given must be met. 0 is for none.
     seed: int = 0
     dependence: Dependence = INDEPENDENT
+    shaping: Shaping | None = None  # Of an edited tree, whose edits each fold repeats.
 
     @property
     def holds_rows_out(self) -> bool:

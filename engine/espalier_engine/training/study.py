@@ -30,6 +30,9 @@ from espalier_engine.runtime.threads import ONE_THREAD, Advance, Progress, Threa
 from espalier_engine.training.ensembles import cross_predict
 from espalier_engine.training.folds import Folds, make_folds
 from espalier_engine.training.recipe import VALIDATION_FOLDS, Recipe
+from espalier_engine.training.shaping import MakeTree, Shaping
+from espalier_engine.trees.tree import Tree
+from espalier_engine.runtime.arrays import Flags
 
 
 class Remark(NamedTuple):
@@ -109,8 +112,8 @@ class Study:
 
     def trials(self, folds: Folds) -> list[Trial]:
         """Grow one tree for each fold."""
-        advance = self.progress.advance
-        return cross_validate(self.weighted, self.recipe.growth, folds, self.threads, advance)
+        growth, shaping, advance = self.recipe.growth, self.recipe.shaping, self.progress.advance
+        return cross_validate(self.weighted, growth, folds, self.threads, advance, shaping)
 
     def finished(self, trials: Sequence[Trial], finish: Finish) -> list[Trial]:
         """The trials with each tree as it would be served."""
@@ -188,14 +191,19 @@ def cross_validate(
     folds: Folds,
     threads: Threads = ONE_THREAD,
     advance: Advance = no_progress,
+    shaping: Shaping | None = None,
 ) -> list[Trial]:
     """Grow a tree for each fold, and route the fold's tested rows through it."""
     if threads.is_local:
         prepared_once(dataset, options, threads)
-    work = partial(_grow_fold, replace(options, for_dataset_only=True), folds)
+    make = _grow_on if shaping is None else shaping.repeated_on(dataset)
+    work = partial(_trial, make, replace(options, for_dataset_only=True), folds)
     return threads.spread(work, dataset, range(folds.size), advance)
 
 
-def _grow_fold(options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int) -> Trial:
-    tree = grow(dataset, options, rows=prepared_once(dataset, options).only(folds.learned(fold)))
-    return route_held_out(tree, dataset, folds.tested(fold))
+def _grow_on(dataset: Dataset, options: GrowthOptions, learned: Flags) -> Tree:
+    return grow(dataset, options, rows=prepared_once(dataset, options).only(learned))
+
+
+def _trial(make: MakeTree, options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int) -> Trial:
+    return route_held_out(make(dataset, options, folds.learned(fold)), dataset, folds.tested(fold))

@@ -10,11 +10,12 @@ from espalier_engine.model.model import Model, TreeModel
 from espalier_engine.pruning.curve import Curve, Trial
 from espalier_engine.pruning.path import cost_of, weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
-from espalier_engine.runtime.errors import TooFewRowsError
+from espalier_engine.runtime.errors import InfeasibleError, TooFewRowsError
 from espalier_engine.runtime.threads import ONE_THREAD, Progress, Threads
 from espalier_engine.training.ensembles import fit_ensemble, out_of_bag
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.recipe import PRUNING_FOLDS, VALIDATION_FOLDS, Recipe, SubtreeChoice
+from espalier_engine.training.shaping import Shaping
 from espalier_engine.training.study import (
     AS_GROWN,
     UNVALIDATED,
@@ -45,6 +46,7 @@ class Fit:
     validation: Validation = UNVALIDATED
     forward: Validation = UNVALIDATED
     holdout: Metrics | None = None  # On the rows that were set aside before training.
+    shaping: Shaping | None = None  # If the grown tree was edited.
 
 
 class Evidence(NamedTuple):
@@ -69,7 +71,7 @@ def train(
         fit = _train_ensemble(study)
     else:
         study, folds = _plan_tree(study)
-        fit = _train_tree(study, folds)
+        fit = train_tree(study, folds)
     with study.progress.stage("validate"):
         return with_scores(fit, study), study
 
@@ -96,6 +98,11 @@ def prune(
     if choice.alpha is not None:
         step, chosen_by = path.step_at(choice.alpha), "alpha"
     elif choice.max_leaf_nodes is not None:
+        if choice.max_leaf_nodes < path.leaves[-1]:
+            raise InfeasibleError(
+                f"The splits that were set by hand make {path.leaves[-1]} leaves, and pruning keeps "
+                "them. Allow that many, or snip some with /edit."
+            )
         step, chosen_by = path.step_within(choice.max_leaf_nodes), "max_leaf_nodes"
     pruning: dict[str, Any] = {"alpha": choice.alpha, "cost": choice.cost, "chosen_by": chosen_by}
     if evidence:
@@ -148,7 +155,7 @@ def _plan_tree(study: Study) -> tuple[Study, Folds | None]:
     return _with_defaults(study, prunes, usual if recipe.folds is None else recipe.folds), folds
 
 
-def _train_tree(study: Study, folds: Folds | None) -> Fit:
+def train_tree(study: Study, folds: Folds | None) -> Fit:
     recipe = study.recipe
     with study.progress.stage("fit"):
         tree = grow(study.weighted, recipe.growth, study.threads, advance=study.progress.advance)

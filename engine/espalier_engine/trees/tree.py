@@ -40,6 +40,7 @@ class Tree:
     splits: Splits
     statistics: Statistics
     surrogates: Surrogates | None = None
+    by_hand: Flags | None = None  # Of an edited tree: where a person set the split, or snipped it.
 
     def __len__(self) -> int:
         return len(self.is_split)
@@ -94,6 +95,37 @@ class Tree:
         of_surrogates = [self.surrogates.feature] if self.surrogates else []
         return np.unique(np.concatenate([self.splits.feature, *of_surrogates])).astype(np.int64)
 
+    @cached_property
+    def marks(self) -> Flags:
+        """`by_hand`, for any tree."""
+        return np.zeros(len(self), np.bool_) if self.by_hand is None else self.by_hand
+
+    @cached_property
+    def is_pinned(self) -> Flags:
+        """For each split, whether it was set by hand or leads to one that was."""
+        pinned = self.marks & self.is_split
+        nodes = np.flatnonzero(pinned)
+        while len(nodes := self.parent[nodes[nodes > 0]]):
+            pinned[nodes] = True
+        return np.asarray(pinned[self.is_split])
+
+    def is_hand_made(self, node: int) -> bool:
+        """Whether a person made this node a leaf, or set any split on the way to it."""
+        while node > 0 and not self.marks[node]:
+            node = self.parent[node]
+        return bool(self.marks[node])
+
+    def place_of(self, node_id: int) -> int:
+        return int(np.argmax(self.ids == node_id))
+
+    def within(self, node: int) -> Flags:
+        """Flag a node and all that lie beneath it."""
+        flags, level = np.zeros(len(self), np.bool_), np.array([node])
+        while len(level):
+            flags[level] = True
+            level = (self.left[level[self.is_split[level]], None] + np.arange(2)).ravel()
+        return flags
+
     def with_splits(self, wanted: Flags) -> Self:
         """The tree with a leaf in place of each unwanted split and all below it."""
         if wanted.all():
@@ -112,6 +144,7 @@ class Tree:
             take_splits(self.splits, splits),
             Statistics(counts[nodes], observed, weight[nodes], impurity[nodes], gain[splits]),
             self.surrogates and take_surrogates(self.surrogates, splits),
+            None if self.by_hand is None else self.by_hand[nodes],
         )
 
     def ancestors_at(self, depth: int, nodes: Ints | Indices) -> Ints:

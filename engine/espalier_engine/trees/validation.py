@@ -17,6 +17,7 @@ def check_tree(tree: Tree, schema: Schema) -> None:
     arrays = vars(tree) | tree.splits._asdict() | tree.statistics._asdict()
     _check_shapes(arrays, (nodes,), is_split="bool", ids="int32", weight="f8", impurity="f8")
     _check_shapes(arrays, (nodes, schema.width), value="f8", observed="f8", counts="int32")
+    _check_shapes({"by_hand": tree.marks}, (nodes,), by_hand="bool")
     _check_shapes(arrays, (count,), gaps_right="bool", saw_gaps="bool", gain="f8")
     _require(tree.split_nodes <= 2 * np.arange(count), "Split {} has no parent.")
     _require(np.isfinite(tree.value).all(axis=1), "Node {} has a value that is not finite.")

@@ -85,6 +85,9 @@ def _as_holdout(given: Any, check: Callable[[Any], Any]) -> Any:
         raise PydanticCustomError("holdout", f"Input should be {wanted}") from None
 
 
+Holdout = Annotated[Share | HoldoutFrom | HoldoutLevels | None, WrapValidator(_as_holdout)]
+
+
 class Policy(Options):
     cutoff: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]] | None, _ONE_TARGET] = None
     """Of two classes, predict this one from this probability up, as in {"bad": 0.1}."""
@@ -201,9 +204,7 @@ class VersionOptions(OfTable, Policy):
     """Rows that are equal in this column share a fold."""
     time: str | None = None
     """The column that says when each row happened. Each fold is then tested on later rows."""
-    holdout: Annotated[Share | HoldoutFrom | HoldoutLevels | None, WrapValidator(_as_holdout)] = (
-        None
-    )
+    holdout: Holdout = None
     """Rows only to test on: 0.2, {"column": …, "from": …} or {"column": …, "levels": […]}."""
     seed: Seed = 0
     """Decides how rows are dealt into folds and a holdout, and an ensemble's draws."""

@@ -115,6 +115,30 @@ class Node(TypedDict):
     pooled: NotRequired[bool]
     prediction: Prediction
     counts: NotRequired[Counts]
+    by_hand: bool
+
+
+class Split(TypedDict):
+    feature: str
+    threshold: NotRequired[float | str | None]
+    levels: NotRequired[list[str]]
+    missing: NotRequired[Literal["left", "right"]]
+
+
+class Edit(TypedDict):
+    """An edit as it was carried out."""
+
+    node: int
+    split: NotRequired[Split]
+    below: NotRequired[Literal["keep", "grow", "none"]]
+    max_depth: NotRequired[int]
+    grow: NotRequired[dict[Literal["max_depth"], int]]
+    snip: NotRequired[bool]
+    text: str
+    note: str | None
+    caller: str | None
+    time: str
+    version: int  # The one that it was made on.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +177,7 @@ class Version(_Summary):
     trees: int
     metrics: ScoresOfVersion
     pruning: Pruning | None
+    edits: list[Edit]
     shrinkage: float
     seconds: dict[str, float]
     warnings: list[Notice]

@@ -21,13 +21,14 @@ from espalier_engine.model.model import Model, checked_model
 from espalier_engine.pruning.curve import Curve
 from espalier_engine.routing.combiner import Combination
 from espalier_engine.training.holdout import Holdout
+from espalier_engine.training.shaping import Shaping
 from espalier_engine.training.study import Finish, Validation
 from espalier_engine.training.train import Fit
 from espalier_engine.trees.splits import Splits, Surrogates
 from espalier_engine.trees.tree import Statistics, Tree
 from espalier_engine.trees.validation import check_tree
 
-_NOT_STORED = ("model", "version", "scores", "samples", "nodes")
+_NOT_STORED = ("model", "version", "scores", "samples", "edits", "nodes")
 _LISTED = {"profiles": Profile, "one_hot": OneHot}
 _PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores, "forward": ClassScores}
 
@@ -58,6 +59,8 @@ def pack(version: LoadedVersion) -> bytes:
     arrays = _joined("trees", model.trees)
     if model.has_leaves and version.grown is not model.tree:
         arrays |= _joined("grown", [version.grown])
+    if shaping := fit.shaping:
+        arrays |= _joined("drafts", shaping.drafts) | {"fixed": shaping.fixed}
     parts = fit.curve, fit.validation.scores, fit.fitted, fit.forward.scores
     for prefix, part in zip(_PARTS, parts, strict=True):
         if part is not None:
@@ -81,6 +84,8 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
         model, grown = _model(manifest, arrays), None
         if with_grown and model.has_leaves:
             (grown,) = _trees(arrays, "grown", model.schema) or model.trees
+        drafts = _trees(arrays, "drafts", model.schema)
+        shaping = Shaping(arrays["fixed"], drafts) if drafts else None
         curve, held_out, fitted, forward = (
             _part(arrays, f"{prefix}.", kind) for prefix, kind in _PARTS.items()
         )
@@ -99,12 +104,13 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
         validation=Validation(metrics["validation"], held_out),
         forward=Validation(metrics.get("forward"), forward),
         holdout=metrics.get("holdout"),
+        shaping=shaping,
     )
     facts["options"] = VersionOptions.model_construct(**facts["options"])
     lists = {n: [kind(*each) for each in manifest["training"][n]] for n, kind in _LISTED.items()}
     training = Training(**manifest["training"] | lists)
     facts |= {"scores": headline_scores(fit), "samples": training.described_samples()}
-    described = Version(model=name, version=number, **facts)
+    described = Version(model=name, version=number, edits=training.edits, **facts)
     return LoadedVersion(described, fit, training, manifest["format"], set_aside)
 
 
@@ -147,6 +153,8 @@ def _joined(prefix: str, trees: Sequence[Tree]) -> dict[str, Any]:
     for tree in trees:
         part = {"is_split": tree.is_split, "ids": tree.ids, "value": tree.value}
         part |= tree.splits._asdict() | tree.statistics._asdict()
+        if tree.by_hand is not None:
+            part["by_hand"] = tree.by_hand
         if tree.surrogates:
             part |= {f"surrogates.{name}": each for name, each in tree.surrogates._asdict().items()}
         parts.append(part)
@@ -169,6 +177,7 @@ def _trees(arrays: Mapping[str, Any], prefix: str, schema: Schema) -> tuple[Tree
 def _tree(arrays: dict[str, Any], schema: Schema) -> Tree:
     statistics = _part({"observed": arrays["value"]} | arrays, "", Statistics)
     splits, surrogates = _part(arrays, "", Splits), _part(arrays, "surrogates.", Surrogates)
-    tree = Tree(arrays["is_split"], arrays["ids"], arrays["value"], splits, statistics, surrogates)
+    shape = arrays["is_split"], arrays["ids"], arrays["value"]
+    tree = Tree(*shape, splits, statistics, surrogates, arrays.get("by_hand"))
     check_tree(tree, schema)
     return tree

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from espalier.contract.training_options import VersionOptions
-from espalier.contract.version import Samples, Version
+from espalier.contract.version import Edit, Samples, Version
 from espalier.tables.cells.encoding import Encoder
 from espalier.tables.formats.source import Need
 from espalier_engine.data.profile import OneHot, Profile
@@ -46,6 +46,7 @@ class Training:
     library: str | None = None  # That other library.
     one_hot: list[OneHot] = field(default_factory=list)
     samples: Samples | None = None
+    edits: list[Edit] = field(default_factory=list)
 
     def described_samples(self) -> Samples:
         undated: Samples = {

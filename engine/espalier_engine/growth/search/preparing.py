@@ -79,7 +79,7 @@ def prepare(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Prepa
     bins = bin_features(dataset, options, threads) if options.splitter == "histogram" else None
     ordering = np.empty((0, len(dataset)), np.uint32)
     # Surrogates are always found exactly.
-    if not (bins or options.has_random_cuts) or options.missing == "surrogate":
+    if not (bins or options.has_random_cuts or options.is_preset) or options.missing == "surrogate":
         ordering = sort_features(dataset, threads)
     rows = np.arange(len(dataset), dtype=np.uint32)
     return Prepared(dataset.columns, rows, ordering, bins, _sort_entries(dataset.columns))
@@ -105,6 +105,7 @@ def prepared_once(
         options.missing,
         options.search,
         options.has_random_cuts,
+        options.is_preset,
     )
     with _PREPARING:
         if key not in dataset.derived:

@@ -162,7 +162,7 @@ def _path(
         via: Via = "surrogate" if step.surrogate else "missing" if step.saw_gaps else "majority"
         via = via if observed is None else "value"
         entry = _step_entry(tree, step, observed, via)
-        entry["text"] = step_text(step.condition, observed, via, unseen)
+        entry["text"] = step_text(step.condition, observed, via, unseen, entry["by_hand"])
         if unseen is not None:
             entry["unseen"] = unseen
         if step.surrogate:
@@ -176,5 +176,5 @@ def _path(
 
 
 def _step_entry(tree: Tree, step: Step, observed: str | float | None, via: Via) -> Entry:
-    node = int(tree.ids[step.node])
-    return {"node": node, **condition_entry(step.condition), "observed": observed, "via": via}
+    entry = {"node": int(tree.ids[step.node]), **condition_entry(step.condition)}
+    return entry | {"observed": observed, "via": via, "by_hand": bool(tree.marks[step.node])}

@@ -32,6 +32,7 @@ def nodes(version: LoadedVersion) -> list[Node]:
         "impurity": tree.statistics.impurity.tolist(),
         "value": (by_class if schema.has_classes else one_for_each)(schema, tree.value),
         "prediction": one_for_each(schema, model.at_nodes.predictions),
+        "by_hand": tree.marks.tolist(),
     } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
     if (observed := version.observed(np.arange(len(tree)), tree.value)) is not None:
         columns["observed"] = observed.tolist()
@@ -102,7 +103,7 @@ def leaf_entry(
     model = version.model
     schema, tree, predictions = model.schema, model.tree, model.at_nodes.predictions[leaf].tolist()
     entry = {"prediction": by_output(schema, predictions), "leaf": int(tree.ids[leaf])}
-    entry["support"] = int(model.support[leaf])
+    entry["support"], entry["by_hand"] = int(model.support[leaf]), tree.is_hand_made(leaf)
     if schema.has_classes:
         (entry["probabilities"],) = by_class(schema, tree.value[leaf : leaf + 1])
         (entry["counts"],) = by_class(schema, tree.statistics.counts[leaf : leaf + 1])

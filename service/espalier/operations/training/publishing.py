@@ -53,7 +53,7 @@ def version_of(
         version=None,
         parent=parent,
         digest=model.digest(),
-        created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        created=now(),
         description=options.description,
         kind=options.kind,
         task=schema.task,
@@ -71,11 +71,16 @@ def version_of(
         scores=headline_scores(fit),
         metrics=cast(ScoresOfVersion, metrics),
         pruning=cast(Pruning | None, fit.pruning),
+        edits=training.edits,
         shrinkage=fit.finish.shrinkage,
         seconds=seconds,
         warnings=one_of_each([*notices, *model_notices(fit, options)]),
     )
     return LoadedVersion(facts, fit, training, set_aside=set_aside)
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def publish(

@@ -28,6 +28,7 @@ from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Flags, Ints
 from espalier_engine.training.folds import Dependence, Folds
 from espalier_engine.training.recipe import VALIDATION_FOLDS, Recipe
+from espalier_engine.training.shaping import Shaping
 from espalier_engine.training.study import Study, with_copies_found
 
 
@@ -37,6 +38,7 @@ class LabelledTable:
     labelled: Labelled
     options: VersionOptions
     decision: Decision
+    shaping: Shaping | None = None
 
     @property
     def dataset(self) -> Dataset:
@@ -49,7 +51,7 @@ class LabelledTable:
 
     def recipe(self, holds_rows_out: bool | None = None) -> Recipe:
         """Return the recipe. Group and time are read only if rows are to be held out."""
-        recipe = recipe_of(self.options, self.dataset, self.decision)
+        recipe = replace(recipe_of(self.options, self.dataset, self.decision), shaping=self.shaping)
         if not (recipe.holds_rows_out if holds_rows_out is None else holds_rows_out):
             return recipe
         groups, time = self.groups(), self.options.time
@@ -91,11 +93,13 @@ def labelled_as(
     return LabelledTable(table, labelled, options, version.model.decision)
 
 
-def read_as_trained(table: Table, schema: Schema, options: VersionOptions) -> Labelled:
-    """Read some rows of the table that was sent to training, with every feature."""
+def read_as_trained(
+    table: Table, schema: Schema, options: VersionOptions, is_own: bool = True
+) -> Labelled:
+    """Read rows with every feature. In training's own table, columns have their exact names."""
     targets, absent = [target.name for target in schema.targets], options.absent or "missing"
     roles = Roles(targets, options.weight, missing_values=options.missing_values, absent=absent)
-    return read_dataset(table, schema, roles, None)
+    return read_dataset(table, schema, roles, None if is_own else range(len(schema.features)))
 
 
 def all_kept_cells(store: Store, version: LoadedVersion) -> Table | None:
@@ -135,8 +139,9 @@ def held_out_table(store: Store, version: LoadedVersion) -> LabelledTable | None
 def _encoded(table: Table | None, version: LoadedVersion) -> LabelledTable | None:
     if table is None:
         return None
-    labelled = read_as_trained(table, version.model.schema, version.options)
-    return LabelledTable(table, labelled, version.options, version.model.decision)
+    model, shaping = version.model, version.fit.shaping  # An edit may have brought another table.
+    labelled = read_as_trained(table, model.schema, version.options, is_own=shaping is None)
+    return LabelledTable(table, labelled, version.options, model.decision, shaping)
 
 
 def require_kept_table(store: Store, version: LoadedVersion) -> LabelledTable:

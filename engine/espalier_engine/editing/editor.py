@@ -1,0 +1,136 @@
+"""Editing a tree: setting, growing and snipping its nodes, and refitting what lies beneath."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from espalier_engine.editing.candidates import Candidates
+from espalier_engine.editing.regrowth import grown_by_depth, grown_by_recipe
+from espalier_engine.growth.grower import Fitter
+from espalier_engine.model.model import TreeModel
+from espalier_engine.routing.router import Router
+from espalier_engine.runtime.arrays import Ints
+from espalier_engine.training.recipe import VALIDATION_FOLDS
+from espalier_engine.training.shaping import Shaping
+from espalier_engine.training.study import UNVALIDATED, Finish, Study
+from espalier_engine.training.train import Fit, with_scores
+from espalier_engine.trees.sketch import Sketch
+from espalier_engine.trees.splits import Splits
+from espalier_engine.trees.tree import Tree
+
+
+@dataclass(frozen=True)
+class Place:
+    """A node that is about to be edited, and the rows that reach it."""
+
+    id: int
+    tree: Tree
+    rows: Ints
+    study: Study
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        return Candidates(self.study.weighted.only(self.rows), self.study.recipe.growth)
+
+
+class Editor:
+    """A tree that is being edited on a study's rows. Nodes are named by their ids."""
+
+    def __init__(self, tree: Tree, study: Study) -> None:
+        shaping, self._study = study.recipe.shaping, study
+        self._fitter = Fitter(study.weighted, study.recipe.growth)
+        self._tree: Tree | None = None
+        self._fixed = set(shaping.fixed.tolist() if shaping else ())
+        self._drafts = list(shaping.drafts[:-1] if shaping else ())
+        # An id that pruning took away may still be in a draft, so it is not used again.
+        last = max(int(each.ids.max()) for each in (tree, *(shaping.drafts if shaping else ())))
+        self._sketch = Sketch.of(tree)._replace(last_id=last)
+
+    @property
+    def tree(self) -> Tree:
+        """The tree as it stands, less the splits that are left with no rows on one side."""
+        self._tree = self._tree or self._fitter.fit(self._sketch)
+        return self._tree
+
+    def at(self, node: int) -> Place | None:
+        """The node with the rows that now reach it, or None if none does."""
+        tree = self.tree
+        if node not in tree.ids:  # Its own split may be what is left with an empty side.
+            tree = self._fitter.fit(self._sketch.snipped(self._sketch.place_of(node)))
+        if node not in tree.ids:
+            return None
+        leaves = Router(tree).route_dataset(self._study.dataset)
+        return Place(node, tree, np.flatnonzero(tree.within(tree.place_of(node))[leaves]), self._study)
+
+    def snip(self, place: Place) -> None:
+        self._change(place, self._sketch.snipped(self._sketch.place_of(place.id)), by_hand=True)
+
+    def grow(self, place: Place, max_depth: int | None) -> None:
+        (branch,) = self._branches(place, [place.rows], 0, max_depth)
+        self._change(place, self._sketch.grafted(self._sketch.place_of(place.id), branch), False)
+        self._fixed.discard(place.id)
+        self._drafts = [each.with_splits(each.ids[each.is_split] != place.id) for each in self._drafts]
+
+    def set_split(self, place: Place, split: Splits, keeps_below: bool) -> None:
+        node = self._sketch.place_of(place.id)
+        if keeps_below and self._sketch.left[node]:
+            self._drafts.append(self.tree)
+            self._change(place, self._sketch.with_split(node, split), by_hand=True)
+        else:
+            self._change(place, self._sketch.grafted(node, Sketch.stump(split)), by_hand=True)
+        self._fixed.add(place.id)
+
+    def grow_sides(self, place: Place, stump: Tree, max_depth: int | None) -> None:
+        """Grow both sides of a split that has just been set."""
+        goes_to = Router(stump).route_dataset(self._study.dataset, place.rows)
+        branches = self._branches(place, [place.rows[goes_to == side] for side in (1, 2)], 1, max_depth)
+        sketch = self._sketch
+        for child, branch in enumerate(branches, sketch.left[sketch.place_of(place.id)]):
+            sketch = sketch.grafted(child, branch)
+        self._change(place, sketch, by_hand=True)
+
+    def settle(self) -> None:
+        """Forget the splits that are not made, so that no later edit brings them back."""
+        self._sketch = Sketch.of(self.tree)._replace(last_id=self._sketch.last_id)
+
+    def fix_all(self) -> None:
+        """Let every split stay in the folds, since none has seen these rows."""
+        self._fixed, self._drafts = set(self.tree.ids[self.tree.is_split].tolist()), []
+
+    def finished(self, shrinkage: float) -> tuple[Fit, Study]:
+        """The edited tree as it is served, validated by repeating the edits in each fold."""
+        shaping, recipe, finish = self._shaping(), self._study.recipe, Finish(shrinkage)
+        study = replace(self._study, recipe=replace(recipe, shaping=shaping))
+        served, validation = study.smoothing(shrinkage).of(self.tree), UNVALIDATED
+        if folds := study.deal(recipe.folds, VALIDATION_FOLDS):
+            validation = study.validation(study.predict(folds, finish), folds.method, True)
+        model = TreeModel(study.dataset.schema, (served,), recipe.decision)
+        fit = Fit(model, self.tree, finish, validation=validation, shaping=shaping)
+        return with_scores(fit, study), study
+
+    def _branches(
+        self, place: Place, sides: list[Ints], below: int, max_depth: int | None
+    ) -> list[Sketch]:
+        if max_depth is not None:
+            return [Sketch.of(grown_by_depth(self._study, rows, max_depth)) for rows in sides]
+        tree, node = place.tree, place.tree.place_of(place.id)
+        depth, others = int(tree.depths[node]) + below, tree.n_leaves - int(tree.leaves_below[node])
+        return list(map(Sketch.of, grown_by_recipe(self._study, sides, depth, others)))
+
+    def _change(self, place: Place, sketch: Sketch, by_hand: bool) -> None:
+        self._sketch, self._tree = sketch.marked(sketch.place_of(place.id), by_hand), None
+        node = place.tree.place_of(place.id)
+        while (node := place.tree.parent[node]) >= 0:
+            self._fixed.add(int(place.tree.ids[node]))
+
+    def _shaping(self) -> Shaping:
+        """Keep only the drafts in which some split that is still free was grown."""
+        ids = self.tree.ids[self.tree.is_split]
+        is_fixed, drafts = np.isin(ids, list(self._fixed)), []
+        free = ids[~is_fixed]
+        for draft in self._drafts:
+            if (is_own := np.isin(free, draft.ids[draft.is_split])).any():
+                drafts.append(draft)
+                free = free[~is_own]
+        return Shaping(ids[is_fixed], (*drafts, self.tree))
