@@ -93,6 +93,7 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     max_surrogates: int
     surrogate_style: Literal["total", "shared"]
     monotonic: Mapping[str, Literal["increasing", "decreasing"]]
+    steps: Mapping[str, float]
     shrinkage: float | Literal["auto"] | None
     max_depth: int | None
     max_leaf_nodes: int | None

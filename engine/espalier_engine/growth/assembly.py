@@ -28,7 +28,7 @@ def assemble(workspace: Workspace, schema: Schema) -> Tree:
     splits, gain, next_value = workspace.found(parents)
     style, surrogates = options.thresholds, None
     splits.threshold[:] = place_feature_thresholds(
-        schema, splits.feature, splits.threshold, next_value, style
+        schema, splits.feature, splits.threshold, next_value, style, options.steps
     )
     searched = gain
     if options.missing == "surrogate" or workspace.has_presets:
@@ -70,13 +70,14 @@ def _surrogates(
     nodes = workspace.nodes
     counts = nodes.records["n_surrogates"][parents].astype(np.int64)
     own = nodes.surrogates[spans(nodes.records["first_surrogate"][parents], counts)]
-    feature, style = own["feature"].copy(), workspace.options.thresholds
+    feature, options = own["feature"].copy(), workspace.options
+    neighbours = own["threshold"], own["next_value"]
     sizes = 2 * workspace.features["level_bytes"][feature]
     return Surrogates(
         bounds_of(counts),
         improvement,
         feature,
-        place_feature_thresholds(schema, feature, own["threshold"], own["next_value"], style),
+        place_feature_thresholds(schema, feature, *neighbours, options.thresholds, options.steps),
         own["flipped"].copy(),
         own["agreement"].copy(),
         own["adjusted"].copy(),

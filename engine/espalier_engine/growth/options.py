@@ -41,3 +41,6 @@ class GrowthOptions:
     # For each feature: 1 if the value, or the last class's share, must rise with it; -1 if fall.
     # Each split follows its trend. `isotonic.constrained` then puts the whole tree in order.
     trends: tuple[int, ...] = ()
+    # For each feature: it is cut only at multiples of this, or anywhere if 0. The search then sees
+    # rounded values, so a preset split that is off the multiples needs options with no steps.
+    steps: tuple[float, ...] = ()

@@ -11,6 +11,7 @@ import numpy as np
 from espalier_engine.data.schema import Schema
 from espalier_engine.runtime.arrays import Flags, Floats, Ints, SmallInts
 from espalier_engine.runtime.kernel import kernel
+from espalier_engine.trees.steps import Multiples
 
 ThresholdStyle = Literal["midpoint", "round"]
 
@@ -20,12 +21,21 @@ _DATE_UNITS = {"midpoint": ("D", "s", "us"), "round": ("Y", "M", "D", "h", "m", 
 
 
 def place_feature_thresholds(
-    schema: Schema, feature: Ints | SmallInts, low: Floats, high: Floats, style: ThresholdStyle
+    schema: Schema,
+    feature: Ints | SmallInts,
+    low: Floats,
+    high: Floats,
+    style: ThresholdStyle,
+    steps: tuple[float, ...] = (),
 ) -> Floats:
+    """Place each split's threshold. Under a step, `low` and `high` are of the rounded values."""
     is_date, is_level = schema.dates_and_orders.take(feature, 1)
     thresholds = place_thresholds(low, high, is_date, style)
     if np.count_nonzero(is_level):
         thresholds[is_level] = np.floor((low[is_level] + high[is_level]) / 2)
+    for step in set(steps) - {0}:
+        own = np.take(steps, feature) == step
+        thresholds[own] = Multiples(step).below(thresholds[own])
     return thresholds
 
 

@@ -195,6 +195,8 @@ class VersionOptions(OfTable, Policy):
     """Offsets the luck of a category with over 10 levels. 0 is textbook CART."""
     thresholds: Annotated[ThresholdStyle, Applies(_SEARCHED)] = "midpoint"
     """round takes the number with the fewest digits that cuts the training rows the same way."""
+    steps: dict[str, Annotated[float, Field(ge=1e-12, le=1e12)]] = {}
+    """Cut a feature only at multiples of its step, as in {"age": 5, "Income": 1000}."""
     folds: Folds = 5
     """Folds of cross-validation: by default 10 where they prune. 0 skips them."""
     group: str | None = None

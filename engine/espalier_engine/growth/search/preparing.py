@@ -1,13 +1,14 @@
 """A dataset's rows, sorted or binned for the search."""
 
 import threading
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema
-from espalier_engine.data.sparse import SparseValues
+from espalier_engine.data.sparse import SparseValues, ValuesBuilder
 from espalier_engine.growth.nodes import Records
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.bins import Bins, bin_features
@@ -15,8 +16,10 @@ from espalier_engine.growth.search.features import ENTRY, FEATURE
 from espalier_engine.growth.search.ordering import ordered_features, restrict, sort_features
 from espalier_engine.growth.search.sparse import NO_ENTRIES
 from espalier_engine.runtime.arrays import Flags, Indices, SmallInts
+from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from espalier_engine.trees.steps import Multiples
 from espalier_engine.trees.tree import level_bytes
 
 MANY_LEVELS = 10  # A category with more pays `category_penalty`.
@@ -61,6 +64,30 @@ def _renumber(rows: Indices, kept: Flags, kept_rows: Indices, renumbered: SmallI
         count += kept[position]
 
 
+def on_steps(dataset: Dataset, steps: tuple[float, ...]) -> Dataset:
+    """The dataset, with each value of a feature that has a step rounded up to its multiple.
+
+    A value is at most a multiple just when its rounded value is. So the cuts of this table are
+    the cuts of the true one at the multiples, and no searcher need know of steps.
+    """
+    if not any(steps):
+        return dataset
+    table = dataset.columns
+    builder = ValuesBuilder(len(dataset), len(table.dense))
+    for index, (feature, step) in enumerate(zip(dataset.schema.features, steps, strict=True)):
+        held = table.held(index)
+        if step:
+            multiples, size = Multiples(step), float(np.fmax.reduce(np.abs(held.cells), initial=0))
+            if not multiples.reach(size):
+                raise InfeasibleError(
+                    f"steps: {feature.name} reaches {size:g}, where multiples of {step} need over "
+                    "15 digits. Give a larger step, or one with fewer digits."
+                )
+            held = held._replace(cells=multiples.above(held.cells))
+        builder.add(held, table.line[index] < 0)
+    return replace(dataset, values=builder.built())
+
+
 def _as_searched(dataset: Dataset, options: GrowthOptions) -> Dataset:
     """The dataset, with any sparse feature written out that these options need whole."""
     if options.missing == "surrogate" or options.search == "lookahead":
@@ -75,7 +102,7 @@ def _as_searched(dataset: Dataset, options: GrowthOptions) -> Dataset:
 
 
 def prepare(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Prepared:
-    dataset = _as_searched(dataset, options)
+    dataset = _as_searched(on_steps(dataset, options.steps), options)
     bins = bin_features(dataset, options, threads) if options.splitter == "histogram" else None
     ordering = np.empty((0, len(dataset)), np.uint32)
     # Surrogates are always found exactly.
@@ -105,6 +132,7 @@ def prepared_once(
         options.missing,
         options.search,
         options.has_random_cuts,
+        options.steps,
     )
     with _PREPARING:
         if key not in dataset.derived:

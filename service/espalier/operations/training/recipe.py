@@ -109,6 +109,7 @@ def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> Gr
         if growth[name] < 1:
             growth[name] = max(math.ceil(round(growth[name] * len(dataset), 9)), least)
     growth |= {"loss": decision.loss, "trends": _trends(options, schema)}
+    growth["steps"] = _steps(options, schema)
     if options.kind != "tree":
         growth["max_features"] = _features_drawn(options.max_features, len(schema.features))
     return GrowthOptions(**growth, l2=options.l2_regularization * (options.kind == "boosting"))
@@ -134,6 +135,22 @@ def _trends(options: VersionOptions, schema: Schema) -> tuple[int, ...]:
                 "date, or a category that is named in ordered.",
             )
     return trends_of(options, schema)
+
+
+def _steps(options: VersionOptions, schema: Schema) -> tuple[float, ...]:
+    """Check the steps, and give each feature its own, or 0."""
+    if not options.steps:
+        return ()
+    types = {feature.name: feature.type for feature in schema.features}
+    for name in options.steps:
+        if (found := types.get(name)) != "number":
+            remedy = ' thresholds "round" cuts it at the start of a year, month or day.'
+            raise Problem(
+                "conflicting_options",
+                f"steps: {shown(name)} is {f'a {found}' if found else 'not a feature'}, and only "
+                f"a feature of numbers has multiples. Leave it out.{remedy * (found == 'date')}",
+            )
+    return tuple(options.steps.get(name, 0.0) for name in types)
 
 
 def _features_drawn(wanted: str | float | None, features: int) -> int:

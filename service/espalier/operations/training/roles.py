@@ -124,6 +124,7 @@ def resolved_options(
         "target": by_output(schema, roles.targets),
         "ordered": roles.ordered,
         "monotonic": {table.resolve(n, "monotonic"): way for n, way in options.monotonic.items()},
+        "steps": {table.resolve(name, "steps"): step for name, step in options.steps.items()},
         "task": schema.task,
         "features": [name for name in roles.features if name in used],
         "categorical": list(roles.categorical),
