@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
-from espalier_engine.data.schema import Feature, Label, Schema, label_text, number_text
+from espalier_engine.data.schema import Feature, Label, Schema, label_text
 from espalier_engine.explanation.conditions import Condition, conditions_of, ways_to
+from espalier_engine.explanation.numbers import clock_text, exact_text, rounded
 from espalier_engine.trees.tree import Tree
 
 _PLAIN = re.compile(r"[\w.+/%&$#'-]+( [\w.+/%&$#'-]+)*")
@@ -27,13 +28,6 @@ Via = Literal["value", "missing", "surrogate", "majority"]
 _COMPARISONS = {
     "number": {"<=": "at most", ">": "above"},
     "date": {"<=": "on or before", ">": "after"},
-}
-
-
-_SPELLINGS: dict[str, Callable[[Any], str]] = {
-    "number": number_text,
-    "date": str,
-    "category": quoted,
 }
 
 
@@ -62,10 +56,16 @@ def rule_text(
 
 def outcome_text(schema: Schema, predictions: Sequence[Label]) -> str:
     return " AND ".join(
-        f"{quoted(target.name)} = "
-        + (quoted(label_text(prediction)) if target.classes else number_text(float(prediction)))
-        for target, prediction in zip(schema.targets, predictions, strict=True)
+        f"{quoted(target.name)} "
+        + (f"= {quoted(label_text(each))}" if target.classes else _estimate_text(float(each)))
+        for target, each in zip(schema.targets, predictions, strict=True)
     )
+
+
+def _estimate_text(number: float) -> str:
+    """A predicted number in brief, with a sign that says whether it was rounded."""
+    brief = rounded(number)
+    return f"{'=' if brief == number else '≈'} {exact_text(brief)}"
 
 
 def step_text(
@@ -84,8 +84,11 @@ def step_text(
     return f"{text} and goes with {_comparison_text(condition)} ({reason})"
 
 
-def value_text(feature: Feature, observed: Any) -> str:
-    return _SPELLINGS[feature.type](observed)
+def value_text(feature: Feature, value: Any, is_grouped: bool = False) -> str:
+    """A feature's value, exactly. A sentence groups no digits, since its commas part a list."""
+    if feature.type == "number":
+        return clock_text(value) if feature.is_clock else exact_text(value, is_grouped)
+    return quoted(value) if feature.type == "category" else str(value)
 
 
 def wording_of(condition: Condition) -> tuple[str, str]:
@@ -107,7 +110,7 @@ def branch_text(condition: Condition) -> str:
         return f"{verb} {', '.join(map(quoted, levels))}"
     if value is None:
         return operator.replace("_", " ")
-    return f"{operator.replace('<=', '≤')} {_bound_text(condition)}"
+    return f"{operator.replace('<=', '≤')} {value_text(feature, value, is_grouped=True)}"
 
 
 def ways_text(child: int, tree: Tree, schema: Schema) -> list[str]:
@@ -127,9 +130,8 @@ def fact_text(feature: Feature, conditions: Sequence[Condition], observed: str |
 
 
 def change_text(feature: Feature, old: str | float | None, new: str | float | None) -> str:
-    spell = _SPELLINGS[feature.type]
-    was = "missing" if old is None else spell(old)
-    return f"{quoted(feature.name)} were {spell(new)} rather than {was}"
+    was = "missing" if old is None else value_text(feature, old)
+    return f"{quoted(feature.name)} were {value_text(feature, new)} rather than {was}"
 
 
 def _comparison_text(condition: Condition) -> str:
@@ -145,4 +147,4 @@ def _bound_text(condition: Condition) -> str:
     if isinstance(value, tuple):
         listed = ", ".join(map(quoted, value))
         return listed if len(value) == 1 else f"one of {listed}"
-    return number_text(value) if isinstance(value, float) else str(value)
+    return value_text(condition.feature, value)

@@ -79,6 +79,7 @@ class Feature(TypedDict):
     importance: float
     levels: NotRequired[list[str]]
     ordered: NotRequired[bool]
+    clock: NotRequired[bool]
     range: NotRequired[list[float | str]]
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -186,14 +187,14 @@ def test_several_outputs_gain_a_level_of_list_and_agree_with_scikit_learn(api, i
     row = dict(zip("abc", table[0], strict=True))
     explanation = api.explain(row)
     assert explanation["prediction"] == answer["predictions"][0]
-    assert " THEN p = " in explanation["rule"]
-    assert " AND q = " in explanation["rule"]
+    assert re.search(" THEN p [=≈] .* AND q [=≈] ", explanation["rule"])
     assert api.prune(cost="error")["target"] == ["p", "q"]
     body = {"model": api.model, "rows": [row]}
     assert (
         "prediction_q" in api.http.post("/predict", json=body, headers={"Accept": "text/csv"}).text
     )
-    assert "q = " in api.http.post("/explain", json=body, headers={"Accept": "text/plain"}).text
+    text = api.http.post("/explain", json=body, headers={"Accept": "text/plain"}).text
+    assert re.search("q [=≈] ", text)
 
 
 def test_targets_of_two_tasks_or_negative_counts_are_refused(api):

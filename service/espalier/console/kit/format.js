@@ -12,16 +12,48 @@ export const percent = (share, places = 0) =>
 export const signed = (value, shown) =>
   `${value < 0 ? "−" : value > 0 ? "+" : ""}${shown(Math.abs(value))}`;
 
-export function figure(value, digits = 4) {
+const GROUPED_FROM = 10_000; // So that a year has no separator.
+const DAY = 86_400;
+
+const written = (value, options) =>
+  (value + 0).toLocaleString("en", { useGrouping: Math.abs(value) >= GROUPED_FROM, ...options });
+
+/** A rounded figure. A small one gets fewer digits, unless `digits` says how many. */
+export function figure(value, digits) {
   if (value === null || value === undefined) return "–";
   if (typeof value !== "number") return String(value);
   const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e12)) return value.toExponential(2);
-  if (size >= 1e7) {
-    return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: digits });
+  digits ??= size < 0.001 ? 2 : size < 0.01 ? 3 : 4;
+  if (size && (size < 1e-7 || size >= 1e15)) return value.toExponential(Math.min(digits, 3) - 1);
+  if (size >= 1e7 && digits < 7) {
+    return written(value, { notation: "compact", maximumSignificantDigits: digits });
   }
-  const precision = size >= 10 ** digits ? "maximumFractionDigits" : "maximumSignificantDigits";
-  return value.toLocaleString("en", { [precision]: size >= 10 ** digits ? 0 : digits });
+  if (size >= 10 ** digits) return written(value, { maximumFractionDigits: 0 });
+  return written(value, { maximumSignificantDigits: digits });
+}
+
+/** A number with no digit lost, as a threshold must be for its rule to be true. */
+export function exact(value) {
+  const size = Math.abs(value);
+  if (size && (size < 1e-7 || size >= 1e15)) return String(value);
+  return written(value, { maximumSignificantDigits: 21 });
+}
+
+/** Seconds as 18:15 or 26:00:30. */
+export function clock(seconds) {
+  const [whole, fraction] = exact(Math.abs(seconds)).replaceAll(",", "").split(".");
+  if (!/^\d+$/.test(whole) || fraction?.includes("e")) return exact(seconds);
+  const padded = (part) => String(Math.floor(part) % 60).padStart(2, "0");
+  const text = `${seconds < 0 ? "-" : ""}${Math.floor(whole / 3600)}:${padded(whole / 60)}`;
+  if (seconds % 60 === 0 && seconds >= 0 && seconds < DAY) return text;
+  return `${text}:${padded(whole)}${fraction ? `.${fraction}` : ""}`;
+}
+
+/** A value of one of a version's `features`: exactly, or else to so many `digits`. */
+export function featureValue(feature, value, digits) {
+  if (typeof value !== "number") return value ?? "missing";
+  if (feature?.clock) return clock(digits ? Math.round(value) : value);
+  return digits ? figure(value, digits) : exact(value);
 }
 
 const METRICS = {

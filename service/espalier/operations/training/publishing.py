@@ -142,6 +142,8 @@ def _features(model: Model, table_order: Sequence[str]) -> list[Feature]:
             required=index in required,
             importance=importances[index],
         )
+        if feature.is_clock:
+            entry["clock"] = True
         if feature.levels:
             entry["levels"], entry["ordered"] = list(feature.levels), feature.ordered
         elif feature.low is not None and feature.high is not None:
