@@ -102,6 +102,8 @@ class Node(TypedDict):
     left: int | None
     right: int | None
     branch: str | None
+    or_missing: bool
+    rule: str
     feature: str | None
     threshold: NotRequired[float | str | None]
     levels: NotRequired[list[str]]

@@ -11,6 +11,7 @@ from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Schema
 from espalier_engine.explanation.conditions import (
     Condition,
+    Range,
     conditions_of,
     leaf_regions,
     path_to,
@@ -32,6 +33,7 @@ def nodes(version: LoadedVersion) -> list[Node]:
         "impurity": tree.statistics.impurity.tolist(),
         "value": (by_class if schema.has_classes else one_for_each)(schema, tree.value),
         "prediction": one_for_each(schema, model.at_nodes.predictions),
+        **_node_rules(model),
     } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
     if (observed := version.observed(np.arange(len(tree)), tree.value)) is not None:
         columns["observed"] = observed.tolist()
@@ -45,6 +47,26 @@ def nodes(version: LoadedVersion) -> list[Node]:
         for side, branch in enumerate(branches_of(model, split)):
             entries[2 * split + 1 + side]["branch"] = branch
     return cast(list[Node], entries)
+
+
+def _node_rules(model: Model) -> dict[str, list[Any]]:
+    """Word every node's rule, and say whether gaps like training's reach it by its branch."""
+    schema, tree, predictions = model.schema, model.tree, model.at_nodes.predictions.tolist()
+    texts, or_missing = [rule_text((), schema, predictions[0])], [False]
+    # By node, then by feature. A child differs from its parent in one feature only.
+    regions: dict[int, dict[int, tuple[Range, list[Condition]]]] = {0: {}}
+    for split, node in enumerate(tree.split_nodes.tolist()):
+        above, index = regions.pop(node), int(tree.splits.feature[split])
+        feature, before = schema.features[index], above[index][0] if index in above else Range()
+        for child, is_right in ((2 * split + 1, False), (2 * split + 2, True)):
+            allowed = before.within(side_of_split(tree, schema, split, is_right))
+            region = above | {index: (allowed, allowed.conditions(feature))}
+            conditions = [each for _, some in region.values() for each in some]
+            texts.append(rule_text(conditions, schema, predictions[child]))
+            or_missing.append(feature.has_gaps and allowed.missing)
+            if tree.is_split[child]:
+                regions[child] = region
+    return {"rule": texts, "or_missing": or_missing}
 
 
 def branches_of(model: Model, split: int) -> Iterator[str]:
