@@ -3,6 +3,7 @@
 import { decisionPage, decisionsPage } from "./explaining/decisions.js";
 import { empty, fill, html } from "./kit/dom.js";
 import { done, loaded } from "./kit/feedback.js";
+import { unattendedJobs } from "./kit/jobs.js";
 import { pagePath, takeMessage } from "./kit/routes.js";
 import { homePage } from "./models/home.js";
 import { modelPage } from "./models/model.js";
@@ -23,6 +24,7 @@ function show() {
   fill(
     main,
     message && done(message),
+    unattendedJobs(),
     loaded("Loading", () => pageAt(parts)),
   );
 }

@@ -23,9 +23,13 @@ Id = Annotated[str, Path(alias="id")]
 async def list_jobs(
     call: ThisCall, state: State | None = None, after: After = "", limit: Limit = 100
 ) -> Response:
-    """The caller's jobs, newest first. An admin sees everyone's."""
+    """The caller's jobs, newest first. An admin sees everyone's.
+
+    With an `Idempotency-Key` header, only the job that the caller sent with that key.
+    """
     equal: dict[str, Any] = {} if "admin" in call.scopes else {"caller": call.caller}
     equal |= {"state": state} if state else {}
+    equal |= {"retry_key": key} if (key := call.retry_key()) else {}
     jobs = await call.services.jobs.ledger.page(after, limit + 1, **equal)
     following = jobs[limit - 1].id if len(jobs) > limit else None
     return json_reply({"jobs": list(map(described_job, jobs[:limit])), "next": following})

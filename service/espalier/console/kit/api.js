@@ -2,10 +2,10 @@
 
 import { askForKey, currentKey } from "./key.js";
 import { isEnsemble } from "./kinds.js";
+import { forget, keep, recalled } from "./memory.js";
 
 // Found from this file's own address, so that any prefix works.
 const ROOT = new URL("../..", import.meta.url);
-const POLL_MILLISECONDS = 250;
 
 export class Problem extends Error {
   constructor({ code, detail, errors = [] }) {
@@ -13,6 +13,15 @@ export class Problem extends Error {
     Object.assign(this, { code, errors });
   }
 }
+
+/** Whether the same request may yet work. If so, nobody knows whether it has worked already. */
+export const mayPass = ({ code }) =>
+  /unreachable|gateway|unavailable|queue_full|interrupted|stopping/.test(code);
+const unanswered = () =>
+  new Problem({
+    code: "unreachable",
+    detail: "The server did not answer. Check that it is running, and try again.",
+  });
 
 export const modelPath = (model) => `models/${encodeURIComponent(model)}`;
 export const versionPath = ({ model, version }) =>
@@ -37,8 +46,7 @@ export async function send(method, path, options = {}) {
     },
   }).catch(() => {
     if (signal?.aborted) throw new Problem({ code: "job_cancelled", detail: "Cancelled." });
-    const detail = "The server did not answer. Check that it is running, and try again.";
-    throw new Problem({ code: "unreachable", detail });
+    throw unanswered();
   });
   if (response.ok) return response;
   if (response.status === 401) {
@@ -52,9 +60,47 @@ export async function send(method, path, options = {}) {
   throw new Problem(problem?.detail ? problem : { code: "gateway", detail });
 }
 
-export const call = async (method, path, options) => (await send(method, path, options)).json();
+export async function call(method, path, options) {
+  const response = await send(method, path, options);
+  return response.json().catch(() => Promise.reject(unanswered()));
+}
+
 export const get = (path, query) => call("GET", path, { query });
 export const post = (path, json) => call("POST", path, { json });
+
+/** Tells requests apart without keeping what they hold. A clash is caught by the server. */
+function fingerprint(path, { query, json, body }) {
+  let hash = 0;
+  for (const letter of JSON.stringify([path, query, json, body?.name, body?.size])) {
+    hash = (Math.imul(hash, 31) + letter.codePointAt(0)) >>> 0;
+  }
+  return hash;
+}
+
+/** The Idempotency-Key of a request, which stays the same until it is forgotten under `name`. */
+export function retryKey(path, options) {
+  const name = `retry/${fingerprint(path, options)}`;
+  const key = recalled(name) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  keep(name, key);
+  return { name, key };
+}
+
+/**
+ * Posts what must not be done twice, such as a recording. Until an answer comes, the same request
+ * is the same deed: after a second click, a lost reply or a reload.
+ */
+export async function postOnce(path, json) {
+  const { name, key } = retryKey(path, { json });
+  try {
+    const answer = await call("POST", path, { json, headers: { "Idempotency-Key": key } });
+    forget(name);
+    return answer;
+  } catch (problem) {
+    if (problem.code !== "idempotency_key_reused") throw problem;
+    forget(name);
+    return postOnce(path, json);
+  }
+}
 
 /** Null for an ensemble. */
 export const nodesOf = async (version) =>
@@ -70,19 +116,5 @@ export async function getAll(path, name) {
   return whole;
 }
 
-/** Runs a job to its result, and keeps the `progress` of `attempt` up to date. */
-export async function runJob(path, options, progress) {
-  const upload = new AbortController();
-  const headers = { ...options.headers, Prefer: "respond-async" };
-  if (options.body) progress.onCancel(() => upload.abort());
-  let job = await call("POST", path, { ...options, headers, signal: upload.signal });
-  // A job that ends first cannot be cancelled, and the next poll shows its result.
-  progress.onCancel(() => send("DELETE", `jobs/${job.id}`).catch(() => {}));
-  while (!job.ended) {
-    progress.show(job);
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    job = await get(`jobs/${job.id}`);
-  }
-  if (job.state === "done") return job.result;
-  throw new Problem(job.problem ?? { code: "job_cancelled", detail: "Cancelled." });
-}
+// Rooms import it from here or from jobs.js.
+export { runJob } from "./jobs.js";

@@ -1,13 +1,15 @@
 // Saying that work is under way, and what went wrong or was assumed.
 
+import { mayPass } from "./api.js";
 import { button, empty, fill, folded, html } from "./dom.js";
 import { counted } from "./format.js";
 import { askForKey } from "./key.js";
+import { inScreenWords, pointAtControls } from "./remedies.js";
 
 const STAGES = { read: "reading the table", fit: "growing", validate: "validating" };
 const NOT_KEPT =
   "This needs the training table, which the server does not hold. Train again from the file.";
-const running = new WeakMap();
+const [running, unmarks] = [new WeakMap(), new WeakMap()];
 
 export const slot = () => html("div", { class: "slot" });
 export const done = (...words) => html("p", { class: "done", role: "status" }, words);
@@ -20,22 +22,27 @@ export async function attempt(place, label, work) {
   const bar = html("progress", { "aria-label": label });
   const words = html("span", { role: "status" }, `${label}…`);
   const cancel = html("button", { type: "button", hidden: true }, "Cancel");
+  const remark = html("span", { class: "remark", role: "status" });
   const progress = {
+    label,
     show(job) {
       if (job.progress) bar.value = job.progress;
       const stage = job.state === "queued" ? "waiting its turn" : STAGES[job.stage];
       if (stage) words.textContent = `${label}: ${stage}…`;
     },
+    remark: (text) => fill(remark, text),
     onCancel(act) {
       Object.assign(cancel, { hidden: false, onclick: act });
     },
     isWanted: () => running.get(place) === progress,
   };
   running.set(place, progress);
-  fill(place, html("div", { class: "working" }, bar, words, cancel));
-  const outcome = await work(progress).catch((error) =>
-    problemBox(error, () => attempt(place, label, work)),
-  );
+  unmarks.get(place)?.();
+  fill(place, html("div", { class: "working" }, bar, words, cancel, remark));
+  const outcome = await work(progress).catch((error) => {
+    if (progress.isWanted() && place.isConnected) unmarks.set(place, pointAtControls(error, place));
+    return problemBox(error, () => attempt(place, label, work));
+  });
   if (!progress.isWanted()) return;
   running.delete(place);
   fill(place, outcome);
@@ -55,29 +62,30 @@ export function loaded(label, work) {
 export function problemBox(error, retry) {
   if (!error.code) console.error(error); // Not the API's, so a fault of the console.
   if (error.code === "data_not_kept") return empty(NOT_KEPT);
-  if (error.code === "job_cancelled") return empty("Cancelled. ", button("Start again", retry));
+  if (error.code === "job_cancelled") {
+    return empty("Cancelled. ", retry && button("Start again", retry));
+  }
   const more = (error.errors ?? []).filter(({ message }) => !error.message.includes(message));
   const changeKey = async () => (await askForKey(error.message)) && retry();
   const needsKey = ["unauthenticated", "forbidden"].includes(error.code);
-  const mayPass = /unreachable|gateway|unavailable|queue_full|interrupted|stopping/.test(
-    error.code,
-  );
   return html(
     "div",
     { class: "problem", role: "alert" },
-    html("p", {}, error.message),
+    html("p", {}, inScreenWords(error.message)),
     more.length > 1 &&
       html(
         "ul",
         {},
-        more.map(({ message }) => html("li", {}, message)),
+        more.map(({ message }) => html("li", {}, inScreenWords(message))),
       ),
-    needsKey && button("Use another key", changeKey),
-    mayPass && button("Try again", retry),
+    retry && needsKey && button("Use another key", changeKey),
+    retry && mayPass(error) && button("Try again", retry),
   );
 }
 
 export function warnings(notices) {
-  const boxes = notices.map(({ message }) => html("p", { class: "warning" }, message));
+  const boxes = notices.map(({ message }) =>
+    html("p", { class: "warning" }, inScreenWords(message)),
+  );
   return boxes.length > 2 ? folded(counted(boxes.length, "warning"), boxes) : boxes;
 }

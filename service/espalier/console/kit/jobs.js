@@ -1,0 +1,125 @@
+// Jobs, from the request to the result. One that publishes is kept in mind until its end is seen,
+// so that it is still shown after a reload or on another page, and is never started twice.
+
+import { Problem, call, get, mayPass, retryKey, send } from "./api.js";
+import { empty, html } from "./dom.js";
+import { done, loaded } from "./feedback.js";
+import { forget, keep, recalled } from "./memory.js";
+import { versionLink } from "./routes.js";
+
+const PUBLISHING = ["train", "prune", "revise", "edit", "import", "outcomes"];
+const [FIRST_PAUSE, USUAL_PAUSE, LONGEST_PAUSE] = [40, 250, 2000]; // Milliseconds.
+
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const cancelled = () => new Problem({ code: "job_cancelled", detail: "Cancelled." });
+const publishes = (path, { json, query }) =>
+  PUBLISHING.includes(path) && String(json?.publish ?? query?.publish) !== "false";
+
+// A ticket has a job's retry key, its label, and its id once that is known.
+const tickets = () => recalled("jobs") ?? [];
+const others = (ticket) => tickets().filter(({ key }) => key !== ticket.key);
+const hold = (ticket) => keep("jobs", [...others(ticket), ticket]);
+
+function drop(ticket) {
+  keep("jobs", others(ticket));
+  if (recalled(ticket.name) === ticket.key) forget(ticket.name);
+}
+
+/** Runs a job to its result, and keeps the `progress` of `attempt` up to date. */
+export async function runJob(path, options, progress) {
+  const ticket = publishes(path, options) && { ...retryKey(path, options), label: progress.label };
+  const headers = { ...options.headers, Prefer: "respond-async" };
+  const upload = new AbortController();
+  if (options.body) progress.onCancel(() => upload.abort());
+  if (ticket) {
+    headers["Idempotency-Key"] = ticket.key;
+    hold(ticket);
+  }
+  let job;
+  try {
+    job = await call("POST", path, { ...options, headers, signal: upload.signal });
+  } catch (problem) {
+    if (!ticket) throw problem;
+    // The whole file may have arrived before the upload was cut.
+    if (upload.signal.aborted) job = await pause(USUAL_PAUSE).then(() => jobOf(ticket, progress));
+    if (!job) {
+      if (upload.signal.aborted || !mayPass(problem)) drop(ticket);
+      if (problem.code === "idempotency_key_reused") return runJob(path, options, progress);
+      throw problem;
+    }
+    await cancel(job, progress);
+  }
+  return follow(job, progress, ticket);
+}
+
+/** The jobs that were started before this page was drawn, and whose end nobody has seen. */
+export const unattendedJobs = () =>
+  tickets().map((ticket) =>
+    loaded(ticket.label, async (progress) => {
+      const job = await jobOf(ticket, progress);
+      if (!job) {
+        // Its retry key stays, in case the request is still on its way.
+        keep("jobs", others(ticket));
+        return empty(`${ticket.label} was cut off, and the server has no record of it.`);
+      }
+      try {
+        const { model, version } = await follow(job, progress, ticket);
+        const link = html("a", { href: versionLink({ model, version }) }, "Open it");
+        if (!version) return done(`${ticket.label} is done.`);
+        return done(`${ticket.label} is done: version ${version} of ${model}. `, link);
+      } catch (problem) {
+        if (problem.code === "job_cancelled") return empty(`${ticket.label} was cancelled.`);
+        if (tickets().some(({ key }) => key === ticket.key)) throw problem;
+        throw new Problem({ code: "job_failed", detail: `${ticket.label}: ${problem.message}` });
+      }
+    }),
+  );
+
+async function jobOf({ id, key }, progress) {
+  if (id) return { id };
+  const ask = () => call("GET", "jobs", { headers: { "Idempotency-Key": key } });
+  return (await patiently(ask, progress)).jobs[0];
+}
+
+async function follow(job, progress, ticket) {
+  const { id } = job;
+  if (ticket) hold({ ...ticket, id });
+  progress.onCancel(() => cancel({ id }, progress));
+  for (let wait = FIRST_PAUSE; !job.ended; wait = Math.min(2 * wait, USUAL_PAUSE)) {
+    progress.show(job);
+    await pause(wait);
+    job = await patiently(() => get(`jobs/${id}`), progress).catch((problem) => {
+      if (problem.code !== "job_not_found") throw problem;
+      const detail = "The server no longer has a record of this job. Look for its result.";
+      return { ended: true, problem: { code: problem.code, detail } };
+    });
+  }
+  if (ticket) drop(ticket);
+  if (job.state === "done") return job.result;
+  throw job.problem ? new Problem(job.problem) : cancelled();
+}
+
+/** Asks until there is an answer, since a failed question says nothing about the job. */
+async function patiently(ask, progress) {
+  for (let failures = 0; ; failures++) {
+    try {
+      const answer = await ask();
+      if (failures) progress.remark("");
+      return answer;
+    } catch (problem) {
+      if (!mayPass(problem) || !progress.isWanted()) throw problem;
+      progress.remark("The server is not answering, but the job may be going on. Still asking.");
+      await pause(Math.min(USUAL_PAUSE * 2 ** failures, LONGEST_PAUSE));
+    }
+  }
+}
+
+/** Only the next poll says how the job ended. */
+const cancel = ({ id }, progress) =>
+  send("DELETE", `jobs/${id}`).catch(({ code }) =>
+    progress.remark(
+      code === "job_ended"
+        ? "It is too late to cancel."
+        : "It could not be cancelled, and may be going on. Press Cancel again.",
+    ),
+  );
