@@ -7,9 +7,9 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.grower import Fitter, View
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.search.preparing import prepare
+from espalier_engine.growth.search.preparing import on_steps, prepare
 from espalier_engine.growth.workspace import Workspace
-from espalier_engine.runtime.arrays import Flags, Floats
+from espalier_engine.runtime.arrays import Flags, Floats, Ints, SmallInts
 from espalier_engine.runtime.threads import ONE_THREAD
 from espalier_engine.trees.sketch import Sketch
 from espalier_engine.trees.splits import Splits, blank_splits, take_splits
@@ -30,6 +30,9 @@ class Candidates:
         self._rows, self._schema, self._fitter = rows, rows.schema, Fitter(rows, options)
         self._options = replace(options, splitter="exact", search="greedy", max_leaf_nodes=None)
 
+    def column(self, feature: int) -> Floats:
+        return np.asarray(self._rows.values[feature])
+
     def best_splits(self) -> Splits:
         """The best split of each feature that has one, by the rules of training, best first."""
         options, dataset = self._options, View(self._rows, self._options).dataset
@@ -37,9 +40,7 @@ class Candidates:
         workspace = Workspace(dataset, options, prepared)
         (root,) = workspace.plant(dataset, prepared)
         _, (splits, gain, next_value) = workspace.best_of_each_feature(root)
-        splits.threshold[:] = place_feature_thresholds(
-            self._schema, splits.feature, splits.threshold, next_value, options.thresholds
-        )
+        splits.threshold[:] = self._between(splits.feature, splits.threshold, next_value)
         return take_splits(splits, np.argsort(-gain, kind="stable"))
 
     def best_split(self, feature: int) -> Splits | None:
@@ -54,17 +55,19 @@ class Candidates:
     def with_gaps_placed(self, split: Splits) -> Tree:
         """Likewise, with any gaps on the side where they gain most."""
         sides = [False]
-        if self._options.missing == "learn" and np.isnan(self._rows.values[split.feature[0]]).any():
+        if self._options.missing == "learn" and np.isnan(self.column(split.feature[0])).any():
             sides.append(True)
         tried = (split._replace(gaps_right=np.array([right])) for right in sides)
         return max(map(self.stump, tried), key=lambda stump: (len(stump), gain_of(stump)))
 
     def along(self, feature: int) -> list[Tree]:
         """The node at a feature's cuts: all of them, or else some with about equal rows between."""
-        column, described = self._rows.values[feature], self._schema.features[feature]
+        column = on_steps(self._rows, self._options.steps).values[feature]
+        described = self._schema.features[feature]
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         if not described.takes_subsets:
-            thresholds = self._thresholds(feature, values, _spaced(counts))
+            last = _spaced(counts)
+            thresholds = self._between(np.full(len(last), feature), values[last], values[last + 1])
             splits = [self.at_threshold(feature, each) for each in thresholds]
         else:
             order = np.argsort(self._outcome_by_level(column, values), kind="stable")
@@ -81,21 +84,24 @@ class Candidates:
         bits = np.packbits(~goes_left, bitorder="little")
         return self.at_threshold(feature, np.inf)._replace(level_bits=bits)
 
-    def _thresholds(self, feature: int, values: Floats, last_left: np.ndarray) -> list[float]:
-        features, style = np.full(len(last_left), feature), self._options.thresholds
-        low, high = values[last_left], values[last_left + 1]
-        return place_feature_thresholds(self._schema, features, low, high, style).tolist()
+    def _between(self, features: Ints | SmallInts, low: Floats, high: Floats) -> Floats:
+        style, steps = self._options.thresholds, self._options.steps
+        return place_feature_thresholds(self._schema, features, low, high, style, steps)
 
     def _outcome_by_level(self, column: Floats, levels: Floats) -> Floats:
         """The first target's mean, or the share of its last class of two, or of its commonest."""
-        outcome, weights, target = self._rows.targets[0], self._rows.weights, self._schema.targets[0]
+        outcome, weights, target = (
+            self._rows.targets[0],
+            self._rows.weights,
+            self._schema.targets[0],
+        )
         if target.width > 2:
             outcome = outcome == np.bincount(outcome.astype(np.int64), weights).argmax()
         level = levels.searchsorted(column)  # Gaps come after the last.
         return (np.bincount(level, weights * outcome) / np.bincount(level, weights))[: len(levels)]
 
 
-def _spaced(counts: np.ndarray) -> np.ndarray:
+def _spaced(counts: Ints) -> Ints:
     """Of values with so many rows each, those after which to cut."""
     if len(counts) <= MOST_CUTS + 1:
         return np.arange(len(counts) - 1)

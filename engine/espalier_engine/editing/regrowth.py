@@ -54,7 +54,9 @@ def _alone(study: Study, rows: Ints, depth: int, leaves: int | None) -> Tree:
     )
     if not recipe.prune or leaves == 1:
         return grow(study.weighted.take(rows), growth, study.threads)
-    dependence = Dependence._make(each if each is None else each[rows] for each in recipe.dependence)
+    dependence = Dependence._make(
+        each if each is None else each[rows] for each in recipe.dependence
+    )
     own = replace(recipe, growth=growth, dependence=dependence, shaping=None)
     alone = Study(study.dataset.take(rows), own, study.threads)
     if folds := alone.deal(None, recipe.folds or PRUNING_FOLDS):

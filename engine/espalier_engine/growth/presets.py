@@ -19,9 +19,10 @@ from espalier_engine.trees.tree import Tree
 
 
 def for_presets(options: GrowthOptions) -> GrowthOptions:
-    """The options with no limit that could refuse a split, and no bins that could move one."""
+    """The options with no limit that could refuse a split, and no rounding that could move one."""
     unlimited = replace(options, max_depth=None, max_leaf_nodes=None, min_samples_leaf=1)
-    return replace(unlimited, splitter="exact", search="greedy", is_preset=True)
+    steps = options.steps if options.missing == "surrogate" else ()  # Surrogates keep to them.
+    return replace(unlimited, splitter="exact", search="greedy", steps=steps, is_preset=True)
 
 
 def grow_as_sketched(

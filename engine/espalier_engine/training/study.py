@@ -25,6 +25,7 @@ from espalier_engine.pruning.curve import (
 )
 from espalier_engine.pruning.path import Cost, PruningPath, prune_at
 from espalier_engine.pruning.smoothing import STRENGTHS, Smoothing
+from espalier_engine.runtime.arrays import Flags
 from espalier_engine.runtime.errors import TooFewRowsError
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Progress, Threads, no_progress
 from espalier_engine.training.ensembles import cross_predict
@@ -32,7 +33,6 @@ from espalier_engine.training.folds import Folds, make_folds
 from espalier_engine.training.recipe import VALIDATION_FOLDS, Recipe
 from espalier_engine.training.shaping import MakeTree, Shaping
 from espalier_engine.trees.tree import Tree
-from espalier_engine.runtime.arrays import Flags
 
 
 class Remark(NamedTuple):
@@ -205,5 +205,7 @@ def _grow_on(dataset: Dataset, options: GrowthOptions, learned: Flags) -> Tree:
     return grow(dataset, options, rows=prepared_once(dataset, options).only(learned))
 
 
-def _trial(make: MakeTree, options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int) -> Trial:
+def _trial(
+    make: MakeTree, options: GrowthOptions, folds: Folds, dataset: Dataset, fold: int
+) -> Trial:
     return route_held_out(make(dataset, options, folds.learned(fold)), dataset, folds.tested(fold))

@@ -100,8 +100,8 @@ def prune(
     elif choice.max_leaf_nodes is not None:
         if choice.max_leaf_nodes < path.leaves[-1]:
             raise InfeasibleError(
-                f"The splits that were set by hand make {path.leaves[-1]} leaves, and pruning keeps "
-                "them. Allow that many, or snip some with /edit."
+                f"The splits that were set by hand make {path.leaves[-1]} leaves, and pruning "
+                "keeps them. Allow that many, or snip some with /edit."
             )
         step, chosen_by = path.step_within(choice.max_leaf_nodes), "max_leaf_nodes"
     pruning: dict[str, Any] = {"alpha": choice.alpha, "cost": choice.cost, "chosen_by": chosen_by}

@@ -32,6 +32,14 @@ class Sketch(NamedTuple):
     def place_of(self, node_id: int) -> int:
         return int(np.argmax(self.ids == node_id))
 
+    def split_nodes(self) -> Ints:
+        """The splits that the root leads to, breadth first."""
+        levels = [level := np.zeros(1, np.int64)]
+        while len(left := self.left[level][self.left[level] > 0]):
+            levels.append(level := (left[:, None] + np.arange(2)).ravel())
+        nodes = np.concatenate(levels)
+        return nodes[self.left[nodes] > 0]
+
     def snipped(self, node: int) -> Self:
         return self._replace(left=_with(self.left, node, 0))
 

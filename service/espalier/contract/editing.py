@@ -72,7 +72,7 @@ Edits = Annotated[list[AskedEdit] | list[list[AskedEdit]], WrapValidator(_as_rou
 
 
 class WithEdits(Options):
-    edits: Edits = []
+    edits: Edits = Field(default_factory=list[AskedEdit])
     """Each has a node, and split, grow or snip. Of several lists, each edits the last's tree."""
 
     @property

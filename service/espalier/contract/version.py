@@ -79,6 +79,7 @@ class Feature(TypedDict):
     importance: float
     levels: NotRequired[list[str]]
     ordered: NotRequired[bool]
+    clock: NotRequired[bool]
     range: NotRequired[list[float | str]]
 
 
@@ -97,24 +98,29 @@ class Surrogate(Comparison):
     adjusted_agreement: float
 
 
-class Node(TypedDict):
-    id: int
-    left: int | None
-    right: int | None
+class Branch(TypedDict):
     branch: str | None
-    feature: str | None
-    threshold: NotRequired[float | str | None]
-    levels: NotRequired[list[str]]
-    missing: Literal["left", "right"] | None
-    surrogates: list[Surrogate]
     samples: int
     weight: float
     impurity: float
     value: float | Shares
     observed: NotRequired[Shares]
-    pooled: NotRequired[bool]
     prediction: Prediction
     counts: NotRequired[Counts]
+
+
+class Node(Branch):
+    id: int
+    left: int | None
+    right: int | None
+    or_missing: bool
+    rule: str
+    feature: str | None
+    threshold: NotRequired[float | str | None]
+    levels: NotRequired[list[str]]
+    missing: Literal["left", "right"] | None
+    surrogates: list[Surrogate]
+    pooled: NotRequired[bool]
     by_hand: bool
 
 

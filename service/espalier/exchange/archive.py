@@ -19,6 +19,8 @@ from espalier.store.packing import unpack
 from espalier.store.version import LoadedVersion, Training
 from espalier_engine.data.schema import Schema
 from espalier_engine.runtime.arrays import Floats
+from espalier_engine.training.shaping import Shaping
+from espalier_engine.trees.tree import Tree
 
 
 class _Kept(TypedDict):
@@ -65,7 +67,13 @@ def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
         and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
         and _are_alike(fit.curve, ())
         and _has_sound_holdout(version, options)
+        and (fit.shaping is None or _is_shaping_of(fit.shaping, version.grown))
     )
+
+
+def _is_shaping_of(shaping: Shaping, grown: Tree) -> bool:
+    fixed, is_same = shaping.fixed, np.array_equal(shaping.tree.ids, grown.ids)
+    return is_same and fixed.dtype == np.int32 and fixed.ndim == 1
 
 
 def _has_sound_holdout(version: LoadedVersion, options: VersionOptions) -> bool:

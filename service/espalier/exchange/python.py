@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from espalier.exchange.branches import Branches, declared_gaps, level_test, spellings
+from espalier.exchange.branches import Branches, declared_gaps, level_test, origin_of, spellings
 from espalier.operations.scoring.outputs import by_class, by_output
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
@@ -81,7 +81,7 @@ def as_python(version: LoadedVersion) -> str:
         *(f"    {variables[each.name]} = {_reading(each)}" for each in features),
         *statements(0, "    "),
     ]
-    heading = f'"""Model {version.name}, version {version.number}: {version.facts.digest}"""'
+    heading = f'"""{origin_of(version)}"""'
     readers = [text for kind, text in _READERS.items() if any(f.type == kind for f in features)]
     return "\n\n\n".join([heading, "\n".join(lines), *readers, *[_IS_GAP] * bool(features)]) + "\n"
 

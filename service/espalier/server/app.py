@@ -47,7 +47,7 @@ from espalier_engine.training.warm_up import warm_up_scoring
 _ROUTERS = [
     routes.router
     for routes in (
-        *(training, scoring, aliases, models, audit, exchange),
+        *(training, editing, scoring, aliases, models, audit, exchange),
         *(monitoring, decisions, deletion, datasets, jobs, inference, health),
     )
 ]

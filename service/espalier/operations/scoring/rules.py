@@ -11,6 +11,7 @@ from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Schema
 from espalier_engine.explanation.conditions import (
     Condition,
+    Range,
     conditions_of,
     leaf_regions,
     path_to,
@@ -24,18 +25,9 @@ from espalier_engine.trees.splits import Surrogates
 
 def nodes(version: LoadedVersion) -> list[Node]:
     model = version.model
-    schema, tree, ids = model.schema, model.tree, model.tree.ids.tolist()
-    columns = {
-        "id": ids,
-        "samples": model.support.tolist(),
-        "weight": tree.statistics.weight.tolist(),
-        "impurity": tree.statistics.impurity.tolist(),
-        "value": (by_class if schema.has_classes else one_for_each)(schema, tree.value),
-        "prediction": one_for_each(schema, model.at_nodes.predictions),
-        "by_hand": tree.marks.tolist(),
-    } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
-    if (observed := version.observed(np.arange(len(tree)), tree.value)) is not None:
-        columns["observed"] = observed.tolist()
+    tree, ids = model.tree, model.tree.ids.tolist()
+    columns = {"id": ids, "by_hand": tree.marks.tolist()}
+    columns |= node_figures(version, model) | _node_rules(model)
     if version.smoothing.trends:
         columns["pooled"] = version.pooled.tolist()
     leaf = dict.fromkeys(("id", "left", "right", "branch", "feature", "missing"))
@@ -46,6 +38,41 @@ def nodes(version: LoadedVersion) -> list[Node]:
         for side, branch in enumerate(branches_of(model, split)):
             entries[2 * split + 1 + side]["branch"] = branch
     return cast(list[Node], entries)
+
+
+def node_figures(version: LoadedVersion, model: Model) -> dict[str, list[Any]]:
+    """Say what each node holds, in the version's own tree or in one that it might have."""
+    schema, tree = model.schema, model.tree
+    columns = {
+        "samples": model.support.tolist(),
+        "weight": tree.statistics.weight.tolist(),
+        "impurity": tree.statistics.impurity.tolist(),
+        "value": (by_class if schema.has_classes else one_for_each)(schema, tree.value),
+        "prediction": one_for_each(schema, model.at_nodes.predictions),
+    } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
+    if version.is_class_weighted:
+        columns["observed"] = version.unweighted(tree.statistics.observed).tolist()
+    return columns
+
+
+def _node_rules(model: Model) -> dict[str, list[Any]]:
+    """Word every node's rule, and say whether gaps like training's reach it by its branch."""
+    schema, tree, predictions = model.schema, model.tree, model.at_nodes.predictions.tolist()
+    texts, or_missing = [rule_text((), schema, predictions[0])], [False]
+    # By node, then by feature. A child differs from its parent in one feature only.
+    regions: dict[int, dict[int, tuple[Range, list[Condition]]]] = {0: {}}
+    for split, node in enumerate(tree.split_nodes.tolist()):
+        above, index = regions.pop(node), int(tree.splits.feature[split])
+        feature, before = schema.features[index], above[index][0] if index in above else Range()
+        for child, is_right in ((2 * split + 1, False), (2 * split + 2, True)):
+            allowed = before.within(side_of_split(tree, schema, split, is_right))
+            region = above | {index: (allowed, allowed.conditions(feature))}
+            conditions = [each for _, some in region.values() for each in some]
+            texts.append(rule_text(conditions, schema, predictions[child]))
+            or_missing.append(feature.has_gaps and allowed.missing)
+            if tree.is_split[child]:
+                regions[child] = region
+    return {"rule": texts, "or_missing": or_missing}
 
 
 def branches_of(model: Model, split: int) -> Iterator[str]:

@@ -39,6 +39,7 @@ class LabelledTable:
     options: VersionOptions
     decision: Decision
     shaping: Shaping | None = None
+    is_own: bool = True  # It is the table that the schema was learned from.
 
     @property
     def dataset(self) -> Dataset:

@@ -6,12 +6,12 @@ import numpy as np
 
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import TrainOptions, VersionOptions
-from espalier.contract.version import Samples, Version
+from espalier.contract.version import Version
 from espalier.operations.context import Context, require_table
 from espalier.operations.scoring.policy import settle_policy
 from espalier.operations.training.conflicts import refuse_conflicts
-from espalier.operations.training.holdout import read_held_out
 from espalier.operations.training.inheritance import with_inherited_policy
+from espalier.operations.training.intake import Intake
 from espalier.operations.training.notices import remarks_of, table_notices
 from espalier.operations.training.publishing import publish, version_of
 from espalier.operations.training.recipe import class_weights, with_defaults_of_kind
@@ -21,17 +21,13 @@ from espalier.operations.training.roles import (
     resolved_options,
     with_exact_names,
 )
-from espalier.operations.training.splitting import Split, sample_of, split_table
+from espalier.operations.training.splitting import Split, split_table
 from espalier.operations.training.table import LabelledTable
-from espalier.store.files import checksum
 from espalier.store.store import Store
-from espalier.store.version import SetAside, Training
 from espalier.tables.cells.labelled import Roles, learn_dataset
 from espalier.tables.cells.table import Table
 from espalier.tables.submission import TableSource
-from espalier_engine.data.profile import find_one_hot, profiles_of
 from espalier_engine.training import train as engine
-from espalier_engine.training.holdout import Holdout
 from espalier_engine.training.recipe import Recipe
 
 
@@ -39,35 +35,14 @@ def train(options: TrainOptions, source: TableSource, context: Context) -> Versi
     """Grow a tree from a table, and publish it as the model's next version."""
     progress = context.progress
     with progress.stage("read"):
-        whole, table, split = _read(context.store, options, source)
-        dataset, recipe, held_out = table.dataset, table.recipe(), None
-        notices = table.labelled.notices + split.notices
-        samples = Samples(training=sample_of(table.places, split.timeline), holdout=None)
-        if split.is_held_out is not None:
-            held_out = read_held_out(whole.take(np.flatnonzero(split.is_held_out)), table)
-            samples["holdout"] = sample_of(held_out.sent.places, split.timeline)
-            notices = held_out.notices + notices  # Of two that are alike, the last one stays.
-    fit, study = engine.train(dataset, recipe, context.threads, progress)
+        intake = Intake.of(*_read(context.store, options, source))
+        table, recipe = intake.table, intake.table.recipe()
+    fit, study = engine.train(table.dataset, recipe, context.threads, progress)
     with progress.stage("validate"):
-        training = Training(
-            positional=not table.table.is_named,
-            class_weights=class_weights(table.options, dataset).tolist(),
-            one_row=study.weighted.one_row,
-            profiles=profiles_of(dataset),
-            rows=len(dataset),
-            one_hot=find_one_hot(dataset),
-            samples=samples,
-        )
-        set_aside = None
-        if held_out and split.is_held_out is not None:
-            rows = Holdout.of(fit.model, fit.grown, held_out.sent.dataset, held_out.groups)
-            set_aside = SetAside(np.packbits(split.is_held_out), rows)
-    settled, dataset_id, kept = _as_settled(table.options, study.recipe), None, None
-    if options.keep_data and isinstance(source, str) and context.store.datasets.is_posted(source):
-        dataset_id = source
-    elif options.keep_data and options.publish:
-        dataset_id = checksum(kept := _used_columns(whole, table))
-    notices, lineage = notices + remarks_of(study), (None, dataset_id, set_aside)
+        training, set_aside = intake.training(study), intake.set_aside(fit)
+    dataset, kept = intake.to_keep(source, options.publish, context.store)
+    settled = _as_settled(table.options, study.recipe)
+    notices, lineage = intake.notices + remarks_of(study), (None, dataset, set_aside)
     version = version_of(options.model, fit, settled, training, notices, progress.seconds, *lineage)
     return publish(version, options, context, kept)
 
@@ -108,8 +83,3 @@ def _as_settled(options: VersionOptions, recipe: Recipe) -> VersionOptions:
     """Write back what the engine decided for itself."""
     decided = {n: getattr(recipe, n) for n in ("prune", "shrinkage", "scale_targets", "folds")}
     return options.changed(**{name: each for name, each in decided.items() if each is not None})
-
-
-def _used_columns(whole: Table, trained: LabelledTable) -> bytes:
-    options, targets = trained.options, [each.name for each in trained.dataset.schema.targets]
-    return whole.to_bytes({*(options.features or ()), *targets, *options.other_columns})
