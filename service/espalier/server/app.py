@@ -27,6 +27,7 @@ from espalier.api.routes import (
     decisions,
     deletion,
     docs,
+    editing,
     exchange,
     health,
     inference,

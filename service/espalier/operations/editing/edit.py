@@ -22,13 +22,12 @@ from espalier.operations.training.intake import Intake
 from espalier.operations.training.notices import remarks_of
 from espalier.operations.training.publishing import now, publish, version_of
 from espalier.operations.training.recipe import folds_given
-from espalier.operations.training.table import LabelledTable, held_out_table
+from espalier.operations.training.table import held_out_table
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion, SetAside
 from espalier.tables.submission import TableSource
 from espalier_engine.editing.editor import Editor
 from espalier_engine.training.holdout import Holdout
-from espalier_engine.training.study import Study
 from espalier_engine.training.train import Fit
 
 

@@ -61,7 +61,9 @@ def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> 
     )
 
 
-def folds_given(options: VersionOptions | PruneOptions | EditOptions | DiagnoseOptions) -> int | None:
+def folds_given(
+    options: VersionOptions | PruneOptions | EditOptions | DiagnoseOptions,
+) -> int | None:
     """Return the number of folds that the caller asked for, or None if they left it out."""
     if options.folds == 1:
         raise Problem("invalid_option", "folds is 1. It should be at least 2, or 0 for none.")
