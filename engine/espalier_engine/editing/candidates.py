@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.grower import Fitter, View
+from espalier_engine.growth.grower import View, fit_sketch
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import on_steps, prepare
 from espalier_engine.growth.workspace import Workspace
@@ -27,7 +27,7 @@ def gain_of(stump: Tree) -> float:
 class Candidates:
     def __init__(self, rows: Dataset, options: GrowthOptions) -> None:
         """Consider a node that holds these rows."""
-        self._rows, self._schema, self._fitter = rows, rows.schema, Fitter(rows, options)
+        self._rows, self._schema = rows, rows.schema
         self._options = replace(options, splitter="exact", search="greedy", max_leaf_nodes=None)
 
     def column(self, feature: int) -> Floats:
@@ -50,7 +50,7 @@ class Candidates:
 
     def stump(self, split: Splits) -> Tree:
         """The node with this split. It is a leaf if a side has no rows."""
-        return self._fitter.fit(Sketch.stump(split))
+        return fit_sketch(self._rows, self._options, Sketch.stump(split))
 
     def with_gaps_placed(self, split: Splits) -> Tree:
         """Likewise, with any gaps on the side where they gain most."""

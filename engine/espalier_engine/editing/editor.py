@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from espalier_engine.editing.candidates import Candidates
 from espalier_engine.editing.regrowth import grown_by_depth, grown_by_recipe
-from espalier_engine.growth.grower import Fitter
+from espalier_engine.growth.grower import fit_sketch
 from espalier_engine.model.model import TreeModel
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Ints, SmallInts
@@ -35,12 +36,18 @@ class Place:
         return Candidates(self.study.weighted.only(self.rows), self.study.recipe.growth)
 
 
+class State(NamedTuple):
+    sketch: Sketch
+    tree: Tree
+    fixed: frozenset[int]
+    drafts: tuple[Tree, ...]
+
+
 class Editor:
     """A tree that is being edited on a study's rows. Nodes are named by their ids."""
 
     def __init__(self, tree: Tree, study: Study) -> None:
         shaping, self.study = study.recipe.shaping, study
-        self._fitter = Fitter(study.weighted, study.recipe.growth)
         self._tree: Tree | None = None
         self.drawn = tree  # As its editor last saw it: before the edits that are not yet settled.
         self._fixed = set(shaping.fixed.tolist() if shaping else ())
@@ -52,14 +59,14 @@ class Editor:
     @property
     def tree(self) -> Tree:
         """The tree as it stands, less the splits that are left with no rows on one side."""
-        self._tree = self._tree or self._fitter.fit(self._sketch)
+        self._tree = self._tree or self._fitted(self._sketch)
         return self._tree
 
     def at(self, node: int) -> Place | None:
         """The node with the rows that now reach it, or None if none does."""
         tree, sketched = self.tree, self._sketch.place_of(node)
         if node not in tree.ids:  # Its own split may be what is left with an empty side.
-            tree = self._fitter.fit(self._sketch.snipped(sketched))
+            tree = self._fitted(self._sketch.snipped(sketched))
         if node not in tree.ids:
             return None
         leaves = Router(tree).route_dataset(self.study.dataset)
@@ -108,6 +115,14 @@ class Editor:
         dropped = splits[~np.isin(sketch.ids[splits], self.tree.ids)]
         return sketch.ids[dropped], sketch.ids[dropped[sketch.by_hand[dropped]]]
 
+    def saved(self) -> State:
+        """The settled edits, with none of the rows."""
+        return State(self._sketch, self.tree, frozenset(self._fixed), tuple(self._drafts))
+
+    def restore(self, state: State) -> None:
+        self._sketch, self._tree, self.drawn = state.sketch, state.tree, state.tree
+        self._fixed, self._drafts = set(state.fixed), list(state.drafts)
+
     def fix_all(self) -> None:
         """Let every split stay in the folds, since none has seen these rows."""
         self._fixed, self._drafts = set(self.tree.ids[self.tree.is_split].tolist()), []
@@ -122,6 +137,9 @@ class Editor:
         model = TreeModel(study.dataset.schema, (served,), recipe.decision)
         fit = Fit(model, self.tree, finish, validation=validation, shaping=shaping)
         return with_scores(fit, study), study
+
+    def _fitted(self, sketch: Sketch) -> Tree:
+        return fit_sketch(self.study.weighted, self.study.recipe.growth, sketch)
 
     def _branches(
         self, place: Place, sides: list[Ints], below: int, max_depth: int | None

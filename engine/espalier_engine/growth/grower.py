@@ -11,7 +11,7 @@ from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.presets import for_presets, grow_as_sketched
 from espalier_engine.growth.priors import altered_priors, with_true_priors
 from espalier_engine.growth.search.preparing import Prepared, prepare, prepared_once
-from espalier_engine.growth.workspace import Workspace
+from espalier_engine.growth.workspace import Workspace, workspaces_of
 from espalier_engine.pruning.path import prune_at
 from espalier_engine.runtime.arrays import Flags, Floats
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
@@ -41,18 +41,15 @@ def grow(
     return tree if pruned is tree else replace(pruned, ids=np.arange(len(pruned), dtype=np.int32))
 
 
-class Fitter:
-    """Fits sketches to some rows of a dataset, or to all: each node gets its rows' figures."""
-
-    def __init__(self, dataset: Dataset, options: GrowthOptions, kept: Flags | None = None) -> None:
-        options, self._view = for_presets(options), View(dataset, options)
-        everything = prepared_once(dataset, options)
-        self._rows = everything if kept is None else everything.only(kept)
-        self._workspace = Workspace(self._view.dataset, options, self._rows)
-
-    def fit(self, sketch: Sketch) -> Tree:
-        tree = grow_as_sketched(self._view.dataset, self._rows.whole(), sketch, self._workspace)
-        return self._view.restored(tree)
+def fit_sketch(
+    dataset: Dataset, options: GrowthOptions, sketch: Sketch, kept: Flags | None = None
+) -> Tree:
+    """Give each node of a sketch the figures of its rows: of those that are `kept`, or of all."""
+    options, view = for_presets(options), View(dataset, options)
+    rows = prepared_once(dataset, options)
+    workspace = workspaces_of(dataset).lend(view.dataset, options, rows)
+    rows = rows.whole() if kept is None else rows.only(kept)
+    return view.restored(grow_as_sketched(view.dataset, rows, sketch, workspace))
 
 
 class View:

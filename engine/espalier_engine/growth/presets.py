@@ -1,6 +1,7 @@
 """Growth that searches for nothing: every split is preset from a sketch."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from espalier_engine.trees.splits import take_splits
 from espalier_engine.trees.tree import Tree
 
 
+@lru_cache(maxsize=4)
 def for_presets(options: GrowthOptions) -> GrowthOptions:
     """The options with no limit that could refuse a split, and no rounding that could move one."""
     unlimited = replace(options, max_depth=None, max_leaf_nodes=None, min_samples_leaf=1)

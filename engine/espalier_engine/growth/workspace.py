@@ -166,6 +166,10 @@ class Workspace:
             job.rules.least_gain = options.min_impurity_decrease * weight
         return self._roots
 
+    def limit(self, max_depth: int, max_leaves: int) -> None:
+        """Hold the next trees to a size that is within that of the options."""
+        self.job.rules.max_depth, self.job.rules.max_nodes = max_depth, 2 * max_leaves - 1
+
     def splittable(self, indices: Ints) -> Ints:
         return np.asarray(indices[self._may_split[indices]])
 
@@ -224,15 +228,17 @@ class Workspace:
 class Workspaces(threading.local):
     """A workspace for each thread, for many trees on parts of the same rows."""
 
-    _own: Workspace | None = None
+    def __init__(self) -> None:
+        self._own: dict[bool, Workspace] = {}  # One that searches, and one for presets.
 
     def lend(
-        self, dataset: Dataset, options: GrowthOptions, rows: Prepared, seed: int
+        self, dataset: Dataset, options: GrowthOptions, rows: Prepared, seed: int = 0
     ) -> Workspace:
-        if self._own is None or (self._own.options is not options and self._own.options != options):
-            self._own = Workspace(dataset, options, rows)
-        self._own.seed = seed
-        return self._own
+        own = self._own.get(options.is_preset)
+        if own is None or (own.options is not options and own.options != options):
+            own = self._own[options.is_preset] = Workspace(dataset, options, rows)
+        own.seed = seed
+        return own
 
 
 def workspaces_of(dataset: Dataset) -> Workspaces:

@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.grower import Fitter, grow
+from espalier_engine.growth.grower import fit_sketch, grow
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import prepared_once
+from espalier_engine.growth.workspace import workspaces_of
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, SmallInts
 from espalier_engine.trees.sketch import Sketch
@@ -66,13 +67,16 @@ def _grow_shaped(
     tree: Tree, branches: list[Branch], dataset: Dataset, options: GrowthOptions, learned: Flags
 ) -> Tree:
     sketch, prepared = Sketch.of(tree), prepared_once(dataset, options)
+    largest = replace(without_limits(options), max_leaf_nodes=tree.n_leaves)
     for node, rows, leaves, depth in branches:
         sketch = sketch.snipped(node)
         if (kept := rows & learned).any():
-            sized = replace(without_limits(options), max_leaf_nodes=leaves, max_depth=depth)
-            branch = grow(dataset, sized, rows=prepared.only(kept))
+            workspace = workspaces_of(dataset).lend(dataset, largest, prepared, options.seed)
+            workspace.limit(depth, leaves)
+            sized = replace(largest, max_leaf_nodes=leaves, max_depth=depth)
+            branch = grow(dataset, sized, rows=prepared.only(kept), workspace=workspace)
             sketch = sketch.grafted(node, Sketch.of(branch))
-    return Fitter(dataset, options, learned).fit(sketch)
+    return fit_sketch(dataset, options, sketch, learned)
 
 
 def without_limits(options: GrowthOptions) -> GrowthOptions:

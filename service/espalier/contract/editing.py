@@ -64,6 +64,8 @@ def _as_rounds(given: Any, check: Callable[[Any], Any]) -> Any:
     place, cause = faults[0]["loc"][1:], faults[0]["msg"].removeprefix("Input ").lower()
     if faults[0]["type"] == "extra_forbidden":
         cause = "there is no such field"
+    elif faults[0]["type"] == "model_type":
+        cause = "should be an object"
     where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place[:4])
     raise PydanticCustomError("edits", "At edits{fault}", {"fault": f"{where}: {cause}"})
 

@@ -27,7 +27,7 @@ def candidates(options: CandidateOptions, _: TableSource, context: Context) -> E
         study = require_rows(context.store, version).study(context, bool(options.rounds))
     with context.progress.stage("fit"):
         editor, notices = Editor(version.model.tree, study), list[Notice]()
-        carry_out(options.rounds, editor, [])
+        carry_out(options.rounds, editor, version)
         if options.node not in editor.tree.ids or (place := editor.at(options.node)) is None:
             raise Problem("unknown_node", f"The tree has no node {options.node}.")
         splits, cuts = place.candidates.best_splits(), None

@@ -46,8 +46,8 @@ def edit(options: EditOptions, source: TableSource, context: Context) -> Version
         editor = Editor(parent.model.tree, study)
         if intake and is_new_to(parent, table, store):
             editor.fix_all()
-        made = carry_out(options.rounds, editor, notices)
-        settle(editor, notices)
+        made, of_edits = carry_out(options.rounds, editor, None if intake else parent)
+        settle(editor, notices := notices + of_edits)
     with progress.stage("validate"):
         folds = study.deal(folds_given(options), parent.options.folds)
         fit, study = editor.finished(parent.facts.shrinkage, folds)

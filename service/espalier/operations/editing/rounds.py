@@ -1,35 +1,61 @@
 """Carrying out edits, a round at a time, and saying what each one did."""
 
+import hashlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+import orjson
 
 from espalier.contract.editing import MAX_EDITS, AskedEdit
 from espalier.contract.problems import Notice, Problem, counted, listed, shown
 from espalier.operations.editing.splits import invalid, stated, stump_of
 from espalier.operations.scoring.outputs import Entry
-from espalier_engine.editing.editor import Editor, Place
+from espalier.store.version import LoadedVersion
+from espalier_engine.editing.editor import Editor, Place, State
 from espalier_engine.explanation.conditions import side_of_split
 from espalier_engine.explanation.wording import condition_text
 from espalier_engine.model.model import TreeModel
 from espalier_engine.trees.tree import Tree
 
+_SMALL_TREE = 1 << 18  # In bytes.
 _BENEATH = {"keep": ", and kept the splits beneath", "none": "", "grow": ", and grew both sides"}
 
 
+class _Done(NamedTuple):
+    state: State
+    edits: list[Entry]
+    notices: list[Notice]
+
+
+# Each step in the console sends all the rounds before it again.
+_remembered = dict[bytes, _Done]()
+
+
 def carry_out(
-    rounds: Sequence[Sequence[AskedEdit]], editor: Editor, notices: list[Notice]
-) -> list[Entry]:
-    """Make the edits, and return each as it was settled. Notices are of the last round."""
+    rounds: Sequence[Sequence[AskedEdit]], editor: Editor, kept_by: LoadedVersion | None
+) -> tuple[list[Entry], list[Notice]]:
+    """Make the edits. Return each as it was settled, and the notices of the last round.
+
+    `kept_by` is the version being edited, if the rows are those that it kept.
+    """
     if (count := sum(map(len, rounds))) > MAX_EDITS:
         detail = f"There are {count:,} edits, and the limit is {MAX_EDITS}. Publish some first."
         raise Problem("invalid_edit", detail)
-    settled, own = [], list[Notice]()
+    settled, notices = list[Entry](), list[Notice]()
+    history = hashlib.sha256(orjson.dumps(kept_by and kept_by.facts.as_answer()))
     for edits in rounds:
-        own = []
-        settled += _round(edits, editor, own)
-    notices += own
-    return settled
+        history.update(orjson.dumps([each.model_dump(exclude_unset=True) for each in edits]))
+        if (done := _remembered.pop(history.digest(), None)) is None:
+            made = _round(edits, editor, notices := [])
+            done = _Done(editor.saved(), made, notices)
+        editor.restore(done.state)
+        settled, notices = settled + done.edits, done.notices
+        if kept_by and done.state.tree.nbytes <= _SMALL_TREE:
+            _remembered[history.digest()] = done
+    for oldest in list(_remembered)[:-MAX_EDITS]:
+        _remembered.pop(oldest, None)
+    return settled, notices
 
 
 def _round(edits: Sequence[AskedEdit], editor: Editor, notices: list[Notice]) -> list[Entry]:

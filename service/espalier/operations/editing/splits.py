@@ -12,6 +12,7 @@ from espalier.tables.cells.cells import DATES, NUMBERS, Kind, cell_text, level_k
 from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Feature, Label, Schema
 from espalier_engine.editing.editor import Place
+from espalier_engine.explanation.wording import value_text
 from espalier_engine.growth.presets import for_presets
 from espalier_engine.model.model import Model
 from espalier_engine.trees.splits import Splits
@@ -100,7 +101,8 @@ def _held(place: Place, index: int) -> str:
     values = [feature.decode(each) for each in np.unique(column[~np.isnan(column)]).tolist()]
     if len(values) < 2 or feature.takes_subsets:
         return f"Its rows have only {listed(values, 10) or 'gaps'}."
-    return f"Its rows run from {shown(values[0])} to {shown(values[-1])}."
+    low, high = (value_text(feature, each) for each in (values[0], values[-1]))
+    return f"Its rows run from {low} to {high}."
 
 
 def _level(feature: Feature, label: Label, node: int) -> int:
