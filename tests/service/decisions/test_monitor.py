@@ -207,3 +207,14 @@ def test_alerts_are_gauges_that_clear(tmp_path, decide_on):
             decide_on(api, month, loans(500, seed + 2))
         wait_until(lambda: gauge() == ["0.0"])
         assert alerts(api) == [{"drift"}, set(), set()]
+
+
+def test_medians_of_skewed_amounts_raise_no_alert_of_calibration(api, decide_on):
+    def claims(seed):
+        return [row | {"y": 1000 * row["ticket"] ** 4, "ticket": 0} for row in loans(1000, seed)]
+
+    api.train(claims(0), criterion="absolute_error", max_depth=1)
+    tell(api, decide_on(api, "2025-01-10", claims(1)))
+    (period,) = monitor(api)["periods"]
+    assert period["observed"]["mean"] > 2 * period["expected"]["mean"]
+    assert period["alerts"] == []

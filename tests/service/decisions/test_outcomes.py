@@ -98,6 +98,14 @@ def test_an_outcome_is_read_by_the_version_that_decided(api):
     assert (outcomes_of(api, old), outcomes_of(api, new)) == (["bad"], [[1.25, 2]])
 
 
+def test_the_point_of_training_does_not_settle_the_thousands_of_outcomes(api):
+    api.train('x,y\n"1,000.5",900.5\n"2,000",2500\n1.125,700\n')
+    ids = decide(api, "a", "b")
+    api.post("/outcomes", table := "subject;y\na;1.200\nb;850\n", fails="ambiguous_spelling")
+    api.post("/outcomes", table, decimal=",")
+    assert [outcomes_of(api, each) for each in ids] == [[1200], [850]]
+
+
 def test_erasure_takes_the_outcomes_even_of_a_table_that_arrives_meanwhile(api, server, database):
     api.train(TABLE)
     subjects = [f"{api.model}-{n}" for n in range(60)]

@@ -16,7 +16,12 @@ def outcome_alerts(version: LoadedVersion, period: Entry) -> list[Notice]:
     if period["outcomes"] < _FEWEST_OUTCOMES or period["metrics"] is None:
         return []
     metrics = of_each_target(period["metrics"], version.model.schema)[0]
-    alerts = _calibration(period, metrics), _performance(version, period, metrics)
+    # A median is not expected to be the mean outcome, and of skewed amounts is far from it.
+    is_mean = version.options.criterion != "absolute_error"
+    alerts = (
+        _calibration(period, metrics) if is_mean else None,
+        _performance(version, period, metrics),
+    )
     return [each for each in alerts if each]
 
 

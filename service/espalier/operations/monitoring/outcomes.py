@@ -106,8 +106,10 @@ def _outcomes_in(
         schema, lines = version.model.schema, []
         roles = Roles((), missing_values=version.options.missing_values)
         for target in schema.targets:
-            column = table.column(table.resolve(target.name, "The outcome")).take(np.array(rows))
-            parsed = settled(roles.parse(column), version.spellings)
+            whole = roles.parse(table.column(table.resolve(target.name, "The outcome")))
+            # Outcomes come from another system, so training's point does not make 1.200 into 1.2.
+            parsed = settled(whole, version.spellings - {"."}).take(np.array(rows))
+            column = parsed.column
             line = read_target(parsed, target, notices)
             column.warn(notices, "missing_target", np.isnan(line), _of_gaps)
             labels = target.classes
