@@ -162,6 +162,7 @@ class EvaluateOptions(_Shuffling, _OfTable, total=False):
     reference: str | int | bool | None
     against: Reference | None
     decisions: _Span | None
+    holdout: bool
 
 
 class DiagnoseOptions(_Shuffling, total=False):

@@ -192,6 +192,8 @@ class EvaluateOptions(OfTable, _Shuffling):
     """Another version to compare with on the same rows: a number, "latest" or an alias."""
     decisions: Span | None = None
     """In place of a table, the recorded rows with their outcomes: {"since": …, "until": …}."""
+    holdout: bool = False
+    """In place of a table, the rows that the version's training held out."""
     absent: Absent | None = None
     """What a key that a row lacks stands for. By default it is refused."""
 

@@ -50,8 +50,8 @@ def test_flags_that_cannot_be_meant_are_refused_before_any_work(run, name):
         (("revise", name, "--cutoff", "0.3"), "bad=0.3"),
         (("revise", name, "--clear", "kind"), "give one of"),
         (("revise", name, "--clear", "cutoff", "--cutoff", "bad=0.3"), "given and cleared"),
-        (("evaluate", name), "either a FILE"),
-        (("evaluate", name, file, "--decisions"), "either a FILE"),
+        (("evaluate", name), "one of a FILE"),
+        (("evaluate", name, file, "--decisions"), "one of a FILE"),
         (("evaluate", name, file, "--since", "2025-01-01"), "among --decisions"),
         (("evaluate", name, file, "--bands", 2, "--cut", 5), "not both"),
     ]:
@@ -120,6 +120,7 @@ def test_outcomes_reach_the_monitor_and_a_challenger(run, client, name):
     assert period["alerts"][0]["message"] in printed
     run("monitor", name, "--class", "worse", exits=2)
     assert "400 rows" in run("evaluate", name, "--decisions", "--since", "2020-01-01").stdout
+    assert "300 rows" in run("evaluate", name, "--holdout").stdout
     run("evaluate", name, "--decisions", "--until", "2020-01-01", exits=3)
 
 

@@ -17,13 +17,14 @@ Until = Annotated[str | None, flag("Up to this time, or to the end of this date.
 def evaluate(
     model: flags.Model,
     file: Annotated[
-        Path | None, flags.file_argument("Rows that training never saw. Or give --decisions.")
+        Path | None, flags.file_argument("Rows that training never saw. Or --holdout, --decisions.")
     ] = None,
     version: flags.Version = None,
     against: Annotated[str | None, flag("Another version, to score the same rows.")] = None,
     decisions: Annotated[
         bool, flag("Use the recorded decisions and their outcomes.", "--decisions")
     ] = False,
+    holdout: Annotated[bool, flag("Use the rows that its training held out.", "--holdout")] = False,
     since: Since = None,
     until: Until = None,
     by: Annotated[str | None, flag("A column whose groups are compared.")] = None,
@@ -54,8 +55,8 @@ def evaluate(
         raise typer.BadParameter("give --bands or --cut, not both.")
     if not decisions and (since or until):
         raise typer.BadParameter("--since and --until choose among --decisions.")
-    if decisions == (file is not None or "dataset" in options):
-        raise typer.BadParameter("give either a FILE or --decisions.")
+    if decisions + holdout + (file is not None or "dataset" in options) != 1:
+        raise typer.BadParameter("give one of a FILE, --holdout and --decisions.")
     options |= {"bands": cuts} if cuts else {}
     options |= {"decisions": {"since": since, "until": until}} if decisions else {}
     with reported(as_json):

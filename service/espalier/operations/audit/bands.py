@@ -22,13 +22,19 @@ class Parts(NamedTuple):
 
 def by_value(parsed: Parsed) -> Parts:
     texts, codes = parsed.texts
-    if len(names := sorted(set(texts))) > MAX_GROUPS:
+    if len(names := sorted(set(texts), key=_in_order)) > MAX_GROUPS:
         raise Problem(
             "too_many_groups",
             f"by: {shown(parsed.column.name)} has {len(names):,} values, and the limit is "
             f"{MAX_GROUPS}. Cut a number or a date with bands, or name a coarser column.",
         )
     return Parts(names, np.array([names.index(text) for text in texts])[codes])
+
+
+def _in_order(text: str) -> tuple[bool, bool, float, str]:
+    """Gaps come first, then numbers by their size, then words."""
+    kind, value = read_cell(text)
+    return bool(text), kind not in NUMBERS, value if kind in NUMBERS else 0.0, text
 
 
 def by_band(parsed: Parsed, bands: Bands) -> Parts:

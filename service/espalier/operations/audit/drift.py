@@ -26,14 +26,20 @@ def drift_of(
         message = "The features' drift is unknown, since the imported file had no training values."
         notices.append(Notice(code="statistics_missing", message=message))
     encoder = Encoder(schema, range(len(profiles)))
+    needed = {each.name for each in version.encoder.features}
     for index, (feature, profile) in enumerate(zip(schema.features, profiles, strict=False)):
         how = absent or ("missing" if table.has(feature.name) else None)
+        if absent == "missing" and feature.name not in needed and not table.has(feature.name):
+            continue
         try:
-            held, unseen = encoder.encode_one(table, index, how, rows, Notices())
+            sent = rows if absent else _with_key(table, feature.name, rows, encoder)
+            if not len(sent):
+                continue
+            held, unseen = encoder.encode_one(table, index, how, sent, Notices())
         except Problem as problem:
             if problem.code != "missing_feature":
-                notice = Notice(code=problem.code, message=problem.detail, column=feature.name)
-                notices.append(notice)
+                message = f"The drift of {shown(feature.name)} is unknown. {problem.detail}"
+                notices.append(Notice(code=problem.code, message=message, column=feature.name))
             continue
         found[feature.name] = feature_drift(feature, profile, held, [*Counter(unseen).values()])
     if version.model.has_leaves:
@@ -51,3 +57,9 @@ def drift_of(
     by_leaf = entries.pop(None, None)
     features = [{"feature": name, **entry} for name, entry in entries.items()]
     return {"leaves": by_leaf, "features": sorted(features, key=lambda each: -each["psi"])}
+
+
+def _with_key(table: Table, name: str, rows: Ints, encoder: Encoder) -> Ints:
+    """A row may leave out a feature that the version does not need, and that is no gap."""
+    column = table.find(name, encoder.all_names) if table.has_keys else None
+    return rows if column is None or column.absent is None else rows[~column.absent[rows]]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from espalier.contract.options import EvaluateOptions, ScoreOptions
-from espalier.contract.problems import MAX_LISTED, Notice, Problem, counted, one_of_each
+from espalier.contract.problems import MAX_LISTED, Notice, Problem, counted, listed, one_of_each
 from espalier.operations.audit.comparison import (
     compare,
     flattery_notices,
@@ -11,7 +11,7 @@ from espalier.operations.audit.comparison import (
     trained_on,
 )
 from espalier.operations.audit.drift import drift_of
-from espalier.operations.audit.groups import by_group, parts_of
+from espalier.operations.audit.groups import alike_notices, by_group, parts_of
 from espalier.operations.audit.importance import importance_entries
 from espalier.operations.audit.judged import Judged, judge, laid_out
 from espalier.operations.context import Context, require_table
@@ -20,7 +20,7 @@ from espalier.operations.scoring.outputs import Entry, as_entries, by_class, one
 from espalier.operations.scoring.score import as_features
 from espalier.operations.training.publishing import require_trainer
 from espalier.operations.training.recipe import metric_of
-from espalier.operations.training.table import kept_table, training_rows_in
+from espalier.operations.training.table import held_out_cells, kept_table, training_rows_in
 from espalier.store.serving import champion_notices
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
@@ -45,13 +45,21 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
         version = store.version(options.model, options.version)
         other = _against(version, options, context)
         notices = champion_notices(store.history(options.model), options.version, version)
-        if options.decisions is None:
-            table, ids = _table_of(version, other, options, source, context), None
-        elif source is not None:
-            raise Problem("conflicting_options", "Give one table: decisions, or rows of your own.")
+        if (source is not None) + (options.decisions is not None) + options.holdout > 1:
+            detail = "Give one table: decisions, holdout, or rows of your own."
+            raise Problem("conflicting_options", detail)
+        absent, ids = options.absent, None
+        if options.decisions is not None:
+            table, absent, ids, found = recorded_table(context, version, other, options)
+            notices += found
+        elif options.holdout:
+            table, absent = (
+                _holdout_of(version, other, context),
+                version.options.absent or "missing",
+            )
         else:
-            table, absent, ids = recorded_table(context, version, options)
-            options = options.changed(absent=options.absent or absent)
+            table = _table_of(version, other, options, source, context)
+        options = options.changed(absent=options.absent or absent)
     with progress.stage("validate"), naming_decisions(ids):
         answer = evaluate_table(version, table, options, store, other, notices)
     if ids and other:
@@ -74,7 +82,9 @@ def evaluate_table(
     rows, answer = judged.rows, version.heading | dict.fromkeys(_OPTIONAL_PARTS)
     answer |= {"rows": len(rows), "metrics": judged.metrics(), "coverage": judged.coverage()}
     if options.by is not None:
-        answer |= by_group(judged, parts_of(judged, options.by, options.bands), options.reference)
+        parts = parts_of(judged, options.by, options.bands)
+        answer |= by_group(judged, parts, options.reference)
+        notices += alike_notices(parts, options.by)
     if model.has_leaves:
         answer["by_leaf"] = _by_leaf(judged)
     answer["drift"] = drift_of(version, table, rows, judged.given[rows], absent, notices)
@@ -105,6 +115,26 @@ def _table_of(
     if version.training.positional and len(table.names) != len(version.feature_names):
         return table
     return as_features(table, ScoreOptions(**options.model_dump(include=_SCORING_OPTIONS)), version)
+
+
+def _holdout_of(version: LoadedVersion, other: LoadedVersion | None, context: Context) -> Table:
+    if not context.author.may_audit:
+        published = context.store.history(version.name).locate(version.number)
+        require_trainer(published, context.author.caller)
+    if version.set_aside is None:
+        detail = f"Version {version.number} has no holdout. Train with one, or send a table."
+        raise Problem("too_few_rows", detail)
+    if (table := held_out_cells(context.store, version)) is None:
+        detail = "The holdout's rows are not kept. Send them, or train again with keep_data."
+        raise Problem("data_not_kept", detail)
+    # Or a whole absent column would be read as gaps.
+    if other and (lacking := [f.name for f in other.encoder.features if not table.has(f.name)]):
+        raise Problem(
+            "missing_feature",
+            f"Version {other.number} needs {listed(lacking, 10)}, which version {version.number} "
+            "did not keep. Send a table that has the features of both.",
+        )
+    return table
 
 
 def _against(

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from espalier.contract.options import Bands
-from espalier.contract.problems import Problem, did_you_mean, listed, shown
+from espalier.contract.problems import Notice, Problem, did_you_mean, listed, shown
 from espalier.operations.audit.bands import Parts, by_band, by_value
 from espalier.operations.audit.judged import Figure, Judged, each_group, laid_out
 from espalier.operations.scoring.outputs import Entry, as_entries
+from espalier.tables.cells.cells import level_key
 from espalier.tables.cells.conventions import settled
 from espalier.tables.cells.labelled import Roles
-from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Label, Schema, label_text
 from espalier_engine.metrics.intervals import Grouping
@@ -20,11 +20,26 @@ Figures = list[list[Figure]]  # [target][class], with one in place of the classe
 
 
 def parts_of(judged: Judged, by: str, bands: Bands | None) -> Parts:
-    column, version = judged.table.column(judged.table.resolve(by, "by")), judged.version
-    if bands is None:
-        return by_value(Parsed(column))
-    parsed = Roles((), missing_values=version.options.missing_values).parse(column)
-    return by_band(settled(parsed, version.spellings), bands)
+    table, version = judged.table, judged.version
+    # Rows that are objects may each write the name in their own case.
+    column = table.find(by, {*version.feature_names} - {by})
+    if column is None or not column.is_sent:
+        column = table.column(table.resolve(by, "by"))
+    declared = version.options.missing_values
+    if isinstance(declared, dict):
+        declared = declared.get(Names(declared).match(column.name) or "", [])
+    parsed = Roles((), missing_values=declared).parse(column)
+    return by_value(parsed) if bands is None else by_band(settled(parsed, version.spellings), bands)
+
+
+def alike_notices(parts: Parts, by: str) -> list[Notice]:
+    if not (alike := [each for each in Names(parts.names, level_key).alike.values() if each[1:]]):
+        return []
+    message = (
+        f"In {shown(by)}, {listed(alike[0])} look alike but are groups apart. If they are one, "
+        "spell them one way."
+    )
+    return [Notice(code="similar_levels", message=message, column=by)]
 
 
 def by_group(judged: Judged, parts: Parts, reference: Label | None = None) -> Entry:

@@ -1,5 +1,6 @@
 """One version's decisions in one period, gathered a page at a time."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -7,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from espalier.contract.problems import Notice, Notices, Problem, shown
+from espalier.contract.problems import Notice, Notices, Problem
 from espalier.operations.audit.drift import drift_of
 from espalier.operations.monitoring.alerts import outcome_alerts
-from espalier.operations.recorded.contents import Content, as_recorded, values_of
+from espalier.operations.recorded.contents import Content, values_of
+from espalier.operations.recorded.reading import as_recorded
+from espalier.operations.recorded.weights import recorded_weights
 from espalier.operations.scoring.outputs import Entry
 from espalier.store.version import LoadedVersion
-from espalier.tables.cells.cells import NUMBERS
-from espalier.tables.cells.conventions import settled
 from espalier.tables.cells.parsing import Parsed
-from espalier.tables.formats.json_rows import ObjectRows
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import label_text
 from espalier_engine.metrics.intervals import Grouping
@@ -111,22 +111,15 @@ class Tally:
         weights, groups = np.ones(size), np.zeros(size, np.int64)
         if options.weight is None and options.group is None:
             return weights, groups
-        table = ObjectRows(values_of(each.row for each in contents))
+        rows, stated = values_of(c.row for c in contents), [bytes(c.options) for c in contents]
+        table, _ = as_recorded(rows, stated, (), [options.weight])
         # A recorded row cannot be corrected, so a bad cell must not stop the monitor.
         with suppress(Problem):
             if options.group is not None:
                 texts, codes = Parsed(table.find(options.group)).texts
                 groups = np.array(list(map(hash, texts)))[codes]  # That of a gap is 0.
         if options.weight is not None:
-            given = np.full(size, np.nan)
-            with suppress(Problem):
-                parsed = settled(Parsed(table.find(options.weight)), self._version.spellings)
-                given = np.where(parsed.where(*NUMBERS), parsed.values, np.nan)
-            is_valid = np.isfinite(given) & (given >= 0)
-            weights = np.where(is_valid, given, 1.0)
-            if not is_valid.all():
-                message = f"Some rows have no usable {shown(options.weight)}, so they weigh 1."
-                notices.once(Notice(code="unweighted", message=message, column=options.weight))
+            weights = recorded_weights(table, self._version, options.weight, notices)
         return weights, groups
 
     def _coverage(self, predicted: np.ndarray) -> Entry:
@@ -161,12 +154,17 @@ class Tally:
         }
 
     def _drift(self, notices: Notices) -> tuple[Entry, list[Notice]]:
-        table, absent = as_recorded(values_of(self._sample.rows), set(self._sample.options))
+        table, absent = as_recorded(
+            values_of(self._sample.rows), self._sample.options, [self._version]
+        )
         leaves = np.repeat(np.arange(len(self._at_nodes), dtype=np.uint32), self._at_nodes)
         found: list[Notice] = []
         drift = drift_of(self._version, table, np.arange(len(table)), leaves, absent, found)
         for each in (each for each in found if each["code"] != "drift"):
-            notices.once(each)
+            # A row's place in the sample would tell nobody anything.
+            notices.once(
+                each | {"message": re.sub(r", row \d+", ", a recorded row", each["message"])}
+            )
         return drift, [each for each in found if each["code"] == "drift"]
 
 

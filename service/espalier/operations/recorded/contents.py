@@ -1,4 +1,4 @@
-"""Recorded decisions read back: their span of time, their parts, and their rows as a table."""
+"""Recorded decisions read back: their span of time, and their parts."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,13 +6,9 @@ from typing import Any
 import msgspec
 import orjson
 
-from espalier.contract.options import Absent
 from espalier.contract.problems import Problem, shown
 from espalier.database.ids import Span, id_at
 from espalier.tables.cells.cells import DATES, read_cell
-from espalier.tables.cells.spellings import Told
-from espalier.tables.cells.table import Table
-from espalier.tables.formats.json_rows import ObjectRows
 
 _DAY = 86_400e6
 
@@ -60,17 +56,3 @@ def _microseconds(text: str, option: str) -> int:
         detail = f"{option} is {shown(text)}. Write it as 2025-04-03 or 2025-04-03T14:30:00Z."
         raise Problem("invalid_option", detail)
     return int(microseconds)
-
-
-def as_recorded(rows: list[Any], options: Iterable[bytes]) -> tuple[Table, Absent | None]:
-    """Make a table that is read as the rows were, in whatever their recorded `options` agree on."""
-    stated = values_of(options)
-
-    def agreed(among: Iterable[dict[str, Any]], name: str) -> Any:
-        values = {each.get(name) for each in among} - {None}
-        return values.pop() if len(values) == 1 else None
-
-    spellings = [each.get("spellings", {}) for each in stated]
-    settled = {name: agreed(spellings, name) for each in spellings for name in each}
-    told = Told._make(agreed(stated, name) for name in Told._fields)
-    return ObjectRows(rows, told=told, settled=settled), agreed(stated, "absent")

@@ -1,21 +1,23 @@
 """A model's recorded rows as one table, with their outcomes as its target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from espalier.contract.limits import check_rows, limits
 from espalier.contract.options import Absent, EvaluateOptions
-from espalier.contract.problems import Problem
+from espalier.contract.problems import Notice, Notices, Problem, listed
 from espalier.operations.context import Context
 from espalier.operations.recorded.contents import (
-    as_recorded,
     contents_of,
     span_of,
     values_of,
 )
+from espalier.operations.recorded.reading import as_recorded
+from espalier.operations.recorded.weights import recorded_weights
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
+from espalier.tables.formats.json_rows import ObjectRows
 from espalier.tables.submission import with_spelling
 
 
@@ -23,10 +25,11 @@ class RecordedTable(NamedTuple):
     table: Table
     absent: Absent | None  # As the rows were scored.
     ids: list[str]
+    notices: Notices
 
 
 def recorded_table(
-    context: Context, version: LoadedVersion, options: EvaluateOptions
+    context: Context, version: LoadedVersion, other: LoadedVersion | None, options: EvaluateOptions
 ) -> RecordedTable:
     if not context.author.may_audit:
         raise Problem("forbidden", "Judging a version on recorded decisions needs the scope audit.")
@@ -39,7 +42,8 @@ def recorded_table(
     check_rows(count, "judge", "max_judged_decisions")
     unknown = dict.fromkeys(target.name for target in version.model.schema.targets)
     history = context.store.history(version.name)
-    rows, ids, stated = list[Any](), list[str](), set[bytes]()
+    rows, ids, stated = list[Any](), list[str](), list[bytes]()
+    distinct = dict[bytes, bytes]()  # So that rows share their options' text.
     for page in recorded.pages(span):
         contents = contents_of(page.contents)
         targets = {n: history.publish_event(n)["summary"]["target"] for n in set(page.versions)}
@@ -56,12 +60,40 @@ def recorded_table(
                 )
         rows += cells
         ids += page.ids
-        stated.update(bytes(each.options) for each in contents)
+        stated += (distinct.setdefault(text := bytes(c.options), text) for c in contents)
     if not rows:
         detail = "No decision was recorded in this time. Score with record set to true."
         raise Problem("empty_table", detail)
-    table, absent = as_recorded(rows, stated)
-    return RecordedTable(with_spelling(table, options), absent, ids)
+    versions, notices, weight = [version, *filter(None, [other])], Notices(), version.options.weight
+    notices += _never_sent(ObjectRows(rows), versions, distinct, options)
+    table, absent = as_recorded(
+        rows, stated, versions, [weight, options.by if options.bands else None]
+    )
+    with_spelling(table, options)
+    read_otherwise = {options.by, *(name for each in versions for name in each.feature_names)}
+    if weight is not None and weight not in read_otherwise:
+        weights = recorded_weights(table, version, weight, notices)
+        for row, each in zip(rows, weights.tolist(), strict=True):
+            row[weight] = each
+    return RecordedTable(with_spelling(ObjectRows(rows), options), absent, ids, notices)
+
+
+def _never_sent(
+    table: ObjectRows,
+    versions: list[LoadedVersion],
+    stated: Iterable[bytes],
+    options: EvaluateOptions,
+) -> Iterator[Notice]:
+    """Callers' leave to score without a key was not meant for a feature that none of them had."""
+    if options.absent or all(each.get("absent") != "missing" for each in values_of(stated)):
+        return
+    for version in versions:
+        if names := [each.name for each in version.encoder.features if not table.has(each.name)]:
+            message = (
+                f"No recorded row has {listed(names, 10)}, which version {version.number} needs, "
+                "so it is judged with gaps there."
+            )
+            yield Notice(code="absent_keys", message=message, column=names[0])
 
 
 @contextmanager
