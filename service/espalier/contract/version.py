@@ -98,11 +98,21 @@ class Surrogate(Comparison):
     adjusted_agreement: float
 
 
-class Node(TypedDict):
+class Branch(TypedDict):
+    branch: str | None
+    samples: int
+    weight: float
+    impurity: float
+    value: float | Shares
+    observed: NotRequired[Shares]
+    prediction: Prediction
+    counts: NotRequired[Counts]
+
+
+class Node(Branch):
     id: int
     left: int | None
     right: int | None
-    branch: str | None
     or_missing: bool
     rule: str
     feature: str | None
@@ -110,14 +120,31 @@ class Node(TypedDict):
     levels: NotRequired[list[str]]
     missing: Literal["left", "right"] | None
     surrogates: list[Surrogate]
-    samples: int
-    weight: float
-    impurity: float
-    value: float | Shares
-    observed: NotRequired[Shares]
     pooled: NotRequired[bool]
-    prediction: Prediction
-    counts: NotRequired[Counts]
+    by_hand: bool
+
+
+class Split(TypedDict):
+    feature: str
+    threshold: NotRequired[float | str | None]
+    levels: NotRequired[list[str]]
+    missing: NotRequired[Literal["left", "right"]]
+
+
+class Edit(TypedDict):
+    """An edit as it was carried out."""
+
+    node: int
+    split: NotRequired[Split]
+    below: NotRequired[Literal["keep", "grow", "none"]]
+    max_depth: NotRequired[int]
+    grow: NotRequired[dict[Literal["max_depth"], int]]
+    snip: NotRequired[bool]
+    text: str
+    note: str | None
+    caller: str | None
+    time: str
+    version: int  # The one that it was made on.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,6 +183,7 @@ class Version(_Summary):
     trees: int
     metrics: ScoresOfVersion
     pruning: Pruning | None
+    edits: list[Edit]
     shrinkage: float
     seconds: dict[str, float]
     warnings: list[Notice]

@@ -8,6 +8,7 @@ import orjson
 
 from espalier.contract.options import DiffOptions, ScoreOptions
 from espalier.contract.problems import Notice, Problem, shown
+from espalier.contract.version import Edit
 from espalier.operations.context import Context
 from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, by_output
@@ -40,10 +41,15 @@ def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
         return new.heading | {
             "against": old.number,
             "options": {n: {"from": was[n], "to": now} for n, now in new.options if now != was[n]},
+            "edits": {"added": _edits_of(new, but=old), "removed": _edits_of(old, but=new)},
             "rules": _rules(old, new, notices) if has_rules else None,
             "outcomes": _outcomes(store, old, new, notices),
             "warnings": notices,
         }
+
+
+def _edits_of(version: LoadedVersion, but: LoadedVersion) -> list[Edit]:
+    return [each for each in version.facts.edits if each not in but.facts.edits]
 
 
 def _rules(old: LoadedVersion, new: LoadedVersion, notices: list[Notice]) -> Entry:

@@ -11,7 +11,7 @@ from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import Table
 from espalier_engine.runtime.arrays import Ints
 
-_NEGLIGIBLE = 0.01  # A share of the rows that cannot move a score.
+NEGLIGIBLE = 0.01  # A share of the rows that cannot move a score.
 _REMEDIES = {
     "unknown_class": " A model cannot learn a class that only held-out rows have.",
     "invalid_cell": " If it means a gap, name it in missing_values.",
@@ -27,7 +27,7 @@ class HeldOutRows(NamedTuple):
 def read_held_out(cells: Table, trained: LabelledTable) -> HeldOutRows:
     """Read them as scoring would. A cell that cannot be scored stops the training at once."""
     try:
-        labelled = read_as_trained(cells, trained.dataset.schema, trained.options)
+        labelled = read_as_trained(cells, trained.dataset.schema, trained.options, trained.is_own)
         sent = replace(trained, table=cells, labelled=labelled)
         groups = sent.groups()
     except Problem as problem:
@@ -70,7 +70,7 @@ def _of_shared_groups(held_out: LabelledTable, trained: LabelledTable) -> list[N
 
 def _of_copies(held_out: LabelledTable, trained: LabelledTable) -> list[Notice]:
     is_copy = training_rows_in(held_out, trained, trained.options.absent, [])
-    if is_copy is None or (count := int(is_copy.sum())) < _NEGLIGIBLE * len(is_copy):
+    if is_copy is None or (count := int(is_copy.sum())) < NEGLIGIBLE * len(is_copy):
         return []
     rows = held_out.places[is_copy][:MAX_LISTED].tolist()
     message = (
