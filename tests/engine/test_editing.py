@@ -24,6 +24,7 @@ WAYS = [
     (2, GrowthOptions("gini", max_depth=3, search="lookahead")),
     (0, GrowthOptions("squared_error", max_depth=4, splitter="histogram", max_bins=16)),
     (0, GrowthOptions("absolute_error", max_depth=4, min_samples_leaf=5)),
+    (2, GrowthOptions("gini", max_depth=5, thresholds="round")),
     (0, GrowthOptions("poisson", max_depth=4, steps=(0.5, 0, 0))),
 ]
 
@@ -130,7 +131,7 @@ def test_a_fold_grows_a_kept_branch_where_it_was_first_grown():
         for child, now in enumerate((dataset.values[0] <= 1, dataset.values[0] > 1), 1):
             rows = dataset.take(np.flatnonzero(learned & (first == child)))
             leaves = Router(grow(rows, replace(options, max_depth=1))).route_dataset(dataset)
-            for group in (now & (leaves == 1), now & (leaves == 2)):
+            for group in filter(np.any, (now & (leaves == 1), now & (leaves == 2))):
                 expected[group] = dataset.target[group & learned].mean()
         np.testing.assert_allclose(trial.tree.value[trial.leaves, 0], expected[trial.rows])
 
@@ -146,3 +147,10 @@ def test_no_price_prunes_a_split_that_was_set_by_hand():
         assert smallest.ids[smallest.marks].tolist() == [5]
     assert path.leaves.tolist() == [path.subtree(at).n_leaves for at in range(len(path.alphas))]
     assert np.isfinite(path.alphas).all()
+
+
+def test_nothing_grows_beneath_the_greatest_depth():
+    dataset, options = table(2), GrowthOptions(max_depth=1, search="lookahead")
+    editor = Editor(grow(dataset, options), Study(dataset, Recipe(options, prune=False)))
+    assert editor.grow(editor.at(1), None) == 0
+    assert editor.grow(editor.at(1), 1) == 1

@@ -27,9 +27,10 @@ def assemble(workspace: Workspace, schema: Schema) -> Tree:
     parents = order[is_split]
     splits, gain, next_value = workspace.found(parents)
     style, surrogates = options.thresholds, None
-    splits.threshold[:] = place_feature_thresholds(
-        schema, splits.feature, splits.threshold, next_value, style, options.steps
-    )
+    if not options.is_preset:
+        splits.threshold[:] = place_feature_thresholds(
+            schema, splits.feature, splits.threshold, next_value, style, options.steps
+        )
     searched = gain
     if options.missing == "surrogate" or workspace.has_presets:
         fall = _fall_in(nodes.records["cost"][order], np.flatnonzero(is_split))

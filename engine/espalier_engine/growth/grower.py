@@ -32,7 +32,7 @@ def grow(
     A `workspace` must have been made with these options. Its seed stands for theirs.
     """
     rows, view = rows or prepare(dataset, options, threads), View(dataset, options)
-    if options.search == "lookahead":
+    if options.search == "lookahead" and options.max_leaf_nodes != 1:
         tree = grow_by_lookahead(view.dataset, options, rows, threads, view.priors)
     else:
         tree = grow_greedily(view.dataset, options, rows, threads, advance, workspace)

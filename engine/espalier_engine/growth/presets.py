@@ -54,7 +54,5 @@ def grow_as_sketched(
 
 def _preset(workspace: Workspace, nodes: Ints, sketch: Sketch, places: Ints) -> None:
     splits = take_splits(sketch.splits, sketch.split[places])
-    # With nothing between a threshold and the next value, it stays where it is.
-    next_value = np.nextafter(splits.threshold, np.inf)
-    workspace.preset(nodes, Found(splits, np.zeros(len(nodes)), next_value))
+    workspace.preset(nodes, Found(splits, np.zeros(len(nodes)), splits.threshold))
     workspace.advance(nodes, SPLIT)

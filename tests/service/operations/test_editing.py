@@ -179,7 +179,7 @@ def test_dates_ordered_levels_and_gaps_can_be_cut(api):
 def test_a_table_and_no_edits_refits_the_leaves(api):
     api.train(TABLE, max_depth=3, min_samples_leaf=20, folds=3)
     before, later = api.nodes(), loans(2000, seed=1, raise_=10)
-    leaves = api.predict(later)["leaves"]
+    leaves = [each["leaf"] for each in api.post("/explain", later)["explanations"]]
     made = edit(api, table=[{name.upper(): cell for name, cell in row.items()} for row in later])
     splits = ("id", "feature", "threshold", "levels")
     assert [[n.get(f) for f in splits] for n in api.nodes()] == [
@@ -277,7 +277,7 @@ def test_a_wrong_edit_says_what_to_change_and_stores_nothing(api):
 
 def test_sparse_rows_are_edited_as_dense_ones_are(api):
     dense = [
-        {f"k{n}": at % 5 + 1 if at % (n + 7) == 0 else 0 for n in range(4)} | {"y": at % 3}
+        {f"k{n}": at % 5 + 1 if at % (n + 11) == 0 else 0 for n in range(4)} | {"y": at % 3}
         for at in range(300)
     ]
     edits = [
