@@ -154,3 +154,9 @@ def test_nothing_grows_beneath_the_greatest_depth():
     editor = Editor(grow(dataset, options), Study(dataset, Recipe(options, prune=False)))
     assert editor.grow(editor.at(1), None) == 0
     assert editor.grow(editor.at(1), 1) == 1
+
+
+def test_a_pure_node_has_no_best_split():
+    dataset = table(2)
+    pure = dataset.take(np.flatnonzero(dataset.target == 1))
+    assert not len(Candidates(pure, GrowthOptions()).best_splits().feature)

@@ -39,6 +39,8 @@ class Candidates:
         prepared = prepare(dataset, options, ONE_THREAD)
         workspace = Workspace(dataset, options, prepared)
         (root,) = workspace.plant(dataset, prepared)
+        if not workspace.nodes.records["cost"][root]:  # In a pure node no cut is the best.
+            return blank_splits(np.empty(0, np.int32), np.empty(0, np.int64))
         _, (splits, gain, next_value) = workspace.best_of_each_feature(root)
         splits.threshold[:] = self._between(splits.feature, splits.threshold, next_value)
         return take_splits(splits, np.argsort(-gain, kind="stable"))

@@ -60,7 +60,7 @@ def stump_of(asked: AskedSplit, place: Place) -> Tree:
     else:
         raise invalid(
             place.id,
-            f"{name} has no cut here that the version's options allow. {_held(place, index)} "
+            f"{name} has no cut here that gains anything within the version's options. {_held(place, index)} "
             "Choose another feature, or give the cut yourself.",
         )
     if asked.missing:
