@@ -60,8 +60,8 @@ def stump_of(asked: AskedSplit, place: Place) -> Tree:
     else:
         raise invalid(
             place.id,
-            f"{name} has no cut here that gains anything within the version's options. {_held(place, index)} "
-            "Choose another feature, or give the cut yourself.",
+            f"{name} has no cut here that gains anything within the version's options. "
+            f"{_held(place, index)} Choose another feature, or give the cut yourself.",
         )
     if asked.missing:
         gaps = {"gaps_right": np.array([asked.missing == "right"]), "saw_gaps": np.array([True])}
