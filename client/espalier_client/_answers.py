@@ -30,7 +30,7 @@ class Feature(TypedDict):
     range: NotRequired[list[float | str]]
 
 
-class VersionSummary(TypedDict):
+class _Summary(TypedDict):
     version: int  # None in a preview, which `publish=False` gives.
     parent: int | None
     digest: str
@@ -44,7 +44,11 @@ class VersionSummary(TypedDict):
     scores: Json | None
 
 
-class Version(VersionSummary):
+class VersionSummary(_Summary):
+    cutoff: dict[str, float] | None
+
+
+class Version(_Summary):
     model: str
     nodes: NotRequired[list[Json]]
     classes: ByClass | None
@@ -66,6 +70,7 @@ class ModelSummary(TypedDict):
     model: str
     latest: int
     aliases: dict[str, int]
+    newest: VersionSummary
 
 
 class Models(TypedDict):
@@ -85,7 +90,16 @@ class Alias(TypedDict):
     alias: str
     version: int
     history: list[Json]
+    previous: int | None
     warnings: NotRequired[list[Notice]]
+
+
+class Inspection(TypedDict):
+    rows: int
+    task: Task | None
+    columns: list[Json]
+    problems: list[Notice]
+    warnings: list[Notice]
 
 
 class Dataset(TypedDict):

@@ -14,6 +14,7 @@ from espalier_client._answers import (
     Decision,
     Evaluation,
     Explanations,
+    Inspection,
     Job,
     Json,
     Model,
@@ -281,6 +282,19 @@ class Client:
     def store_dataset(self, table: Table, **options: Unpack[DatasetOptions]) -> Dataset:
         """Store a table, which any method then takes as `dataset=`."""
         return cast(Dataset, self._run("/datasets", table, **options))
+
+    def inspect(
+        self,
+        table: Table | None = None,
+        *,
+        target: str | int | Sequence[str | int] = (),
+        **options: Unpack[TrainOptions],
+    ) -> Inspection:
+        """Say how `train` would read each column, and what it would warn of or refuse."""
+        of_jobs = ("idempotency_key", "progress", "publish")
+        asked = {name: value for name, value in options.items() if name not in of_jobs}
+        body = body_of({"target": target, **asked}, table)
+        return cast(Inspection, self._sender.json("POST", "/inspect", body, is_repeatable=True))
 
     def datasets(self) -> list[str]:
         return [each["dataset"] for page in self._pages("/datasets") for each in page["datasets"]]

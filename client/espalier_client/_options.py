@@ -187,6 +187,7 @@ class DatasetOptions(_OfJob, _OfFile, total=False):
 class AliasOptions(TypedDict, total=False):
     expected: int | None
     note: str | None
+    publish: bool
 
 
 class SearchOptions(_Span, total=False):

@@ -21,7 +21,8 @@ ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
 def test_the_public_names_are_these():
     assert espalier_client.__all__ == [
         *("Alias", "Client", "Dataset", "Decision", "EnsembleExplanation", "EspalierError"),
-        *("Evaluation", "Explanation", "Explanations", "Fault", "Job", "Model", "Models"),
+        *("Evaluation", "Explanation", "Explanations", "Fault", "Inspection", "Job"),
+        *("Model", "Models"),
         *("Monitor", "Notice", "Outcomes", "Predictions", "Rule", "Rules", "Table", "Version"),
     ]
 
@@ -34,7 +35,7 @@ def test_the_answers_types_follow_the_openapi_schema(server):
     schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
     wider = {"Alias": "MovedAlias", "Decision": "Replay"}
     kinds = {n: k for n, k in vars(_answers).items() if typing.is_typeddict(k)}
-    del kinds["Heading"], kinds["_Leaf"], kinds["_Ranking"]
+    del kinds["Heading"], kinds["_Summary"], kinds["_Leaf"], kinds["_Ranking"]
     for name, kind in (kinds | {"Fault": espalier_client.Fault}).items():
         fields = schemas[wider.get(name, name)]["properties"].keys()
         assert kind.__annotations__.keys() == fields - {"next"}, name
@@ -56,6 +57,8 @@ def test_every_route_has_a_method(server, client, name):
     client._sender.http.event_hooks["request"] = [lambda r: asked.add(f"{r.method} {r.url.path}")]
     stored = client.store_dataset(PENGUINS)["dataset"]
     assert stored in client.datasets()
+    assert client.inspect(PENGUINS)["task"] is None
+    assert client.inspect(dataset=stored, target="sex")["task"] == "classification"
     assert client.dataset(stored)["rows"] == 344
     policy = {"missing_values": ["NA"], "favourable": "male", "progress": jobs.append}
     first = client.train(name, dataset=stored, target="sex", max_depth=3, **policy)
@@ -86,7 +89,8 @@ def test_every_route_has_a_method(server, client, name):
         client.promote(name, 2, expected=None)
     client.promote(name, 2)
     assert client.rollback(name)["version"] == client.alias(name)["version"] == 1
-    assert {"model": name, "latest": 3, "aliases": {"champion": 1}} in client.models()["models"]
+    (listed,) = (each for each in client.models()["models"] if each["model"] == name)
+    assert (listed["latest"], listed["aliases"]) == (3, {"champion": 1})
 
     table = pd.concat([pd.read_csv(PENGUINS)] * 3).assign(ring=name)
     ids = client.predict(name, table, record=True, subject="ring")["decisions"]

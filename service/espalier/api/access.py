@@ -18,6 +18,7 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
         (["predict"], None, ["predict", "explain", "v2"]),
         (["train"], None, ["train", "prune", "revise", "import", "outcomes"]),
         (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
+        (["train"], "POST", ["inspect"]),
         (["audit"], None, ["decisions", "monitor"]),
         (["train"], "POST", ["datasets"]),
         (["train", "audit"], "GET", ["datasets"]),

@@ -42,6 +42,8 @@ def add_job_route(
     options = kind.options
     body = file_body_of(options) if kind.takes_model_file else body_of(options, takes_table)
     others: Responses = {202: {"model": answers.Job, "description": "The job, to be polled."}}
+    if kind.is_private:
+        others = {}
     if has_preview := "publish" in options.model_fields:
         others[200] = {"model": answer, "description": "With `publish` false."}
 
@@ -52,14 +54,14 @@ def add_job_route(
         status_code=201 if has_preview or kind.takes_model_file else 200,
         response_model=answer,
         responses=others,
-        openapi_extra=with_headers(body, _HEADERS),
+        openapi_extra=with_headers(body, {} if kind.is_private else _HEADERS),
     )
     async def submit(call: ThisCall) -> Response:
         return await _run_job(kind, call)
 
 
 async def _run_job(kind: JobKind, call: Call) -> Response:
-    queue, retry_key = call.services.jobs, call.retry_key()
+    queue, retry_key = call.services.jobs, None if kind.is_private else call.retry_key()
     await queue.require_room(retry_key)
     with contextlib.ExitStack() as unless_received:
         # It has no name, so no crash leaves a table behind, and the server never holds it whole.
@@ -69,7 +71,7 @@ async def _run_job(kind: JobKind, call: Call) -> Response:
     job = Job(kind.name, model, call.caller, retry_key, fingerprint)
     order = Order(_author(job, call), call.id, kind, call.content_type, call.query)
     job = await queue.submit(job, order, body)
-    seconds = _seconds_to_wait(call.header(b"prefer").lower())
+    seconds = None if kind.is_private else _seconds_to_wait(call.header(b"prefer").lower())
     if seconds != 0:
         job = await queue.wait(job, seconds)
         if problem := job.failure():

@@ -15,7 +15,7 @@ from espalier.contract.version import (
     Version,
     VersionSummary,
 )
-from espalier_engine.data.schema import FeatureType, Label
+from espalier_engine.data.schema import FeatureType, Label, Task
 from espalier_engine.explanation.wording import Via
 from espalier_engine.metrics.losses import Metric
 from espalier_engine.pruning.path import CostName
@@ -42,6 +42,7 @@ class ModelSummary(TypedDict):
     model: str
     latest: int
     aliases: dict[str, int]
+    newest: VersionSummary
 
 
 class Models(TypedDict):
@@ -76,6 +77,7 @@ class Alias(TypedDict):
     alias: str
     version: int
     history: list[Move]
+    previous: int | None
 
 
 class MovedAlias(Alias):
@@ -85,6 +87,34 @@ class MovedAlias(Alias):
 class Column(TypedDict):
     name: str
     type: FeatureType | None
+
+
+Role = Literal[
+    "feature",
+    "target",
+    "weight",
+    "group",
+    "time",
+    "holdout",
+    "protected",
+    "ignored",
+    "left_out",
+    "refused",
+]
+
+
+class InspectedColumn(Column):
+    role: Role
+    levels: int | None
+    cells: list[str]
+
+
+class Inspection(TypedDict):
+    rows: int
+    task: Task | None
+    columns: list[InspectedColumn]
+    problems: list[Notice]
+    warnings: list[Notice]
 
 
 class DatasetId(TypedDict):

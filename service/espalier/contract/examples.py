@@ -21,6 +21,7 @@ from espalier.contract.options import (
 from espalier.contract.training_options import (
     DatasetOptions,
     ImportOptions,
+    InspectOptions,
     PruneOptions,
     ReviseOptions,
     TrainOptions,
@@ -69,6 +70,11 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
     SearchOptions: {"model": MODEL, "subject": "A-17"},
     EraseOptions: {"subject": "A-17"},
     DatasetOptions: {"columns": ["income", "home"], "rows": [[85, "rent"], [140, "owner"]]},
+    InspectOptions: {
+        "target": "status",
+        "columns": ["income", "home", "status"],
+        "rows": [[60, "rent", "bad"], [75, "owner", "good"], [95, "rent", "bad"]],
+    },
     Inclusions: {"include": ["contributions"]},
     ImportOptions: {"model": "copy", "format": "espalier"},
     MoveOptions: {"version": 2, "note": "Pruned, and reviewed"},

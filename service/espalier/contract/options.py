@@ -151,6 +151,8 @@ class AliasOptions(Options):
     """Refuse unless the alias stands at this version. null means that it must not exist."""
     note: Annotated[str, Field(max_length=1000)] | None = None
     """Why, for the alias's history."""
+    publish: bool = True
+    """false changes nothing, and answers with the version and warnings that it would give."""
 
 
 class MoveOptions(AliasOptions):

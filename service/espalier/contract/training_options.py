@@ -226,6 +226,13 @@ class TrainOptions(VersionOptions, Publishing):
     """Policy that is left out is inherited from the version that callers get. null clears it."""
 
 
+class InspectOptions(VersionOptions):
+    """Those of /train, less `model` and `publish`. Only those that bear on reading count."""
+
+    target: str | int | Annotated[list[str | int], Field(max_length=MAX_TARGETS)] = []
+    """As in /train. Without it, each column is read from all the rows, and no leak is sought."""
+
+
 APPLIES = {
     name: each
     for name, field in VersionOptions.model_fields.items()

@@ -139,6 +139,7 @@ class _Summary:
 @dataclass(frozen=True, kw_only=True)
 class VersionSummary(_Summary):
     version: int
+    cutoff: dict[str, float] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +160,9 @@ class Version(_Summary):
     seconds: dict[str, float]
     warnings: list[Notice]
     nodes: list[Node] | None = None  # Only in a preview.
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"cutoff": self.options.cutoff}
 
     def outcomes_unlike(self, other: "Version") -> list[str]:
         """Name what differs between the things that two versions predict."""

@@ -1,7 +1,7 @@
 """The messages between a server and a job process, and the loop that carries out orders."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing.connection import Connection
@@ -30,8 +30,9 @@ class JobKind(NamedTuple):
 
     name: str
     options: type[Options]
-    run: Callable[[Any, Any, Context], Version | dict[str, Any]]
+    run: Callable[[Any, Any, Context], Version | Mapping[str, Any]]
     takes_model_file: bool = False  # In place of a table. Then the query has every option.
+    is_private: bool = False  # Its answer goes to the request that waits, and into no record.
 
 
 class Order(NamedTuple):
@@ -60,7 +61,7 @@ class Result(NamedTuple):
     answer: bytes
 
 
-def result_of(answer: Version | dict[str, Any]) -> Result:
+def result_of(answer: Version | Mapping[str, Any]) -> Result:
     if isinstance(answer, Version):  # A preview has no number, and is nowhere.
         location = f"/models/{answer.model}/versions/{answer.version}" if answer.version else None
         answer = answer.as_answer()

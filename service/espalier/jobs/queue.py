@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import orjson
@@ -139,7 +139,8 @@ class JobQueue:
         body.close()
         outcome = active.stop.result() if work.cancelled() else work.result()
         job.end(await asyncio.to_thread(self._final_outcome, job, outcome))
-        is_saved = await self._save(job) is not None
+        record = replace(job, result=None) if order.kind.is_private else job
+        is_saved = await self._save(record) is not None
         del self._active[job.id]
         active.ended.set()
         metrics.JOBS_ENDED.labels(job.operation, job.state).inc()
@@ -155,7 +156,7 @@ class JobQueue:
         )
         while not is_saved:
             await asyncio.sleep(_REPORT_EVERY)
-            is_saved = await self._save(job) is not None
+            is_saved = await self._save(record) is not None
 
     async def _run_when_free(self, job: Job, order: Order, body: IO[bytes]) -> Result | Problem:
         with metrics.JOBS.labels("queued").track_inprogress():

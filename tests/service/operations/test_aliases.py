@@ -83,12 +83,26 @@ def test_a_version_cannot_be_deleted_under_an_alias(three):
 def test_a_move_warns_of_what_would_break_callers(api):
     api.train(rows_of(x=[0, 9], y="ab"))
     api.train(rows_of(z=[0, 9], y="ac"))
-    assert api.promote(1)["warnings"] == []
-    warnings = api.promote(2)["warnings"]
+    # Until there is a champion, callers get the latest.
+    assert api.promote(2, publish=False)["warnings"] == []
+    assert api.promote(1)["warnings"][0]["column"] == "x"
+    foreseen = api.promote(2, publish=False)
+    assert (foreseen["version"], api.alias()["version"], len(foreseen["history"])) == (2, 1, 1)
+    assert (warnings := api.promote(2)["warnings"]) == foreseen["warnings"]
     assert [(each["code"], each.get("column")) for each in warnings] == [
         ("newly_required", "z"),
         ("different_outcomes", None),
     ]
+
+
+def test_an_alias_says_where_a_rollback_would_take_it(three):
+    assert [three.promote(number)["previous"] for number in (1, 2, 3)] == [None, 1, 2]
+    assert (three.alias("POST", publish=False)["version"], three.alias()["version"]) == (2, 3)
+    three.alias("DELETE", publish=False)
+    assert three.alias("POST")["previous"] == 1
+    three.http.delete(f"/models/{three.model}/versions/1").raise_for_status()
+    assert three.alias()["previous"] is None
+    three.alias("POST", publish=False, fails="cannot_roll_back")
 
 
 def test_a_move_checks_the_stored_file_even_of_a_loaded_version(own_server):

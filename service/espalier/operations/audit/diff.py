@@ -8,6 +8,7 @@ import orjson
 
 from espalier.contract.options import DiffOptions, ScoreOptions
 from espalier.contract.problems import Notice, Problem, shown
+from espalier.contract.training_options import APPLIES
 from espalier.operations.context import Context
 from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, by_output
@@ -36,14 +37,22 @@ def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
         message = "The versions predict different things, so their outcomes may not compare."
         notices.append(Notice(code="different_outcomes", message=message))
     with progress.stage("validate"):
-        was, has_rules = vars(old.options), old.model.has_leaves and new.model.has_leaves
+        has_rules = old.model.has_leaves and new.model.has_leaves
         return new.heading | {
             "against": old.number,
-            "options": {n: {"from": was[n], "to": now} for n, now in new.options if now != was[n]},
+            "options": _options(old, new),
             "rules": _rules(old, new, notices) if has_rules else None,
             "outcomes": _outcomes(store, old, new, notices),
             "warnings": notices,
         }
+
+
+def _options(*both: LoadedVersion) -> Entry:
+    """Compare the options that apply to both kinds, and are known of both versions."""
+    was, now = (each.facts.as_answer()["options"] for each in both)
+    kinds = {each.options.kind for each in both}
+    shared = (n for n in now if n in was and (n not in APPLIES or kinds <= set(APPLIES[n].kinds)))
+    return {name: {"from": was[name], "to": now[name]} for name in shared if was[name] != now[name]}
 
 
 def _rules(old: LoadedVersion, new: LoadedVersion, notices: list[Notice]) -> Entry:

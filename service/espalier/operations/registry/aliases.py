@@ -39,20 +39,24 @@ def roll_back(
     def earlier(history: History) -> int:
         if not (moves := history.moves(alias)):
             raise _unknown(history, alias)
-        trail: list[int] = []  # Where it stood before each move that has not been undone.
-        for each in moves:
-            if each["action"] == "rollback":
-                trail.pop()
-            elif each["from"]:
-                trail.append(each["from"])
-        number = trail[-1] if trail else None
-        if number is None or history.find(number) is None:
+        if (number := _stood_before(moves)) is None or history.find(number) is None:
             reason = f"version {number} has been deleted" if number else "it has no earlier version"
             detail = f"{shown(alias)} cannot go back, since {reason}. Move it to a version instead."
             raise Problem("cannot_roll_back", detail)
         return number
 
     return _change(store, model, alias, options, caller, "rollback", earlier)
+
+
+def _stood_before(moves: list[Event]) -> int | None:
+    """Return where the alias stood before the last move that has not been undone."""
+    trail: list[int] = []
+    for each in moves:
+        if each["action"] == "rollback":
+            trail.pop()
+        elif each["from"]:
+            trail.append(each["from"])
+    return trail[-1] if trail else None
 
 
 def remove(store: Store, model: str, alias: str, options: AliasOptions, caller: str | None) -> None:
@@ -94,8 +98,15 @@ def _change(
         moved = {"action": action, "caller": caller, "from": now, "to": to, "note": options.note}
         return {"event": "alias", "alias": alias, **moved}
 
-    made = history.append(event)
-    return _described(history, alias, [*before, made] if made else before) | {"warnings": notices}
+    if options.publish:
+        made = history.append(event)
+        answer = _described(history, alias, [*before, made] if made else before)
+    else:
+        intended = event()
+        answer = _described(history, alias, before) | (
+            {"version": intended["to"]} if intended else {}
+        )
+    return answer | {"warnings": notices}
 
 
 def _differences(
@@ -112,8 +123,6 @@ def _differences(
     if lost := list(dropped(old.options, new.options)):
         message = f"Version {new.number} lacks version {old.number}'s {' and '.join(lost)}."
         yield Notice(code="policy_dropped", message=message)
-    if alias not in history.aliases():
-        return
     had = {each["name"]: each["type"] for each in old.facts.features if each["required"]}
     for name, kind in ((f["name"], f["type"]) for f in new.facts.features if f["required"]):
         if had.get(name) != kind:
@@ -129,7 +138,14 @@ def _differences(
 
 def _described(history: History, alias: str, moves: list[Event]) -> dict[str, Any]:
     entries = [{name: each[name] for name in _SHOWN} for each in moves]
-    return {"model": history.model, "alias": alias, "version": moves[-1]["to"], "history": entries}
+    before = _stood_before(moves)
+    return {
+        "model": history.model,
+        "alias": alias,
+        "version": moves[-1]["to"] if moves else None,
+        "history": entries,
+        "previous": before if before and history.find(before) else None,
+    }
 
 
 def _unknown(history: History, alias: str) -> Problem:

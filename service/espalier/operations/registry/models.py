@@ -13,6 +13,9 @@ from espalier.store.version import LoadedVersion
 from espalier_engine.pruning.path import CostName
 from espalier_engine.training.train import Fit
 
+# In format 1 only the version's own file has these.
+_LATER_FIELDS = {"description": None, "scores": None, "cutoff": None}
+
 
 def list_models(store: Store, after: str, limit: int, trainer: str | None) -> dict[str, Any]:
     """List the models, or those in which `trainer` has trained a version."""
@@ -23,9 +26,9 @@ def list_models(store: Store, after: str, limit: int, trainer: str | None) -> di
         except Problem as problem:  # One damaged model must not hide the others.
             notices.append(Notice(code=problem.code, message=problem.detail))
             continue
-        if (latest := history.find(LATEST)) and (trainer is None or _trained_by(history, trainer)):
-            aliases = history.aliases()
-            models.append({"model": name, "latest": latest["version"], "aliases": aliases})
+        if (latest := history.find(LATEST)) and (readable := _trained_by(history, trainer)):
+            about = {"aliases": history.aliases(), "newest": _summary(store, name, readable[-1])}
+            models.append({"model": name, "latest": latest["version"], **about})
         if len(models) > limit:
             break
     following = models[limit - 1]["model"] if len(models) > limit else None
@@ -54,8 +57,8 @@ def _trained_by(history: History, trainer: str | None) -> list[Event]:
 
 
 def _summary(store: Store, model: str, event: Event) -> dict[str, Any]:
-    summary = {"version": event["version"], "description": None, "scores": None, **event["summary"]}
-    if "scores" not in event["summary"]:  # In format 1 only the version's own file has them.
+    summary = {"version": event["version"], **_LATER_FIELDS, **event["summary"]}
+    if _LATER_FIELDS.keys() - event["summary"].keys():
         with suppress(Problem):
             summary |= store.load(model, event).facts.summary()
     return summary

@@ -3,9 +3,9 @@
 from typing import Any
 
 from espalier.contract.problems import Problem, listed, shown
-from espalier.contract.training_options import TrainOptions
+from espalier.contract.training_options import VersionOptions
 from espalier.operations.scoring.outputs import by_output
-from espalier.operations.training.recipe import default_max_features
+from espalier.operations.training.recipe import Given, default_max_features
 from espalier.tables.cells.labelled import Roles
 from espalier.tables.cells.table import CURL_HINT, Table
 from espalier_engine.data.schema import Schema, Task
@@ -17,7 +17,7 @@ _TASK_OF: dict[str | None, Task] = {
 _NEVER_ALSO = {"protected": ("target", "weight", "features"), "holdout": ("target",)}
 
 
-def with_exact_names(table: Table, options: TrainOptions) -> TrainOptions:
+def with_exact_names(table: Table, options: Given) -> Given:
     """Name the columns that divide the rows, and the protected ones, as the table does."""
     if not len(table):
         raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
@@ -31,7 +31,7 @@ def with_exact_names(table: Table, options: TrainOptions) -> TrainOptions:
     return options.changed(**exact, protected=list(protected))
 
 
-def column_roles(table: Table, options: TrainOptions) -> Roles:
+def column_roles(table: Table, options: VersionOptions) -> Roles:
     """Give each column its role. The options are those of `with_exact_names`."""
 
     def resolved(option: str, names: list[str] | None) -> list[str]:
@@ -97,7 +97,7 @@ def _target_name(table: Table, target: str | int) -> str:
     return table.names[target]
 
 
-def implied_task(options: TrainOptions, roles: Roles) -> Task | None:
+def implied_task(options: VersionOptions, roles: Roles) -> Task | None:
     """The task that the options state or imply, if any."""
     implied = {
         "task": options.task,
@@ -115,7 +115,7 @@ def implied_task(options: TrainOptions, roles: Roles) -> Task | None:
 
 
 def resolved_options(
-    table: Table, options: TrainOptions, roles: Roles, schema: Schema
+    table: Table, options: VersionOptions, roles: Roles, schema: Schema
 ) -> dict[str, Any]:
     """Return the options that depend on the table, with columns under their exact names."""
     used = {feature.name for feature in schema.features}

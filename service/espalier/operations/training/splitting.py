@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from espalier.contract.problems import Notice, Notices, Problem, counted, listed, shown
-from espalier.contract.training_options import TrainOptions
+from espalier.contract.training_options import VersionOptions
 from espalier.contract.version import Sample
 from espalier.operations.training.roles import implied_task
 from espalier.tables.cells.arrays import array_of
@@ -65,7 +65,7 @@ class Split(NamedTuple):
     notices: list[Notice]
 
 
-def split_table(table: Table, options: TrainOptions, roles: Roles) -> Split:
+def split_table(table: Table, options: VersionOptions, roles: Roles) -> Split:
     """Flag the held-out rows. The options must name their columns exactly."""
     asked, notices, flags, timeline = options.holdout, list[Notice](), None, None
     if isinstance(asked, float) and options.time is None:
@@ -139,7 +139,7 @@ def _latest(
 
 
 def _drawn(
-    table: Table, share: float, options: TrainOptions, roles: Roles, notices: list[Notice]
+    table: Table, share: float, options: VersionOptions, roles: Roles, notices: list[Notice]
 ) -> Flags:
     whole, groups = learn_dataset(table, roles, implied_task(options, roles)), None
     if options.group is not None:

@@ -76,17 +76,27 @@ def _read(
     store: Store, options: TrainOptions, source: TableSource
 ) -> tuple[Table, LabelledTable, Split]:
     """Return the whole table, its training rows, and how it was divided."""
-    named = options.target if isinstance(options.target, list) else [options.target]
-    whole = require_table(source, store, options, [n for n in named if isinstance(n, str)])
+    whole = read_whole(store, options, source)
     refuse_conflicts(with_defaults_of_kind(options, len(whole)))
     roles = column_roles(whole, options := with_exact_names(whole, options))
-    table, split = whole, split_table(whole, options, roles)
-    if split.is_held_out is not None:
-        table = whole.take(np.flatnonzero(~split.is_held_out))
-        if not roles.named_features:  # A key that only held-out rows have is no column of these.
-            features = set(roles.features)
-            roles = replace(roles, features=[name for name in table.names if name in features])
+    table, roles = training_part(whole, split := split_table(whole, options, roles), roles)
     return whole, _learn(store, table, with_defaults_of_kind(options, len(table)), roles), split
+
+
+def read_whole(store: Store, options: VersionOptions, source: TableSource) -> Table:
+    named = options.target if isinstance(options.target, list) else [options.target]
+    return require_table(source, store, options, [n for n in named if isinstance(n, str)])
+
+
+def training_part(whole: Table, split: Split, roles: Roles) -> tuple[Table, Roles]:
+    """Return the rows that are not held out, and the roles of their columns."""
+    if split.is_held_out is None:
+        return whole, roles
+    table = whole.take(np.flatnonzero(~split.is_held_out))
+    if not roles.named_features:  # A key that only held-out rows have is no column of these.
+        features = set(roles.features)
+        roles = replace(roles, features=[name for name in table.names if name in features])
+    return table, roles
 
 
 def _learn(store: Store, table: Table, options: TrainOptions, roles: Roles) -> LabelledTable:

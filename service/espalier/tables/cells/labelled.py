@@ -40,6 +40,8 @@ class Roles:
     absent: Absent | None = None
     ordered: dict[str, list[Label]] = field(default_factory=dict)
     several: bool = False
+    # If this is given, a feature that cannot be read is left out, and its problem is put here.
+    refused: dict[str, Problem] | None = None
 
     def parse(self, column: Column) -> Parsed:
         declared = self.missing_values
@@ -92,6 +94,19 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     schema = Schema(tuple(features), targets, roles.several)
     dataset = Dataset(schema, values.built(), labels, weights)
     return Labelled(dataset, rows, list(notices), needs)
+
+
+def learn_features(table: Table, roles: Roles) -> tuple[Sequence[Feature], list[Notice]]:
+    """Learn the features from all the rows, as for a table whose target is not yet known."""
+    check_columns_of(table, may_be_sparse=False)
+    check_held(table, roles.features, ())
+    notices, columns = (
+        Notices(table.notices),
+        [roles.parse(table.column(n)) for n in roles.features],
+    )
+    needs = needs_of(columns)
+    learned = (_learn(each, needs, roles, notices) for each in columns)
+    return [found[0] for found in learned if found], list(notices)
 
 
 def read_dataset(
@@ -221,6 +236,18 @@ def _labelled_rows(
 
 
 def _learn(
+    parsed: Parsed, needs: set[str], roles: Roles, notices: Notices
+) -> tuple[Feature, Floats] | None:
+    try:
+        return _learn_or_refuse(parsed, needs, roles, notices)
+    except Problem as problem:
+        if roles.refused is None:
+            raise
+        roles.refused.setdefault(parsed.column.name, problem)
+        return None
+
+
+def _learn_or_refuse(
     parsed: Parsed, needs: set[str], roles: Roles, notices: Notices
 ) -> tuple[Feature, Floats] | None:
     column, conventions = parsed.column, in_training(parsed, needs)

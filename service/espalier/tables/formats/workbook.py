@@ -54,11 +54,10 @@ def read_workbook(file: File, need: Need) -> Iterator[Table]:
             yield from layout.batches(b for part in _by_size(rows) for b in layout.blocks_of(part))
     except (Problem, MemoryError):
         raise
-    except Exception as error:  # openpyxl lets through whatever its parsers raise.
+    except Exception:  # openpyxl lets through whatever its parsers raise.
         raise Problem(
             "invalid_workbook",
-            f"The body is not an xlsx workbook ({type(error).__name__}). Save it as .xlsx, with no "
-            "password.",
+            "The file is not an xlsx workbook. Save it as .xlsx, with no password.",
         ) from None
 
 
