@@ -44,8 +44,9 @@ export async function send(method, path, options = {}) {
       ...(key && { Authorization: `Bearer ${key}` }),
       ...headers,
     },
-  }).catch(() => {
+  }).catch(async () => {
     if (signal?.aborted) throw new Problem({ code: "job_cancelled", detail: "Cancelled." });
+    if (body instanceof File) await requireReadable(body);
     throw unanswered();
   });
   if (response.ok) return response;
@@ -58,6 +59,13 @@ export async function send(method, path, options = {}) {
   const problem = await response.json().catch(() => null);
   const detail = `The server answered ${response.status}. Try again shortly.`;
   throw new Problem(problem?.detail ? problem : { code: "gateway", detail });
+}
+
+/** A browser refuses to send a file that was saved again after it was chosen. */
+function requireReadable(file) {
+  const detail = `${file.name} has changed or moved since you chose it. Choose it again.`;
+  const start = file.slice(0, 1).arrayBuffer();
+  return start.catch(() => Promise.reject(new Problem({ code: "file_changed", detail })));
 }
 
 export async function call(method, path, options) {

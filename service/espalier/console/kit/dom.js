@@ -113,6 +113,14 @@ export function table(headings, rows) {
   );
 }
 
+/** On a phone, shows each row of a `table` as a card, with its headings beside the cells. */
+export function cards(made) {
+  const headings = [...made.querySelectorAll("th")].map(({ textContent }) => textContent);
+  for (const cell of made.querySelectorAll("td")) cell.dataset.heading = headings[cell.cellIndex];
+  made.classList.add("cards");
+  return made;
+}
+
 /** Large figures, each a label and a value. */
 export const headline = (figures) =>
   html(

@@ -76,11 +76,17 @@ export function problemBox(error, retry) {
       html(
         "ul",
         {},
-        more.map(({ message }) => html("li", {}, inScreenWords(message))),
+        more.map((each) => html("li", {}, inScreenWords(placeOf(each) + each.message))),
       ),
     retry && needsKey && button("Use another key", changeKey),
+    error.code === "alias_moved" && button("Reload", () => location.reload()),
     retry && mayPass(error) && button("Try again", retry),
   );
+}
+
+function placeOf({ line, row }) {
+  if (line !== undefined) return `Line ${line}: `;
+  return row === undefined ? "" : `Row ${row}: `;
 }
 
 export function warnings(notices) {

@@ -10,6 +10,7 @@ export const KINDS = new Map([
 ]);
 
 export const kindName = ({ kind }) => KINDS.get(kind) ?? kind;
+export const targetName = ({ target }) => [target].flat().join(", ");
 export const isEnsemble = ({ kind }) => kind !== "tree";
 export const hasCounterfactuals = (version) => !isEnsemble(version) && !version.imported_from;
 export const hasTwoClasses = ({ target, classes }) =>

@@ -3,33 +3,19 @@
 // which option, and `attempt` and `warnings` do the rest.
 
 import { html } from "./dom.js";
+import { LABELS } from "./options.js";
 
-/** Marks a control as the one for an option of the API, or for one column's cell, and returns it. */
+/** Marks a control as the one for an option of the API, and returns it. */
 export function sets(option, control) {
   control.dataset.option = option;
   return control;
 }
 
+/** Marks a control as the one that mends a column's cells, and returns it. */
 export function holds(column, control) {
   control.dataset.column = column;
   return control;
 }
-
-// What each option is called on a page that has no control for it.
-const LABELS = {
-  class_weight: "Class weights",
-  date_order: "Order of dates",
-  decimal: "Decimal mark",
-  encoding: "Encoding",
-  header_line: "Line of the column names",
-  keep_all: "Totals and notes",
-  last_year: "Latest year of two digits",
-  missing_values: "Also means missing",
-  separator: "Separator",
-  sheet: "Sheet",
-  task: "Predict",
-  time: "When each row happened",
-};
 
 // Each is the server's phrase and the screen's, in which {option} stands for a control's label.
 const PHRASES = [
@@ -54,6 +40,18 @@ const PHRASES = [
   [/the levels in ordered/, "the column's levels"],
   [/\/prune finds/, "The Prune tab finds"],
   [/Set a cutoff with \/revise/, "Set a cutoff on the Prune or Cutoff tab"],
+  [/ Read it again before you move it/, " Reload to see where it stands"],
+  [/Move or remove the alias first/, "First remove that alias, on the Versions tab"],
+  [/is in both (\w+) and (\w+)/, "is in both {$1} and {$2}"],
+  [/^holdout: from is/, "{holdout}: the first held out is"],
+  [/metrics\.holdout/, "the held-out scores"],
+  [/a valid integer/, "a whole number"],
+  [/a valid number/, "a number"],
+  [/greater than or equal to/, "at least"],
+  [/less than or equal to/, "at most"],
+  [/The body is/, "The file is"],
+  // The API counts rows from 0, and a reader from 1.
+  [/\b([Rr]ow) (\d+)(?=:| has| lacks)/, (_, word, number) => `${word} ${Number(number) + 1}`],
   [/class_weight or loss/, "{class_weight}"],
   [/,? or send null for a gap|, or null for a gap/, ", or leave it empty"],
   [/Send a number/, "Write a number"],
@@ -65,6 +63,7 @@ const PHRASES = [
   [/(?<![{\w])([a-z]+(?:_[a-z]+)+)(?![}\w])/, "{$1}"],
 ].map(([phrase, words]) => [new RegExp(phrase, "g"), words]);
 
+const NOT_OFFERED = /, or set absent to "missing"( or "zero")?| A (body|query) that works: .*/;
 const QUOTED = /"(?:[^"\\]|\\.)*"/g;
 const OPTION = /\{([a-z_]+)\}/g;
 
@@ -79,12 +78,13 @@ function controlWith(key, value, place = document.body) {
 }
 
 function labelOf(option) {
-  const label = LABELS[option] ?? controlWith("option", option)?.labels?.[0]?.textContent;
+  const label = controlWith("option", option)?.labels?.[0]?.textContent ?? LABELS[option];
   return label ? `“${label}”` : option;
 }
 
 /** Each sentence's text, and the options that it names. What it quotes is the user's, and stays. */
 function sentencesOf(message) {
+  message = message.replace(NOT_OFFERED, "");
   const quoted = message.match(QUOTED) ?? [];
   let text = message.replace(QUOTED, '""');
   for (const [phrase, words] of PHRASES) text = text.replace(phrase, words);

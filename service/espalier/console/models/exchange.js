@@ -1,9 +1,14 @@
 // Taking a version out as a file, and bringing a model in from one.
 
-import { runJob, send, versionPath } from "../kit/api.js";
+import { send, versionPath } from "../kit/api.js";
 import { button, field, folded, form, html, input, row, saveFile, select } from "../kit/dom.js";
 import { attemptOnce, slot } from "../kit/feedback.js";
+import { runJob } from "../kit/jobs.js";
+import { draftOf, forget } from "../kit/memory.js";
+import { sets } from "../kit/remedies.js";
 import { go, versionLink } from "../kit/routes.js";
+import { withOptions } from "../rows/file.js";
+import { nameChoice } from "./naming.js";
 
 const OF_ANY_MODEL = [
   ["espalier", "Espalier file"],
@@ -26,50 +31,69 @@ const SOURCES = [
   ["espalier", "Espalier file"],
 ];
 
-export function exportControls(version, status) {
+/** Each file has its own line in `status`, so that one under way does not keep another out. */
+export function downloads(version, status) {
+  const places = new Map();
+  function download(label, part, query, ending) {
+    const key = JSON.stringify([part, query]);
+    if (!places.has(key)) places.set(key, status.appendChild(slot()));
+    attemptOnce(places.get(key), label, async () => {
+      const response = await send("GET", `${versionPath(version)}/${part}`, { query });
+      saveFile(await response.blob(), `${version.model}-${version.version}${ending}`);
+    });
+  }
+
   const formats = [...(version.kind === "tree" ? OF_ONE_TREE : []), ...OF_ANY_MODEL];
   const choice = select(formats, formats[0][0], { "aria-label": "Export as" });
-  const save = () =>
-    attemptOnce(status, "Exporting", async () => {
-      const [format, dialect] = choice.value.split(" ");
-      const query = { format, dialect };
-      const response = await send("GET", `${versionPath(version)}/export`, { query });
-      const ending = format.replace("python", "py");
-      saveFile(await response.blob(), `${version.model}-${version.version}.${ending}`);
-    });
-  return [choice, button("Export", save)];
+  draftOf("export").bind("format", choice);
+  function save() {
+    const [format, dialect] = choice.value.split(" ");
+    download("Exporting", "export", { format, dialect }, `.${format.replace("python", "py")}`);
+  }
+  return html(
+    "div",
+    { class: "downloads" },
+    button("Download report", () => download("Writing the report", "report", {}, "-report.html")),
+    choice,
+    button("Export", save),
+  );
 }
 
-export function importForm() {
-  const status = slot();
+export function importForm(models) {
+  const [status, draft] = [slot(), draftOf("import")];
+  const bound = (option, control) => sets(option, draft.bind(option, control));
   const file = input({ type: "file", required: true });
-  const format = select(SOURCES, "xgboost");
-  const [name, target, classes] = [input({ required: true }), input(), input()];
-  const gap = input({ type: "number", step: "any" });
-  const publish = () =>
-    attemptOnce(status, "Importing", async (progress) => {
-      const labels = classes.value.split(",").map((each) => each.trim());
-      const query = {
-        model: JSON.stringify(name.value.trim()),
-        format: format.value,
-        target: target.value.trim() ? JSON.stringify(target.value.trim()) : undefined,
-        classes: classes.value.trim() ? JSON.stringify(labels) : undefined,
-        missing_values: gap.value ? JSON.stringify([gap.valueAsNumber]) : undefined,
-      };
-      const made = await runJob("import", { query, body: file.files[0] }, progress);
+  const format = bound("format", select(SOURCES, "xgboost"));
+  const name = nameChoice("Publish as", "", models, draft);
+  const [target, classes] = [bound("target", input()), bound("classes", input())];
+  const gap = bound("missing_values", input({ type: "number", step: "any" }));
+  function publish() {
+    const options = {
+      format: format.value,
+      target: target.value.trim() || undefined,
+      classes: classes.value.trim() ? classes.value.split(",").map((c) => c.trim()) : undefined,
+      missing_values: gap.value ? [gap.valueAsNumber] : undefined,
+    };
+    const body = file.files[0];
+    name.publish(status, "Importing", options.target, async (model, progress) => {
+      const made = await runJob("import", withOptions({ body }, { model, ...options }), progress);
+      forget("import");
       go(versionLink(made), `Version ${made.version} is imported.`, status);
     });
+  }
   const fields = [
     field("Saved model", file),
     field("Saved by", format),
-    field("Publish as", name),
+    name.element,
     field("What it predicts", target, "The column's name. Optional."),
     field("Classes", classes, "In the library's order, with commas. Optional."),
     field("Number that means a gap", gap, "XGBoost's missing, if you set it."),
   ];
-  return folded(
+  const made = folded(
     "Import a model that you have",
-    form(publish, html("div", { class: "fields" }, fields), row(html("button", {}, "Import"))),
+    form(publish, html("div", { class: "trio" }, fields), row(html("button", {}, "Import"))),
     status,
   );
+  made.open = Boolean(draft.get("model"));
+  return made;
 }

@@ -4,16 +4,17 @@ import { challengerTab } from "../evidence/challenger.js";
 import { monitorTab } from "../evidence/monitor.js";
 import { rulesTab } from "../evidence/rules.js";
 import { explainTab } from "../explaining/explain.js";
-import { get, getAll, modelPath, nodesOf, send, versionPath } from "../kit/api.js";
-import { button, empty, html, saveFile, select } from "../kit/dom.js";
-import { attemptOnce, loaded, slot } from "../kit/feedback.js";
-import { leaves } from "../kit/format.js";
-import { hasTwoClasses, isEnsemble, kindName } from "../kit/kinds.js";
+import { get, getAll, modelPath, nodesOf, versionPath } from "../kit/api.js";
+import { empty, html, select } from "../kit/dom.js";
+import { loaded, slot } from "../kit/feedback.js";
+import { exact, time } from "../kit/format.js";
+import { hasTwoClasses, isEnsemble, kindName, sizeOf, targetName } from "../kit/kinds.js";
 import { choices, go, versionLink, withChoices } from "../kit/routes.js";
 import { plotsTab } from "../plots/plots.js";
 import { pruneTab } from "../pruning/prune.js";
 import { overviewTab } from "../shaping/overview.js";
-import { exportControls } from "./exchange.js";
+import { downloads } from "./exchange.js";
+import { briefScore, cutoffOf, editsOf, shapeOf } from "./summary.js";
 import { versionsTab } from "./versions.js";
 
 const TABS = new Map([
@@ -40,11 +41,6 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
     getAll(modelPath(model), "versions"),
   ]);
   const status = slot();
-  const download = () =>
-    attemptOnce(status, "Writing the report", async () => {
-      const response = await send("GET", `${versionPath(version)}/report`);
-      saveFile(await response.blob(), `${version.model}-${version.version}-report.html`);
-    });
   const names = [...TABS.keys()].filter((name) => name !== "rules" || !isEnsemble(version));
   const links = names.map((name) =>
     html(
@@ -60,9 +56,9 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
       { class: "heading" },
       html("h1", {}, version.model),
       versionChoice(version, history, tab),
-      button("Download report", download),
-      exportControls(version, status),
+      downloads(version, status),
     ),
+    facts(version, history),
     status,
     html("nav", { class: "tabs", "aria-label": "Model" }, links),
     loaded("Loading", async (progress) =>
@@ -71,18 +67,48 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
   ];
 }
 
+/** What this version is, and above all what decides where the likeliest class does not. */
+function facts(version, { aliases }) {
+  const { cutoff, loss } = version.options;
+  const [label, probability] = Object.entries(cutoff ?? {})[0] ?? [];
+  const kind = isEnsemble(version) ? `${kindName(version)} of` : "A tree of";
+  const made = version.imported_from ? "imported" : "trained";
+  const origin = version.parent ? `made from version ${version.parent}` : made;
+  return html(
+    "p",
+    { class: "facts" },
+    `${kind} ${sizeOf(version)} that predicts ${targetName(version)}, `,
+    `${origin} on ${time(version.created)}. `,
+    aliases.champion === version.version && "It is the champion. ",
+    cutoff && html("b", {}, `It says ${label} from a probability of ${exact(probability)} up.`),
+    loss && html("b", {}, "It says the class whose mistakes are expected to cost least."),
+  );
+}
+
+// Each arrow key in the list draws a new page, whose list must then take the keys.
+let isChoosing = false;
+
 function versionChoice({ model, version }, history, tab) {
   const label = (each) =>
     [
       `Version ${each.version}`,
-      isEnsemble(each) ? kindName(each) : leaves(each.leaves),
       each.version === history.aliases.champion && "champion",
+      shapeOf(each),
+      cutoffOf(each),
+      editsOf(each),
+      briefScore(each),
     ]
       .filter(Boolean)
       .join(" · ");
-  return select(history.versions.map((each) => [each.version, label(each)]).reverse(), version, {
+  const labelled = history.versions.map((each) => [each.version, label(each)]).reverse();
+  const choice = select(labelled, version, {
     "aria-label": "Version",
-    onchange: ({ target }) =>
-      go(withChoices(versionLink({ model, version: target.value }, tab), choices())),
+    onchange() {
+      isChoosing = true;
+      go(withChoices(versionLink({ model, version: choice.value }, tab), choices()));
+    },
   });
+  if (isChoosing) setTimeout(() => choice.focus());
+  isChoosing = false;
+  return choice;
 }

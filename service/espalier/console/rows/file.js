@@ -2,6 +2,7 @@
 
 import { Problem } from "../kit/api.js";
 import { field, fill, folded, html, input, row, select, valuesOf } from "../kit/dom.js";
+import { sets } from "../kit/remedies.js";
 
 const TEXT = ["header_line", "keep_all", "encoding"];
 // By extension: the media type, and the reading options that fit it.
@@ -60,7 +61,9 @@ export const filePicker = (attributes) =>
 /** The `fields` that say how to read this file, and the `request` that sends it as they say. */
 export function readingOf(file) {
   const [type, options = []] = FORMATS.get(file.name.split(".").pop().toLowerCase()) ?? [];
-  const controls = Object.fromEntries(options.map((name) => [name, READING[name][1]()]));
+  const controls = Object.fromEntries(
+    options.map((name) => [name, sets(name, READING[name][1]())]),
+  );
   function request() {
     if (!type) {
       const detail = `${file.name} cannot be read. Save it as ${KINDS}.`;

@@ -1,85 +1,135 @@
-// The columns as the server inferred them, and the corrections that training takes.
+// The columns as training will read them, and the corrections that it takes.
 
-import { html, input, listIn, select, table } from "../kit/dom.js";
+import { cards, fill, html, input, listIn, select, table } from "../kit/dom.js";
+import { counted } from "../kit/format.js";
+import { holds, inScreenWords } from "../kit/remedies.js";
 
 const TYPES = { number: "Number", date: "Date", category: "Category" };
+const ROLES = {
+  target: "target",
+  weight: "row weights",
+  group: "keeps rows together",
+  time: "orders rows",
+  holdout: "holds out rows",
+};
 
-function column({ name, type }, notices) {
-  const named = (label) => ({ "aria-label": `${label} ${name}` });
-  const use = input({ type: "checkbox", checked: true, ...named("Use") });
-  const protect = input({
-    type: "checkbox",
-    onchange: () => Object.assign(use, { checked: !protect.checked, disabled: protect.checked }),
-    ...named("Protect"),
-  });
-  const levels = input({
-    hidden: true,
-    placeholder: "low; middle; high",
-    ...named("Levels in order of"),
-  });
-  const choices = [
-    ["", TYPES[type] ?? "Unclear"],
-    type !== "category" && ["category", "Category"],
+function column({ name, cells }, draft) {
+  const bound = (label, control) => {
+    control.setAttribute("aria-label", `${label} ${name}`);
+    return draft.bind(`${label} ${name}`, control);
+  };
+  const use = bound("Use", input({ type: "checkbox" }));
+  const protect = bound("Protect", input({ type: "checkbox" }));
+  const kinds = [
+    ["", "Automatic"],
+    ["category", "Category"],
     ["ordered", "Ordered category"],
   ];
-  const onchange = () => {
-    levels.hidden = kind.value !== "ordered";
-    levels.required = !levels.hidden;
+  const kind = bound("Type of", select(kinds, ""));
+  const levels = bound(
+    "Levels in order of",
+    input({
+      required: true,
+      placeholder: "low; middle; high",
+      pattern: String.raw`.*[^;\s].*;.*[^;\s].*`,
+      title: "Two levels or more, from the lowest, with semicolons between",
+    }),
+  );
+  const gaps = holds(name, bound("Missing values of", input()));
+  const [badge, count, remarks] = [html("span", { class: "badge" }), html("span"), html("div")];
+  const sample = html("small", { class: "cells" }, cells.join(" · ") || "Empty at the top", count);
+  let [isLeftOut, role] = [false, undefined];
+
+  const choice = () => draft.get(`Use ${name}`);
+  const isFree = () => !role && !protect.checked;
+  const isUsed = () => isFree() && (choice() ?? !isLeftOut);
+
+  /** Shows the choices that are left to a column with this role, or with none. */
+  function suit(given) {
+    role = given;
+    Object.assign(badge, { hidden: !role, textContent: ROLES[role] ?? "" });
+    Object.assign(use, { hidden: Boolean(role), checked: isUsed(), disabled: protect.checked });
+    protect.hidden = role === "target";
+    kind.hidden = !isUsed() && role !== "target";
+    kind.options[2].hidden = role === "target";
+    levels.hidden = levels.disabled = !isUsed() || kind.value !== "ordered";
+  }
+
+  function show(found, problems, notices, areNamed) {
+    // A list of features leaves nothing out, so its answer does not say what would be.
+    if (!areNamed && ["feature", "refused", "left_out"].includes(found.role)) {
+      isLeftOut = found.role === "left_out";
+    }
+    if (!kind.value) {
+      kind.options[0].text = TYPES[found.type] ?? (problems.length ? "Unclear" : "Automatic");
+      kind.options[1].hidden = found.type === "category";
+    }
+    const nouns = found.role === "target" ? ["class", "classes"] : ["level"];
+    fill(count, found.levels && ` (${counted(found.levels, ...nouns)})`);
+    const said = (tone) => (each) => html("small", { class: tone }, inScreenWords(each.message));
+    fill(remarks, problems.map(said("remedy")), notices.map(said("remark")));
+    suit(role);
+  }
+
+  return {
+    name,
+    suit,
+    show,
+    isUsed,
+    isForced: () => isUsed() && isLeftOut,
+    isIgnored: () => isFree() && choice() === false,
+    isProtected: () => role !== "target" && protect.checked,
+    isCategory: () => (role === "target" ? kind.value : isUsed() && kind.value === "category"),
+    order: () => (!levels.disabled && levels.validity.valid ? listIn(levels) : []),
+    gaps: () => listIn(gaps),
+    cells: [[html("b", {}, name), " ", badge, sample, remarks], use, protect, [kind, levels], gaps],
   };
-  const kind = select(choices.filter(Boolean), "", { onchange, ...named("Type of") });
-  const gaps = input(named("Missing values of"));
-  const badge = html("span", { class: "badge", hidden: true }, "target");
-  const remarks = notices.map(({ message }) => html("small", { class: "remark" }, message));
-  const cells = [use, [html("b", {}, name), " ", badge, remarks], protect, [kind, levels], gaps];
-  return { name, use, protect, kind, levels, gaps, badge, cells };
 }
 
-export function columnTable(dataset) {
-  const columns = dataset.columns.map((each) =>
-    column(
-      each,
-      dataset.warnings.filter((notice) => notice.column === each.name),
+export function columnTable(first, draft) {
+  const columns = first.columns.map((each) => column(each, draft));
+  const element = cards(
+    table(
+      ["Column", "Use", "Protect", "Read as", "Also means missing"],
+      columns.map((each) => each.cells),
     ),
-  );
-  const element = table(
-    ["Use", "Column", "Protect", "Read as", "Also means missing"],
-    columns.map((each) => each.cells),
   );
   element.classList.add("columns");
 
-  function markTarget(target) {
-    for (const { name, use, protect, badge } of columns) {
-      use.hidden = protect.hidden = name === target;
-      badge.hidden = name !== target;
-    }
-  }
-
-  /** `others` are the columns that have another role, and so are not features. */
-  function options(target, others, keepsIds) {
-    const candidates = columns.filter(({ name }) => name !== target);
-    const free = candidates.filter(
-      ({ name, protect }) => !protect.checked && !others.includes(name),
+  const named = (test) => columns.filter((each) => each[test]()).map(({ name }) => name);
+  const lists = (part) =>
+    Object.fromEntries(
+      columns.map((each) => [each.name, each[part]()]).filter(([, list]) => list.length),
     );
-    const used = free.filter(({ use }) => use.checked);
-    const names = (some) => some.map(({ name }) => name);
-    const ofKind = (wanted) => used.filter(({ kind }) => kind.value === wanted);
-    const lists = (some, part) =>
-      Object.fromEntries(
-        some.map((each) => [each.name, listIn(each[part])]).filter(([, list]) => list.length),
-      );
-    const asClasses = columns.find(({ name }) => name === target).kind.value !== "";
-    return {
-      // Only a list of features keeps a column that the server would leave out.
-      ...(keepsIds
-        ? { features: names(used) }
-        : { ignore: names(free.filter(({ use }) => !use.checked)) }),
-      protected: names(candidates.filter(({ protect }) => protect.checked)),
-      categorical: names(ofKind("category")),
-      ordered: lists(ofKind("ordered"), "levels"),
-      missing_values: lists(columns, "gaps"),
-      task: asClasses ? "classification" : undefined,
-    };
-  }
 
-  return { element, markTarget, options };
+  return {
+    element,
+
+    /** `roles` gives the column that has each role, where one has. */
+    suit(roles) {
+      for (const each of columns) {
+        each.suit(Object.keys(roles).find((role) => roles[role] === each.name));
+      }
+    },
+
+    /** Shows an inspection, which was `asked` with these options. */
+    show({ columns: found, problems, warnings }, asked) {
+      const byName = new Map(found.map((each) => [each.name, each]));
+      for (const { name, show } of columns.filter((each) => byName.has(each.name))) {
+        const own = (notices) => notices.filter((notice) => notice.column === name);
+        show(byName.get(name), own(problems), own(warnings), Boolean(asked.features));
+      }
+    },
+
+    options: () => ({
+      // Only a list of features keeps a column that the server would leave out.
+      ...(named("isForced").length
+        ? { features: named("isUsed") }
+        : { ignore: named("isIgnored") }),
+      protected: named("isProtected"),
+      categorical: named("isCategory"),
+      ordered: lists("order"),
+      missing_values: lists("gaps"),
+    }),
+  };
 }

@@ -1,0 +1,82 @@
+// The name under which a model is trained or imported. One that is taken adds a version to
+// someone's model, so it is never the default, and never used without a question.
+
+import { getAll, modelPath } from "../kit/api.js";
+import { field, html, input } from "../kit/dom.js";
+import { attempt, attemptOnce } from "../kit/feedback.js";
+import { counted } from "../kit/format.js";
+import { targetName } from "../kit/kinds.js";
+import { ask } from "../kit/question.js";
+import { sets } from "../kit/remedies.js";
+
+export function freeName(fileName, models) {
+  const stem = fileName
+    .replace(/\.\w+$/, "")
+    .toLowerCase()
+    .replace(/[^a-z0-9._-]+/g, "-");
+  const base = stem.replace(/^[._-]+|-+$/g, "").slice(0, 56) || "model";
+  let name = base;
+  for (let number = 2; models.some(({ model }) => model === name); number++) {
+    name = `${base}-${number}`;
+  }
+  return name;
+}
+
+export function nameChoice(label, suggested, models, draft) {
+  const control = input({
+    value: suggested,
+    required: true,
+    pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}",
+    title: "Up to 64 letters, digits, dots, dashes and underscores",
+  });
+  sets("model", draft.bind("model", control));
+  const hint = html("span");
+  const chosen = () => control.value.toLowerCase();
+
+  function sayIfTaken() {
+    const taken = models.find(({ model }) => model === chosen());
+    hint.textContent = taken
+      ? `Adds a version to this model, which predicts ${targetName(taken.newest)}.`
+      : "A name in use gets a new version, with its policy.";
+  }
+
+  /** Attempts `work` with the name. Another try at the same model and target is not asked again. */
+  function publish(place, doing, target, work) {
+    const name = chosen();
+    const deed = JSON.stringify([name, target]);
+    attemptOnce(place, "Checking the name", async () => {
+      if (draft.get("agreed") !== deed && !(await mayPublish(name, target))) return control.focus();
+      draft.set("model", control.value);
+      draft.set("agreed", deed);
+      attempt(place, doing, (progress) => work(name, progress));
+    });
+  }
+
+  control.addEventListener("input", sayIfTaken);
+  sayIfTaken();
+  return { element: field(label, control, hint), publish };
+}
+
+/** Asks the server afresh, since the name may have been taken after the page was drawn. */
+async function mayPublish(name, target) {
+  const history = await getAll(modelPath(name), "versions").catch((problem) => {
+    if (problem.code === "model_not_found") return null;
+    // Another key's model, of which this one may learn only that it is there.
+    if (problem.code === "forbidden") return { versions: [] };
+    throw problem;
+  });
+  if (!history) return true;
+  const { versions, serving, aliases } = history;
+  const served = versions.find(({ version }) => version === serving) ?? versions.at(-1);
+  const say = (...words) => html("p", {}, words);
+  const warn = (...words) => html("p", { class: "warning" }, words);
+  const parts = served && [
+    say(`It has ${counted(versions.length, "version")}, and predicts ${targetName(served)}.`),
+    target !== served.target &&
+      warn(target ? `The new version predicts ${target} instead.` : "The new version may not."),
+    aliases.champion && say(`Its callers keep the champion, version ${aliases.champion}.`),
+    !aliases.champion && serving && warn("It has no champion, so callers get the new one at once."),
+  ];
+  const unseen = warn("Your key may not read it. Its callers may get the new version at once.");
+  return ask(`There is already a model ${name}`, parts ?? unseen, "Add a version to it");
+}

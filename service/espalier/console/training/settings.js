@@ -1,0 +1,101 @@
+// The options of training that each have one control.
+
+import { field, html, input, offer, row, select, ticked } from "../kit/dom.js";
+import { KINDS } from "../kit/kinds.js";
+import { LABELS } from "../kit/options.js";
+import { sets } from "../kit/remedies.js";
+
+const ABOUT = {
+  tree: "Can be read whole, as rules.",
+  forest: "Averages many trees. Often more accurate, but has no rules to read.",
+  extra_trees: "A forest whose cuts are drawn at random. It has no rules to read.",
+  boosting: "Each tree corrects those before. Often the most accurate, but has no rules to read.",
+};
+const OF_KIND = ["n_estimators", "prune", "early_stopping"];
+const SPELLING = ["decimal", "date_order", "last_year"];
+const OF_READING = ["task", "weight", "group", "time", ...SPELLING];
+
+/** By option. An empty control, or a box that was never clicked, leaves the server's default. */
+function controlsFor(names) {
+  const size = (placeholder, max) => input({ type: "number", min: 1, max, placeholder });
+  const fraction = (placeholder, max) =>
+    input({ type: "number", min: 0, max, step: "any", placeholder });
+  const box = (checked) => input({ type: "checkbox", checked });
+  const oneOf = (usual, others) => select([["", usual], ...Object.entries(others)]);
+  const aColumn = () => select([["", "None"], ...names]);
+  return {
+    kind: select([...KINDS], "tree"),
+    n_estimators: size("100", 10_000),
+    prune: box(true),
+    early_stopping: box(false),
+    task: oneOf("Automatic", { classification: "A class", regression: "A number" }),
+    learning_rate: fraction("0.1", 1),
+    max_depth: size("No limit"),
+    max_leaf_nodes: size("No limit"),
+    min_samples_leaf: fraction("1"),
+    missing: oneOf("Learn their side", { surrogate: "Use surrogates" }),
+    thresholds: oneOf("Midpoints", { round: "Round numbers" }),
+    class_weight: oneOf("None", { balanced: "Balanced" }),
+    weight: aColumn(),
+    group: aColumn(),
+    time: aColumn(),
+    decimal: oneOf("Automatic", { ".": "Point: 1,234.5", ",": "Comma: 1.234,5" }),
+    date_order: oneOf("Automatic", {
+      dmy: "Day, month, year",
+      mdy: "Month, day, year",
+      ymd: "Year, month, day",
+    }),
+    last_year: input({ type: "number", min: 1100, max: 9999, placeholder: "2029" }),
+    keep_data: box(true),
+  };
+}
+
+/** `declared` is OpenAPI's account of each option, which says what kinds it applies to. */
+export function settings(names, declared, draft) {
+  const controls = controlsFor(names);
+  for (const [name, control] of Object.entries(controls)) sets(name, draft.bind(name, control));
+  const { kind, prune, max_depth: depth, max_leaf_nodes: leaves } = controls;
+  const about = html("span");
+  const laidOut = (name) =>
+    (controls[name].type === "checkbox" ? ticked : field)(LABELS[name], controls[name]);
+  const placed = ["kind", "keep_data", ...OF_KIND, ...SPELLING];
+  const more = Object.keys(controls).filter((name) => !placed.includes(name));
+
+  function valueOf(name) {
+    const { type, value, disabled } = controls[name];
+    if (disabled || !value) return undefined;
+    return type === "checkbox" ? draft.get(name) : type === "number" ? Number(value) : value;
+  }
+  const valuesOf = (some) =>
+    Object.fromEntries(
+      some.map((name) => [name, valueOf(name)]).filter(([, value]) => value !== undefined),
+    );
+
+  /** Leaves only the controls that the chosen kind takes. */
+  function suit() {
+    about.textContent = ABOUT[kind.value];
+    for (const [name, control] of Object.entries(controls)) {
+      const applies = declared[name]["x-applies"];
+      offer(control, applies?.kinds.includes(kind.value) ?? true);
+      if (applies?.boosting_default) {
+        control.dataset.usual ??= control.placeholder;
+        control.placeholder =
+          kind.value === "boosting" ? applies.boosting_default : control.dataset.usual;
+      }
+    }
+    // Until it is clicked, the box shows the server's default: no pruning for a tree that is sized.
+    prune.checked = draft.get("prune") ?? !(depth.value || leaves.value);
+  }
+
+  return {
+    ofKind: [field(LABELS.kind, kind, about), OF_KIND.map(laidOut)],
+    more: row(more.map(laidOut)),
+    spelling: row(SPELLING.map(laidOut)),
+    keeping: laidOut("keep_data"),
+    isSpelled: () => SPELLING.some(valueOf),
+    isAnyOfMore: () => more.some(valueOf),
+    suit,
+    ofReading: () => valuesOf(OF_READING),
+    options: () => valuesOf(Object.keys(controls)),
+  };
+}
