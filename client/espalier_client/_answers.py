@@ -47,6 +47,7 @@ class _Summary(TypedDict):
 
 class VersionSummary(_Summary):
     cutoff: dict[str, float] | None
+    edited: int
 
 
 class Version(_Summary):

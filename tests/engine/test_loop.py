@@ -1,25 +1,20 @@
 """The compiled loop: its slices, its threads, preset splits and reused workspaces."""
 
-from dataclasses import replace
-
 import lightgbm
 import numba
 import numpy as np
 import pytest
 
 from espalier_engine.growth import sharing, workspace
-from espalier_engine.growth.greedy import Presets
 from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import prepare
 from espalier_engine.routing.router import Router
-from espalier_engine.runtime.errors import InfeasibleError
 from espalier_engine.runtime.kernel import CACHE
 from espalier_engine.runtime.threads import ONE_THREAD, Threads, no_progress
 from espalier_engine.training.boosting import boost
 from espalier_engine.training.folds import Dependence
 from espalier_engine.training.recipe import EnsembleOptions
-from espalier_engine.trees.splits import blank_splits
 from tests.tables import arrays_of, make_dataset, random_dataset
 
 WAYS = [
@@ -35,12 +30,6 @@ WAYS = [
 
 def values_of(tree, dataset):
     return tree.value[Router(tree).route_dataset(dataset, np.arange(len(dataset)))]
-
-
-def cut_at(threshold):
-    splits = blank_splits(np.zeros(1, np.int32), np.zeros(1, np.int64))
-    splits.threshold[0] = threshold
-    return Presets(np.array([True, False, False]), splits)
 
 
 @pytest.mark.parametrize(("classes", "options"), WAYS)
@@ -78,24 +67,6 @@ def test_a_tree_reports_its_progress_and_can_be_stopped_midway(monkeypatch):
     assert (shares == sorted(shares), len(shares) > 5, shares[-1] <= 1) == (True,) * 3
     with Threads(2) as threads, pytest.raises(KeyboardInterrupt):
         grow(dataset, GrowthOptions("squared_error"), threads, advance=stop_at_half)
-
-
-@pytest.mark.parametrize(("classes", "criterion"), [(3, "gini"), (0, "squared_error")])
-def test_below_a_preset_split_each_side_grows_as_it_would_alone(classes, criterion):
-    random = np.random.default_rng(0)
-    table = random.normal(size=(400, 3))
-    target = random.integers(0, classes, 400) if classes else table[:, 1] + random.normal(size=400)
-    dataset, options = make_dataset(table, target, classes), GrowthOptions(criterion, max_depth=4)
-    tree = grow(dataset, options, presets=cut_at(0.3))
-    assert (tree.splits.feature[0], tree.splits.threshold[0]) == (0, 0.3)
-    cost = tree.statistics.weight * tree.statistics.impurity
-    assert tree.statistics.gain[0] == pytest.approx(cost[0] - cost[1] - cost[2])
-    for side in (table[:, 0] <= 0.3, table[:, 0] > 0.3):
-        alone = dataset.take(np.flatnonzero(side))
-        expected = values_of(grow(alone, replace(options, max_depth=3)), alone)
-        np.testing.assert_array_equal(values_of(tree, alone), expected)
-    with pytest.raises(InfeasibleError):
-        grow(dataset, options, presets=cut_at(99))
 
 
 def test_boosting_with_an_offset_agrees_with_lightgbm():

@@ -6,12 +6,14 @@ from typing_extensions import TypedDict
 
 from espalier.contract.problems import Fault, Notice
 from espalier.contract.version import (
+    Branch,
     Classes,
     Comparison,
     Counts,
     Node,
     Prediction,
     Shares,
+    Split,
     Version,
     VersionSummary,
 )
@@ -181,6 +183,7 @@ class Step(Comparison):
     node: int
     observed: float | str | None
     via: Via
+    by_hand: bool
     surrogate: NotRequired[ObservedCondition]
     unseen: NotRequired[str]
     text: str
@@ -193,6 +196,7 @@ class _Leaf(TypedDict):
     observed: NotRequired[Shares]
     pooled: NotRequired[bool]
     support: int
+    by_hand: bool
     counts: NotRequired[Counts]
     conditions: list[Condition]
     rule: str
@@ -297,6 +301,23 @@ class Rules(Heading, _Ranking):
 
 class Nodes(Heading):
     nodes: list[Node]
+
+
+class Candidate(TypedDict):
+    feature: str
+    gain: float
+    split: Split
+    left: Branch
+    right: Branch
+
+
+class Candidates(Heading):
+    node: int
+    samples: int
+    criterion: str
+    candidates: list[Candidate]
+    cuts: list[Candidate] | None
+    warnings: list[Notice]
 
 
 class PathStep(TypedDict):

@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from espalier.contract.answers import EnsembleExplanation, Explanation, Heading
 from espalier.contract.problems import Notice
-from espalier.contract.version import ByTarget, Prediction, Scores, Shares
+from espalier.contract.version import ByTarget, Edit, Prediction, Scores, Shares
 from espalier_engine.data.schema import Label
 from espalier_engine.metrics.losses import Metric
 
@@ -231,6 +231,7 @@ class OutcomeChanges(TypedDict):
 class Diff(Heading):
     against: int
     options: dict[str, dict[str, Any]]
+    edits: dict[Literal["added", "removed"], list[Edit]]
     rules: RuleChanges | None
     outcomes: OutcomeChanges | None
     warnings: list[Notice]

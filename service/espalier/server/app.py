@@ -27,6 +27,7 @@ from espalier.api.routes import (
     decisions,
     deletion,
     docs,
+    editing,
     exchange,
     health,
     inference,
@@ -47,7 +48,7 @@ from espalier_engine.training.warm_up import warm_up_scoring
 _ROUTERS = [
     routes.router
     for routes in (
-        *(training, scoring, aliases, models, audit, exchange),
+        *(training, editing, scoring, aliases, models, audit, exchange),
         *(monitoring, decisions, deletion, datasets, jobs, inference, health),
     )
 ]

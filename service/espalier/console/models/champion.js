@@ -85,6 +85,6 @@ function historyView(moves) {
     "History of the champion",
     cards(table(["Time", "Action", "From", "To", "By", "Note"], moves.map(moveRow).reverse())),
     moves.some(({ caller }) => !caller) &&
-      note(`${UNNAMED} Whoever runs it makes a key with “espalier key”.`),
+      note(`${UNNAMED} Whoever runs it gives it keys in ESPALIER_KEYS.`),
   );
 }

@@ -73,7 +73,7 @@ async function mayPublish(name, target) {
   const parts = served && [
     say(`It has ${counted(versions.length, "version")}, and predicts ${targetName(served)}.`),
     target !== served.target &&
-      warn(target ? `The new version predicts ${target} instead.` : "The new version may not."),
+      warn(`The new version ${target ? `predicts ${target} instead` : "may predict another"}.`),
     aliases.champion && say(`Its callers keep the champion, version ${aliases.champion}.`),
     !aliases.champion && serving && warn("It has no champion, so callers get the new one at once."),
   ];

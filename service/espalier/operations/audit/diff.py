@@ -9,6 +9,7 @@ import orjson
 from espalier.contract.options import DiffOptions, ScoreOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.contract.training_options import APPLIES
+from espalier.contract.version import Edit
 from espalier.operations.context import Context
 from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, by_output
@@ -41,6 +42,7 @@ def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
         return new.heading | {
             "against": old.number,
             "options": _options(old, new),
+            "edits": {"added": _edits_of(new, but=old), "removed": _edits_of(old, but=new)},
             "rules": _rules(old, new, notices) if has_rules else None,
             "outcomes": _outcomes(store, old, new, notices),
             "warnings": notices,
@@ -53,6 +55,8 @@ def _options(*both: LoadedVersion) -> Entry:
     kinds = {each.options.kind for each in both}
     shared = (n for n in now if n in was and (n not in APPLIES or kinds <= set(APPLIES[n].kinds)))
     return {name: {"from": was[name], "to": now[name]} for name in shared if was[name] != now[name]}
+def _edits_of(version: LoadedVersion, but: LoadedVersion) -> list[Edit]:
+    return [each for each in version.facts.edits if each not in but.facts.edits]
 
 
 def _rules(old: LoadedVersion, new: LoadedVersion, notices: list[Notice]) -> Entry:

@@ -14,7 +14,7 @@ from espalier_engine.pruning.path import CostName
 from espalier_engine.training.train import Fit
 
 # In format 1 only the version's own file has these.
-_LATER_FIELDS = {"description": None, "scores": None, "cutoff": None}
+_LATER_FIELDS = {"description": None, "scores": None, "cutoff": None, "edited": 0}
 
 
 def list_models(store: Store, after: str, limit: int, trainer: str | None) -> dict[str, Any]:

@@ -25,18 +25,9 @@ from espalier_engine.trees.splits import Surrogates
 
 def nodes(version: LoadedVersion) -> list[Node]:
     model = version.model
-    schema, tree, ids = model.schema, model.tree, model.tree.ids.tolist()
-    columns = {
-        "id": ids,
-        "samples": model.support.tolist(),
-        "weight": tree.statistics.weight.tolist(),
-        "impurity": tree.statistics.impurity.tolist(),
-        "value": (by_class if schema.has_classes else one_for_each)(schema, tree.value),
-        "prediction": one_for_each(schema, model.at_nodes.predictions),
-        **_node_rules(model),
-    } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
-    if (observed := version.observed(np.arange(len(tree)), tree.value)) is not None:
-        columns["observed"] = observed.tolist()
+    tree, ids = model.tree, model.tree.ids.tolist()
+    columns = {"id": ids, "by_hand": tree.marks.tolist()}
+    columns |= node_figures(version, model) | _node_rules(model)
     if version.smoothing.trends:
         columns["pooled"] = version.pooled.tolist()
     leaf = dict.fromkeys(("id", "left", "right", "branch", "feature", "missing"))
@@ -47,6 +38,21 @@ def nodes(version: LoadedVersion) -> list[Node]:
         for side, branch in enumerate(branches_of(model, split)):
             entries[2 * split + 1 + side]["branch"] = branch
     return cast(list[Node], entries)
+
+
+def node_figures(version: LoadedVersion, model: Model) -> dict[str, list[Any]]:
+    """Say what each node holds, in the version's own tree or in one that it might have."""
+    schema, tree = model.schema, model.tree
+    columns = {
+        "samples": model.support.tolist(),
+        "weight": tree.statistics.weight.tolist(),
+        "impurity": tree.statistics.impurity.tolist(),
+        "value": (by_class if schema.has_classes else one_for_each)(schema, tree.value),
+        "prediction": one_for_each(schema, model.at_nodes.predictions),
+    } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
+    if version.is_class_weighted:
+        columns["observed"] = version.unweighted(tree.statistics.observed).tolist()
+    return columns
 
 
 def _node_rules(model: Model) -> dict[str, list[Any]]:
@@ -124,7 +130,7 @@ def leaf_entry(
     model = version.model
     schema, tree, predictions = model.schema, model.tree, model.at_nodes.predictions[leaf].tolist()
     entry = {"prediction": by_output(schema, predictions), "leaf": int(tree.ids[leaf])}
-    entry["support"] = int(model.support[leaf])
+    entry["support"], entry["by_hand"] = int(model.support[leaf]), tree.is_hand_made(leaf)
     if schema.has_classes:
         (entry["probabilities"],) = by_class(schema, tree.value[leaf : leaf + 1])
         (entry["counts"],) = by_class(schema, tree.statistics.counts[leaf : leaf + 1])
