@@ -31,7 +31,7 @@ class Console:
 
     def _hear(self, message):
         refusal = _REFUSAL.match(message.text)
-        if "net::ERR_FAILED" in message.text and 0 in self.refusals:
+        if "net::ERR_" in message.text and 0 in self.refusals:
             return
         if refusal and refusal[1] == "404" and _IS_TAKEN.search(message.location["url"]):
             return

@@ -386,5 +386,3 @@ def test_it_works_behind_a_gateway_that_strips_a_prefix_unannounced(console, ser
         console.train(api.model, "species")
         expect(console(".node").first).to_contain_text("344 rows")
         assert all(each.startswith(f"{url}/espalier/") for each in console.urls)
-
-

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.server import PENGUINS, rows_of, wait_until
+from tests.server import PENGUINS, rows_of
 
 
 def line(console, link):

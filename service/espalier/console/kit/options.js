@@ -13,7 +13,7 @@ export const LABELS = {
   features: "Features",
   fixed: "Cannot be changed",
   group: "Keep together in validation",
-  header_line: "Line of the column names",
+  header_line: "Line of the column names, or 0",
   holdout: "Hold out",
   ignore: "Columns left out",
   keep_all: "Totals and notes",

@@ -78,7 +78,7 @@ function controlWith(key, value, place = document.body) {
 }
 
 function labelOf(option) {
-  const label = controlWith("option", option)?.labels?.[0]?.textContent ?? LABELS[option];
+  const label = LABELS[option] ?? controlWith("option", option)?.labels?.[0]?.textContent;
   return label ? `“${label}”` : option;
 }
 

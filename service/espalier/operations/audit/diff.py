@@ -55,6 +55,8 @@ def _options(*both: LoadedVersion) -> Entry:
     kinds = {each.options.kind for each in both}
     shared = (n for n in now if n in was and (n not in APPLIES or kinds <= set(APPLIES[n].kinds)))
     return {name: {"from": was[name], "to": now[name]} for name in shared if was[name] != now[name]}
+
+
 def _edits_of(version: LoadedVersion, but: LoadedVersion) -> list[Edit]:
     return [each for each in version.facts.edits if each not in but.facts.edits]
 
