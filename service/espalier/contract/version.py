@@ -167,6 +167,8 @@ class _Summary:
 @dataclass(frozen=True, kw_only=True)
 class VersionSummary(_Summary):
     version: int
+    cutoff: dict[str, float] | None
+    edited: int  # The number of its edits.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +190,9 @@ class Version(_Summary):
     seconds: dict[str, float]
     warnings: list[Notice]
     nodes: list[Node] | None = None  # Only in a preview.
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"cutoff": self.options.cutoff, "edited": len(self.edits)}
 
     def outcomes_unlike(self, other: "Version") -> list[str]:
         """Name what differs between the things that two versions predict."""

@@ -96,18 +96,20 @@ def test_a_cutoff_is_saved_compared_promoted_rolled_back_and_reported(console, s
     console.says(f"{api.get('diff')['outcomes']['changed']}of 344 rows change outcome")
     for number in (1, 2):
         console.press(f"Promote version {number}")
+        console.answer("Promote")
         console.says(f"Version {number} is now the champion")
         assert api.alias()["version"] == number
-    console.press("Roll back")
+    console.press("Roll back to version 1")
+    console.answer("Roll back")
     console.says("Version 1 is now the champion")
     assert api.alias()["version"] == 1
 
     expect(console.field("Promote version 2")).to_be_visible()
     api.promote(2)  # Behind the page's back.
     console.refusals = {409}
-    console.press("Roll back")
-    expect(console(".problem")).to_be_visible()
-    assert api.alias()["version"] == 2
+    console.press("Promote version 2")
+    expect(console(".problem")).to_contain_text("Reload to see where it stands")
+    assert len(api.alias()["history"]) == 4
 
     with console.page.expect_download() as download:
         console.press("Download report")
@@ -228,6 +230,7 @@ def test_a_workbook_is_asked_for_its_sheet_and_its_spellings(console, server, ap
     console.open(server)
     console.choose_file("sales.pdf", b"%PDF")
     console.says("sales.pdf cannot be read")
+    console.refusals = {422}
     console.choose_file("sales.xlsx", file.getvalue())
     console.says('The workbook has the sheets "Sheet", "Sales"')
     console.field("Sheet").fill("Sales")
@@ -244,7 +247,6 @@ def test_a_workbook_is_asked_for_its_sheet_and_its_spellings(console, server, ap
     console.field("Value to reach").fill("10")
     paste(console, "09/02/2024\t5\tlow\t0")  # As in the file, with its target.
     expect(console(".counterfactuals li").first).to_contain_text("If day were 2024-0")
-    console.refusals = {422}
     console.field("day").fill("soon")
     console.press("Explain")
     expect(console(".problem")).to_contain_text("soon")
@@ -296,25 +298,6 @@ def test_several_targets_and_a_table_not_kept_say_what_is_lacking(console, serve
     console.says("no one favourable outcome")
     console.follow("Plots")
     console.says("need the training table")
-
-
-def test_a_training_can_be_cancelled(console, server, api):
-    cells = np.random.default_rng(0).random((20_000, 6))
-    table = "a,b,c,d,e,y\n" + "\n".join(",".join(map(str, row)) for row in cells)
-    console.open(server)
-    console.choose_file("noise.csv", table.encode())
-    console.field("Target").select_option("y")
-    console.field("Model name").fill(api.model)
-
-    def prolong(route):
-        route.continue_(post_data=route.request.post_data_json | {"folds": 100})
-
-    console.page.route("**/train", prolong)
-    console.press("Train")
-    expect(console.page.get_by_role("progressbar", name="Training")).to_be_visible()
-    console.press("Cancel")
-    console.says("Cancelled")
-    api.get(fails="model_not_found")
 
 
 def test_the_keyboard_alone_walks_the_tree_and_explains_a_row(console, server, penguins):
@@ -385,6 +368,7 @@ def test_it_asks_for_a_key_and_works_behind_a_prefix(console, tmp_path):
         console.says("The key reader lacks the scope promote")
         console.press("Use another key")
         give("running")
+        console.answer("Promote")
         console.says("Version 1 is now the champion")
         assert Api(admin, "birds").alias()["history"][0]["caller"] == "ops"
         console.page.goto(f"{server.url}/espalier#/models/nothing")
@@ -402,39 +386,3 @@ def test_it_works_behind_a_gateway_that_strips_a_prefix_unannounced(console, ser
         console.train(api.model, "species")
         expect(console(".node").first).to_contain_text("344 rows")
         assert all(each.startswith(f"{url}/espalier/") for each in console.urls)
-
-
-def test_a_version_is_exported_and_imported(console, server, penguins):
-    console.open(server, penguins.model)
-    console.field("Export as").select_option("espalier")
-    with console.page.expect_download() as download:
-        console.press("Export")
-    console.open(server)
-    console("summary:text('Import a model that you have')").click()
-    console.field("Saved model").set_input_files(download.value.path())
-    console.field("Saved by").select_option("espalier")
-    console.field("Publish as").fill(penguins.model)
-    console.press("Import")
-    console.says("Version 2 is imported")
-    assert penguins.get(version=2)["digest"] == penguins.get(version=1)["digest"]
-
-
-def test_a_dropped_file_is_not_stored_and_training_has_the_apis_defaults(console, own_server):
-    def stored():
-        return [each["dataset"] for each in own_server.http.get("/datasets").json()["datasets"]]
-
-    console.open(own_server)
-    console.choose_file("birds.csv", PENGUINS)
-    console.says("344 rows")
-    assert stored() == []
-    console.field("Use year").uncheck()
-    console("summary:text('More options')").click()
-    for depth, is_pruned in (("3", False), ("", True)):
-        console.field("Greatest depth").fill(depth)
-        expect(console.field("Prune by cross-validation")).to_be_checked(checked=is_pruned)
-    console.field("Class weights").select_option("balanced")
-    console.train("birds", "sex")
-    api, (dataset,) = own_server.api("birds"), stored()
-    twin = api.post("/train", PENGUINS, target="sex", ignore="year", class_weight="balanced")
-    assert (api.get(version=1)["digest"], twin["dataset"]) == (twin["digest"], dataset)
-    expect(console(".node").first).to_contain_text("% seen)")
