@@ -57,6 +57,11 @@ def fill(server):
     tested.predict(cases[:6:2], record=True, subject="case", version=2)
     for outcome in ("good", "bad"):
         tested.post("/outcomes", [{"subject": 1, "y": outcome}])
+    edited = server.api("edited")
+    edited.train(ROWS, max_depth=3, folds=2, holdout=0.2)
+    by_wood = {"node": 0, "split": {"feature": "wood", "levels": ["ash"]}, "note": "Ash first"}
+    edited.post("/edit", edits=[by_wood])
+    edited.prune(max_leaf_nodes=3, folds=2)
     for _ in range(2):
         server.api("gone").train(ROWS[:9])
     checked(server.http.delete("/models/gone"))
@@ -96,6 +101,8 @@ def questions(server):
     yield from (
         ("GET", f"/models/tested/versions/2/{part}", None) for part in ("rules?class=bad", "diff")
     )
+    for part in ("tree", "pruning", "diff", "nodes/0/candidates"):
+        yield "GET", f"/models/edited/versions/3/{part}", None
     for decision in server.http.post("/decisions/search").json()["decisions"]:
         yield "GET", f"/decisions/{decision['id']}", None
 
