@@ -65,6 +65,27 @@ def test_a_job_outlasts_a_reload_and_another_page(form, api, gate):
     expect(form("main")).not_to_contain_text("Training is done")
 
 
+def test_a_job_whose_form_is_drawn_again_moves_to_the_top_of_the_page(form, api, gate):
+    with form.page.expect_request("**/jobs/*"):
+        form.press("Train")
+    form("summary:text('How the file is read')").click()
+    form.press("Read again")
+    expect(form(".jobs progress")).to_have_count(1)
+    gate.set()
+    form.says(f"Training is done: version 1 of {api.model}")
+
+
+def test_a_training_can_be_cancelled_and_started_again(form, api, gate):
+    with form.page.expect_request("**/jobs/*"):
+        form.press("Train")
+    form.press("Cancel")
+    form.says("Cancelled")
+    api.get(fails="model_not_found")
+    gate.set()
+    form.press("Start again")
+    form.says("Version 1 is trained")
+
+
 def test_failed_polls_do_not_lose_a_job(form, gate):
     form.page.route("**/jobs/*", lambda route: route.abort(), times=1)
     form.page.route("**/jobs/*", lambda route: route.fulfill(status=502, body="Bad"), times=2)

@@ -49,12 +49,12 @@ def test_versions_can_be_told_apart_and_a_cutoff_is_stated(console, server, api)
 
 def test_a_move_shows_its_destination_and_its_warnings_first(console, server, api):
     api.train(rows_of(x=[0, 9], y="ab"))
-    api.train(rows_of(z=[0, 9], y="ab"))
+    api.train(rows_of(w=[0, 0, 9, 9], z=[0, 9, 0, 9], y="aaab"))
     api.promote(1)
     console.open(server, api.model, "versions")
     console.press("Promote version 2")
     expect(console("dialog")).to_contain_text("version 2 at once, in place of version 1")
-    expect(console("dialog .warning")).to_contain_text('requires the number "z"')
+    expect(console("dialog .warning")).to_contain_text('needs "w", "z", which')
     expect(console("button:has-text('Roll back')")).to_have_count(0)
     console.answer("Cancel")
     assert len(api.alias()["history"]) == 1

@@ -45,7 +45,8 @@ def test_the_columns_show_what_training_will_use_after_each_choice(console, serv
     expect(chosen_type(console, "age")).to_have_text("Unclear")
     console.says("Training would refuse age.")
 
-    console.field("Missing values of age").fill("old")
+    console.press("age")
+    console.page.keyboard.type("old")
     expect(chosen_type(console, "age")).to_have_text("Number")
     expect(console(".remedy")).to_have_count(0)
     console.field("Target").select_option("status")

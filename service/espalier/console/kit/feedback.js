@@ -35,12 +35,13 @@ export async function attempt(place, label, work) {
       Object.assign(cancel, { hidden: false, onclick: act });
     },
     isWanted: () => running.get(place) === progress,
+    isShown: () => progress.isWanted() && place.isConnected,
   };
   running.set(place, progress);
   unmarks.get(place)?.();
   fill(place, html("div", { class: "working" }, bar, words, cancel, remark));
   const outcome = await work(progress).catch((error) => {
-    if (progress.isWanted() && place.isConnected) unmarks.set(place, pointAtControls(error, place));
+    if (progress.isShown()) unmarks.set(place, pointAtControls(error, place));
     return problemBox(error, () => attempt(place, label, work));
   });
   if (!progress.isWanted()) return;

@@ -25,55 +25,81 @@ function drop(ticket) {
   if (recalled(ticket.name) === ticket.key) forget(ticket.name);
 }
 
+const attended = new Set(); // The keys of the tickets that this page is following.
+const strip = html("div", { class: "jobs" });
+
 /** Runs a job to its result, and keeps the `progress` of `attempt` up to date. */
 export async function runJob(path, options, progress) {
-  const ticket = publishes(path, options) && { ...retryKey(path, options), label: progress.label };
-  const headers = { ...options.headers, Prefer: "respond-async" };
+  if (!publishes(path, options)) return follow(await submit(path, options, progress), progress);
+  const ticket = { ...retryKey(path, options), label: progress.label };
+  attended.add(ticket.key);
+  hold(ticket);
+  try {
+    return await follow(await submit(path, options, progress, ticket), progress, ticket);
+  } catch (problem) {
+    if (problem.code !== "idempotency_key_reused") throw problem;
+    return runJob(path, options, progress); // With a new key, since that one was dropped.
+  } finally {
+    attended.delete(ticket.key);
+    const held = tickets().find(({ key }) => key === ticket.key);
+    if (held && !progress.isShown()) adopt(held);
+  }
+}
+
+async function submit(path, options, progress, ticket) {
+  const retry = ticket && { "Idempotency-Key": ticket.key };
+  const headers = { ...options.headers, ...retry, Prefer: "respond-async" };
   const upload = new AbortController();
   if (options.body) progress.onCancel(() => upload.abort());
-  if (ticket) {
-    headers["Idempotency-Key"] = ticket.key;
-    hold(ticket);
-  }
-  let job;
   try {
-    job = await call("POST", path, { ...options, headers, signal: upload.signal });
+    return await call("POST", path, { ...options, headers, signal: upload.signal });
   } catch (problem) {
-    if (!ticket) throw problem;
+    if (!ticket || mayPass(problem)) throw problem;
     // The whole file may have arrived before the upload was cut.
-    if (upload.signal.aborted) job = await pause(USUAL_PAUSE).then(() => jobOf(ticket, progress));
+    const found = () => pause(USUAL_PAUSE).then(() => jobOf(ticket, progress));
+    const job = upload.signal.aborted && (await found());
     if (!job) {
-      if (upload.signal.aborted || !mayPass(problem)) drop(ticket);
-      if (problem.code === "idempotency_key_reused") return runJob(path, options, progress);
+      drop(ticket);
       throw problem;
     }
     await cancel(job, progress);
+    return job;
   }
-  return follow(job, progress, ticket);
 }
 
-/** The jobs that were started before this page was drawn, and whose end nobody has seen. */
-export const unattendedJobs = () =>
-  tickets().map((ticket) =>
-    loaded(ticket.label, async (progress) => {
-      const job = await jobOf(ticket, progress);
-      if (!job) {
-        // Its retry key stays, in case the request is still on its way.
-        keep("jobs", others(ticket));
-        return empty(`${ticket.label} was cut off, and the server has no record of it.`);
-      }
-      try {
-        const { model, version } = await follow(job, progress, ticket);
-        const link = html("a", { href: versionLink({ model, version }) }, "Open it");
-        if (!version) return done(`${ticket.label} is done.`);
-        return done(`${ticket.label} is done: version ${version} of ${model}. `, link);
-      } catch (problem) {
-        if (problem.code === "job_cancelled") return empty(`${ticket.label} was cancelled.`);
-        if (tickets().some(({ key }) => key === ticket.key)) throw problem;
-        throw new Problem({ code: "job_failed", detail: `${ticket.label}: ${problem.message}` });
-      }
-    }),
-  );
+/** For the top of each page: the jobs whose own place is gone, and whose end nobody has seen. */
+export function unattendedJobs() {
+  for (const place of [...strip.children]) if (!place.querySelector(".working")) place.remove();
+  tickets().forEach(adopt);
+  return strip;
+}
+
+function adopt(ticket) {
+  if (attended.has(ticket.key)) return;
+  attended.add(ticket.key);
+  const work = (progress) => outcomeOf(ticket, progress).finally(() => attended.delete(ticket.key));
+  strip.append(loaded(ticket.label, work));
+}
+
+async function outcomeOf(ticket, progress) {
+  const { label } = ticket;
+  const job = await jobOf(ticket, progress);
+  if (!job) {
+    keep("jobs", others(ticket)); // Its retry key stays, in case the request is still on its way.
+    return empty(`${label} was cut off, and the server has no record of it.`);
+  }
+  try {
+    const { model, version } = await follow(job, progress, ticket);
+    if (!version) return done(`${label} is done.`);
+    const link = html("a", { href: versionLink({ model, version }) }, "Open it");
+    return done(`${label} is done: version ${version} of ${model}. `, link);
+  } catch (problem) {
+    if (problem.code === "job_cancelled") return empty(`${label} was cancelled.`);
+    if (tickets().some(({ key }) => key === ticket.key)) throw problem;
+    // Trying again here could only ask after the same job.
+    throw new Problem({ code: "job_failed", detail: `${label} failed. ${problem.message}` });
+  }
+}
 
 async function jobOf({ id, key }, progress) {
   if (id) return { id };
@@ -93,7 +119,9 @@ async function follow(job, progress, ticket) {
       const detail = "The server no longer has a record of this job. Look for its result.";
       return { ended: true, problem: { code: problem.code, detail } };
     });
+    if (ticket && !progress.isShown()) break;
   }
+  if (ticket && !progress.isShown()) throw cancelled(); // Only for this place: the strip takes over.
   if (ticket) drop(ticket);
   if (job.state === "done") return job.result;
   throw job.problem ? new Problem(job.problem) : cancelled();
@@ -107,7 +135,7 @@ async function patiently(ask, progress) {
       if (failures) progress.remark("");
       return answer;
     } catch (problem) {
-      if (!mayPass(problem) || !progress.isWanted()) throw problem;
+      if (!mayPass(problem) || !progress.isShown()) throw problem;
       progress.remark("The server is not answering, but the job may be going on. Still asking.");
       await pause(Math.min(USUAL_PAUSE * 2 ** failures, LONGEST_PAUSE));
     }

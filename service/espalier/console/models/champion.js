@@ -27,7 +27,7 @@ export async function championOf({ model, aliases, serving }) {
       const now = serving && serving !== version ? `, in place of version ${serving}` : "";
       const agreed = await askWithNote(`${verb} version ${version}?`, verb.replace(/ to$/, ""), [
         html("p", {}, `Callers of ${model} will get version ${version} at once${now}.`),
-        foreseen.warnings.map((each) => warnings([each])),
+        breakages(foreseen),
       ]);
       if (!agreed) return;
       attempt(status, "Moving the champion", async () => {
@@ -62,6 +62,16 @@ export async function championOf({ model, aliases, serving }) {
     removal: (alias, status) => button(`Remove ${alias}`, () => remove(alias, status)),
     history: history.length > 0 && historyView(history),
   };
+}
+
+/** Nothing is folded away here, so the features that callers must add share one sentence. */
+function breakages({ version, warnings: notices }) {
+  const needed = notices.filter(({ code }) => code === "newly_required");
+  const message =
+    `Version ${version} needs ${needed.map(({ column }) => JSON.stringify(column)).join(", ")}, ` +
+    "which callers need not send today, or not as that type. Rows without them will be refused.";
+  const rest = notices.filter((each) => !needed.includes(each));
+  return (needed.length > 1 ? [...rest, { message }] : notices).map((each) => warnings([each]));
 }
 
 async function askWithNote(title, yes, parts) {

@@ -54,8 +54,7 @@ export function downloads(version, status) {
     "div",
     { class: "downloads" },
     button("Download report", () => download("Writing the report", "report", {}, "-report.html")),
-    choice,
-    button("Export", save),
+    html("div", {}, choice, " ", button("Export", save)),
   );
 }
 
@@ -66,7 +65,7 @@ export function importForm(models) {
   const format = bound("format", select(SOURCES, "xgboost"));
   const name = nameChoice("Publish as", "", models, draft);
   const [target, classes] = [bound("target", input()), bound("classes", input())];
-  const gap = bound("missing_values", input({ type: "number", step: "any" }));
+  const gap = draft.bind("gap", input({ type: "number", step: "any" }));
   function publish() {
     const options = {
       format: format.value,

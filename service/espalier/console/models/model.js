@@ -79,6 +79,7 @@ function facts(version, { aliases }) {
     { class: "facts" },
     `${kind} ${sizeOf(version)} that predicts ${targetName(version)}, `,
     `${origin} on ${time(version.created)}. `,
+    version.edits.length > 0 && `It has ${editsOf({ edited: version.edits.length })}. `,
     aliases.champion === version.version && "It is the champion. ",
     cutoff && html("b", {}, `It says ${label} from a probability of ${exact(probability)} up.`),
     loss && html("b", {}, "It says the class whose mistakes are expected to cost least."),
@@ -89,14 +90,13 @@ function facts(version, { aliases }) {
 let isChoosing = false;
 
 function versionChoice({ model, version }, history, tab) {
+  // A phone would cut the chosen one short, and the line below it says the rest.
+  const isBrief = (each) => each.version === version && matchMedia("(max-width: 40rem)").matches;
   const label = (each) =>
     [
       `Version ${each.version}`,
       each.version === history.aliases.champion && "champion",
-      shapeOf(each),
-      cutoffOf(each),
-      editsOf(each),
-      briefScore(each),
+      ...(isBrief(each) ? [] : [shapeOf(each), cutoffOf(each), editsOf(each), briefScore(each)]),
     ]
       .filter(Boolean)
       .join(" · ");

@@ -75,6 +75,7 @@ function column({ name, cells }, draft) {
     name,
     suit,
     show,
+    visit: () => gaps.focus(),
     isUsed,
     isForced: () => isUsed() && isLeftOut,
     isIgnored: () => isFree() && choice() === false,
@@ -104,6 +105,8 @@ export function columnTable(first, draft) {
 
   return {
     element,
+    names: columns.map(({ name }) => name),
+    visit: (wanted) => columns.find(({ name }) => name === wanted).visit(),
 
     /** `roles` gives the column that has each role, where one has. */
     suit(roles) {

@@ -2,6 +2,7 @@
 
 import { get } from "../kit/api.js";
 import {
+  button,
   field,
   fill,
   folded,
@@ -27,6 +28,7 @@ import { holdoutChoice } from "./holdout.js";
 import { settings } from "./settings.js";
 
 const MOST_NAMED = 5;
+const LINK = { class: "link" };
 
 /**
  * `first` is the inspection of the file before any choice. `request` sends the file, so that only
@@ -66,8 +68,8 @@ export async function trainingForm(first, request, draft, models) {
     fill(
       verdict,
       general(found.problems).map(({ message }) => remedy(inScreenWords(message))),
-      pointer(found.problems, names, remedy, "Training would refuse"),
-      pointer(found.warnings, names, remark, "Read the warning beside"),
+      pointer(found.problems, columns, remedy, "Training would refuse "),
+      pointer(found.warnings, columns, remark, "Read the warning beside "),
     );
     const isUnclear = found.problems.some(({ code }) => code === "ambiguous_spelling");
     // Once they are in sight they stay, or they would jump away from whoever is choosing.
@@ -99,7 +101,8 @@ export async function trainingForm(first, request, draft, models) {
           `${counted(first.rows, "row")} and ${counted(names.length, "column")}. `,
           "Untick what the model must not use. ",
           "A protected column is never used either, and the report compares outcomes by it. ",
-          "Separate several missing values with semicolons, as in “unknown; -999”.",
+          "Separate several missing values with semicolons, as in “unknown; -999”. ",
+          button("Skip to the target", () => target.focus(), LINK),
         ),
         ofTable,
         ofSpelling,
@@ -134,10 +137,11 @@ const remedy = (words) => html("p", { class: "remedy" }, words);
 const remark = (words) => html("p", { class: "remark" }, words);
 
 /** Names the columns that these notices stand beside, which may be far out of sight. */
-function pointer(notices, names, say, words) {
-  const meant = names.filter((name) => notices.some(({ column }) => column === name));
+function pointer(notices, columns, say, words) {
+  const meant = columns.names.filter((name) => notices.some(({ column }) => column === name));
+  const link = (name, at) => [at > 0 && ", ", button(name, () => columns.visit(name), LINK)];
   const rest = meant.length > MOST_NAMED ? ` and ${meant.length - MOST_NAMED} more` : "";
-  return meant.length > 0 && say(`${words} ${meant.slice(0, MOST_NAMED).join(", ")}${rest}.`);
+  return meant.length > 0 && say([words, meant.slice(0, MOST_NAMED).map(link), rest, "."]);
 }
 
 function aimOf({ task, columns }) {

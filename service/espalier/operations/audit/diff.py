@@ -22,6 +22,7 @@ from espalier.tables.submission import TableSource
 from espalier_engine.runtime.arrays import Ints
 
 _MOST = 1000  # In any one list.
+_NONE: tuple[object, ...] = (None, [], {})
 _RULE_FIELDS = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
 
 
@@ -54,7 +55,10 @@ def _options(*both: LoadedVersion) -> Entry:
     was, now = (each.facts.as_answer()["options"] for each in both)
     kinds = {each.options.kind for each in both}
     shared = (n for n in now if n in was and (n not in APPLIES or kinds <= set(APPLIES[n].kinds)))
-    return {name: {"from": was[name], "to": now[name]} for name in shared if was[name] != now[name]}
+    differing = (
+        n for n in shared if was[n] != now[n] and not (was[n] in _NONE and now[n] in _NONE)
+    )
+    return {name: {"from": was[name], "to": now[name]} for name in differing}
 
 
 def _edits_of(version: LoadedVersion, but: LoadedVersion) -> list[Edit]:
