@@ -187,3 +187,14 @@ def test_a_stored_dataset_trains_scores_and_can_be_erased(api):
     api.prune(fails="data_not_kept")
     unclear = checked(api.http.post("/datasets", json={"rows": [{"day": "03/04/2025"}]}))
     assert (unclear["columns"][0]["type"], codes(unclear)) == (None, {"ambiguous_spelling"})
+
+
+def test_a_job_is_found_by_its_retry_key(api):
+    def found(key):
+        answer = api.http.get("/jobs", headers={"Idempotency-Key": key}).json()
+        return [job["id"] for job in answer["jobs"]]
+
+    rows = [{"x": 0, "y": "a"}, {"x": 9, "y": "b"}]
+    jobs = [api.start(rows, key=f"{api.model}-{n}") for n in range(2)]
+    assert [found(f"{api.model}-{n}") for n in range(3)] == [[jobs[0]["id"]], [jobs[1]["id"]], []]
+    assert all(api.outcome(job)["state"] == "done" for job in jobs)

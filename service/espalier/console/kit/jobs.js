@@ -121,7 +121,7 @@ async function follow(job, progress, ticket) {
     });
     if (ticket && !progress.isShown()) break;
   }
-  if (ticket && !progress.isShown()) throw cancelled(); // Only for this place: the strip takes over.
+  if (ticket && !progress.isShown()) throw cancelled(); // The strip takes it over.
   if (ticket) drop(ticket);
   if (job.state === "done") return job.result;
   throw job.problem ? new Problem(job.problem) : cancelled();

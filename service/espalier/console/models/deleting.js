@@ -6,7 +6,8 @@ import { attemptOnce } from "../kit/feedback.js";
 import { ask } from "../kit/question.js";
 import { go } from "../kit/routes.js";
 
-const FOR_GOOD = "This cannot be undone. A training table goes with the last version that holds it.";
+const FOR_GOOD =
+  "This cannot be undone. A training table goes with the last version that holds it.";
 
 function deletion({ what, path, more, after }, status, label) {
   async function act() {

@@ -50,7 +50,7 @@ function worded(value) {
 function optionRow([name, { from, to }]) {
   const label = LABELS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
   if (name === "kind") return [label, kindName({ kind: from }), kindName({ kind: to })];
-  if (name === "cutoff") return [label, ...[from, to].map((cutoff) => worded(cutoffOf({ cutoff })))];
+  if (name === "cutoff") [from, to] = [from, to].map((cutoff) => cutoffOf({ cutoff }));
   if (name !== "features" || !from || !to) return [label, worded(from), worded(to)];
   const only = (some, others) => worded(some.filter((each) => !others.includes(each)));
   return ["Features that the other lacks", only(from, to), only(to, from)];
