@@ -27,7 +27,7 @@ def groups_of_copies(dataset: Dataset) -> Ints | None:
     is_rare = expected < 1
     rows = np.flatnonzero((twins > 0) & (expected < _UNLIKELY * sizes[alike]))
     # Columns that go together make rows alike more often. Only copies also agree in the target.
-    outcome, outcome_sizes = _kinds(_hashes(dataset.targets))
+    outcome, outcome_sizes = _kinds(_hashes(dataset.outcomes))
     same, same_sizes = _kinds(_hashes(np.array([alike[rows], outcome[rows]], np.float64)))
     by_chance = ((outcome_sizes / len(dataset)) ** 2).sum()
     if (

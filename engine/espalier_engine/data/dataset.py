@@ -23,6 +23,9 @@ class Dataset:
     values: Values  # [feature, row]: growth reads one feature at a time.
     targets: Floats  # [output, row]: a number, or a position in the target's classes.
     weights: Floats  # [row], all above zero.
+    # Where the target is a rate, each row's weight includes its exposure.
+    exposure: Floats | None = None
+    times: Floats | None = None  # Of survival. Exposure is then the baseline's hazard up to them.
     units: Floats | None = None  # [output]: what each target's errors are measured in, if not 1.
     derived: dict[Any, Any] = field(default_factory=dict, init=False)  # From `values` alone.
 
@@ -74,7 +77,24 @@ class Dataset:
     def one_row(self) -> float:
         """The weight of one row: 1, or the mean weight if that is less."""
         # Weights count as copies of a row, but those that average under 1 cannot be meant so.
-        return min(1.0, float(self.weights.sum()) / len(self.weights))
+        return min(1.0, float(self.row_weights.sum()) / len(self.weights))
+
+    @property
+    def row_weights(self) -> Floats:
+        """The weights as they were given, without any exposure."""
+        return self.weights if self.exposure is None else self.weights / self.exposure
+
+    @property
+    def has_event(self) -> Flags:
+        """The rows whose rate is above 0."""
+        return np.asarray(self.targets[0] > 0)
+
+    @property
+    def outcomes(self) -> Floats:
+        """[column, row]: what tells one outcome from another, whatever the baseline."""
+        if self.times is not None:
+            return np.array([self.times, self.has_event])
+        return self.targets if self.exposure is None else np.array([self.target, self.exposure])
 
     @property
     def is_weighted(self) -> bool:
@@ -86,7 +106,9 @@ class Dataset:
 
     def take(self, rows: Ints) -> Self:
         values, targets = self.values.take(rows, axis=1), self.targets.take(rows, axis=1)
-        return replace(self, values=values, targets=targets, weights=self.weights[rows])
+        own = {name: getattr(self, name) for name in ("weights", "exposure", "times")}
+        taken: dict[str, Any] = {n: each if each is None else each[rows] for n, each in own.items()}
+        return replace(self, values=values, targets=targets, **taken)
 
     def only(self, rows: Ints) -> Self:
         """The dataset of these rows, which must rise. Nothing is copied if they are all of them."""
@@ -112,7 +134,8 @@ class Dataset:
 
     def with_numbers(self, numbers: Floats, weights: Floats) -> Self:
         """A copy with one numeric target and new weights, for a boosted tree."""
-        return self._like(schema=self.schema.of_a_score, targets=numbers[None], weights=weights)
+        schema = self.schema.of_a_score
+        return self._like(schema=schema, targets=numbers[None], weights=weights, exposure=None)
 
     def _like(self, **changes: Any) -> Self:
         """A changed copy, without the checks that an ensemble would else repeat for each tree."""

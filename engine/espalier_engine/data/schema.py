@@ -12,8 +12,10 @@ from typing import Literal
 
 import numpy as np
 
+from espalier_engine.data.baseline import Baseline
+
 FeatureType = Literal["number", "date", "category"]
-Task = Literal["classification", "regression"]
+Task = Literal["classification", "regression", "survival"]
 Label = str | int | float | bool
 
 EPOCH = datetime(1970, 1, 1)
@@ -76,9 +78,32 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Event:
+    """The column that says how each row's time ended, and its values as they are matched."""
+
+    name: str
+    ended: tuple[str, ...]  # In the event.
+    censored: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     classes: tuple[Label, ...] = ()  # Sorted. A regression has none.
+    is_count: bool = False  # Or a rate. It is scored by the Poisson deviance.
+    exposure: str | None = None  # The column of time at risk, by which a count becomes a rate.
+    event: Event | None = None  # With one the target is a time, and a prediction a relative risk.
+    baseline: Baseline | None = None  # What that risk is relative to.
+
+    @property
+    def is_rate(self) -> bool:
+        return self.exposure is not None or self.event is not None
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that an outcome is read from."""
+        further = self.event.name if self.event else self.exposure
+        return [self.name] if further is None else [self.name, further]
 
     @property
     def width(self) -> int:
@@ -125,6 +150,8 @@ class Schema:
 
     @property
     def task(self) -> Task:
+        if self.targets[0].event:
+            return "survival"
         return "classification" if self.has_classes else "regression"
 
     @cached_property

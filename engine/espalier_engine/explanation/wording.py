@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
-from espalier_engine.data.schema import Feature, Label, Schema, label_text
+from espalier_engine.data.schema import Feature, Label, Schema, Target, label_text
 from espalier_engine.explanation.conditions import Condition, conditions_of, ways_to
 from espalier_engine.explanation.numbers import clock_text, exact_text, rounded
 from espalier_engine.trees.tree import Tree
@@ -56,10 +56,18 @@ def rule_text(
 
 def outcome_text(schema: Schema, predictions: Sequence[Label]) -> str:
     return " AND ".join(
-        f"{quoted(target.name)} "
+        f"{predicted_name(target)} "
         + (f"= {quoted(label_text(each))}" if target.classes else _estimate_text(float(each)))
         for target, each in zip(schema.targets, predictions, strict=True)
     )
+
+
+def predicted_name(target: Target) -> str:
+    """What a prediction is of: the target, its rate, or a relative risk."""
+    if target.event:
+        return "relative risk"
+    name = quoted(target.name)
+    return name if target.exposure is None else f"{name} per {quoted(target.exposure)}"
 
 
 def _estimate_text(number: float) -> str:

@@ -38,6 +38,8 @@ TIE = 1e-11
 class Criterion(Struct):
     logarithmic: bool
     poisson: bool
+    allows_zero: bool
+    of_rates: bool  # Weights are exposures, so a row is no unit of anything.
     by_medians: bool
     has_classes: bool
     two_classes: bool
@@ -61,6 +63,8 @@ def make_criterion(options: GrowthOptions, schema: Schema) -> Criterion:
     return Criterion(
         options.criterion in ("entropy", "poisson"),
         options.criterion == "poisson",
+        options.allows_zero,
+        schema.targets[0].is_rate,
         options.criterion == "absolute_error",
         schema.has_classes,
         two_classes,
@@ -118,7 +122,7 @@ def follows_trend(limits: Limits, left: float, right: float) -> bool:
 def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats) -> bool:
     if min(left[ROWS], total[ROWS] - left[ROWS]) < limits.min_rows:
         return False
-    if criterion.poisson:  # A side that sums to 0 would predict a rate of 0.
+    if criterion.poisson and not criterion.allows_zero:
         for slot in range(SUMS, end_of_slots(criterion)):
             if total[slot] > 0 and min(left[slot], total[slot] - left[slot]) <= TIE * total[slot]:
                 return False

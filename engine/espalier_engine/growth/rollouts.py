@@ -12,7 +12,7 @@ from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.priors import true_shares
 from espalier_engine.growth.search.preparing import Prepared
 from espalier_engine.growth.workspace import Workspace
-from espalier_engine.metrics.losses import Metric, row_losses
+from espalier_engine.metrics.losses import default_metric, row_losses
 from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Floats, Indices, Ints
 from espalier_engine.runtime.threads import Threads
@@ -50,9 +50,8 @@ class Objective:
         if self.class_factors is not None:
             value = true_shares(value, self.class_factors)
             weights = weights / self.class_factors[dataset.target[rows].astype(np.int64)]
-        metric: Metric = "error" if dataset.schema.has_classes else "squared_error"
-        if self.options.criterion == "absolute_error":
-            metric = "absolute_error"
+        schema = dataset.schema
+        metric = "error" if schema.has_classes else default_metric(schema, self.options.criterion)
         return weights * row_losses(value, dataset, metric, Decision(loss=self.options.loss))(
             leaves, rows
         )

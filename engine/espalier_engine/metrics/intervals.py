@@ -111,10 +111,7 @@ class Grouping(NamedTuple):
     def rates(self, counts: Floats) -> Estimates:
         """Each group's mean of Poisson counts with Garwood's exact interval, even for no events."""
         mean, rows = self._with_effective_rows(counts)
-        events = (mean * rows).tolist()
-        low = np.array([_gamma_quantile(each, 0.025, -Z) for each in events])
-        high = np.array([_gamma_quantile(each + 1, 0.975, Z) for each in events])
-        return Estimates(mean, low / rows, high / rows)
+        return exact_rates(mean * rows, rows)._replace(mean=mean)
 
     def numbers(self, actual: Floats) -> Estimates:
         """Each group's mean of a numeric target, with its interval."""
@@ -164,6 +161,14 @@ class Grouping(NamedTuple):
         if self.clusters is not None:  # Korn and Graubard's allowance for few clusters.
             effective *= (Z / stretch(units)) ** 2
         return mean, effective
+
+
+def exact_rates(events: Floats, exposure: Floats) -> Estimates:
+    """Each rate with Garwood's interval."""
+    distinct, among = np.unique(events, return_inverse=True)
+    low = np.array([_gamma_quantile(each, 0.025, -Z) for each in distinct.tolist()])
+    high = np.array([_gamma_quantile(each + 1, 0.975, Z) for each in distinct.tolist()])
+    return Estimates(events / exposure, low[among] / exposure, high[among] / exposure)
 
 
 def wilson(share: Floats, rows: Floats) -> Estimates:

@@ -7,12 +7,13 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema
+from espalier_engine.metrics.counts import deviances, floored
 from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Floats, Indices, Ints
 
-Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
+Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error", "deviance"]
 
-NUMBER_METRICS = {"squared_error": 2, "absolute_error": 1}  # With the power of each.
+NUMBER_METRICS = ("squared_error", "absolute_error", "deviance")
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
 
 
@@ -21,7 +22,11 @@ def row_losses(
 ) -> Callable[[Ints | Indices, Ints], Floats]:
     """A function from entries of `values`, and the rows given them, to each row's mean loss."""
     actual = dataset.targets
-    if power := NUMBER_METRICS.get(metric):
+    if metric == "deviance":
+        values = floored(values, float(np.average(actual, 1, dataset.weights).mean()))
+        return lambda given, rows: deviances(actual[:, rows], values[given].T).mean(axis=0)
+    if metric in NUMBER_METRICS:
+        power = 2 if metric == "squared_error" else 1
         return lambda given, rows: (np.abs(actual[:, rows] - values[given].T) ** power).mean(axis=0)
     table = loss_table(values, dataset.schema, metric, decision)
     first = np.array([[part.start] for part in dataset.schema.outputs])
@@ -46,4 +51,6 @@ def class_losses(shares: Floats, metric: Metric, decision: Decision) -> Floats:
 def default_metric(schema: Schema, criterion: str | None) -> Metric:
     if criterion == "absolute_error":
         return "absolute_error"
+    if criterion == "poisson":
+        return "deviance"
     return "brier" if schema.has_classes else "squared_error"

@@ -6,7 +6,9 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Schema, Target, label_text
+from espalier_engine.metrics.counts import count_metrics
 from espalier_engine.metrics.losses import class_losses
+from espalier_engine.metrics.survival import Pairs
 from espalier_engine.model.decision import Decision, Scored
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
@@ -49,11 +51,16 @@ def metrics_of(scored: Scored, dataset: Dataset, decision: Decision) -> Metrics:
         if target.classes:
             found.append(class_metrics(target, class_scores(scored, dataset, output), decision))
             continue
-        actual = dataset.targets[output]
-        errors, spread = actual - scored.values[scored.given, output], actual - actual[0]
+        actual, predicted = dataset.targets[output], scored.values[scored.given, output]
+        found.append(count_metrics(actual, predicted, weights) if target.is_count else {})
+        if dataset.times is not None:
+            pairs = Pairs.of(dataset.times, dataset.has_event, predicted, dataset.row_weights)
+            found[-1]["concordance"] = pairs.concordance(dataset.row_weights)
+            continue
+        errors, spread = actual - predicted, actual - actual[0]
         variance = np.average((spread - np.average(spread, weights=weights)) ** 2, weights=weights)
-        metrics = _number_metrics(np.average(errors**2, weights=weights), variance)
-        found.append(metrics | {"mae": float(np.average(np.abs(errors), weights=weights))})
+        found[-1] |= _number_metrics(np.average(errors**2, weights=weights), variance)
+        found[-1]["mae"] = float(np.average(np.abs(errors), weights=weights))
     return by_target(dataset.schema, found)
 
 
@@ -68,7 +75,7 @@ def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) 
     """Training metrics without the rows.
 
     For classes the leaves hold all that is needed. For numbers they give the squared error, if
-    impurity `is_variance` and there is one output.
+    impurity `is_variance`, or else a count's deviance, where there is one output.
     """
     schema, leaves = model.schema, ~model.tree.is_split
     _, observed, weight, impurity, _ = model.tree.statistics
@@ -78,7 +85,10 @@ def metrics_from_leaves(model: Model, class_weights: Floats, is_variance: bool) 
             scores = ClassScores(value[:, part], totals[:, part])
             found.append(class_metrics(target, scores, model.decision))
             continue
-        found.append(dict.fromkeys(("rmse", "r2", "mae")))
+        found.append(dict.fromkeys(["concordance"] if target.event else ["rmse", "r2", "mae"]))
+        if target.is_count and schema.width == 1:
+            within = 2 * float(np.average(impurity[leaves], weights=weight[leaves]))
+            found[-1] |= count_metrics(observed[leaves, 0], value[:, 0], weight[leaves], within)
         if is_variance and schema.width == 1:
             errors = impurity[leaves] + (value - observed[leaves])[:, 0] ** 2
             found[-1] |= _number_metrics(np.average(errors, weights=weight[leaves]), impurity[0])
@@ -96,9 +106,16 @@ def of_each_target(metrics: Metrics, schema: Schema) -> list[Metrics]:
     return [metrics[target.name] for target in schema.targets] if schema.several else [metrics]
 
 
+def skill_name(schema: Schema) -> str:
+    """The score that says best how well a model tells rows apart. Higher is better."""
+    if (target := schema.targets[0]).is_rate:
+        return "concordance" if target.event else "deviance_explained"
+    return "auc" if schema.has_classes else "r2"
+
+
 def skill_of(metrics: Metrics, schema: Schema) -> float:
-    """One figure by which to compare scores on different rows: the mean AUC, or R²."""
-    names = ("auc", "accuracy") if schema.has_classes else ("r2",)
+    """One figure by which to compare scores on different rows, as a mean over the targets."""
+    names = (skill_name(schema), "accuracy")
     figures = [
         next((own[name] for name in names if own.get(name) is not None), 0.0)
         for own in of_each_target(metrics, schema)

@@ -4,13 +4,15 @@ A node answers for its rows over one range of alphas: from its own collapse up t
 So one walk from each row's leaf to the root scores all alphas at once.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.metrics.losses import NUMBER_METRICS, Metric, loss_table
+from espalier_engine.metrics.counts import floored
+from espalier_engine.metrics.losses import Metric, loss_table
 from espalier_engine.model.decision import LIKELIEST, Decision, HeldOut, Scored
 from espalier_engine.pruning.path import PruningPath, collapse_alphas, with_tolerance
 from espalier_engine.pruning.smoothing import Smoothing
@@ -23,6 +25,8 @@ from espalier_engine.trees.tree import Tree
 Rule = Literal["min", "one_se"]
 
 _ROUNDING = 1e-12
+_BY_CLASS, _ABSOLUTE, _SQUARED, _DEVIANCE = range(4)
+_FORMS = {"absolute_error": _ABSOLUTE, "squared_error": _SQUARED, "deviance": _DEVIANCE}
 
 
 class Curve(NamedTuple):
@@ -111,10 +115,12 @@ def score_path(
     for start in range(0, len(trials), threads.count):  # A few at a time, since each is large.
         for each in threads.map(changes_along_path, trials[start : start + threads.count]):
             changes += each
-    weights = np.concatenate([dataset.weights[trial.rows] for trial in trials])
+    tested = np.concatenate([trial.rows for trial in trials])
+    weights = dataset.row_weights[tested]
     effective_rows = weights.sum() ** 2 / (weights**2).sum()
+    exposure = dataset.weights[tested].sum() / weights.sum()  # Of a row on average, or else 1.
     return [
-        Curve(mean, np.sqrt(np.maximum(mean_square - mean**2, 0.0) / effective_rows))
+        Curve(mean / exposure, np.sqrt((mean_square - mean**2).clip(0) / effective_rows) / exposure)
         for mean, mean_square in np.maximum(changes.cumsum(axis=2)[:, :, :-1] / weights.sum(), 0.0)
     ]
 
@@ -136,6 +142,7 @@ def _node_losses(
     parent = np.append(-1, nodes.searchsorted(trial.tree.parent[nodes[1:]]))
     leaves, schema = nodes.searchsorted(trial.leaves), dataset.schema
     actual, weights = dataset.targets.take(trial.rows, axis=1), dataset.weights[trial.rows]
+    exposure = np.ones(len(weights)) if dataset.exposure is None else dataset.exposure[trial.rows]
     if schema.has_classes:
         actual += [[part.start] for part in schema.outputs]
     if dataset.units is not None:
@@ -143,8 +150,9 @@ def _node_losses(
     sums = np.zeros((len(values), 2, len(nodes)))
     for value, own in zip(values, sums, strict=True):
         table = loss_table(value, schema, metric, decision) if schema.has_classes else value
-        table, power = np.ascontiguousarray(table), NUMBER_METRICS.get(metric, 0)
-        _add_losses(parent, leaves, actual, weights, table, power, own)
+        table = floored(table, table[0].mean()) if metric == "deviance" else table
+        table, form = np.ascontiguousarray(table), _FORMS.get(metric, _BY_CLASS)
+        _add_losses(parent, leaves, actual, weights, exposure, table, form, own)
     return sums
 
 
@@ -154,25 +162,31 @@ def _add_losses(
     leaves: Ints,
     actual: Floats,
     weights: Floats,
+    exposure: Floats,
     table: Floats,
-    power: int,
+    form: int,
     sums: Floats,
 ) -> None:
     """Add each row's loss, and its square, to every node on its path.
 
-    `table` holds each node's numbers, or with a `power` of 0 its loss for each actual class.
+    `table` holds each node's numbers, or else its loss for each actual class. A rate's loss is
+    for each unit of exposure, and the square is that of the whole row's.
     """
     for row in range(len(leaves)):
         node = leaves[row]
         while node >= 0:
             loss = 0.0
             for output in range(len(actual)):
-                if power == 0:
-                    loss += table[node, int(actual[output, row])]
+                own = actual[output, row]
+                if form == _BY_CLASS:
+                    loss += table[node, int(own)]
+                elif form == _DEVIANCE:
+                    surprise = own * math.log(own / table[node, output]) if own > 0 else 0.0
+                    loss += 2 * (surprise - own + table[node, output])
                 else:
-                    error = abs(actual[output, row] - table[node, output])
-                    loss += error * error if power == 2 else error
+                    error = abs(own - table[node, output])
+                    loss += error * error if form == _SQUARED else error
             loss /= len(actual)
             sums[0, node] += weights[row] * loss
-            sums[1, node] += weights[row] * loss * loss
+            sums[1, node] += weights[row] * loss * loss * exposure[row]
             node = parent[node]

@@ -70,12 +70,13 @@ def make_folds(
 
 
 def deal_rows(dataset: Dataset, count: int, seed: int, groups: Ints | None = None) -> Ints:
-    """Assign each row a part, spreading the first target's classes and keeping `groups` together.
+    """Assign each row a part, spreading classes or events, and keeping `groups` together.
 
     There must be at least `count` rows, or groups.
     """
     random = np.random.RandomState(seed)  # Unlike a Generator's, its stream never changes.
     strata = (dataset.targets[0] * dataset.schema.has_classes).astype(np.int64)
+    strata += dataset.has_event & (dataset.exposure is not None)
     if groups is None:
         shuffled, parts = random.permutation(len(dataset)), np.empty(len(dataset), np.int64)
         parts[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(parts)) % count

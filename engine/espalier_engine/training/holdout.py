@@ -23,6 +23,8 @@ class Holdout(NamedTuple):
     groups: Ints  # Of rows that depend on each other. Empty if none do.
     nodes: Ints  # Each row's leaf in the grown tree. Empty for an ensemble.
     values: Floats  # [row, width]: what an ensemble gave. Empty for one tree.
+    exposure: Floats | None = None
+    times: Floats | None = None
 
     @classmethod
     def of(cls, model: Model, grown: Tree | None, dataset: Dataset, groups: Ints | None) -> Self:
@@ -33,7 +35,8 @@ class Holdout(NamedTuple):
             values = model.score_dataset(dataset).values
         else:
             nodes = TreeModel(model.schema, (grown,)).score_dataset(dataset).given.astype(np.int64)
-        return cls(dataset.targets, dataset.weights, groups, nodes, values)
+        at_risk = dataset.exposure, dataset.times
+        return cls(dataset.targets, dataset.weights, groups, nodes, values, *at_risk)
 
     @property
     def clusters(self) -> Ints | None:
@@ -42,7 +45,8 @@ class Holdout(NamedTuple):
     def outcomes(self, schema: Schema) -> Dataset:
         """The rows as a dataset that has no features."""
         bare = Schema((), schema.targets, schema.several)
-        return Dataset(bare, np.empty((0, len(self.weights))), self.targets, self.weights)
+        values = np.empty((0, len(self.weights)))
+        return Dataset(bare, values, self.targets, self.weights, self.exposure, self.times)
 
     def scored(self, model: Model, grown: Tree | None) -> Scored:
         """The values that the model gives the rows. One tree must be a pruning of `grown`."""

@@ -24,7 +24,7 @@ from espalier_engine.pruning.curve import (
     score_path,
 )
 from espalier_engine.pruning.path import Cost, PruningPath, prune_at
-from espalier_engine.pruning.smoothing import STRENGTHS, Smoothing
+from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.runtime.arrays import Flags
 from espalier_engine.runtime.errors import TooFewRowsError
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Progress, Threads, no_progress
@@ -85,7 +85,8 @@ class Study:
         return default_metric(self.dataset.schema, self.recipe.growth.criterion)
 
     def smoothing(self, strength: float) -> Smoothing:
-        return Smoothing(strength, self.weighted.one_row, self.recipe.growth.trends)
+        of_rates = self.dataset.exposure is not None
+        return Smoothing(strength, self.weighted.one_row, self.recipe.growth.trends, of_rates)
 
     def deal(self, given: int | None, default: int, seed: int | None = None) -> Folds | None:
         """Deal the rows into folds. None if `given` is 0, or if no row can be held out."""
@@ -141,7 +142,7 @@ class Study:
     ) -> tuple[float, Curve]:
         """A shrinkage and the path's curve under it: if "auto", the best at `step`, or at any."""
         given, decision = self.recipe.shrinkage, self.recipe.decision
-        strengths = STRENGTHS if given == "auto" else (given or 0.0,)
+        strengths = self.smoothing(0).strengths if given == "auto" else (given or 0.0,)
         smoothings = list(map(self.smoothing, strengths))
         curves = score_path(path, trials, self.weighted, metric, decision, smoothings, self.threads)
         steps = slice(None) if step is None else slice(step, step + 1)

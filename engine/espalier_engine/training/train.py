@@ -14,6 +14,7 @@ from espalier_engine.runtime.errors import InfeasibleError, TooFewRowsError
 from espalier_engine.runtime.threads import ONE_THREAD, Progress, Threads
 from espalier_engine.training.ensembles import fit_ensemble, out_of_bag
 from espalier_engine.training.folds import Folds
+from espalier_engine.training.follow_up import FollowUp
 from espalier_engine.training.recipe import PRUNING_FOLDS, VALIDATION_FOLDS, Recipe, SubtreeChoice
 from espalier_engine.training.shaping import Shaping
 from espalier_engine.training.study import (
@@ -47,6 +48,7 @@ class Fit:
     forward: Validation = UNVALIDATED
     holdout: Metrics | None = None  # On the rows that were set aside before training.
     shaping: Shaping | None = None  # If the grown tree was edited.
+    follow_up: FollowUp | None = None  # Of a survival tree.
 
 
 class Evidence(NamedTuple):
@@ -83,6 +85,8 @@ def with_scores(fit: Fit, study: Study) -> Fit:
     fit = replace(fit, training=metrics_of(scored, dataset, model.decision))
     if dataset.schema.has_two_classes and not model.has_leaves:
         fit = replace(fit, fitted=class_scores(scored, dataset))
+    if fit.grown and dataset.times is not None:
+        fit = replace(fit, follow_up=FollowUp.of(fit.grown, dataset))
     if fit.validation.metrics:
         fit = replace(fit, forward=study.validate_forward(model, fit.finish))
     return fit

@@ -23,6 +23,7 @@ from espalier_engine.growth.search.surrogates import place_gaps
 from espalier_engine.growth.search.sweep import search_line
 from espalier_engine.growth.team import do_part
 from espalier_engine.metrics.losses import Metric
+from espalier_engine.metrics.survival import Pairs
 from espalier_engine.model.model import Ensemble
 from espalier_engine.pruning.curve import score_path
 from espalier_engine.pruning.isotonic import constrained
@@ -59,7 +60,8 @@ def warm_up_scoring() -> None:
     columns_outside(value, np.zeros((2, 1)), np.zeros(1, np.bool_))
     (form := RowForm.of(Lexicon.of([]), [b"{}"], [])).scan(b"[{}]")
     leaf_of(b"[{}]", RowRouter.of(Router(leaf), form, np.empty((2, 0)), np.empty(0, np.bool_)))
-    weakest_link_path(Smoothing(1).of(leaf))
+    weakest_link_path(Smoothing(1).of(Smoothing(1, of_rates=True).of(leaf)))
+    Pairs.of(np.ones(1), np.ones(1, np.bool_), np.ones(1), np.ones(1))
     leaf.summed(np.ones(1, np.int64))
     forest.consulted(np.empty((1, 0)))
 

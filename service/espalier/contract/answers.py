@@ -12,6 +12,7 @@ from espalier.contract.version import (
     Counts,
     Node,
     Prediction,
+    Risk,
     Shares,
     Split,
     Version,
@@ -94,6 +95,8 @@ class Column(TypedDict):
 Role = Literal[
     "feature",
     "target",
+    "exposure",
+    "event",
     "weight",
     "group",
     "time",
@@ -189,7 +192,7 @@ class Step(Comparison):
     text: str
 
 
-class _Leaf(TypedDict):
+class _Leaf(Risk):
     leaf: int
     prediction: Prediction
     probabilities: NotRequired[Shares]
@@ -197,6 +200,7 @@ class _Leaf(TypedDict):
     pooled: NotRequired[bool]
     support: int
     by_hand: bool
+    median: NotRequired[float | None]
     counts: NotRequired[Counts]
     conditions: list[Condition]
     rule: str
@@ -269,7 +273,7 @@ class SampleRate(TypedDict):
 
 class Ranked(TypedDict):
     rate: float | None
-    interval: list[float] | None
+    interval: NotRequired[list[float] | None]
     lift: float | None
     cumulative_rows: float
     cumulative_class: float | None

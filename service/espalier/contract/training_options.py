@@ -71,21 +71,30 @@ _SEARCHED: tuple[Kind, ...] = ("tree", "forest", "boosting")  # Extra trees draw
 HoldoutFrom = TypedDict("HoldoutFrom", {"column": str, "from": str | int | float})
 
 
-class HoldoutLevels(TypedDict):
+class ColumnLevels(TypedDict):
     column: str
     levels: Annotated[list[Label], Field(min_length=1, max_length=1000)]
 
 
-def _as_holdout(given: Any, check: Callable[[Any], Any]) -> Any:
-    """Complain once, and not for each of the forms that it is not."""
-    try:
-        return check(given)
-    except ValidationError:
-        wanted = "a share between 0 and 1, or a column with either from or a list of levels"
-        raise PydanticCustomError("holdout", f"Input should be {wanted}") from None
+def _one_of(wanted: str) -> WrapValidator:
+    """Complain once, and not for each of the forms that an option is not."""
+
+    def validate(given: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            return check(given)
+        except ValidationError:
+            raise PydanticCustomError("form", f"Input should be {wanted}") from None
+
+    return WrapValidator(validate)
 
 
-Holdout = Annotated[Share | HoldoutFrom | HoldoutLevels | None, WrapValidator(_as_holdout)]
+Holdout = Annotated[
+    Share | HoldoutFrom | ColumnLevels | None,
+    _one_of("a share between 0 and 1, or a column with either from or a list of levels"),
+]
+EventColumn = Annotated[
+    str | ColumnLevels | None, _one_of("a column's name, or a column with a list of levels")
+]
 
 
 class Policy(Options):
@@ -113,6 +122,10 @@ class VersionOptions(OfTable, Policy):
     """The column to predict, by name or position, where -1 is the last. A list gives several."""
     task: Task | None = None
     """By default, classification for text, booleans and integers of at most 20 values."""
+    exposure: Annotated[str | None, _ONE_TARGET] = None
+    """The column of time at risk. The target is then a count, and the model predicts its rate."""
+    event: Annotated[EventColumn, Applies(("tree",), one_target=True)] = None
+    """For survival: the column that is 1 for an event, or a column and the levels that are."""
     features: list[str] | None = None
     """The columns to use. By default all that have no other role, but for ids and empty ones."""
     ignore: list[str] = []
@@ -159,7 +172,7 @@ class VersionOptions(OfTable, Policy):
     n_iter_no_change: Annotated[Count, _STOPPING] = 10
     """Early stopping gives up after this many rounds with no gain."""
     criterion: CriterionName | None = None
-    """By default gini for classes (log_loss in boosting), and squared_error for numbers."""
+    """By default gini for classes (log_loss in boosting), poisson for rates, else squared_error."""
     scale_targets: bool | None = None
     """Weigh several numbers alike, each by its standard deviation. By default true if pruned."""
     splitter: Annotated[Splitter, Applies(_SEARCHED, boosting_default="histogram")] = "exact"
@@ -218,10 +231,15 @@ class VersionOptions(OfTable, Policy):
     """Free text."""
 
     @property
+    def event_column(self) -> str | None:
+        return self.event["column"] if isinstance(self.event, dict) else self.event
+
+    @property
     def other_columns(self) -> list[str]:
         """The columns that have a role besides those of feature and target."""
         by = self.holdout["column"] if isinstance(self.holdout, dict) else None
-        named = [self.weight, self.group, self.time, by, *self.protected]
+        named = [self.weight, self.exposure, self.event_column, self.group, self.time, by]
+        named += self.protected
         return [name for name in named if name is not None]
 
 
@@ -260,7 +278,7 @@ class PruneOptions(OfTable, Publishing):
     cost: CostName = "impurity"
     """What alpha is traded against. error is the share of rows misclassified."""
     metric: Metric | None = None
-    """How held-out rows are scored. By default brier, or squared or absolute error."""
+    """How held-out rows are scored. By default brier, squared or absolute error, or deviance."""
     folds: Folds = 10
     """Folds of cross-validation. Beside alpha or max_leaf_nodes, 0 skips it."""
     group: str | None = None

@@ -38,6 +38,10 @@ class Scores(TypedDict, total=False):
     rmse: float | None
     mae: float | None
     r2: float | None
+    deviance: float | None
+    deviance_explained: float | None
+    gini: float | None
+    concordance: float | None
     intervals: dict[str, list[float] | dict[str, list[float] | None] | None]
 
 
@@ -98,7 +102,26 @@ class Surrogate(Comparison):
     adjusted_agreement: float
 
 
-class Branch(TypedDict):
+class Risk(TypedDict, total=False):
+    """Of a rate's rows: claims and exposure, or of survival, events and those to be expected."""
+
+    claims: float
+    exposure: float
+    events: float
+    expected: float
+    interval: list[float] | None  # Of the one over the other, before any shrinkage.
+
+
+class SurvivalCurve(TypedDict):
+    times: list[float]
+    survival: list[float]
+    low: list[float | None]
+    high: list[float | None]
+    at_risk: list[float]
+    last: float
+
+
+class Branch(Risk):
     branch: str | None
     samples: int
     weight: float
@@ -110,6 +133,8 @@ class Branch(TypedDict):
 
 
 class Node(Branch):
+    median: NotRequired[float | None]
+    curve: NotRequired[SurvivalCurve]
     id: int
     left: int | None
     right: int | None
@@ -196,7 +221,9 @@ class Version(_Summary):
 
     def outcomes_unlike(self, other: "Version") -> list[str]:
         """Name what differs between the things that two versions predict."""
-        return [n for n in ("task", "target", "classes") if getattr(self, n) != getattr(other, n)]
+        unlike = [n for n in ("task", "target", "classes") if getattr(self, n) != getattr(other, n)]
+        own, others = vars(self.options), vars(other.options)
+        return unlike + [n for n in ("exposure", "event") if own.get(n) != others.get(n)]
 
     def as_answer(self) -> dict[str, Any]:
         known = _KNOWN_OF_IMPORTS if self.imported_from else None

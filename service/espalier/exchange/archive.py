@@ -67,8 +67,38 @@ def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
         and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
         and _are_alike(fit.curve, ())
         and _has_sound_holdout(version, options)
+        and _has_sound_survival(version)
         and (fit.shaping is None or _is_shaping_of(fit.shaping, version.grown))
     )
+
+
+def _has_sound_survival(version: LoadedVersion) -> bool:
+    target, follow_up = version.model.schema.targets[0], version.fit.follow_up
+    if target.event is None or target.baseline is None or follow_up is None:
+        return target.event is None and target.baseline is None and follow_up is None
+    knots, hazards = np.array([target.baseline.knots, target.baseline.hazards])
+    rows = int(version.model.support[0])
+    return (
+        len(knots) > 1
+        and bool((np.diff(knots) > 0).all() and (hazards[1:] > 0).all())
+        and target.baseline.instant > 0
+        and all(_is_like(each, True, rows) for each in (follow_up.times, follow_up.weights))
+        and follow_up.has_event.dtype == np.bool_
+        and follow_up.has_event.shape == (rows,)
+        and all(map(_adds_up, (version.model.tree, version.grown)))
+    )
+
+
+def _adds_up(tree: Tree) -> bool:
+    rows = tree.statistics.counts[:, 0].astype(np.int64)
+    return bool((rows > 0).all() and (tree.summed(rows) == rows).all())
+
+
+def _is_like(numbers: Floats | None, is_wanted: bool, count: int) -> bool:
+    if numbers is None or not is_wanted:
+        return numbers is None and not is_wanted
+    is_sound = numbers.dtype == np.float64 and numbers.shape == (count,)
+    return is_sound and bool((np.isfinite(numbers) & (numbers >= 0)).all())
 
 
 def _is_shaping_of(shaping: Shaping, grown: Tree) -> bool:
@@ -85,12 +115,14 @@ def _has_sound_holdout(version: LoadedVersion, options: VersionOptions) -> bool:
     if rows is None:
         return False
     count = len(rows.outcomes(model.schema))
-    routed = count * model.has_leaves
+    routed, target = count * model.has_leaves, model.schema.targets[0]
     return (
         count == sample["rows"]
         and places.dtype == np.uint8
         and places.ndim == 1
-        and [each.dtype for each in rows] == [np.float64] * 2 + [np.int64] * 2 + [np.float64]
+        and [each.dtype for each in rows[:5]] == [np.float64] * 2 + [np.int64] * 2 + [np.float64]
+        and _is_like(rows.exposure, target.is_rate, count)
+        and _is_like(rows.times, target.event is not None, count)
         and (rows.weights.shape, rows.nodes.shape) == ((count,), (routed,))
         and rows.values.shape == (count - routed, model.schema.width)
         and rows.groups.shape in ((0,), (count,))

@@ -13,13 +13,15 @@ from espalier.contract.problems import Problem
 from espalier.contract.training_options import VersionOptions
 from espalier.contract.version import Version
 from espalier.store.version import FORMAT, LoadedVersion, SetAside, Training, headline_scores
+from espalier_engine.data.baseline import Baseline
 from espalier_engine.data.profile import OneHot, Profile
-from espalier_engine.data.schema import Feature, Schema, Target
+from espalier_engine.data.schema import Event, Feature, Schema, Target
 from espalier_engine.metrics.scores import ClassScores
 from espalier_engine.model.decision import Cutoff, Decision
 from espalier_engine.model.model import Model, checked_model
 from espalier_engine.pruning.curve import Curve
 from espalier_engine.routing.combiner import Combination
+from espalier_engine.training.follow_up import FollowUp
 from espalier_engine.training.holdout import Holdout
 from espalier_engine.training.shaping import Shaping
 from espalier_engine.training.study import Finish, Validation
@@ -30,7 +32,14 @@ from espalier_engine.trees.validation import check_tree
 
 _NOT_STORED = ("model", "version", "scores", "samples", "edits", "nodes")
 _LISTED = {"profiles": Profile, "one_hot": OneHot}
-_PARTS = {"curve": Curve, "held_out": ClassScores, "fitted": ClassScores, "forward": ClassScores}
+_OF_SURVIVAL = {"event": Event, "baseline": Baseline}
+_PARTS = {
+    "curve": Curve,
+    "held_out": ClassScores,
+    "fitted": ClassScores,
+    "forward": ClassScores,
+    "follow_up": FollowUp,
+}
 
 
 def require_known_format(number: int) -> None:
@@ -61,13 +70,14 @@ def pack(version: LoadedVersion) -> bytes:
         arrays |= _joined("grown", [version.grown])
     if shaping := fit.shaping:
         arrays |= _joined("drafts", shaping.drafts) | {"fixed": shaping.fixed}
-    parts = fit.curve, fit.validation.scores, fit.fitted, fit.forward.scores
+    parts = fit.curve, fit.validation.scores, fit.fitted, fit.forward.scores, fit.follow_up
     for prefix, part in zip(_PARTS, parts, strict=True):
         if part is not None:
             arrays |= {f"{prefix}.{name}": array for name, array in part._asdict().items()}
     if set_aside := version.set_aside:
         assert set_aside.rows
-        arrays |= {f"holdout.{name}": array for name, array in set_aside.rows._asdict().items()}
+        rows = set_aside.rows._asdict()
+        arrays |= {f"holdout.{name}": array for name, array in rows.items() if array is not None}
         arrays["holdout.places"] = set_aside.places
     buffer = io.BytesIO()
     text = np.frombuffer(orjson.dumps(manifest), np.uint8)
@@ -86,7 +96,7 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
             (grown,) = _trees(arrays, "grown", model.schema) or model.trees
         drafts = _trees(arrays, "drafts", model.schema)
         shaping = Shaping(arrays["fixed"], drafts) if drafts else None
-        curve, held_out, fitted, forward = (
+        curve, held_out, fitted, forward, follow_up = (
             _part(arrays, f"{prefix}.", kind) for prefix, kind in _PARTS.items()
         )
         facts, metrics, set_aside = manifest["facts"], manifest["facts"]["metrics"], None
@@ -105,6 +115,7 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
         forward=Validation(metrics.get("forward"), forward),
         holdout=metrics.get("holdout"),
         shaping=shaping,
+        follow_up=follow_up,
     )
     facts["options"] = VersionOptions.model_construct(**facts["options"])
     lists = {n: [kind(*each) for each in manifest["training"][n]] for n, kind in _LISTED.items()}
@@ -130,6 +141,10 @@ def _upgrade_from_format_1(manifest: dict[str, Any]) -> None:
     if options["strict"] is True:  # Which then meant these two.
         options["strict"] = ["unseen_category", "outside_training_range"]
     manifest["training"]["one_hot"] = []
+    for target in manifest["schema"]["targets"]:
+        target["is_count"] = (
+            options["criterion"] == "poisson" and not manifest["training"]["library"]
+        )
 
 
 def _schema(stored: dict[str, Any]) -> Schema:
@@ -137,14 +152,17 @@ def _schema(stored: dict[str, Any]) -> Schema:
         return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
 
     features = tuple(Feature(**frozen(feature)) for feature in stored["features"])
-    targets = tuple(Target(**frozen(target)) for target in stored["targets"])
-    return Schema(features, targets, stored["several"])
+    targets = []
+    for target in map(frozen, stored["targets"]):
+        parts = {n: kind(**frozen(target[n])) for n, kind in _OF_SURVIVAL.items() if target.get(n)}
+        targets.append(Target(**target | parts))
+    return Schema(features, tuple(targets), stored["several"])
 
 
 def _part(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Any:
     if prefix + kind._fields[0] not in arrays:
         return None
-    return kind(*(arrays[prefix + name] for name in kind._fields))
+    return kind(**{name: arrays[prefix + name] for name in kind._fields if prefix + name in arrays})
 
 
 def _joined(prefix: str, trees: Sequence[Tree]) -> dict[str, Any]:

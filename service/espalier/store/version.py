@@ -14,11 +14,13 @@ from espalier.tables.formats.source import Need
 from espalier_engine.data.profile import OneHot, Profile
 from espalier_engine.data.schema import Schema
 from espalier_engine.metrics.scores import by_target, of_each_target, skill_of
+from espalier_engine.metrics.survival import KaplanMeier
 from espalier_engine.model.model import Model
 from espalier_engine.pruning.path import CostName, PruningPath, cost_of, weakest_link_path
 from espalier_engine.pruning.smoothing import Smoothing
-from espalier_engine.runtime.arrays import Bytes, Flags, Floats
+from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Ints
 from espalier_engine.runtime.errors import OneTreeOnlyError
+from espalier_engine.training.follow_up import first_rows
 from espalier_engine.training.holdout import Holdout
 from espalier_engine.training.study import UNVALIDATED, Validation
 from espalier_engine.training.train import Fit
@@ -30,7 +32,8 @@ REMEMBERED_STEPS = 20_000  # Of about a kilobyte each.
 
 Made = TypeVar("Made")
 
-_HEADLINE = ("accuracy", "auc", "brier", "r2", "rmse", "mae")
+_HEADLINE = ["accuracy", "auc", "brier", "r2", "rmse", "mae"]
+_HEADLINE += ["deviance", "deviance_explained", "gini", "concordance"]
 _NEIGHBOURS = 0.025  # Of the rows, on each side of a probability.
 
 
@@ -174,8 +177,28 @@ class LoadedVersion:
 
     @cached_property
     def smoothing(self) -> Smoothing:
-        trends = trends_of(self.options, self.model.schema)
-        return Smoothing(self.facts.shrinkage, self.training.one_row, trends)
+        schema = self.model.schema
+        trends, of_rates = trends_of(self.options, schema), schema.targets[0].is_rate
+        return Smoothing(self.facts.shrinkage, self.training.one_row, trends, of_rates)
+
+    def draw_curve(self, node: int) -> KaplanMeier:
+        """The survival curve of a node's training rows."""
+        assert self.fit.follow_up
+        return self.fit.follow_up.curve(self._first_rows[node], self.model.support[node])
+
+    def curve_at(self, leaf: int) -> KaplanMeier:
+        """Likewise, and kept. The leaves' curves together take about the room of the rows."""
+        if (curve := self._curves.get(leaf)) is None:
+            curve = self._curves[leaf] = self.draw_curve(leaf)
+        return curve
+
+    @cached_property
+    def _curves(self) -> dict[int, KaplanMeier]:
+        return {}
+
+    @cached_property
+    def _first_rows(self) -> Ints:
+        return first_rows(self.model.tree)
 
     @cached_property
     def pooled(self) -> Flags:

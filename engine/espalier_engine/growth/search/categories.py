@@ -283,7 +283,8 @@ def penalty_of(search: Search, scratch: Scratch, node: Node, feature: Feature, c
     if not feature.has_many_levels or search.has_random_cuts:
         return 0.0
     levels = count - (scratch.groups.tally[-1, ROWS] > 0)
-    impurity = node.cost / scratch.work.whole[WEIGHT]
+    # Luck alone gains a row's impurity for each level, or for rates half a unit of deviance.
+    impurity = 0.5 if search.criterion.of_rates else node.cost / scratch.work.whole[WEIGHT]
     return float(search.level_penalty * max(levels - 2, 0) * impurity)
 
 

@@ -69,7 +69,8 @@ def read_given(
     dividing = settled.changed(features=present, ignore=[], categorical=[], ordered={})
     split = split_table(whole, settled, column_roles(whole, dividing))
     table = whole if split.is_held_out is None else whole.take(np.flatnonzero(~split.is_held_out))
-    labelled = read_as_trained(table, schema, settled, is_own=False)
+    afresh = tuple(replace(each, baseline=None) for each in schema.targets)  # It is of the rows.
+    labelled = read_as_trained(table, replace(schema, targets=afresh), settled, is_own=False)
     notices = [each for each in labelled.notices if each["code"] != "outside_training_range"]
     labelled = labelled._replace(dataset=_as_seen(labelled.dataset), notices=notices)
     rows = LabelledTable(table, labelled, settled, parent.model.decision, parent.fit.shaping, False)

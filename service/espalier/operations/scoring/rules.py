@@ -7,6 +7,7 @@ import numpy as np
 
 from espalier.contract.version import Node
 from espalier.operations.scoring.outputs import as_entries, by_class, by_output, one_for_each
+from espalier.operations.scoring.risks import curve_figures, risk_figures
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Schema
 from espalier_engine.explanation.conditions import (
@@ -27,7 +28,7 @@ def nodes(version: LoadedVersion) -> list[Node]:
     model = version.model
     tree, ids = model.tree, model.tree.ids.tolist()
     columns = {"id": ids, "by_hand": tree.marks.tolist()}
-    columns |= node_figures(version, model) | _node_rules(model)
+    columns |= node_figures(version, model) | _node_rules(model) | curve_figures(version)
     if version.smoothing.trends:
         columns["pooled"] = version.pooled.tolist()
     leaf = dict.fromkeys(("id", "left", "right", "branch", "feature", "missing"))
@@ -52,7 +53,7 @@ def node_figures(version: LoadedVersion, model: Model) -> dict[str, list[Any]]:
     } | ({"counts": by_class(schema, tree.statistics.counts)} if schema.has_classes else {})
     if version.is_class_weighted:
         columns["observed"] = version.unweighted(tree.statistics.observed).tolist()
-    return columns
+    return columns | risk_figures(model, slice(None))
 
 
 def _node_rules(model: Model) -> dict[str, list[Any]]:
@@ -138,6 +139,9 @@ def leaf_entry(
         (entry["observed"],) = observed.tolist()
     if version.smoothing.trends:
         entry["pooled"] = bool(version.pooled[leaf])
+    entry |= {name: only for name, (only,) in risk_figures(model, slice(leaf, leaf + 1)).items()}
+    if version.fit.follow_up is not None:
+        entry["median"] = version.curve_at(leaf).median
     entries = [condition_entry(each) | {"or_missing": each.or_missing} for each in conditions]
     return entry | {"conditions": entries, "rule": rule_text(conditions, schema, predictions, gaps)}
 

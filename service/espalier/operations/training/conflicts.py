@@ -25,6 +25,10 @@ def _conflicts(options: VersionOptions) -> Iterator[str]:
     is_histogram, has_several = options.splitter == "histogram", isinstance(options.target, list)
     if options.criterion and options.criterion not in _CRITERIA[options.kind]:
         yield f"For {options.kind}, criterion is one of {listed(_CRITERIA[options.kind])}."
+    for name in (
+        options.given("exposure", "event") if options.criterion not in (None, "poisson") else ()
+    ):
+        yield f"With {name}, the criterion is poisson. Leave criterion out."
     if options.scale_targets and (not has_several or options.task == "classification"):
         yield "scale_targets is for a list of targets that are numbers."
     if options.kind == "boosting" and has_several:

@@ -82,7 +82,9 @@ def _serving(store: Store, model: str, notices: list[Notice]) -> LoadedVersion |
 
 
 def _outcomes(schema: Schema) -> list[Any]:
-    return [(folded(each.name), set(map(label_text, each.classes))) for each in schema.targets]
+    return [
+        ([*map(folded, each.columns)], {*map(label_text, each.classes)}) for each in schema.targets
+    ]
 
 
 def _entries(name: str, value: Any) -> set[str]:

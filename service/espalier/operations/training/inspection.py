@@ -71,6 +71,8 @@ def _roles(options: InspectOptions, roles: Roles) -> dict[str, Role]:
         "time": [options.time],
         "group": [options.group],
         "weight": [roles.weight],
+        "exposure": [roles.exposure],
+        "event": [roles.event],
         "target": [*roles.targets],
     }
     role_of = {name: role for role, names in named.items() for name in names if name is not None}

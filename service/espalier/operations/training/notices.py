@@ -14,7 +14,7 @@ from espalier_engine.data.screening import (
     leaks_target,
     likely_sentinel,
 )
-from espalier_engine.metrics.scores import Metrics, of_each_target, skill_of
+from espalier_engine.metrics.scores import Metrics, of_each_target, skill_name, skill_of
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.study import Study
@@ -23,6 +23,8 @@ from espalier_engine.training.train import Fit
 _SAMPLE = 20_000
 _OVERFIT = 0.05
 _WORSE_LATER = 0.03
+_TITLES = {"accuracy": "Accuracy", "auc": "AUC", "r2": "R²", "concordance": "Concordance"}
+_TITLES["deviance_explained"] = "The share of deviance explained"
 
 
 def table_notices(dataset: Dataset) -> Iterator[Notice]:
@@ -83,10 +85,21 @@ def model_notices(fit: Fit, options: VersionOptions) -> Iterator[Notice]:
     schema, training, validation = fit.model.schema, fit.training, fit.validation.metrics
     if training and schema.has_classes:
         yield from _never_predicted(fit.model, training)
+    if fit.model.has_leaves and schema.targets[0].is_rate:
+        yield from _zero_rates(fit.model)
     if training and validation and fit.model.has_leaves and "rule" not in (fit.pruning or ()):
         yield from _overfit(schema, training, validation)
     if validation and (later := fit.forward.metrics):
         yield from _worse_later(schema, validation, later)
+
+
+def _zero_rates(model: Model) -> Iterator[Notice]:
+    if count := int((model.tree.value[~model.tree.is_split] == 0).sum()):
+        message = (
+            f"{'One leaf has' if count == 1 else f'{count:,} leaves have'} a risk of exactly 0, "
+            "since nothing happened there in training. Train with shrinkage to keep it above 0."
+        )
+        yield Notice(code="zero_rate", message=message, count=count)
 
 
 def _never_predicted(model: Model, training: Metrics) -> Iterator[Notice]:
@@ -102,7 +115,7 @@ def _never_predicted(model: Model, training: Metrics) -> Iterator[Notice]:
 
 
 def _overfit(schema: Schema, *both: Metrics) -> Iterator[Notice]:
-    score, name = ("accuracy", "Accuracy") if schema.has_classes else ("r2", "R²")
+    name = _TITLES[score := "accuracy" if schema.has_classes else skill_name(schema)]
     for place, target in enumerate(schema.targets):
         training, validation = (of_each_target(each, schema)[place][score] for each in both)
         if None not in (training, validation) and training - validation > _OVERFIT:
@@ -117,7 +130,7 @@ def _worse_later(schema: Schema, validation: Metrics, forward: Metrics) -> Itera
     usual, later = skill_of(validation, schema), skill_of(forward, schema)
     if usual - later > _WORSE_LATER:
         message = (
-            f"{'AUC' if schema.has_classes else 'R²'} is {usual:.3f} on rows held out at random, "
+            f"{_TITLES[skill_name(schema)]} is {usual:.3f} on rows held out at random, "
             f"but {later:.3f} on later ones ({forward['method']}). Name that date in time, so "
             "that the model is chosen for rows yet to come."
         )

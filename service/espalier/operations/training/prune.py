@@ -74,7 +74,7 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
             fit = replace(fit, training=training_metrics(fit.model, kept.dataset))
         else:
             fit = replace(fit, training=metrics_without_rows(fit.model, parent))
-    fit = replace(fit, shaping=parent.fit.shaping)
+    fit = replace(fit, shaping=parent.fit.shaping, follow_up=parent.fit.follow_up)
     settled = parent.options.changed(**options.model_dump(include={*options.given("description")}))
     is_unchecked = held_out is not None and kept is None
     set_aside = _handed_on(parent.set_aside, options, is_unchecked, notices)

@@ -20,6 +20,7 @@ from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
 
+_ROWS_FOR_A_CURVE = 7  # As in rpart.
 _SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
 
 Given = TypeVar("Given", bound=VersionOptions)
@@ -27,13 +28,16 @@ Given = TypeVar("Given", bound=VersionOptions)
 
 def with_defaults_of_kind(options: Given, rows: int) -> Given:
     """Fill in the defaults that depend on the kind of model."""
-    if options.kind != "boosting":  # There log_loss is entropy, as scikit-learn has it.
-        return options.changed(criterion="entropy") if options.criterion == "log_loss" else options
     unset: dict[str, Any] = {
         name: applies.boosting_default
         for name, applies in APPLIES.items()
-        if applies.boosting_default and name not in options.model_fields_set
+        if options.kind == "boosting" and applies.boosting_default
     }
+    if options.event is not None:
+        unset["min_samples_leaf"] = _ROWS_FOR_A_CURVE
+    unset = {name: each for name, each in unset.items() if name not in options.model_fields_set}
+    if options.criterion == "log_loss" and options.kind != "boosting":  # As scikit-learn has it.
+        unset["criterion"] = "entropy"
     if "min_samples_leaf" in unset:  # The usual size would leave a small table unsplit.
         unset["min_samples_leaf"] = min(unset["min_samples_leaf"], max(rows // 5, 1))
     return options.changed(**unset)
@@ -76,6 +80,11 @@ def metric_of(options: VersionOptions, schema: Schema, chosen: Metric | None) ->
     if chosen and (chosen in NUMBER_METRICS) == schema.has_classes:
         detail = f"metric {chosen} does not suit a {schema.task}. Try {default}."
         raise Problem("conflicting_options", detail)
+    if chosen == "deviance" != default or (
+        schema.task == "survival" and chosen not in (None, default)
+    ):
+        detail = f"metric {chosen} does not suit the criterion {options.criterion}. Try {default}."
+        raise Problem("conflicting_options", detail)
     return chosen or default
 
 
@@ -113,6 +122,8 @@ def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> Gr
             growth[name] = max(math.ceil(round(growth[name] * len(dataset), 9)), least)
     growth |= {"loss": decision.loss, "trends": _trends(options, schema)}
     growth["steps"] = _steps(options, schema)
+    # One tree's rates can be shrunk away from 0, and an ensemble's cannot.
+    growth["allows_zero"] = options.kind == "tree" and schema.targets[0].is_rate
     if options.kind != "tree":
         growth["max_features"] = _features_drawn(options.max_features, len(schema.features))
     return GrowthOptions(**growth, l2=options.l2_regularization * (options.kind == "boosting"))

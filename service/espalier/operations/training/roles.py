@@ -1,6 +1,6 @@
 """The role of each column in a training: a feature, the target, the weight and so on."""
 
-from typing import Any
+from typing import Any, cast
 
 from espalier.contract.problems import Problem, listed, shown
 from espalier.contract.training_options import VersionOptions
@@ -14,7 +14,10 @@ _TASK_OF: dict[str | None, Task] = {
     **dict.fromkeys(("gini", "entropy", "log_loss"), "classification"),
     **dict.fromkeys(("squared_error", "absolute_error", "poisson"), "regression"),
 }
-_NEVER_ALSO = {"protected": ("target", "weight", "features"), "holdout": ("target",)}
+_NEVER_ALSO = {
+    "protected": ("target", "weight", "exposure", "event", "features"),
+    "holdout": ("target", "exposure", "event"),
+}
 
 
 def with_exact_names(table: Table, options: Given) -> Given:
@@ -23,8 +26,11 @@ def with_exact_names(table: Table, options: Given) -> Given:
         raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
     exact: dict[str, Any] = {
         option: table.resolve(getattr(options, option), option)
-        for option in options.given("group", "time")
+        for option in options.given("group", "time", "exposure")
     }
+    if (event := options.event_column) is not None:
+        event, stated = table.resolve(event, "event"), options.event
+        exact["event"] = {**stated, "column": event} if isinstance(stated, dict) else event
     if isinstance(asked := options.holdout, dict):
         exact["holdout"] = {**asked, "column": table.resolve(asked["column"], "holdout")}
     protected = dict.fromkeys(table.resolve(name, "protected") for name in options.protected)
@@ -38,11 +44,11 @@ def column_roles(table: Table, options: VersionOptions) -> Roles:
         return [table.resolve(name, option) for name in names or ()]
 
     targets = options.target if isinstance(options.target, list) else [options.target]
+    single = {use: getattr(options, use) for use in ("weight", "exposure", "group", "time")}
+    single["event"] = options.event_column
     uses = {
         "target": [_target_name(table, target) for target in targets],
-        "weight": resolved("weight", [options.weight] if options.weight is not None else None),
-        "group": resolved("group", [options.group] if options.group is not None else None),
-        "time": resolved("time", [options.time] if options.time is not None else None),
+        **{use: resolved(use, None if name is None else [name]) for use, name in single.items()},
         "ignore": resolved("ignore", options.ignore),
         "features": resolved("features", options.features),
     }
@@ -82,6 +88,10 @@ def column_roles(table: Table, options: VersionOptions) -> Roles:
         absent=options.absent,
         ordered=ordered,
         several=isinstance(options.target, list),
+        are_counts=options.criterion == "poisson" or bool(options.given("exposure", "event")),
+        exposure=options.exposure,
+        event=options.event_column,
+        event_levels=options.event["levels"] if isinstance(options.event, dict) else None,
     )
 
 
@@ -101,17 +111,20 @@ def implied_task(options: VersionOptions, roles: Roles) -> Task | None:
     """The task that the options state or imply, if any."""
     implied = {
         "task": options.task,
-        "criterion": _TASK_OF.get(options.criterion),
+        "criterion": None if options.event is not None else _TASK_OF.get(options.criterion),
+        "exposure": "regression" if options.exposure is not None else None,
+        "event": "survival" if options.event is not None else None,
         "categorical": "classification" if set(roles.targets) & set(roles.categorical) else None,
     }
     sources = {task: option for option, task in implied.items() if task}
     if len(sources) > 1:
-        raise Problem(
-            "conflicting_options",
-            f"{sources['classification']} asks for classification, and {sources['regression']} for "
-            "regression. Change one.",
-        )
-    return "classification" if "classification" in sources else "regression" if sources else None
+        (one, first), (other, second), *_ = sorted(sources.items())
+        detail = f"{first} asks for {one}, and {second} for {other}. Change one."
+        raise Problem("conflicting_options", detail)
+    if options.task == "survival" and options.event is None:
+        detail = "survival needs event: the column that says whether each time ended in the event."
+        raise Problem("conflicting_options", detail)
+    return cast(Task | None, next(iter(sources), None))
 
 
 def resolved_options(
@@ -120,6 +133,7 @@ def resolved_options(
     """Return the options that depend on the table, with columns under their exact names."""
     used = {feature.name for feature in schema.features}
     of_classes = "log_loss" if options.kind == "boosting" else "gini"
+    of_numbers = "poisson" if roles.are_counts else "squared_error"
     return {
         "target": by_output(schema, roles.targets),
         "ordered": roles.ordered,
@@ -130,6 +144,6 @@ def resolved_options(
         "categorical": list(roles.categorical),
         "missing_values": roles.missing_values,
         "weight": roles.weight,
-        "criterion": options.criterion or (of_classes if schema.has_classes else "squared_error"),
+        "criterion": options.criterion or (of_classes if schema.has_classes else of_numbers),
         "max_features": options.max_features or default_max_features(options.kind, schema),
     }

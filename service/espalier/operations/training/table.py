@@ -179,7 +179,7 @@ def training_rows_in(
     schema, table, columns = kept.dataset.schema, sent.table, kept.dataset.columns
     encoder, whole = Encoder(schema, range(len(columns))), 0
     how = "zero" if absent == "zero" else kept.options.absent or "missing"
-    trained, others = [*map(Held, kept.dataset.targets)], [*map(Held, sent.dataset.targets)]
+    trained, others = [*map(Held, kept.dataset.outcomes)], [*map(Held, sent.dataset.outcomes)]
     for index, feature in enumerate(schema.features):
         if table.has(feature.name) or (table.has_keys and takes_zeros(feature, absent)):
             with suppress(Problem):  # A feature that is not required may hold anything.

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from espalier.contract.problems import Problem
 from espalier.contract.training_options import TrainOptions, VersionOptions
 from espalier.contract.version import Version
 from espalier.operations.context import Context, require_table
@@ -78,9 +77,6 @@ def _learn(store: Store, table: Table, options: TrainOptions, roles: Roles) -> L
     """Encode the training rows, and settle every option that depends on them."""
     labelled = learn_dataset(table, roles, implied_task(options, roles))
     dataset, notices = labelled.dataset, labelled.notices
-    if options.criterion == "poisson" and (dataset.targets < 0).any():
-        detail = "poisson is for counts and rates: no target may be negative."
-        raise Problem("invalid_target", detail)
     weights = class_weights(options, dataset)
     options = with_inherited_policy(store, options, dataset.schema, weights, notices)
     decision, policy = settle_policy(options, dataset.schema)

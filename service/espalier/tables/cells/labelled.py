@@ -19,6 +19,13 @@ from espalier.tables.cells.deciding import (
 )
 from espalier.tables.cells.encoding import Encoder, as_held, encode, takes_zeros
 from espalier.tables.cells.parsing import Parsed
+from espalier.tables.cells.risks import (
+    Outcomes,
+    learn_event,
+    require_counts,
+    with_events,
+    with_exposure,
+)
 from espalier.tables.cells.table import Column, Table, check_columns_of, check_held
 from espalier.tables.cells.targets import learn_target, read_target, read_weights
 from espalier_engine.data.dataset import Dataset
@@ -40,6 +47,10 @@ class Roles:
     absent: Absent | None = None
     ordered: dict[str, list[Label]] = field(default_factory=dict)
     several: bool = False
+    are_counts: bool = False  # The targets are.
+    exposure: str | None = None
+    event: str | None = None
+    event_levels: Sequence[Label] | None = None
     # If this is given, a feature that cannot be read is left out, and its problem is put here.
     refused: dict[str, Problem] | None = None
 
@@ -67,7 +78,9 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
     zeroed = {name: each for name in roles.features if (each := _with_zeros(table, name, roles))}
     sparse = set(filter(table.is_sparse, zeroed))
     check_held(table, roles.features, sparse, "Held densely, the table")
-    needs = needs_of([*outcomes, *filter(None, [weight]), *zeroed.values()])
+    name = roles.event if roles.exposure is None else roles.exposure
+    further = None if name is None else roles.parse(table.column(name))
+    needs = needs_of([*outcomes, *filter(None, [weight, further]), *zeroed.values()])
     held = dict[str, Parsed]()
     for name in (name for name in roles.features if name not in zeroed):
         needs |= needs_of([parsed := roles.parse(table.column(name))])
@@ -75,7 +88,15 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
             held[name] = parsed
     outcomes, weight = _weighted(outcomes, weight, needs)
     targets = _learn_targets(outcomes, task, roles, notices)
-    rows, labels, weights = _labelled_rows(outcomes, targets, weight, notices)
+    known = _labelled_rows(outcomes, targets, weight, notices)
+    if further is not None:
+        event = None if roles.event is None else learn_event(further, roles.event_levels)
+        targets = (replace(targets[0], exposure=roles.exposure, event=event),)
+        targets, known = _at_risk(known, targets[0], outcomes[0], settled(further, needs), notices)
+    if roles.are_counts:
+        _require_counts(known, outcomes, targets)
+        targets = tuple(replace(each, is_count=True) for each in targets)
+    rows = known.rows
     features, values = list[Feature](), ValuesBuilder(len(rows), len(roles.features) - len(sparse))
     for name in sorted(roles.features):
         if name not in zeroed:
@@ -92,7 +113,7 @@ def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
         reasons = " ".join(notice["message"] for notice in notices[:3])
         raise Problem("no_features", f"The table has no column left to split on. {reasons}".strip())
     schema = Schema(tuple(features), targets, roles.several)
-    dataset = Dataset(schema, values.built(), labels, weights)
+    dataset = Dataset(schema, values.built(), *known[1:])
     return Labelled(dataset, rows, list(notices), needs)
 
 
@@ -126,14 +147,45 @@ def read_dataset(
         roles.parse(_require(table, name, "target", taken | set(roles.targets)))
         for name in roles.targets
     ]
+    further, role = None, "event" if schema.task == "survival" else "exposure"
+    for name in schema.targets[0].columns[1:]:
+        further = roles.parse(_require(table, name, role, taken | set(roles.targets)))
     needs = {feature.spelling for feature in schema.features if feature.spelling}
-    if any(each.is_doubtful for each in [*outcomes, *filter(None, [weight])]):
+    if any(each.is_doubtful for each in [*outcomes, *filter(None, [weight, further])]):
         spelled = (each.name for each in schema.features if each.type != "category")
         needs = needs_of(Parsed(table.column(n)) for n in spelled if n in table.names) or needs
     outcomes, weight = _weighted(outcomes, weight, needs)
-    rows, labels, weights = _labelled_rows(outcomes, schema.targets, weight, notices)
-    values = _read_features(table, schema, set(wanted), taken, roles.absent, rows, notices)
-    return Labelled(Dataset(schema, values, labels, weights), rows, list(notices), needs)
+    known = _labelled_rows(outcomes, schema.targets, weight, notices)
+    if further is not None:
+        targets, known = _at_risk(
+            known, schema.target, outcomes[0], settled(further, needs), notices
+        )
+        schema = schema if targets == schema.targets else replace(schema, targets=targets)
+    values = _read_features(table, schema, set(wanted), taken, roles.absent, known.rows, notices)
+    return Labelled(Dataset(schema, values, *known[1:]), known.rows, list(notices), needs)
+
+
+def _at_risk(
+    known: Outcomes, target: Target, own: Parsed, further: Parsed, notices: Notices
+) -> tuple[tuple[Target, ...], Outcomes]:
+    """Join the outcomes to their column of exposure, or of events."""
+    column, further = _in_rows(own, known), further.take(known.rows)
+    if target.event is None:
+        return (target,), with_exposure(known, column, further, notices)
+    target, known = with_events(known, target, column, further, notices)
+    return (target,), known
+
+
+def _require_counts(known: Outcomes, outcomes: list[Parsed], targets: Sequence[Target]) -> None:
+    for parsed, counts in zip(outcomes, known.targets, strict=True):
+        require_counts(_in_rows(parsed, known), counts)
+    if targets[0].is_rate and not known.targets.any():
+        detail = f"{shown(targets[0].name)} is 0 in every row, so there is no rate to learn."
+        raise Problem("invalid_target", f"{detail} Check the target, and any filter.")
+
+
+def _in_rows(parsed: Parsed, known: Outcomes) -> Column:
+    return parsed.column.take(parsed.column.rows.searchsorted(known.rows))
 
 
 def _with_zeros(table: Table, name: str, roles: Roles, rows: Ints | None = None) -> Parsed | None:
@@ -218,7 +270,7 @@ def _learn_targets(
 
 def _labelled_rows(
     outcomes: list[Parsed], targets: Sequence[Target], weight: Parsed | None, notices: Notices
-) -> tuple[Ints, Floats, Floats]:
+) -> Outcomes:
     pairs = zip(outcomes, targets, strict=True)
     labels = np.array([read_target(*pair, notices) for pair in pairs], np.float64)
     labelled = np.flatnonzero(~np.isnan(labels).any(axis=0))
@@ -232,7 +284,7 @@ def _labelled_rows(
             notices.append(parsed.column.notice("missing_target", message, gaps))
     rows = outcomes[0].column.rows[labelled]
     weights = np.ones(len(rows)) if weight is None else read_weights(weight.take(rows))
-    return rows, labels.take(labelled, axis=1), weights
+    return Outcomes(rows, labels.take(labelled, axis=1), weights)
 
 
 def _learn(

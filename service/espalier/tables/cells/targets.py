@@ -30,7 +30,7 @@ _LARGEST_TARGET, _LARGEST_WEIGHT = 1e50, 1e30
 
 def learn_target(parsed: Parsed, task: Task | None, is_declared: bool, notices: Notices) -> Target:
     name = parsed.column.name
-    if task == "regression":
+    if task in ("regression", "survival"):
         return Target(name)
     column_type = "category" if task else infer_type(parsed, notices)
     if column_type == "date":
