@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from espalier.contract.problems import counted
 from espalier_engine.data.schema import label_text
+from espalier_engine.explanation.numbers import rounded_text
 from espalier_engine.explanation.wording import quoted
 
 Entry = Mapping[str, Any]
@@ -37,7 +38,7 @@ def rule_lines(answer: Entry) -> Iterator[Line]:
 
 
 def _rate(answer: Entry, rate: float) -> str:
-    return f"{rate:.1%}" if "classes" in answer else f"{rate:.5g}"
+    return f"{rate:.1%}" if "classes" in answer else rounded_text(rate)
 
 
 def _ranked(answer: Entry, figures: Entry) -> str:
@@ -73,7 +74,7 @@ def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
         yield Line(f"  {text}", "aside")
     yield Line(f"  {explanation['note']}", "rule")
     for part in explanation["trees"]:
-        yield Line(f"  Tree {part['tree']}, {part['effect']:+.4g}:")
+        yield Line(f"  Tree {part['tree']}, {_signed(part['effect'])}:")
         yield from (Line(f"    {step['text']}") for step in part["path"])
 
 
@@ -82,15 +83,20 @@ def _inclusions(explanation: Entry) -> Iterator[Line]:
     for part in parts if isinstance(parts, list) else [parts]:
         about = "" if part["class"] is None else f" to {quoted(label_text(part['class']))}"
         about += f", as {part['scale'].replace('_', ' ')}"
-        yield Line(f"  Contributions{about}, from {part['base']:.5g} to {part['output']:.5g}:")
+        base, output = rounded_text(part["base"]), rounded_text(part["output"])
+        yield Line(f"  Contributions{about}, from {base} to {output}:")
         strongest = sorted(part["values"].items(), key=lambda each: -abs(each[1]))
-        yield from (Line(f"    {value:+.5g} {quoted(name)}") for name, value in strongest if value)
+        yield from (Line(f"    {_signed(own)} {quoted(name)}") for name, own in strongest if own)
     for place, reason in enumerate(explanation.get("reasons", ()), 1):
         code = f" ({quoted(reason['code'])})" if reason["code"] else ""
         text = reason["text"] if reason["text"].isprintable() else quoted(reason["text"])
         yield Line(f"  Reason {place}{code}: {text}", "reason")
     for counterfactual in explanation.get("counterfactuals", ()):
         yield Line(f"  {counterfactual['text']}", "remedy")
+
+
+def _signed(change: float) -> str:
+    return f"{'+' * (change > 0)}{rounded_text(change, 2 if abs(change) < 0.01 else 3)}"
 
 
 def _support(leaf: Entry, classes: list[Any] | None) -> Iterator[Line]:
@@ -112,4 +118,7 @@ def _by_class(figures: list[Any], classes: list[Any], form: str) -> str:
     pairs = zip(figures, classes, strict=True)
     if isinstance(classes[0], list):  # There are several targets.
         return "; ".join(_by_class(own, labels, form) for own, labels in pairs)
-    return ", ".join(f"{figure:{form}} {quoted(label_text(label))}" for figure, label in pairs)
+    # A class named 0 or true would read as a part of the figure before it.
+    are_words = all(isinstance(each, str) and each[:1].isalpha() for each in classes)
+    joint = " " if are_words else " in class "
+    return ", ".join(f"{each:{form}}{joint}{quoted(label_text(label))}" for each, label in pairs)

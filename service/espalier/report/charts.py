@@ -1,13 +1,17 @@
 """The geometry of the report's charts. Its templates turn that into SVG."""
 
 import math
+import sys
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from espalier_engine.explanation.numbers import rounded_text
+
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 24, 192  # Within the template's 340 × 230.
+_LARGEST = sys.float_info.max
 
 
 class Series(NamedTuple):
@@ -43,13 +47,7 @@ class _Axis:
             self.ticks = [s * 10.0**d for d in decades for s in steps if s * 10**d <= high]
             self._span = 0.0, math.log(max(high, 2))
             return
-        rough = ((high - low) or abs(high) or 1) / 5
-        unit = 10.0 ** math.floor(math.log10(rough))
-        step = next(unit * each for each in (1, 2, 5, 10) if unit * each >= rough)
-        step = max(step, 1) if kind == "whole" else step
-        first = math.floor(low / step + 1e-9)
-        last = max(math.ceil(high / step - 1e-9), first + 1)
-        self.ticks = [step * each for each in range(first, last + 1)]
+        self.ticks = round_ticks(low, high, 5, least_step=1 if kind == "whole" else 0)
         self._span = self.ticks[0], self.ticks[-1]
 
     def place(self, value: float) -> float:
@@ -57,7 +55,7 @@ class _Axis:
         return round(float(np.interp(held, self._span, self._ends)), 1)
 
     def labels(self) -> list[tuple[float, str]]:
-        return [(self.place(tick), _tick_text(tick)) for tick in self.ticks]
+        return [(self.place(tick), tick_text(tick)) for tick in self.ticks]
 
 
 def chart(
@@ -85,8 +83,18 @@ def chart(
     return Chart(x_title, y_title, across.labels(), up.labels(), lines, placed)
 
 
-def _tick_text(tick: float) -> str:
-    for size, suffix in ((1e15, None), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e4, "k")):
+def round_ticks(low: float, high: float, count: int, least_step: int = 0) -> list[float]:
+    """Round numbers that span a range in about `count` steps."""
+    rough = max(high / count - low / count, 1e-12 * abs(high)) if low < high else abs(high) / count
+    unit = 10.0 ** math.floor(math.log10(rough := max(rough, 1e-300) if rough else 1 / count))
+    step = max(next(unit * each for each in (1, 2, 5, 10) if unit * each >= rough), least_step)
+    first = math.floor(low / step + 1e-9)
+    last = max(math.ceil(high / step - 1e-9), first + 1)
+    return [min(max(step * each, -_LARGEST), _LARGEST) for each in range(first, last + 1)]
+
+
+def tick_text(tick: float) -> str:
+    for size, suffix in ((1e15, None), (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e4, "k")):
         if abs(tick) >= size:
             return f"{tick / (1e3 if suffix == 'k' else size):g}{suffix}" if suffix else f"{tick:g}"
-    return f"{tick + 0.0:g}"
+    return rounded_text(tick, 6)

@@ -6,7 +6,9 @@ from typing import Any
 
 import orjson
 
-from espalier_engine.data.schema import label_text
+from espalier.contract.problems import counted
+from espalier_engine.data.schema import Feature, label_text
+from espalier_engine.explanation.numbers import clock_text, exact_text, rounded_text
 
 
 def _figure(value: Any) -> str:
@@ -14,9 +16,22 @@ def _figure(value: Any) -> str:
         return "–"
     if isinstance(value, str):
         return value
-    if isinstance(value, int) or 1000 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 1 else f"{value:.4g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    size = abs(value)
+    return f"{value:.3f}" if 0.01 <= size < 1 else rounded_text(value, 2 if size < 0.01 else 4)
+
+
+def _count(rows: float) -> str:
+    """A number of rows, which weights can make a fraction."""
+    return f"{rows:,.0f}" if rows >= 1000 else _figure(rows)
+
+
+def _of_feature(value: float | str, feature: Feature) -> str:
+    """A feature's value that is no part of a rule, and so may be rounded."""
+    if isinstance(value, str):
+        return value.replace("T", " ") if feature.type == "date" else value
+    return clock_text(round(value, 3)) if feature.is_clock else rounded_text(value, 6)
 
 
 def _beside(value: float, largest: float) -> str:
@@ -36,9 +51,7 @@ def _signed(value: float | None) -> str:
 
 
 def _small(size: float) -> str:
-    return (
-        f"{size:.4f}" if 0.00005 <= size < 0.01 else f"{size:.1g}" if size < 0.01 else _figure(size)
-    )
+    return f"{size:.4f}" if 0.00005 <= size < 0.01 else _figure(size)
 
 
 def _ratio(value: float | None) -> str:
@@ -48,19 +61,31 @@ def _ratio(value: float | None) -> str:
 def _rest(share: Any) -> Any:
     """One less a share, or less each end of its interval."""
     if isinstance(share, list):
-        return [1 - end for end in reversed(share)]
+        return [_rest(end) for end in reversed(share)]
     return None if share is None else 1 - share
 
 
 def _spelled(value: Any) -> str:
-    if isinstance(value, str | int | float):
+    if isinstance(value, float):
+        return exact_text(value)
+    if isinstance(value, str | int):
         return label_text(value)
     is_empty = value in (None, [], {})
     return "none" if is_empty else orjson.dumps(value).decode().replace('","', '", "')
 
 
+def _as_class(label: Any) -> str:
+    """A class's name, with a word before one that would read as a figure: class 1."""
+    text = label_text(label)
+    return text if text[:1].isalpha() else f"class {text}"
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "figure": _figure,
+    "count": _count,
+    "counted": counted,
+    "of_feature": _of_feature,
+    "as_class": _as_class,
     "beside": _beside,
     "percent": _percent,
     "signed": _signed,

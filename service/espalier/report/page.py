@@ -7,13 +7,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from espalier.contract.problems import Problem, one_of_each
 from espalier.contract.training_options import APPLIES, VersionOptions
-from espalier.operations.audit.cutoffs import stored_cutoffs
+from espalier.operations.audit.cutoffs import class_of, stored_cutoffs
 from espalier.operations.audit.review import MOST_RULES
 from espalier.operations.registry.models import pruning_path
 from espalier.operations.scoring.rules import rule_at
 from espalier.report.charts import Chart, Series, chart
-from espalier.report.drawing import BOX_HEIGHT, BOX_WIDTH, draw
 from espalier.report.filters import FILTERS
+from espalier.report.picture.boxes import PADDING
+from espalier.report.picture.colours import GRADIENT
+from espalier.report.picture.drawing import draw
+from espalier.report.picture.layout import GAP
+from espalier.report.picture.lettering import FONT_SIZE, LINE_HEIGHT
 from espalier.store.history import History
 from espalier.store.log import Event
 from espalier.store.store import Store
@@ -24,7 +28,7 @@ from espalier_engine.training.train import HELD_OUT
 
 Entry = dict[str, Any]
 
-_DRAWN_LEAVES, _DRAWN_DEPTH = 17, 5
+_DRAWN_LEAVES, _DRAWN_DEPTH = 20, 5
 _MOST_LEAVES_IN_A_FILE = 2000
 _CURVE_POINTS = 100
 _RECALLS = (0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -56,9 +60,14 @@ def render_report(
     model, facts, history = version.model, version.facts, store.history(version.name)
     defaults = vars(VersionOptions(target=0, prune=False, shrinkage=0, scale_targets=False))
     schema, bands = model.schema, review["calibration"] or (diagnosis and diagnosis["calibration"])
+    followed = class_of(version, None) if schema.has_two_classes else 1
+    if bands and not followed:
+        bands = _of_the_other_class(bands)
     return _TEMPLATES.get_template("report.html").render(
         version=facts.as_answer() | {"options": vars(version.options)},
         schema=schema,
+        features={each.name: each for each in schema.features},
+        followed=dict(enumerate(schema.targets[0].classes)).get(followed),
         of_first=lambda by_name: of_each_target(by_name, schema)[0],
         first_of=lambda by_place: by_place[0] if schema.several else by_place,
         options=_applicable(version),
@@ -79,15 +88,15 @@ def render_report(
     )
 
 
-def render_tree(version: LoadedVersion) -> str:
-    """The whole tree, as an SVG file."""
+def render_tree(version: LoadedVersion, label: str | None = None) -> str:
+    """The whole tree, as an SVG file that follows the class `label`."""
     if (leaves := version.model.tree.n_leaves) > _MOST_LEAVES_IN_A_FILE:
         raise Problem(
             "not_exportable",
             f"The tree has {leaves:,} leaves, and a drawing holds {_MOST_LEAVES_IN_A_FILE:,}. "
             "Prune it, or export it as dot.",
         )
-    drawing = draw(version, leaves, version.model.tree.depth)
+    drawing = draw(version, leaves, version.model.tree.depth, label)
     return _TEMPLATES.get_template("tree.svg").render(version=version, drawing=drawing).lstrip()
 
 
@@ -97,6 +106,7 @@ def _of_one_tree(store: Store, version: LoadedVersion, diagnosis: Entry | None) 
     return {
         "drawing": draw(version, _DRAWN_LEAVES, _DRAWN_DEPTH),
         "rules": [rule_at(version, leaf) for leaf in largest.tolist()],
+        "by_hand": set(model.tree.ids[model.tree.marks].tolist()),
         "small_leaves": int((model.support[leaves] < 30).sum()),
         "pruning_chart": _pruning_chart(store, version, diagnosis),
         "depth_chart": diagnosis and _depth_chart(version, diagnosis),
@@ -191,6 +201,13 @@ def _depth_chart(version: LoadedVersion, diagnosis: Entry) -> Chart | None:
     return chart("Depth", _NAMES[score], *both, x_kind="whole", mark=version.facts.depth)
 
 
+def _of_the_other_class(bands: list[Entry]) -> list[Entry]:
+    """Turn the calibration of the last of two classes into that of the first."""
+    rest = FILTERS["rest"]
+    figures = ("predicted", "observed", "interval")
+    return [each | {name: rest(each[name]) for name in figures} for each in reversed(bands)]
+
+
 def _calibration_chart(bands: list[Entry]) -> Chart | None:
     predicted, observed, ranges = (
         [each[n] for each in bands] for n in ("predicted", "observed", "interval")
@@ -208,4 +225,5 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= FILTERS
-_TEMPLATES.globals |= {"names": _NAMES, "box_width": BOX_WIDTH, "box_height": BOX_HEIGHT}
+_TEMPLATES.globals |= {"names": _NAMES, "gradient": GRADIENT, "gap": GAP, "padding": PADDING}
+_TEMPLATES.globals |= {"font_size": FONT_SIZE, "line_height": LINE_HEIGHT}

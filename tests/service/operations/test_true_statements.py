@@ -53,7 +53,9 @@ def test_a_weighted_probability_has_the_observed_share_beside_it(api):
         assert observed == pytest.approx([share, 1 - share])
     assert f"Observed: {share:.1%} bad" in ask(api, "/explain", "text/plain", TABLE[:1]).text
     assert "observed_bad" in ask(api, "/predict", "text/csv", TABLE[:1]).text
-    assert f"({share:.0%} seen)" in api.http.get(f"{path}/export?format=svg").text
+    drawing = api.http.get(f"{path}/export?format=svg").text
+    assert f">{share:.1%}<" in drawing
+    assert f">{explained['probabilities'][0]:.1%}<" in drawing
     assert f"{share:.1%}<small>" in api.http.get(f"{path}/report").text
     api.train(TABLE, kind="boosting", n_estimators=20, class_weight={"bad": 9}, folds=3)
     answer, base_rate = api.predict(TABLE), np.mean([row["y"] == "bad" for row in TABLE])

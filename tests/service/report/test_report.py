@@ -90,7 +90,9 @@ def test_the_samples_stand_side_by_side_with_their_intervals(api):
     for leaf in set(scored["leaf_ids"]):
         rows = [row for row, at in zip(DATED[600:], scored["leaf_ids"], strict=True) if at == leaf]
         assert f"{len(rows)} {wilson([r['y'] == 'bad' for r in rows])}" in page.section("Rules")
-        assert wilson([r["y"] == "good" for r in rows]) in page.section("Calibration")
+        assert wilson([r["y"] == "bad" for r in rows]) in page.section("Calibration")
+    assert "The probability of bad against" in page.section("Calibration")
+    assert "What predicting bad" in page.section("Calibration")
     ranked = api.get("rules", **{"class": "bad"})["rules"]
     places = [page.section("Rules").index(each["rule"]) for each in ranked]
     assert places == sorted(places)

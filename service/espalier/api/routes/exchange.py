@@ -13,11 +13,11 @@ from espalier.api.submitting import add_job_route
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import ImportOptions
 from espalier.contract.version import Version
-from espalier.exchange.dot import as_dot
 from espalier.exchange.importing import import_model
 from espalier.exchange.python import as_python
 from espalier.exchange.sql import DialectName, as_sql
 from espalier.jobs.orders import JobKind
+from espalier.report.picture.dot import as_dot
 from espalier.store.packing import pack
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.targets import find_class
@@ -51,11 +51,16 @@ def export_version(
     dialect: Annotated[DialectName | None, Query(description="Of SQL.")] = None,
     output: Annotated[Literal["prediction", "leaf"] | None, Query(description="Of SQL.")] = None,
     probability: Annotated[str | None, Query(description="For SQL to give this class's.")] = None,
+    label: Annotated[
+        str | None, Query(alias="class", description="The class whose rate a drawing shows.")
+    ] = None,
 ) -> Response:
     """A version as a file for another program, or for another server."""
     if (format != "sql" and (dialect or output or probability)) or (output and probability):
         detail = "dialect, and one of output and probability, are for SQL."
         raise Problem("conflicting_options", detail)
+    if label is not None and format not in ("dot", "svg"):
+        raise Problem("conflicting_options", "class is for a drawing: dot or svg.")
     found = call.services.store.with_grown_tree(model, version)
     if format == "sql":
         target = found.model.schema.targets[0]
@@ -63,7 +68,7 @@ def export_version(
         selected = (output or "prediction") if position is None else position
         content = as_sql(found, dialect or "standard", selected).encode()
     else:
-        content = pack(found) if format == "espalier" else _exported(found, format)
+        content = pack(found) if format == "espalier" else _exported(found, format, label)
     ending, media_type = _FILES[format]
     disposition = f'attachment; filename="{found.name}-{found.number}.{ending}"'
     headers = {"Content-Disposition": disposition, "X-Content-Type-Options": "nosniff"}
@@ -73,13 +78,15 @@ def export_version(
 add_job_route(router, "/import", JobKind("import", ImportOptions, import_model, True), Version)
 
 
-def _exported(version: LoadedVersion, format: Format) -> bytes:
+def _exported(version: LoadedVersion, format: Format, label: str | None) -> bytes:
     if format == "svg":
         from espalier.report.page import render_tree
 
-        return render_tree(version).encode()
-    if format != "onnx":
-        return (as_python if format == "python" else as_dot)(version).encode()
+        return render_tree(version, label).encode()
+    if format == "dot":
+        return as_dot(version, label).encode()
+    if format == "python":
+        return as_python(version).encode()
     try:
         from espalier.exchange.onnx_graph import as_onnx
     except ImportError:
