@@ -2,6 +2,7 @@
 
 from espalier_client._answers import (
     Alias,
+    Candidates,
     Dataset,
     Decision,
     EnsembleExplanation,
@@ -25,6 +26,7 @@ from espalier_client._errors import EspalierError, Fault
 
 __all__ = [
     "Alias",
+    "Candidates",
     "Client",
     "Dataset",
     "Decision",

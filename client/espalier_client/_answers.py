@@ -58,6 +58,7 @@ class Version(VersionSummary):
     trees: int
     metrics: Json
     pruning: Json | None
+    edits: list[Json]
     shrinkage: float
     seconds: dict[str, float]
     warnings: list[Notice]
@@ -117,6 +118,15 @@ class Heading(TypedDict):
     classes: NotRequired[ByClass]
 
 
+class Candidates(Heading):
+    node: int
+    samples: int
+    criterion: str
+    candidates: list[Json]
+    cuts: list[Json] | None
+    warnings: list[Notice]
+
+
 class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[ByClass]]
@@ -137,6 +147,7 @@ class _Leaf(TypedDict):
     counts: NotRequired[ByClass]
     conditions: list[Json]
     rule: str
+    by_hand: bool
 
 
 class Rule(_Leaf):

@@ -10,6 +10,7 @@ import httpx
 from espalier_client import _jobs
 from espalier_client._answers import (
     Alias,
+    Candidates,
     Dataset,
     Decision,
     Evaluation,
@@ -33,6 +34,8 @@ from espalier_client._options import (
     DatasetOptions,
     DiagnoseOptions,
     Dialect,
+    EditOptions,
+    Edits,
     EvaluateOptions,
     ExplainOptions,
     ExportOptions,
@@ -111,6 +114,27 @@ class Client:
     def revise(self, model: str, **options: Unpack[ReviseOptions]) -> Version:
         """Publish the same model under another policy. None clears a part of it."""
         return cast(Version, self._run("/revise", None, model=model, **options))
+
+    def edit(
+        self, model: str, table: Table | None = None, **options: Unpack[EditOptions]
+    ) -> Version:
+        """Publish a tree with these `edits`, refitted on the kept table or on the one given."""
+        return cast(Version, self._run("/edit", table, model=model, **options))
+
+    def candidates(
+        self,
+        model: str,
+        version: Reference,
+        node: int,
+        *,
+        feature: str | None = None,
+        edits: Edits | None = None,
+    ) -> Candidates:
+        """Each feature's best split at a node: the version's, or that of its draft with `edits`."""
+        asked = {"feature": feature, "edits": edits}
+        query = query_of({name: each for name, each in asked.items() if each is not None})
+        path = _version(model, version, "nodes", str(node), "candidates")
+        return cast(Candidates, self._get(path, **query))
 
     def predict(
         self, model: str, table: Table | None = None, **options: Unpack[PredictOptions]
@@ -235,6 +259,7 @@ class Client:
     ) -> bytes:
         """A version as the bytes of a file. Python, SQL, DOT and SVG are UTF-8."""
         query = {"format": format, **plain_options(options)}
+        query["class"] = query.pop("class_", None)
         return self._sender.send("GET", _version(model, version, "export"), query=query).content
 
     def import_model(self, model: str, source: Any, **options: Unpack[ImportOptions]) -> Version:

@@ -14,6 +14,7 @@ Criterion = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_er
 Strict = bool | Sequence[Literal["unseen_category", "outside_training_range", "unexpected_missing"]]
 Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
 Dialect = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
+Edits = Sequence[Mapping[str, Any]] | Sequence[Sequence[Mapping[str, Any]]]
 Progress = Callable[[Job], object]
 
 
@@ -126,6 +127,14 @@ class PruneOptions(_OfJob, _OfTable, _OfVersion, total=False):
     publish: bool
 
 
+class EditOptions(_OfJob, _Spelled, _OfVersion, total=False):
+    edits: Edits
+    folds: int | None
+    holdout: float | Mapping[str, Any] | None
+    description: str | None
+    publish: bool
+
+
 class ReviseOptions(_OfJob, _OfVersion, _Policy):
     pass
 
@@ -201,6 +210,7 @@ class ExportOptions(TypedDict, total=False):
     dialect: Dialect | None
     output: Literal["prediction", "leaf"] | None
     probability: Label | None
+    class_: Label | None
 
 
 class ImportOptions(_OfJob, total=False):

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import espalier_client
-from espalier.contract import monitoring, options, training_options
+from espalier.contract import editing, monitoring, options, training_options
 from espalier_client import Client, EspalierError, _answers, _options
 from tests.server import ROOT, imports_of, rows_of
 
@@ -20,7 +20,8 @@ ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
 
 def test_the_public_names_are_these():
     assert espalier_client.__all__ == [
-        *("Alias", "Client", "Dataset", "Decision", "EnsembleExplanation", "EspalierError"),
+        *("Alias", "Candidates", "Client", "Dataset", "Decision", "EnsembleExplanation"),
+        "EspalierError",
         *("Evaluation", "Explanation", "Explanations", "Fault", "Job", "Model", "Models"),
         *("Monitor", "Notice", "Outcomes", "Predictions", "Rule", "Rules", "Table", "Version"),
     ]
@@ -42,7 +43,7 @@ def test_the_answers_types_follow_the_openapi_schema(server):
 
 
 def test_the_options_types_follow_the_servers():
-    theirs = vars(options) | vars(training_options) | vars(monitoring)
+    theirs = vars(options) | vars(training_options) | vars(monitoring) | vars(editing)
     theirs["PredictOptions"] = options.ScoreOptions
     apart = {"model", "target", "after", "limit", "dataset", "columns", "progress"}
     for name, kind in vars(_options).items():
@@ -65,6 +66,13 @@ def test_every_route_has_a_method(server, client, name):
         client.cancel(jobs[0]["id"])
     assert client.prune(name, nodes=[1, 2])["leaves"] == 2
     assert client.revise(name, favourable=None)["options"]["favourable"] is None
+    best = client.candidates(name, 1, 0)["candidates"][1]["split"]
+    edits = [{"node": np.int64(0), "split": best, "below": "none"}]
+    root, left, _ = client.edit(name, version=1, edits=edits, publish=False)["nodes"]
+    assert (root["feature"], root["by_hand"]) == (best["feature"], True)
+    found = client.candidates(name, 1, left["id"], feature="bill_depth_mm", edits=edits)
+    assert (found["samples"], found["cuts"][0]["feature"]) == (left["samples"], "bill_depth_mm")
+    assert b"Rate of sex = male" in client.export(name, 1, format="svg", class_="male")
     assert client.version(name, 1) == first
     assert len(client.tree(name, 2)["nodes"]) == 3
     assert len(client.rules(name, "latest")["rules"]) == 2

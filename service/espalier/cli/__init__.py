@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from espalier.cli.commands import evidence, models, scoring, server, training
+from espalier.cli.commands import editing, evidence, models, scoring, server, training
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -23,6 +23,8 @@ for command in (
     app.command(rich_help_panel="Models")(command)
 app.command(rich_help_panel="Models")(models.export)
 app.command("import", rich_help_panel="Models")(models.import_model)
+for shaping in (editing.tree, editing.candidates, editing.edit):
+    app.command(rich_help_panel="Editing")(shaping)
 for judging in (evidence.evaluate, evidence.outcomes, evidence.monitor):
     app.command(rich_help_panel="Evidence")(judging)
 app.command(rich_help_panel="Server")(server.serve)

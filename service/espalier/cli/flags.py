@@ -29,6 +29,8 @@ Version = Annotated[
 ]
 Absent = Annotated[str | None, flag("What a lacking column stands for: missing or zero.")]
 AsJson = Annotated[bool, flag("Print the answer as JSON, for a script.", "--json")]
+DryRun = Annotated[bool, flag("Show the version, and store nothing.", "--dry-run")]
+Description = Annotated[str | None, flag("Free text, kept with the version.")]
 Settings = Annotated[
     list[str] | None,
     flag("Any other option of the API, as JSON or text. Repeatable.", "--set", shown="NAME=VALUE"),
@@ -60,6 +62,8 @@ def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
         for name, value in flags.items()
         if name not in others and value is not None and value is not False
     }
+    if options.pop("dry_run", False):
+        options["publish"] = False
     for name in options.keys() & {"version", "against", "sheet"}:
         text = options[name]
         options[name] = int(text) if text.isdecimal() and str(int(text)) == text else text

@@ -160,6 +160,7 @@ def export(
     dialect: Annotated[Dialect | None, flag("Of SQL.")] = None,
     probability: Annotated[str | None, flag("For SQL to give this class's probability.")] = None,
     leaf: Annotated[bool, flag("For SQL to give the leaf's id.", "--leaf")] = False,
+    drawn: Annotated[str | None, flag("The class whose rate a drawing shows.", "--class")] = None,
     output: Annotated[
         Path | None, flag("The file to write. By default MODEL-VERSION.FORMAT.", "--output", "-o")
     ] = None,
@@ -170,7 +171,7 @@ def export(
     """Write a version as Python, SQL, ONNX, a drawing, or a file for another server."""
     with reported(as_json), connected(url, store) as client:
         fetch = partial(client.export, format=format, dialect=dialect, probability=probability)
-        fetch = partial(fetch, output="leaf") if leaf else fetch
+        fetch = partial(fetch, class_=drawn, output="leaf" if leaf else None)
         ending = format.replace("python", "py")
         write_version(client, model, version, ending, output, as_json, fetch)
 

@@ -11,8 +11,6 @@ from espalier.cli.connection import connected, reported
 from espalier.cli.flags import flag
 
 Names = list[str] | None
-DryRun = Annotated[bool, flag("Show the version, and store nothing.", "--dry-run")]
-Description = Annotated[str | None, flag("Free text, kept with the version.")]
 
 _POLICY = ("cutoff", "favourable", "reason_codes", "fixed", "strict")
 
@@ -41,6 +39,9 @@ def train(
     min_samples_leaf: Annotated[
         float | None, flag("The fewest rows in a leaf, or a share below 1.")
     ] = None,
+    steps: Annotated[
+        Names, flag("Cut it only at multiples. Repeatable.", "--step", shown="FEATURE=STEP")
+    ] = None,
     search: Annotated[str | None, flag("greedy, or lookahead for a better small tree.")] = None,
     prune: Annotated[
         bool | None, flag("By default a tree is pruned unless you size it.", "--prune/--no-prune")
@@ -59,8 +60,8 @@ def train(
     ] = None,
     folds: Annotated[int | None, flag("Folds of cross-validation. 0 skips it.")] = None,
     seed: Annotated[int | None, flag("Decides the folds, and an ensemble's draws.")] = None,
-    description: Description = None,
-    dry_run: DryRun = False,
+    description: flags.Description = None,
+    dry_run: flags.DryRun = False,
     settings: flags.Settings = None,
     as_json: flags.AsJson = False,
     sheet: flags.Sheet = None,
@@ -77,6 +78,9 @@ def train(
     """Grow a tree or an ensemble from a file, as the model's next version."""
     options = _options_of(locals(), "first", "levels")
     options |= _holdout(holdout, first, levels)
+    if steps:
+        wanted = "a feature and its step, such as age=5"
+        options["steps"] = dict(_named_number(each, wanted, "--step") for each in steps)
     if min_samples_leaf is not None and min_samples_leaf.is_integer():
         options["min_samples_leaf"] = int(min_samples_leaf)
     if len(target) == 1:
@@ -104,8 +108,8 @@ def prune(
         list[int] | None, flag("A split to make a leaf. Repeatable.", "--node")
     ] = None,
     folds: Annotated[int | None, flag("Folds of cross-validation.")] = None,
-    description: Description = None,
-    dry_run: DryRun = False,
+    description: flags.Description = None,
+    dry_run: flags.DryRun = False,
     settings: flags.Settings = None,
     as_json: flags.AsJson = False,
     sheet: flags.Sheet = None,
@@ -141,8 +145,8 @@ def revise(
         bool, flag("Refuse unseen levels, values out of range and new gaps.", "--strict")
     ] = False,
     clear: Annotated[Names, flag(f"A part to remove: {', '.join(_POLICY)}. Repeatable.")] = None,
-    description: Description = None,
-    dry_run: DryRun = False,
+    description: flags.Description = None,
+    dry_run: flags.DryRun = False,
     settings: flags.Settings = None,
     as_json: flags.AsJson = False,
     url: flags.Url = None,
@@ -151,7 +155,8 @@ def revise(
     """Publish the same model under another policy, as its next version."""
     options = _options_of(locals(), "clear")
     if cutoff is not None:
-        options["cutoff"] = _cutoff(cutoff)
+        wanted = "a class and a probability, such as bad=0.3"
+        options["cutoff"] = dict([_named_number(cutoff, wanted, "--cutoff")])
     for name in clear or ():
         if (name := name.replace("-", "_")) not in _POLICY:
             raise typer.BadParameter(f"give one of {', '.join(_POLICY)}.", param_hint="--clear")
@@ -164,10 +169,8 @@ def revise(
 
 
 def _options_of(given: dict[str, Any], *others: str) -> dict[str, Any]:
-    """The flags as options. One that is off is usually left out, but these two say false."""
-    options = flags.options_of(given, "dry_run", *others)
-    if given["dry_run"]:
-        options["publish"] = False
+    """The flags as options. One that is off is usually left out, but --no-prune says false."""
+    options = flags.options_of(given, *others)
     if given.get("prune") is False:
         options["prune"] = False
     return options
@@ -190,10 +193,9 @@ def _holdout(given: str | None, first: str | None, levels: Names) -> dict[str, A
         raise typer.BadParameter(complaint, param_hint="--holdout") from None
 
 
-def _cutoff(given: str) -> dict[str, float]:
-    name, _, probability = given.rpartition("=")
+def _named_number(given: str, wanted: str, hint: str) -> tuple[str, float]:
+    name, _, number = given.rpartition("=")
     with suppress(ValueError):
         if name:
-            return {name: float(probability)}
-    complaint = f"{given!r} is not a class and a probability, such as bad=0.3."
-    raise typer.BadParameter(complaint, param_hint="--cutoff")
+            return name, float(number)
+    raise typer.BadParameter(f"{given!r} is not {wanted}.", param_hint=hint)

@@ -2,12 +2,15 @@
 
 from espalier.cli.views.evaluation import evaluation
 from espalier.cli.views.figures import counted, title
-from espalier.cli.views.models import alias, explanations, model, models, rules, version
+from espalier.cli.views.models import alias, edited, explanations, model, models, rules, version
 from espalier.cli.views.monitoring import monitor, outcomes
+from espalier.cli.views.nodes import candidates, tree
 
 __all__ = [
     "alias",
+    "candidates",
     "counted",
+    "edited",
     "evaluation",
     "explanations",
     "model",
@@ -16,5 +19,6 @@ __all__ = [
     "outcomes",
     "rules",
     "title",
+    "tree",
     "version",
 ]

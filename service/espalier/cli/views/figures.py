@@ -18,7 +18,9 @@ def label(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(label, value))
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+        from espalier_engine.explanation.numbers import rounded_text  # It imports NumPy.
+
+        return rounded_text(value, 2 if abs(value) < 0.001 else 4)
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -32,7 +34,7 @@ def percent(share: float) -> str:
 
 
 def brief(value: float) -> str:
-    """Return a figure to three places, or to four digits if those are too few or too many."""
+    """Return a figure to three places, or to a few digits if those are too few or too many."""
     return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 10 else label(float(value))
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from espalier.cli.terminal import line, say, table
 from espalier.cli.views.figures import counted, label, named_scores, of_target, score, title
+from espalier.cli.views.nodes import nodes
 
 if TYPE_CHECKING:
     from espalier_client import Alias, Explanations, Model, Models, Rules, Version
@@ -25,6 +26,9 @@ def version(made: "Version") -> None:
     line(f"Predicts {label(made['target'])} {source}: {size}")
     if pruning := made["pruning"]:
         line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
+    for edit in made["edits"]:
+        by, note = edit["caller"] and f" by {edit['caller']}", edit["note"] and f" ({edit['note']})"
+        line(f"Edited{by or ''} on version {edit['version']}: {edit['text']}{note or ''}")
     if (samples := made["samples"]) and samples["holdout"]:
         line(
             f"Held out {_sample(samples['holdout'])}, and trained on {_sample(samples['training'])}"
@@ -58,6 +62,14 @@ def version(made: "Version") -> None:
         line(f"and {len(used) - _MOST_FEATURES} more", "dim")
 
 
+def edited(made: "Version") -> None:
+    """Print a version, and a preview's nodes too, since no other command can show them."""
+    version(made)
+    if "nodes" in made:
+        line()
+        nodes(made)
+
+
 def _score_rows(parts: list[Any]) -> Iterator[list[str]]:
     for heading, target, name in named_scores(parts[0]):
         yield [heading, *(score(of_target(part, target), name) for part in parts)]
@@ -72,7 +84,7 @@ def _sample(sample: Mapping[str, Any]) -> str:
 
 def _policy(options: Mapping[str, Any]) -> Iterator[str]:
     for name, cutoff in (options.get("cutoff") or {}).items():
-        yield f"{name} from a probability of {cutoff:g}"
+        yield f"{name} from a probability of {cutoff}"
     if options.get("favourable") is not None:
         yield f"{label(options['favourable'])} is favourable"
     if codes := options.get("reason_codes"):
