@@ -46,9 +46,11 @@ from espalier_client._options import (
     Progress,
     PruneOptions,
     Reference,
+    RegionOptions,
     ReviseOptions,
     SearchOptions,
     TrainOptions,
+    WhatIfOptions,
 )
 from espalier_client._sender import Sender
 
@@ -218,9 +220,21 @@ class Client:
         *,
         class_: Label | None = None,
         recall: float | None = None,
+        cutoff: float | None = None,
     ) -> Json:
         """What each probability cutoff would do, for a model of two classes."""
-        return self._get(_version(model, version, "cutoffs"), recall=recall, **{"class": class_})
+        query = {"class": class_, "recall": recall, "cutoff": cutoff}
+        return self._get(_version(model, version, "cutoffs"), **query)
+
+    def what_if(self, model: str, **options: Unpack[WhatIfOptions]) -> Json:
+        """Explain one `row` that is merely tried, by default a typical one. Nothing is recorded."""
+        body = body_of(dict(model=model, **options))
+        return self._sender.json("POST", "/what-if", body, is_repeatable=True)
+
+    def regions(self, model: str, **options: Unpack[RegionOptions]) -> Json:
+        """What a version predicts over the features `across` and `up`, with the rest at `row`."""
+        body = body_of(dict(model=model, **options))
+        return self._sender.json("POST", "/regions", body, is_repeatable=True)
 
     def diff(self, model: str, version: Reference, *, against: Reference | None = None) -> Json:
         """How a version differs from another."""
@@ -307,7 +321,7 @@ class Client:
         return cast(Job, self._sender.json("DELETE", _path("jobs", job), is_repeatable=True))
 
     def decisions(self, **options: Unpack[SearchOptions]) -> Iterator[Decision]:
-        """Recorded decisions, oldest first. Pages are fetched as they are reached."""
+        """Recorded decisions, by default oldest first. Pages are fetched as they are reached."""
         after = None
         while True:
             body = body_of(dict(after=after, limit=_PAGE, **options))
@@ -320,9 +334,15 @@ class Client:
         """A decision as it was answered, with its `explanation` replayed."""
         return cast(Decision, self._get(_path("decisions", decision), **query_of(options)))
 
-    def erase(self, subject: str | int, *, model: str | None = None) -> Json:
-        """Erase the rows and answers that were recorded about a subject."""
-        body = body_of({"subject": subject, "model": model})
+    def erase(
+        self,
+        subject: str | int | None = None,
+        *,
+        decision: str | None = None,
+        model: str | None = None,
+    ) -> Json:
+        """Erase the rows and answers that were recorded about a subject, or of one decision."""
+        body = body_of({"subject": subject, "decision": decision, "model": model})
         return cast(Json, self._sender.json("POST", "/decisions/erase", body))
 
     def is_live(self) -> bool:

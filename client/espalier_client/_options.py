@@ -193,6 +193,24 @@ class SearchOptions(_Span, total=False):
     model: str | None
     version: int | None
     subject: str | int | None
+    order: Literal["oldest", "newest"]
+
+
+class _OfRow(TypedDict, total=False):
+    version: Reference | None
+    row: Mapping[str, Any] | None
+    decimal: Literal[".", ","] | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+    last_year: int | None
+
+
+class WhatIfOptions(_OfRow, Inclusions, total=False):
+    pass
+
+
+class RegionOptions(_OfRow):
+    across: str
+    up: str
 
 
 class ExportOptions(TypedDict, total=False):

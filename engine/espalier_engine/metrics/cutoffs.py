@@ -3,6 +3,7 @@
 import numpy as np
 
 from espalier_engine.metrics.scores import ClassScores, leaf_scores
+from espalier_engine.model.decision import Decision
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.trees.thresholds import place_thresholds
@@ -25,11 +26,15 @@ def cutoff_table(scores: ClassScores, label: int, cutoffs: Floats) -> dict[str, 
         }
 
 
-def matched_to(own: ClassScores, held_out: ClassScores, in_whole_rows: bool) -> ClassScores:
+def matched_to(own: ClassScores, held_out: ClassScores, usual: Decision | None) -> ClassScores:
     """Deal the held-out rows, by rank, to a tree's own probabilities in its own proportions.
 
     Each fold's tree has its own copy of a leaf. A cutoff among the copies would take some of the
     leaf's rows, where the tree that serves takes all of them or none.
+
+    Where the `usual` decision parts the leaves, the rows part as it parted them in the folds, so a
+    cutoff that changes no prediction changes no figure. None deals as format 1 did: by the
+    proportions alone, and in fractions of rows.
     """
     levels, first, among = np.unique(own.shares[:, 1], return_index=True, return_inverse=True)
     ends = np.cumsum(np.bincount(among, own.totals.sum(axis=1), len(levels)))
@@ -37,7 +42,10 @@ def matched_to(own: ClassScores, held_out: ClassScores, in_whole_rows: bool) -> 
     reached = [np.append(0, np.cumsum(np.bincount(ranks, each))) for each in held_out.totals.T]
     rows = reached[0] + reached[1]
     edges = np.append(0, ends * (rows[-1] / ends[-1]))
-    is_whole = in_whole_rows and (held_out.totals % 1 == 0).all()  # Or else they are weights.
+    if usual is not None and 0 < (at := np.sum(usual.classes(own.shares[first]) == 0)) < len(ends):
+        edge = rows[ranks[usual.classes(held_out.shares) == 0].max(initial=-1) + 1]
+        edges = np.concatenate([edges[:at].clip(max=edge), [edge], edges[at + 1 :].clip(min=edge)])
+    is_whole = usual is not None and (held_out.totals % 1 == 0).all()  # Or else they are weights.
     dealt = [np.interp(edges, rows, each) for each in reached]
     totals = [np.diff(np.rint(each) if is_whole else each) for each in dealt]
     return ClassScores(own.shares[first], np.column_stack(totals))
@@ -51,9 +59,14 @@ def distinct_cutoffs(probabilities: Floats) -> Floats:
 
 
 def as_served(
-    model: Model, class_weights: Floats, held_out: ClassScores, method: str, in_whole_rows: bool
+    model: Model,
+    class_weights: Floats,
+    held_out: ClassScores,
+    method: str,
+    is_format_1: bool = False,
 ) -> ClassScores:
     """Held-out scores on which a cutoff does what it would on this very model."""
     if not model.has_leaves or "-fold" not in method:
         return held_out
-    return matched_to(leaf_scores(model, class_weights), held_out, in_whole_rows)
+    usual = None if is_format_1 else Decision(None, model.decision.loss)
+    return matched_to(leaf_scores(model, class_weights), held_out, usual)

@@ -18,7 +18,7 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
         (["predict"], None, ["predict", "explain", "v2"]),
         (["train"], None, ["train", "prune", "revise", "import", "outcomes"]),
         (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
-        (["audit"], None, ["decisions", "monitor"]),
+        (["audit"], None, ["decisions", "monitor", "what-if", "regions"]),
         (["train"], "POST", ["datasets"]),
         (["train", "audit"], "GET", ["datasets"]),
         (["train", "audit"], "GET", ["models"]),  # Without audit, only what the key trained.

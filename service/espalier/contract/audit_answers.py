@@ -192,8 +192,33 @@ _OfClass = TypedDict("_OfClass", {"class": Label})
 class Cutoffs(Heading, _OfClass):
     method: str
     cutoffs: list[Cutoff]
+    in_force: Cutoff | None
     chosen: Cutoff | None
     note: str | None
+    warnings: list[Notice]
+
+
+class WhatIf(Heading):
+    row: dict[str, Any]
+    explanation: Explanation | EnsembleExplanation
+    warnings: list[Notice]
+
+
+class Axis(TypedDict):
+    feature: str
+    scale: Literal["even", "deciles", "levels"]
+    values: list[float | str]
+    ticks: list[int]
+
+
+class Regions(Heading):
+    across: Axis
+    up: Axis
+    held: dict[str, Any]
+    predictions: list[Prediction]
+    probabilities: NotRequired[list[Shares]]
+    observed: NotRequired[list[Shares]]
+    leaf_ids: NotRequired[list[int]]
     warnings: list[Notice]
 
 

@@ -15,8 +15,10 @@ from espalier.contract.options import (
     Inclusions,
     MoveOptions,
     Options,
+    RegionOptions,
     ScoreOptions,
     SearchOptions,
+    WhatIfOptions,
 )
 from espalier.contract.training_options import (
     DatasetOptions,
@@ -65,6 +67,8 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
         "rows": [[70, "rent", "bad"], [125, "rent", "bad"], [160, "owner", "good"]],
     },
     DiagnoseOptions: {"model": MODEL, "version": "latest"},
+    WhatIfOptions: {"model": MODEL, "version": "latest", "row": {"income": 85, "home": "rent"}},
+    RegionOptions: {"model": MODEL, "version": "latest", "across": "income", "up": "home"},
     OutcomeOptions: {"model": MODEL, "rows": [{"subject": "A-17", "status": "bad"}]},
     SearchOptions: {"model": MODEL, "subject": "A-17"},
     EraseOptions: {"subject": "A-17"},

@@ -159,6 +159,7 @@ class MoveOptions(AliasOptions):
 
 
 Subject = Annotated[str, Field(min_length=1)] | int
+DecisionId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 
 
 class _Shuffling(OfVersion):
@@ -212,6 +213,29 @@ class DiffOptions(OfVersion):
 class CutoffOptions(OfVersion):
     label: str | None = None
     recall: float | None = None
+    cutoff: float | None = None
+
+
+class _OfRow(OfVersion):
+    row: dict[str, Any] | None = None
+    """One row's cells, by feature. By default a typical row: medians, and commonest levels."""
+    decimal: Mark | None = None
+    """The decimal mark of numbers that are text. By default training's."""
+    date_order: DateOrder | None = None
+    """The order of day, month and year. By default training's."""
+    last_year: Annotated[int, Field(ge=1100, le=9999)] | None = None
+    """The latest year that two digits can mean. By default training's."""
+
+
+class WhatIfOptions(Inclusions, _OfRow):
+    pass
+
+
+class RegionOptions(_OfRow):
+    across: str
+    """The feature that varies along each line of the grid."""
+    up: str
+    """The feature that varies from one line to the next."""
 
 
 class SearchOptions(Options):
@@ -225,14 +249,18 @@ class SearchOptions(Options):
     """From this date or time, in ISO 8601. UTC unless it has an offset."""
     until: str | None = None
     """Up to this time, or to the end of this date."""
-    after: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None = None
+    order: Literal["oldest", "newest"] = "oldest"
+    """Which decisions come first."""
+    after: DecisionId | None = None
     """The previous page's next."""
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
     """The most on a page. CSV has every decision, unless this is given."""
 
 
 class EraseOptions(Options):
-    subject: Subject
+    subject: Subject | None = None
     """The person or case whose rows and answers are to be erased."""
+    decision: DecisionId | None = None
+    """In place of a subject, the id of one decision."""
     model: ModelName | None = None
     """Only from this model's decisions. By default from all."""

@@ -41,6 +41,19 @@ class Filter(NamedTuple):
     subject: str | None = None
     after: str = ""  # Ids begin with their time, so these two bound that as well.
     before: str | None = None
+    is_newest_first: bool = False
+
+    def beyond(self, decision: str) -> "Filter":
+        """Narrow it to those that are listed after this decision."""
+        if self.is_newest_first:
+            return self._replace(before=min(decision, self.before or decision))
+        return self._replace(after=max(decision, self.after))
+
+    def as_far_as(self, decision: str) -> "Filter":
+        """Narrow it to this decision, which it matches, and those that are listed before it."""
+        if self.is_newest_first:
+            return self._replace(after=f"{int(decision, 16) - 1:032x}")
+        return self._replace(before=f"{decision}0")
 
 
 class DecisionLog:
@@ -69,10 +82,11 @@ class DecisionLog:
         return None if found is None else Retry(*found)
 
     async def find(self, wanted: Filter, limit: int) -> list[dict[str, Any]]:
-        """Return the decisions that match, oldest first, each with its `outcomes`."""
+        """Return the decisions that match, each with its `outcomes`."""
         query = sql.select(decisions, erasures.c.erased, erasures.c.erased_by)
         query = query.outerjoin(erasures, erasures.c.id == decisions.c.id)
-        query = query.where(*self._conditions(wanted)).order_by(decisions.c.id).limit(limit)
+        order = decisions.c.id.desc() if wanted.is_newest_first else decisions.c.id.asc()
+        query = query.where(*self._conditions(wanted)).order_by(order).limit(limit)
 
         def find(connection: sql.Connection) -> list[dict[str, Any]]:
             rows = connection.execute(query).mappings()
@@ -93,8 +107,10 @@ class DecisionLog:
         query = sql.exists().where(*conditions, IS_KEPT)
         return bool(await self._database.run(lambda each: each.scalar(query.select()), "reads"))
 
-    async def erase(self, subject: str, model: str | None, caller: str | None) -> int:
-        conditions = self._conditions(Filter(model=model, subject=subject))[1:]  # Expired or not.
+    async def erase(self, wanted: Filter, caller: str | None) -> int:
+        """Erase the decisions of a subject, or the one with an id, whether expired or not."""
+        assert wanted.id or wanted.subject is not None
+        conditions = self._conditions(wanted)[1:] + ([IS_KEPT] if wanted.id else [])
         # SQLite writes a record of unchanged size in place. Any other change may shift its
         # neighbours, and leave copies of them that their own erasure would miss.
         same_size = sql.func.zeroblob(sql.func.length(decisions.c.content))

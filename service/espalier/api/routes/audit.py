@@ -1,14 +1,17 @@
-"""The routes that audit a version: evaluation, diagnosis, cutoffs, diff and the report."""
+"""The routes that audit a version: evaluation, diagnosis, tried rows, cutoffs, diff and the report."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
+from urllib.parse import parse_qs
 
 import orjson
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
 from espalier.api.access import only_trainer
+from espalier.api.bodies import options_in
 from espalier.api.call import Call, ThisCall
+from espalier.api.openapi import body_of
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Readable, readable
 from espalier.api.replies import Reply, json_reply
 from espalier.api.router import Router
@@ -20,6 +23,8 @@ from espalier.contract.options import (
     DiffOptions,
     EvaluateOptions,
     OfVersion,
+    RegionOptions,
+    WhatIfOptions,
 )
 from espalier.contract.problems import Problem
 from espalier.jobs.orders import JobKind
@@ -28,12 +33,16 @@ from espalier.operations.audit.cutoffs import cutoffs, stored_cutoffs
 from espalier.operations.audit.diagnose import diagnose
 from espalier.operations.audit.diff import diff
 from espalier.operations.audit.evaluate import evaluate
+from espalier.operations.audit.regions import regions
 from espalier.operations.audit.review import review
+from espalier.operations.audit.what_if import what_if
 from espalier.store.history import CHAMPION
 from espalier.store.version import LoadedVersion
 from espalier.tables.submission import JSON
 
 router = Router(tags=["Audit"])
+
+OfRow = TypeVar("OfRow", WhatIfOptions, RegionOptions)
 
 _VERSION = "/models/{model}/versions/{version}"
 _SANDBOX = {
@@ -50,6 +59,36 @@ add_job_route(router, "/evaluate", _EVALUATE, audit_answers.Evaluation)
 add_job_route(router, "/diagnose", _DIAGNOSE, audit_answers.Diagnosis, takes_table=False)
 
 
+@router.post(
+    "/what-if",
+    response_model=audit_answers.WhatIf,
+    openapi_extra=body_of(WhatIfOptions, takes_table=False),
+)
+async def try_row(call: ThisCall) -> Response:
+    """Explain one row that is merely tried. It is no decision, and is never recorded."""
+    options, version = await _of_a_row(call, WhatIfOptions)
+    return json_reply(await asyncio.to_thread(what_if, version, options))
+
+
+@router.post(
+    "/regions",
+    response_model=audit_answers.Regions,
+    openapi_extra=body_of(RegionOptions, takes_table=False),
+)
+async def get_regions(call: ThisCall) -> Response:
+    """What a version predicts over a grid of two features. Nothing is recorded."""
+    options, version = await _of_a_row(call, RegionOptions)
+    return json_reply(await asyncio.to_thread(regions, version, options))
+
+
+async def _of_a_row(call: Call, kind: type[OfRow]) -> tuple[OfRow, LoadedVersion]:
+    if "row" in parse_qs(call.query):
+        raise Problem("invalid_option", "row belongs in the body, since gateways log URLs.")
+    options = await options_in(call, kind)
+    version, _ = await call.services.serving.find(options.model, options.version)
+    return options, version
+
+
 @router.get(
     f"{_VERSION}/cutoffs", response_model=audit_answers.Cutoffs, dependencies=NO_OTHER_OPTIONS
 )
@@ -61,12 +100,14 @@ async def get_cutoffs(
     recall: Annotated[
         float | None, Query(gt=0, le=1, description="Choose the highest cutoff that reaches this.")
     ] = None,
+    cutoff: Annotated[float | None, Query(ge=0, le=1, description="Choose this very one.")] = None,
 ) -> Response:
     """For two classes: what each cutoff would do, on held-out rows."""
     found, _ = await call.services.serving.find(model, version)
-    if answer := await asyncio.to_thread(stored_cutoffs, found, label, recall):
+    if answer := await asyncio.to_thread(stored_cutoffs, found, label, recall, cutoff):
         return json_reply(answer)
-    return Reply(await run_job_for_get(_CUTOFFS, call, found, label=label, recall=recall), JSON)
+    wanted: dict[str, Any] = {"label": label, "recall": recall, "cutoff": cutoff}
+    return Reply(await run_job_for_get(_CUTOFFS, call, found, **wanted), JSON)
 
 
 @router.get(f"{_VERSION}/diff", response_model=audit_answers.Diff, dependencies=NO_OTHER_OPTIONS)

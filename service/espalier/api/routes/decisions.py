@@ -15,6 +15,7 @@ from espalier.api.replies import CSV, TEXT, Reply, json_reply, preferred
 from espalier.api.router import Router
 from espalier.api.text import DecisionColumns, replay_text
 from espalier.contract import audit_answers
+from espalier.contract.examples import example_of
 from espalier.contract.options import EraseOptions, Inclusions, SearchOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.decisions.log import DecisionLog, Filter
@@ -38,7 +39,7 @@ _PAGE = 1000
     openapi_extra=body_of(SearchOptions, takes_table=False),
 )
 async def search_decisions(call: ThisCall) -> Response:
-    """Find decisions, oldest first."""
+    """Find decisions, by default oldest first."""
     options, log = await _options(call, SearchOptions), call.services.decisions
     if options.version and not options.model:
         raise Problem("conflicting_options", "version is a number of one model's. Give model too.")
@@ -47,15 +48,17 @@ async def search_decisions(call: ThisCall) -> Response:
         model=options.model,
         version=options.version,
         subject=None if options.subject is None else cell_text(options.subject),
-        after=max(options.after or "", span.after),
+        after=span.after,
         before=span.before,
+        is_newest_first=options.order == "newest",
     )
+    wanted = wanted.beyond(options.after) if options.after else wanted
     if preferred(call, "text/csv") == JSON:
         page, following = await _page(log, wanted, options.limit)
         return json_reply({"decisions": page, "next": following})
     headers = {}
     if options.given("limit") and (following := (await _page(log, wanted, options.limit))[1]):
-        wanted, headers = wanted._replace(before=f"{following}0"), {"Espalier-Next": following}
+        wanted, headers = wanted.as_far_as(following), {"Espalier-Next": following}
     return StreamingResponse(await _as_csv(log, wanted), media_type=CSV, headers=headers)
 
 
@@ -87,10 +90,14 @@ async def get_decision(call: ThisCall, decision: Annotated[str, Path(alias="id")
     openapi_extra=body_of(EraseOptions, takes_table=False),
 )
 async def erase_decisions(call: ThisCall) -> Response:
-    """Erase a subject's rows and answers. A mark of each decision stays."""
+    """Erase a subject's rows and answers, or one decision's. A mark of each decision stays."""
     options = await _options(call, EraseOptions)
-    subject = cell_text(options.subject)
-    count = await call.services.decisions.erase(subject, options.model, call.caller)
+    if len(given := options.given("subject", "decision")) != 1:
+        detail = f"Give either subject or decision. {example_of(EraseOptions)}"
+        raise Problem("conflicting_options" if given else "invalid_option", detail)
+    subject = None if options.subject is None else cell_text(options.subject)
+    wanted = Filter(options.decision, options.model, subject=subject)
+    count = await call.services.decisions.erase(wanted, call.caller)
     note("Decisions erased", request_id=call.id, caller=call.caller, count=count)
     message = (
         "Kept datasets and backups are untouched. If the subject was in a training table, delete "
@@ -99,6 +106,8 @@ async def erase_decisions(call: ThisCall) -> Response:
     notices = [Notice(code="datasets_untouched", message=message)]
     if not count:
         message = "No decision has this subject. Check its spelling and letter case, and any model."
+        if options.decision:
+            message = "No decision has this id, or it is already erased."
         notices.append(Notice(code="nothing_erased", message=message))
     return json_reply({"erased": count, "warnings": notices})
 
@@ -116,22 +125,24 @@ async def _page(log: DecisionLog, wanted: Filter, limit: int) -> tuple[list[Any]
 
 
 async def _pages(log: DecisionLog, wanted: Filter) -> AsyncIterator[list[Any]]:
-    following: str | None = wanted.after
-    while following is not None:
-        page, following = await _page(log, wanted._replace(after=following), _PAGE)
+    while True:
+        page, following = await _page(log, wanted, _PAGE)
         yield page
+        if following is None:
+            return
+        wanted = wanted.beyond(following)
 
 
 async def _as_csv(log: DecisionLog, wanted: Filter) -> AsyncIterator[str]:
     """Read the decisions twice, since the header names every column that any of their rows has."""
-    columns, last = DecisionColumns(), ""
+    columns, newest = DecisionColumns(), ""
     async for page in _pages(log, wanted):
         await asyncio.to_thread(columns.include, page)
-        last = page[-1]["id"] if page else last
+        newest = max([newest, *(each["id"] for each in page)])
 
     async def lines() -> AsyncIterator[str]:
         yield columns.header()
-        async for page in _pages(log, wanted._replace(before=f"{last}0")):
+        async for page in _pages(log, wanted._replace(before=f"{newest}0")):
             yield await asyncio.to_thread(columns.lines, page)
 
     return lines()

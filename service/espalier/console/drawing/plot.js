@@ -21,11 +21,13 @@ export function linearAxis(title, low, high, { label = figure, isWhole = false }
   return { title, at, ticks };
 }
 
-export function logAxis(title, high) {
-  const at = (value) => Math.log(value) / Math.log(Math.max(high, 2));
-  const steps = high > 300 ? [1] : [1, 2, 5];
+export function logAxis(title, high, low = 1) {
+  const at = (value) => Math.log(value / low) / Math.log(Math.max(high, low + 1) / low);
+  const steps = high / low > 300 ? [1] : [1, 2, 5];
   const values = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => steps.map((each) => each * 10 ** power));
-  return { title, at, ticks: values.filter((v) => v <= high).map((v) => [at(v), figure(v)]) };
+  const within = values.filter((value) => value >= low && value <= high);
+  const ticks = (within.length > 1 ? within : [low, high]).map((v) => [at(v), figure(v)]);
+  return { title, at, ticks };
 }
 
 export function axisAround(title, values, options) {
@@ -35,22 +37,36 @@ export function axisAround(title, values, options) {
 
 /**
  * `marks` gets functions from values to pixels. The plot is drawn again at each width, so that its
- * text is the same size on any screen, and by `redraw`.
+ * text is the same size on any screen, and by `redraw`. An `x` that `isUpright` has every label,
+ * turned on its side, where others leave out those that would collide.
  */
 export function plot({ title, x, y, marks, height = 240 }) {
-  const element = html("div", { class: "plot", style: { height: `${height}px` } });
-  const left = 28 + 6.5 * Math.max(2, ...y.ticks.map(([, label]) => label.length));
+  const longest = ({ ticks }) => Math.max(2, ...ticks.map(([, label]) => label.length));
+  const left = 28 + 6.5 * longest(y);
   const [top, bottom] = [10, height - 38];
+  if (x.isUpright) height += 6.5 * longest(x) - 10;
+  const minWidth = x.isUpright ? `${left + 16 + 12 * x.ticks.length}px` : "";
+  const element = html("div", { class: "plot", style: { height: `${height}px`, minWidth } });
 
   function redraw() {
     const right = element.clientWidth - 16;
     if (right <= left) return;
     const across = (share) => left + share * (right - left);
     const up = (share) => bottom - share * (bottom - top);
-    const room = 7 * Math.max(1, ...x.ticks.map(([, label]) => label.length)) + 6;
-    const every = Math.ceil((room * x.ticks.length) / (right - left));
     const text = (attributes, words) =>
       svg("text", { "text-anchor": "middle", ...attributes }, words);
+    let taken = -Infinity;
+    function below([share, label]) {
+      const [middle, half] = [across(share), 3.3 * label.length];
+      if (x.isUpright) {
+        const transform = `translate(${middle + 4} ${bottom + 6}) rotate(-90)`;
+        return text({ transform, "text-anchor": "end" }, label);
+      }
+      const at = Math.min(middle, element.clientWidth - half);
+      if (at - half < taken + 6) return null;
+      taken = at + half;
+      return text({ x: at, y: bottom + 16 }, label);
+    }
     fill(
       element,
       svg(
@@ -60,12 +76,7 @@ export function plot({ title, x, y, marks, height = 240 }) {
           svg("path", { class: "grid", d: `M${left} ${up(share)}H${right}` }),
           text({ x: left - 6, y: up(share) + 4, "text-anchor": "end" }, label),
         ]),
-        x.ticks.map(
-          ([share, label], at) =>
-            at % every === 0 &&
-            across(share) + 3 * label.length <= element.clientWidth &&
-            text({ x: across(share), y: bottom + 16 }, label),
-        ),
+        x.ticks.map(below),
         text({ class: "title", x: across(0.5), y: height - 4 }, x.title),
         text({ class: "title", transform: `translate(11 ${up(0.5)}) rotate(-90)` }, y.title),
         marks({ x: (value) => across(x.at(value)), y: (value) => up(y.at(value)), across, up }),

@@ -1,12 +1,10 @@
-// Finding a recorded decision, and replaying it.
+// Finding recorded decisions, and the page of one.
 
-import { TreeView } from "../drawing/tree.js";
-import { get, nodesOf, post, versionPath } from "../kit/api.js";
+import { get, post } from "../kit/api.js";
 import {
   button,
   empty,
   field,
-  fill,
   form,
   html,
   input,
@@ -15,30 +13,34 @@ import {
   section,
   submit,
   table,
+  valuesOf,
 } from "../kit/dom.js";
-import { attempt, done, slot, warnings } from "../kit/feedback.js";
-import { figure, time } from "../kit/format.js";
-import { hasCounterfactuals } from "../kit/kinds.js";
-import { go, versionLink } from "../kit/routes.js";
-import { explanationView } from "./explanation.js";
+import { attempt, attemptOnce, done, loaded, slot, warnings } from "../kit/feedback.js";
+import { counted, figure, time } from "../kit/format.js";
+import { keep, recalled } from "../kit/memory.js";
+import { sets } from "../kit/remedies.js";
+import { choices, go, remember, versionLink } from "../kit/routes.js";
+import { replayView } from "./replay.js";
 
 const NONE =
-  "No decisions match. One is kept only when it is recorded: by its caller, or under a model's Explain tab.";
+  "No decisions match. One is kept only when it is recorded: by its caller, or on the Explain tab.";
 
 export function decisionsPage() {
+  const chosen = choices();
   const filters = {
-    subject: input(),
-    model: input(),
-    since: input({ type: "date" }),
-    until: input({ type: "date" }),
+    subject: input({ value: recalled("subject") }), // An address is kept in the browser's history.
+    model: input({ value: chosen.model }),
+    since: input({ type: "date", value: chosen.since }),
+    until: input({ type: "date", value: chosen.until }),
   };
+  for (const [option, control] of Object.entries(filters)) sets(option, control);
   const [id, result] = [input({ required: true }), slot()];
   function search() {
-    const given = Object.entries(filters).map(([name, { value }]) => [
-      name,
-      value.trim() || undefined,
-    ]);
-    attempt(result, "Searching", () => results(Object.fromEntries(given), [], result));
+    for (const control of Object.values(filters)) control.value = control.value.trim();
+    const { subject, ...rest } = valuesOf(filters);
+    keep("subject", subject ?? null);
+    remember(rest);
+    attempt(result, "Searching", () => results({ subject, ...rest, order: "newest" }, [], result));
   }
   search();
   return [
@@ -61,31 +63,59 @@ export function decisionsPage() {
   ];
 }
 
-const outcomeText = ({ outcome }) => [outcome].flat().map(String).join(", ");
+/** A class that is a number, such as the year 2024, stays as it is written. */
+const valueText = (value) =>
+  [value]
+    .flat()
+    .map((each) => (typeof each === "number" && each % 1 ? figure(each, 6) : String(each)))
+    .join(", ");
+const answerText = ({ prediction, probabilities }) =>
+  [prediction]
+    .flat()
+    .map((each) => (probabilities ? String(each) : figure(each, 6)))
+    .join(", ");
 
 async function results(filter, earlier, place) {
   const { decisions, next } = await post("decisions/search", filter);
   const all = [...earlier, ...decisions];
-  const more = () =>
-    attempt(place, "Searching", () => results({ ...filter, after: next }, all, place));
+  async function more() {
+    await attempt(place, "Searching", () => results({ ...filter, after: next }, all, place));
+    place.querySelectorAll("tbody a")[all.length]?.focus();
+  }
   const cells = (each) => [
     html("a", { href: `#/decisions/${each.id}` }, time(each.time)),
     each.subject ?? "–",
     `${each.model}, version ${each.version}`,
-    each.erased ? "Erased" : [each.answer.prediction].flat().map(String).join(", "),
-    each.outcomes.length ? outcomeText(each.outcomes.at(-1)) : "–",
+    each.erased ? "Erased" : html("b", {}, answerText(each.answer)),
+    each.outcomes.length ? valueText(each.outcomes.at(-1).outcome) : "–",
     each.caller ?? "–",
   ];
   if (!all.length) return empty(NONE);
+  const headings = ["Time", "Subject", "Model", "Answer", "Outcome", "Caller"];
+  const { subject, model } = filter;
+  const whose = `every decision on ${subject} by ${model ?? "any model"}, of any date`;
   return [
-    table(["Time", "Subject", "Model", "Answer", "Outcome", "Caller"], all.map(cells)),
-    next && button("Show later ones", more),
+    note(`${next ? "The latest " : ""}${counted(all.length, "decision")}, newest first.`),
+    html("div", { class: "decisions" }, table(headings, all.map(cells))),
+    next && row(button("Show earlier ones", more)),
+    subject && eraser("Erase this subject's decisions", whose, { subject, model }),
   ];
 }
 
+function eraser(label, what, json) {
+  const status = slot();
+  const erase = () =>
+    confirm(`Erase ${what}? Rows, answers and outcomes go for good. A mark of each stays.`) &&
+    attemptOnce(status, "Erasing", async () => {
+      const { erased } = await post("decisions/erase", json);
+      const words = `Erased ${counted(erased, "decision")}. Kept tables and backups are untouched.`;
+      go(location.hash, words, status);
+    });
+  return [row(button(label, erase)), status];
+}
+
 export async function decisionPage(id) {
-  const path = `decisions/${encodeURIComponent(id)}`;
-  const decision = await get(path);
+  const decision = await get(`decisions/${encodeURIComponent(id)}`);
   const heading = [
     html("h1", {}, decision.subject ? `Decision on ${decision.subject}` : "Decision"),
     note(
@@ -95,16 +125,13 @@ export async function decisionPage(id) {
       ".",
     ),
   ];
-  if (decision.erased)
+  if (decision.erased) {
     return [heading, empty(`Its row and answer were erased ${time(decision.erased)}.`)];
+  }
   const cells = Object.entries(decision.row).map(([name, value]) => [
     name,
     typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? "missing"),
   ]);
-  const answered = [decision.answer.prediction]
-    .flat()
-    .map((each) => figure(each, 12))
-    .join(", ");
   return [
     heading,
     decision.matches && done("Replayed by the same version, with the same outcome."),
@@ -114,48 +141,24 @@ export async function decisionPage(id) {
       { class: "beside narrow-first" },
       section(
         "As recorded",
-        html("p", {}, "The answer was ", html("b", {}, answered), "."),
+        html("p", {}, "The answer was ", html("b", {}, answerText(decision.answer)), "."),
         decision.outcomes.map((each, at) =>
           html(
             "p",
             {},
             at ? "That was replaced by " : "The outcome was ",
-            html("b", {}, outcomeText(each)),
+            html("b", {}, valueText(each.outcome)),
             `, as sent ${time(each.time)}.`,
           ),
         ),
         table(["Column", "Value"], cells),
+        eraser("Erase this decision", "this decision", { decision: decision.id }),
       ),
-      decision.explanation && fill(html("div"), await replay(path, decision)),
+      decision.explanation &&
+        section(
+          "Replayed",
+          loaded("Replaying", () => replayView(decision)),
+        ),
     ),
-  ];
-}
-
-async function replay(path, decision) {
-  const version = await get(versionPath(decision));
-  const nodes = await nodesOf(version);
-  const hasWish = (decision.options.favourable ?? version.options.favourable ?? null) !== null;
-  let { explanation } = decision;
-  // What the caller was told stands. A bare answer is given the fullest account there is.
-  if (!decision.options.include?.length) {
-    const include = [
-      "contributions",
-      hasWish && "reasons",
-      hasWish && hasCounterfactuals(version) && version.classes && "counterfactuals",
-    ];
-    explanation = (await get(path, { include: include.filter(Boolean) })).explanation;
-  }
-  const tree = nodes && new TreeView(version, nodes, { ends: 6 });
-  tree?.light(explanation.leaf);
-  const lack = (name) => {
-    if (!hasWish) return "This version names no favourable outcome.";
-    return explanation[name] ? "There are none." : "These were not asked for.";
-  };
-  return [
-    tree?.element,
-    explanationView(version, explanation, {
-      reasons: lack("reasons"),
-      counterfactuals: lack("counterfactuals"),
-    }),
   ];
 }

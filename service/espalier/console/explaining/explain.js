@@ -1,238 +1,173 @@
-// Trying a row: the account of its outcome, and for one tree its path.
+// Trying a row: the account of its outcome, and for one tree its path. An outcome is on screen only
+// while the fields hold the row that gave it.
 
 import { TreeView } from "../drawing/tree.js";
-import { post, runJob } from "../kit/api.js";
-import {
-  button,
-  empty,
-  field,
-  fill,
-  folded,
-  form,
-  html,
-  input,
-  note,
-  row,
-  section,
-  select,
-  submit,
-  ticked,
-} from "../kit/dom.js";
+import { post } from "../kit/api.js";
+import { button, empty, form, html, note, row, section, submit } from "../kit/dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
-import { hasCounterfactuals } from "../kit/kinds.js";
+import { runJob } from "../kit/jobs.js";
+import { keep, recalled } from "../kit/memory.js";
 import { go, versionLink } from "../kit/routes.js";
-import { lastRows, rowForm } from "../rows/form.js";
-import { typicalRow } from "../rows/typical.js";
+import { draftOf } from "../rows/draft.js";
+import { rowForm } from "../rows/form.js";
+import { pasteBox } from "../rows/paste.js";
 import { explanationView } from "./explanation.js";
-
-const lastWishes = new Map(); // By model, so that the choice outlives a change of tab.
+import { recordingForm } from "./recording.js";
+import { wishForm } from "./wish.js";
 
 export async function explainTab({ version, nodes: load }) {
-  const nodes = await load();
-  const [tree, fields, wish] = [
-    nodes && new TreeView(version, nodes, { ends: 6 }),
-    rowForm(version),
-    wishForm(version, again),
-  ];
-  const result = fill(
-    slot(),
-    empty(
-      tree
-        ? "Type or paste a row, and its path will light up in the tree."
-        : "Type or paste a row, to see its outcome and what led to it.",
-    ),
-  );
-  const [pasting, recording] = [slot(), slot()];
-  const subject = input({ placeholder: "Such as a case number" });
-  const request = (more) => ({
-    model: version.model,
-    version: version.version,
-    rows: [{ ...Object.fromEntries(fields.values()), ...more }],
-    ...wish.options(),
-  });
+  const [nodes, draft] = [await load(), draftOf(version)];
+  const tree = nodes && new TreeView(version, nodes, { ends: 6 });
+  const fields = rowForm(version, draft, edited);
+  const wish = savableWish(version, () => draft.isExplained && explain());
+  const recording = recordingForm(version, draft);
+  const paste = pasteBox(version, draft, begin, [
+    !version.imported_from && button("Use a typical row", useTypical),
+    button("Clear", clear),
+  ]);
+  const result = slot();
+  const invitation = `Type or paste a row, to see its outcome and ${tree ? "its path" : "why"}.`;
+  let isLit = false;
 
-  function again() {
-    if (lastRows.has(version.model)) explain();
+  function light(leaf) {
+    if (isLit || leaf !== null) tree?.light(leaf);
+    isLit = leaf !== null;
   }
 
-  function explainWith(pairs) {
+  /** Takes the outcome away, and any that is on its way. */
+  function withdraw(words) {
+    draft.change({ isExplained: false });
+    light(null);
+    recording.offer(null);
+    attempt(result, "Clearing", async () => empty(words));
+  }
+
+  // The subject of a decision that is recorded must not pass to the next.
+  const unrecord = () => draft.recorded && draft.change({ recorded: null, subject: "" });
+
+  function edited(name) {
+    unrecord();
+    draft.change({ madeUp: draft.madeUp.filter((each) => each !== name) });
+    withdraw("Press Explain to see the outcome of this row.");
+  }
+
+  /** A clean slate, with these cells. */
+  function begin(pairs) {
+    draft.change({ madeUp: [], real: null, subject: "", recorded: null });
     fields.set(pairs);
-    explain();
+    if (pairs.length) explain();
+    else withdraw(invitation);
   }
 
-  async function explainAndShow() {
+  function clear() {
+    paste.clear();
+    begin([]);
+  }
+
+  async function useTypical() {
+    clear();
+    await explain({ isTypical: true });
+    reveal();
+  }
+
+  async function tryChanges(changes) {
+    const real = draft.real ?? { cells: draft.cells, recorded: draft.recorded, was: draft.madeUp };
+    const madeUp = [...new Set([...draft.madeUp, ...Object.keys(changes)])];
+    draft.change({ real, madeUp, recorded: null });
+    fields.set(new Map([...draft.cells, ...Object.entries(changes)]));
     await explain();
-    result.querySelector(".verdict, .problem")?.scrollIntoView({ block: "nearest" });
+    result.querySelector(".made-up button")?.focus();
   }
 
-  function explain() {
+  async function goBack() {
+    const { cells, recorded, was } = draft.real;
+    draft.change({ real: null, madeUp: was, recorded });
+    fields.set(cells);
+    await explain();
+    result.querySelector(".counterfactuals button")?.focus();
+  }
+
+  const reveal = () =>
+    result.querySelector(".verdict, .problem")?.scrollIntoView({ block: "nearest" });
+
+  function explain({ isTypical } = {}) {
+    const { model, version: number } = version;
+    const options = { model, version: number, ...draft.reading, ...wish.options() };
+    const json = { ...options, row: isTypical ? undefined : fields.row() };
+    recording.offer(null);
     return attempt(result, "Explaining", async (progress) => {
-      const answer = await post("explain", request()).catch((problem) => {
-        if (progress.isWanted()) tree?.light(null);
-        throw problem;
+      const answer = await post("what-if", json).catch((problem) => {
+        if (progress.isWanted()) light(null);
+        throw ofTheOnlyRow(problem);
       });
       if (!progress.isWanted()) return null;
-      const [explanation] = answer.explanations;
-      lastRows.set(version.model, fields.values());
-      tree?.light(explanation.leaf);
-      const onTry = (changes) => explainWith(Object.entries(changes));
+      const required = version.features.filter((each) => each.required).map(({ name }) => name);
+      if (isTypical) draft.change({ madeUp: required });
+      const cells = Object.entries(answer.row);
+      fields.set(cells.filter(([name]) => !isTypical || required.includes(name)));
+      draft.change({ isExplained: true });
+      light(answer.explanation.leaf ?? null);
+      recording.offer({ ...options, row: fields.row() });
       return [
-        explanationView(version, explanation, wish.lacks(answer), onTry),
+        madeUpNotice(draft, goBack),
         warnings(answer.warnings),
+        explanationView(version, answer.explanation, wish.lacks(answer), tryChanges),
       ];
     });
   }
 
-  const useTypical = () =>
-    attempt(pasting, "Finding a typical row", async () =>
-      explainWith(await typicalRow(version, nodes)),
-    );
-  const paste = (text) =>
-    attempt(pasting, "Reading the row", async () => {
-      if (!text.trim()) return note("Paste a row first.");
-      const absent = await fields.paste(text);
-      explain();
-      return (
-        absent.length > 0 &&
-        warnings([{ message: `Not in that row, so taken as missing: ${absent.join(", ")}.` }])
-      );
-    });
-  const pasted = html("textarea", {
-    rows: 2,
-    placeholder: "Cells from a spreadsheet, or JSON",
-    onpaste: (event) => {
-      event.preventDefault();
-      pasted.value = event.clipboardData.getData("text");
-      paste(pasted.value);
-    },
-  });
-  const record = () =>
-    attemptOnce(recording, "Recording", async () => {
-      let column = "subject";
-      while (fields.values().has(column)) column += "_";
-      const named = subject.value.trim()
-        ? { ...request({ [column]: subject.value.trim() }), subject: column }
-        : request();
-      const {
-        decisions: [id],
-      } = await post("explain", { ...named, record: true });
-      return html(
-        "p",
-        { class: "done" },
-        "Recorded as ",
-        html("a", { href: `#/decisions/${id}` }, id),
-      );
-    });
-
-  if (lastRows.has(version.model)) explainWith(lastRows.get(version.model));
+  if (draft.isExplained) explain();
+  else withdraw(invitation);
   return html(
     "div",
-    { class: "beside narrow-first" },
+    { class: "beside narrow-first explaining" },
     section(
       "Row",
-      field("Paste a row", pasted),
-      row(
-        button("Read it", () => paste(pasted.value)),
-        button(tree ? "Use a typical row" : "Use a mid-range row", useTypical),
-      ),
-      pasting,
-      form(explainAndShow, fields.element, wish.element, row(submit("Explain"))),
-      folded(
-        "Record this decision",
-        form(record, field("Subject", subject), row(html("button", {}, "Record"))),
-        recording,
-      ),
+      paste.element,
+      form(() => explain().then(reveal), fields.element, wish.element, row(submit("Explain"))),
+      recording.element,
     ),
-    html("div", {}, tree?.element, html("div", { "aria-live": "polite" }, result)),
+    html("div", {}, html("div", { "aria-live": "polite" }, result), tree?.element),
   );
 }
 
-/** What the subject wants. It has no default, since a wrong guess would reverse every reason. */
-function wishForm(version, onchange) {
-  if (Array.isArray(version.target)) {
-    const lack = "A model with several targets has no one favourable outcome.";
-    return {
-      options: () => ({ include: ["contributions"] }),
-      lacks: () => ({ reasons: lack, counterfactuals: lack }),
-    };
+function ofTheOnlyRow(problem) {
+  for (const each of [problem, ...(problem.errors ?? [])]) {
+    each.message = each.message.replace(/, row 0:/, ":");
   }
-  const outcomes = version.classes ?? ["high", "low"];
-  const start = version.options.favourable ?? lastWishes.get(version.model);
-  const choice = select([["", "Not chosen"], ...outcomes], start ?? "", { onchange });
-  const favourable = () => outcomes[choice.selectedIndex - 1];
-  const goal = input({ type: "number", step: "any", onchange });
-  const isPolicy = (name) => version.options.fixed.includes(name);
-  const fixed = version.features
-    .filter(({ required }) => required)
-    .map(({ name }) => [
-      name,
-      input({
-        type: "checkbox",
-        "aria-label": `Keep ${name} fixed`,
-        checked: isPolicy(name),
-        disabled: isPolicy(name),
-        onchange,
-      }),
-    ]);
-  const hasGoal = () => version.classes !== null || goal.value !== "";
-  const canAdvise = hasCounterfactuals(version);
-  const status = slot();
+  return problem;
+}
 
-  function options() {
-    lastWishes.set(version.model, favourable());
-    if (favourable() === undefined) return { include: ["contributions"] };
-    if (!hasGoal()) return { include: ["contributions", "reasons"], favourable: favourable() };
-    const desired =
-      favourable() === "high" ? [goal.valueAsNumber, null] : [null, goal.valueAsNumber];
-    const wish = { favourable: favourable(), desired: version.classes ? undefined : desired };
-    if (!canAdvise) return { include: ["contributions", "reasons"], ...wish };
-    return {
-      include: ["contributions", "reasons", "counterfactuals"],
-      ...wish,
-      fixed: fixed.filter(([, box]) => box.checked).map(([name]) => name),
-    };
-  }
+function madeUpNotice({ madeUp, real }, goBack) {
+  if (!madeUp.length) return null;
+  return html(
+    "p",
+    { class: "warning made-up" },
+    real
+      ? [`Only a trial, with made-up values for ${madeUp.join(", ")}. `, button("Undo it", goBack)]
+      : `Made up from the median or commonest value in training: ${madeUp.join(", ")}.`,
+  );
+}
 
-  function lacks(answer) {
-    const why = (code, words) => {
-      if (favourable() === undefined) return "Choose the favourable outcome to see these.";
-      return answer.warnings.some((each) => each.code === code)
-        ? words
-        : "None: this row has the favourable outcome.";
-    };
-    return {
-      reasons: why("no_reasons", "No feature that was consulted counts against this row."),
-      counterfactuals: version.imported_from
-        ? "These need the training values, which an imported model lacks."
-        : favourable() !== undefined && !hasGoal()
-          ? "Give a value to reach, to see these."
-          : why("no_counterfactual", "No allowed change gives the favourable outcome."),
-    };
-  }
-
+/** The wish outlasts a change of tab, and its favourable outcome can become the version's. */
+function savableWish(version, onwish) {
+  const [name, status] = [`wish/${version.model}`, slot()];
+  const usual = { ...recalled(name) };
+  usual.favourable = version.options.favourable ?? usual.favourable;
   const save = () =>
     attemptOnce(status, "Saving", async (progress) => {
-      if (favourable() === undefined) return note("Choose the favourable outcome first.");
-      const json = { model: version.model, version: version.version, favourable: favourable() };
+      const favourable = wish.favourable();
+      if (favourable === undefined) return note("Choose the favourable outcome first.");
+      const json = { model: version.model, version: version.version, favourable };
       const made = await runJob("revise", { json }, progress);
-      go(
-        versionLink(made, "explain"),
-        `Saved as version ${made.version}, where ${favourable()} is favourable.`,
-        status,
-      );
+      const words = `Saved as version ${made.version}, where ${favourable} is favourable.`;
+      go(versionLink(made, "explain"), words, status);
     });
-  const element = [
-    field("Favourable outcome", choice, [
-      "What the subject wants. ",
-      button("Save as a version", save, { class: "link" }),
-    ]),
-    status,
-    !version.classes && field("Value to reach", goal),
-    canAdvise &&
-      folded(
-        "What cannot be changed",
-        fixed.map(([name, box]) => ticked(name, box)),
-      ),
-  ];
-  return { element, options, lacks };
+  function onchange() {
+    keep(name, wish.options());
+    onwish();
+  }
+  const hint = ["What the subject wants. ", button("Save as a version", save, { class: "link" })];
+  const wish = wishForm(version, usual, onchange, hint);
+  return { ...wish, element: [wish.element, status] };
 }

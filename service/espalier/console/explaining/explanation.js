@@ -30,6 +30,23 @@ const list = (entries, item) =>
     entries.map((each) => html("li", {}, item(each))),
   );
 
+/** Said wherever something other than "the likeliest" picks the class. */
+function whyThatClass({ options: { cutoff, loss }, classes }, prediction, probabilities) {
+  const why = (...words) => html("p", { class: "why" }, words);
+  if (loss) return why("Mistakes have unequal costs here, and this answer risks the least.");
+  if (!cutoff) return null;
+  const [[label, least]] = Object.entries(cutoff);
+  const chance = probabilities[classes.map(String).indexOf(label)];
+  // As many digits as it takes to fall on the right side.
+  const rounded = [3, 4, 6, 9].map((places) => Number(chance.toFixed(places)));
+  const shown = rounded.find((each) => each >= least === chance >= least) ?? chance;
+  const side = chance >= least ? "reaches" : "is below";
+  return why(
+    `The probability of ${label}, ${shown}, ${side} this version's cutoff of ${least}, `,
+    `so the answer is ${prediction}.`,
+  );
+}
+
 function verdict(version, { prediction, probabilities, observed, pooled, leaf, support }) {
   const hasSeveral = Array.isArray(version.target);
   const measure = version.options.class_weight ? "weighted probability" : "probability";
@@ -47,6 +64,7 @@ function verdict(version, { prediction, probabilities, observed, pooled, leaf, s
         html("span", {}, `, observed ${percent(observed[version.classes.indexOf(prediction)], 1)}`),
     );
   });
+  lines.push(probabilities && !hasSeveral && whyThatClass(version, prediction, probabilities));
   if (leaf === undefined) return lines;
   const source = `From leaf ${leaf}, which holds ${counted(support, "training row")}. `;
   return [lines, note(source, pooled && POOLED)];
@@ -55,8 +73,11 @@ function verdict(version, { prediction, probabilities, observed, pooled, leaf, s
 function contributionBars({ class: label, scale, base, output, values }) {
   const entries = Object.entries(values)
     .filter(([, value]) => value)
-    .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
-    .slice(0, MOST_CONTRIBUTIONS);
+    .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+  if (entries.length > MOST_CONTRIBUTIONS + 1) {
+    const rest = entries.splice(MOST_CONTRIBUTIONS);
+    entries.push([`The other ${rest.length}`, rest.reduce((sum, [, value]) => sum + value, 0)]);
+  }
   return [
     note(
       `${TOTALS[scale](label)} from an average of ${onScale(scale, base)} to ${onScale(scale, output)}.`,
@@ -83,7 +104,7 @@ function weightiestTrees({ trees, note: caveat, contributions }) {
   );
 }
 
-/** `lacks` says why there are no reasons or counterfactuals. `onTry` takes a counterfactual's changes. */
+/** `lacks` says why there are no reasons or counterfactuals. `onTry` takes the changes of one. */
 export function explanationView(version, explanation, lacks, onTry) {
   const { rule, path, trees, reasons, counterfactuals, contributions } = explanation;
   const change = ({ text, changes }) => [
@@ -116,7 +137,10 @@ export function explanationView(version, explanation, lacks, onTry) {
         part(
           "path",
           "Path",
-          list(path, ({ text }) => text),
+          list(path, ({ text, by_hand: isByHand }) => [
+            text,
+            isByHand && [" ", html("span", { class: "badge" }, "split set by hand")],
+          ]),
         ),
       contributions &&
         part("contributions", "Contributions", [contributions].flat().map(contributionBars)),

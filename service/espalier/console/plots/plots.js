@@ -22,8 +22,8 @@ import { regions } from "./regions.js";
 
 const MOST_FEATURES = 12;
 
-export async function plotsTab({ version, nodes }) {
-  const map = section("Decision regions", regions(version, await nodes()));
+export async function plotsTab({ version }) {
+  const map = section("Decision regions", regions(version));
   const found = loaded("Growing the model again on parts of its table", async (progress) => {
     try {
       const compare = !isEnsemble(version);

@@ -1,88 +1,137 @@
-// For two classes: from which probability to predict one of them.
+// For two classes: from which probability to predict one of them. Each figure is the server's, for
+// the very cutoff that is shown.
 
-import { BLUE, GREY, legend, line, linearAxis, marker, plot } from "../drawing/plot.js";
-import { get, runJob, versionPath } from "../kit/api.js";
+import { BLUE, GREY, dot, legend, line, linearAxis, marker, plot } from "../drawing/plot.js";
+import { get, versionPath } from "../kit/api.js";
 import { button, field, fill, html, input, note, row, select } from "../kit/dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
-import { figure, percent } from "../kit/format.js";
-import { isEnsemble } from "../kit/kinds.js";
-import { go, versionLink } from "../kit/routes.js";
+import { percent } from "../kit/format.js";
+import { runJob } from "../kit/jobs.js";
+import { classLabels } from "../kit/kinds.js";
+import { sets } from "../kit/remedies.js";
+import { choices, go, remember, versionLink } from "../kit/routes.js";
+import { stopSlider } from "./slider.js";
+
+const MOST_DOTS = 60;
 
 export async function cutoffChoice(version) {
   if (version.imported_from && !version.metrics.validation) {
-    return note("An imported model has no held-out rows to judge a cutoff by. /revise sets one.");
+    return note("An imported model has no held-out rows to judge a cutoff by.");
   }
-  const path = `${versionPath(version)}/cutoffs`;
-  const first = await get(path);
-  const body = fill(slot(), cutoffSlider(version, first));
-  const onchange = ({ target }) =>
+  const tableOf = (query) => get(`${versionPath(version)}/cutoffs`, query);
+  const chosen = choices();
+  const first = await tableOf({ class: classLabels(version).find((own) => own === chosen.class) });
+  const body = fill(slot(), cutoffForm(version, first, tableOf, chosen.cutoff));
+  function onchange({ target }) {
+    remember({ class: target.value, cutoff: "" });
     attempt(body, "Scoring each cutoff", async () =>
-      cutoffSlider(version, await get(path, { class: target.value })),
+      cutoffForm(version, await tableOf({ class: target.value }), tableOf),
     );
+  }
   return [field("Class to catch", select(version.classes, first.class, { onchange })), body];
 }
 
-function cutoffSlider(version, { class: label, cutoffs, note: limit, warnings: notices }) {
-  // A cutoff acts as the lowest listed one at or above it. Above them all, nothing is flagged.
-  const effect = (cutoff) =>
-    cutoffs.findLast((each) => each.cutoff >= cutoff) ?? { recall: 0, precision: null, share: 0 };
-  const [[ownClass, own] = []] = Object.entries(version.options.cutoff ?? {});
-  const start = own === undefined ? 0.5 : ownClass === String(label) ? own : 1 - own;
-  const slider = input({ type: "range", max: 1, step: 0.005, value: start, oninput: describe });
-  const [reading, status] = [html("p", { class: "reading" }), slot()];
-  const grid = Array.from({ length: 201 }, (_, at) => at / 200);
-  const points = (name) => grid.map((x) => [x, effect(x)[name]]).filter(([, y]) => y !== null);
-  const shares = { label: (value) => percent(value) };
-  const curves = plot({
+function curvesOf(stops, chosen) {
+  const curve = (to, name, colour) => {
+    const points = stops.map((each) => [each.cutoff, each[name]]).filter(([, y]) => y !== null);
+    const dots = stops.length <= MOST_DOTS && points.map((point) => dot(to, point, colour, 2.5));
+    return [line(to, points, colour), dots];
+  };
+  return plot({
     title: "Recall and precision at each cutoff",
     height: 180,
     x: linearAxis("Cutoff", 0, 1),
-    y: linearAxis("Of held-out rows", 0, 1, shares),
-    marks: (to) => [
-      line(to, points("precision"), GREY),
-      line(to, points("recall"), BLUE),
-      marker(to, slider.valueAsNumber),
-    ],
+    y: linearAxis("In validation", 0, 1, { label: (value) => percent(value) }),
+    marks: (to) => [curve(to, "precision", GREY), curve(to, "recall", BLUE), marker(to, chosen())],
   });
-  Object.assign(slider.style, curves.sliderStyle);
+}
 
-  function describe() {
-    const { recall, precision, share } = effect(slider.valueAsNumber);
-    fill(
-      reading,
-      "From ",
-      html("b", {}, figure(slider.valueAsNumber)),
-      ` up, ${percent(share)} of rows are called ${label}. That catches ${percent(recall)} of those that are`,
-      precision === null ? "." : `, and is right ${percent(precision)} of the time.`,
-    );
-    curves.redraw();
+const effectText = (label, { cutoff, recall, precision, share }) =>
+  html(
+    "p",
+    { class: "reading" },
+    "From ",
+    html("b", {}, String(cutoff)),
+    ` up, ${percent(share, 1)} of rows are called ${label}. `,
+    `That catches ${percent(recall, 1)} of those that are`,
+    precision === null ? "." : `, and is right ${percent(precision, 1)} of the time.`,
+  );
+
+function savedText({ version, options }, { class: label, in_force: now }) {
+  const [[own, least] = []] = Object.entries(options.cutoff ?? {});
+  const usual = options.loss ? "the class of least expected loss" : "the likelier class";
+  const rule = own === undefined ? usual : `${own} from its cutoff of ${least} up`;
+  const effect = now ? `catches ${percent(now.recall, 1)} of ${label}` : `never says ${label}`;
+  return `Version ${version} predicts ${rule}, and so ${effect}.`;
+}
+
+function cutoffForm(version, table, tableOf, start) {
+  const { class: label, in_force: now, method } = table;
+  const stops = [...table.cutoffs].reverse();
+  const known = new Map([...stops, now].filter(Boolean).map((each) => [each.cutoff, each]));
+  let cutoff = start >= 0 && start <= 1 ? Number(start) : (now?.cutoff ?? 0.5);
+  const exact = input({ type: "number", min: 0, max: 1, step: "any", required: true, oninput });
+  const curves = curvesOf(stops, () => cutoff);
+  const places = stops.map((each) => each.cutoff);
+  const slider = stopSlider(places, slideTo, curves.sliderStyle);
+  const [reading, status] = [html("div", { "aria-live": "polite" }), slot()];
+
+  function slideTo(at) {
+    exact.value = places[at];
+    oninput();
   }
 
-  const save = (cutoff, words) =>
+  function oninput() {
+    if (!exact.validity.valid) {
+      return attempt(reading, "Checking", async () => note("A cutoff is a number from 0 to 1."));
+    }
+    cutoff = exact.valueAsNumber;
+    remember({ class: String(label), cutoff: String(cutoff) });
+    describe(cutoff);
+  }
+
+  function describe(wanted) {
+    slider.moveTo(wanted, String(wanted));
+    curves.redraw();
+    attempt(reading, "Scoring this cutoff", async () => {
+      const query = { class: label, cutoff: wanted };
+      if (!known.has(wanted)) known.set(wanted, (await tableOf(query)).chosen);
+      return effectText(label, known.get(wanted));
+    });
+  }
+
+  const save = (policy, words) =>
     attemptOnce(status, "Saving", async (progress) => {
-      const json = { model: version.model, version: version.version, cutoff };
+      const json = { model: version.model, version: version.version, ...policy };
       const made = await runJob("revise", { json }, progress);
       go(versionLink(made, "prune"), `Saved as version ${made.version}, with ${words}.`, status);
     });
-  const keep = () =>
-    save({ [label]: slider.valueAsNumber }, `a cutoff of ${slider.value} for ${label}`);
+  const keep = () => save({ cutoff: { [label]: cutoff } }, `a cutoff of ${cutoff} for ${label}`);
+  const remove = () => save({ cutoff: null }, "no cutoff");
 
-  describe();
+  exact.value = cutoff;
+  describe(cutoff);
   return [
-    warnings(notices),
+    warnings(table.warnings),
+    html("p", { class: "in-force" }, savedText(version, table)),
     legend([BLUE, "Recall"], [GREY, "Precision"]),
     curves,
-    field("Cutoff", slider),
+    field("Cutoffs that differ", slider),
+    row(field("Cutoff", sets("cutoff", exact))),
     reading,
-    limit && note(limit),
-    row(
-      button("Save this cutoff as a version", keep, { class: "primary" }),
-      own !== undefined && button("Remove the cutoff", () => save(null, "no cutoff")),
+    note(
+      `These are version ${version.version}'s figures in validation (${method}). `,
+      version.metrics.holdout && "The holdout has no part in them. ",
+      table.note,
     ),
+    version.options.loss
+      ? note("This version decides by its costs of mistakes, so it can take no cutoff.")
+      : row(
+          button("Save this cutoff as a version", () => exact.reportValidity() && keep(), {
+            class: "primary",
+          }),
+          version.options.cutoff && button("Remove the cutoff", remove),
+        ),
     status,
-    !isEnsemble(version) &&
-      note(
-        `These figures are for version ${version.version} as it is saved, so save a new size first.`,
-      ),
   ];
 }

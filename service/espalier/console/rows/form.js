@@ -1,21 +1,32 @@
-// The fields of one row. Text goes to the server as typed, to be read as training read it.
+// The fields of one row, and how their text is read.
 
-import { Problem, get } from "../kit/api.js";
-import { field, folded, html, input } from "../kit/dom.js";
+import { field, folded, html, input, offer, select, valuesOf } from "../kit/dom.js";
 import { figure } from "../kit/format.js";
-import { readPasted } from "./pasted.js";
+import { holds, sets } from "../kit/remedies.js";
 
 const MOST_SUGGESTIONS = 500;
+const PLAIN = /^-?\d{1,15}(\.\d+)?$/;
+const GROUPED = /^-?[1-9]\d{0,2}(,\d{3}){1,4}(\.\d+)?$/;
+const AS_TRAINED = ["", "As in training"];
 
-/** The row last explained, by model. It outlives a tab or a version, but is never stored. */
-export const lastRows = new Map();
-
-export function rowForm(version) {
+/** `onedit` gets the name of a feature that was typed in, or nothing if the reading changed. */
+export function rowForm(version, draft, onedit) {
   const controls = new Map(
-    version.features.map(({ name }) => [name, input({ placeholder: "missing" })]),
+    version.features.map(({ name }) => [
+      name,
+      holds(name, input({ placeholder: "missing", oninput: () => edit(name) })),
+    ]),
   );
-  // A number that was not typed stays a number: as text, 1.250 could be read as 1250.
-  const given = new Map();
+  const how = readingForm(version, draft.reading, () => {
+    draft.change({ reading: how.options() });
+    onedit();
+  });
+
+  function edit(name) {
+    const cells = [...new Map(draft.cells).set(name, controls.get(name).value)];
+    draft.change({ cells, typed: [...new Set([...draft.typed, name])] });
+    onedit(name);
+  }
 
   function fieldOf({ name, levels, range }) {
     const control = controls.get(name);
@@ -28,37 +39,37 @@ export function rowForm(version) {
     return made;
   }
 
-  function set(pairs) {
-    for (const [name, value] of pairs) {
-      if (!controls.has(name)) continue;
-      controls.get(name).value = String(value ?? "");
-      given.set(name, value);
-    }
+  function show() {
+    const cells = new Map(draft.cells);
+    for (const [name, control] of controls) control.value = String(cells.get(name) ?? "");
   }
 
-  const values = () =>
-    new Map(
-      [...controls].map(([name, { value }]) => [
-        name,
-        !value.trim() ? null : value === String(given.get(name)) ? given.get(name) : value,
-      ]),
-    );
+  /** Replaces the whole row. */
+  function set(pairs) {
+    draft.change({ cells: [...pairs].filter(([name]) => name !== undefined), typed: [] });
+    show();
+  }
 
-  async function paste(text) {
-    const names = [...controls.keys()];
-    const folds = new Map(names.map((name) => [name.toLowerCase(), name]));
-    const pairs = readPasted(text, [await tableOrder(version), names].filter(Boolean))
-      .map(([name, value]) => [controls.has(name) ? name : folds.get(name.toLowerCase()), value])
-      .filter(([name]) => name !== undefined);
-    if (!pairs.length) {
-      const detail = `None of those names is a feature. Paste one row, or one below names such as ${names[0]}.`;
-      throw new Problem({ code: "unreadable_row", detail });
+  /**
+   * A number that is typed as this page writes them means just that, however the training file
+   * spelled its own. Any other text is for the server to read.
+   */
+  function cellOf({ name, type, range }, cell = null) {
+    if (typeof cell !== "string") return cell;
+    const text = cell.trim();
+    const isOurs = type === "number" && draft.typed.includes(name) && !draft.reading.decimal;
+    const hasThousands = range?.some((end) => Math.abs(end) >= 1000);
+    if (isOurs && (PLAIN.test(text) || (hasThousands && GROUPED.test(text)))) {
+      return Number(text.replaceAll(",", ""));
     }
-    set([...names.map((name) => [name, null]), ...pairs]);
-    const pasted = new Set(pairs.map(([name]) => name));
-    return version.features
-      .filter(({ name, required }) => required && !pasted.has(name))
-      .map(({ name }) => name);
+    return text ? cell : null;
+  }
+
+  function row() {
+    const cells = new Map(draft.cells);
+    return Object.fromEntries(
+      version.features.map((each) => [each.name, cellOf(each, cells.get(each.name))]),
+    );
   }
 
   const ranked = [...version.features].sort((a, b) => b.importance - a.importance);
@@ -74,12 +85,33 @@ export function rowForm(version) {
     {},
     fields(true),
     unused > 0 && folded(`Unused by this model (${unused})`, fields(false)),
+    how.element,
   );
-  return { element, set, values, paste };
+  show();
+  return { element, set, row };
 }
 
-/** A row copied from the training file has all its columns, the target too. */
-async function tableOrder({ dataset }) {
-  const table = dataset && (await get(`datasets/${dataset}`).catch(() => null));
-  return table?.columns.map(({ name }) => name);
+function readingForm({ features }, chosen, onchange) {
+  const marks = [AS_TRAINED, [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"]];
+  const orders = [AS_TRAINED, ["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]];
+  const controls = {
+    decimal: select(marks, chosen.decimal, { onchange }),
+    date_order: select(orders, chosen.date_order, { onchange }),
+    last_year: input({ type: "number", min: 1100, max: 9999, value: chosen.last_year, onchange }),
+  };
+  for (const [option, control] of Object.entries(controls)) sets(option, control);
+  const element = folded(
+    "How cells are read",
+    field("Decimal mark", controls.decimal, "Unless you choose one, a typed 1.234 has a point."),
+    field("Order of dates", controls.date_order),
+    field("Latest year of two digits", controls.last_year),
+  );
+  const hasDates = features.some(({ type }) => type === "date");
+  for (const control of [controls.date_order, controls.last_year]) offer(control, hasDates);
+  element.open = Object.keys(chosen).length > 0;
+  function options() {
+    const { last_year: year, ...rest } = valuesOf(controls);
+    return { ...rest, last_year: year && Number(year) };
+  }
+  return { element, options };
 }

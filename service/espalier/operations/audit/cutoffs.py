@@ -17,20 +17,27 @@ from espalier.tables.submission import TableSource
 from espalier_engine.diagnostics.refits import refit
 from espalier_engine.metrics.cutoffs import as_served, cutoff_table, distinct_cutoffs
 from espalier_engine.metrics.scores import ClassScores, class_scores
+from espalier_engine.model.decision import Decision
+from espalier_engine.runtime.arrays import Floats
 
 _MOST = 1000
 
 
 def stored_cutoffs(
-    version: LoadedVersion, label: str | None, recall: float | None = None
+    version: LoadedVersion,
+    label: str | None,
+    recall: float | None = None,
+    cutoff: float | None = None,
 ) -> dict[str, Any] | None:
     """Tabulate the held-out scores of the version's validation. None if it has none.
 
     A holdout has no part in them, or it would choose the cutoff by which it is scored.
     """
+    if recall is not None and cutoff is not None:
+        raise Problem("conflicting_options", "recall and cutoff each choose a row. Give one.")
     position, (metrics, scores) = class_of(version, label), worse_validation(version.fit)
     if metrics and scores:
-        return _table(version, scores, position, metrics["method"], recall)
+        return _table(version, scores, position, metrics["method"], recall, cutoff)
     return None
 
 
@@ -47,7 +54,8 @@ def cutoffs(options: CutoffOptions, _: TableSource, context: Context) -> dict[st
             held_out = study.predict(folds)
     scores = class_scores(held_out.scored, study.dataset.only(held_out.rows))
     label = class_of(version, options.label)
-    return _table(version, scores, label, folds.method, options.recall, remarks_of(study))
+    wanted = options.recall, options.cutoff
+    return _table(version, scores, label, folds.method, *wanted, remarks_of(study))
 
 
 def class_of(version: LoadedVersion, label: str | None) -> int:
@@ -71,22 +79,26 @@ def _table(
     label: int,
     method: str,
     recall: float | None,
+    cutoff: float | None,
     notices: Sequence[Notice] = (),
 ) -> dict[str, Any]:
-    model, in_whole_rows = version.model, version.format > 1  # A version's figures never change.
+    model, is_format_1 = version.model, version.format == 1  # A version's figures never change.
     class_weights = np.array(version.training.class_weights)
-    scores = as_served(model, class_weights, held_out, method, in_whole_rows)
+    scores = as_served(model, class_weights, held_out, method, is_format_1)
     given = model.tree.value[~model.tree.is_split] if model.has_leaves else scores.shares
     possible = distinct_cutoffs(given[:, label])
-    columns = cutoff_table(scores, label, possible)
-    is_everyone = np.arange(len(possible)) == len(possible) - 1
 
-    def entries(places: Any) -> list[dict[str, Any]]:
-        figures = columns | {"flags_everyone": is_everyone}
-        return as_entries({name: each[places].tolist() for name, each in figures.items()})
+    def entries(wanted: Floats) -> list[dict[str, Any]]:
+        figures: dict[str, np.ndarray] = cutoff_table(scores, label, wanted)
+        figures["flags_everyone"] = wanted <= given[:, label].min()
+        return as_entries({name: each.tolist() for name, each in figures.items()})
 
-    recalls = columns["recall"][~is_everyone]
-    reaching = np.flatnonzero(recalls >= (np.inf if recall is None else recall))[:1]
+    def entry(wanted: float | None) -> dict[str, Any] | None:
+        return None if wanted is None else entries(np.array([wanted]))[0]
+
+    recalls = cutoff_table(scores, label, possible[:-1])["recall"]
+    if recall is not None:
+        cutoff = next(iter(possible[:-1][recalls >= recall]), None)
     places = np.linspace(0, len(recalls) - 1, min(len(recalls), _MOST - 1)).round().astype(int)
     note, most = None, recalls.max(initial=0)
     if most < 1:
@@ -94,8 +106,21 @@ def _table(
     return version.heading | {
         "class": model.schema.target.classes[label],
         "method": method,
-        "cutoffs": entries([*places, -1]),
-        "chosen": next(iter(entries(reaching)), None),
+        "cutoffs": entries(possible[[*places, -1]]),
+        "in_force": entry(_cutoff_in_force(model.decision, label, given, possible)),
+        "chosen": entry(cutoff),
         "note": note,
         "warnings": notices,
     }
+
+
+def _cutoff_in_force(
+    decision: Decision, label: int, given: Floats, possible: Floats
+) -> float | None:
+    """Find a cutoff for this class that decides as `decision` does. None if it is never given."""
+    is_flagged, (own_label, own) = decision.classes(given) == label, decision.cutoff or (label, 0.5)
+    stated = own if own_label == label else round(1 - own, 12)
+    if ((given[:, label] >= stated) == is_flagged).all():
+        return stated
+    reaching = possible[possible <= given[is_flagged, label].min(initial=1)]
+    return float(reaching[0]) if is_flagged.any() else None

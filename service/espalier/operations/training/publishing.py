@@ -25,7 +25,7 @@ from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.study import Validation
 from espalier_engine.training.train import Fit
 
-_DECIDED = ("accuracy", "recall", "precision", "confusion_matrix")
+_DECIDED = ("accuracy", "recall", "precision", "confusion_matrix", "loss")
 
 
 def version_of(
@@ -123,13 +123,18 @@ def _holdout_metrics(fit: Fit, set_aside: SetAside) -> Metrics:
 
 
 def _at_cutoff(model: Model, class_weights: Floats, validation: Validation) -> Validation:
-    """Rescore held-out decisions as the model's own cutoff would make them."""
+    """Rescore held-out decisions as the model's own cutoff would make them.
+
+    Likewise for a tree that gives every row one class, whatever the folds' trees gave.
+    """
     metrics, scores = validation
-    if not (model.decision.cutoff and metrics and scores):
+    if not (metrics and scores and model.has_leaves):
         return validation
-    served = as_served(model, class_weights, scores, metrics["method"], in_whole_rows=True)
+    if not model.decision.cutoff and np.ptp(model.at_nodes.decided[0, ~model.tree.is_split]):
+        return validation
+    served = as_served(model, class_weights, scores, metrics["method"])
     decided = class_metrics(model.schema.target, served, model.decision)
-    return Validation(metrics | {name: decided[name] for name in _DECIDED}, scores)
+    return Validation(metrics | {n: decided[n] for n in _DECIDED if n in decided}, scores)
 
 
 def _features(model: Model, table_order: Sequence[str]) -> list[Feature]:
