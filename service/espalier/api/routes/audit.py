@@ -1,4 +1,4 @@
-"""The routes that audit a version: evaluation, diagnosis, tried rows, cutoffs, diff and the report."""
+"""The routes that audit a version: evaluation, diagnosis, tried rows, cutoffs, diff and report."""
 
 import asyncio
 from typing import Annotated, Any, TypeVar
