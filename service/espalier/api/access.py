@@ -16,7 +16,7 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
     (part, method): frozenset(scopes)
     for scopes, method, parts in [
         (["predict"], None, ["predict", "explain", "v2"]),
-        (["train"], None, ["train", "prune", "revise", "import", "outcomes"]),
+        (["train"], None, ["train", "prune", "revise", "edit", "import", "outcomes"]),
         (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
         (["audit"], None, ["decisions", "monitor", "what-if", "regions"]),
         (["train"], "POST", ["datasets"]),

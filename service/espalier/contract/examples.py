@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 import orjson
 
+from espalier.contract.editing import EditOptions
 from espalier.contract.monitoring import OutcomeOptions
 from espalier.contract.options import (
     AliasOptions,
@@ -50,6 +51,10 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
     },
     PruneOptions: {"model": MODEL},
     ReviseOptions: {"model": MODEL, "cutoff": {"bad": 0.3}, "favourable": "good"},
+    EditOptions: {
+        "model": MODEL,
+        "edits": [{"node": 0, "split": {"feature": "income", "threshold": 100}, "below": "grow"}],
+    },
     ScoreOptions: {"model": MODEL, "version": "latest", "rows": [{"income": 85, "home": "rent"}]},
     ExplainOptions: {
         "model": MODEL,

@@ -7,6 +7,7 @@ deeper than the logarithm of its leaves.
 from collections.abc import Callable, Iterable, Iterator
 from unicodedata import normalize
 
+from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import DATES, Kind, cell_text, level_key, read_cell
 from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Feature
@@ -39,6 +40,13 @@ class Branches:
             joined = [self._either.join(each) for each in tests]
             ways.append(joined[0] if len(tests) == 1 else self._both.join(f"({t})" for t in joined))
         return self._either.join(ways)
+
+
+def origin_of(version: LoadedVersion) -> str:
+    """Name a version for a file's heading. It holds no text of a user's but the model's name."""
+    tree, text = version.model.tree, f"Model {version.name}, version {version.number}"
+    nodes = ", ".join(map(str, tree.ids[tree.marks].tolist()))
+    return f"{text}: {version.facts.digest}" + f". Nodes set by hand: {nodes}" * bool(nodes)
 
 
 def level_test(feature: Feature, allowed: Range) -> tuple[bool, list[str]]:

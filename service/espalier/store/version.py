@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from espalier.contract.training_options import VersionOptions
-from espalier.contract.version import Samples, Version
+from espalier.contract.version import Edit, Samples, Version
 from espalier.tables.cells.encoding import Encoder
 from espalier.tables.formats.source import Need
 from espalier_engine.data.profile import OneHot, Profile
@@ -46,6 +46,7 @@ class Training:
     library: str | None = None  # That other library.
     one_hot: list[OneHot] = field(default_factory=list)
     samples: Samples | None = None
+    edits: list[Edit] = field(default_factory=list)
 
     def described_samples(self) -> Samples:
         undated: Samples = {
@@ -194,11 +195,15 @@ class LoadedVersion:
         if not self.is_class_weighted:
             return None
         if self.model.has_leaves:
-            totals = self.model.tree.statistics.observed[answers] / self.training.class_weights
-        elif scores := self.fit.validation.scores or self.fit.fitted:
+            return self.unweighted(self.model.tree.statistics.observed[answers])
+        if scores := self.fit.validation.scores or self.fit.fitted:
             totals = scores.totals_near(values[:, 1], _NEIGHBOURS)
-        else:
-            return None
+            return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+        return None
+
+    def unweighted(self, shares: Floats) -> Floats:
+        """Take the class weights out of some nodes' shares."""
+        totals = shares / self.training.class_weights
         return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
     def pruning_path(self, cost: CostName | None = None) -> PruningPath:
