@@ -71,6 +71,8 @@ def test_every_route_has_a_method(server, client, name):
     assert client.rules(name, 2, class_="male", dialect="mysql")["rules"][0]["lift"] > 1
     assert client.pruning(name, 1, cost="error")["cost"] == "error"
     assert client.cutoffs(name, 1, class_="male")["class"] == "male"
+    assert client.what_if(name, version=1)["row"]["island"] == "Biscoe"
+    assert len(client.regions(name, across="island", up="species")["predictions"]) == 9
     assert client.diff(name, 3, against=1)["against"] == 1
     assert client.evaluate(name, PENGUINS, by="island")["rows"] == 344
     assert client.diagnose(name, resamples=2, compare=False)["resamples"] == 2
@@ -99,7 +101,9 @@ def test_every_route_has_a_method(server, client, name):
     assert (period["decisions"], period["outcomes"]) == (1032, 1)
     assert client.monitor(name, until=dt.date(2020, 1, 1))["periods"] == []
     assert client.evaluate(name, decisions={"since": since}, against=2)["rows"] == 1032
-    assert client.erase(name)["erased"] == 1032
+    assert [each["id"] for each in client.decisions(model=name, order="newest")] == ids[::-1]
+    assert client.erase(decision=ids[0])["erased"] == 1
+    assert client.erase(name)["erased"] == 1031
     assert client.explain(name, table[:1])["explanations"][0]["rule"].startswith("IF ")
 
     client.delete_alias(name, alias="champion")

@@ -13,6 +13,7 @@ SCOPES = ("predict", "audit", "train", "promote", "admin")
 KEYS = ",".join(f"{scope}-key:{scope}:secret:{scope}" for scope in SCOPES) + ",other:train+audit:s5"
 # Beside admin. Every route that is not named here must be for admin alone.
 ALLOWED = {
+    r"POST /(what-if|regions)": {"audit"},
     r"POST /(predict|explain)|\w+ /v2.*": {"predict"},
     r"POST /(train|prune|revise|import|datasets|outcomes)": {"train"},
     r"GET /datasets.*|\w+ /jobs.*|POST /(evaluate|diagnose)": {"train", "audit"},

@@ -64,6 +64,8 @@ def test_a_file_becomes_a_pruned_tree_and_an_explained_decision(console, server,
     assert console.node_ids(".node.lit") == [*(s["node"] for s in wanted["path"]), wanted["leaf"]]
     console(".counterfactuals button").first.click()
     expect(console(".verdict b")).to_have_text("Gentoo")
+    console.press("Undo it")
+    expect(console(".rule")).to_have_text(wanted["rule"])
 
     console("summary:text('Record this decision')").click()
     console.field("Subject").fill(f"ring {api.model}")
@@ -78,7 +80,7 @@ def test_a_file_becomes_a_pruned_tree_and_an_explained_decision(console, server,
     console.press("Search")
     console("tbody a").click()
     console.says("with the same outcome")
-    expect(console(".node.leaf.lit")).to_contain_text("Gentoo")
+    expect(console(".node.leaf.lit")).to_have_attribute("data-node", str(wanted["leaf"]))
     assert all(url.startswith(server.url) for url in console.urls)
 
 
@@ -86,8 +88,7 @@ def test_a_cutoff_is_saved_compared_promoted_rolled_back_and_reported(console, s
     api.train(PENGUINS, target="sex", missing_values="NA", prune=True, folds=5)
     console.open(server, api.model, "prune")
     console.field("Cutoff").fill("0.1")
-    at = [each for each in api.get("cutoffs")["cutoffs"] if each["cutoff"] >= 0.1][-1]
-    console.says(f"catches {at['recall']:.0%} of")
+    console.says(f"catches {api.get('cutoffs', cutoff=0.1)['chosen']['recall']:.1%} of those")
     console.press("Save this cutoff as a version")
     console.says("Saved as version 2")
     assert api.get()["options"]["cutoff"] == {"female": 0.1}
@@ -126,8 +127,7 @@ def test_the_plots_show_the_diagnosis_and_the_regions(console, server, penguins)
     )
     console.field("Across").select_option("flipper_length_mm")
     console.field("Up").select_option("island")
-    console.press("Draw")
-    # The first row of cells is Biscoe's, from short flippers to long.
+    # Each row of cells runs from short flippers to long.
     patches = console.plot("species over flipper_length_mm and island").locator("rect")
     expect(patches.first).not_to_contain_text("Gentoo")
     expect(patches.filter(has_text="Gentoo").first).to_be_visible()
@@ -184,9 +184,9 @@ def test_a_forest_of_numbers_is_plotted_and_compared_on_a_narrow_screen(console,
     for tab, act, shown in [
         ("Overview", None, "Random forest: what it relies on"),
         ("Prune", None, "Pruning applies to one tree only"),
-        ("Explain", "Use a mid-range row", "3 of the model's 4 trees"),
+        ("Explain", "Use a typical row", "3 of the model's 4 trees"),
         ("Versions", None, "The ensemble's value"),
-        ("Plots", "Draw", "Where the other features are held"),
+        ("Plots", None, "Where the other features are held"),
     ]:
         console.follow(tab)
         if act:
@@ -209,9 +209,10 @@ def test_names_and_cells_stay_text(console, server, api):
     console.train(api.model, "<u>y")
     assert api.get()["options"]["missing_values"] == {"__proto__": ["7"]}
     expect(console(".node.leaf").filter(has_text=label)).to_contain_text(f'{name} is "{level}"')
-    for tab, act in [("Explain", "Use a typical row"), ("Plots", "Draw")]:
+    for tab, act in [("Explain", "Use a typical row"), ("Plots", None)]:
         console.follow(tab)
-        console.press(act)
+        if act:
+            console.press(act)
         expect(console(".rule, .regions svg")).to_contain_text(name)
         assert console("main :is(img, script, u), main b b").count() == 0
 
@@ -250,7 +251,6 @@ def test_a_workbook_is_asked_for_its_sheet_and_its_spellings(console, server, ap
     expect(console(".problem")).to_contain_text("soon")
     assert console.node_ids(".node.lit") == []
     console.follow("Plots")
-    console.press("Draw")
     expect(console.plot("price over day")).to_contain_text("2024-")
 
 

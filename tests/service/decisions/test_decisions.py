@@ -212,3 +212,22 @@ def test_decisions_expire(own_server):
         (first,) = checked(server.http.post("/predict", **retry))["decisions"]
         wait_until(lambda: checked(server.http.post("/predict", **retry))["decisions"] != [first])
         wait_until(lambda: server.http.delete("/models/m/versions/1").is_success)
+
+
+def test_the_newest_can_come_first_and_one_decision_can_be_erased(api):
+    api.train([{"x": 0, "y": "a"}, {"x": 1, "y": "b"}])
+    rows = [{"x": each} for each in range(3)]
+    ids = [each for _ in range(2) for each in api.predict(rows, record=True)["decisions"]][::-1]
+    first = api.post("/decisions/search", order="newest", limit=4)
+    rest = api.post("/decisions/search", order="newest", after=first["next"])
+    assert [each["id"] for each in first["decisions"] + rest["decisions"]] == ids
+    for options, wanted in [({}, ids), ({"limit": 2}, ids[:2]), ({"after": ids[2]}, ids[3:])]:
+        body = {"model": api.model, "order": "newest"} | options
+        text = api.http.post("/decisions/search", json=body, headers={"Accept": "text/csv"}).text
+        assert [line.strip('"')[:32] for line in text.splitlines()[1:]] == wanted
+
+    assert [api.post("/decisions/erase", decision=ids[1])["erased"] for _ in range(2)] == [1, 0]
+    found = api.post("/decisions/search")["decisions"]
+    assert [each["id"] for each in found if each["row"] is None] == [ids[1]]
+    api.post("/decisions/erase", fails="invalid_option")
+    api.post("/decisions/erase", decision=ids[0], subject="a", fails="conflicting_options")

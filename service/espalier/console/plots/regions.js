@@ -5,7 +5,7 @@ import { plot } from "../drawing/plot.js";
 import { post } from "../kit/api.js";
 import { empty, field, folded, html, note, row, select, svg, table } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
-import { figure, percent } from "../kit/format.js";
+import { featureValue, percent } from "../kit/format.js";
 import { choices, remember } from "../kit/routes.js";
 import { draftOf } from "../rows/draft.js";
 
@@ -50,9 +50,16 @@ export function regions(version) {
   return [row(field("Across", across), field("Up", up), field("Hold the others at", held)), result];
 }
 
-function axisOf({ feature, scale, values, ticks }) {
+const valueText = ({ features }, name, value) =>
+  featureValue(
+    features.find((each) => each.name === name),
+    value,
+    6,
+  );
+
+function axisOf(version, { feature, scale, values, ticks }) {
   function label(value) {
-    if (scale !== "levels") return figure(value, 6).replace(/T00:00:00Z$/, "");
+    if (scale !== "levels") return valueText(version, feature, value).replace(/T00:00:00Z$/, "");
     return value.length > LONGEST_LEVEL ? `${value.slice(0, LONGEST_LEVEL - 1)}…` : value;
   }
   const labelled = ticks.map((at) => [(at + 0.5) / values.length, label(values[at])]);
@@ -113,7 +120,7 @@ function regionPlot(version, answer, isTypical) {
   const [[label, least] = []] = Object.entries(version.options.cutoff ?? {});
   const held = Object.entries(answer.held).map(([name, cell]) => [
     name,
-    figure(cell ?? "missing", 6),
+    valueText(version, name, cell),
   ]);
   return html(
     "div",
@@ -123,7 +130,7 @@ function regionPlot(version, answer, isTypical) {
     html(
       "div",
       { class: "scrolls" },
-      plot({ title, x: axisOf(across), y: axisOf(up), marks, height }),
+      plot({ title, x: axisOf(version, across), y: axisOf(version, up), marks, height }),
     ),
     note(
       outcome.classes && "Paler is less sure. ",

@@ -1,7 +1,7 @@
 // The fields of one row, and how their text is read.
 
 import { field, folded, html, input, offer, select, valuesOf } from "../kit/dom.js";
-import { figure } from "../kit/format.js";
+import { featureValue } from "../kit/format.js";
 import { holds, sets } from "../kit/remedies.js";
 
 const MOST_SUGGESTIONS = 500;
@@ -28,9 +28,10 @@ export function rowForm(version, draft, onedit) {
     onedit(name);
   }
 
-  function fieldOf({ name, levels, range }) {
-    const control = controls.get(name);
-    const made = field(name, control, range?.map((end) => figure(end, 6)).join(" to "));
+  function fieldOf(feature) {
+    const { name, levels, range } = feature;
+    const [control, ends] = [controls.get(name), range?.map((n) => featureValue(feature, n, 6))];
+    const made = field(name, control, ends?.join(" to "));
     if (levels) {
       control.setAttribute("list", `${control.id}-levels`);
       const options = levels.slice(0, MOST_SUGGESTIONS).map((value) => html("option", { value }));
@@ -41,7 +42,10 @@ export function rowForm(version, draft, onedit) {
 
   function show() {
     const cells = new Map(draft.cells);
-    for (const [name, control] of controls) control.value = String(cells.get(name) ?? "");
+    for (const feature of version.features) {
+      const cell = cells.get(feature.name) ?? "";
+      controls.get(feature.name).value = feature.clock ? featureValue(feature, cell) : String(cell);
+    }
   }
 
   /** Replaces the whole row. */
