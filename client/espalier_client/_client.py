@@ -229,12 +229,12 @@ class Client:
     def what_if(self, model: str, **options: Unpack[WhatIfOptions]) -> Json:
         """Explain one `row` that is merely tried, by default a typical one. Nothing is recorded."""
         body = body_of(dict(model=model, **options))
-        return self._sender.json("POST", "/what-if", body, is_repeatable=True)
+        return cast(Json, self._sender.json("POST", "/what-if", body, is_repeatable=True))
 
     def regions(self, model: str, **options: Unpack[RegionOptions]) -> Json:
         """What a version predicts over the features `across` and `up`, with the rest at `row`."""
         body = body_of(dict(model=model, **options))
-        return self._sender.json("POST", "/regions", body, is_repeatable=True)
+        return cast(Json, self._sender.json("POST", "/regions", body, is_repeatable=True))
 
     def diff(self, model: str, version: Reference, *, against: Reference | None = None) -> Json:
         """How a version differs from another."""

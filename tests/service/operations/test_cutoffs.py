@@ -29,7 +29,8 @@ def test_the_table_and_the_version_give_the_same_figures(api, seed, kind):
     first = api.post("/train", loans(500, seed), target="y", **KINDS[kind])
     for label in ("bad", "good"):
         table = api.get("cutoffs", **{"class": label})
-        assert listed(now := table["in_force"]) == stored(first, label)
+        now = table["in_force"]
+        assert listed(now) == stored(first, label)
         if now:  # It changes no prediction.
             same = api.post("/revise", cutoff={label: now["cutoff"]}, publish=False)
             assert listed(now) == stored(same, label)

@@ -127,7 +127,7 @@ export async function explainTab({ version, nodes: load }) {
       form(() => explain().then(reveal), fields.element, wish.element, row(submit("Explain"))),
       recording.element,
     ),
-    html("div", {}, html("div", { "aria-live": "polite" }, result), tree?.element),
+    html("div", {}, tree?.element, html("div", { "aria-live": "polite" }, result)),
   );
 }
 
