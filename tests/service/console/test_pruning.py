@@ -63,3 +63,20 @@ def test_a_snipped_tree_is_shown_as_it_is_saved(console, server, api):
     expect(console.field("Tree size")).to_be_visible()
     assert sorted(console.node_ids()) == sorted(node["id"] for node in api.nodes())
     expect(console(".showing")).to_contain_text("version 2 as it is saved")
+
+
+def test_splits_set_by_hand_outlast_the_smallest_size_and_are_marked_on_a_path(
+    console, server, api
+):
+    api.train(loans(600), max_depth=3, folds=3)
+    api.post("/edit", edits=[{"node": 1, "split": {"feature": "ticket", "threshold": 0.5}}])
+    console.open(server, api.model, "prune")
+    console.says("Splits that were set by hand are kept")
+    console.field("Tree size").press("Home")
+    expect(console(".node.leaf")).to_have_count(3)
+    console.press("Save this size as a version")
+    console.says("with 3 leaves")
+    console.follow("Explain")
+    console.field("Paste a row").fill("income: 30\nticket: 0.2\nrecord: no")
+    console.press("Read it")
+    expect(console(".path li:has(.badge)")).to_contain_text("ticket is 0.2")

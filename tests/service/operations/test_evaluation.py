@@ -161,7 +161,10 @@ def test_a_cutoff_from_the_table_gives_the_recall_that_it_promised(api):
     assert [chosen["recall"], chosen["precision"], chosen["specificity"]] == pytest.approx(
         [held_out["recall"]["bad"], held_out["precision"]["bad"], held_out["recall"]["good"]]
     )
-    for each in table["cutoffs"]:
+    # As the version decides now, it has the folds' own figures.
+    others = [each for each in table["cutoffs"] if each["share"] != table["in_force"]["share"]]
+    assert len(others) == len(table["cutoffs"]) - 1
+    for each in others:
         api.post("/revise", cutoff={"bad": each["cutoff"]})
         assert api.predict(TRAINING)["predictions"].count("bad") == round(each["share"] * 1500)
     assert api.get("cutoffs", **{"class": "good"})["class"] == "good"

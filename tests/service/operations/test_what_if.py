@@ -101,3 +101,25 @@ def test_nothing_tried_is_recorded_and_only_an_auditor_may_try(tmp_path):
         server.http.headers["Authorization"] = "Bearer scoring"
         api.post("/what-if", row=TABLE[0], fails="forbidden")
         api.post("/regions", across="income", up="record", fails="forbidden")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [-1e300, 0, 1e300],
+        [1e-300, 2e-300, 9e-300],
+        [1e18, 1e18 + 256, 1e18 + 512],
+        [0.1, 0.3, 0.7],
+        ["1999-12-31", "2024-02-29", "2024-03-01"],
+        ["2024-01-01T00:00:01", "2024-01-01T00:00:02.5", "2024-01-01T23:00:00"],
+    ],
+    ids=str,
+)
+def test_any_range_gives_an_axis_within_it(api, values):
+    api.train(rows_of(x=values, z=[0, 0, 1], y=["a", "b", "a"]))
+    answer = api.post("/regions", across="x", up="z")
+    cells = answer["across"]["values"]
+    assert (cells, 1 < len(cells) < 100) == (sorted(set(cells)), True)
+    assert answer["across"]["ticks"]
+    wanted = api.predict(grid_rows(answer), strict=["outside_training_range"])
+    assert answer["predictions"] == wanted["predictions"]

@@ -115,7 +115,13 @@ function eraser(label, what, json) {
 }
 
 export async function decisionPage(id) {
-  const decision = await get(`decisions/${encodeURIComponent(id)}`);
+  const decision = await get(`decisions/${encodeURIComponent(id)}`).catch((problem) => {
+    if (problem.code !== "decision_not_found") throw problem;
+  });
+  if (!decision) {
+    const search = html("a", { href: "#/decisions" }, "Search for it");
+    return empty("No decision has that id, or it has expired. ", search);
+  }
   const heading = [
     html("h1", {}, decision.subject ? `Decision on ${decision.subject}` : "Decision"),
     note(

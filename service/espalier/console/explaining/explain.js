@@ -42,12 +42,12 @@ export async function explainTab({ version, nodes: load }) {
     attempt(result, "Clearing", async () => empty(words));
   }
 
-  // The subject of a decision that is recorded must not pass to the next.
-  const unrecord = () => draft.recorded && draft.change({ recorded: null, subject: "" });
-
   function edited(name) {
-    unrecord();
-    draft.change({ madeUp: draft.madeUp.filter((each) => each !== name) });
+    const { real, recorded, madeUp } = draft;
+    // The subject of a decision that is recorded must not pass to the next.
+    if (recorded || real?.recorded) draft.change({ recorded: null, subject: "" });
+    draft.change({ madeUp: madeUp.filter((each) => each !== name) });
+    if (!draft.madeUp.length) draft.change({ real: null });
     withdraw("Press Explain to see the outcome of this row.");
   }
 
@@ -71,7 +71,8 @@ export async function explainTab({ version, nodes: load }) {
   }
 
   async function tryChanges(changes) {
-    const real = draft.real ?? { cells: draft.cells, recorded: draft.recorded, was: draft.madeUp };
+    const { cells, recorded, subject } = draft;
+    const real = draft.real ?? { cells, recorded, subject, madeUp: draft.madeUp };
     const madeUp = [...new Set([...draft.madeUp, ...Object.keys(changes)])];
     draft.change({ real, madeUp, recorded: null });
     fields.set(new Map([...draft.cells, ...Object.entries(changes)]));
@@ -80,9 +81,8 @@ export async function explainTab({ version, nodes: load }) {
   }
 
   async function goBack() {
-    const { cells, recorded, was } = draft.real;
-    draft.change({ real: null, madeUp: was, recorded });
-    fields.set(cells);
+    draft.change({ ...draft.real, real: null });
+    fields.set(draft.cells);
     await explain();
     result.querySelector(".counterfactuals button")?.focus();
   }
@@ -100,7 +100,7 @@ export async function explainTab({ version, nodes: load }) {
         if (progress.isWanted()) light(null);
         throw ofTheOnlyRow(problem);
       });
-      if (!progress.isWanted()) return null;
+      if (!progress.isWanted() || !result.isConnected) return null;
       const required = version.features.filter((each) => each.required).map(({ name }) => name);
       if (isTypical) draft.change({ madeUp: required });
       const cells = Object.entries(answer.row);

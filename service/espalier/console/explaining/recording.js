@@ -19,9 +19,8 @@ export function recordingForm(version, draft) {
   function obstacle() {
     if (!shown) return "Explain a row first. What is then on screen is what is recorded.";
     if (draft.madeUp.length) return "This row has made-up values, so it is no decision to record.";
-    const cells = new Map(Object.entries(shown.row));
-    const isBlank = ([, cell]) => cell === null;
-    return [...cells].every(isBlank) && "Every field is empty, so there is nothing to record.";
+    const isBlank = Object.values(shown.row).every((cell) => cell === null);
+    return isBlank && "Every field is empty, so there is nothing to record.";
   }
 
   function offer(request) {
@@ -40,10 +39,11 @@ export function recordingForm(version, draft) {
     while (Object.hasOwn(cells, column)) column += "_";
     const rows = [who ? { ...cells, [column]: who } : cells];
     const json = { ...options, rows, subject: who ? column : undefined, record: true };
+    const before = JSON.stringify(draft.cells);
     attemptOnce(status, "Recording", async () => {
       const [id] = (await postOnce("explain", json)).decisions;
-      const isSame = JSON.stringify(shown?.row) === JSON.stringify(cells) && status.isConnected;
-      if (!isSame) return done("The row before this one was recorded as ", link(id));
+      const hasChanged = JSON.stringify(draft.cells) !== before;
+      if (hasChanged) return done("The row before this one was recorded as ", link(id));
       draft.change({ subject: who, recorded: { id, version: version.version } });
       return offer(shown);
     });

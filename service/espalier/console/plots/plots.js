@@ -140,7 +140,12 @@ function importanceBars({ importance, metric, correlated }) {
 }
 
 export function impurityBars({ features }) {
-  const ranked = [...features].sort((a, b) => b.importance - a.importance).slice(0, MOST_FEATURES);
+  const ranked = [...features].sort((a, b) => b.importance - a.importance);
+  if (ranked.length > MOST_FEATURES + 1) {
+    const rest = ranked.splice(MOST_FEATURES);
+    const importance = rest.reduce((sum, each) => sum + each.importance, 0);
+    ranked.push({ name: `The other ${rest.length}`, importance });
+  }
   return [
     note("Each feature's share of the fall in impurity on the training rows."),
     bars(

@@ -16,14 +16,14 @@ const MOST_DOTS = 60;
 
 export async function cutoffChoice(version) {
   if (version.imported_from && !version.metrics.validation) {
-    return note("An imported model has no held-out rows to judge a cutoff by.");
+    return note("An imported model has no held-out rows to judge a cutoff by. The API can set one.");
   }
   const tableOf = (query) => get(`${versionPath(version)}/cutoffs`, query);
   const chosen = choices();
-  const first = await tableOf({ class: classLabels(version).find((own) => own === chosen.class) });
+  const first = await tableOf({ class: classLabels(version).find((own) => own === chosen.catch) });
   const body = fill(slot(), cutoffForm(version, first, tableOf, chosen.cutoff));
   function onchange({ target }) {
-    remember({ class: target.value, cutoff: "" });
+    remember({ catch: target.value, cutoff: "" });
     attempt(body, "Scoring each cutoff", async () =>
       cutoffForm(version, await tableOf({ class: target.value }), tableOf),
     );
@@ -86,7 +86,7 @@ function cutoffForm(version, table, tableOf, start) {
       return attempt(reading, "Checking", async () => note("A cutoff is a number from 0 to 1."));
     }
     cutoff = exact.valueAsNumber;
-    remember({ class: String(label), cutoff: String(cutoff) });
+    remember({ catch: String(label), cutoff: String(cutoff) });
     describe(cutoff);
   }
 

@@ -9,14 +9,20 @@ const BLANK = {
   reading: {}, // The options that say how text is read.
   isExplained: false,
   madeUp: [], // The names whose values the console supplied.
-  real: null, // The cells before it did.
+  real: null, // How things stood before a counterfactual was tried.
   pasted: null,
   subject: "",
   recorded: null, // The id and version of the decision that these very cells were recorded as.
 };
 
+// One for each model, so that an answer that comes after its page has gone still reaches it.
+const drafts = new Map();
+
 export function draftOf({ model }) {
-  const draft = { ...BLANK, ...recalled(`row/${model}`) };
-  draft.change = (changes) => keep(`row/${model}`, Object.assign(draft, changes));
-  return draft;
+  if (!drafts.has(model)) {
+    const draft = { ...BLANK, ...recalled(`row/${model}`) };
+    draft.change = (changes) => keep(`row/${model}`, Object.assign(draft, changes));
+    drafts.set(model, draft);
+  }
+  return drafts.get(model);
 }

@@ -57,9 +57,10 @@ def regions(version: LoadedVersion, options: RegionOptions) -> Entry:
         rows[:, :, model.features == y] = up.values[:, None, None]
         return rows.reshape(math.prod(shape), len(model.features))
 
-    first = model.answer(grid())[2][:, 0].reshape(shape)
-    across = _like_beside_like(features[x], across, first.mean(axis=0))
-    up = _like_beside_like(features[y], up, first.mean(axis=1))
+    if features[x].takes_subsets or features[y].takes_subsets:
+        first = model.answer(grid())[2][:, 0].reshape(shape)
+        across = _sorted_levels(features[x], across, first.mean(axis=0))
+        up = _sorted_levels(features[y], up, first.mean(axis=1))
     used, read = {each.name for each in version.encoder.features}, as_read(row, routed)
     return prediction_fields(version, *model.answer(grid())) | {
         "across": _described(features[x], across),
@@ -114,7 +115,7 @@ def _round_up(size: float, step: float) -> float:
     return next(unit * each for each in (1, 2, 5, 10, 20) if unit * each >= size)
 
 
-def _like_beside_like(feature: Feature, axis: _Axis, means: Floats) -> _Axis:
+def _sorted_levels(feature: Feature, axis: _Axis, means: Floats) -> _Axis:
     """Sort levels that have no order of their own by what is predicted for them."""
     if not feature.takes_subsets:
         return axis
