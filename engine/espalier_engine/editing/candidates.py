@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.grower import Fitter, View
+from espalier_engine.growth.grower import View, fit_sketch
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import on_steps, prepare
 from espalier_engine.growth.workspace import Workspace
@@ -27,7 +27,7 @@ def gain_of(stump: Tree) -> float:
 class Candidates:
     def __init__(self, rows: Dataset, options: GrowthOptions) -> None:
         """Consider a node that holds these rows."""
-        self._rows, self._schema, self._fitter = rows, rows.schema, Fitter(rows, options)
+        self._rows, self._schema = rows, rows.schema
         self._options = replace(options, splitter="exact", search="greedy", max_leaf_nodes=None)
 
     def column(self, feature: int) -> Floats:
@@ -39,6 +39,8 @@ class Candidates:
         prepared = prepare(dataset, options, ONE_THREAD)
         workspace = Workspace(dataset, options, prepared)
         (root,) = workspace.plant(dataset, prepared)
+        if not workspace.nodes.records["cost"][root]:  # In a pure node no cut is the best.
+            return blank_splits(np.empty(0, np.int32), np.empty(0, np.int64))
         _, (splits, gain, next_value) = workspace.best_of_each_feature(root)
         splits.threshold[:] = self._between(splits.feature, splits.threshold, next_value)
         return take_splits(splits, np.argsort(-gain, kind="stable"))
@@ -50,7 +52,7 @@ class Candidates:
 
     def stump(self, split: Splits) -> Tree:
         """The node with this split. It is a leaf if a side has no rows."""
-        return self._fitter.fit(Sketch.stump(split))
+        return fit_sketch(self._rows, self._options, Sketch.stump(split))
 
     def with_gaps_placed(self, split: Splits) -> Tree:
         """Likewise, with any gaps on the side where they gain most."""

@@ -86,7 +86,7 @@ def _axis(feature: Feature, profile: Profile, notices: list[Notice]) -> _Axis:
         raise Problem("conflicting_options", detail)
     has_few = high - low <= profile.step * _CELLS / 4
     if has_few or edges[-1] - edges[0] >= _SKEWED * (high - low):
-        values = _round_values(feature, profile, low, high, _CELLS)
+        values = _round_values(profile, low, high, _CELLS)
         every = _round_up(len(values) / _TICKS, 1.0)
         stride = values[1] - values[0] if len(values) > 1 else 1.0
         is_tick = np.rint(values / stride) % every == 0
@@ -94,18 +94,19 @@ def _axis(feature: Feature, profile: Profile, notices: list[Notice]) -> _Axis:
     # The edge just below a common value serves only to count it.
     is_marker = np.append(np.nextafter(edges[:-1], np.inf) == edges[1:], False)
     knots = np.unique([low, *edges[~is_marker], high])
-    spans = (_round_values(feature, profile, *ends, _CELLS_PER_DECILE) for ends in pairwise(knots))
+    spans = (_round_values(profile, *ends, _CELLS_PER_DECILE) for ends in pairwise(knots))
     values = np.unique(np.concatenate([knots, *spans]))
     return _Axis("deciles", values, values.searchsorted(knots).tolist())
 
 
-def _round_values(feature: Feature, profile: Profile, low: float, high: float, most: int) -> Floats:
+def _round_values(profile: Profile, low: float, high: float, most: int) -> Floats:
     """Return up to about `most` round values, evenly spaced from `low` to `high`."""
     stride = _round_up(high / most - low / most, profile.step)
     multiples = np.arange(math.ceil(low / stride - 1e-9), math.floor(high / stride + 1e-9) + 1.0)
     values = multiples * stride
-    if feature.type == "number":
-        values = np.array([float(f"{each:.15g}") for each in values])
+    if stride < 1:  # So that three tenths are 0.3.
+        places = 1 - math.floor(math.log10(stride))
+        values = np.array([round(each, places) for each in values.tolist()])
     return np.unique(values.clip(low, high)) if len(values) else np.array([low])
 
 
