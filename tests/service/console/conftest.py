@@ -9,10 +9,14 @@ from tests.server import PENGUINS
 _PATIENCE = 120_000
 # Chromium logs every answer that is not a success.
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of (\d+)")
+_IS_TAKEN = re.compile(r"/models/[^/]+\?limit=")  # The question whether a name is in use.
 
 
 class Console:
-    """A page, driven by the names that a reader sees. `refusals` are the statuses it may meet."""
+    """A page, driven by the names that a reader sees. `refusals` are the statuses it may meet.
+
+    Among them, 0 stands for a request that a test cuts off.
+    """
 
     def __init__(self, page):
         self.page, self.faults, self.refusals, self.urls = page, [], set(), []
@@ -27,6 +31,10 @@ class Console:
 
     def _hear(self, message):
         refusal = _REFUSAL.match(message.text)
+        if "net::ERR_" in message.text and 0 in self.refusals:
+            return
+        if refusal and refusal[1] == "404" and _IS_TAKEN.search(message.location["url"]):
+            return
         if message.type == "error" and not (refusal and int(refusal[1]) in self.refusals):
             self.faults.append(message.text)
 
@@ -44,6 +52,18 @@ class Console:
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+
+    def answer(self, name):
+        """Press a button of the question that is being asked."""
+        self("dialog").get_by_role("button", name=name, exact=True).click()
+
+    def tab_to(self, target):
+        expect(target).to_be_visible()
+        for _ in range(120):
+            self.page.keyboard.press("Tab")
+            if target.evaluate("(each) => each === document.activeElement"):
+                return
+        raise AssertionError(f"Tab never reaches {target}")
 
     def follow(self, name):
         self.page.get_by_role("link", name=name, exact=True).click()
