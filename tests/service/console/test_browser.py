@@ -210,7 +210,8 @@ def test_names_and_cells_stay_text(console, server, api):
     console.field("Missing values of __proto__").fill("7")
     console.train(api.model, "<u>y")
     assert api.get()["options"]["missing_values"] == {"__proto__": ["7"]}
-    expect(console(".node.leaf").filter(has_text=label)).to_contain_text(f'{name} is "{level}"')
+    leaf = console(".node.leaf").filter(has_text=f"predicts {label}")
+    expect(leaf).to_contain_text(f'{name} is "{level}"')
     for tab, act in [("Explain", "Use a typical row"), ("Plots", "Draw")]:
         console.follow(tab)
         console.press(act)
@@ -317,7 +318,7 @@ def test_the_keyboard_alone_walks_the_tree_and_explains_a_row(console, server, p
     keys.press("ArrowRight")
     keys.press("ArrowRight")
     assert console.node_ids(".node:focus") == [root["left"]]
-    expect(console(".details")).to_contain_text(f"{root['feature']} ≤ {root['threshold']}")
+    expect(console(".details")).to_contain_text(penguins.nodes()[1]["rule"])
     tab_to(console.page.get_by_role("link", name="Explain"))
     keys.press("Enter")
     tab_to(console.field("flipper_length_mm"))

@@ -1,6 +1,6 @@
 // A tree's nodes linked to one another, with a place for each box.
 
-export const BOX = { width: 200, height: 56, across: 26, down: 9 };
+export const BOX = { width: 200, height: 64, across: 26, down: 11 };
 
 /** By id. The API lists parents before their children. */
 export function link(nodes) {
@@ -23,9 +23,16 @@ export function lineage(node) {
   return line.reverse();
 }
 
-/** The splits to open so that about `ends` boxes end the drawing, the fullest first. */
-export function fullest(byId, ends) {
-  const splits = [...byId.values()].filter((node) => node.children.length);
+/** A node and all that lie below it, parents first. */
+export function subtree(node) {
+  const found = [node];
+  for (const each of found) found.push(...each.children);
+  return found;
+}
+
+/** The splits to open so that about `ends` boxes end a subtree, the fullest first. */
+export function fullest(top, ends) {
+  const splits = subtree(top).filter((node) => node.children.length);
   // The sort is stable and no child is fuller than its parent, so parents come first.
   return new Set(
     splits

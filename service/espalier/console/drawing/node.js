@@ -4,6 +4,7 @@ import { html, note } from "../kit/dom.js";
 import { count, counted, figure, leaves, percent } from "../kit/format.js";
 import { lineage } from "./branches.js";
 import { swatch } from "./outcome.js";
+import { decisionText } from "./scale.js";
 
 const MOST_CLASSES = 12;
 export const POOLED = "Its value is pooled with other leaves', to keep the constraints.";
@@ -16,71 +17,108 @@ function mixOf(node, outcome) {
 }
 
 function mixBar(node, outcome) {
-  const part = (share, background) =>
-    html("i", { style: { width: `${100 * share}%`, background } });
-  const value = outcome.own(node.prediction);
-  return html(
-    "span",
-    { class: "mix" },
-    outcome.classes
-      ? mixOf(node, outcome).map(([label, rows]) =>
-          part(rows / node.samples, outcome.colour(label)),
-        )
-      : part(0.04 + 0.96 * outcome.share(value), outcome.colour(value)),
+  const part = ([label, rows]) =>
+    html("i", {
+      style: { width: `${(100 * rows) / node.samples}%`, background: outcome.colour(label) },
+    });
+  return html("span", { class: "mix" }, mixOf(node, outcome).map(part));
+}
+
+const branchText = ({ branch, or_missing }) =>
+  or_missing && !branch.endsWith("missing") ? `${branch} or missing` : branch;
+
+/** A split is read in the boxes that it leads to, so it is they that say who set it. */
+function handMark({ parent, by_hand, children }) {
+  const acts = [parent?.by_hand && "set", by_hand && !children.length && "snipped"].filter(Boolean);
+  return (
+    acts.length > 0 && [" ", html("span", { class: "by-hand" }, `${acts.join(" and ")} by hand`)]
   );
 }
 
-export function nodeFace(node, outcome) {
+export function nodeFace(node, scale) {
+  const { outcome } = scale;
+  const { parent } = node;
   const prediction = outcome.own(node.prediction);
-  const share = outcome.classes && outcome.own(node.value)[outcome.classes.indexOf(prediction)];
-  const seen = node.observed && percent(node.observed[outcome.classes.indexOf(prediction)]);
-  const test = node.branch;
+  const hasGaps = parent && branchText(node) !== node.branch;
   return [
     html(
       "span",
       {
-        class: node.parent?.levels ? "test levels" : "test",
-        title: test && `${node.parent.feature} ${test}`,
+        class: parent?.levels ? "test levels" : "test",
+        title: parent && `${parent.feature} ${branchText(node)}`,
       },
-      html("span", {}, node.parent?.feature ?? "All rows"),
+      html("span", {}, parent?.feature ?? "All rows"),
       " ",
-      test && html("b", {}, test),
+      parent && html("b", {}, node.branch),
+      hasGaps && [" ", html("small", {}, "or missing")],
     ),
+    " ",
     html(
       "span",
       { class: "holds" },
-      html("b", {}, outcome.text(prediction)),
+      html("b", {}, scale.text(node)),
       " ",
-      outcome.classes && html("span", {}, percent(share), seen && ` (${seen} seen)`),
-      " ",
-      html("span", { class: "support" }, seen ? count(node.samples) : counted(node.samples, "row")),
+      html("span", {}, scale.name),
+      node.observed && [" ", html("small", {}, `(${percent(node.observed[scale.at])} seen)`)],
     ),
-    mixBar(node, outcome),
+    " ",
+    html(
+      "span",
+      { class: "support" },
+      scale.rows(node),
+      " ",
+      outcome.classes &&
+        !node.children.length &&
+        html(
+          "b",
+          { title: `Predicts ${prediction}`, style: { borderColor: outcome.colour(prediction) } },
+          html("span", { class: "unseen" }, "predicts "),
+          String(prediction),
+        ),
+    ),
+    outcome.classes?.length > 2 && mixBar(node, outcome),
+    handMark(node),
   ];
 }
 
-export function nodeDetails(node, outcome) {
-  const [root, ...steps] = lineage(node);
-  const tests = steps.map(({ parent, branch }) => `${parent.feature} ${branch}`);
+export const nodeName = (node) =>
+  node.children.length ? `Node ${node.id}, above ${leaves(node.leaves)}` : `Leaf ${node.id}`;
+
+export function nodeDetails(node, scale, version) {
+  const { outcome } = scale;
+  const [root, ...rest] = lineage(node);
   const classKey = ([label, rows]) => swatch(outcome.colour(label), `${label}: ${count(rows)}`);
+  const [decision, shift] = [
+    decisionText(version),
+    outcome.classes && shiftText(node, scale, version),
+  ];
   return [
+    html("p", { class: "node-rule" }, node.rule),
+    rest.some(({ parent }) => parent.surrogates.length) &&
+      note("It also holds rows with gaps, which other features placed here."),
     html(
       "p",
       {},
-      html(
-        "b",
-        {},
-        node.children.length ? `Node ${node.id}, above ${leaves(node.leaves)}` : `Leaf ${node.id}`,
-      ),
-      ` holds ${counted(node.samples, "training row")} (${percent(node.samples / root.samples, 1)})`,
-      ` and predicts ${outcome.text(outcome.own(node.prediction))}. `,
+      `${counted(node.samples, "training row")}, ${percent(node.samples / root.samples, 1)} of all. `,
       outcome.classes && mixOf(node, outcome).map(classKey),
     ),
-    node.observed && note("Class weights shift the probability. The rows' own share is in brackets."),
+    Boolean(shift || decision) &&
+      note(`The probability of ${scale.name} is ${scale.text(node)}${shift}. `, decision),
     node.pooled && note(POOLED),
-    tests.length > 0 && html("p", {}, `Reached when ${tests.join(", and ")}.`),
     node.children.length > 0 && note(gapsAt(node)),
   ];
+}
+
+/** Says why a node's probability is not just its rows' share. */
+function shiftText(node, scale, { shrinkage, options }) {
+  const share = scale.outcome.own(node.counts)[scale.at] / node.samples;
+  const causes = [
+    options.weight && "row weights",
+    node.observed && "class weights",
+    shrinkage > 0 && node.parent && "shrinkage towards the nodes above",
+  ].filter(Boolean);
+  if (!causes.length || percent(share, 1) === percent(scale.of(node), 1)) return "";
+  return `: the rows' ${percent(share, 1)}, after ${causes.join(" and ")}`;
 }
 
 function gapsAt(split) {

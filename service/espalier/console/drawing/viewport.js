@@ -2,26 +2,34 @@
 
 import { button, html } from "../kit/dom.js";
 
-const [SMALLEST, LARGEST] = [0.02, 2];
+const LARGEST = 2;
+const LEGIBLE = 0.35; // Below this scale no word can be read, so only the shape is drawn.
 const MARGIN = 16;
 
-export function viewport(drawing, least) {
-  const extent = html("div", { class: "extent" }, drawing);
+/** `backdrop` is an SVG behind the drawing. It is scaled apart, so that its lines can stay thick. */
+export function viewport(drawing, backdrop, least) {
+  const extent = html("div", { class: "extent" }, backdrop, drawing);
   const element = html("div", { class: "viewport", tabindex: -1 }, extent);
   let [width, height, scale, isAutomatic] = [1, 1, 1, true];
+  let [scaleX, scaleY] = [1, 1];
+  const isFar = () => scale < LEGIBLE;
 
+  /** A shape without words may be stretched, so that a tall tree is more than a thread. */
   function apply() {
-    drawing.style.transform = `scale(${scale})`;
-    Object.assign(extent.style, { width: `${width * scale}px`, height: `${height * scale}px` });
+    const stretched = (room) => (isFar() ? Math.max(scale, Math.min(1, room())) : scale);
+    [scaleX, scaleY] = [stretched(across), Math.min(stretched(down), Math.max(scale, LEGIBLE))];
+    extent.classList.toggle("far", isFar());
+    drawing.style.transform = `scale(${scaleX}, ${scaleY})`;
+    Object.assign(extent.style, { width: `${width * scaleX}px`, height: `${height * scaleY}px` });
   }
 
   function zoom(wanted) {
-    const before = scale;
-    const [halfX, halfY] = [element.clientWidth / 2, element.clientHeight / 2];
-    const [x, y] = [element.scrollLeft + halfX, element.scrollTop + halfY];
-    [scale, isAutomatic] = [Math.min(LARGEST, Math.max(SMALLEST, wanted)), false];
+    const x = (element.scrollLeft + element.clientWidth / 2) / scaleX;
+    const y = (element.scrollTop + element.clientHeight / 2) / scaleY;
+    const smallest = Math.min(LEGIBLE, fitting());
+    [scale, isAutomatic] = [Math.min(LARGEST, Math.max(smallest, wanted)), false];
     apply();
-    element.scrollTo((x * scale) / before - halfX, (y * scale) / before - halfY);
+    centre(x, y);
   }
 
   const across = () => (element.clientWidth - 2 * MARGIN) / width;
@@ -31,12 +39,20 @@ export function viewport(drawing, least) {
   /** Until the reader zooms, the drawing fits, though never at a scale under `least`. */
   function resize(newWidth = width, newHeight = height) {
     [width, height] = [newWidth, newHeight];
+    backdrop.setAttribute("viewBox", `0 0 ${width} ${height}`);
     if (isAutomatic && element.isConnected) scale = Math.max(least, fitting());
     apply();
   }
 
   function centre(x, y) {
-    element.scrollTo(x * scale - element.clientWidth / 2, y * scale - element.clientHeight / 2);
+    element.scrollTo(x * scaleX - element.clientWidth / 2, y * scaleY - element.clientHeight / 2);
+  }
+
+  /** Comes near enough to read what lies at a point. */
+  function approach(x, y) {
+    if (!isFar()) return;
+    zoom(least);
+    centre(x, y);
   }
 
   element.addEventListener(
@@ -64,5 +80,5 @@ export function viewport(drawing, least) {
     button("+", () => zoom(scale * 1.25), { "aria-label": "Zoom in" }),
     button("Fit", () => zoom(fitting())),
   ];
-  return { element, controls, resize, centre };
+  return { element, controls, resize, centre, approach };
 }
