@@ -34,6 +34,10 @@ def fits_a_phone(console):
     console.page.wait_for_function(
         "() => document.documentElement.scrollWidth <= 360", timeout=5000
     )
+    for cut_off in console(".scrolls").evaluate_all(
+        "(all) => all.map((each) => each.scrollWidth - each.clientWidth)"
+    ):
+        assert cut_off <= 1
 
 
 @pytest.fixture
@@ -209,3 +213,32 @@ def test_each_page_takes_a_regression_and_several_targets(console, server, api, 
     expect(console(".groups tbody tr")).to_have_count(2)
     expect(console(".groups tbody .range").nth(6)).to_be_visible()
     expect(column(console, ".scores", 4).first).to_contain_text(" to ")
+    if target == "ticket":
+        swaps = api.post("/evaluate", version=2, against=1, decisions={})["comparison"]["swaps"]
+        ways = [{"up": "Higher", "down": "Lower"}[each["direction"]] for each in swaps]
+        expect(column(console, ".swaps", 1)).to_have_text(ways)
+        means = list(map(float, column(console, ".swaps", 3).all_inner_texts()))
+        assert means == pytest.approx([each["to"] for each in swaps], abs=1e-3)
+    fits_a_phone(console)
+
+
+def test_rules_are_sorted_and_tiny_leaves_marked_or_hidden(console, server, api):
+    api.train(loans(600), max_depth=4, holdout=0.3)
+    rules = api.get("rules", **{"class": "bad"})["rules"]
+    console.page.goto(f"{server.url}/#/models/{api.model}/1/rules?class=bad")
+    large = [rule for rule in rules if rule["support"] >= 20]
+    assert 1 < len(large) < len(rules)
+    console.field("Mark leaves under (rows)").fill("20")
+    expect(console(".ranked .few")).to_have_count(len(rules) - len(large))
+    console.field("Hide them").check()
+    for order, key in [
+        ("holdout", lambda rule: -rule["holdout"]["rate"]),
+        ("sure", lambda rule: -rule["interval"][0]),
+        ("rows", lambda rule: -rule["support"]),
+    ]:
+        console.field("Sort by").select_option(order)
+        console.page.reload()
+        wanted = [rule["rule"] for rule in sorted(large, key=key)]
+        expect(column(console, ".ranked", 2)).to_have_text(wanted)
+    console.says(f"Hidden: {len(rules) - len(large)} leaves with under 20 training rows")
+    expect(console(".ranked")).not_to_contain_text("Caught so far")

@@ -1,6 +1,6 @@
 // What an evaluation found: the scores beside another version's, who is swapped, and each group.
 
-import { empty, headline, html, note, section, table } from "../kit/dom.js";
+import { cards, empty, headline, html, note, section, table } from "../kit/dom.js";
 import { warnings } from "../kit/feedback.js";
 import { count, figure, percent, signed } from "../kit/format.js";
 import { ofFirstTarget } from "../kit/kinds.js";
@@ -16,7 +16,10 @@ export function evaluationView(version, found, by) {
   return [
     headline([
       ["Rows", count(found.rows)],
-      comparison && ["Decided differently", count(comparison.changed)],
+      comparison && [
+        `${version.classes ? "Decided" : "Predicted"} differently`,
+        count(comparison.changed),
+      ],
     ]),
     metrics &&
       note(
@@ -61,7 +64,7 @@ function scoreTable(version, { metrics, comparison }) {
   return html(
     "div",
     { class: "measure scores" },
-    table(headings, rows),
+    cards(table(headings, rows)),
     note(
       "Each difference is paired row by row, so it can be clear where the two intervals overlap.",
     ),
@@ -78,34 +81,36 @@ function differenceCells({ shown, sign }, { difference, interval } = {}) {
 }
 
 function swapTable(version, { comparison: { against, swaps } }) {
-  if (!swaps.length) return empty("The two versions decide every one of these rows alike.");
-  const text = (value) => (version.classes ? String(value) : `${figure(value)} on average`);
+  if (!swaps.length) return empty("The two versions answer every one of these rows alike.");
+  const isNumber = !version.classes;
   const labels = Object.keys(swaps.find(({ observed }) => observed)?.observed ?? {});
   const cells = (each) => [
-    text(each.from),
-    text(each.to),
+    ...(isNumber
+      ? [each.direction === "up" ? "Higher" : "Lower", figure(each.from), figure(each.to)]
+      : [String(each.from), String(each.to)]),
     [count(each.rows), html("span", { class: "range" }, ` ${share(each.share)}`)],
     count(each.outcomes),
     ...labels.map((label) =>
-      withRange(each.observed?.[label], each.interval?.[label], version.classes ? share : figure),
+      withRange(each.observed?.[label], each.interval?.[label], isNumber ? figure : share),
     ),
   ];
+  const [old, own] = [against, version.version];
   const headings = [
-    `Version ${against} says`,
-    `Version ${version.version} says`,
+    ...(isNumber
+      ? [`Version ${own} predicts`, `#Mean by version ${old}`, `#Mean by version ${own}`]
+      : [`Version ${old} says`, `Version ${own} says`]),
     "#Rows",
     "#With an outcome",
+    ...labels.map((label) => (isNumber ? "#Mean outcome" : `#Were ${label}`)),
   ];
   return html(
     "div",
     { class: "measure swaps" },
-    note("The rows that the two versions decide differently, and what came of them."),
-    table(
-      [
-        ...headings,
-        ...labels.map((label) => (version.classes ? `#Were ${label}` : "#Mean outcome")),
-      ],
-      swaps.map(cells),
+    note(
+      isNumber
+        ? `The rows for which version ${own} predicts more than version ${old}, and those for which it predicts less, by however little.`
+        : "The rows that the two versions decide differently, and what came of them.",
     ),
+    cards(table(headings, swaps.map(cells))),
   );
 }

@@ -1,6 +1,6 @@
 // An evaluation's groups, with each figure's ratio to the reference group's.
 
-import { field, fill, html, note, row, select, table } from "../kit/dom.js";
+import { cards, field, fill, html, note, row, select, table } from "../kit/dom.js";
 import { count, figure } from "../kit/format.js";
 import { classLabels, watchedClass } from "../kit/kinds.js";
 import { choices, remember } from "../kit/routes.js";
@@ -65,5 +65,5 @@ function groupTable(version, { groups, reference }, labels, label) {
     ...parts.flatMap(([, title]) => [`#${title} ${label ?? "mean"}`, "#Ratio"]),
     ...errors.map(([, title]) => `#${title}`),
   ];
-  return table(["Group", "#Rows", ...headings], groups.map(cells));
+  return cards(table(["Group", "#Rows", ...headings], groups.map(cells)));
 }

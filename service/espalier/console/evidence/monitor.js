@@ -3,6 +3,7 @@
 import { periodName } from "../drawing/timeline.js";
 import { get, modelPath } from "../kit/api.js";
 import {
+  cards,
   empty,
   field,
   fill,
@@ -178,6 +179,6 @@ function periodTable(version, { period, periods }, { label, score }) {
   return html(
     "div",
     { class: "periods" },
-    table([...headings, "Largest PSI", "Alerts"], periods.toReversed().map(cells)),
+    cards(table([...headings, "Largest PSI", "Alerts"], periods.toReversed().map(cells))),
   );
 }

@@ -3,23 +3,28 @@
 import { get, send, versionPath } from "../kit/api.js";
 import {
   button,
+  cards,
   empty,
   field,
+  fill,
   html,
+  input,
   note,
   row,
   saveFile,
   select,
   table,
+  ticked,
   valuesOf,
 } from "../kit/dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
-import { count, figure, percent } from "../kit/format.js";
+import { count, counted, figure, leaves, percent } from "../kit/format.js";
 import { classLabels, isEnsemble, oneTreeOnly, watchedClass } from "../kit/kinds.js";
-import { choices, remember } from "../kit/routes.js";
+import { choices, remember, versionLink, withChoices } from "../kit/routes.js";
 import { isFigure, share, withRange } from "../models/scores.js";
 
 const MOST_RULES = 200;
+const FEW_ROWS = 30;
 const DIALECTS = [
   ["", "Hidden"],
   ["standard", "Standard"],
@@ -33,6 +38,17 @@ const ENDS = [
   ["low", "The lowest mean"],
 ];
 
+// Each has a label, and gives the figure of a rule that is to come first. `sign` is -1 for "low".
+const ORDERS = new Map([
+  ["rank", ["The training rate", ({ rank }) => -rank]],
+  [
+    "sure",
+    ["The interval's safer end", ({ interval }, sign) => sign * interval?.[sign < 0 ? 1 : 0]],
+  ],
+  ["holdout", ["The held-out rate", ({ holdout }, sign) => sign * (holdout.rate ?? NaN)]],
+  ["rows", ["The most rows", ({ support }) => support]],
+]);
+
 export function rulesTab({ version }) {
   if (isEnsemble(version)) return empty(oneTreeOnly("Rules apply"));
   const [path, chosen, labels] = [`${versionPath(version)}/rules`, choices(), classLabels(version)];
@@ -41,12 +57,36 @@ export function rulesTab({ version }) {
     class: select(labels ?? ENDS, chosen.class ?? (labels && watchedClass(version)), { onchange }),
     dialect: select(DIALECTS, chosen.dialect, { onchange }),
   };
+  // These only arrange what the server has answered.
+  const orders = [...ORDERS]
+    .filter(([name]) => name !== "holdout" || version.metrics.holdout)
+    .map(([name, [label]]) => [name, label]);
+  const order = select(orders, chosen.order, { name: "order", onchange: arrange });
+  const few = input({ type: "number", min: 0, value: chosen.few ?? FEW_ROWS, oninput: arrange });
+  const hide = input({ type: "checkbox", checked: Boolean(chosen.hide), onchange: arrange });
   const asked = () => ({ ...valuesOf(controls), target: [version.target].flat()[0] });
-  const [result, status] = [slot(), slot()];
-  function rank() {
-    const query = asked();
-    attempt(result, "Ranking", async () => rankedView(await get(path, query), query));
+  const [result, status, body] = [slot(), slot(), html("div")];
+  let answer = null;
+
+  function show() {
+    const view = { order: order.value, few: few.valueAsNumber, hide: hide.checked };
+    return answer && fill(body, rankedView(answer, { ...valuesOf(controls), ...view }));
   }
+
+  function arrange() {
+    remember({ order: order.value, few: few.value || "0", hide: hide.checked && "few" });
+    show();
+  }
+
+  function rank() {
+    answer = null;
+    attempt(result, "Ranking", async (progress) => {
+      const found = await get(path, asked());
+      if (progress.isWanted()) answer = found;
+      return show();
+    });
+  }
+
   const save = () =>
     attemptOnce(status, "Writing the rules", async () => {
       const request = { query: asked(), headers: { Accept: "text/csv" } };
@@ -54,53 +94,84 @@ export function rulesTab({ version }) {
       saveFile(await response.blob(), `${version.model}-${version.version}-rules.csv`);
     });
   rank();
-  return [
-    row(
-      field("Rank by", controls.class),
-      field("SQL", controls.dialect),
-      button("Download CSV", save),
-    ),
-    status,
-    result,
-  ];
+  const made = row(
+    field("Rank by", controls.class),
+    field("Sort by", order),
+    field("Mark leaves under (rows)", few),
+    ticked("Hide them", hide),
+    field("SQL", controls.dialect),
+    button("Download CSV", save),
+  );
+  made.classList.add("ranking");
+  return [made, status, result];
 }
 
-function rankedView(
-  { rules, classes, target, warnings: notices, ...whole },
-  { class: label, dialect },
-) {
+function arranged(rules, { class: label, order }, classes) {
+  const [[, of], sign] = [ORDERS.get(order), !classes && label === "low" ? -1 : 1];
+  const key = (rule) => (Number.isNaN(of(rule, sign)) ? -Number.MAX_VALUE : of(rule, sign));
+  return rules.map((rule, at) => ({ ...rule, rank: at + 1 })).sort((a, b) => key(b) - key(a));
+}
+
+function rankedView({ rules, classes, target, warnings: notices, ...whole }, view) {
+  const { class: label, dialect, order, few, hide } = view;
   const [shown, name] = classes ? [share, `Rate of ${label}`] : [figure, `Mean ${target}`];
-  const figures = (rows, each) => [
-    count(rows),
-    withRange(each.rate, each.interval, shown),
-    isFigure(each.lift) ? each.lift.toFixed(2) : "–",
+  const isFew = ({ support }) => support < few;
+  const listed = arranged(rules, view, classes).filter((rule) => !(hide && isFew(rule)));
+  // A running total means nothing in another order, or with some of its terms hidden.
+  const isWhole = order === "rank" && listed.length === rules.length;
+  const figures = (rows, each) =>
     [
-      percent(each.cumulative_class),
-      html("span", { class: "range" }, ` in ${percent(each.cumulative_rows)}`),
+      count(rows),
+      withRange(each.rate, each.interval, shown),
+      isFigure(each.lift) ? each.lift.toFixed(2) : "–",
+      isWhole && [
+        percent(each.cumulative_class),
+        html("span", { class: "range" }, ` in ${percent(each.cumulative_rows)}`),
+      ],
+    ].filter(Boolean);
+  const inTree = ({ leaf }) =>
+    withChoices(versionLink(whole), { class: classes && label, node: String(leaf) });
+  const cells = (each) => [
+    [
+      `${each.rank}. `,
+      html("a", { href: inTree(each) }, `Leaf ${each.leaf}`),
+      isFew(each) && [" ", html("span", { class: "few" }, "few rows")],
+      each.by_hand && [" ", html("span", { class: "by-hand" }, "by hand")],
     ],
-  ];
-  const cells = (each, at) => [
-    at + 1,
     [each.rule, dialect && html("code", {}, each.where)],
     ...figures(each.support, each),
     ...(whole.holdout ? figures(each.holdout.rows, each.holdout) : []),
   ];
-  const headings = ["#Rank", "Rule", "#Training rows", `#${name}`, "#Lift", "#Caught so far"];
-  if (whole.holdout) headings.push("#Held-out rows", `#${name}`, "#Lift", "#Caught so far");
+  const sample = (title) => [title, `#${name}`, "#Lift", ...(isWhole ? ["#Caught so far"] : [])];
+  const headings = ["Rank", "Rule", ...sample("#Training rows")];
+  if (whole.holdout) headings.push(...sample("#Held-out rows"));
+  const hidden = rules.filter(isFew);
   return [
     warnings(notices),
     note(
       `Over all rows it is ${shown(whole.training.rate)} in training`,
       whole.holdout && ` and ${shown(whole.holdout.rate)} held out`,
       ", and lift is a rule's figure over that. Ranges are 95% intervals. ",
-      `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : "the total"} in 20% of the rows. `,
+      isWhole &&
+        `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : "the total"} in 20% of the rows. `,
       "The training rows chose the rules, and so flatter them. ",
       whole.holdout ? "Trust the held-out figures." : "To check them, train with rows held out.",
     ),
-    html("div", { class: "ranked" }, table(headings, rules.slice(0, MOST_RULES).map(cells))),
-    rules.length > MOST_RULES &&
+    listed.length < rules.length &&
+      html(
+        "p",
+        { class: "warning", role: "status" },
+        `Hidden: ${leaves(hidden.length)} with under ${counted(few, "training row")}. The CSV has them all.`,
+      ),
+    listed.length > 0 &&
+      html(
+        "div",
+        { class: "ranked" },
+        cards(table(headings, listed.slice(0, MOST_RULES).map(cells))),
+      ),
+    listed.length > MOST_RULES &&
       note(
-        `These are the first ${MOST_RULES} of ${count(rules.length)} rules. The CSV has them all.`,
+        `These are the first ${MOST_RULES} of ${count(listed.length)} rules. The CSV has them all.`,
       ),
   ];
 }
