@@ -1,0 +1,114 @@
+// A version's scores and what they rest on. A draft's also say how they have changed.
+
+import { headline, html, note } from "../kit/dom.js";
+import { count, signed } from "../kit/format.js";
+import { hasTwoClasses, isEnsemble, ofFirstTarget } from "../kit/kinds.js";
+import { versionLink } from "../kit/routes.js";
+import { sampleText, samplesView } from "../models/samples.js";
+import { SCORES, isFigure, mainScores, withRange } from "../models/scores.js";
+
+// Accuracy ignores any edit that changes no prediction, and the Brier score does not.
+const FOLLOWED = ["accuracy", "auc", "brier", "r2", "rmse", "mae"];
+
+/** Names the part of `metrics` that the headline's scores come from. */
+function sampleOf({ metrics, scores }) {
+  if (metrics.holdout) return "holdout";
+  if (scores?.method && scores.method === metrics.forward?.method) return "forward";
+  return metrics.validation ? "validation" : "training";
+}
+
+/** For a draft, `earlier` has the tree before its last edit, and the version that it began as. */
+export function scoreboard(version, earlier = []) {
+  if (earlier.length) return headline(changedFigures(version, earlier));
+  const isMany = isEnsemble(version);
+  return headline([
+    ...mainScores(version, version.metrics.holdout ?? version.scores),
+    isMany
+      ? [version.trees === 1 ? "Tree" : "Trees", count(version.trees)]
+      : [version.leaves === 1 ? "Leaf" : "Leaves", count(version.leaves)],
+    [isMany ? "Greatest depth" : "Depth", count(version.depth)],
+    version.rows !== null && ["Training rows", count(version.rows)],
+  ]);
+}
+
+/** A change too small to show has no sign. */
+const changeText = (change, shown) => signed(/[1-9]/.test(shown(change)) ? change : 0, shown);
+
+function changedFigures(draft, [before, first]) {
+  const scoresOf = (version) => ofFirstTarget(version, version.metrics[sampleOf(draft)]);
+  const scores = scoresOf(draft);
+  function changes(of, shown) {
+    const since = (old, words) =>
+      isFigure(of(old)) &&
+      html("span", { class: "change" }, changeText(of(draft) - of(old), shown), words);
+    return [
+      before.version === null && since(before, " by this edit"),
+      since(first, ` on version ${first.version}`),
+    ];
+  }
+  const figures = FOLLOWED.filter((name) => isFigure(scores[name])).map((name) => {
+    const { label, shown } = SCORES.get(name);
+    return [
+      [label, changes((version) => scoresOf(version)[name], shown)],
+      withRange(scores[name], scores.intervals?.[name], shown),
+    ];
+  });
+  return [...figures, [["Leaves", changes(({ leaves }) => leaves, count)], count(draft.leaves)]];
+}
+
+export function scoresInDetail(version) {
+  const isDraft = version.version === null;
+  return [
+    note(
+      version.imported_from && `Imported from ${version.imported_from}. `,
+      sourceOfScores(version),
+      Array.isArray(version.target) &&
+        `They are for ${version.target[0]}, and the report has every target's. `,
+      isDraft
+        ? `Until you publish, callers, the other tabs, the report and exports get version ${version.parent}.`
+        : nextSteps(version),
+    ),
+    samplesView(version),
+  ];
+}
+
+function nextSteps(version) {
+  const link = (tab, label) => html("a", { href: versionLink(version, tab) }, label);
+  const hasCutoffs = hasTwoClasses(version) && !version.imported_from;
+  return [
+    "Next, ",
+    isEnsemble(version)
+      ? hasCutoffs && [link("prune", "choose a cutoff"), " or "]
+      : [link("prune", "change its size"), " or "],
+    link("explain", "try a row"),
+    ".",
+  ];
+}
+
+function sourceOfScores(version) {
+  const { metrics, samples, scores, edits } = version;
+  const sample = sampleOf(version);
+  if (sample === "holdout") {
+    return [
+      `Scores are on the holdout, with 95% intervals: ${sampleText(samples.holdout)}. `,
+      metrics.holdout.optimistic
+        ? "Those rows helped to choose the tree, so new ones will do a little worse. "
+        : edits.length
+          ? "Those rows shaped nothing, unless edits were chosen by watching these scores. "
+          : "Those rows shaped nothing. ",
+    ];
+  }
+  if (sample === "forward") {
+    return `The model splits on a date, and does worse on later rows (${scores.method}). Scores are on those rows. `;
+  }
+  if (sample === "training") {
+    return metrics.training && "Scores are on the training rows, which flatter the model. ";
+  }
+  const { method, optimistic } = metrics.validation;
+  return [
+    "Scores are on held-out rows",
+    edits.length ? ", with the edits repeated in each fold. " : ". ",
+    method === "out-of-bag" && "Each is scored by the trees that never saw it. ",
+    optimistic && "The same rows chose the tree, so new ones will do a little worse. ",
+  ];
+}
