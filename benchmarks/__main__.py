@@ -23,6 +23,7 @@ SECTIONS = (
     "serving",
     "audit",
     "monitor",
+    "editing",
     "start",
     "defaults",
     "quality",
