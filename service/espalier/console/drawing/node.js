@@ -7,6 +7,7 @@ import { swatch } from "./outcome.js";
 import { decisionText } from "./scale.js";
 
 const MOST_CLASSES = 12;
+const LONGEST_BRANCH = 40;
 export const POOLED = "Its value is pooled with other leaves', to keep the constraints.";
 
 /** The classes that a node holds, as [label, rows], in the legend's order. */
@@ -127,5 +128,6 @@ function gapsAt(split) {
   );
   const placed = standIns.length ? `is placed by ${standIns.join(", then ")}, or else ` : "";
   const { branch } = split.children.find(({ side }) => side === split.missing);
-  return `A row with no ${split.feature} ${placed}takes the branch “${branch}”.`;
+  const brief = branch.length > LONGEST_BRANCH ? `${branch.slice(0, LONGEST_BRANCH)}…` : branch;
+  return `A row with no ${split.feature} ${placed}takes the branch “${brief}”.`;
 }

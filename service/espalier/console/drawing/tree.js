@@ -63,7 +63,6 @@ export class TreeView {
       !onChoose && this.#details,
     );
     this.show(nodes, version);
-    this.#offerClasses();
     this.#frameOnceLaidOut();
   }
 
@@ -153,14 +152,16 @@ export class TreeView {
 
   #frame() {
     this.#viewport.resize();
-    this.#viewport.centre(...middle(this.#current));
+    const [x, y] = middle(this.#current);
+    // A chosen node's split is read in the boxes after it, so they are framed with it.
+    const hasSplit = this.#isChosen && this.#open.has(this.#current.id);
+    this.#viewport.centre(x + (hasSplit ? (BOX.width + BOX.across) / 2 : 0), y);
   }
 
   #targetChoice({ target }) {
     const onchange = (event) => {
       this.#target = event.target.selectedIndex;
       this.#rescale();
-      this.#offerClasses();
     };
     return (
       Array.isArray(target) && select(target, target[0], { onchange, "aria-label": "Target shown" })
@@ -169,8 +170,12 @@ export class TreeView {
 
   #offerClasses() {
     const { labels, name, outcome } = this.#scale;
+    const old = this.#classChoice.querySelector("select");
+    if (old?.dataset.target === outcome.name) return void (old.value = name);
     const onchange = ({ target }) => (remember({ class: target.value }), this.#rescale());
-    const choice = labels && select(labels, name, { onchange, "aria-label": "Class shown" });
+    const choice =
+      labels &&
+      select(labels, name, { onchange, "aria-label": "Class shown", "data-target": outcome.name });
     fill(this.#classChoice, html("b", {}, outcome.name), choice && [": probability of ", choice]);
   }
 
@@ -189,6 +194,7 @@ export class TreeView {
   #draw() {
     const scale = scaleOf(this.#version, this.#nodes, this.#target, choices().class);
     this.#scale = scale;
+    this.#offerClasses();
     const visible = arrange(this.#root, this.#open);
     const width = Math.max(...visible.map(({ x }) => x)) + BOX.width + 24;
     const height = Math.max(...visible.map(({ y }) => y)) + BOX.height;

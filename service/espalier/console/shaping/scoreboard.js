@@ -31,8 +31,9 @@ export function scoreboard(version, earlier = []) {
   ]);
 }
 
-/** A change too small to show has no sign. */
-const changeText = (change, shown) => signed(/[1-9]/.test(shown(change)) ? change : 0, shown);
+/** A change too small to show has neither sign. */
+const changeText = (change, shown) =>
+  /[1-9]/.test(shown(change)) ? signed(change, shown) : `±${shown(0)}`;
 
 function changedFigures(draft, [before, first]) {
   const scoresOf = (version) => ofFirstTarget(version, version.metrics[sampleOf(draft)]);
