@@ -8,7 +8,7 @@ import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
 import { runJob } from "../kit/jobs.js";
 import { keep, recalled } from "../kit/memory.js";
 import { go, versionLink } from "../kit/routes.js";
-import { draftOf } from "../rows/draft.js";
+import { rowDraft } from "../rows/draft.js";
 import { rowForm } from "../rows/form.js";
 import { pasteBox } from "../rows/paste.js";
 import { explanationView } from "./explanation.js";
@@ -16,7 +16,7 @@ import { recordingForm } from "./recording.js";
 import { wishForm } from "./wish.js";
 
 export async function explainTab({ version, nodes: load }) {
-  const [nodes, draft] = [await load(), draftOf(version)];
+  const [nodes, draft] = [await load(), rowDraft(version)];
   const tree = nodes && new TreeView(version, nodes, { ends: 6 });
   const fields = rowForm(version, draft, edited);
   const wish = savableWish(version, () => draft.isExplained && explain());

@@ -7,7 +7,7 @@ import { empty, field, folded, html, note, row, select, svg, table } from "../ki
 import { attempt, slot, warnings } from "../kit/feedback.js";
 import { featureValue, percent } from "../kit/format.js";
 import { choices, remember } from "../kit/routes.js";
-import { draftOf } from "../rows/draft.js";
+import { rowDraft } from "../rows/draft.js";
 
 const LONGEST_LEVEL = 24;
 
@@ -23,7 +23,7 @@ export function regions(version) {
     return empty("Regions need the training ranges, which an imported model lacks.");
   }
   if (names.length < 2) return empty("Regions need two features, and this model has fewer.");
-  const [chosen, draft, result] = [choices(), draftOf(version), slot()];
+  const [chosen, draft, result] = [choices(), rowDraft(version), slot()];
   const [across, up] = [chosen.across, chosen.up].map((name, at) =>
     select(names, names.includes(name) ? name : names[at], { onchange }),
   );

@@ -18,7 +18,7 @@ const BLANK = {
 // One for each model, so that an answer that comes after its page has gone still reaches it.
 const drafts = new Map();
 
-export function draftOf({ model }) {
+export function rowDraft({ model }) {
   if (!drafts.has(model)) {
     const draft = { ...BLANK, ...recalled(`row/${model}`) };
     draft.change = (changes) => keep(`row/${model}`, Object.assign(draft, changes));

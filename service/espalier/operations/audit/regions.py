@@ -102,8 +102,8 @@ def _axis(feature: Feature, profile: Profile, notices: list[Notice]) -> _Axis:
 def _round_values(profile: Profile, low: float, high: float, most: int) -> Floats:
     """Return up to about `most` round values, evenly spaced from `low` to `high`."""
     stride = _round_up(high / most - low / most, profile.step)
-    multiples = np.arange(math.ceil(low / stride - 1e-9), math.floor(high / stride + 1e-9) + 1.0)
-    values = multiples * stride
+    first, last = math.ceil(low / stride - 1e-9), math.floor(high / stride + 1e-9)
+    values = (float(first) + np.arange(last - first + 1)) * stride
     if stride < 1:  # So that three tenths are 0.3.
         places = 1 - math.floor(math.log10(stride))
         values = np.array([round(each, places) for each in values.tolist()])
