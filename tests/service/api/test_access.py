@@ -14,7 +14,7 @@ KEYS = ",".join(f"{scope}-key:{scope}:secret:{scope}" for scope in SCOPES) + ",o
 # Beside admin. Every route that is not named here must be for admin alone.
 ALLOWED = {
     r"POST /(predict|explain)|\w+ /v2.*": {"predict"},
-    r"POST /(train|prune|revise|edit|import|datasets|outcomes)": {"train"},
+    r"POST /(train|prune|revise|edit|import|inspect|datasets|outcomes)": {"train"},
     r"GET /datasets.*|\w+ /jobs.*|POST /(evaluate|diagnose)": {"train", "audit"},
     r"GET /(models.*|metrics|decisions.*)|POST /decisions/search": {"audit"},
     r"GET /models(?!.*(aliases|monitor)).*": {"train"},
