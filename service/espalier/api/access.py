@@ -18,8 +18,8 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
         (["predict"], None, ["predict", "explain", "v2"]),
         (["train"], None, ["train", "prune", "revise", "edit", "import", "outcomes"]),
         (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
+        (["audit"], None, ["decisions", "monitor", "what-if", "regions"]),
         (["train"], "POST", ["inspect"]),
-        (["audit"], None, ["decisions", "monitor"]),
         (["train"], "POST", ["datasets"]),
         (["train", "audit"], "GET", ["datasets"]),
         (["train", "audit"], "GET", ["models"]),  # Without audit, only what the key trained.

@@ -22,8 +22,8 @@ import { regions } from "./regions.js";
 
 const MOST_FEATURES = 12;
 
-export async function plotsTab({ version, nodes }) {
-  const map = section("Decision regions", regions(version, await nodes()));
+export async function plotsTab({ version }) {
+  const map = section("Decision regions", regions(version));
   const found = loaded("Growing the model again on parts of its table", async (progress) => {
     try {
       const compare = !isEnsemble(version);
@@ -140,7 +140,12 @@ function importanceBars({ importance, metric, correlated }) {
 }
 
 export function impurityBars({ features }) {
-  const ranked = [...features].sort((a, b) => b.importance - a.importance).slice(0, MOST_FEATURES);
+  const ranked = [...features].sort((a, b) => b.importance - a.importance);
+  if (ranked.length > MOST_FEATURES + 1) {
+    const rest = ranked.splice(MOST_FEATURES);
+    const importance = rest.reduce((sum, each) => sum + each.importance, 0);
+    ranked.push({ name: `The other ${rest.length}`, importance });
+  }
   return [
     note("Each feature's share of the fall in impurity on the training rows."),
     bars(
