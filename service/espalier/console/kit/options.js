@@ -32,6 +32,7 @@ export const LABELS = {
   prune: "Prune by cross-validation",
   separator: "Separator",
   sheet: "Sheet",
+  steps: "Cut at multiples of",
   target: "Target",
   task: "Predict",
   thresholds: "Thresholds",

@@ -5,6 +5,7 @@ import { counted } from "../kit/format.js";
 import { holds, inScreenWords } from "../kit/remedies.js";
 
 const TYPES = { number: "Number", date: "Date", category: "Category" };
+const STEP = "Cut this column only at multiples of a step, such as 5 or 1000";
 const ROLES = {
   target: "target",
   weight: "row weights",
@@ -35,10 +36,14 @@ function column({ name, cells }, draft) {
       title: "Two levels or more, from the lowest, with semicolons between",
     }),
   );
+  const step = bound(
+    "Step of",
+    input({ type: "number", min: 0, step: "any", placeholder: "Step, if any", title: STEP }),
+  );
   const gaps = holds(name, bound("Missing values of", input()));
   const [badge, count, remarks] = [html("span", { class: "badge" }), html("span"), html("div")];
   const sample = html("small", { class: "cells" }, cells.join(" · ") || "Empty at the top", count);
-  let [isLeftOut, role] = [false, undefined];
+  let [isLeftOut, isNumber, role] = [false, false, undefined];
 
   const choice = () => draft.get(`Use ${name}`);
   const isFree = () => !role && !protect.checked;
@@ -53,6 +58,7 @@ function column({ name, cells }, draft) {
     kind.hidden = !isUsed() && role !== "target";
     kind.options[2].hidden = role === "target";
     levels.hidden = levels.disabled = !isUsed() || kind.value !== "ordered";
+    step.hidden = step.disabled = !isUsed() || !isNumber || Boolean(kind.value);
   }
 
   function show(found, problems, notices, areNamed) {
@@ -64,6 +70,7 @@ function column({ name, cells }, draft) {
       kind.options[0].text = TYPES[found.type] ?? (problems.length ? "Unclear" : "Automatic");
       kind.options[1].hidden = found.type === "category";
     }
+    isNumber = found.type === "number";
     const nouns = found.role === "target" ? ["class", "classes"] : ["level"];
     fill(count, found.levels && ` (${counted(found.levels, ...nouns)})`);
     const said = (tone) => (each) => html("small", { class: tone }, inScreenWords(each.message));
@@ -83,7 +90,14 @@ function column({ name, cells }, draft) {
     isCategory: () => (role === "target" ? kind.value : isUsed() && kind.value === "category"),
     order: () => (!levels.disabled && levels.validity.valid ? listIn(levels) : []),
     gaps: () => listIn(gaps),
-    cells: [[html("b", {}, name), " ", badge, sample, remarks], use, protect, [kind, levels], gaps],
+    step: () => !step.disabled && Number(step.value),
+    cells: [
+      [html("b", {}, name), " ", badge, sample, remarks],
+      use,
+      protect,
+      [kind, levels, step],
+      gaps,
+    ],
   };
 }
 
@@ -133,6 +147,9 @@ export function columnTable(first, draft) {
       categorical: named("isCategory"),
       ordered: lists("order"),
       missing_values: lists("gaps"),
+      steps: Object.fromEntries(
+        columns.filter((each) => each.step()).map((each) => [each.name, each.step()]),
+      ),
     }),
   };
 }
