@@ -3,7 +3,7 @@
 from typing import Any
 
 from espalier.api.router import Extra, Responses
-from espalier.contract.examples import EXAMPLES
+from espalier.contract.examples import EARLIER_EXAMPLES, EXAMPLES, MODEL_FILE
 from espalier.contract.options import Options
 from espalier.tables.formats.files import FILE_TYPES
 from espalier.tables.submission import JSON
@@ -38,7 +38,7 @@ def body_of(kind: type[Options], takes_table: bool = True) -> Extra:
 
     def describe() -> dict[str, Any]:
         schema, parameters = kind.model_json_schema(), []
-        content: dict[str, Any] = {JSON: {"schema": schema, "example": EXAMPLES[kind]}}
+        content: dict[str, Any] = {JSON: {"schema": schema} | _examples_of(kind)}
         if takes_table:
             schema["properties"] |= _TABLE
             content |= {each: _schema_of(each) for each in FILE_TYPES}
@@ -51,7 +51,8 @@ def body_of(kind: type[Options], takes_table: bool = True) -> Extra:
 
 def file_body_of(kind: type[Options]) -> Extra:
     """Describe a body that is any file, so that every option is in the query string."""
-    body = {"required": True, "content": {"application/octet-stream": _BINARY}}
+    content = {"text/plain": _TEXT | {"example": MODEL_FILE}, "application/octet-stream": _BINARY}
+    body = {"required": True, "content": content}
     return lambda: {"requestBody": body, "parameters": _parameters_of(kind)}
 
 
@@ -66,8 +67,17 @@ def with_headers(body: Extra, meanings: dict[str, str]) -> Extra:
     return lambda: (own := body()) | {"parameters": own["parameters"] + headers}
 
 
+def _examples_of(kind: type[Options]) -> dict[str, Any]:
+    if kind not in EARLIER_EXAMPLES:
+        return {"example": EXAMPLES[kind]}
+    bodies = {"First": EARLIER_EXAMPLES[kind], "Then": EXAMPLES[kind]}
+    return {"examples": {name: {"value": body} for name, body in bodies.items()}}
+
+
 def _parameters_of(kind: type[Options]) -> list[dict[str, Any]]:
     schema = kind.model_json_schema()
+    for name, example in EXAMPLES.get(kind, {}).items():
+        schema["properties"][name]["examples"] = [example]
     return [
         {"name": name, "in": "query", "required": name in schema.get("required", ()), "schema": own}
         for name, own in schema["properties"].items()

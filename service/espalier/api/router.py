@@ -24,6 +24,7 @@ class Details(TypedDict, total=False):
     """FastAPI's own options for a route. An answer is not checked against `response_model`."""
 
     name: str
+    tags: list[str]
     description: str | None
     status_code: int
     dependencies: Sequence[params.Depends]
@@ -80,7 +81,7 @@ class Router:
                 "methods": [method],
                 "path": self._prefix + path,
                 "endpoint": endpoint,
-                "tags": self._tags,
+                "tags": details.get("tags", self._tags),
                 "dependencies": [*self._dependencies, *details.get("dependencies", ())],
                 "responses": self._responses | details.get("responses", {}),
             }

@@ -85,10 +85,35 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
         "rows": [[60, "rent", "bad"], [75, "owner", "good"], [95, "rent", "bad"]],
     },
     Inclusions: {"include": ["contributions"]},
-    ImportOptions: {"model": "copy", "format": "espalier"},
+    ImportOptions: {"model": "copy", "format": "lightgbm"},
     MoveOptions: {"version": 2, "note": "Pruned, and reviewed"},
     AliasOptions: {"note": "More declines than expected"},
 }
+# What must be sent to the same operation first, for a later one to work.
+EARLIER_EXAMPLES: dict[type[Options], dict[str, Any]] = {MoveOptions: {"version": 1}}
+
+# A model of one split, in LightGBM's format.
+MODEL_FILE = """tree
+version=v4
+num_tree_per_iteration=1
+objective=binary
+feature_names=income
+feature_infos=[60:200]
+
+Tree=0
+split_feature=0
+split_gain=4
+threshold=100
+decision_type=2
+left_child=-1
+right_child=-2
+leaf_value=-0.7 1.4
+leaf_count=6 4
+
+end of trees
+
+pandas_categorical:null
+"""
 
 
 def example_of(kind: type[Options]) -> str:

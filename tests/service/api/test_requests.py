@@ -155,47 +155,40 @@ def test_what_does_not_exist_is_a_problem_too(api):
 
 
 def test_the_openapi_examples_work_and_the_answers_fit_their_schemas(own_server):
-    server = own_server
-    spec, called = (response := server.http.get("/openapi.json")).json(), 0
+    spec, ids = own_server.http.get("/openapi.json").json(), {}
     for schema in spec["components"]["schemas"].values():
         schema["additionalProperties"] = False
     operations = [(p, *pair) for p, methods in spec["paths"].items() for pair in methods.items()]
-    for path, method, operation in sorted(operations, key=lambda each: each[1] == "delete"):
-        if path == "/decisions/{id}":
-            path = path.format(
-                id=server.http.post("/decisions/search").json()["decisions"][0]["id"]
-            )
-        if path.endswith(("cutoffs", "diff", "report")):
-            path = path.replace("{version}", "3")
-        if "{id}" in path:
-            listing = path.removesuffix("/{id}")
-            first = server.http.get(listing).json()[listing[1:]][0]
-            path = path.format(id=first.get("id") or first["dataset"])
-        if path.endswith("rollback"):
-            server.api("example").promote(3)
-        in_path = [each for each in operation.get("parameters", []) if each["in"] == "path"]
-        url = path.format(**{p["name"]: p["schema"].get("examples", [0])[0] for p in in_path})
-        body = operation.get("requestBody", {}).get("content", {}).get("application/json")
-        if body:
-            jsonschema.validate(
-                body["example"], body["schema"] | {"components": spec["components"]}
-            )
-        sent = {"json": body and body["example"]}
-        if path.endswith("export"):
-            sent = {"params": {"format": "espalier"}}
-        if path == "/import":  # Of what was just exported.
-            sent = {"params": {"model": "copy", "format": "espalier"}, "content": response.content}
-        response = server.http.request(method, url, **sent)
-        if path.startswith("/jobs/") and method == "delete":
+    operations.sort(key=lambda each: spec["tags"].index({"name": each[2]["tags"][0]}))
+    assert len(operations) > 45
+
+    def require_fit(value, content):
+        jsonschema.validate(value, content["schema"] | {"components": spec["components"]})
+
+    for path, method, operation in operations:
+        given = [each for each in operation.get("parameters", []) if "example" in each]
+        values = {each["name"]: each["example"] for each in given if each["in"] == "path"}
+        url = path.format(**values, **ids.get(operation["operationId"], {}))
+        query = {p["name"]: p["example"] for p in given if p["in"] == "query" and p["example"]}
+        kind, body = next(iter(operation.get("requestBody", {}).get("content", {"": {}}).items()))
+        examples = [each["value"] for each in body.get("examples", {}).values()]
+        for example in examples or [body.get("example")]:
+            if body:
+                require_fit(example, body)
+            sent = {"content" if kind == "text/plain" else "json": example}
+            response = own_server.http.request(method, url, params=query, **sent)
+        if operation["operationId"] == "cancel_job":
             checked(response, "job_ended")
             continue
         assert response.is_success, response.text
-        content = operation["responses"][str(response.status_code)].get("content", {})
-        if "application/json" in content:
-            schema = content["application/json"]["schema"] | {"components": spec["components"]}
-            jsonschema.validate(response.json(), schema)
-        called += 1
-    assert called == len(operations) - 1 > 30
+        described = operation["responses"][str(response.status_code)]
+        if content := described.get("content", {}).get("application/json"):
+            require_fit(response.json(), content)
+        for link in described.get("links", {}).values():
+            found = response.json()
+            for key in link["parameters"]["id"].split("/")[1:]:
+                found = found[int(key) if key.isdigit() else key]
+            ids[link["operationId"]] = {"id": found}
 
 
 def test_the_docs_page_needs_no_other_host(server):

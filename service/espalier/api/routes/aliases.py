@@ -45,7 +45,7 @@ def get_alias(call: ThisCall, model: Name, alias: Alias) -> Response:
     return json_reply(aliases.describe(call.services.store, model, alias))
 
 
-@router.delete("", status_code=204, openapi_extra=body_of(AliasOptions, False))
+@router.delete("", status_code=204, tags=["Deleting"], openapi_extra=body_of(AliasOptions, False))
 def remove_alias(call: ThisCall, model: Name, alias: Alias, options: Guard) -> None:
     """Remove an alias. Its history stays."""
     aliases.remove(call.services.store, model, alias, options, call.caller)

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import version
+from importlib.resources import files
+from string import Template
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.openapi.constants import REF_TEMPLATE
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import TypeAdapter
@@ -21,7 +22,16 @@ from espalier.contract import answers
 _TITLE = "Espalier"
 _DESCRIPTION = """Trains decision trees, prunes them, serves them and explains every decision.
 
-The examples work as they stand, from the top of the page down."""
+The examples run as they stand, from the top of the page down, and make the models `example` and
+`copy`. Moving an alias has two examples: run both, so that there is a move to roll back. An id is
+filled in from the answer that gave it. Cancelling answers 409, since that job has ended."""
+_LAST = "Deleting"
+# The operation whose answer has an id, where in that it is, and the operations that take it.
+_LINKS = [
+    ("explain", "/decisions/0", ["get_decision"]),
+    ("store_dataset", "/dataset", ["get_dataset", "delete_dataset"]),
+    ("list_jobs", "/jobs/0/id", ["get_job", "cancel_job"]),
+]
 _PROBLEM = {
     "description": "A problem. `code` is stable, and `detail` says what to change.",
     "content": {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}},
@@ -43,14 +53,8 @@ def serve_docs(app: FastAPI, routers: Sequence[Router], has_keys: bool) -> None:
     @app.get("/docs")
     async def docs(request: Request) -> HTMLResponse:
         up = "../" if request.scope["raw_path"].endswith(b"/") else ""
-        return get_swagger_ui_html(
-            openapi_url=f"{up}openapi.json",
-            title=_TITLE,
-            swagger_js_url=f"{up}docs/assets/swagger-ui-bundle.js",
-            swagger_css_url=f"{up}docs/assets/swagger-ui.css",
-            swagger_favicon_url=f"{up}docs/assets/favicon-32x32.png",
-            swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0},
-        )
+        page = files(__package__).joinpath("docs.html").read_text()
+        return HTMLResponse(Template(page).substitute(up=up))
 
 
 def _document(routers: Sequence[Router], has_keys: bool) -> dict[str, Any]:
@@ -69,4 +73,19 @@ def _document(routers: Sequence[Router], has_keys: bool) -> dict[str, Any]:
     if has_keys:
         components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"key": []}]
+    _make_runnable(document)
     return document
+
+
+def _make_runnable(document: dict[str, Any]) -> None:
+    """Order the sections, and put examples and ids where the page looks for them."""
+    operations = {o["operationId"]: o for path in document["paths"].values() for o in path.values()}
+    sections = dict.fromkeys(tag for each in operations.values() for tag in each["tags"])
+    document["tags"] = [{"name": name} for name in sorted(sections, key=_LAST.__eq__)]
+    for parameter in (p for each in operations.values() for p in each.get("parameters", ())):
+        if examples := parameter["schema"].get("examples"):
+            parameter["example"] = examples[0]
+    for source, pointer, takers in _LINKS:
+        responses, given = operations[source]["responses"], {"id": f"$response.body#{pointer}"}
+        links = {name: {"operationId": name, "parameters": given} for name in takers}
+        responses["201" if "201" in responses else "200"]["links"] = links

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import Path, Response
+from fastapi import Path, Query, Response
 
 from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, After, Limit
@@ -21,7 +21,10 @@ Id = Annotated[str, Path(alias="id")]
 
 @router.get("", response_model=answers.Jobs)
 async def list_jobs(
-    call: ThisCall, state: State | None = None, after: After = "", limit: Limit = 100
+    call: ThisCall,
+    state: Annotated[State | None, Query(examples=["done"])] = None,
+    after: After = "",
+    limit: Limit = 100,
 ) -> Response:
     """The caller's jobs, newest first. An admin sees everyone's.
 

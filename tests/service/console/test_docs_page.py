@@ -1,0 +1,55 @@
+"""The operations on /docs run as they stand, from the top of the page down."""
+
+from playwright.sync_api import expect
+
+# Opens an operation and executes each of its examples. It runs within the page, since Swagger UI
+# is slow to lay out, and the driver would wait for that at every click.
+_EXECUTE = """async (block, bodies) => {
+  const until = async (find) => {
+    for (let tries = 0; !find(); tries++) {
+      if (tries > 3000) throw new Error(`${block.id} never had ${find}`);
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
+    return find();
+  };
+  const part = (selector) => until(() => block.querySelector(selector));
+  const name = block.id.split("-").at(-1);
+  const heading = await part(".opblock-summary-control");
+  heading.click();
+  await part("button.execute");
+  if (bodies.includes(name)) await until(() => block.querySelector("textarea")?.value);
+  const required = [...block.querySelectorAll("tr:has(.required) :is(input, select)")];
+  await until(() => required.every((each) => each.value));
+  const choice = block.querySelector(".opblock-section-request-body .examples-select select");
+  const statuses = [];
+  for (let at = 0; at < (choice?.length ?? 1); at++) {
+    if (at) {
+      const body = (await part("textarea")).value;
+      (await part("button.btn-clear")).click();
+      await until(() => !block.querySelector(".live-responses-table"));
+      choice.selectedIndex = at;
+      choice.dispatchEvent(new Event("change", { bubbles: true }));
+      await until(() => block.querySelector("textarea").value !== body);
+    }
+    await new Promise((resolve) => requestIdleCallback(resolve)); // The boxes reach its state.
+    (await part("button.execute")).click();
+    const status = await part(".live-responses-table tbody .response-col_status");
+    statuses.push(parseInt(status.textContent));
+  }
+  heading.click();
+  return [name, Math.max(...statuses)];
+}"""
+
+
+def test_every_operation_runs_in_the_pages_order(console, own_server):
+    console.refusals.add(409)
+    console.page.goto(f"{own_server.url}/docs")
+    paths = own_server.http.get("/openapi.json").json()["paths"]
+    operations = [each for methods in paths.values() for each in methods.values()]
+    bodies = [each["operationId"] for each in operations if "requestBody" in each]
+    expect(console(".opblock")).to_have_count(len(operations))
+    console.page.add_style_tag(content=".opblock-body { display: none }")
+    statuses = dict(block.evaluate(_EXECUTE, bodies) for block in console(".opblock").all())
+    assert len(statuses) > 45
+    refused = {name: status for name, status in statuses.items() if status > 299}
+    assert refused == {"cancel_job": 409}  # The page says so: its job has ended.
