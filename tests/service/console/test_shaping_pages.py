@@ -141,6 +141,13 @@ def test_a_cut_is_picked_along_its_gains_and_a_wrong_one_changes_nothing(console
     expect(console(".inspector .problem")).to_be_in_viewport()
     expect(console(".draft")).to_be_hidden()
 
+    leaf = max((n for n in lender.nodes() if n["left"] is None), key=lambda n: n["samples"])
+    box(console, leaf["id"]).click()
+    console.press("Grow from here")  # It lies at the version's greatest depth.
+    expect(console(".inspector .problem")).to_contain_text("Fill in “Levels to grow”")
+    expect(console(".draft")).to_be_hidden()
+
+    pick(console, 0, "income")
     console.field("Missing values").select_option("apart")
     console.field("Splits below").select_option("none")
     console.press("Set this split")
@@ -234,6 +241,7 @@ def test_a_node_shows_its_true_rule_and_its_evidence_beside_the_tree(console, le
     console.field("Rank by").select_option("bad")
     console.follow(f"Leaf {rule['leaf']}")
     expect(console(".node-rule")).to_have_text(rule["rule"])
+    expect(console(".candidates input")).to_have_count(4)
     for line, each in zip((0, 1), (rule, rule["holdout"]), strict=True):
         low, high = each["interval"]
         expect(console(".evidence p").nth(line)).to_contain_text(
@@ -282,6 +290,7 @@ def test_fit_fills_the_canvas_with_a_huge_tree(console, server, api):
     drawn, canvas = (console(each).bounding_box() for each in (".extent", ".viewport"))
     for side in ("width", "height"):
         assert 0.85 * canvas[side] < drawn[side] <= canvas[side]
+    assert console(".block:visible").count() == console(".node").count()
     box(console, 0).click()
     expect(box(console, 0).locator(".support")).to_be_visible()
     console.says("To edit the tree, train again")

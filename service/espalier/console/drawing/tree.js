@@ -209,6 +209,7 @@ export class TreeView {
     fill(
       this.#edges,
       visible.slice(1).map((node) => this.#edge(node)),
+      visible.map((node) => this.#block(node)),
     );
     const decision = decisionText(this.#version);
     fill(
@@ -233,6 +234,12 @@ export class TreeView {
       d: `M${x} ${y}C${bend} ${y} ${bend} ${end} ${node.x} ${end}`,
       "stroke-width": 1.25 + (7 * node.samples) / this.#root.samples,
     });
+  }
+
+  /** Stands in for a box from far off, where a browser leaves most of a tall drawing unpainted. */
+  #block(node) {
+    const [{ x, y }, { width, height }, colour] = [node, BOX, this.#scale.colour(node)];
+    return svg("rect", { class: "block", x, y, width, height, fill: colour, stroke: colour });
   }
 
   #box(node) {

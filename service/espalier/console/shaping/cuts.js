@@ -41,7 +41,7 @@ export function cutChoice(version, feature, { candidates, cuts }, node, scale) {
   function update() {
     const cut = matching();
     boundary.enable(missing.value !== APART);
-    if (curve) curve.update();
+    if (curve) curve.update(cut);
     fill(
       reading,
       cut
@@ -133,8 +133,10 @@ function gainCurve(feature, cuts, boundary, take) {
     oninput: () => take(cuts[slider.valueAsNumber].split),
   });
 
-  function update() {
-    place = boundary.placeAmong(cuts.map(({ split }) => split));
+  function update(chosen) {
+    // The best split may be a plotted cut with its sides swapped, or with levels that no row here has.
+    const alike = cuts.findIndex(({ gain }) => Math.abs(gain - chosen?.gain) <= 1e-9 * gain);
+    place = boundary.placeAmong(cuts.map(({ split }) => split)) ?? (alike < 0 ? null : alike);
     if (place !== null) slider.value = Math.floor(place);
     slider.setAttribute("aria-valuetext", cuts[slider.valueAsNumber].left.branch);
     drawn.redraw();

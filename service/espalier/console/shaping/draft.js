@@ -1,6 +1,6 @@
 // Edits that are not yet published, and the tree that the server makes of them.
 
-import { get, getAll, modelPath, post, versionPath } from "../kit/api.js";
+import { Problem, get, getAll, modelPath, post, versionPath } from "../kit/api.js";
 import { runJob } from "../kit/jobs.js";
 import { forget, keep, recalled } from "../kit/memory.js";
 
@@ -12,6 +12,7 @@ export class Draft {
   #version;
   #edits; // Those after the first `length` are undone, and can be redone.
   #previews; // By the number of edits, so that undoing asks nothing of the server.
+  #turn = Promise.resolve();
 
   constructor(version, nodes) {
     const { edits = [], length = 0, description = "" } = recalled(nameOf(version)) ?? {};
@@ -54,7 +55,12 @@ export class Draft {
   /** Makes an edit, in place of any that were undone. One that is refused changes nothing. */
   async add(edit) {
     const edits = [...this.edits, edit];
-    this.#previews = [...this.#previews.slice(0, edits.length), await this.#tried(edits)];
+    const tried = await this.#tried(edits);
+    // A leaf that stays a leaf was not edited, and the version should not say that it was.
+    const bare = edit.grow && tried.warnings.find(({ code }) => code === "nothing_grown");
+    if (bare && tried.leaves === this.now.leaves)
+      throw new Problem({ code: bare.code, detail: bare.message });
+    this.#previews = [...this.#previews.slice(0, edits.length), tried];
     [this.#edits, this.length] = [edits, edits.length];
     this.save();
   }
@@ -70,9 +76,16 @@ export class Draft {
     return this.#edits[nth - 1].node;
   }
 
-  candidates(node, feature) {
+  /**
+   * Gives null if the answer is no longer wanted. Requests take turns, so that what an arrow key
+   * only passes is never asked for, and the server need not start a second job process.
+   */
+  candidates(node, feature, isWanted = () => true) {
     const edits = this.length ? JSON.stringify(rounds(this.edits.map(withoutNote))) : undefined;
-    return get(`${versionPath(this.#version)}/nodes/${node}/candidates`, { feature, edits });
+    const path = `${versionPath(this.#version)}/nodes/${node}/candidates`;
+    const answer = this.#turn.then(() => isWanted() && get(path, { feature, edits }));
+    this.#turn = answer.catch(() => {});
+    return answer.then((found) => (found && isWanted() ? found : null));
   }
 
   /** If a reload hid the end of publishing, gives the version that was made, and ends the draft. */

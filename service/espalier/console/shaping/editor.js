@@ -10,6 +10,8 @@ import { draftBar } from "./draftbar.js";
 import { Inspector } from "./inspector.js";
 import { scoreboard, scoresInDetail } from "./scoreboard.js";
 
+const MOST_ROWS_UNASKED = 20_000;
+
 /** Whether a warning says that the last edit did less than it asked. */
 const isOfEdit = ({ code }) => ["splits_dropped", "nothing_grown"].includes(code);
 
@@ -114,6 +116,9 @@ export async function editor(version, nodes) {
   }
   showScores();
   if (wanted) tree.reveal(Number(wanted), false);
+  // The server may need a second to start a job process, which is better spent while the page is read.
+  else if (version.dataset && version.rows <= MOST_ROWS_UNASKED)
+    draft.candidates(nodes[0].id).catch(() => {});
   return element;
 }
 

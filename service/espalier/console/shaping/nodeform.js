@@ -1,8 +1,9 @@
 // What can be done at one node: choose a feature and a cut and set them, or grow, or snip.
 
-import { button, field, form, html, input, select, submit } from "../kit/dom.js";
+import { button, field, fill, form, html, input, note, select, submit } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
 import { figure } from "../kit/format.js";
+import { sets } from "../kit/remedies.js";
 import { cutChoice } from "./cuts.js";
 
 const BELOW = [
@@ -10,15 +11,13 @@ const BELOW = [
   ["keep", "Keep"],
   ["none", "None"],
 ];
-const SETTLING = 150; // Milliseconds. Nodes that an arrow key only passes are not searched.
-let lastAsked = -Infinity;
 
 /** `follow` gives it the node, at first and again after each change that leaves it its rows. */
 export function nodeForm(version, draft, edit, status) {
   const [features, cuts] = [slot(), slot()];
   let [node, scale, cut] = [null, null, null];
   const below = select(BELOW);
-  const depth = input({ type: "number", min: 1, placeholder: "As trained" });
+  const depth = sets("max_depth", input({ type: "number", min: 1, placeholder: "As trained" }));
   const reason = input({ placeholder: "Why this edit" });
   const levels = () => (depth.value ? { max_depth: depth.valueAsNumber } : {});
   const send = (act) =>
@@ -50,6 +49,9 @@ export function nodeForm(version, draft, edit, status) {
     ),
   );
 
+  // It may be in the panel before the panel is on the page.
+  const isShown = () => Boolean(element.parentElement);
+
   function use(chosen) {
     cut = chosen;
     setter.ariaDisabled = String(!cut);
@@ -58,8 +60,9 @@ export function nodeForm(version, draft, edit, status) {
   function showCuts(name) {
     use(null);
     attempt(cuts, `Trying the cuts of ${name}`, async (progress) => {
-      const found = await draft.candidates(node.id, name);
-      if (!progress.isWanted()) return null;
+      const isWanted = () => progress.isWanted() && isShown();
+      const found = await draft.candidates(node.id, name, isWanted);
+      if (!found) return null;
       const feature = version.features.find((each) => each.name === name);
       use(cutChoice(version, feature, found, node, scale));
       return cut.element;
@@ -69,15 +72,11 @@ export function nodeForm(version, draft, edit, status) {
   function showFeatures() {
     use(null);
     attempt(features, "Finding each feature's best split", async () => {
-      const isPassing = performance.now() - lastAsked < SETTLING;
-      lastAsked = performance.now();
-      if (isPassing) await new Promise((resolve) => setTimeout(resolve, SETTLING));
-      if (isPassing && !element.isConnected) return null;
-      if (node.feature) showCuts(node.feature);
-      const asked = node.feature;
-      const found = await draft.candidates(node.id);
-      const chosen = asked ?? found.candidates[0]?.feature;
-      if (chosen && !asked && element.isConnected) showCuts(chosen);
+      const found = await draft.candidates(node.id, undefined, isShown);
+      if (!found) return null;
+      const chosen = node.feature ?? found.candidates[0]?.feature;
+      if (chosen) showCuts(chosen);
+      else fill(cuts, note("Training would not split here. Choose a feature to do so by hand."));
       return [warnings(found.warnings), featureList(version, found, chosen, showCuts)];
     });
   }
