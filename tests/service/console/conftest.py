@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -75,6 +76,10 @@ class Console:
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
         self(".drop input").set_input_files(file)
 
+    def paste(self, row):
+        self.field("Paste a row").fill(row if isinstance(row, str) else json.dumps(row))
+        self.press("Read it")
+
     def train(self, model, target):
         self.field("Target").select_option(target)
         self.field("Model name").fill(model)
@@ -96,6 +101,7 @@ def browser():
 
 @pytest.fixture
 def console(browser):
+    """Any script error, or breach of the content security policy, fails the test."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         yield (driven := Console(context.new_page()))
     assert driven.faults == []

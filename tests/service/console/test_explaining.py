@@ -20,11 +20,6 @@ def lender(api, console, server):
     return api
 
 
-def paste(console, text):
-    console.field("Paste a row").fill(text if isinstance(text, str) else json.dumps(text))
-    console.press("Read it")
-
-
 def answers(console, outcome):
     expect(console(".verdict b")).to_have_text(outcome)
 
@@ -48,7 +43,7 @@ def test_only_a_real_row_whose_outcome_is_on_screen_is_recorded(console, lender)
     console.press("Use a typical row")
     is_refused("has made-up values")
     console.field("Favourable outcome").select_option("good")
-    paste(console, POOR)
+    console.paste(POOR)
     console(".counterfactuals button").first.click()
     answers(console, "good")
     console.page.reload()
@@ -72,7 +67,7 @@ def test_a_decision_is_recorded_once_and_leaves_nothing_to_the_next(console, len
         route.fetch()
         route.fulfill(status=502)
 
-    paste(console, POOR)
+    console.paste(POOR)
     answers(console, "bad")
     console("summary:text('Record this decision')").click()
     console.field("Subject").fill("A-1")
@@ -90,7 +85,7 @@ def test_a_decision_is_recorded_once_and_leaves_nothing_to_the_next(console, len
     console.field("Subject").press("Enter")
     assert "A-1" not in console.page.url
 
-    paste(console, RICH)
+    console.paste(RICH)
     answers(console, "good")
     expect(console.field("Subject")).to_have_value("")
     expect(console("main")).not_to_contain_text("Recorded as")
@@ -104,7 +99,7 @@ def test_a_decision_is_recorded_once_and_leaves_nothing_to_the_next(console, len
     expect(console.field("Subject")).to_have_value("")
     console.press("Explain")
     expect(console(".verdict")).to_be_visible()
-    paste(console, "1,2")
+    console.paste("1,2")
     expect(console(".problem")).to_contain_text("2 cells")
     expect(console(".verdict, .node.lit")).to_have_count(0)
     expect(console.field("income")).to_have_value("")
@@ -120,7 +115,7 @@ def test_every_shape_of_paste_is_read_whole_or_refused(console, lender):
         ("income\t44\t184\nrecord\tyes\tno", ["44", "184"]),
         ("income: 45\nrecord: yes", ["45"]),
     ]:
-        paste(console, text)
+        console.paste(text)
         for at, income in enumerate(incomes):
             if at:
                 console.field("Pasted row").select_option(f"Row {at + 1} of {len(incomes)}")
@@ -134,7 +129,7 @@ def test_every_shape_of_paste_is_read_whole_or_refused(console, lender):
         ("income,record\n1,yes\n2", "line 3 has 1 cell"),
         ("income: 1\nincome: 2", "named twice"),
     ]:
-        paste(console, text)
+        console.paste(text)
         expect(console(".problem")).to_contain_text(why)
 
 
@@ -147,7 +142,7 @@ def test_a_typed_number_means_what_the_page_means_by_it(console, server, api):
     console.press("Explain")
     expect(console(".path")).to_contain_text("ratio is 1.868")
     expect(console.field("amount")).to_have_value("1500")
-    paste(console, "ratio;amount\n2,125;2.500")  # As the file spells them.
+    console.paste("ratio;amount\n2,125;2.500")  # As the file spells them.
     expect(console(".path")).to_contain_text("ratio is 2.125")
     expect(console.field("ratio")).to_have_value("2.125")
 
@@ -178,7 +173,7 @@ def test_a_cutoff_is_stated_and_the_contributions_add_up(console, server, api):
 
 
 def test_a_row_and_its_wish_outlast_a_reload_and_another_tab(console, lender):
-    paste(console, POOR)
+    console.paste(POOR)
     console.field("Favourable outcome").select_option("good")
     console("summary:text('What cannot be changed')").click()
     console.field("Keep record fixed").check()
@@ -231,7 +226,7 @@ def test_a_server_that_records_everything_gets_only_what_record_sends(console, t
         console.follow("Explain")
         console.press("Use a typical row")
         console.says("Made up from the median")
-        paste(console, POOR)
+        console.paste(POOR)
         answers(console, "bad")
         console("summary:text('Record this decision')").click()
         console.press("Record")

@@ -129,3 +129,36 @@ def test_an_export_does_not_wait_for_the_report_and_can_be_imported(console, ser
     console.answer("Add a version to it")
     console.says("Version 2 is imported")
     assert penguins.get(version=2)["digest"] == penguins.get(version=1)["digest"]
+
+
+def test_a_cutoff_is_saved_compared_promoted_rolled_back_and_reported(console, server, api):
+    api.train(PENGUINS, target="sex", missing_values="NA", prune=True, folds=5)
+    console.open(server, api.model, "prune")
+    console.field("Cutoff").fill("0.1")
+    console.says(f"catches {api.get('cutoffs', cutoff=0.1)['chosen']['recall']:.1%} of those")
+    console.press("Save this cutoff as a version")
+    console.says("Saved as version 2")
+    assert api.get()["options"]["cutoff"] == {"female": 0.1}
+
+    console.follow("Versions")
+    console.says(f"{api.get('diff')['outcomes']['changed']}of 344 rows change outcome")
+    for number in (1, 2):
+        console.press(f"Promote version {number}")
+        console.answer("Promote")
+        console.says(f"Version {number} is now the champion")
+        assert api.alias()["version"] == number
+    console.press("Roll back to version 1")
+    console.answer("Roll back")
+    console.says("Version 1 is now the champion")
+    assert api.alias()["version"] == 1
+
+    expect(console.field("Promote version 2")).to_be_visible()
+    api.promote(2)  # Behind the page's back.
+    console.refusals = {409}
+    console.press("Promote version 2")
+    expect(console(".problem")).to_contain_text("Reload to see where it stands")
+    assert len(api.alias()["history"]) == 4
+
+    with console.page.expect_download() as download:
+        console.press("Download report")
+    assert api.get()["digest"] in download.value.path().read_text()

@@ -297,3 +297,44 @@ def test_an_edit_says_who_made_it(console, tmp_path):
         console.field("Key").fill("secret")
         console.press("Continue")
         expect(console(".edits li")).to_contain_text("By risk · On version 1")
+
+
+def test_a_huge_tree_is_folded_and_still_shows_any_path(console, server, api):
+    x, z, y = np.random.default_rng(0).random((3, 4000)).tolist()
+    api.train(rows_of(x=x, z=z, y=[f"c{int(30 * each)}" for each in y]), keep_data=False)
+    assert api.get()["leaves"] > 2000
+    console.open(server, api.model)
+    expect(console(".node")).to_have_count(23)
+    console.press("Unfold")
+    expect(console(".node")).to_have_count(47)
+    boxes = [each.bounding_box() for each in console(".node").all()]
+    assert not any(
+        a is not b and a["x"] == b["x"] and abs(a["y"] - b["y"]) < a["height"]
+        for a in boxes
+        for b in boxes
+    )
+    console.press("Zoom in")
+    assert console(".node").first.bounding_box()["width"] > boxes[0]["width"]
+    console.follow("Explain")
+    console.paste('{"x": 0.5, "z": 0.5}')
+    leaf = console(".node.leaf.lit")
+    expect(leaf).to_have_attribute("data-node", str(api.explain({"x": 0.5, "z": 0.5})["leaf"]))
+    expect(leaf).to_be_in_viewport()
+
+
+def test_the_keyboard_alone_walks_the_tree_and_explains_a_row(console, server, penguins):
+    keys, root = console.page.keyboard, penguins.nodes()[0]
+    console.open(server, penguins.model)
+    console.tab_to(console(".node").first)
+    keys.press("Enter")
+    expect(console(".node")).to_have_count(1)
+    keys.press("ArrowRight")
+    keys.press("ArrowRight")
+    assert console.node_ids(".node:focus") == [root["left"]]
+    expect(console(".details")).to_contain_text(penguins.nodes()[1]["rule"])
+    console.tab_to(console.page.get_by_role("link", name="Explain"))
+    keys.press("Enter")
+    console.tab_to(console.field("flipper_length_mm"))
+    keys.type("220\n")
+    wanted = penguins.explain({"flipper_length_mm": 220}, absent="missing")
+    expect(console(".rule")).to_have_text(wanted["rule"])

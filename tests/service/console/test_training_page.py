@@ -204,11 +204,12 @@ def test_a_mistake_is_answered_in_the_screens_words_beside_its_control(console, 
     says_plainly("set “Line of the column names, or 0” or “Separator”")
     expect(beside(console, "Separator")).to_be_visible()
 
-    console.choose_file("loans.csv", loans())
+    console.choose_file("loans.csv", loans() + b"\nL-120,50,old,a,0,good")
     console.field("Target").select_option("status")
     console.field("Model name").fill(api.model)
     console.press("Train")
     says_plainly('In "age", line 3')
+    expect(console(".problem li")).to_have_text(['Line 122: "old" is not a number.'])
     expect(console.field("Missing values of age")).to_be_focused()
     console.page.keyboard.type("old")
     expect(beside(console, "Missing values of age")).to_have_count(0)
@@ -235,3 +236,40 @@ def test_the_keyboard_alone_trains_on_a_phone_where_nothing_is_cut_off(console, 
     keys.type(f"{api.model}\n")
     console.says("Version 1 is trained")
     assert (api.get()["target"], api.get()["options"]["ignore"]) == ("species", ["year"])
+
+
+def test_a_workbook_is_asked_for_its_sheet_and_its_spellings(console, server, api):
+    book = openpyxl.Workbook()
+    book.active.append(["Note", "Date"])
+    sheet = book.create_sheet("Sales")
+    sheet.append(["day", "size", "grade", "price"])
+    for n in range(60):
+        month, grade = 1 + n % 12, ("low", "high")[n % 2]
+        sheet.append([f"0{1 + n % 7}/{month:02}/2024", n, grade, 10.5 * (month > 6) + n / 100])
+    book.save(file := io.BytesIO())
+    console.open(server)
+    console.choose_file("sales.pdf", b"%PDF")
+    console.says("sales.pdf cannot be read")
+    console.refusals = {422}
+    console.choose_file("sales.xlsx", file.getvalue())
+    console.says('The workbook has the sheets "Sheet", "Sales"')
+    console.field("Sheet").fill("Sales")
+    console.press("Read again")
+    console.field("Order of dates").select_option("dmy")
+    console.field("Type of grade").select_option("ordered")
+    console.field("Levels in order of grade").fill("low; high")
+    console.train(api.model, "price")
+    day, _, grade = api.get()["features"]
+    assert (day["range"][0], grade["levels"]) == ("2024-01-01", ["low", "high"])
+
+    console.follow("Explain")
+    console.field("Favourable outcome").select_option("high")
+    console.field("Value to reach").fill("10")
+    console.paste("09/02/2024\t5\tlow\t0")  # As in the file, with its target.
+    expect(console(".counterfactuals li").first).to_contain_text("If day were 2024-0")
+    console.field("day").fill("soon")
+    console.press("Explain")
+    expect(console(".problem")).to_contain_text("soon")
+    assert console.node_ids(".node.lit") == []
+    console.follow("Plots")
+    expect(console.plot("price over day")).to_contain_text("2024-")

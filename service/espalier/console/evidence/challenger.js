@@ -1,6 +1,5 @@
 // Judging this version beside another, on a file's rows or on the recorded decisions.
 
-import { runJob } from "../kit/api.js";
 import {
   empty,
   field,
@@ -17,6 +16,7 @@ import {
   valuesOf,
 } from "../kit/dom.js";
 import { attempt, slot } from "../kit/feedback.js";
+import { runJob } from "../kit/jobs.js";
 import { choices, remember, versionLink } from "../kit/routes.js";
 import { fileChoice } from "../rows/file.js";
 import { evaluationView } from "./evaluation.js";

@@ -1,9 +1,9 @@
 // Telling the log what came of its decisions.
 
-import { runJob } from "../kit/api.js";
 import { field, form, input, note, offer, row, select, submit } from "../kit/dom.js";
 import { attemptOnce, done, slot, warnings } from "../kit/feedback.js";
 import { count, counted } from "../kit/format.js";
+import { runJob } from "../kit/jobs.js";
 import { fileChoice } from "../rows/file.js";
 
 const KEYS = [

@@ -123,6 +123,3 @@ export async function getAll(path, name) {
   }
   return whole;
 }
-
-// Rooms import it from here or from jobs.js.
-export { runJob } from "./jobs.js";

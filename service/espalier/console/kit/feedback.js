@@ -66,29 +66,29 @@ export function problemBox(error, retry) {
   if (error.code === "job_cancelled") {
     return empty("Cancelled. ", retry && button("Start again", retry));
   }
-  const more = (error.errors ?? []).filter(({ message }) => !error.message.includes(message));
+  const more = (error.errors ?? []).slice(1); // The message tells of the first.
   const changeKey = async () => (await askForKey(error.message)) && retry();
   const needsKey = ["unauthenticated", "forbidden"].includes(error.code);
   return html(
     "div",
     { class: "problem", role: "alert" },
     html("p", {}, inScreenWords(error.message)),
-    more.length > 1 &&
-      html(
-        "ul",
-        {},
-        more.map((each) => html("li", {}, inScreenWords(placeOf(each) + each.message))),
-      ),
+    more.length > 0 && html("ul", {}, more.map(faultItem(error.errors[0]))),
     retry && needsKey && button("Use another key", changeKey),
     error.code === "alias_moved" && button("Reload", () => location.reload()),
     retry && mayPass(error) && button("Try again", retry),
   );
 }
 
-function placeOf({ line, row }) {
-  if (line !== undefined) return `Line ${line}: `;
-  return row === undefined ? "" : `Row ${row}: `;
-}
+/** Says where a fault is, as far as that differs from the `first` one's place. */
+const faultItem = (first) => (fault) => {
+  const { line, row, column, message } = fault;
+  const place = [
+    column !== first.column && column && JSON.stringify(column),
+    row !== first.row && row !== undefined && (line ? `Line ${line}` : `Row ${row}`),
+  ].filter(Boolean);
+  return html("li", {}, inScreenWords([...place, message].join(": ")));
+};
 
 export function warnings(notices) {
   const boxes = notices.map(({ message }) =>

@@ -1,6 +1,6 @@
 // A diagnosis is slow and a version never changes, so each is asked for once.
 
-import { runJob } from "../kit/api.js";
+import { runJob } from "../kit/jobs.js";
 
 const known = new Map();
 
