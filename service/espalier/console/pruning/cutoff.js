@@ -16,7 +16,7 @@ const MOST_DOTS = 60;
 
 export async function cutoffChoice(version) {
   if (version.imported_from && !version.metrics.validation) {
-    return note("An imported model has no held-out rows to judge a cutoff by. The API can set one.");
+    return note("An imported model has no held-out rows to judge a cutoff. The API can set one.");
   }
   const tableOf = (query) => get(`${versionPath(version)}/cutoffs`, query);
   const chosen = choices();

@@ -73,7 +73,7 @@ export function previewOf(version, cost, tree, saved) {
   }
 
   const [[label, least] = []] = Object.entries(version.options.cutoff ?? {});
-  const kept = `Every size keeps the cutoff of ${least} for ${label}, but catches other rows by it.`;
+  const kept = `Every size keeps the cutoff of ${least} for ${label}, but its recall may differ.`;
   const element = [trouble, label !== undefined && html("p", { class: "warning" }, kept), scores];
   return { element, show };
 }
