@@ -63,6 +63,7 @@ class Version(_Summary):
     trees: int
     metrics: Json
     pruning: Json | None
+    edits: list[Json]
     shrinkage: float
     seconds: dict[str, float]
     warnings: list[Notice]
@@ -132,6 +133,15 @@ class Heading(TypedDict):
     classes: NotRequired[ByClass]
 
 
+class Candidates(Heading):
+    node: int
+    samples: int
+    criterion: str
+    candidates: list[Json]
+    cuts: list[Json] | None
+    warnings: list[Notice]
+
+
 class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[ByClass]]
@@ -152,6 +162,7 @@ class _Leaf(TypedDict):
     counts: NotRequired[ByClass]
     conditions: list[Json]
     rule: str
+    by_hand: bool
 
 
 class Rule(_Leaf):
