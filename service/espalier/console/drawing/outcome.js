@@ -43,5 +43,5 @@ function ofNumbers(values) {
   const colour = (value) => `hsl(204 62% ${82 - 60 * share(value)}%)`;
   const steps = [...new Set([low, (low + high) / 2, high])];
   const legend = () => steps.map((value) => swatch(colour(value), figure(value)));
-  return { colour, share, text: (value) => figure(value), legend };
+  return { colour, text: (value) => figure(value), legend };
 }

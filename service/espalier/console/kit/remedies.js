@@ -57,7 +57,7 @@ const PHRASES = [
   [/The body is/, "The file is"],
   // The API counts rows from 0, and a reader from 1.
   [/\b([Rr]ow) (\d+)(?=:| has| lacks)/, (_, word, number) => `${word} ${Number(number) + 1}`],
-  [/Give a depth to grow it even so/, "Fill in {max_depth} to split it even so"],
+  [/Give a depth to grow it even so/, "Fill in {grow} to split it even so"],
   [/class_weight or loss/, "{class_weight}"],
   [/,? or send null for a gap|, or null for a gap/, ", or leave it empty"],
   [/Send a number/, "Write a number"],

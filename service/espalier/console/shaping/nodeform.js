@@ -17,7 +17,7 @@ export function nodeForm(version, draft, edit, status) {
   const [features, cuts] = [slot(), slot()];
   let [node, scale, cut] = [null, null, null];
   const below = select(BELOW);
-  const depth = sets("max_depth", input({ type: "number", min: 1, placeholder: "As trained" }));
+  const depth = sets("grow", input({ type: "number", min: 1, placeholder: "As trained" }));
   const reason = input({ placeholder: "Why this edit" });
   const levels = () => (depth.value ? { max_depth: depth.valueAsNumber } : {});
   const send = (act) =>
