@@ -141,6 +141,13 @@ def test_a_cut_is_picked_along_its_gains_and_a_wrong_one_changes_nothing(console
     expect(console(".inspector .problem")).to_be_in_viewport()
     expect(console(".draft")).to_be_hidden()
 
+    leaf = max((n for n in lender.nodes() if n["left"] is None), key=lambda n: n["samples"])
+    box(console, leaf["id"]).click()
+    console.press("Grow from here")  # It lies at the version's greatest depth.
+    expect(console(".inspector .problem")).to_contain_text("Fill in “Levels to grow”")
+    expect(console(".draft")).to_be_hidden()
+
+    pick(console, 0, "income")
     console.field("Missing values").select_option("apart")
     console.field("Splits below").select_option("none")
     console.press("Set this split")
@@ -234,6 +241,7 @@ def test_a_node_shows_its_true_rule_and_its_evidence_beside_the_tree(console, le
     console.field("Rank by").select_option("bad")
     console.follow(f"Leaf {rule['leaf']}")
     expect(console(".node-rule")).to_have_text(rule["rule"])
+    expect(console(".candidates input")).to_have_count(4)
     for line, each in zip((0, 1), (rule, rule["holdout"]), strict=True):
         low, high = each["interval"]
         expect(console(".evidence p").nth(line)).to_contain_text(
@@ -282,6 +290,7 @@ def test_fit_fills_the_canvas_with_a_huge_tree(console, server, api):
     drawn, canvas = (console(each).bounding_box() for each in (".extent", ".viewport"))
     for side in ("width", "height"):
         assert 0.85 * canvas[side] < drawn[side] <= canvas[side]
+    assert console(".block:visible").count() == console(".node").count()
     box(console, 0).click()
     expect(box(console, 0).locator(".support")).to_be_visible()
     console.says("To edit the tree, train again")
@@ -297,3 +306,44 @@ def test_an_edit_says_who_made_it(console, tmp_path):
         console.field("Key").fill("secret")
         console.press("Continue")
         expect(console(".edits li")).to_contain_text("By risk · On version 1")
+
+
+def test_a_huge_tree_is_folded_and_still_shows_any_path(console, server, api):
+    x, z, y = np.random.default_rng(0).random((3, 4000)).tolist()
+    api.train(rows_of(x=x, z=z, y=[f"c{int(30 * each)}" for each in y]), keep_data=False)
+    assert api.get()["leaves"] > 2000
+    console.open(server, api.model)
+    expect(console(".node")).to_have_count(23)
+    console.press("Unfold")
+    expect(console(".node")).to_have_count(47)
+    boxes = [each.bounding_box() for each in console(".node").all()]
+    assert not any(
+        a is not b and a["x"] == b["x"] and abs(a["y"] - b["y"]) < a["height"]
+        for a in boxes
+        for b in boxes
+    )
+    console.press("Zoom in")
+    assert console(".node").first.bounding_box()["width"] > boxes[0]["width"]
+    console.follow("Explain")
+    console.paste('{"x": 0.5, "z": 0.5}')
+    leaf = console(".node.leaf.lit")
+    expect(leaf).to_have_attribute("data-node", str(api.explain({"x": 0.5, "z": 0.5})["leaf"]))
+    expect(leaf).to_be_in_viewport()
+
+
+def test_the_keyboard_alone_walks_the_tree_and_explains_a_row(console, server, penguins):
+    keys, root = console.page.keyboard, penguins.nodes()[0]
+    console.open(server, penguins.model)
+    console.tab_to(console(".node").first)
+    keys.press("Enter")
+    expect(console(".node")).to_have_count(1)
+    keys.press("ArrowRight")
+    keys.press("ArrowRight")
+    assert console.node_ids(".node:focus") == [root["left"]]
+    expect(console(".details")).to_contain_text(penguins.nodes()[1]["rule"])
+    console.tab_to(console.page.get_by_role("link", name="Explain"))
+    keys.press("Enter")
+    console.tab_to(console.field("flipper_length_mm"))
+    keys.type("220\n")
+    wanted = penguins.explain({"flipper_length_mm": 220}, absent="missing")
+    expect(console(".rule")).to_have_text(wanted["rule"])
