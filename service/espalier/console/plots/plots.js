@@ -14,7 +14,7 @@ import {
 } from "../drawing/plot.js";
 import { empty, html, note, section, table } from "../kit/dom.js";
 import { loaded, warnings } from "../kit/feedback.js";
-import { count, figure, metricName, percent } from "../kit/format.js";
+import { count, featureValue, figure, metricName, percent } from "../kit/format.js";
 import { isEnsemble, kindName, oneTreeOnly } from "../kit/kinds.js";
 import { mainScores } from "../models/scores.js";
 import { diagnosis } from "./diagnosis.js";
@@ -58,7 +58,7 @@ function diagnosed(version, found) {
       { class: "trio" },
       section("Depth curve", depthCurve(version, found)),
       section("Importance", importanceBars(found)),
-      section("Stability", stabilityBars(found)),
+      section("Stability", stabilityBars(version, found)),
     ),
     section("The price of being readable", alternativesTable(version, found)),
   ];
@@ -158,9 +158,11 @@ export function impurityBars({ features }) {
   ];
 }
 
-function stabilityBars({ stability, resamples }) {
+function stabilityBars({ features }, { stability, resamples }) {
   if (!stability.length) return empty("This tree has no splits.");
   const entry = (split) => {
+    const feature = features.find(({ name }) => name === split.feature);
+    const ends = split.threshold_range?.map((end) => featureValue(feature, end, 6));
     const rivals = Object.entries(split.rivals).sort((a, b) => b[1] - a[1]);
     return {
       label: `${split.feature} ${split.branch}`,
@@ -168,8 +170,7 @@ function stabilityBars({ stability, resamples }) {
       text: percent(split.survival),
       remark: [
         `Depth ${split.depth}`,
-        split.threshold_range &&
-          `cut at ${[...new Set(split.threshold_range.map((end) => figure(end)))].join(" to ")}`,
+        ends && `cut at ${[...new Set(ends)].join(" to ")}`,
         rivals.length && `${rivals[0][0]} instead in ${percent(rivals[0][1])}`,
       ]
         .filter(Boolean)
