@@ -4,7 +4,7 @@ from typing import Any
 
 from espalier.api.router import Extra, Responses
 from espalier.contract.examples import EARLIER_EXAMPLES, EXAMPLES, MODEL_FILE
-from espalier.contract.options import Options
+from espalier.contract.options import ONLY_WITH, Options
 from espalier.tables.formats.files import FILE_TYPES
 from espalier.tables.submission import JSON
 
@@ -78,6 +78,9 @@ def _parameters_of(kind: type[Options]) -> list[dict[str, Any]]:
     schema = kind.model_json_schema()
     for name, example in EXAMPLES.get(kind, {}).items():
         schema["properties"][name]["examples"] = [example]
+    for name, own in schema["properties"].items():
+        if name in ONLY_WITH and own.get("default"):  # /docs would send it, where it is refused.
+            own["description"] += f" By default {own.pop('default')}."
     return [
         {"name": name, "in": "query", "required": name in schema.get("required", ()), "schema": own}
         for name, own in schema["properties"].items()

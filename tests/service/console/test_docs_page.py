@@ -16,7 +16,7 @@ _EXECUTE = """async (block, bodies) => {
   const name = block.id.split("-").at(-1);
   const heading = await part(".opblock-summary-control");
   heading.click();
-  await part("button.execute");
+  await part(".responses-table"); // The button comes first, and fails until this is there.
   if (bodies.includes(name)) await until(() => block.querySelector("textarea")?.value);
   const required = [...block.querySelectorAll("tr:has(.required) :is(input, select)")];
   await until(() => required.every((each) => each.value));
