@@ -43,8 +43,13 @@ def values_of(tree, dataset):
     return tree.value[Router(tree).route_dataset(dataset)]
 
 
+def editor_of(dataset, options):
+    grown = grow(dataset, options)
+    return Editor(grown, grown, Study(dataset, Recipe(options)))
+
+
 def split_root(dataset, options, threshold, keeps_below):
-    editor = Editor(grow(dataset, options), Study(dataset, Recipe(options, prune=False)))
+    editor = editor_of(dataset, options)
     place = editor.at(0)
     stump = place.candidates.with_gaps_placed(place.candidates.at_threshold(0, threshold))
     editor.set_split(place, stump.splits, keeps_below)
@@ -73,7 +78,7 @@ def test_a_forced_split_grown_again_has_the_subtrees_of_each_side_alone(classes,
 def test_two_sides_share_a_leaf_budget_as_best_first_growth_would(budget):
     dataset, options = table(0), GrowthOptions("squared_error", max_leaf_nodes=budget)
     grown = grow(dataset, options)
-    editor = Editor(grown, Study(dataset, Recipe(options, prune=False)))
+    editor = editor_of(dataset, options)
     place = editor.at(0)
     stump = place.candidates.stump(place.candidates.best_split(grown.splits.feature[0]))
     editor.set_split(place, stump.splits, False)
@@ -138,7 +143,7 @@ def test_a_fold_grows_a_kept_branch_where_it_was_first_grown():
 
 def test_no_price_prunes_a_split_that_was_set_by_hand():
     dataset, options = table(2), GrowthOptions()
-    editor = Editor(grow(dataset, options), Study(dataset, Recipe(options, prune=False)))
+    editor = editor_of(dataset, options)
     place = editor.at(5)
     editor.set_split(place, place.candidates.best_split(0), True)
     path = weakest_link_path(tree := editor.tree)
@@ -151,7 +156,7 @@ def test_no_price_prunes_a_split_that_was_set_by_hand():
 
 def test_nothing_grows_beneath_the_greatest_depth():
     dataset, options = table(2), GrowthOptions(max_depth=1, search="lookahead")
-    editor = Editor(grow(dataset, options), Study(dataset, Recipe(options, prune=False)))
+    editor = editor_of(dataset, options)
     assert editor.grow(editor.at(1), None) == 0
     assert editor.grow(editor.at(1), 1) == 1
 

@@ -32,10 +32,9 @@ class Refits(NamedTuple):
 
 def refit(fit: Fit, path: PruningPath, study: Study, folds: Folds) -> Refits:
     """Grow a tree for each fold, and finish it as this one was. `path` is the grown tree's."""
-    tree, grown, pruning = fit.model.tree, fit.grown or fit.model.tree, fit.pruning
+    tree, pruning = fit.model.tree, fit.pruning
     trials = unpruned = study.trials(folds)
-    weakest = path.collapse[np.isin(grown.ids[grown.is_split], tree.ids[tree.is_split])]
-    step = max(int(path.alphas.searchsorted(weakest.min(initial=np.inf))) - 1, 0)
+    step = path.step_holding(tree)
     if pruning and pruning["alpha"] is not None:
         step = path.step_at(pruning["alpha"])
     if pruning:

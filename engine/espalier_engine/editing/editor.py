@@ -10,6 +10,7 @@ from espalier_engine.editing.candidates import Candidates
 from espalier_engine.editing.regrowth import grown_by_depth, grown_by_recipe
 from espalier_engine.growth.grower import fit_sketch
 from espalier_engine.model.model import TreeModel
+from espalier_engine.pruning.path import weakest_link_path
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Ints, SmallInts
 from espalier_engine.training.folds import Folds
@@ -46,8 +47,12 @@ class State(NamedTuple):
 class Editor:
     """A tree that is being edited on a study's rows. Nodes are named by their ids."""
 
-    def __init__(self, tree: Tree, study: Study) -> None:
-        shaping, self.study = study.recipe.shaping, study
+    def __init__(self, tree: Tree, grown: Tree, study: Study) -> None:
+        """Begin with `tree`, which is `grown` or a pruning of it."""
+        shaping, self.study, path = study.recipe.shaping, study, weakest_link_path(grown)
+        self._alpha = max(
+            float(path.alphas[path.step_holding(tree)]), shaping.alpha if shaping else 0
+        )
         self._tree: Tree | None = None
         self.drawn = tree  # As its editor last saw it: before the edits that are not yet settled.
         self._fixed = set(shaping.fixed.tolist() if shaping else ())
@@ -148,7 +153,7 @@ class Editor:
             return [Sketch.of(grown_by_depth(self.study, rows, max_depth)) for rows in sides]
         tree, node = place.tree, place.tree.place_of(place.id)
         depth, others = int(tree.depths[node]) + below, tree.n_leaves - int(tree.leaves_below[node])
-        return list(map(Sketch.of, grown_by_recipe(self.study, sides, depth, others)))
+        return list(map(Sketch.of, grown_by_recipe(self.study, sides, depth, others, self._alpha)))
 
     def _change(self, place: Place, sketch: Sketch, by_hand: bool) -> None:
         self._sketch, self._tree = sketch.marked(sketch.place_of(place.id), by_hand), None
@@ -165,4 +170,4 @@ class Editor:
             if (is_own := np.isin(free, draft.ids[draft.is_split])).any():
                 drafts.append(draft)
                 free = free[~is_own]
-        return Shaping(ids[is_fixed], (*drafts, self.tree))
+        return Shaping(ids[is_fixed], (*drafts, self.tree), self._alpha)

@@ -56,6 +56,11 @@ class PruningPath:
         """The largest subtree with at most so many leaves, or else the smallest."""
         return int(np.argmax(self.leaves <= max(max_leaves, self.leaves[-1])))
 
+    def step_holding(self, pruned: Tree) -> int:
+        """The smallest subtree that has every split of this pruning of the tree."""
+        is_kept = np.isin(self.tree.ids[self.tree.is_split], pruned.ids[pruned.is_split])
+        return max(int(self.alphas.searchsorted(self.collapse[is_kept].min(initial=np.inf))) - 1, 0)
+
     def subtree(self, step: int) -> Tree:
         return self.tree.with_splits(self.collapse > self.alphas[step])
 

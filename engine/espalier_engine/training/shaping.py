@@ -30,6 +30,7 @@ class Shaping(NamedTuple):
 
     fixed: SmallInts  # The ids of the splits that stay.
     drafts: tuple[Tree, ...]  # Each other split was grown in the first that has its id.
+    alpha: float  # The price at which the tree was pruned, and its new branches are.
 
     @property
     def tree(self) -> Tree:

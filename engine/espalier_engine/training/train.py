@@ -71,7 +71,7 @@ def train(
         fit = _train_ensemble(study)
     else:
         study, folds = _plan_tree(study)
-        fit = train_tree(study, folds)
+        fit = _train_tree(study, folds)
     with study.progress.stage("validate"):
         return with_scores(fit, study), study
 
@@ -155,7 +155,7 @@ def _plan_tree(study: Study) -> tuple[Study, Folds | None]:
     return _with_defaults(study, prunes, usual if recipe.folds is None else recipe.folds), folds
 
 
-def train_tree(study: Study, folds: Folds | None) -> Fit:
+def _train_tree(study: Study, folds: Folds | None) -> Fit:
     recipe = study.recipe
     with study.progress.stage("fit"):
         tree = grow(study.weighted, recipe.growth, study.threads, advance=study.progress.advance)

@@ -61,6 +61,7 @@ def pack(version: LoadedVersion) -> bytes:
         arrays |= _joined("grown", [version.grown])
     if shaping := fit.shaping:
         arrays |= _joined("drafts", shaping.drafts) | {"fixed": shaping.fixed}
+        manifest["alpha"] = shaping.alpha
     parts = fit.curve, fit.validation.scores, fit.fitted, fit.forward.scores
     for prefix, part in zip(_PARTS, parts, strict=True):
         if part is not None:
@@ -85,7 +86,7 @@ def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> Lo
         if with_grown and model.has_leaves:
             (grown,) = _trees(arrays, "grown", model.schema) or model.trees
         drafts = _trees(arrays, "drafts", model.schema)
-        shaping = Shaping(arrays["fixed"], drafts) if drafts else None
+        shaping = Shaping(arrays["fixed"], drafts, float(manifest["alpha"])) if drafts else None
         curve, held_out, fitted, forward = (
             _part(arrays, f"{prefix}.", kind) for prefix, kind in _PARTS.items()
         )

@@ -32,7 +32,6 @@ def is_low(row):
     [
         ({"max_depth": 3}, {}, {"max_depth": 2}),
         ({"max_depth": 1}, {"max_depth": 3}, {"max_depth": 3}),
-        ({"folds": 5}, {}, {"folds": 5}),
         ({"prune": False, "min_samples_leaf": 9}, {}, {"prune": False, "min_samples_leaf": 9}),
     ],
     ids=str,
@@ -45,6 +44,20 @@ def test_a_forced_split_grown_again_is_each_side_trained_alone(api, options, ben
         assert shape(nodes, nodes[0][side]) == shape(
             api.train(rows, publish=False, **alone)["nodes"]
         )
+
+
+@pytest.mark.parametrize("how", [{}, {"max_leaf_nodes": 6}])
+def test_in_a_pruned_tree_each_side_is_pruned_at_the_same_price(api, how):
+    api.train(TABLE, folds=5)
+    alpha = api.prune(**how)["pruning"]["alpha"]
+    before = api.nodes()
+    assert shape(edit(api, {"node": 0, "grow": {}}, publish=False)["nodes"]) == shape(before)
+    edit(api, {"node": 0, "snip": True})  # The price outlasts an edit.
+    nodes = edit(api, AT_100 | {"below": "grow"}, publish=False)["nodes"]
+    for side, low in (("left", True), ("right", False)):
+        rows = [row for row in TABLE if is_low(row) == low]
+        alone = api.train(rows, publish=False, ccp_alpha=alpha * len(TABLE) / len(rows))
+        assert shape(nodes, nodes[0][side]) == shape(alone["nodes"])
 
 
 def test_an_edit_reaches_every_account_of_the_tree(api):

@@ -24,9 +24,9 @@ _MOST_FEATURES = 100
 def candidates(options: CandidateOptions, _: TableSource, context: Context) -> Entry:
     with context.progress.stage("read"):
         version = require_editable(context.store, options.model, options.version)
-        study = require_rows(context.store, version).study(context, bool(options.rounds))
+        study = require_rows(context.store, version).study(context, holds_rows_out=False)
     with context.progress.stage("fit"):
-        editor, notices = Editor(version.model.tree, study), list[Notice]()
+        editor, notices = Editor(version.model.tree, version.grown, study), list[Notice]()
         carry_out(options.rounds, editor, version)
         if options.node not in editor.tree.ids or (place := editor.at(options.node)) is None:
             raise Problem("unknown_node", f"The tree has no node {options.node}.")

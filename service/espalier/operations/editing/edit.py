@@ -43,7 +43,7 @@ def edit(options: EditOptions, source: TableSource, context: Context) -> Version
         table = intake.table if intake else require_rows(store, parent)
         study = table.study(context)
     with progress.stage("fit"):
-        editor = Editor(parent.model.tree, study)
+        editor = Editor(parent.model.tree, parent.grown, study)
         if intake and is_new_to(parent, table, store):
             editor.fix_all()
         made, of_edits = carry_out(options.rounds, editor, None if intake else parent)
