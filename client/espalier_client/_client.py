@@ -10,6 +10,7 @@ import httpx
 from espalier_client import _jobs
 from espalier_client._answers import (
     Alias,
+    Candidates,
     Dataset,
     Decision,
     Evaluation,
@@ -34,6 +35,8 @@ from espalier_client._options import (
     DatasetOptions,
     DiagnoseOptions,
     Dialect,
+    EditOptions,
+    Edits,
     EvaluateOptions,
     ExplainOptions,
     ExportOptions,
@@ -47,9 +50,11 @@ from espalier_client._options import (
     Progress,
     PruneOptions,
     Reference,
+    RegionOptions,
     ReviseOptions,
     SearchOptions,
     TrainOptions,
+    WhatIfOptions,
 )
 from espalier_client._sender import Sender
 
@@ -112,6 +117,27 @@ class Client:
     def revise(self, model: str, **options: Unpack[ReviseOptions]) -> Version:
         """Publish the same model under another policy. None clears a part of it."""
         return cast(Version, self._run("/revise", None, model=model, **options))
+
+    def edit(
+        self, model: str, table: Table | None = None, **options: Unpack[EditOptions]
+    ) -> Version:
+        """Publish a tree with these `edits`, refitted on the kept table or on the one given."""
+        return cast(Version, self._run("/edit", table, model=model, **options))
+
+    def candidates(
+        self,
+        model: str,
+        version: Reference,
+        node: int,
+        *,
+        feature: str | None = None,
+        edits: Edits | None = None,
+    ) -> Candidates:
+        """Each feature's best split at a node: the version's, or that of its draft with `edits`."""
+        asked = {"feature": feature, "edits": edits}
+        query = query_of({name: each for name, each in asked.items() if each is not None})
+        path = _version(model, version, "nodes", str(node), "candidates")
+        return cast(Candidates, self._get(path, **query))
 
     def predict(
         self, model: str, table: Table | None = None, **options: Unpack[PredictOptions]
@@ -219,9 +245,21 @@ class Client:
         *,
         class_: Label | None = None,
         recall: float | None = None,
+        cutoff: float | None = None,
     ) -> Json:
         """What each probability cutoff would do, for a model of two classes."""
-        return self._get(_version(model, version, "cutoffs"), recall=recall, **{"class": class_})
+        query = {"class": class_, "recall": recall, "cutoff": cutoff}
+        return self._get(_version(model, version, "cutoffs"), **query)
+
+    def what_if(self, model: str, **options: Unpack[WhatIfOptions]) -> Json:
+        """Explain one `row` that is merely tried, by default a typical one. Nothing is recorded."""
+        body = body_of(dict(model=model, **options))
+        return cast(Json, self._sender.json("POST", "/what-if", body, is_repeatable=True))
+
+    def regions(self, model: str, **options: Unpack[RegionOptions]) -> Json:
+        """What a version predicts over the features `across` and `up`, with the rest at `row`."""
+        body = body_of(dict(model=model, **options))
+        return cast(Json, self._sender.json("POST", "/regions", body, is_repeatable=True))
 
     def diff(self, model: str, version: Reference, *, against: Reference | None = None) -> Json:
         """How a version differs from another."""
@@ -236,6 +274,7 @@ class Client:
     ) -> bytes:
         """A version as the bytes of a file. Python, SQL, DOT and SVG are UTF-8."""
         query = {"format": format, **plain_options(options)}
+        query["class"] = query.pop("class_", None)
         return self._sender.send("GET", _version(model, version, "export"), query=query).content
 
     def import_model(self, model: str, source: Any, **options: Unpack[ImportOptions]) -> Version:
@@ -321,7 +360,7 @@ class Client:
         return cast(Job, self._sender.json("DELETE", _path("jobs", job), is_repeatable=True))
 
     def decisions(self, **options: Unpack[SearchOptions]) -> Iterator[Decision]:
-        """Recorded decisions, oldest first. Pages are fetched as they are reached."""
+        """Recorded decisions, by default oldest first. Pages are fetched as they are reached."""
         after = None
         while True:
             body = body_of(dict(after=after, limit=_PAGE, **options))
@@ -334,9 +373,15 @@ class Client:
         """A decision as it was answered, with its `explanation` replayed."""
         return cast(Decision, self._get(_path("decisions", decision), **query_of(options)))
 
-    def erase(self, subject: str | int, *, model: str | None = None) -> Json:
-        """Erase the rows and answers that were recorded about a subject."""
-        body = body_of({"subject": subject, "model": model})
+    def erase(
+        self,
+        subject: str | int | None = None,
+        *,
+        decision: str | None = None,
+        model: str | None = None,
+    ) -> Json:
+        """Erase the rows and answers that were recorded about a subject, or of one decision."""
+        body = body_of({"subject": subject, "decision": decision, "model": model})
         return cast(Json, self._sender.json("POST", "/decisions/erase", body))
 
     def is_live(self) -> bool:
