@@ -46,11 +46,15 @@ def rule_text(
     gaps: Container[str] = (),
 ) -> str:
     """A rule as IF … THEN …. `gaps` names the features that the row at hand lacks."""
-    outcome = outcome_text(schema, predictions)
     tests = [
         condition_text(condition, condition.feature.has_gaps or condition.feature.name in gaps)
         for condition in conditions
     ]
+    return if_then(tests, schema, predictions)
+
+
+def if_then(tests: Sequence[str], schema: Schema, predictions: Sequence[Label]) -> str:
+    outcome = outcome_text(schema, predictions)
     return f"IF {' AND '.join(tests)} THEN {outcome}" if tests else f"ALWAYS {outcome}"
 
 

@@ -19,7 +19,7 @@ from espalier_engine.explanation.conditions import (
     side_of_split,
     side_of_surrogate,
 )
-from espalier_engine.explanation.wording import branch_text, rule_text
+from espalier_engine.explanation.wording import branch_text, condition_text, if_then, rule_text
 from espalier_engine.model.model import Model
 from espalier_engine.trees.splits import Surrogates
 
@@ -61,15 +61,16 @@ def _node_rules(model: Model) -> dict[str, list[Any]]:
     schema, tree, predictions = model.schema, model.tree, model.at_nodes.predictions.tolist()
     texts, or_missing = [rule_text((), schema, predictions[0])], [False]
     # By node, then by feature. A child differs from its parent in one feature only.
-    regions: dict[int, dict[int, tuple[Range, list[Condition]]]] = {0: {}}
+    regions: dict[int, dict[int, tuple[Range, list[str]]]] = {0: {}}
     for split, node in enumerate(tree.split_nodes.tolist()):
         above, index = regions.pop(node), int(tree.splits.feature[split])
         feature, before = schema.features[index], above[index][0] if index in above else Range()
         for child, is_right in ((2 * split + 1, False), (2 * split + 2, True)):
             allowed = before.within(side_of_split(tree, schema, split, is_right))
-            region = above | {index: (allowed, allowed.conditions(feature))}
-            conditions = [each for _, some in region.values() for each in some]
-            texts.append(rule_text(conditions, schema, predictions[child]))
+            own = [condition_text(each, feature.has_gaps) for each in allowed.conditions(feature)]
+            region = above | {index: (allowed, own)}
+            tests = [each for _, some in region.values() for each in some]
+            texts.append(if_then(tests, schema, predictions[child]))
             or_missing.append(feature.has_gaps and allowed.missing)
             if tree.is_split[child]:
                 regions[child] = region
