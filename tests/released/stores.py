@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from espalier_client import Client
+from tests.risks import CLAIMS, SURVIVAL, patients, policies
 from tests.server import PENGUINS, Server, checked, rows_of
 from tests.tables import ARROW, arrow_bytes
 
@@ -62,6 +63,9 @@ def fill(server):
     by_wood = {"node": 0, "split": {"feature": "wood", "levels": ["ash"]}, "note": "Ash first"}
     edited.post("/edit", edits=[by_wood])
     edited.prune(max_leaf_nodes=3, folds=2)
+    server.api("claims").train(policies(80), max_depth=2, shrinkage=2, holdout=0.25, **CLAIMS)
+    server.api("survival").train(patients(60), max_depth=2, holdout=0.25, **SURVIVAL)
+    server.api("survival").prune(max_leaf_nodes=2, folds=2)
     for _ in range(2):
         server.api("gone").train(ROWS[:9])
     checked(server.http.delete("/models/gone"))
@@ -103,6 +107,9 @@ def questions(server):
     )
     for part in ("tree", "pruning", "diff", "nodes/0/candidates"):
         yield "GET", f"/models/edited/versions/3/{part}", None
+    yield from (
+        ("GET", f"/models/{each}/versions/latest/tree", None) for each in ("claims", "survival")
+    )
     for decision in server.http.post("/decisions/search").json()["decisions"]:
         yield "GET", f"/decisions/{decision['id']}", None
 
