@@ -94,6 +94,11 @@ class Workspace:
         )
         self._desks = [self._make_desk()]
 
+    @property
+    def desk(self) -> Desk:
+        """That of the thread that calls."""
+        return self._desks[0]
+
     def _make_search(self, criterion: Criterion, prepared: Prepared) -> Search:
         options, bins, rows = self.options, prepared.bins or NO_BINS, len(prepared.rows)
         of_lines, of_subsets = search_line, search_subsets
