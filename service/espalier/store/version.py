@@ -20,7 +20,7 @@ from espalier_engine.pruning.path import CostName, PruningPath, cost_of, weakest
 from espalier_engine.pruning.smoothing import Smoothing
 from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Ints
 from espalier_engine.runtime.errors import OneTreeOnlyError
-from espalier_engine.training.follow_up import first_rows
+from espalier_engine.training.follow_up import FollowUp, first_rows
 from espalier_engine.training.holdout import Holdout
 from espalier_engine.training.study import UNVALIDATED, Validation
 from espalier_engine.training.train import Fit
@@ -185,6 +185,12 @@ class LoadedVersion:
         """The survival curve of a node's training rows."""
         assert self.fit.follow_up
         return self.fit.follow_up.curve(self._first_rows[node], self.model.support[node])
+
+    def follow_up_of(self, node: int) -> FollowUp:
+        """The outcomes of a node's training rows."""
+        assert self.fit.follow_up
+        own = slice(first := self._first_rows[node], first + self.model.support[node])
+        return FollowUp(*(each[own] for each in self.fit.follow_up))
 
     def curve_at(self, leaf: int) -> KaplanMeier:
         """Likewise, and kept. The leaves' curves together take about the room of the rows."""
