@@ -19,6 +19,7 @@ from espalier.tables.submission import TableSource
 from espalier_engine.data.schema import Feature, Schema
 
 _FIRST_ROWS, _CELLS, _LONGEST_CELL = 200, 5, 60
+_EVENT_CELLS = 50  # Of the whole column, since a rare value may be the event.
 
 
 def inspect(options: InspectOptions, source: TableSource, context: Context) -> Inspection:
@@ -46,8 +47,9 @@ def inspect(options: InspectOptions, source: TableSource, context: Context) -> I
             "rows": len(whole),
             "task": schema.task if schema else None,
             "columns": [
-                _column(head, name, role_of.get(name, "ignored"), by_name.get(name), schema)
+                _column(rows, name, role_of.get(name, "ignored"), by_name.get(name), schema)
                 for name in whole.names
+                for rows in [whole if name == roles.event else head]
             ],
             "problems": [*(_as_notice(each, name) for name, each in refused.items()), *problems],
             "warnings": one_of_each(notices),
@@ -88,7 +90,7 @@ def _column(
         "role": "left_out" if role == "feature" and feature is None else role,
         "type": None,
         "levels": None,
-        "cells": [cell for cell in cells if cell][:_CELLS],
+        "cells": [cell for cell in cells if cell][: _EVENT_CELLS if role == "event" else _CELLS],
     }
     if role == "feature" and feature is not None:
         column["type"], column["levels"] = feature.type, len(feature.levels) or None
