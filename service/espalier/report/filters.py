@@ -27,6 +27,11 @@ def _count(rows: float) -> str:
     return f"{rows:,.0f}" if rows >= 1000 else _figure(rows)
 
 
+def total_text(total: float) -> str:
+    """A sum of claims, events or exposure."""
+    return f"{total:,.0f}" if total >= 1000 else rounded_text(total, 4)
+
+
 def _of_feature(value: float | str, feature: Feature) -> str:
     """A feature's value that is no part of a rule, and so may be rounded."""
     if isinstance(value, str):
@@ -83,6 +88,7 @@ def _as_class(label: Any) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     "figure": _figure,
     "count": _count,
+    "total": total_text,
     "counted": counted,
     "of_feature": _of_feature,
     "as_class": _as_class,

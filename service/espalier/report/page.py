@@ -18,12 +18,14 @@ from espalier.report.picture.colours import GRADIENT
 from espalier.report.picture.drawing import draw
 from espalier.report.picture.layout import GAP
 from espalier.report.picture.lettering import FONT_SIZE, LINE_HEIGHT
+from espalier.report.survival import survival_chart
 from espalier.store.history import History
 from espalier.store.log import Event
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.telemetry.logs import timestamp
-from espalier_engine.metrics.scores import of_each_target
+from espalier_engine.data.schema import Target
+from espalier_engine.metrics.scores import of_each_target, skill_name
 from espalier_engine.training.train import HELD_OUT
 
 Entry = dict[str, Any]
@@ -40,6 +42,10 @@ _NAMES = {
     "brier": "Brier score",
     "log_loss": "Log loss",
     "loss": "Mean loss",
+    "concordance": "Concordance",
+    "deviance_explained": "Deviance explained",
+    "gini": "Gini index",
+    "deviance": "Deviance",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
@@ -47,6 +53,7 @@ _NAMES = {
     "squared_error": "Squared error",
     "absolute_error": "Absolute error",
 }
+_HIGHER_IS_BETTER = ("accuracy", "auc", "ks", "r2", "concordance", "deviance_explained", "gini")
 
 
 def render_report(
@@ -66,6 +73,9 @@ def render_report(
     return _TEMPLATES.get_template("report.html").render(
         version=facts.as_answer() | {"options": vars(version.options)},
         schema=schema,
+        target=schema.targets[0],
+        average=_average(schema.targets[0]),
+        skill=skill_name(schema),
         features={each.name: each for each in schema.features},
         followed=dict(enumerate(schema.targets[0].classes)).get(followed),
         of_first=lambda by_name: of_each_target(by_name, schema)[0],
@@ -100,11 +110,17 @@ def render_tree(version: LoadedVersion, label: str | None = None) -> str:
     return _TEMPLATES.get_template("tree.svg").render(version=version, drawing=drawing).lstrip()
 
 
+def _average(target: Target) -> str:
+    """What the figure of several rows is, where they have no classes."""
+    return "relative risk" if target.event else "rate" if target.is_rate else "mean"
+
+
 def _of_one_tree(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> Entry:
     model, leaves = version.model, np.flatnonzero(~version.model.tree.is_split)
     largest = leaves[np.argsort(-model.support[leaves], kind="stable")][:MOST_RULES]
     return {
         "drawing": draw(version, _DRAWN_LEAVES, _DRAWN_DEPTH),
+        "survival": survival_chart(version),
         "rules": [rule_at(version, leaf) for leaf in largest.tolist()],
         "by_hand": set(model.tree.ids[model.tree.marks].tolist()),
         "small_leaves": int((model.support[leaves] < 30).sum()),
@@ -133,6 +149,7 @@ def _applicable(version: LoadedVersion) -> Entry:
         or (applies.one_target and schema.several)
     }
     unused.update(() if schema.has_classes else _FOR_CLASSES)
+    unused.update(name for name in ("exposure", "event") if getattr(options, name) is None)
     unused.update(() if schema.several and not schema.has_classes else ["scale_targets"])
     return {name: value for name, value in options if name not in unused}
 
@@ -191,7 +208,8 @@ def _pruning_chart(store: Store, version: LoadedVersion, diagnosis: Entry | None
 
 def _depth_chart(version: LoadedVersion, diagnosis: Entry) -> Chart | None:
     schema, curve = version.model.schema, diagnosis["depth_curve"]
-    score, depths = "accuracy" if schema.has_classes else "r2", [each["depth"] for each in curve]
+    score = "accuracy" if schema.has_classes else skill_name(schema)
+    depths = [each["depth"] for each in curve]
 
     def series(name: str, part: str) -> Series:
         scores = [of_each_target(each[part], schema)[0][score] for each in curve]
@@ -226,4 +244,5 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= FILTERS
 _TEMPLATES.globals |= {"names": _NAMES, "gradient": GRADIENT, "gap": GAP, "padding": PADDING}
+_TEMPLATES.globals |= {"higher_is_better": _HIGHER_IS_BETTER}
 _TEMPLATES.globals |= {"font_size": FONT_SIZE, "line_height": LINE_HEIGHT}

@@ -32,6 +32,8 @@ class Box(NamedTuple):
 class Cell(NamedTuple):
     lines: list[Line]
     shape: str = ""  # An SVG path, from the middle of the cell's left side.
+    marks: tuple[tuple[str, str], ...] = ()  # Further paths, each after the name of its style.
+    levels: tuple[tuple[float, str], ...] = ()  # The labels of an upright axis.
 
 
 class Column(NamedTuple):
@@ -103,8 +105,10 @@ class Boxes:
         return f"Node {model.tree.ids[node]}: {ways}{outcome}"
 
 
-def columns_of(version: LoadedVersion, outcome: Outcome, last: list[int]) -> list[Column]:
-    """The columns beside the `last` nodes of the drawn branches."""
+def columns_of(
+    version: LoadedVersion, outcome: Outcome, last: list[int], further: list[Column]
+) -> list[Column]:
+    """The columns beside the `last` nodes of the drawn branches, with some `further` ones."""
     tree = version.model.tree
     leaves, below = [node for node in last if not tree.is_split[node]], tree.leaves_below
     ids = {node: Cell([Line("", str(tree.ids[node]))]) for node in last}
@@ -112,7 +116,7 @@ def columns_of(version: LoadedVersion, outcome: Outcome, last: list[int]) -> lis
     for node in set(last).difference(leaves):
         predictions[node] = Cell([Line("", f"{below[node]:,} leaves")])
     bars = (_bars(panel, leaves) for panel in outcome.panels)
-    return [Column(["Node"], ids), *bars, Column(["Predicts"], predictions)]
+    return [Column(["Node"], ids), *bars, *further, Column(["Predicts"], predictions)]
 
 
 def _prediction(version: LoadedVersion, outcome: Outcome, node: int) -> Cell:

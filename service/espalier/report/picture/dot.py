@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 
 from espalier.report.picture.colours import colour, ink
-from espalier.report.picture.outcome import Outcome, outcome_of
+from espalier.report.picture.outcome import Outcome, median_text, outcome_of
 from espalier.store.version import LoadedVersion
 from espalier_engine.explanation.wording import outcome_text, ways_text
 
@@ -33,6 +33,10 @@ def as_dot(version: LoadedVersion, label: str | None = None) -> str:
 def _box(version: LoadedVersion, outcome: Outcome, node: int) -> str:
     model, seen = version.model, outcome.seen[node]
     lines, share = [f"{outcome.text(seen)} ({outcome.rows(node)})"], outcome.scale.share(seen)
+    if outcome.intervals is not None:
+        lines.append(f"95% interval: {outcome.interval_text(node)}")
+    if version.fit.follow_up is not None:
+        lines.append(f"Median: {median_text(version, node)}")
     if not model.tree.is_split[node]:
         lines += [f"{p.title}: {p.text(p.values[node])}" for p in outcome.panels if p.text]
         prediction = outcome_text(model.schema, model.at_nodes.predictions[node].tolist())

@@ -9,6 +9,7 @@ from espalier.report.picture.boxes import Box, Boxes, Column, columns_of
 from espalier.report.picture.layout import GAP, Place, busiest, children, lay_out
 from espalier.report.picture.lettering import LINE_HEIGHT, Line, wrapped
 from espalier.report.picture.outcome import Outcome, outcome_of
+from espalier.report.picture.risks import risk_columns
 from espalier.store.version import LoadedVersion
 
 _SCALE_LENGTH = 200
@@ -52,7 +53,8 @@ def draw(
     tree, opened = version.model.tree, busiest(version.model, most_leaves, deepest)
     nodes = sorted({0, *(child for node in opened for child in children(tree, node))})
     outcome, last = outcome_of(version, np.array(nodes), label), sorted(set(nodes) - opened)
-    wording, columns = Boxes(version, outcome), columns_of(version, outcome, last)
+    wording = Boxes(version, outcome)
+    columns = columns_of(version, outcome, last, risk_columns(version, outcome, last))
     boxes = {node: wording.of(node, node not in opened) for node in nodes}
     sizes = {
         node: (box.size[0], max(box.size[1], *(column.height(node) for column in columns)))
@@ -92,6 +94,11 @@ def _notes(
     notes = [("", " ".join(outcome.notes))]
     if version.model.tree.surrogates:
         notes.append(("", "A row that lacks a split's feature is placed by its surrogates."))
+    if outcome.intervals is not None:
+        notes.append(("cutoff", "All rows together. Intervals are exact, and on a ratio scale."))
+    if version.fit.follow_up is not None:
+        band = "Kaplan–Meier estimate with its 95% band, up to the leaf's last follow-up."
+        notes.append(("curve", f"{band} Ticks mark censoring, where it is sparse enough."))
     if outcome.decision:
         notes.append(("" if outcome.panels[0].cutoff is None else "cutoff", outcome.decision))
     if any(box.is_by_hand for box in boxes):

@@ -1,4 +1,4 @@
-"""What a picture follows: the rate of one class, or a number."""
+"""What a picture follows: the rate of one class, a number, or a rate of claims or events."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,9 @@ import numpy as np
 
 from espalier.contract.problems import counted
 from espalier.operations.audit.cutoffs import class_of
+from espalier.operations.scoring.risks import risk_figures
 from espalier.report.charts import round_ticks, tick_text
+from espalier.report.filters import total_text
 from espalier.report.picture.lettering import width_of
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.targets import find_class
@@ -21,6 +23,7 @@ from espalier_engine.runtime.arrays import Floats, Ints
 _MOST_PANELS = 4
 _TICKS = 4
 _FEW_ROWS = 30
+_RATIOS = (1.25, 2, 4, 5, 10, 20, 50, 100)  # Each has a round reciprocal.
 
 
 class Scale(NamedTuple):
@@ -28,9 +31,13 @@ class Scale(NamedTuple):
 
     ticks: list[float]
     labels: list[str]
+    is_ratio: bool = False  # Equal ratios are then equal distances.
 
     def share(self, value: float) -> float:
         """Where a value lies, from 0 to 1."""
+        if self.is_ratio:
+            low, high = self.ticks[0], self.ticks[-1]
+            return math.log(min(max(value, low), high) / low) / math.log(high / low)
         low, high = self.ticks[0] / 2, self.ticks[-1] / 2  # Halved, lest the range overflow.
         return min(max((value / 2 - low) / (high - low), 0.0), 1.0)
 
@@ -39,7 +46,7 @@ class Scale(NamedTuple):
         first, *between, last = self.labels
         first = f"≤ {first}" if values.min() < self.ticks[0] else first
         last = f"≥ {last}" if values.max() > self.ticks[-1] else last
-        return Scale(self.ticks, [first, *between, last])
+        return self._replace(labels=[first, *between, last])
 
     def fitted(self, length: float) -> tuple[tuple[float, str], ...]:
         """The ticks' places along an axis, with as many labels as have room."""
@@ -71,6 +78,11 @@ class Outcome(NamedTuple):
     is_flagged: Callable[[int], bool]  # Whether a node predicts the class that is followed.
     notes: list[str]
     decision: str = ""  # How a probability becomes a class.
+    intervals: Floats | None = None  # [node, end]: of a rate, as it was seen.
+
+    def interval_text(self, node: int) -> str:
+        assert self.intervals is not None
+        return " to ".join(map(self.text, self.intervals[node]))
 
 
 def outcome_of(version: LoadedVersion, nodes: Ints, label: str | None = None) -> Outcome:
@@ -80,10 +92,13 @@ def outcome_of(version: LoadedVersion, nodes: Ints, label: str | None = None) ->
     position = None if label is None else find_class(target, label, "class")
     if target.classes:
         outcome = _of_a_class(version, nodes, followed(version) if position is None else position)
+    elif target.is_rate:
+        outcome = _of_a_rate(version, nodes)
     else:
         outcome = _of_a_number(version, nodes)
     if weight:
-        outcome.notes.append(f"Figures count rows by {quoted(weight)}, and counts do not.")
+        unweighted = "numbers of rows" if target.is_rate else "counts"
+        outcome.notes.append(f"Figures count rows by {quoted(weight)}, and {unweighted} do not.")
     if version.facts.shrinkage:
         outcome.notes.append("Shrinkage pulls what a leaf predicts toward the nodes above it.")
     if version.pooled[nodes].any():
@@ -203,6 +218,61 @@ def _of_a_number(version: LoadedVersion, nodes: Ints) -> Outcome:
         lambda node: False,
         [f"Each box gives the {average} of its training rows, and their number."],
     )
+
+
+def _of_a_rate(version: LoadedVersion, nodes: Ints) -> Outcome:
+    model, target = version.model, version.model.schema.target
+    seen, given = model.tree.statistics.observed[:, 0], model.tree.value[:, 0]
+    found, name = risk_figures(model, slice(None)), printable(target.name)
+    if target.exposure is None:
+        title = "Relative risk"
+        note = (
+            "Each box gives its relative risk, which is its events over those that the whole "
+            "sample's hazard would give, and then its events out of its training rows."
+        )
+    else:
+        title = f"{name} per {(exposure := printable(target.exposure))}"
+        note = f"Each box gives its rate, and then its training rows' {name} / their {exposure}."
+
+    def rows(node: int) -> str:
+        if target.event:
+            return f"{total_text(found['events'][node])} of {model.support[node]:,}"
+        return f"{total_text(found['claims'][node])} / {total_text(found['exposure'][node])}"
+
+    return Outcome(
+        title,
+        seen,
+        of_ratios(seen[_sizeable(version, nodes)], seen[0]).open_to(seen[nodes]),
+        _rate_text,
+        rows,
+        [],
+        lambda node: _rate_text(given[node]),
+        lambda node: False,
+        [note],
+        intervals=np.array(found["interval"], np.float64),
+    )
+
+
+def median_text(version: LoadedVersion, node: int) -> str:
+    median = version.draw_curve(node).median
+    return "not reached" if median is None else rounded_text(median, 6)
+
+
+def _rate_text(rate: float) -> str:
+    """A rate to three digits, with any zeros at the end."""
+    if not 1e-6 <= rate < 1000:
+        return rounded_text(rate, 3)
+    return f"{rate:.{max(2 - math.floor(math.log10(float(f'{rate:.3g}'))), 0)}f}"
+
+
+def of_ratios(values: Floats, overall: float) -> Scale:
+    """A scale on which half the `overall` rate lies as far from it as twice that rate."""
+    rough, close = (float(f"{overall:.{digits}g}") for digits in (1, 2))
+    middle = (rough if math.isclose(rough, overall, rel_tol=0.1) else close) or 1.0
+    widest = math.exp(np.abs(np.log(values[values > 0] / middle)).max(initial=0))
+    ratio = next((each for each in _RATIOS if each >= widest), _RATIOS[-1])
+    ticks = [middle / ratio, middle, middle * ratio]
+    return Scale(ticks, [*map(tick_text, ticks)], is_ratio=True)
 
 
 def _of_numbers(values: Floats) -> Scale:
