@@ -2,9 +2,11 @@
 
 import { html, note } from "../kit/dom.js";
 import { count, counted, figure, leaves, percent } from "../kit/format.js";
+import { averageName, isRate, isSurvival } from "../kit/kinds.js";
 import { lineage } from "./branches.js";
 import { swatch } from "./outcome.js";
-import { decisionText } from "./scale.js";
+import { decisionText, riskText } from "./scale.js";
+import { survivalPlot } from "./survival.js";
 
 const MOST_CLASSES = 12;
 const LONGEST_BRANCH = 40;
@@ -105,9 +107,29 @@ export function nodeDetails(node, scale, version) {
     ),
     Boolean(shift || decision) &&
       note(`The probability of ${scale.name} is ${scale.text(node)}${shift}. `, decision),
+    isRate(version) && riskLines(version, node),
+    node.curve && survivalPlot(version, node, root),
     node.pooled && note(POOLED),
     node.children.length > 0 && note(gapsAt(node)),
   ];
+}
+
+/** What a node's rate rests on. An explanation has the same figures. */
+export function riskLines(version, node) {
+  const [shown, { interval, prediction }] = [(value) => figure(value, 3), node];
+  const own = isSurvival(version) ? node.events / node.expected : node.claims / node.exposure;
+  return html(
+    "p",
+    { class: "risk" },
+    `${riskText(version, node)}: a ${averageName(version)} of `,
+    html("b", {}, shown(own)),
+    interval && ` (95% interval ${interval.map(shown).join(" to ")})`,
+    ". ",
+    version.shrinkage > 0 &&
+      !node.pooled &&
+      shown(own) !== shown(prediction) &&
+      `Shrinkage towards the nodes above makes it ${shown(prediction)}.`,
+  );
 }
 
 /** Says why a node's probability is not just its rows' share. */

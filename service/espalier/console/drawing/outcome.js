@@ -2,6 +2,7 @@
 
 import { html } from "../kit/dom.js";
 import { figure } from "../kit/format.js";
+import { isRate, isSurvival, targetName } from "../kit/kinds.js";
 
 // The first six can be told apart with the common kinds of colour blindness.
 const PALETTE = [
@@ -24,7 +25,9 @@ export function outcomeOf(version, nodes, position = 0) {
   const own = (each) => (Array.isArray(version.target) ? each?.[position] : each);
   const classes = own(version.classes) ?? null;
   const kind = classes ? ofClasses(classes) : ofNumbers(nodes.map((node) => own(node.prediction)));
-  return { own, classes, name: own(version.target), ...kind };
+  const name = own(version.target);
+  const title = isSurvival(version) ? "Relative risk" : isRate(version) ? targetName(version) : name;
+  return { own, classes, name, title, ...kind };
 }
 
 function ofClasses(classes) {

@@ -2,7 +2,7 @@
 
 import { html } from "../kit/dom.js";
 import { count, counted, figure, percent } from "../kit/format.js";
-import { watchedClass } from "../kit/kinds.js";
+import { exposureOf, isRate, isSurvival, watchedClass } from "../kit/kinds.js";
 import { outcomeOf } from "./outcome.js";
 
 const MOST_PLACES = 6;
@@ -26,11 +26,13 @@ export function decisionText(version) {
  */
 export function scaleOf(version, nodes, position, wanted) {
   const outcome = outcomeOf(version, nodes, position);
-  const kind = outcome.classes ? ofClass(version, outcome, position, wanted) : ofNumber(outcome);
+  const kind = outcome.classes ? ofClass(version, outcome, position, wanted) : ofNumber(version, outcome);
   const values = nodes.map(kind.of);
   const low = outcome.classes ? 0 : values.reduce((a, b) => Math.min(a, b));
   const high = values.reduce((a, b) => Math.max(a, b));
-  const share = (value) => (value - low) / (high - low || 1);
+  const share = isRate(version)
+    ? asRatios(values, high)
+    : (value) => (value - low) / (high - low || 1);
   function legend() {
     const ramp = html(
       "i",
@@ -48,12 +50,35 @@ export function scaleOf(version, nodes, position, wanted) {
   };
 }
 
-const ofNumber = ({ own, name }) => ({
-  name,
-  of: (node) => own(node.prediction),
-  shown: (value) => figure(value),
-  rows: (node) => counted(node.samples, "row"),
-});
+/** Equal ratios are equal steps of colour. A rate of 0 is as pale as the least of the others. */
+function asRatios(values, high) {
+  const low = values.reduce((least, value) => (value > 0 ? Math.min(least, value) : least), high);
+  return (value) => (high > low ? Math.log(Math.max(value, low) / low) / Math.log(high / low) : 0);
+}
+
+function ofNumber(version, { own, name }) {
+  const of = (node) => own(node.prediction);
+  if (!isRate(version)) {
+    return { name, of, shown: (value) => figure(value), rows: (n) => counted(n.samples, "row") };
+  }
+  const shown = (value) => figure(value, 3);
+  if (isSurvival(version)) {
+    const rows = ({ events, samples }) => `${eventsText(events)} in ${count(samples)}`;
+    return { name: "relative risk", of, shown, rows };
+  }
+  const rows = ({ claims, exposure }) => `${total(claims)} in ${total(exposure)}`;
+  return { name: `${name} per ${exposureOf(version)}`, of, shown, rows };
+}
+
+/** A sum, which weights or exposures can make a fraction. */
+export const total = (sum) => (sum >= 1000 ? count(Math.round(sum)) : figure(sum));
+export const eventsText = (events) => `${total(events)} ${events === 1 ? "event" : "events"}`;
+
+/** The claims and exposure of a node, a rule or a sample, or its events and those expected. */
+export function riskText(version, { claims, exposure, events, expected }) {
+  if (isSurvival(version)) return `${eventsText(events)} where ${total(expected)} were expected`;
+  return `${total(claims)} ${version.target} in ${total(exposure)} ${exposureOf(version)}`;
+}
 
 function ofClass(version, { own, classes }, position, wanted) {
   const labels = classes.map(String);

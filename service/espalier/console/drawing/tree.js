@@ -176,7 +176,7 @@ export class TreeView {
     const choice =
       labels &&
       select(labels, name, { onchange, "aria-label": "Class shown", "data-target": outcome.name });
-    fill(this.#classChoice, html("b", {}, outcome.name), choice && [": probability of ", choice]);
+    fill(this.#classChoice, html("b", {}, outcome.title), choice && [": probability of ", choice]);
   }
 
   #rescale() {

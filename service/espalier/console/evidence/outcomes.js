@@ -4,6 +4,7 @@ import { field, form, input, note, offer, row, select, submit } from "../kit/dom
 import { attemptOnce, done, slot, warnings } from "../kit/feedback.js";
 import { count, counted } from "../kit/format.js";
 import { runJob } from "../kit/jobs.js";
+import { outcomeColumns } from "../kit/kinds.js";
 import { fileChoice } from "../rows/file.js";
 
 const KEYS = [
@@ -13,7 +14,8 @@ const KEYS = [
 ];
 
 /** `onStored` is called once the server has them. */
-export function outcomesForm({ model, target }, onStored) {
+export function outcomesForm(version, onStored) {
+  const { model } = version;
   const [file, status, column] = [fileChoice(), slot(), input({ required: true })];
   const key = select(KEYS, "", { onchange: () => offer(column, key.value) });
   const send = () =>
@@ -30,7 +32,7 @@ export function outcomesForm({ model, target }, onStored) {
   const made = form(
     send,
     note(
-      `A file with ${[target].flat().join(" and ")}, and a column that names each decision or its subject. `,
+      `A file with ${outcomeColumns(version).join(" and ")}, and a column that names each decision or its subject. `,
       "A subject means its latest decision, and a later outcome replaces an earlier one.",
     ),
     row(

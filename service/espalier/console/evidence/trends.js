@@ -6,13 +6,12 @@ import { timeline } from "../drawing/timeline.js";
 import { empty, html, note, section } from "../kit/dom.js";
 import { count, figure, percent } from "../kit/format.js";
 import { ofFirstTarget } from "../kit/kinds.js";
-import { SCORES, hasEnds, isFigure, share } from "../models/scores.js";
+import { SCORES, hasEnds, isFigure, share, shareLabel } from "../models/scores.js";
 
 const PALE = "#c2ccd4";
 const MOST_CLASSES = 8;
 const NO_OUTCOMES = "No outcomes are known for these decisions yet. Add them below.";
 
-const shareLabel = (value) => `${figure(100 * value, 3)}%`;
 const figuresOf = (periods, ...ofs) =>
   ofs.flatMap((of) => periods.flatMap((each) => of(each))).filter(isFigure);
 const fromZero = (title, values, options) =>
@@ -158,7 +157,7 @@ function performance(title, { version, periods, score, draw }) {
     return empty(`These outcomes give no ${label}. Choose a longer period, or another score.`);
   }
   const axis = axisAround(label, figuresOf(periods, value, baseline, interval), {
-    label: score === "accuracy" ? shareLabel : figure,
+    label: shown === share ? shareLabel : figure,
   });
   return [
     legend([BLUE, `${label}, with its 95% interval`], [GREY, "Baseline"]),

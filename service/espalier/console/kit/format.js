@@ -4,6 +4,7 @@ export const count = (value) => value.toLocaleString("en");
 export const counted = (value, one, many = `${one}s`) =>
   `${count(value)} ${value === 1 ? one : many}`;
 export const leaves = (value) => counted(value, "leaf", "leaves");
+export const capital = (words) => words[0].toUpperCase() + words.slice(1);
 export const time = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;
 export const percent = (share, places = 0) =>
   share === null || share === undefined ? "–" : `${(100 * share).toFixed(places)}%`;
@@ -58,6 +59,7 @@ export function featureValue(feature, value, digits) {
 
 const METRICS = {
   brier: "Brier score",
+  deviance: "deviance",
   error: "error rate",
   log_loss: "log loss",
   squared_error: "squared error",

@@ -10,7 +10,26 @@ export const KINDS = new Map([
 ]);
 
 export const kindName = ({ kind }) => KINDS.get(kind) ?? kind;
-export const targetName = ({ target }) => [target].flat().join(", ");
+export const isSurvival = ({ task }) => task === "survival";
+/** A version's summary in a list has no options, and so does not say. */
+export const exposureOf = ({ options }) => options?.exposure ?? null;
+export const isRate = (version) => isSurvival(version) || exposureOf(version) !== null;
+
+/** What a version predicts, in full. */
+export function targetName(version) {
+  const name = [version.target].flat().join(", ");
+  if (isSurvival(version)) return `relative risk over ${name}`;
+  return isRate(version) ? `${name} per ${exposureOf(version)}` : name;
+}
+
+/** What the figure of several rows is, where they have no classes. */
+export const averageName = (version) =>
+  isSurvival(version) ? "relative risk" : isRate(version) ? "rate" : "mean";
+
+/** The columns that an outcome is read from. */
+export const outcomeColumns = ({ target, options: { exposure, event } }) =>
+  [target, exposure, event?.column ?? event].flat().filter(Boolean);
+
 export const isEnsemble = ({ kind }) => kind !== "tree";
 export const hasCounterfactuals = (version) => !isEnsemble(version) && !version.imported_from;
 export const hasTwoClasses = ({ target, classes }) =>

@@ -9,6 +9,8 @@ export const LABELS = {
   description: "Description",
   early_stopping: "Stop when more trees do not help",
   encoding: "Encoding",
+  event: "Event column",
+  exposure: "Time at risk",
   favourable: "Favourable outcome",
   features: "Features",
   fixed: "Cannot be changed",

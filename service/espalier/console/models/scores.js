@@ -5,6 +5,7 @@ import { figure, percent } from "../kit/format.js";
 import { ofFirstTarget } from "../kit/kinds.js";
 
 export const share = (value) => percent(value, 1);
+export const shareLabel = (value) => `${figure(100 * value, 3)}%`;
 const fixed = (value) => value.toFixed(3);
 
 /** By the API's name. `sign` is 1 where more is better, and the `isMain` are looked at first. */
@@ -16,11 +17,24 @@ export const SCORES = new Map(
     brier: { label: "Brier score", shown: fixed, sign: -1 },
     log_loss: { label: "Log loss", shown: fixed, sign: -1 },
     loss: { label: "Loss", shown: figure, sign: -1 },
+    concordance: { label: "Concordance", shown: fixed, sign: 1, isMain: true },
+    deviance_explained: { label: "Deviance explained", shown: share, sign: 1, isMain: true },
+    gini: { label: "Gini index", shown: fixed, sign: 1, isMain: true },
+    deviance: { label: "Deviance", shown: figure, sign: -1, isMain: true },
     r2: { label: "R²", shown: fixed, sign: 1, isMain: true },
     rmse: { label: "RMSE", shown: figure, sign: -1, isMain: true },
     mae: { label: "Mean absolute error", shown: figure, sign: -1, isMain: true },
   }),
 );
+
+const OF_DISTANCES = ["r2", "rmse", "mae"];
+
+/** Counts and rates are judged by their deviance, and squared errors say little of them. */
+export const suits = (name, scores) => !("deviance" in scores && OF_DISTANCES.includes(name));
+
+/** The name of the chief score of a number. */
+export const skillOf = (scores) =>
+  ["concordance", "deviance_explained"].find((name) => name in scores) ?? "r2";
 
 export const isFigure = (value) => typeof value === "number";
 export const hasEnds = (interval) => Boolean(interval?.every(isFigure));
@@ -36,7 +50,7 @@ export const withRange = (value, interval, shown) =>
 export function mainScores(version, metrics) {
   const scores = ofFirstTarget(version, metrics);
   return [...SCORES]
-    .filter(([name, { isMain }]) => isMain && isFigure(scores[name]))
+    .filter(([name, { isMain }]) => isMain && suits(name, scores) && isFigure(scores[name]))
     .map(([name, { label, shown }]) => [
       label,
       withRange(scores[name], scores.intervals?.[name], shown),
@@ -48,7 +62,11 @@ export function mainScores(version, metrics) {
  * that shape, such as the intervals or another version's scores.
  */
 export function everyScore(scores) {
-  const whole = [...SCORES].map(([name, kind]) => ({ ...kind, of: (some) => some?.[name] }));
+  const whole = [...SCORES].map(([name, kind]) => ({
+    ...kind,
+    isMain: kind.isMain && suits(name, scores),
+    of: (some) => some?.[name],
+  }));
   const ofClasses = ["Recall", "Precision"].flatMap((title) => {
     const name = title.toLowerCase();
     return Object.keys(scores[name] ?? {}).map((label) => ({

@@ -5,6 +5,8 @@ import { counted, exact, leaves } from "../kit/format.js";
 import { isEnsemble, kindName, ofFirstTarget } from "../kit/kinds.js";
 import { SCORES, isFigure, mainScores } from "./scores.js";
 
+const BRIEFEST = ["auc", "accuracy", "concordance", "deviance_explained", "r2"];
+
 export const shapeOf = (each) => (isEnsemble(each) ? kindName(each) : leaves(each.leaves));
 
 export const editsOf = ({ edited }) => edited > 0 && `${counted(edited, "edit")} by hand`;
@@ -16,7 +18,7 @@ export function cutoffOf({ cutoff }) {
 
 export function briefScore(each) {
   const scores = ofFirstTarget(each, each.scores);
-  const name = ["auc", "accuracy", "r2"].find((score) => isFigure(scores[score]));
+  const name = BRIEFEST.find((score) => isFigure(scores[score]));
   return name && `${SCORES.get(name).label} ${SCORES.get(name).shown(scores[name])}`;
 }
 

@@ -15,8 +15,8 @@ import {
 import { empty, html, note, section, table } from "../kit/dom.js";
 import { loaded, warnings } from "../kit/feedback.js";
 import { count, featureValue, figure, metricName, percent } from "../kit/format.js";
-import { isEnsemble, kindName, oneTreeOnly } from "../kit/kinds.js";
-import { mainScores } from "../models/scores.js";
+import { isEnsemble, kindName, ofFirstTarget, oneTreeOnly } from "../kit/kinds.js";
+import { SCORES, mainScores, shareLabel, skillOf } from "../models/scores.js";
 import { diagnosis } from "./diagnosis.js";
 import { regions } from "./regions.js";
 
@@ -87,9 +87,10 @@ function alternativesTable(version, { alternatives, folds }) {
 }
 
 function depthCurve(version, { depth_curve: curve, best_depth: best, metric }) {
+  const skill = skillOf(ofFirstTarget(version, curve[0].training));
   const [score, name, label] = version.classes
     ? ["accuracy", "Accuracy", (v) => percent(v, 0)]
-    : ["r2", "R²", figure];
+    : [skill, SCORES.get(skill).label, skill === "deviance_explained" ? shareLabel : figure];
   const first = Array.isArray(version.target) ? version.target[0] : null;
   const points = (part) =>
     curve

@@ -114,7 +114,7 @@ function regionPlot(version, answer, isTypical) {
     (at) => at % columns === 0 || cells[at].caption !== cells[at - 1].caption,
   );
   const marks = (to) => starts.map((start, at) => patch(to, start, starts[at + 1] ?? cells.length));
-  const title = `${outcome.name} over ${across.feature} and ${up.feature}`;
+  const title = `${outcome.title} over ${across.feature} and ${up.feature}`;
   const height = Math.max(380, 48 + 14 * up.ticks.length);
   const shown = outcome.classes?.filter((each) => cells.some((cell) => cell.prediction === each));
   const [[label, least] = []] = Object.entries(version.options.cutoff ?? {});
@@ -126,7 +126,7 @@ function regionPlot(version, answer, isTypical) {
     "div",
     { class: "regions" },
     warnings(answer.warnings),
-    html("div", { class: "legend" }, html("b", {}, outcome.name), outcome.legend(shown)),
+    html("div", { class: "legend" }, html("b", {}, outcome.title), outcome.legend(shown)),
     html(
       "div",
       { class: "scrolls" },

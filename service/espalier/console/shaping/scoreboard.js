@@ -9,6 +9,7 @@ import { SCORES, isFigure, mainScores, withRange } from "../models/scores.js";
 
 // Accuracy ignores any edit that changes no prediction, and the Brier score does not.
 const FOLLOWED = ["accuracy", "auc", "brier", "r2", "rmse", "mae"];
+const OF_COUNTS = ["concordance", "deviance_explained", "gini", "deviance"];
 
 /** Names the part of `metrics` that the headline's scores come from. */
 function sampleOf({ metrics, scores }) {
@@ -47,7 +48,8 @@ function changedFigures(draft, [before, first]) {
       since(first, ` on version ${first.version}`),
     ];
   }
-  const figures = FOLLOWED.filter((name) => isFigure(scores[name])).map((name) => {
+  const followed = ("deviance" in scores ? OF_COUNTS : FOLLOWED).filter((n) => isFigure(scores[n]));
+  const figures = followed.slice(0, 3).map((name) => {
     const { label, shown } = SCORES.get(name);
     return [
       [label, changes((version) => scoresOf(version)[name], shown)],

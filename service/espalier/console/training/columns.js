@@ -8,11 +8,14 @@ const TYPES = { number: "Number", date: "Date", category: "Category" };
 const STEP = "Cut this column only at multiples of a step, such as 5 or 1000";
 const ROLES = {
   target: "target",
+  exposure: "time at risk",
+  event: "event",
   weight: "row weights",
   group: "keeps rows together",
   time: "orders rows",
   holdout: "holds out rows",
 };
+const OF_OUTCOME = ["target", "exposure", "event"];
 
 function column({ name, cells }, draft) {
   const bound = (label, control) => {
@@ -54,7 +57,7 @@ function column({ name, cells }, draft) {
     role = given;
     Object.assign(badge, { hidden: !role, textContent: ROLES[role] ?? "" });
     Object.assign(use, { hidden: Boolean(role), checked: isUsed(), disabled: protect.checked });
-    protect.hidden = role === "target";
+    protect.hidden = OF_OUTCOME.includes(role);
     kind.hidden = !isUsed() && role !== "target";
     kind.options[2].hidden = role === "target";
     levels.hidden = levels.disabled = !isUsed() || kind.value !== "ordered";
@@ -86,7 +89,7 @@ function column({ name, cells }, draft) {
     isUsed,
     isForced: () => isUsed() && isLeftOut,
     isIgnored: () => isFree() && choice() === false,
-    isProtected: () => role !== "target" && protect.checked,
+    isProtected: () => !OF_OUTCOME.includes(role) && protect.checked,
     isCategory: () => (role === "target" ? kind.value : isUsed() && kind.value === "category"),
     order: () => (!levels.disabled && levels.validity.valid ? listIn(levels) : []),
     gaps: () => listIn(gaps),

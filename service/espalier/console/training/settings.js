@@ -12,6 +12,7 @@ const ABOUT = {
   boosting: "Each tree corrects those before. Often the most accurate, but has no rules to read.",
 };
 const OF_KIND = ["n_estimators", "prune", "early_stopping"];
+const NOT_OF_RISKS = ["task", "class_weight"];
 const SPELLING = ["decimal", "date_order", "last_year"];
 const OF_READING = ["task", "weight", "group", "time", ...SPELLING];
 
@@ -71,18 +72,23 @@ export function settings(names, declared, draft) {
       some.map((name) => [name, valueOf(name)]).filter(([, value]) => value !== undefined),
     );
 
-  /** Leaves only the controls that the chosen kind takes. */
-  function suit() {
+  /** Leaves only the controls that the chosen kind takes, and the `shape` of a risk, if any. */
+  function suit(shape) {
+    const kinds = declared[shape]?.["x-applies"]?.kinds ?? [...KINDS.keys()];
+    for (const each of kind.options) each.disabled = !kinds.includes(each.value);
+    if (!kinds.includes(kind.value)) [kind.value] = kinds;
     about.textContent = ABOUT[kind.value];
     for (const [name, control] of Object.entries(controls)) {
       const applies = declared[name]["x-applies"];
-      offer(control, applies?.kinds.includes(kind.value) ?? true);
+      const suitsKind = applies?.kinds.includes(kind.value) ?? true;
+      offer(control, suitsKind && !(shape && NOT_OF_RISKS.includes(name)));
       if (applies?.boosting_default) {
         control.dataset.usual ??= control.placeholder;
         control.placeholder =
           kind.value === "boosting" ? applies.boosting_default : control.dataset.usual;
       }
     }
+    if (shape === "event") controls.min_samples_leaf.placeholder = "7";
     // Until it is clicked, the box shows the server's default: no pruning for a tree that is sized.
     prune.checked = draft.get("prune") ?? !(depth.value || leaves.value);
   }

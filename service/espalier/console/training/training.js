@@ -25,6 +25,7 @@ import { withOptions } from "../rows/file.js";
 import { checking } from "./check.js";
 import { columnTable } from "./columns.js";
 import { holdoutChoice } from "./holdout.js";
+import { isAmbiguous, riskChoice } from "./risk.js";
 import { settings } from "./settings.js";
 
 const MOST_NAMED = 5;
@@ -38,33 +39,40 @@ export async function trainingForm(first, request, draft, models) {
   const declared = (await get("openapi.json")).components.schemas.VersionOptions.properties;
   const names = first.columns.map(({ name }) => name);
   const [columns, holdout] = [columnTable(first, draft), holdoutChoice(first.columns, draft)];
-  const chosen = settings(names, declared, draft);
+  const [chosen, risk] = [settings(names, declared, draft), riskChoice(names, draft)];
   const target = select([["", "Choose a column"], ...names], "", { required: true });
   sets("target", draft.bind("target", target));
   const model = nameChoice("Model name", freeName(request.body.name, models), models, draft);
   const [ofTable, ofSpelling, verdict, status] = [slot(), slot(), slot(), slot()];
   const aim = html("span");
+  let latest = first;
   const more = folded("More options", chosen.more, chosen.spelling);
   more.open = chosen.isAnyOfMore();
 
   const ofReading = () => ({
     target: target.value || undefined,
     holdout: holdout.option(),
+    ...risk.options(),
     ...columns.options(),
     ...chosen.ofReading(),
   });
 
   function suit() {
-    chosen.suit();
+    risk.suit();
+    chosen.suit(risk.shape());
     const { weight, group, time } = chosen.ofReading();
-    columns.suit({ target: target.value, weight, group, time, holdout: holdout.option()?.column });
+    const heldOutBy = holdout.option()?.column;
+    columns.suit({ target: target.value, ...risk.roles(), weight, group, time, holdout: heldOutBy });
+    aim.textContent = risk.aboutTarget() ?? aimOf(latest);
   }
 
-  function show(found, asked) {
+  function show(inspection, asked) {
+    risk.show((latest = inspection));
+    const found = { ...latest, problems: latest.problems.filter((each) => !isAmbiguous(each)) };
     columns.show(found, asked);
     const general = (notices) => notices.filter(({ column }) => !names.includes(column));
     fill(ofTable, warnings(general(found.warnings)));
-    aim.textContent = aimOf(found);
+    aim.textContent = risk.aboutTarget() ?? aimOf(found);
     fill(
       verdict,
       general(found.problems).map(({ message }) => remedy(inScreenWords(message))),
@@ -110,7 +118,9 @@ export async function trainingForm(first, request, draft, models) {
       ),
       section(
         "2. Train",
+        risk.first,
         field("Target", target, aim),
+        risk.element,
         model.element,
         chosen.ofKind,
         holdout.element,
