@@ -2,7 +2,7 @@
 
 import { html } from "../kit/dom.js";
 import { figure } from "../kit/format.js";
-import { isRate, isSurvival, targetName } from "../kit/kinds.js";
+import { predictedName } from "../kit/kinds.js";
 
 // The first six can be told apart with the common kinds of colour blindness.
 const PALETTE = [
@@ -26,8 +26,7 @@ export function outcomeOf(version, nodes, position = 0) {
   const classes = own(version.classes) ?? null;
   const kind = classes ? ofClasses(classes) : ofNumbers(nodes.map((node) => own(node.prediction)));
   const name = own(version.target);
-  const title = isSurvival(version) ? "Relative risk" : isRate(version) ? targetName(version) : name;
-  return { own, classes, name, title, ...kind };
+  return { own, classes, name, title: predictedName(version, name), ...kind };
 }
 
 function ofClasses(classes) {

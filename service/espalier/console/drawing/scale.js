@@ -26,7 +26,9 @@ export function decisionText(version) {
  */
 export function scaleOf(version, nodes, position, wanted) {
   const outcome = outcomeOf(version, nodes, position);
-  const kind = outcome.classes ? ofClass(version, outcome, position, wanted) : ofNumber(version, outcome);
+  const kind = outcome.classes
+    ? ofClass(version, outcome, position, wanted)
+    : ofNumber(version, outcome);
   const values = nodes.map(kind.of);
   const low = outcome.classes ? 0 : values.reduce((a, b) => Math.min(a, b));
   const high = values.reduce((a, b) => Math.max(a, b));

@@ -6,6 +6,7 @@ import { post } from "../kit/api.js";
 import { button, empty, form, html, note, row, section, submit } from "../kit/dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
 import { runJob } from "../kit/jobs.js";
+import { exposureOf, isRate } from "../kit/kinds.js";
 import { keep, recalled } from "../kit/memory.js";
 import { go, versionLink } from "../kit/routes.js";
 import { rowDraft } from "../rows/draft.js";
@@ -13,15 +14,17 @@ import { rowForm } from "../rows/form.js";
 import { pasteBox } from "../rows/paste.js";
 import { explanationView } from "./explanation.js";
 import { recordingForm } from "./recording.js";
+import { riskView, timesChoice, withExposure } from "./risk.js";
 import { wishForm } from "./wish.js";
 
 export async function explainTab({ version, nodes: load }) {
   const [nodes, draft] = [await load(), rowDraft(version)];
   const tree = nodes && new TreeView(version, nodes, { ends: 6 });
-  const fields = rowForm(version, draft, edited);
+  const fields = rowForm(withExposure(version), draft, edited);
   const wish = savableWish(version, () => draft.isExplained && explain());
+  const times = timesChoice(version, null, () => draft.isExplained && explain());
   const recording = recordingForm(version, draft);
-  const paste = pasteBox(version, draft, begin, [
+  const paste = pasteBox(withExposure(version), draft, begin, [
     !version.imported_from && button("Use a typical row", useTypical),
     button("Clear", clear),
   ]);
@@ -92,7 +95,13 @@ export async function explainTab({ version, nodes: load }) {
 
   function explain({ isTypical } = {}) {
     const { model, version: number } = version;
-    const options = { model, version: number, ...draft.reading, ...wish.options() };
+    const options = {
+      model,
+      version: number,
+      ...draft.reading,
+      ...wish.options(),
+      ...times.options(),
+    };
     const json = { ...options, row: isTypical ? undefined : fields.row() };
     recording.offer(null);
     return attempt(result, "Explaining", async (progress) => {
@@ -103,7 +112,9 @@ export async function explainTab({ version, nodes: load }) {
       if (!progress.isWanted() || !result.isConnected) return null;
       const required = version.features.filter((each) => each.required).map(({ name }) => name);
       if (isTypical) draft.change({ madeUp: required });
-      const cells = Object.entries(answer.row);
+      const exposure = json.row?.[exposureOf(version)] ?? null;
+      const given = exposure === null ? {} : { [exposureOf(version)]: exposure };
+      const cells = Object.entries({ ...given, ...answer.row });
       fields.set(cells.filter(([name]) => !isTypical || required.includes(name)));
       draft.change({ isExplained: true });
       light(answer.explanation.leaf ?? null);
@@ -111,7 +122,16 @@ export async function explainTab({ version, nodes: load }) {
       return [
         madeUpNotice(draft, goBack),
         warnings(answer.warnings),
-        explanationView(version, answer.explanation, wish.lacks(answer), tryChanges),
+        explanationView(version, answer.explanation, wish.lacks(answer), {
+          onTry: tryChanges,
+          risk:
+            isRate(version) &&
+            riskView(version, answer.explanation, nodes, {
+              ...answer.explanation,
+              ...times.options(),
+              exposure,
+            }),
+        }),
       ];
     });
   }
@@ -124,7 +144,13 @@ export async function explainTab({ version, nodes: load }) {
     section(
       "Row",
       paste.element,
-      form(() => explain().then(reveal), fields.element, wish.element, row(submit("Explain"))),
+      form(
+        () => explain().then(reveal),
+        fields.element,
+        times.element,
+        wish.element,
+        row(submit("Explain")),
+      ),
       recording.element,
     ),
     html("div", {}, tree?.element, html("div", { "aria-live": "polite" }, result)),

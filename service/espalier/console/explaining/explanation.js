@@ -1,10 +1,10 @@
 // One explained decision: the outcome, its rule or its trees, its reasons and what would change it.
 
-import { POOLED } from "../drawing/node.js";
+import { POOLED, riskLines } from "../drawing/node.js";
 import { bars } from "../drawing/plot.js";
 import { button, html, note } from "../kit/dom.js";
 import { counted, figure, percent } from "../kit/format.js";
-import { oneTreeOnly } from "../kit/kinds.js";
+import { isRate, oneTreeOnly, predictedName } from "../kit/kinds.js";
 
 const MOST_CONTRIBUTIONS = 8;
 // What each scale's contributions add up to.
@@ -47,7 +47,8 @@ function whyThatClass({ options: { cutoff, loss }, classes }, prediction, probab
   );
 }
 
-function verdict(version, { prediction, probabilities, observed, pooled, leaf, support }) {
+function verdict(version, explanation) {
+  const { prediction, probabilities, observed, pooled, leaf, support } = explanation;
   const hasSeveral = Array.isArray(version.target);
   const measure = version.options.class_weight ? "weighted probability" : "probability";
   const lines = [version.target].flat().map((name, at) => {
@@ -57,7 +58,7 @@ function verdict(version, { prediction, probabilities, observed, pooled, leaf, s
     return html(
       "p",
       { class: "verdict" },
-      `${name}: `,
+      `${predictedName(version, name)}: `,
       html("b", {}, probabilities ? String(own(prediction)) : figure(own(prediction), 6)),
       probabilities && html("span", {}, ` ${measure} ${percent(share, 1)}`),
       observed &&
@@ -67,7 +68,11 @@ function verdict(version, { prediction, probabilities, observed, pooled, leaf, s
   lines.push(probabilities && !hasSeveral && whyThatClass(version, prediction, probabilities));
   if (leaf === undefined) return lines;
   const source = `From leaf ${leaf}, which holds ${counted(support, "training row")}. `;
-  return [lines, note(source, pooled && POOLED)];
+  return [
+    lines,
+    note(source, pooled && POOLED),
+    isRate(version) && riskLines(version, explanation),
+  ];
 }
 
 function contributionBars({ class: label, scale, base, output, values }) {
@@ -104,8 +109,11 @@ function weightiestTrees({ trees, note: caveat, contributions }) {
   );
 }
 
-/** `lacks` says why there are no reasons or counterfactuals. `onTry` takes the changes of one. */
-export function explanationView(version, explanation, lacks, onTry) {
+/**
+ * `lacks` says why there are no reasons or counterfactuals, and `onTry` takes the changes of one.
+ * `risk` is what follows from a rate.
+ */
+export function explanationView(version, explanation, lacks, { onTry, risk } = {}) {
   const { rule, path, trees, reasons, counterfactuals, contributions } = explanation;
   const change = ({ text, changes }) => [
     text,
@@ -117,6 +125,7 @@ export function explanationView(version, explanation, lacks, onTry) {
     { class: "explanation" },
     verdict(version, explanation),
     rule && html("p", { class: "rule" }, rule),
+    risk,
     html(
       "div",
       { class: "pair" },

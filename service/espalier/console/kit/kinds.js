@@ -22,6 +22,10 @@ export function targetName(version) {
   return isRate(version) ? `${name} per ${exposureOf(version)}` : name;
 }
 
+/** What a prediction for the target `name` is, in brief. */
+export const predictedName = (version, name) =>
+  isSurvival(version) ? "Relative risk" : isRate(version) ? targetName(version) : name;
+
 /** What the figure of several rows is, where they have no classes. */
 export const averageName = (version) =>
   isSurvival(version) ? "relative risk" : isRate(version) ? "rate" : "mean";

@@ -31,7 +31,7 @@ export function rowForm(version, draft, onedit) {
   function fieldOf(feature) {
     const { name, levels, range } = feature;
     const [control, ends] = [controls.get(name), range?.map((n) => featureValue(feature, n, 6))];
-    const made = field(name, control, ends?.join(" to "));
+    const made = field(name, control, feature.hint ?? ends?.join(" to "));
     if (levels) {
       control.setAttribute("list", `${control.id}-levels`);
       const options = levels.slice(0, MOST_SUGGESTIONS).map((value) => html("option", { value }));

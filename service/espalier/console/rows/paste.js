@@ -36,7 +36,7 @@ export function pasteBox(version, draft, onrow, actions) {
     onrow([]);
     attempt(status, "Reading the row", async (progress) => {
       const { rows: named, lines } = readPasted(text, featureOf);
-      const rows = named ?? inOrder(lines, [await tableOrder(version), names].filter(Boolean));
+      const rows = named ?? inOrder(lines, await ordersOf(version));
       if (!progress.isWanted()) return null;
       const kept = rows.slice(0, MOST_ROWS).map(checked);
       draft.change({ pasted: { rows: kept, at: 0, total: rows.length, isBare: !named } });
@@ -62,7 +62,8 @@ export function pasteBox(version, draft, onrow, actions) {
     const { rows, at, total, isBare } = draft.pasted;
     const given = rows[at].map(([name]) => name);
     const absent = version.features
-      .filter(({ name, required }) => required && !given.map(featureOf).includes(name))
+      .filter(({ required, isExposure }) => required && !isExposure)
+      .filter(({ name }) => !given.map(featureOf).includes(name))
       .map(({ name }) => name);
     const unknown = given.filter((name) => !featureOf(name));
     const messages = [
@@ -92,7 +93,9 @@ export function pasteBox(version, draft, onrow, actions) {
 }
 
 /** A row copied from the training file has all its columns, the target too. */
-async function tableOrder({ dataset }) {
+async function ordersOf({ dataset, features }) {
   const table = dataset && (await get(`datasets/${dataset}`).catch(() => null));
-  return table?.columns.map(({ name }) => name);
+  const own = features.filter(({ isExposure }) => !isExposure);
+  const orders = [table?.columns, own, own.length < features.length && features];
+  return orders.filter(Boolean).map((columns) => columns.map(({ name }) => name));
 }

@@ -52,7 +52,8 @@ export function riskChoice(names, draft) {
   }
 
   /** The column that has each of these roles. */
-  const roles = () => (shape.value ? { [shape.value]: columns[shape.value].value || undefined } : {});
+  const roles = () =>
+    shape.value ? { [shape.value]: columns[shape.value].value || undefined } : {};
 
   function options() {
     const isStated = isAsking() && levels().length > 0;

@@ -62,7 +62,14 @@ export async function trainingForm(first, request, draft, models) {
     chosen.suit(risk.shape());
     const { weight, group, time } = chosen.ofReading();
     const heldOutBy = holdout.option()?.column;
-    columns.suit({ target: target.value, ...risk.roles(), weight, group, time, holdout: heldOutBy });
+    columns.suit({
+      target: target.value,
+      ...risk.roles(),
+      weight,
+      group,
+      time,
+      holdout: heldOutBy,
+    });
     aim.textContent = risk.aboutTarget() ?? aimOf(latest);
   }
 
