@@ -68,8 +68,9 @@ function ofNumber(version, { own, name }) {
     const rows = ({ events, samples }) => `${eventsText(events)} in ${count(samples)}`;
     return { name: "relative risk", of, shown, rows };
   }
-  const rows = ({ claims, exposure }) => `${total(claims)} in ${total(exposure)}`;
-  return { name: `${name} per ${exposureOf(version)}`, of, shown, rows };
+  const unit = exposureOf(version);
+  const rows = ({ claims, exposure }) => `${total(claims)} in ${total(exposure)} ${unit}`;
+  return { name: `${name} per ${unit}`, of, shown, rows };
 }
 
 /** A sum, which weights or exposures can make a fraction. */

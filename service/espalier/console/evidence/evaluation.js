@@ -2,8 +2,8 @@
 
 import { cards, empty, headline, html, note, section, table } from "../kit/dom.js";
 import { warnings } from "../kit/feedback.js";
-import { count, figure, percent, signed } from "../kit/format.js";
-import { ofFirstTarget } from "../kit/kinds.js";
+import { capital, count, figure, percent, signed } from "../kit/format.js";
+import { averageName, isRate, ofFirstTarget } from "../kit/kinds.js";
 import { everyScore, hasEnds, scoreCell, share, withRange } from "../models/scores.js";
 import { groupsView } from "./groups.js";
 
@@ -94,14 +94,20 @@ function swapTable(version, { comparison: { against, swaps } }) {
       withRange(each.observed?.[label], each.interval?.[label], isNumber ? figure : share),
     ),
   ];
+  const average = capital(averageName(version));
+  const observed = isRate(version) ? `#Observed ${averageName(version)}` : "#Mean outcome";
   const [old, own] = [against, version.version];
   const headings = [
     ...(isNumber
-      ? [`Version ${own} predicts`, `#Mean by version ${old}`, `#Mean by version ${own}`]
+      ? [
+          `Version ${own} predicts`,
+          `#${average} by version ${old}`,
+          `#${average} by version ${own}`,
+        ]
       : [`Version ${old} says`, `Version ${own} says`]),
     "#Rows",
     "#With an outcome",
-    ...labels.map((label) => (isNumber ? "#Mean outcome" : `#Were ${label}`)),
+    ...labels.map((label) => (isNumber ? observed : `#Were ${label}`)),
   ];
   return html(
     "div",

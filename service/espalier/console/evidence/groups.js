@@ -2,7 +2,7 @@
 
 import { cards, field, fill, html, note, row, select, table } from "../kit/dom.js";
 import { count, figure } from "../kit/format.js";
-import { classLabels, watchedClass } from "../kit/kinds.js";
+import { averageName, classLabels, watchedClass } from "../kit/kinds.js";
 import { choices, remember } from "../kit/routes.js";
 import { share, withRange } from "../models/scores.js";
 
@@ -62,7 +62,7 @@ function groupTable(version, { groups, reference }, labels, label) {
     ...errors.map(([name]) => ratioCell(each, name)),
   ];
   const headings = [
-    ...parts.flatMap(([, title]) => [`#${title} ${label ?? "mean"}`, "#Ratio"]),
+    ...parts.flatMap(([, title]) => [`#${title} ${label ?? averageName(version)}`, "#Ratio"]),
     ...errors.map(([, title]) => `#${title}`),
   ];
   return cards(table(["Group", "#Rows", ...headings], groups.map(cells)));

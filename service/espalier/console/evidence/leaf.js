@@ -3,7 +3,8 @@
 import { get, versionPath } from "../kit/api.js";
 import { html, note } from "../kit/dom.js";
 import { loaded } from "../kit/feedback.js";
-import { counted, figure } from "../kit/format.js";
+import { capital, counted, figure } from "../kit/format.js";
+import { averageName, isRate } from "../kit/kinds.js";
 import { share, withRange } from "../models/scores.js";
 
 /** Gives the function that shows it for a leaf of this version, on a tree's scale. */
@@ -19,10 +20,14 @@ export function leafEvidence(version) {
 
   // Without the table, a leaf that holds a median has no mean to show.
   if (!version.dataset && version.options.criterion === "absolute_error") return () => null;
+  // A rate's own interval is among its node's details.
+  if (isRate(version) && !version.metrics.holdout) return () => null;
   return (leaf, scale) =>
     loaded("Finding its interval", async () => {
       const rule = (await ranking(scale)).rules.find((each) => each.leaf === leaf.id);
-      const [shown, name] = scale.labels ? [share, `Rate of ${scale.name}`] : [figure, "Mean"];
+      const [shown, name] = scale.labels
+        ? [share, `Rate of ${scale.name}`]
+        : [figure, capital(averageName(version))];
       const line = (title, { rate, interval }, rows) =>
         html(
           "p",
@@ -33,7 +38,7 @@ export function leafEvidence(version) {
       return html(
         "div",
         { class: "evidence" },
-        line("training", rule, rule.support),
+        !isRate(version) && line("training", rule, rule.support),
         rule.holdout && line("held-out", rule.holdout, rule.holdout.rows),
         note("Ranges are 95% intervals. ", !rule.holdout && "No rows were held out to check it."),
       );

@@ -22,7 +22,7 @@ import { attempt, slot, warnings } from "../kit/feedback.js";
 import { count, counted, figure, percent } from "../kit/format.js";
 import { classLabels, ofFirstTarget, watchedClass } from "../kit/kinds.js";
 import { choices, remember, versionLink } from "../kit/routes.js";
-import { SCORES, isFigure, share, withRange } from "../models/scores.js";
+import { SCORES, isFigure, scoresOfNumbers, share, withRange } from "../models/scores.js";
 import { outcomesForm } from "./outcomes.js";
 import { trends, worstFeature } from "./trends.js";
 
@@ -36,7 +36,7 @@ const MOST_ALERTS = 4;
 export function monitorTab({ version, history }) {
   const chosen = choices();
   const labels = classLabels(version);
-  const scores = labels ? ["auc", "accuracy", "brier", "log_loss"] : ["r2", "rmse", "mae"];
+  const scores = labels ? ["auc", "accuracy", "brier", "log_loss"] : scoresOfNumbers(version);
   const versions = history.versions.map((each) => [each.version, `Version ${each.version}`]);
   const subject = ({ task, target }) => JSON.stringify([task, target]);
   const unlike = history.versions

@@ -1,5 +1,7 @@
 // A tree's rules, ranked by the rate of one class.
 
+import { total } from "../drawing/scale.js";
+import { medianText } from "../drawing/survival.js";
 import { get, send, versionPath } from "../kit/api.js";
 import {
   button,
@@ -19,7 +21,17 @@ import {
 } from "../kit/dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
 import { count, counted, figure, leaves, percent } from "../kit/format.js";
-import { classLabels, isEnsemble, oneTreeOnly, watchedClass } from "../kit/kinds.js";
+import {
+  averageName,
+  classLabels,
+  exposureOf,
+  isRate,
+  isSurvival,
+  predictedName,
+  isEnsemble,
+  oneTreeOnly,
+  watchedClass,
+} from "../kit/kinds.js";
 import { choices, remember, versionLink, withChoices } from "../kit/routes.js";
 import { isFigure, share, withRange } from "../models/scores.js";
 
@@ -33,10 +45,8 @@ const DIALECTS = [
   ["duckdb", "DuckDB"],
   ["mysql", "MySQL"],
 ];
-const ENDS = [
-  ["high", "The highest mean"],
-  ["low", "The lowest mean"],
-];
+const endsOf = (version) =>
+  ["high", "low"].map((end) => [end, `The ${end}est ${averageName(version)}`]);
 
 // Each has a label, and gives the figure of a rule that is to come first. `sign` is -1 for "low".
 const ORDERS = new Map([
@@ -54,7 +64,9 @@ export function rulesTab({ version }) {
   const [path, chosen, labels] = [`${versionPath(version)}/rules`, choices(), classLabels(version)];
   const onchange = () => (remember(valuesOf(controls)), rank());
   const controls = {
-    class: select(labels ?? ENDS, chosen.class ?? (labels && watchedClass(version)), { onchange }),
+    class: select(labels ?? endsOf(version), chosen.class ?? (labels && watchedClass(version)), {
+      onchange,
+    }),
     dialect: select(DIALECTS, chosen.dialect, { onchange }),
   };
   // These only arrange what the server has answered.
@@ -70,7 +82,7 @@ export function rulesTab({ version }) {
 
   function show() {
     const view = { order: order.value, few: few.valueAsNumber, hide: hide.checked };
-    return answer && fill(body, rankedView(answer, { ...valuesOf(controls), ...view }));
+    return answer && fill(body, rankedView(version, answer, { ...valuesOf(controls), ...view }));
   }
 
   function arrange() {
@@ -112,9 +124,21 @@ function arranged(rules, { class: label, order }, classes) {
   return rules.map((rule, at) => ({ ...rule, rank: at + 1 })).sort((a, b) => key(b) - key(a));
 }
 
-function rankedView({ rules, classes, target, warnings: notices, ...whole }, view) {
+/** The parts of a rate, with their headings, and what a running total is of and among. */
+function countsOf(version) {
+  if (!isRate(version)) return [[], "the total", "the rows"];
+  if (isSurvival(version)) {
+    return [Object.entries({ events: "Events", expected: "Expected" }), "the events", "the rows"];
+  }
+  const parts = Object.entries({ claims: version.target, exposure: exposureOf(version) });
+  return [parts, version.target, "the rows"];
+}
+
+function rankedView(version, { rules, classes, target, warnings: notices, ...whole }, view) {
   const { class: label, dialect, order, few, hide } = view;
-  const [shown, name] = classes ? [share, `Rate of ${label}`] : [figure, `Mean ${target}`];
+  const ofNumbers = isRate(version) ? predictedName(version, target) : `Mean ${target}`;
+  const [shown, name] = classes ? [share, `Rate of ${label}`] : [figure, ofNumbers];
+  const [counts, caught, among] = countsOf(version);
   const isFew = ({ support }) => support < few;
   const listed = arranged(rules, view, classes).filter((rule) => !(hide && isFew(rule)));
   // A running total means nothing in another order, or with some of its terms hidden.
@@ -122,6 +146,7 @@ function rankedView({ rules, classes, target, warnings: notices, ...whole }, vie
   const figures = (rows, each) =>
     [
       count(rows),
+      ...counts.map(([part]) => total(each[part])),
       withRange(each.rate, each.interval, shown),
       isFigure(each.lift) ? each.lift.toFixed(2) : "–",
       isWhole && [
@@ -140,10 +165,18 @@ function rankedView({ rules, classes, target, warnings: notices, ...whole }, vie
     ],
     [each.rule, dialect && html("code", {}, each.where)],
     ...figures(each.support, each),
+    ...(isSurvival(version) ? [medianText(each.median)] : []),
     ...(whole.holdout ? figures(each.holdout.rows, each.holdout) : []),
   ];
-  const sample = (title) => [title, `#${name}`, "#Lift", ...(isWhole ? ["#Caught so far"] : [])];
+  const sample = (title) => [
+    title,
+    ...counts.map(([, heading]) => `#${heading}`),
+    `#${name}`,
+    "#Lift",
+    ...(isWhole ? ["#Caught so far"] : []),
+  ];
   const headings = ["Rank", "Rule", ...sample("#Training rows")];
+  if (isSurvival(version)) headings.push(`#Median ${target}`);
   if (whole.holdout) headings.push(...sample("#Held-out rows"));
   const hidden = rules.filter(isFew);
   return [
@@ -153,7 +186,7 @@ function rankedView({ rules, classes, target, warnings: notices, ...whole }, vie
       whole.holdout && ` and ${shown(whole.holdout.rate)} held out`,
       ", and lift is a rule's figure over that. Ranges are 95% intervals. ",
       isWhole &&
-        `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : "the total"} in 20% of the rows. `,
+        `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : caught} in 20% of ${among}. `,
       "The training rows chose the rules, and so flatter them. ",
       whole.holdout ? "Trust the held-out figures." : "To check them, train with rows held out.",
     ),

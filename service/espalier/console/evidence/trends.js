@@ -4,8 +4,8 @@ import { colourAt } from "../drawing/outcome.js";
 import { AMBER, BLUE, GREY, axisAround, legend, linearAxis } from "../drawing/plot.js";
 import { timeline } from "../drawing/timeline.js";
 import { empty, html, note, section } from "../kit/dom.js";
-import { count, figure, percent } from "../kit/format.js";
-import { ofFirstTarget } from "../kit/kinds.js";
+import { capital, count, figure, percent } from "../kit/format.js";
+import { averageName, isRate, ofFirstTarget } from "../kit/kinds.js";
 import { SCORES, hasEnds, isFigure, share, shareLabel } from "../models/scores.js";
 
 const PALE = "#c2ccd4";
@@ -17,6 +17,8 @@ const figuresOf = (periods, ...ofs) =>
 const fromZero = (title, values, options) =>
   linearAxis(title, 0, 1.05 * values.reduce((a, b) => Math.max(a, b), 0) || 1, options);
 
+const averageAxis = (version, values) => axisAround(capital(averageName(version)), values);
+
 export const worstFeature = ({ drift }) => drift?.features[0];
 
 /** `label` is the class to watch, or "mean" for a regression. `score` is a name in SCORES. */
@@ -24,7 +26,14 @@ export function trends(version, { period, periods }, { label, score }) {
   const view = { version, periods, label, score, draw: timeline(period, periods) };
   const plots = [
     ["Volume", volume],
-    [version.classes ? "Predicted shares" : "Mean prediction", predicted],
+    [
+      version.classes
+        ? "Predicted shares"
+        : isRate(version)
+          ? `Predicted ${averageName(version)}`
+          : "Mean prediction",
+      predicted,
+    ],
     ["Drift", drift],
     ["Expected against observed", calibration],
     [`${SCORES.get(score).label} against the baseline`, performance],
@@ -73,8 +82,8 @@ function predicted(title, view) {
   const values = figuresOf(view.periods, (each) => Object.values(each.predicted));
   if (!view.version.classes) {
     return [
-      byClass(title, view, "predicted", axisAround("Mean", values), figure),
-      note("The mean of what was answered."),
+      byClass(title, view, "predicted", averageAxis(view.version, values), figure),
+      note(`The ${isRate(view.version) ? "average" : "mean"} of what was answered.`),
     ];
   }
   return [
@@ -131,7 +140,7 @@ function calibration(title, { version, periods, label, draw }) {
   if (!values.length) return empty(NO_OUTCOMES);
   const [axis, shown] = version.classes
     ? [fromZero(`Share of ${label}`, values, { label: shareLabel }), share]
-    : [axisAround("Mean", values), figure];
+    : [averageAxis(version, values), figure];
   return [
     legend([GREY, "Expected"], [BLUE, "Observed, with its 95% interval"]),
     draw(title, axis, (pen) => [
@@ -157,7 +166,7 @@ function performance(title, { version, periods, score, draw }) {
     return empty(`These outcomes give no ${label}. Choose a longer period, or another score.`);
   }
   const axis = axisAround(label, figuresOf(periods, value, baseline, interval), {
-    label: shown === share ? shareLabel : figure,
+    label: shown(0).endsWith("%") ? shareLabel : figure,
   });
   return [
     legend([BLUE, `${label}, with its 95% interval`], [GREY, "Baseline"]),

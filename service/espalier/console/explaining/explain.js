@@ -22,7 +22,7 @@ export async function explainTab({ version, nodes: load }) {
   const tree = nodes && new TreeView(version, nodes, { ends: 6 });
   const fields = rowForm(withExposure(version), draft, edited);
   const wish = savableWish(version, () => draft.isExplained && explain());
-  const times = timesChoice(version, null, () => draft.isExplained && explain());
+  const times = timesChoice(version, () => draft.isExplained && explain());
   const recording = recordingForm(version, draft);
   const paste = pasteBox(withExposure(version), draft, begin, [
     !version.imported_from && button("Use a typical row", useTypical),
@@ -127,7 +127,6 @@ export async function explainTab({ version, nodes: load }) {
           risk:
             isRate(version) &&
             riskView(version, answer.explanation, nodes, {
-              ...answer.explanation,
               ...times.options(),
               exposure,
             }),

@@ -4,9 +4,11 @@ import { TreeView } from "../drawing/tree.js";
 import { get, nodesOf, versionPath } from "../kit/api.js";
 import { html, note } from "../kit/dom.js";
 import { attempt, slot } from "../kit/feedback.js";
+import { exposureOf, isRate } from "../kit/kinds.js";
 import { choices } from "../kit/routes.js";
 import { withOptions } from "../rows/file.js";
 import { explanationView } from "./explanation.js";
+import { riskView } from "./risk.js";
 import { wishForm } from "./wish.js";
 
 export async function replayView(decision) {
@@ -25,8 +27,10 @@ export async function replayView(decision) {
       if (isAsTold && !answer.explanation.counterfactuals) {
         lacks.counterfactuals = "The caller did not ask for these.";
       }
+      const given = { times: decision.options.times, exposure: decision.row[exposureOf(version)] };
+      const risk = isRate(version) && riskView(version, answer.explanation, nodes, given);
       return [
-        explanationView(version, answer.explanation, lacks),
+        explanationView(version, answer.explanation, lacks, { risk }),
         note(
           isAsTold
             ? "These are the reasons that the caller was given."

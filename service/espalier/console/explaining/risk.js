@@ -18,11 +18,11 @@ export function withExposure(version) {
   return { ...version, features: [...version.features, exposure] };
 }
 
-/** The times at which survival is wanted. They are in the address, or else the `usual` ones. */
-export function timesChoice(version, usual, onchange) {
+/** The times at which survival is wanted, which the address keeps. */
+export function timesChoice(version, onchange) {
   if (!isSurvival(version)) return { options: () => ({}) };
   const control = input({
-    value: choices().times ?? usual?.join("; "),
+    value: choices().times,
     placeholder: "Such as 90; 365",
     pattern: String.raw`${TIME}(;${TIME})*;?\s*`,
     title: "Numbers from 0 up, with semicolons between",
@@ -38,10 +38,10 @@ export function timesChoice(version, usual, onchange) {
   };
 }
 
-/** `found` has the answer's `expected` or `survival`, and what was asked: `exposure` or `times`. */
-export function riskView(version, { leaf }, nodes, found) {
-  if (!isSurvival(version)) return expectedClaims(version, found);
-  const { times = [], survival } = found;
+/** The last argument has what was asked with the row. */
+export function riskView(version, { leaf, expected, survival }, nodes, { exposure, times }) {
+  if (!isSurvival(version)) return expectedClaims(version, expected, exposure);
+  times ??= [];
   const cells = (time, at) => [
     exact(time),
     survival[at] === null ? "Not known: past the last follow-up" : percent(survival[at], 1),
@@ -53,13 +53,14 @@ export function riskView(version, { leaf }, nodes, found) {
     survivalPlot(version, node, nodes[0], { times, height: 220 }),
     survival
       ? table([version.target, "#Survival"], times.map(cells))
-      : note("Fill in “Survival at” for this leaf's estimate at times of your choice."),
+      : note("No times were asked for, so there are no figures beside the curve."),
   );
 }
 
-function expectedClaims(version, { expected, exposure }) {
+function expectedClaims(version, expected, exposure) {
   const name = exposureOf(version);
-  if (typeof expected !== "number") return note(`With ${name}, a row has an expected number too.`);
+  if (typeof expected !== "number")
+    return note(`The row has no ${name}, so no number of ${version.target} is expected of it.`);
   return html(
     "p",
     { class: "expected" },

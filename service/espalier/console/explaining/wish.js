@@ -1,7 +1,8 @@
 // What the subject wants. It has no default, since a wrong guess would reverse every reason.
 
 import { field, folded, input, select, ticked } from "../kit/dom.js";
-import { hasCounterfactuals } from "../kit/kinds.js";
+import { capital } from "../kit/format.js";
+import { averageName, hasCounterfactuals, isRate } from "../kit/kinds.js";
 import { sets } from "../kit/remedies.js";
 import { choices, remember } from "../kit/routes.js";
 
@@ -22,8 +23,9 @@ export function wishForm(version, usual, onwish, hint = "What the subject wants.
   }
   const chosen = choices();
   const outcomes = version.classes ?? ["high", "low"];
+  const worded = (end) => [end, isRate(version) ? `A ${end} ${averageName(version)}` : end];
   const start = chosen.favourable ?? usual.favourable ?? "";
-  const choice = select([["", "Not chosen"], ...outcomes], start, { onchange });
+  const choice = select([["", "Not chosen"], ...outcomes.map(worded)], start, { onchange });
   const favourable = () => outcomes[choice.selectedIndex - 1];
   const value = chosen.goal ?? usual.desired?.find((end) => end !== null);
   const goal = input({ type: "number", step: "any", value, onchange });
@@ -86,7 +88,11 @@ export function wishForm(version, usual, onwish, hint = "What the subject wants.
   ticks.open = fixed().length > 0;
   const element = [
     field("Favourable outcome", sets("favourable", choice), hint),
-    !version.classes && field("Value to reach", sets("desired", goal)),
+    !version.classes &&
+      field(
+        `${isRate(version) ? capital(averageName(version)) : "Value"} to reach`,
+        sets("desired", goal),
+      ),
     canAdvise && ticks,
   ];
   return { element, options, lacks, favourable };

@@ -2,10 +2,11 @@
 
 import { html } from "../kit/dom.js";
 import { figure, percent } from "../kit/format.js";
-import { ofFirstTarget } from "../kit/kinds.js";
+import { isSurvival, ofFirstTarget } from "../kit/kinds.js";
 
 export const share = (value) => percent(value, 1);
 export const shareLabel = (value) => `${figure(100 * value, 3)}%`;
+const fineShare = (value) => percent(value, 2); // Claims are mostly chance, so 1% is much.
 const fixed = (value) => value.toFixed(3);
 
 /** By the API's name. `sign` is 1 where more is better, and the `isMain` are looked at first. */
@@ -18,7 +19,7 @@ export const SCORES = new Map(
     log_loss: { label: "Log loss", shown: fixed, sign: -1 },
     loss: { label: "Loss", shown: figure, sign: -1 },
     concordance: { label: "Concordance", shown: fixed, sign: 1, isMain: true },
-    deviance_explained: { label: "Deviance explained", shown: share, sign: 1, isMain: true },
+    deviance_explained: { label: "Deviance explained", shown: fineShare, sign: 1, isMain: true },
     gini: { label: "Gini index", shown: fixed, sign: 1, isMain: true },
     deviance: { label: "Deviance", shown: figure, sign: -1, isMain: true },
     r2: { label: "R²", shown: fixed, sign: 1, isMain: true },
@@ -27,14 +28,18 @@ export const SCORES = new Map(
   }),
 );
 
+const MOST_MAIN = 3;
 const OF_DISTANCES = ["r2", "rmse", "mae"];
 
 /** Counts and rates are judged by their deviance, and squared errors say little of them. */
 export const suits = (name, scores) => !("deviance" in scores && OF_DISTANCES.includes(name));
 
-/** The name of the chief score of a number. */
-export const skillOf = (scores) =>
-  ["concordance", "deviance_explained"].find((name) => name in scores) ?? "r2";
+/** The names of the scores that a version without classes is followed by, the chief one first. */
+export function scoresOfNumbers(version) {
+  if (version.options.criterion !== "poisson") return OF_DISTANCES;
+  const ofCounts = ["deviance_explained", "gini", "deviance"];
+  return isSurvival(version) ? ["concordance", ...ofCounts] : ofCounts;
+}
 
 export const isFigure = (value) => typeof value === "number";
 export const hasEnds = (interval) => Boolean(interval?.every(isFigure));
@@ -51,6 +56,7 @@ export function mainScores(version, metrics) {
   const scores = ofFirstTarget(version, metrics);
   return [...SCORES]
     .filter(([name, { isMain }]) => isMain && suits(name, scores) && isFigure(scores[name]))
+    .slice(0, MOST_MAIN)
     .map(([name, { label, shown }]) => [
       label,
       withRange(scores[name], scores.intervals?.[name], shown),

@@ -15,8 +15,8 @@ import {
 import { empty, html, note, section, table } from "../kit/dom.js";
 import { loaded, warnings } from "../kit/feedback.js";
 import { count, featureValue, figure, metricName, percent } from "../kit/format.js";
-import { isEnsemble, kindName, ofFirstTarget, oneTreeOnly } from "../kit/kinds.js";
-import { SCORES, mainScores, shareLabel, skillOf } from "../models/scores.js";
+import { isEnsemble, kindName, oneTreeOnly } from "../kit/kinds.js";
+import { SCORES, mainScores, scoresOfNumbers, shareLabel } from "../models/scores.js";
 import { diagnosis } from "./diagnosis.js";
 import { regions } from "./regions.js";
 
@@ -87,7 +87,7 @@ function alternativesTable(version, { alternatives, folds }) {
 }
 
 function depthCurve(version, { depth_curve: curve, best_depth: best, metric }) {
-  const skill = skillOf(ofFirstTarget(version, curve[0].training));
+  const [skill] = scoresOfNumbers(version);
   const [score, name, label] = version.classes
     ? ["accuracy", "Accuracy", (v) => percent(v, 0)]
     : [skill, SCORES.get(skill).label, skill === "deviance_explained" ? shareLabel : figure];

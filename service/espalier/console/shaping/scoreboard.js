@@ -5,11 +5,10 @@ import { count, signed } from "../kit/format.js";
 import { hasTwoClasses, isEnsemble, ofFirstTarget } from "../kit/kinds.js";
 import { versionLink } from "../kit/routes.js";
 import { sampleText, samplesView } from "../models/samples.js";
-import { SCORES, isFigure, mainScores, withRange } from "../models/scores.js";
+import { SCORES, isFigure, mainScores, scoresOfNumbers, withRange } from "../models/scores.js";
 
 // Accuracy ignores any edit that changes no prediction, and the Brier score does not.
-const FOLLOWED = ["accuracy", "auc", "brier", "r2", "rmse", "mae"];
-const OF_COUNTS = ["concordance", "deviance_explained", "gini", "deviance"];
+const FOLLOWED = ["accuracy", "auc", "brier"];
 
 /** Names the part of `metrics` that the headline's scores come from. */
 function sampleOf({ metrics, scores }) {
@@ -48,14 +47,16 @@ function changedFigures(draft, [before, first]) {
       since(first, ` on version ${first.version}`),
     ];
   }
-  const followed = ("deviance" in scores ? OF_COUNTS : FOLLOWED).filter((n) => isFigure(scores[n]));
-  const figures = followed.slice(0, 3).map((name) => {
-    const { label, shown } = SCORES.get(name);
-    return [
-      [label, changes((version) => scoresOf(version)[name], shown)],
-      withRange(scores[name], scores.intervals?.[name], shown),
-    ];
-  });
+  const followed = draft.classes ? FOLLOWED : scoresOfNumbers(draft).slice(0, FOLLOWED.length);
+  const figures = followed
+    .filter((name) => isFigure(scores[name]))
+    .map((name) => {
+      const { label, shown } = SCORES.get(name);
+      return [
+        [label, changes((version) => scoresOf(version)[name], shown)],
+        withRange(scores[name], scores.intervals?.[name], shown),
+      ];
+    });
   return [...figures, [["Leaves", changes(({ leaves }) => leaves, count)], count(draft.leaves)]];
 }
 
