@@ -1,10 +1,12 @@
 """How often each interval holds the truth. `python -m tests.engine.simulation` prints them all."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from espalier_engine.data.schema import Event, Target
 from espalier_engine.metrics.intervals import Grouping
 from espalier_engine.metrics.scores import metrics_of
 from espalier_engine.metrics.uncertainty import differences_of, intervals_of
@@ -19,6 +21,7 @@ class Design(NamedTuple):
     weights: str | None = None  # "random", or "sampled": a tenth of class 0 is kept, at weight 10.
     cluster: int = 1  # Rows in each.
     skewed: bool = False  # Of a regression's errors.
+    risk: str | None = None  # "claims" or "survival", whose log rate `rarity` lowers.
 
 
 DESIGNS = {
@@ -35,6 +38,12 @@ DESIGNS = {
     "numbers, 100 rows": Design(100, classes=0),
     "numbers, weights, clusters": Design(classes=0, weights="random", cluster=10),
     "skewed numbers": Design(classes=0, skewed=True),
+    "claims": Design(classes=0, risk="claims"),
+    "few claims": Design(classes=0, risk="claims", rarity=3.6),
+    "claims, weights, clusters": Design(classes=0, risk="claims", weights="random", cluster=10),
+    "survival": Design(classes=0, risk="survival", rarity=0),
+    "survival, 100 rows": Design(100, classes=0, risk="survival", rarity=0),
+    "survival, weights, clusters": Design(1000, 0, 0, "random", 10, risk="survival"),
 }
 
 
@@ -44,6 +53,12 @@ def sample(design, random):
     shared = random.normal(size=(5, clusters[-1] + 1))[:, clusters]
     x, z, unseen, size, side = (shared + random.normal(size=(5, rows))) / np.sqrt(2)
     weights = np.exp(0.7 * size + 0.2 * x) if design.weights == "random" else np.ones(rows)
+    groups, is_flagged = clusters if design.cluster > 1 else None, side + 0.3 * x > 0.5
+    if design.risk:
+        signals = 0.5 * x + 0.25 * z + 0.3 * unseen, np.rint(2 * x + z) * 0.25, 0.4 * x
+        true, *values = np.exp(np.array(signals) - design.rarity)
+        models = [(Scored(each[:, None], np.arange(rows)), Decision()) for each in values]
+        return models, _at_risk(design.risk, true, weights, random), groups, is_flagged
     if design.classes:
 
         def shares(signal):
@@ -63,8 +78,24 @@ def sample(design, random):
     cutoff = Cutoff(1, 2 / (2 + np.exp(design.rarity))) if design.classes == 2 else None
     decision = Decision(cutoff, ((0, 1), (5, 0)) if cutoff else None)
     models = [(Scored(each[kept], np.arange(kept.sum())), decision) for each in values]
-    groups = clusters[kept] if design.cluster > 1 else None
-    return models, dataset, groups, (side + 0.3 * x > 0.5)[kept]
+    return models, dataset, None if groups is None else groups[kept], is_flagged[kept]
+
+
+def _at_risk(risk, rates, weights, random):
+    """Claims over part of a year, or censored times under a baseline hazard of 1."""
+    exposure, times = random.uniform(0.05, 1, len(rates)), None
+    if risk == "claims":
+        counts, target = random.poisson(rates * exposure), Target("y", (), True, "years")
+    else:
+        lived, target = (
+            random.exponential(1 / rates),
+            Target("y", (), True, event=Event("e", (), ())),
+        )
+        counts, times = lived <= exposure, np.minimum(lived, exposure)
+        exposure = times
+    dataset = make_dataset(np.zeros((len(rates), 1)), counts / exposure, 0, weights * exposure)
+    schema = replace(dataset.schema, targets=(target,))
+    return replace(dataset, schema=schema, exposure=exposure, times=times)
 
 
 def _flat(figures, prefix=""):
@@ -77,9 +108,9 @@ def _flat(figures, prefix=""):
 
 def _by_side(dataset, groups, side):
     """The outcome's share or mean on the flagged side, and its ratio to the other side's."""
-    grouping = Grouping(side.astype(int), dataset.weights, 2, clusters=groups)
+    grouping = Grouping.of(dataset, side.astype(int), 2, groups)
     outcome = dataset.target == 1 if dataset.schema.has_classes else dataset.target
-    found = grouping.shares(outcome) if dataset.schema.has_classes else grouping.means(outcome)
+    found = grouping.shares(outcome) if dataset.schema.has_classes else grouping.numbers(outcome)
     return {"observed": found, "ratio": grouping.ratios(outcome, found, 0)}
 
 

@@ -5,10 +5,11 @@ the figure's variance is the sum over the clusters of their total influence, squ
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from espalier_engine.data.dataset import Dataset
 from espalier_engine.runtime.arrays import Floats, Ints
 
 Z = 1.959963984540054
@@ -40,11 +41,20 @@ class Grouping(NamedTuple):
     size: int
     are_counts: bool = False  # Of the target, if it is a number.
     clusters: Ints | None = None  # Numbered from 0. Without them, each row is independent.
+    exposure: Floats | None = None  # Where the values are rates. `weights` then includes it.
 
-    def only(self, rows: np.ndarray) -> "Grouping":
-        clusters = None if self.clusters is None else self.clusters[rows]
+    @classmethod
+    def of(cls, dataset: Dataset, groups: Ints, size: int, clusters: Ints | None) -> Self:
+        """The grouping by which a dataset's outcomes are estimated."""
+        are_counts = dataset.schema.targets[0].is_count
+        return cls(groups, dataset.weights, size, are_counts, clusters, dataset.exposure)
+
+    def only(self, rows: np.ndarray) -> Self:
         return self._replace(
-            groups=self.groups[rows], weights=self.weights[rows], clusters=clusters
+            groups=self.groups[rows],
+            weights=self.weights[rows],
+            clusters=None if self.clusters is None else self.clusters[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
         )
 
     def totals(self, values: Floats) -> Floats:
@@ -109,7 +119,10 @@ class Grouping(NamedTuple):
 
     @np.errstate(all="ignore")
     def rates(self, counts: Floats) -> Estimates:
-        """Each group's mean of Poisson counts with Garwood's exact interval, even for no events."""
+        """Each group's mean count, or its rate, with Garwood's exact interval, even for no events.
+
+        For independent rows of one weight that is the interval of the plain count of events.
+        """
         mean, rows = self._with_effective_rows(counts)
         return exact_rates(mean * rows, rows)._replace(mean=mean)
 
@@ -153,11 +166,17 @@ class Grouping(NamedTuple):
         return np.asarray(correlations.clip(-1, 1))
 
     def _with_effective_rows(self, events: np.ndarray) -> tuple[Floats, Floats]:
-        """Each group's mean, and how many independent rows of one weight would tell as much."""
+        """Each group's mean, and how many independent rows of one weight would tell as much.
+
+        For rates it is how much exposure.
+        """
         mean, moves = self.influence(events)
-        rows, units = self.rows(), self.units()
-        spread = self.totals(moves * (events - mean[self.groups])) + _DOUBT / rows
-        effective = spread / (self.moment(moves) + _DOUBT / (rows * units))
+        exposure, units = 1.0 if self.exposure is None else self.exposure, self.units()
+        if_independent = self.totals(self.weights) ** 2 / self.totals(self.weights**2 / exposure)
+        if_dependent = if_independent * (units / self.rows())
+        doubt = _DOUBT / if_independent
+        spread = self.totals(moves * (events - mean[self.groups]) * exposure) + doubt
+        effective = spread / (self.moment(moves) + doubt / if_dependent)
         if self.clusters is not None:  # Korn and Graubard's allowance for few clusters.
             effective *= (Z / stretch(units)) ** 2
         return mean, effective

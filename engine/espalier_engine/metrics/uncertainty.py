@@ -12,6 +12,7 @@ import numpy as np
 
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Target, label_text
+from espalier_engine.metrics.influences import concordance_influence, gini_influence, row_deviances
 from espalier_engine.metrics.intervals import Estimates, Grouping, Z, stretch, student, wilson
 from espalier_engine.metrics.losses import Metric, class_losses
 from espalier_engine.metrics.scores import Metrics, by_target, metrics_of, of_each_target
@@ -20,7 +21,7 @@ from espalier_engine.runtime.arrays import Floats, Ints
 
 Interval = list[float] | None
 
-_AUC_DOUBT = 0.5  # Rows of the rarest class that are taken to rank as badly as can be.
+_RANK_DOUBT = 0.5  # Events, or rows of the rarest class, that are taken to rank as badly as can be.
 _LOSSES: dict[str, Metric] = {"loss": "error", "brier": "brier", "log_loss": "log_loss"}
 
 
@@ -76,10 +77,40 @@ class _Judged:
     outcomes: Floats
     decision: Decision
     whole: Grouping  # Every row in one group.
+    dataset: Dataset
+
+    @cached_property
+    def predicted(self) -> Floats:
+        return np.asarray(self.scored.values[self.scored.given, 0])
 
     @cached_property
     def errors(self) -> Floats:
-        return np.asarray(self.outcomes - self.scored.values[self.scored.given, 0])
+        return self.outcomes - self.predicted
+
+    @property
+    def has_deviance(self) -> bool:
+        """Whether the outcomes are counts that can be scored, and not all 0."""
+        return self.target.is_count and bool(self.outcomes.any() and self.outcomes.min() >= 0)
+
+    @cached_property
+    def deviances(self) -> tuple[Floats, Floats]:
+        return row_deviances(self.outcomes, self.predicted, self.whole.weights)
+
+    @cached_property
+    def events(self) -> Grouping:
+        """The rows, each weighing as much as its events."""
+        return self.whole._replace(weights=self.whole.weights * self.outcomes)
+
+    @cached_property
+    def rankings(self) -> dict[str, tuple[float, Floats]]:
+        """For each score of a count's order, the chance that it rests on, and the influences."""
+        rows, found = self.dataset, {}
+        found["gini"] = gini_influence(self.outcomes, self.predicted, self.whole.weights)
+        if rows.times is not None:
+            found["concordance"] = concordance_influence(
+                rows.times, rows.has_event, self.predicted, rows.row_weights
+            )
+        return found
 
     @cached_property
     def actual(self) -> Ints:
@@ -122,12 +153,12 @@ class _Judged:
 def _judged(
     scored: Scored, dataset: Dataset, decision: Decision, groups: Ints | None
 ) -> list[_Judged]:
-    schema, weights = dataset.schema, dataset.weights
+    schema, weights, (values, given) = dataset.schema, dataset.weights, scored
     if groups is not None and groups.max() >= 4 * len(groups):  # A few rows of a large table.
         groups = np.unique(groups, return_inverse=True)[1]
     whole = Grouping(np.zeros(len(weights), np.int64), weights / weights.max(), 1, False, groups)
     return [
-        _Judged(target, Scored(scored.values[:, part], scored.given), outcomes, decision, whole)
+        _Judged(target, Scored(values[:, part], given), outcomes, decision, whole, dataset)
         for target, part, outcomes in zip(
             schema.targets, schema.outputs, dataset.targets, strict=True
         )
@@ -148,14 +179,24 @@ def _class_intervals(judged: _Judged) -> Metrics:
             losses = judged.losses(name)
             found[name] = _only(judged.whole.losses(losses)) if judged.has_variety else None
     if judged.has_variety:
-        auc, moves = _auc_influence(judged)
-        few = np.nanmin(judged.shares["recall"].rows())
-        variance = judged.whole.moment(moves) + _AUC_DOUBT / (few * np.nanmin(judged.class_units))
-        rows = (auc * (1 - auc) + _AUC_DOUBT / few) / variance
-        if judged.whole.clusters is not None:
-            rows *= (Z / student(judged.whole.units() - 1)) ** 2
-        found["auc"] = _only(wilson(np.array([auc]), rows))
+        few, units = np.nanmin(judged.shares["recall"].rows()), np.nanmin(judged.class_units)
+        found["auc"] = _only(_of_ranking(judged.whole, *_auc_influence(judged), few, units))
     return found
+
+
+def _of_ranking(
+    whole: Grouping, chance: float, moves: Floats, few: float, units: float
+) -> Estimates:
+    """Wilson's interval for the chance that a pair is in order.
+
+    `few` counts the rows of the rarer side of the pairs, and `units` their clusters.
+    """
+    chance = float(np.clip(chance, 0, 1))
+    variance = whole.moment(moves) + _RANK_DOUBT / (few * units)
+    rows = (chance * (1 - chance) + _RANK_DOUBT / few) / variance
+    if whole.clusters is not None:
+        rows *= (Z / student(whole.units() - 1)) ** 2
+    return wilson(np.array([chance]), rows)
 
 
 def _auc_influence(judged: _Judged) -> tuple[float, Floats]:
@@ -184,22 +225,55 @@ def _auc_influence(judged: _Judged) -> tuple[float, Floats]:
 
 
 def _number_intervals(judged: _Judged) -> Metrics:
-    whole, (unexplained, moves) = judged.whole, _unexplained(judged)
-    factor = np.exp(_heavy_reach(whole, moves) / unexplained)
-    r2 = Estimates(1 - unexplained, 1 - unexplained * factor, 1 - unexplained / factor)
-    return {
+    whole, found = judged.whole, _count_intervals(judged) if judged.target.is_count else {}
+    if judged.target.event:
+        return found
+    return found | {
         "rmse": _only(Estimates(*np.sqrt(whole.losses(judged.errors**2)))),
-        "r2": _only(r2),
+        "r2": _explained(whole, *_unexplained(judged)),
         "mae": _only(whole.losses(np.abs(judged.errors))),
     }
+
+
+def _count_names(target: Target) -> list[str]:
+    return ["deviance", "deviance_explained", "gini", *["concordance"] * bool(target.event)]
+
+
+def _count_intervals(judged: _Judged) -> Metrics:
+    whole, found = judged.whole, dict[str, Any].fromkeys(_count_names(judged.target))
+    if not judged.has_deviance:
+        return found
+    found["deviance"] = _only(whole.losses(judged.deviances[0]))
+    few, units = judged.events.rows()[0], judged.events.units()[0]
+    if not units > 2 - 1e-9:  # One event says nothing of how events differ.
+        return found
+    if np.ptp(judged.outcomes):
+        found["deviance_explained"] = _explained(whole, *_loss_ratio(whole, *judged.deviances))
+    for name, (chance, moves) in judged.rankings.items():
+        ends = _of_ranking(whole, chance, moves, few, units)
+        found[name] = _only(Estimates(*(2 * np.array(ends) - 1)) if name == "gini" else ends)
+    return found
+
+
+def _explained(whole: Grouping, unexplained: Floats, moves: Floats) -> Interval:
+    """The interval of a share explained, found on the logarithm of the rest."""
+    factor = np.exp(_heavy_reach(whole, moves) / unexplained)
+    return _only(Estimates(1 - unexplained, 1 - unexplained * factor, 1 - unexplained / factor))
 
 
 def _unexplained(judged: _Judged) -> tuple[Floats, Floats]:
     """1 - R², and each row's influence on it."""
     whole, spread = judged.whole, judged.outcomes - judged.outcomes[0]
-    error, on_error = whole.influence(judged.errors**2)
-    variance, on_variance = whole.influence((spread - whole.influence(spread)[0]) ** 2)
-    return error / variance, (on_error - on_variance * error / variance) / variance
+    return _loss_ratio(whole, judged.errors**2, (spread - whole.influence(spread)[0]) ** 2)
+
+
+def _loss_ratio(whole: Grouping, losses: Floats, of_mean: Floats) -> tuple[Floats, Floats]:
+    """The model's loss over that of predicting the mean, and each row's influence on it.
+
+    The mean makes its own loss least, so its moving adds nothing.
+    """
+    (own, on_own), (null, on_null) = whole.influence(losses), whole.influence(of_mean)
+    return own / null, (on_own - on_null * own / null) / null
 
 
 def _heavy_reach(whole: Grouping, moves: Floats) -> Floats:
@@ -216,7 +290,9 @@ def _heavy_reach(whole: Grouping, moves: Floats) -> Floats:
 
 def _number_reaches(one: _Judged, other: _Judged) -> Metrics:
     """How far the interval of each difference reaches on either side."""
-    whole = one.whole
+    whole, found = one.whole, _count_reaches(one, other) if one.target.is_count else {}
+    if one.target.event:
+        return found
 
     def influences(judged: _Judged) -> Floats:
         error, on_error = whole.influence(judged.errors**2)
@@ -225,7 +301,21 @@ def _number_reaches(one: _Judged, other: _Judged) -> Metrics:
         return np.array([on_root, _unexplained(judged)[1], on_size])
 
     pairs = zip(("rmse", "r2", "mae"), influences(one) - influences(other), strict=True)
-    return {name: _heavy_reach(whole, moves)[0] for name, moves in pairs}
+    return found | {name: _heavy_reach(whole, moves)[0] for name, moves in pairs}
+
+
+def _count_reaches(one: _Judged, other: _Judged) -> Metrics:
+    whole, found = one.whole, dict[str, Any].fromkeys(_count_names(one.target), np.nan)
+    if not (one.has_deviance and (units := one.events.units()) > 2 - 1e-9):
+        return found
+    excess = one.deviances[0] - other.deviances[0]
+    found["deviance"] = _heavy_reach(whole, whole.influence(excess)[1])[0]
+    on_share = _loss_ratio(whole, excess, one.deviances[1])[1]
+    found["deviance_explained"] = _heavy_reach(whole, on_share)[0]
+    for name, (_, moves) in one.rankings.items():
+        error = np.sqrt(whole.moment(moves - other.rankings[name][1]))
+        found[name] = (stretch(units) * error)[0] * (2 if name == "gini" else 1)
+    return found
 
 
 def _class_reaches(one: _Judged, other: _Judged) -> Metrics:
