@@ -27,8 +27,10 @@ def _count(rows: float) -> str:
     return f"{rows:,.0f}" if rows >= 1000 else _figure(rows)
 
 
-def total_text(total: float) -> str:
+def total_text(total: float | None) -> str:
     """A sum of claims, events or exposure."""
+    if total is None:
+        return "–"
     return f"{total:,.0f}" if total >= 1000 else rounded_text(total, 4)
 
 

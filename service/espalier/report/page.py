@@ -75,7 +75,7 @@ def render_report(
         schema=schema,
         target=schema.targets[0],
         average=_average(schema.targets[0]),
-        skill=skill_name(schema),
+        totals=_totals(schema.targets[0]),
         features={each.name: each for each in schema.features},
         followed=dict(enumerate(schema.targets[0].classes)).get(followed),
         of_first=lambda by_name: of_each_target(by_name, schema)[0],
@@ -90,7 +90,7 @@ def render_report(
         titles=_titles(version),
         tree=_of_one_tree(store, version, diagnosis) if model.has_leaves else None,
         cutoffs=_cutoffs(version),
-        calibration=bands and {"bands": bands, "chart": _calibration_chart(bands)},
+        calibration=bands and _calibration(bands, schema.targets[0]),
         review=review,
         challenge=challenge,
         diagnosis=diagnosis,
@@ -113,6 +113,13 @@ def render_tree(version: LoadedVersion, label: str | None = None) -> str:
 def _average(target: Target) -> str:
     """What the figure of several rows is, where they have no classes."""
     return "relative risk" if target.event else "rate" if target.is_rate else "mean"
+
+
+def _totals(target: Target) -> dict[str, str]:
+    """The headings of the two totals behind a rate, by their names in an answer."""
+    if target.exposure is not None:
+        return {"claims": target.name, "exposure": target.exposure}
+    return {"events": "Events", "expected": "Expected events"} if target.event else {}
 
 
 def _of_one_tree(store: Store, version: LoadedVersion, diagnosis: Entry | None) -> Entry:
@@ -226,13 +233,30 @@ def _of_the_other_class(bands: list[Entry]) -> list[Entry]:
     return [each | {name: rest(each[name]) for name in figures} for each in reversed(bands)]
 
 
-def _calibration_chart(bands: list[Entry]) -> Chart | None:
+def _calibration(bands: list[Entry], target: Target) -> Entry:
+    counts = [_against_expected(each, *_totals(target)) for each in bands if target.is_rate]
+    return {"bands": bands, "counts": counts, "chart": _calibration_chart(bands, target)}
+
+
+def _against_expected(band: Entry, count: str, exposure: str) -> Entry:
+    """Set a band's claims or events against those that its predictions add up to."""
+    predicted = band["predicted"]
+    ratio, *ends = (
+        each / predicted if predicted and each is not None else None
+        for each in (band["observed"], *(band["interval"] or (None, None)))
+    )
+    found = {"rows": band["rows"], "observed": band[count], "expected": predicted * band[exposure]}
+    return found | {"ratio": ratio, "interval": ends}
+
+
+def _calibration_chart(bands: list[Entry], target: Target) -> Chart | None:
     predicted, observed, ranges = (
         [each[n] for each in bands] for n in ("predicted", "observed", "interval")
     )
     ends = [min(predicted), max(predicted)]
     both = Series("Observed", predicted, observed, ranges), Series("Perfect", ends, ends)
-    return chart("Predicted", "Observed", *both)
+    across = f"Predicted {_average(target)}" if target.is_rate else "Predicted"
+    return chart(across, "Observed", *both)
 
 
 _TEMPLATES = Environment(

@@ -61,7 +61,7 @@ export function nodeFace(node, scale) {
       { class: "holds" },
       html("b", {}, scale.text(node)),
       " ",
-      html("span", {}, scale.name),
+      html("span", {}, scale.unit ?? scale.name),
       node.observed && [" ", html("small", {}, `(${percent(node.observed[scale.at])} seen)`)],
     ),
     " ",

@@ -68,14 +68,25 @@ function ofNumber(version, { own, name }) {
     const rows = ({ events, samples }) => `${eventsText(events)} in ${count(samples)}`;
     return { name: "relative risk", of, shown, rows };
   }
-  const unit = exposureOf(version);
-  const rows = ({ claims, exposure }) => `${total(claims)} in ${total(exposure)} ${unit}`;
-  return { name: `${name} per ${unit}`, of, shown, rows };
+  const unit = `per ${exposureOf(version)}`;
+  const rows = ({ claims, exposure }) => `${total(claims)} in ${total(exposure)}`;
+  return { name: `${name} ${unit}`, unit, of, shown, rows };
 }
 
 /** A sum, which weights or exposures can make a fraction. */
-export const total = (sum) => (sum >= 1000 ? count(Math.round(sum)) : figure(sum));
-export const eventsText = (events) => `${total(events)} ${events === 1 ? "event" : "events"}`;
+const total = (sum) => (sum >= 1000 ? count(Math.round(sum)) : figure(sum));
+const eventsText = (events) => `${total(events)} ${events === 1 ? "event" : "events"}`;
+
+/** The two totals behind a rate, each as its name in an answer and its heading. */
+function totalsOf(version) {
+  if (isSurvival(version)) return Object.entries({ events: "Events", expected: "Expected events" });
+  const headings = { claims: version.target, exposure: exposureOf(version) };
+  return isRate(version) ? Object.entries(headings) : [];
+}
+
+export const totalHeadings = (version) => totalsOf(version).map(([, heading]) => `#${heading}`);
+export const totalCells = (version, entry) =>
+  totalsOf(version).map(([name]) => total(entry?.[name]));
 
 /** The claims and exposure of a node, a rule or a sample, or its events and those expected. */
 export function riskText(version, { claims, exposure, events, expected }) {

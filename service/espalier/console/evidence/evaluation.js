@@ -1,5 +1,6 @@
 // What an evaluation found: the scores beside another version's, who is swapped, and each group.
 
+import { totalCells, totalHeadings } from "../drawing/scale.js";
 import { cards, empty, headline, html, note, section, table } from "../kit/dom.js";
 import { warnings } from "../kit/feedback.js";
 import { capital, count, figure, percent, signed } from "../kit/format.js";
@@ -90,6 +91,7 @@ function swapTable(version, { comparison: { against, swaps } }) {
       : [String(each.from), String(each.to)]),
     [count(each.rows), html("span", { class: "range" }, ` ${share(each.share)}`)],
     count(each.outcomes),
+    ...totalCells(version, each),
     ...labels.map((label) =>
       withRange(each.observed?.[label], each.interval?.[label], isNumber ? figure : share),
     ),
@@ -107,6 +109,7 @@ function swapTable(version, { comparison: { against, swaps } }) {
       : [`Version ${old} says`, `Version ${own} says`]),
     "#Rows",
     "#With an outcome",
+    ...totalHeadings(version),
     ...labels.map((label) => (isNumber ? observed : `#Were ${label}`)),
   ];
   return html(

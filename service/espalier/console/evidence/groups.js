@@ -1,5 +1,6 @@
 // An evaluation's groups, with each figure's ratio to the reference group's.
 
+import { totalCells, totalHeadings } from "../drawing/scale.js";
 import { cards, field, fill, html, note, row, select, table } from "../kit/dom.js";
 import { count, figure } from "../kit/format.js";
 import { averageName, classLabels, watchedClass } from "../kit/kinds.js";
@@ -55,6 +56,7 @@ function groupTable(version, { groups, reference }, labels, label) {
       each.group === reference && [" ", html("span", { class: "badge" }, "reference")],
     ],
     count(each.rows),
+    ...totalCells(version, each),
     ...parts.flatMap(([name]) => [
       withRange(own(each[name]), own(each.intervals[name]), labels ? share : figure),
       ratioCell(each, name),
@@ -65,5 +67,7 @@ function groupTable(version, { groups, reference }, labels, label) {
     ...parts.flatMap(([, title]) => [`#${title} ${label ?? averageName(version)}`, "#Ratio"]),
     ...errors.map(([, title]) => `#${title}`),
   ];
-  return cards(table(["Group", "#Rows", ...headings], groups.map(cells)));
+  return cards(
+    table(["Group", "#Rows", ...totalHeadings(version), ...headings], groups.map(cells)),
+  );
 }

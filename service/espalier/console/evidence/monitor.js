@@ -1,5 +1,6 @@
 // How a model's recorded decisions have gone, period by period.
 
+import { totalCells, totalHeadings } from "../drawing/scale.js";
 import { periodName } from "../drawing/timeline.js";
 import { get, modelPath } from "../kit/api.js";
 import {
@@ -20,7 +21,7 @@ import {
 } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
 import { count, counted, figure, percent } from "../kit/format.js";
-import { classLabels, ofFirstTarget, watchedClass } from "../kit/kinds.js";
+import { classLabels, exposureOf, ofFirstTarget, watchedClass } from "../kit/kinds.js";
 import { choices, remember, versionLink } from "../kit/routes.js";
 import { SCORES, isFigure, scoresOfNumbers, share, withRange } from "../models/scores.js";
 import { outcomesForm } from "./outcomes.js";
@@ -52,7 +53,7 @@ export function monitorTab({ version, history }) {
     only: select([["", "All"], ...versions.reverse()], chosen.only, { onchange: show }),
     score: select(
       scores.map((name) => [name, SCORES.get(name).label]),
-      chosen.score,
+      chosen.score ?? (exposureOf(version) && "gini"), // The alerts watch it too.
       { onchange: show },
     ),
     ...(labels && {
@@ -162,6 +163,7 @@ function periodTable(version, { period, periods }, { label, score }) {
       each.version,
       count(each.decisions),
       count(each.outcomes),
+      ...totalCells(version, each.totals),
       Object.entries(each.coverage)
         .filter(([, value]) => isFigure(value))
         .map(([name, value]) => html("div", {}, percent(value), version.classes && ` of ${name} `)),
@@ -174,7 +176,8 @@ function periodTable(version, { period, periods }, { label, score }) {
       [...new Set(each.alerts.map(({ code }) => code))].join(", "),
     ];
   };
-  const headings = ["Period", "#Version", "#Decisions", "#Outcomes", "Known, by prediction"];
+  const headings = ["Period", "#Version", "#Decisions", "#Outcomes"];
+  headings.push(...totalHeadings(version), "Known, by prediction");
   headings.push(`#Predicted${about}`, "#Expected", "#Observed", `#${kind.label}`, "#Baseline");
   return html(
     "div",

@@ -1,6 +1,6 @@
 // A tree's rules, ranked by the rate of one class.
 
-import { total } from "../drawing/scale.js";
+import { totalCells, totalHeadings } from "../drawing/scale.js";
 import { medianText } from "../drawing/survival.js";
 import { get, send, versionPath } from "../kit/api.js";
 import {
@@ -124,21 +124,12 @@ function arranged(rules, { class: label, order }, classes) {
   return rules.map((rule, at) => ({ ...rule, rank: at + 1 })).sort((a, b) => key(b) - key(a));
 }
 
-/** The parts of a rate, with their headings, and what a running total is of and among. */
-function countsOf(version) {
-  if (!isRate(version)) return [[], "the total", "the rows"];
-  if (isSurvival(version)) {
-    return [Object.entries({ events: "Events", expected: "Expected" }), "the events", "the rows"];
-  }
-  const parts = Object.entries({ claims: version.target, exposure: exposureOf(version) });
-  return [parts, version.target, "the rows"];
-}
-
 function rankedView(version, { rules, classes, target, warnings: notices, ...whole }, view) {
   const { class: label, dialect, order, few, hide } = view;
   const ofNumbers = isRate(version) ? predictedName(version, target) : `Mean ${target}`;
   const [shown, name] = classes ? [share, `Rate of ${label}`] : [figure, ofNumbers];
-  const [counts, caught, among] = countsOf(version);
+  const exposure = exposureOf(version);
+  const caught = isSurvival(version) ? "the events" : exposure ? target : "the total";
   const isFew = ({ support }) => support < few;
   const listed = arranged(rules, view, classes).filter((rule) => !(hide && isFew(rule)));
   // A running total means nothing in another order, or with some of its terms hidden.
@@ -146,12 +137,16 @@ function rankedView(version, { rules, classes, target, warnings: notices, ...who
   const figures = (rows, each) =>
     [
       count(rows),
-      ...counts.map(([part]) => total(each[part])),
+      ...totalCells(version, each),
       withRange(each.rate, each.interval, shown),
       isFigure(each.lift) ? each.lift.toFixed(2) : "–",
       isWhole && [
         percent(each.cumulative_class),
-        html("span", { class: "range" }, ` in ${percent(each.cumulative_rows)}`),
+        html(
+          "span",
+          { class: "range" },
+          ` in ${percent(each[exposure ? "cumulative_exposure" : "cumulative_rows"])}`,
+        ),
       ],
     ].filter(Boolean);
   const inTree = ({ leaf }) =>
@@ -170,7 +165,7 @@ function rankedView(version, { rules, classes, target, warnings: notices, ...who
   ];
   const sample = (title) => [
     title,
-    ...counts.map(([, heading]) => `#${heading}`),
+    ...totalHeadings(version),
     `#${name}`,
     "#Lift",
     ...(isWhole ? ["#Caught so far"] : []),
@@ -186,7 +181,7 @@ function rankedView(version, { rules, classes, target, warnings: notices, ...who
       whole.holdout && ` and ${shown(whole.holdout.rate)} held out`,
       ", and lift is a rule's figure over that. Ranges are 95% intervals. ",
       isWhole &&
-        `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : caught} in 20% of ${among}. `,
+        `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : caught} in 20% of ${exposure ?? "the rows"}. `,
       "The training rows chose the rules, and so flatter them. ",
       whole.holdout ? "Trust the held-out figures." : "To check them, train with rows held out.",
     ),

@@ -69,11 +69,22 @@ const valueText = (value) =>
     .flat()
     .map((each) => (typeof each === "number" && each % 1 ? figure(each, 6) : String(each)))
     .join(", ");
-const answerText = ({ prediction, probabilities }) =>
-  [prediction]
-    .flat()
-    .map((each) => (probabilities ? String(each) : figure(each, 6)))
-    .join(", ");
+
+/** That of claims or of survival has two parts. */
+function outcomeText(outcome) {
+  const { claims, exposure, time: followed, event } = outcome;
+  if (exposure !== undefined)
+    return `${valueText(claims)} in an exposure of ${valueText(exposure)}`;
+  if (event !== undefined) return `${event ? "the event" : "censoring"} at ${valueText(followed)}`;
+  return valueText(outcome);
+}
+
+function answerText({ prediction, probabilities, expected, events }) {
+  const parts = [prediction].flat().map((each) => (probabilities ? String(each) : figure(each, 6)));
+  // Beside events, what is expected is the leaf's and not the row's.
+  const isOfRow = typeof expected === "number" && events === undefined;
+  return parts.join(", ") + (isOfRow ? `, so ${figure(expected)} expected` : "");
+}
 
 async function results(filter, earlier, place) {
   const { decisions, next } = await post("decisions/search", filter);
@@ -87,7 +98,7 @@ async function results(filter, earlier, place) {
     each.subject ?? "–",
     `${each.model}, version ${each.version}`,
     each.erased ? "Erased" : html("b", {}, answerText(each.answer)),
-    each.outcomes.length ? valueText(each.outcomes.at(-1).outcome) : "–",
+    each.outcomes.length ? outcomeText(each.outcomes.at(-1).outcome) : "–",
     each.caller ?? "–",
   ];
   if (!all.length) return empty(NONE);
@@ -153,7 +164,7 @@ export async function decisionPage(id) {
             "p",
             {},
             at ? "That was replaced by " : "The outcome was ",
-            html("b", {}, valueText(each.outcome)),
+            html("b", {}, outcomeText(each.outcome)),
             `, as sent ${time(each.time)}.`,
           ),
         ),

@@ -3,7 +3,7 @@
 import { get, versionPath } from "../kit/api.js";
 import { cards, empty, field, folded, headline, note, row, select, table } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
-import { count, exact, percent } from "../kit/format.js";
+import { count, exact, figure, percent } from "../kit/format.js";
 import { kindName } from "../kit/kinds.js";
 import { LABELS } from "../kit/options.js";
 import { choices, remember } from "../kit/routes.js";
@@ -78,8 +78,10 @@ function diffView({ options, edits, rules, outcomes, warnings: notices }) {
       .slice(0, 6)
       .map((each) => percent(each))
       .join(", ");
-  const withShares = ({ rule, probabilities, observed }) => [
+  const withShares = ({ rule, probabilities, observed, interval }) => [
     rule,
+    interval &&
+      ` (its rows' own 95% interval: ${interval.map((end) => figure(end, 3)).join(" to ")})`,
     probabilities && ` (${shares(probabilities)}${observed ? `; seen ${shares(observed)}` : ""})`,
   ];
   const lists = [

@@ -93,7 +93,7 @@ export async function sizeChoice(version, progress, { tree, nodes, onpreview }) 
       html("b", {}, leaves(size)),
       step &&
         metric &&
-        `, ${metricName(metric)} ${figure(step.error, 3)} ± ${figure(step.standard_error, 2)}`,
+        `, ${metricName(metric)} ${figure(step.error, metric === "deviance" ? 4 : 3)} ± ${figure(step.standard_error, 2)}`,
     );
     curve.redraw();
     press.disabled = !tried;
