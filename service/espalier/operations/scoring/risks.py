@@ -6,6 +6,7 @@ import numpy as np
 
 from espalier.contract.version import SurvivalCurve
 from espalier.store.version import LoadedVersion
+from espalier_engine.data.schema import Target
 from espalier_engine.metrics.intervals import exact_rates
 from espalier_engine.metrics.survival import KaplanMeier
 from espalier_engine.model.model import Model
@@ -22,8 +23,13 @@ def risk_figures(model: Model, nodes: Ints | slice) -> dict[str, list[Any]]:
     exposure = statistics.weight[nodes]
     counts = [*map(_tidy, (statistics.observed[nodes, 0] * exposure).tolist())]
     intervals = exact_rates(np.array(counts, np.float64), exposure).intervals()
+    return risk_totals(target, np.array(counts), exposure) | {"interval": intervals}
+
+
+def risk_totals(target: Target, counts: Floats, exposure: Floats) -> dict[str, list[Any]]:
+    """Name some groups' claims and exposure, or their events and those to be expected."""
     counted, against = ("events", "expected") if target.event else ("claims", "exposure")
-    return {counted: counts, against: [*map(_tidy, exposure.tolist())], "interval": intervals}
+    return {counted: [*map(_tidy, counts.tolist())], against: [*map(_tidy, exposure.tolist())]}
 
 
 def _tidy(total: float) -> float:

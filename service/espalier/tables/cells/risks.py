@@ -54,9 +54,9 @@ def read_exposure(parsed: Parsed, notices: Notices) -> Floats:
     return exposure
 
 
-def with_exposure(found: Outcomes, claims: Column, parsed: Parsed, notices: Notices) -> Outcomes:
-    """Divide claims by their exposure. Both columns hold just the rows that were found."""
-    counts, exposure, column = found.targets[0], read_exposure(parsed, notices), parsed.column
+def exposure_of(counts: Floats, claims: Column, parsed: Parsed, notices: Notices) -> Floats:
+    """Read the exposure that each of these counts needs."""
+    exposure, column = read_exposure(parsed, notices), parsed.column
     require_counts(claims, counts)
     if (gaps := np.isnan(exposure)).any():
         remedy = "Give every row its time at risk, or leave out the rows that lack it."
@@ -65,6 +65,13 @@ def with_exposure(found: Outcomes, claims: Column, parsed: Parsed, notices: Noti
         complaint = f"is no time at risk, yet the row has {shown(claims.name)} above 0"
         remedy = "Give the time for which it was covered, or leave the row out."
         raise column.problem("invalid_exposure", unexposed, complaint, remedy)
+    return exposure
+
+
+def with_exposure(found: Outcomes, claims: Column, parsed: Parsed, notices: Notices) -> Outcomes:
+    """Divide claims by their exposure. Both columns hold just the rows that were found."""
+    counts, column = found.targets[0], parsed.column
+    exposure = exposure_of(counts, claims, parsed, notices)
     if not (is_exposed := exposure > 0).any():
         raise Problem("empty_table", f"No row has {shown(column.name)} above 0. Send some that do.")
     if not is_exposed.all():
@@ -111,13 +118,17 @@ def read_events(parsed: Parsed, event: Event) -> Floats:
     return np.array([meanings.get(key) for key in keys], np.float64)[codes]
 
 
+def require_times(column: Column, times: Floats) -> None:
+    remedy = "A time is how long the row was followed: 0 or more, from its own start."
+    _require_duration(column, times, "invalid_target", remedy)
+
+
 def with_events(
     found: Outcomes, target: Target, times: Column, parsed: Parsed, notices: Notices
 ) -> tuple[Target, Outcomes]:
     """Set times against the target's baseline, which is learned from them if it has none."""
     assert target.event
-    remedy = "A time is how long the row was followed: 0 or more, from its own start."
-    _require_duration(times, found.targets[0], "invalid_target", remedy)
+    require_times(times, found.targets[0])
     events, column = read_events(parsed, target.event), parsed.column
     if (gaps := np.isnan(events)).all():
         raise Problem("empty_table", f"No row has {shown(column.name)}. Send some that do.")
