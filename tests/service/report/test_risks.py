@@ -82,7 +82,8 @@ def test_graphviz_gets_the_figures_in_words(api):
     for node in api.nodes():
         median = "not reached" if node["median"] is None else f"{node['median']:g}"
         box = re.search(rf"^  {node['id']} \[.*", source, re.MULTILINE)[0]
-        assert f"({node['events']} of {node['samples']})" in box and f"Median: {median}" in box
+        assert f"({node['events']} of {node['samples']})" in box
+        assert f"Median: {median}" in box
     assert "Relative risk" in drawn.stdout
 
 
