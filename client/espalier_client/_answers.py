@@ -175,6 +175,7 @@ class RankedRule(Rule):
     lift: float | None
     cumulative_rows: float
     cumulative_class: float | None
+    cumulative_exposure: NotRequired[float]
     holdout: Json | None
 
 
@@ -233,7 +234,7 @@ class Evaluation(Heading):
 class Outcome(TypedDict):
     time: str
     caller: str | None
-    outcome: Prediction
+    outcome: Prediction | Json
 
 
 class Decision(TypedDict):
@@ -281,6 +282,7 @@ class Period(TypedDict):
     expected: dict[str, float] | None
     observed: dict[str, float] | None
     intervals: dict[str, list[float | None]] | None
+    totals: NotRequired[dict[str, float] | None]
     drift: Json
     metrics: Json | None
     baseline: Json | None

@@ -13,6 +13,7 @@ from espalier.contract.version import (
     Node,
     Prediction,
     Risk,
+    RiskTotals,
     Shares,
     Split,
     Version,
@@ -266,7 +267,7 @@ class Explanations(Heading):
     decisions: NotRequired[list[str]]
 
 
-class SampleRate(TypedDict):
+class SampleRate(RiskTotals):
     rows: int
     rate: float
 
@@ -277,9 +278,10 @@ class Ranked(TypedDict):
     lift: float | None
     cumulative_rows: float
     cumulative_class: float | None
+    cumulative_exposure: NotRequired[float]
 
 
-class RankedInHoldout(Ranked):
+class RankedInHoldout(Ranked, RiskTotals):
     rows: int
 
 

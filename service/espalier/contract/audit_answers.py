@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from espalier.contract.answers import EnsembleExplanation, Explanation, Heading
 from espalier.contract.problems import Notice
-from espalier.contract.version import ByTarget, Edit, Prediction, Scores, Shares
+from espalier.contract.version import ByTarget, Edit, Prediction, Risk, RiskTotals, Scores, Shares
 from espalier_engine.data.schema import Label
 from espalier_engine.metrics.losses import Metric
 
@@ -15,7 +15,7 @@ Figures = float | None | list[Any]
 Interval = list[Any]
 
 
-class LeafOutcome(TypedDict):
+class LeafOutcome(RiskTotals):
     leaf: int
     rows: int
     support: int
@@ -55,7 +55,7 @@ class Ratio(TypedDict):
 Ratios = Ratio | dict[str, Ratio]  # The second is by class.
 
 
-class Group(TypedDict):
+class Group(RiskTotals):
     group: str | None
     rows: int
     outcomes: int
@@ -76,7 +76,7 @@ Differences = dict[str, Difference | dict[str, Difference]]
 _Way = TypedDict("_Way", {"from": Label, "to": Label})
 
 
-class Swap(_Way):
+class Swap(_Way, RiskTotals):
     direction: NotRequired[Literal["up", "down"]]
     rows: int
     share: float
@@ -132,7 +132,7 @@ class Size(TypedDict):
     standard_error: float
 
 
-class Band(TypedDict):
+class Band(RiskTotals):
     rows: int
     predicted: float
     observed: float
@@ -222,7 +222,8 @@ class Regions(Heading):
     warnings: list[Notice]
 
 
-class BriefRule(TypedDict):
+class BriefRule(Risk):
+    median: NotRequired[float | None]
     leaf: NotRequired[int]
     rule: NotRequired[str]
     prediction: Prediction | None
@@ -262,10 +263,20 @@ class Diff(Heading):
     warnings: list[Notice]
 
 
+class ClaimsOutcome(TypedDict):
+    claims: float
+    exposure: float
+
+
+class SurvivalOutcome(TypedDict):
+    time: float
+    event: bool
+
+
 class Outcome(TypedDict):
     time: str
     caller: str | None
-    outcome: Prediction
+    outcome: Prediction | ClaimsOutcome | SurvivalOutcome
 
 
 class Decision(TypedDict):

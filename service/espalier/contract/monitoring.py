@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from espalier.contract.audit_answers import Drift
 from espalier.contract.options import OfModel, OfTable
 from espalier.contract.problems import Notice
-from espalier.contract.version import ByTarget, Scores
+from espalier.contract.version import ByTarget, RiskTotals, Scores
 
 PeriodName = Literal["day", "week", "month"]
 AlertCode = Literal["drift", "calibration", "performance"]
@@ -50,6 +50,7 @@ class Period(TypedDict):
     expected: dict[str, float] | None
     observed: dict[str, float] | None
     intervals: dict[str, list[float | None]] | None
+    totals: NotRequired[RiskTotals | None]
     drift: Drift
     metrics: Scores | ByTarget | None
     baseline: Scores | ByTarget | None

@@ -102,13 +102,16 @@ class Surrogate(Comparison):
     adjusted_agreement: float
 
 
-class Risk(TypedDict, total=False):
+class RiskTotals(TypedDict, total=False):
     """Of a rate's rows: claims and exposure, or of survival, events and those to be expected."""
 
     claims: float
     exposure: float
     events: float
     expected: float
+
+
+class Risk(RiskTotals, total=False):
     interval: list[float] | None  # Of the one over the other, before any shrinkage.
 
 

@@ -74,7 +74,7 @@ outcomes = sql.Table(
     sql.Column("id", sql.String(16), primary_key=True),  # Its time, so the last is the latest.
     sql.Column("model", sql.Text, nullable=False),
     sql.Column("caller", sql.Text),
-    sql.Column("outcome", sql.LargeBinary, nullable=False),  # In JSON, shaped like a prediction.
+    sql.Column("outcome", sql.LargeBinary, nullable=False),  # In JSON, as answers have it.
     sqlite_with_rowid=False,
 )
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from espalier.operations.audit.risks import totals_by
 from espalier.operations.scoring.outputs import Entry, as_entries
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.metrics.intervals import Grouping
@@ -11,9 +12,7 @@ from espalier_engine.runtime.arrays import Ints
 _BANDS = 10
 
 
-def calibration(
-    scored: Scored, dataset: Dataset, are_counts: bool, clusters: Ints | None
-) -> list[Entry]:
+def calibration(scored: Scored, dataset: Dataset, clusters: Ints | None) -> list[Entry]:
     """Compare predicted with observed by band: a number, the second class, or the likeliest."""
     target = dataset.schema.targets[0]
     values, actual = scored.values[:, : target.width], dataset.targets[0]
@@ -21,7 +20,7 @@ def calibration(
     predicted = values[np.arange(len(values)), entry][scored.given]
     edges = np.quantile(predicted, np.arange(1, _BANDS) / _BANDS, method="lower")
     bands, among = np.unique(np.searchsorted(edges, predicted), return_inverse=True)
-    grouping = Grouping(among, dataset.weights, len(bands), are_counts, clusters)
+    grouping = Grouping.of(dataset, among, len(bands), clusters)
     if target.classes:
         observed = grouping.shares(actual == entry[scored.given])
     else:
@@ -32,4 +31,4 @@ def calibration(
         "observed": observed.mean.tolist(),
         "interval": observed.intervals(),
     }
-    return as_entries(columns)
+    return as_entries(columns | totals_by(grouping, dataset))

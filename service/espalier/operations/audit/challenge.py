@@ -21,7 +21,7 @@ from espalier.tables.submission import TableSource
 from espalier_engine.runtime.arrays import Flags, Ints
 
 _RECOGNISED = 0.95  # The share of its own training rows that matching must find, to be trusted.
-_OF_THE_FIGURES = ("unweighted", "ungrouped", "truncated")
+_OF_THE_FIGURES = ("unweighted", "ungrouped", "truncated", "different_baselines")
 
 
 def challenge(options: DiffOptions, _: TableSource, context: Context) -> Entry:

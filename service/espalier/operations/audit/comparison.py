@@ -5,6 +5,7 @@ import numpy as np
 from espalier.contract.options import Absent
 from espalier.contract.problems import Notice, Problem, counted, shown
 from espalier.operations.audit.judged import Judged, is_even
+from espalier.operations.audit.risks import baseline_notice, baselines_differ
 from espalier.operations.scoring.outputs import Entry, as_entries
 from espalier.operations.training.table import kept_table, training_rows_in
 from espalier.store.store import Store
@@ -19,7 +20,9 @@ _MOST_SWAPS, _MOST_PLACES = 100, 1000
 
 def require_comparable(version: LoadedVersion, other: LoadedVersion) -> None:
     if unlike := version.facts.outcomes_unlike(other.facts):
-        own, others = (shown(getattr(each.facts, unlike[0])) for each in (version, other))
+        own, others = (
+            shown((vars(each.options) | vars(each.facts))[unlike[0]]) for each in (version, other)
+        )
         raise Problem(
             "different_outcomes",
             f"Version {version.number} has the {unlike[0]} {own} and version {other.number} has "
@@ -45,6 +48,9 @@ def compare(
     if judged.sent:
         first, second = ((each.scored(known), each.answers.decision) for each in (judged, rival))
         differences = differences_of(first, second, judged.sent.dataset, judged.clusters_of(known))
+    if baselines_differ(judged.version, other):  # The other scores rest on expected events.
+        differences = differences and {"concordance": differences["concordance"]}
+        notices.append(baseline_notice("so only their order of the rows, concordance, compares"))
     found = {"against": other.number, "metrics": rival.metrics(), "differences": differences}
     notices += _selection_notices(rival) or _selection_notices(judged)
     return found | {"coverage": rival.coverage()} | _swaps(judged, rival, notices)
@@ -112,14 +118,18 @@ def _way(judged: Judged, old: np.ndarray, new: np.ndarray, rows: Ints) -> Entry:
     """Say what each version decides of these rows: a class, or the mean of a number."""
     if classes := judged.schema.targets[0].classes:
         return {"from": classes[old[rows[0]]], "to": classes[new[rows[0]]]}
-    was, now = (float(np.average(each[rows], weights=judged.weights[rows])) for each in (old, new))
+    weights = judged.exposed_weights[rows]
+    weights = weights if weights.any() else judged.weights[rows]
+    was, now = (float(np.average(each[rows], weights=weights)) for each in (old, new))
     return {"from": was, "to": now, "direction": "up" if new[rows[0]] > old[rows[0]] else "down"}
 
 
 def _outcomes(judged: Judged, grouping: Grouping) -> list[Entry]:
     """For each group, how many outcomes are known, and each class's share of them or their mean."""
     counts = np.bincount(grouping.groups[judged.known], minlength=grouping.size).tolist()
-    entries = [{"outcomes": count, "observed": None, "interval": None} for count in counts]
+    unknown = [None] * len(counts)
+    columns = {"outcomes": counts, "observed": unknown, "interval": unknown}
+    entries = as_entries(columns | judged.totals_by(grouping))
     if judged.sent:
         names = [*map(label_text, judged.schema.targets[0].classes)] or ["mean"]
         found = dict(zip(names, (f.found for f in judged.outcomes_by(grouping)[0]), strict=True))

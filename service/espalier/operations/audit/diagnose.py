@@ -46,6 +46,8 @@ from espalier_engine.training.study import Study
 
 _COMPARED_FEATURES = 50
 _MOST_BOOSTED_CLASSES = 10
+_EVENTS_IN_A_LEAF = 10  # On average, in an ensemble of rates.
+_FEWEST_TO_STOP_EARLY = 20  # Rows, or groups.
 # What the user's problem is, as against how their tree was shaped.
 _OF_THE_PROBLEM = {"target", "class_weight", "monotonic", "favourable", "group", "time", "seed"}
 
@@ -116,6 +118,7 @@ def _alternatives(own: VersionOptions, study: Study, folds: Folds, tree: HeldOut
         given |= {"kind": kind, "max_features": default_max_features(kind, schema)}
         if kind == "forest" and own.monotonic:  # Leaves of one row are slow to pool.
             given["min_samples_leaf"] = 5
+        given |= _restraints(kind, study) if schema.targets[0].is_rate else {}
         options = with_defaults_of_kind(VersionOptions(**given), len(dataset))
         recipe = recipe_of(options, dataset, study.recipe.decision)
         rows, held_out = try_ensemble(study, recipe, folds)
@@ -123,11 +126,21 @@ def _alternatives(own: VersionOptions, study: Study, folds: Folds, tree: HeldOut
     return found
 
 
+def _restraints(kind: str, study: Study) -> Entry:
+    """The options that keep an ensemble of rates from fitting single events, as defaults do."""
+    dataset, groups = study.dataset, study.recipe.dependence.kept_together
+    rows = round(_EVENTS_IN_A_LEAF / dataset.has_event.mean())
+    can_spare = len(dataset if groups is None else np.unique(groups)) >= _FEWEST_TO_STOP_EARLY
+    return {
+        "min_samples_leaf": min(rows, max(len(dataset) // 20, 1)),
+        "early_stopping": kind == "boosting" and can_spare,
+    }
+
+
 def _calibration(study: Study, held_out: HeldOut) -> list[Entry]:
     (scored, rows), groups = held_out, study.recipe.dependence.kept_together
-    are_counts = study.recipe.growth.criterion == "poisson"
     clusters = None if groups is None else groups[rows]
-    return calibration(scored, study.dataset.only(rows), are_counts, clusters)
+    return calibration(scored, study.dataset.only(rows), clusters)
 
 
 def _stability(model: Model, study: Study, options: DiagnoseOptions) -> list[Entry]:

@@ -10,6 +10,7 @@ from espalier.contract.options import DiffOptions, ScoreOptions
 from espalier.contract.problems import Notice, Problem, shown
 from espalier.contract.training_options import APPLIES
 from espalier.contract.version import Edit
+from espalier.operations.audit.risks import baseline_notice, baselines_differ
 from espalier.operations.context import Context
 from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, by_output
@@ -23,7 +24,10 @@ from espalier_engine.runtime.arrays import Ints
 
 _MOST = 1000  # In any one list.
 _NONE: tuple[object, ...] = (None, [], {})
-_RULE_FIELDS = ("leaf", "rule", "prediction", "probabilities", "observed", "support")
+_RULE_FIELDS = (
+    *("leaf", "rule", "prediction", "probabilities", "observed", "support"),
+    *("claims", "exposure", "events", "expected", "interval", "median"),
+)
 
 
 def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
@@ -38,6 +42,8 @@ def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
     if old.facts.outcomes_unlike(new.facts):
         message = "The versions predict different things, so their outcomes may not compare."
         notices.append(Notice(code="different_outcomes", message=message))
+    elif baselines_differ(old, new):
+        notices.append(baseline_notice("so a risk may change where survival does not"))
     with progress.stage("validate"):
         has_rules = old.model.has_leaves and new.model.has_leaves
         return new.heading | {

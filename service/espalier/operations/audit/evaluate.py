@@ -173,6 +173,7 @@ def _by_leaf(judged: Judged) -> list[Entry]:
         "predicted": (by_class if schema.has_classes else one_for_each)(schema, tree.value[leaves]),
     }
     if judged.sent:
-        outcomes = judged.outcomes_by(judged.grouping(among, len(leaves)))
-        columns["observed"], columns["interval"] = laid_out(schema, outcomes)
+        grouping = judged.grouping(among, len(leaves))
+        columns["observed"], columns["interval"] = laid_out(schema, judged.outcomes_by(grouping))
+        columns |= judged.totals_by(grouping)
     return [entry for entry in as_entries(columns) if entry["rows"]]

@@ -54,14 +54,16 @@ def by_group(judged: Judged, parts: Parts, reference: Label | None = None) -> En
     columns["coverage"] = [judged.coverage(parts.groups == group) for group in range(size)]
     if judged.sent:
         figures["observed"] = judged.outcomes_by(grouping)
+        columns |= judged.totals_by(grouping)
     for name, each in figures.items():
         columns[name], ranges[name] = laid_out(schema, each)
     if judged.sent:
-        known = grouping.only(judged.known)
+        known = judged.among_known(grouping)
         members = (np.flatnonzero(known.groups == group) for group in range(size))
         columns["metrics"] = list(map(judged.metrics, members))
-        figures |= _errors(judged, known, judged.sent.dataset.targets)
-        ranges |= _score_intervals(schema, figures)
+        if schema.task != "survival":  # No row has a risk of its own to be missed.
+            figures |= _errors(judged, known, judged.sent.dataset.targets)
+            ranges |= _score_intervals(schema, figures)
     columns["intervals"] = as_entries(ranges)
     ratios = {name: _named(schema, name, _ratios(each, base)) for name, each in figures.items()}
     columns["ratios"] = as_entries(ratios)

@@ -9,6 +9,7 @@ import numpy as np
 
 from espalier.contract.options import Absent, ScoreOptions
 from espalier.contract.problems import Notice, Problem, listed, shown
+from espalier.operations.audit.risks import baselines_differ, exposure_in, on_baseline_of, totals_by
 from espalier.operations.scoring.batches import answer_table
 from espalier.operations.scoring.outputs import Entry, by_output
 from espalier.operations.scoring.score import check_scored
@@ -65,8 +66,23 @@ class Judged:
         answers = self.answers
         return (answers.decided if self.schema.has_classes else answers.value.T)[:, self.given]
 
+    @cached_property
+    def exposed_weights(self) -> Floats:
+        """The weights of a mean prediction. A rate's include exposure, as its outcomes' do."""
+        if not self.schema.targets[0].is_rate:
+            return self.weights
+        labelled = self.sent.labelled if self.sent else None
+        return self.weights * exposure_in(self.table, self.version, labelled)
+
     def grouping(self, groups: Ints, size: int) -> Grouping:
-        return Grouping(groups, self.weights, size, clusters=self.clusters)
+        """Group all the table's rows."""
+        return Grouping(groups, self.exposed_weights, size, clusters=self.clusters)
+
+    def among_known(self, grouping: Grouping) -> Grouping:
+        """The same groups, of just the rows that have an outcome."""
+        assert self.sent
+        groups, clusters = grouping.groups[self.known], self.clusters_of(self.known)
+        return Grouping.of(self.sent.dataset, groups, grouping.size, clusters)
 
     def scored(self, rows: Ints) -> Scored:
         values, given = self.answers.value, self.given[rows]
@@ -107,16 +123,21 @@ class Judged:
     def outcomes_by(self, grouping: Grouping) -> list[list[Figure]]:
         """Likewise of the outcomes. `grouping` is of all the table's rows."""
         assert self.sent
-        are_counts = self.version.options.criterion == "poisson"
-        grouping = grouping.only(self.known)._replace(are_counts=are_counts)
-        return _figures(grouping, self.schema, self.sent.dataset.targets)
+        return _figures(self.among_known(grouping), self.schema, self.sent.dataset.targets)
+
+    def totals_by(self, grouping: Grouping) -> dict[str, list[Any]]:
+        """The two totals behind each group's observed rate, if the outcomes are rates."""
+        return totals_by(self.among_known(grouping), self.sent.dataset) if self.sent else {}
 
     def by_another(
         self, version: LoadedVersion, absent: Absent | None, notices: list[Notice]
     ) -> Self:
         """The same rows, weights, clusters and outcomes, with another version's answers."""
         answers, given = _answer(version, self.table, absent, notices)
-        return replace(self, version=version, answers=answers, given=given)
+        if (sent := self.sent) and baselines_differ(self.version, version):
+            dataset = on_baseline_of(version, sent.dataset)
+            sent = replace(sent, labelled=sent.labelled._replace(dataset=dataset))
+        return replace(self, version=version, answers=answers, given=given, sent=sent)
 
 
 def judge(

@@ -8,6 +8,7 @@ from espalier.contract.options import OfVersion
 from espalier.contract.problems import Notice, Problem, listed, shown
 from espalier.operations.context import Context
 from espalier.operations.scoring.outputs import Entry, as_entries
+from espalier.operations.scoring.risks import risk_totals
 from espalier.operations.scoring.rules import rules
 from espalier.operations.training.table import kept_table
 from espalier.store.store import Store
@@ -16,7 +17,8 @@ from espalier.tables.cells.table import Names
 from espalier.tables.cells.targets import find_class
 from espalier.tables.submission import TableSource
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.metrics.intervals import Grouping, wilson
+from espalier_engine.data.schema import Target
+from espalier_engine.metrics.intervals import Grouping, exact_rates, wilson
 from espalier_engine.metrics.scores import leaf_scores
 from espalier_engine.model.decision import Scored
 from espalier_engine.runtime.arrays import Floats, Ints
@@ -37,7 +39,8 @@ class LeafRates(NamedTuple):
     """Figures for each leaf, in the order of the nodes. NaN where it has too few rows."""
 
     rows: Floats
-    weight: Floats
+    weight: Floats  # Of the rows.
+    exposure: Floats  # What the rate is a mean over: the weight, times any exposure.
     rate: Floats
     low: Floats
     high: Floats
@@ -68,8 +71,9 @@ def ranking_of(version: LoadedVersion, label: str, target: str | None) -> Rankin
 
 def needs_rows(version: LoadedVersion) -> bool:
     """Whether the intervals need the training rows, since the leaves' counts do not tell them."""
-    options = version.options
-    return bool(options.weight or options.group or not version.model.schema.has_classes)
+    options, schema = version.options, version.model.schema
+    is_counted = schema.has_classes or schema.targets[0].is_rate
+    return bool(options.weight or options.group or not is_counted)
 
 
 def measure(store: Store, version: LoadedVersion, ranking: Ranking) -> LeafRates | None:
@@ -96,7 +100,7 @@ def ranked_rules(version: LoadedVersion, ranking: Ranking, measured: LeafRates |
     target, ids = model.schema.targets[ranking.output], model.tree.ids[~model.tree.is_split]
     rates = np.round(training.rate / (np.nanmax(np.abs(training.rate)) or 1), _DIGITS)
     order = np.lexsort((ids, -training.rows, rates if ranking.is_rising else -rates))
-    whole, columns = _figures(training, order)
+    whole, columns = _figures(target, training, order)
     del columns["rows"]  # It is the rule's support.
     columns["holdout"], held_out = [None] * len(order), None
     if version.set_aside:
@@ -104,7 +108,7 @@ def ranked_rules(version: LoadedVersion, ranking: Ranking, measured: LeafRates |
         assert rows
         scored, outcomes = rows.scored(model, version.grown), rows.outcomes(model.schema)
         held_out, later = _figures(
-            _on_rows(version, ranking, scored, outcomes, rows.clusters), order
+            target, _on_rows(version, ranking, scored, outcomes, rows.clusters), order
         )
         columns["holdout"] = as_entries(later)
     by_leaf = {rule["leaf"]: rule for rule in rules(version)}
@@ -126,11 +130,13 @@ def _on_rows(
 ) -> LeafRates:
     tree, actual = version.model.tree, rows.targets[ranking.output]
     leaves = (np.cumsum(~tree.is_split) - 1)[scored.given]
-    are_counts = version.options.criterion == "poisson"
-    grouping = Grouping(leaves, rows.weights, tree.n_leaves, are_counts, groups)
+    grouping = Grouping.of(rows, leaves, tree.n_leaves, groups)
     is_number = ranking.label is None
     found = grouping.numbers(actual) if is_number else grouping.shares(actual == ranking.label)
-    return LeafRates(grouping.totals(np.ones(len(rows))), grouping.totals(rows.weights), *found)
+    counts, weight, exposure = map(
+        grouping.totals, (np.ones(len(rows)), rows.row_weights, rows.weights)
+    )
+    return LeafRates(counts, weight, exposure, *found)
 
 
 @np.errstate(all="ignore")
@@ -139,37 +145,45 @@ def _from_leaves(version: LoadedVersion, ranking: Ranking, notices: list[Notice]
     model, options = version.model, version.options
     leaves, part = ~model.tree.is_split, model.schema.outputs[ranking.output]
     statistics, rows = model.tree.statistics, model.support[leaves].astype(np.float64)
-    if ranking.label is None:
+    means, weight = statistics.observed[leaves, part.start], statistics.weight[leaves]
+    is_rate = model.schema.targets[0].is_rate
+    if ranking.label is None and (options.weight or not is_rate):
         if options.criterion == "absolute_error":
             detail = "The leaves hold medians, and their means need the training table."
             raise Problem("data_not_kept", f"{detail} Train again with keep_data.")
         message = "The training table is not kept, so the training means have no intervals."
+        if is_rate:  # A leaf holds the rows' weights only as part of its exposure.
+            message += " cumulative_rows counts every row alike."
         notices.append(Notice(code="data_not_kept", message=message))
-        means, unknown = statistics.observed[leaves, part.start], np.full(len(rows), np.nan)
-        return LeafRates(rows, statistics.weight[leaves], means, unknown, unknown)
-    totals = statistics.counts[leaves, part].astype(np.float64)
-    if options.weight or version.training.library:
-        totals = leaf_scores(model, np.array(version.training.class_weights)).totals[:, part]
+        unknown = np.full(len(rows), np.nan)
+        return LeafRates(rows, rows if is_rate else weight, weight, means, unknown, unknown)
     if needs_rows(version):
         message = (
             "The training table is not kept, so the training intervals take the rows to be "
             "independent and of one weight. They may be too narrow."
         )
         notices.append(Notice(code="data_not_kept", message=message))
+    if ranking.label is None:
+        return LeafRates(rows, rows, weight, *exact_rates(means * weight, weight))
+    totals = statistics.counts[leaves, part].astype(np.float64)
+    if options.weight or version.training.library:
+        totals = leaf_scores(model, np.array(version.training.class_weights)).totals[:, part]
     weight = totals.sum(axis=1)
-    return LeafRates(rows, weight, *wilson(totals[:, ranking.label] / weight, rows))
+    return LeafRates(rows, weight, weight, *wilson(totals[:, ranking.label] / weight, rows))
 
 
 @np.errstate(all="ignore")
-def _figures(leaves: LeafRates, order: Ints) -> tuple[Entry, dict[str, list[Any]]]:
+def _figures(target: Target, leaves: LeafRates, order: Ints) -> tuple[Entry, dict[str, list[Any]]]:
     """Return a sample's figures as a whole, and those of its leaves in this order."""
-    rows, weight, rate, low, high = (each[order] for each in leaves)
-    weights, events = np.cumsum(weight), np.cumsum(np.nan_to_num(rate) * weight)
-    overall = events[-1] / weights[-1]
+    rows, weight, exposure, rate, low, high = (each[order] for each in leaves)
+    counts = np.nan_to_num(rate) * exposure
+    weights, exposures, events = np.cumsum([weight, exposure, counts], axis=1)
+    overall = events[-1] / exposures[-1]
     has_shares = overall > 0 and not (rate < 0).any()  # A sum of mixed signs has no parts.
     scale = 1.0 if has_shares else np.nan
     ends = zip(_known(low), _known(high), strict=True)
-    return {"rows": int(rows.sum()), "rate": float(overall)}, {
+    whole = {"rows": int(rows.sum()), "rate": float(overall)}
+    columns: dict[str, list[Any]] = {
         "rows": rows.astype(np.int64).tolist(),
         "rate": _known(rate),
         "interval": [None if None in pair else list(pair) for pair in ends],
@@ -177,6 +191,11 @@ def _figures(leaves: LeafRates, order: Ints) -> tuple[Entry, dict[str, list[Any]
         "cumulative_rows": _known(weights / weights[-1]),
         "cumulative_class": _known(scale * events / events[-1]),
     }
+    if target.is_rate:
+        whole |= as_entries(risk_totals(target, events[-1:], exposures[-1:]))[0]
+        columns |= risk_totals(target, counts, exposure)
+        columns["cumulative_exposure"] = _known(exposures / exposures[-1])
+    return whole, columns
 
 
 def _known(figures: Floats) -> list[float | None]:

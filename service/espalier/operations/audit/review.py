@@ -94,9 +94,9 @@ def _confirmed(stored: Metrics, fresh: Metrics, intervals: Metrics) -> Metrics:
 def _calibration(version: LoadedVersion) -> list[Entry] | None:
     if not (version.set_aside and (rows := version.set_aside.rows)):
         return None
-    model, are_counts = version.model, version.options.criterion == "poisson"
+    model = version.model
     scored = rows.scored(model, version.fit.grown if model.has_leaves else None)
-    return calibration(scored, rows.outcomes(model.schema), are_counts, rows.clusters)
+    return calibration(scored, rows.outcomes(model.schema), rows.clusters)
 
 
 def _ranking(store: Store, version: LoadedVersion) -> Entry | None:

@@ -4,12 +4,19 @@ from espalier.contract.problems import Notice, shown
 from espalier.operations.audit.judged import is_even
 from espalier.operations.scoring.outputs import Entry
 from espalier.store.version import LoadedVersion
-from espalier_engine.metrics.scores import of_each_target
+from espalier_engine.data.schema import Schema
+from espalier_engine.metrics.scores import of_each_target, skill_name
 
 _FEWEST_OUTCOMES = 30
 _WIDENED = 1.5  # A 95% interval then leaves out about 3 in 1,000, since there are many periods.
-_NOTABLE_GAP = 0.2  # Of a class's expected share, or of the root mean squared error.
-_NOTABLE_FALL = 0.03  # In AUC or R².
+_NOTABLE_GAP = 0.2  # Of an expected share or rate, or of the root mean squared error.
+# Each score that is watched, with its title and a notable fall. The Gini index spans twice AUC.
+_WATCHED = {
+    "auc": ("AUC", 0.03),
+    "r2": ("R²", 0.03),
+    "gini": ("The Gini index", 0.06),
+    "concordance": ("Concordance", 0.03),
+}
 
 
 def outcome_alerts(version: LoadedVersion, period: Entry) -> list[Notice]:
@@ -18,11 +25,11 @@ def outcome_alerts(version: LoadedVersion, period: Entry) -> list[Notice]:
     metrics = of_each_target(period["metrics"], version.model.schema)[0]
     # A median is not expected to be the mean outcome, and of skewed amounts is far from it.
     is_mean = version.options.criterion != "absolute_error"
-    alerts = (
-        _calibration(period, metrics) if is_mean else None,
-        _performance(version, period, metrics),
-    )
-    return [each for each in alerts if each]
+    if version.model.schema.targets[0].is_rate:
+        calibration = _calibration_of_rate(period)
+    else:
+        calibration = _calibration(period, metrics) if is_mean else None
+    return [each for each in (calibration, _performance(version, period, metrics)) if each]
 
 
 def _calibration(period: Entry, metrics: Entry) -> Notice | None:
@@ -39,16 +46,36 @@ def _calibration(period: Entry, metrics: Entry) -> Notice | None:
     return None
 
 
+def _calibration_of_rate(period: Entry) -> Notice | None:
+    expected, observed = period["expected"]["mean"], period["observed"]["mean"]
+    is_notable = abs(observed - expected) >= _NOTABLE_GAP * expected
+    if not (is_notable and _is_beyond(expected, observed, period["intervals"]["mean"])):
+        return None
+    (noun, count), (_, exposure) = period["totals"].items()
+    message = (
+        f"The {noun} come to {count:,.10g}, where the version expected "
+        f"{expected * exposure:,.1f}. {_basis(period)}"
+    )
+    if observed > expected and period["coverage"]["all"] < 1:
+        message += f" Check that those without {noun} are sent too."
+    return Notice(code="calibration", message=message)
+
+
+def _watched(schema: Schema) -> str:
+    """Name the score to watch. Deviance explained would move with the exposure earned so far."""
+    return "gini" if schema.targets[0].exposure is not None else skill_name(schema)
+
+
 def _performance(version: LoadedVersion, period: Entry, metrics: Entry) -> Notice | None:
     """Among approved rows alone any model ranks worse, so this does need even coverage."""
     baseline = period["baseline"]
     if not baseline or baseline["method"] == "training rows":
         return None
-    name, title = ("r2", "R²") if "r2" in metrics else ("auc", "AUC")
+    title, notable = _WATCHED[name := _watched(version.model.schema)]
     was, now = of_each_target(baseline, version.model.schema)[0].get(name), metrics[name]
     if was is None or now is None or not is_even(period["coverage"]):
         return None
-    if was - now < _NOTABLE_FALL or not _is_beyond(was, now, metrics["intervals"][name]):
+    if was - now < notable or not _is_beyond(was, now, metrics["intervals"][name]):
         return None
     message = f"{title} is {now:.3f}, where held-out rows gave {was:.3f}. {_basis(period)}"
     return Notice(code="performance", message=message)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import orjson
@@ -11,6 +12,7 @@ from espalier.contract.monitoring import OutcomeOptions
 from espalier.contract.problems import Notices, Problem, counted, listed
 from espalier.database.ids import Found
 from espalier.operations.context import Context, require_table
+from espalier.operations.recorded.risks import read_risks, second_column
 from espalier.operations.scoring.outputs import Entry, by_output
 from espalier.store.history import LATEST
 from espalier.store.version import LoadedVersion
@@ -18,9 +20,11 @@ from espalier.tables.cells.arrays import cells_in
 from espalier.tables.cells.cells import cell_text, is_rounded_integer
 from espalier.tables.cells.conventions import settled
 from espalier.tables.cells.labelled import Roles
+from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.table import CURL_HINT, Column, Table
 from espalier.tables.cells.targets import read_target
 from espalier.tables.submission import TableSource
+from espalier_engine.runtime.arrays import Ints
 
 _KEYS = ("decision", "subject")
 # What a file adds to a key: the ' of an exported log, or the .0 of a column of floats.
@@ -33,7 +37,7 @@ def outcomes(options: OutcomeOptions, source: TableSource, context: Context) -> 
     with context.progress.stage("read"):
         latest = store.version(options.model, LATEST)
         named = [getattr(options, kind) or kind for kind in _KEYS]
-        targets = [target.name for target in latest.model.schema.targets]
+        targets = [name for target in latest.model.schema.targets for name in target.columns]
         table = require_table(source, store, options, named + targets)
         if not len(table):
             raise Problem("empty_table", f"The table has no rows. {CURL_HINT}")
@@ -103,21 +107,39 @@ def _outcomes_in(
         rows_of[newest if each is None else each.version].append(row)
     for number, rows in rows_of.items():
         version = context.store.deciding_version(latest.name, number)
-        schema, lines = version.model.schema, []
-        roles = Roles((), missing_values=version.options.missing_values)
-        for target in schema.targets:
-            whole = roles.parse(table.column(table.resolve(target.name, "The outcome")))
-            # Outcomes come from another system, so training's point does not make 1.200 into 1.2.
-            parsed = settled(whole, version.spellings - {"."}).take(np.array(rows))
-            column = parsed.column
-            line = read_target(parsed, target, notices)
-            column.warn(notices, "missing_target", np.isnan(line), _of_gaps)
-            labels = target.classes
-            lines.append([labels[int(x)] if labels and x == x else x for x in line.tolist()])
-        for row, labels in zip(rows, zip(*lines, strict=True), strict=True):
-            if all(each == each for each in labels):
-                read[row] = bytes(memoryview(orjson.dumps(by_output(schema, labels))))
+        for row, outcome in _read_as(version, table, np.array(rows), notices):
+            read[row] = bytes(memoryview(orjson.dumps(outcome)))
     return read
+
+
+def _read_as(
+    version: LoadedVersion, table: Table, rows: Ints, notices: Notices
+) -> list[tuple[int, Any]]:
+    """Return each of these rows that has an outcome, with it."""
+    schema, lines = version.model.schema, []
+    roles = Roles((), missing_values=version.options.missing_values)
+
+    def parse(column: Column) -> Parsed:
+        # Outcomes come from another system, so training's point does not make 1.200 into 1.2.
+        return settled(roles.parse(column), version.spellings - {"."})
+
+    for target in schema.targets:
+        whole = parse(table.column(table.resolve(target.name, "The outcome")))
+        lines.append(line := read_target(parsed := whole.take(rows), target, notices))
+        parsed.column.warn(notices, "missing_target", np.isnan(line), _of_gaps)
+    is_known = ~np.isnan(lines).any(axis=0)
+    rows, lines = rows[is_known], [line[is_known] for line in lines]
+    if target.is_rate:
+        second = parse(second_column(table, target)).take(rows)
+        found = read_risks(target, lines[0], whole.column.take(rows), second, notices)
+        is_gap = np.array([each is None for each in found], np.bool_)
+        second.column.warn(notices, "missing_target", is_gap, _of_gaps)
+        return [(row, each) for row, each in zip(rows.tolist(), found, strict=True) if each]
+    labels = [
+        (target.labels[line.astype(np.int64)] if target.classes else line).tolist()
+        for target, line in zip(schema.targets, lines, strict=True)
+    ]
+    return [(row, by_output(schema, own)) for row, *own in zip(rows.tolist(), *labels, strict=True)]
 
 
 def _of_gaps(count: int) -> str:

@@ -10,13 +10,16 @@ import numpy as np
 
 from espalier.contract.problems import Notice, Notices, Problem
 from espalier.operations.audit.drift import drift_of
+from espalier.operations.audit.risks import totals_by
 from espalier.operations.monitoring.alerts import outcome_alerts
 from espalier.operations.recorded.contents import Content, values_of
 from espalier.operations.recorded.reading import as_recorded
+from espalier.operations.recorded.risks import as_numbers
 from espalier.operations.recorded.weights import recorded_weights
-from espalier.operations.scoring.outputs import Entry
+from espalier.operations.scoring.outputs import Entry, as_entries
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.parsing import Parsed
+from espalier.tables.cells.risks import Outcomes
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import label_text
 from espalier_engine.metrics.intervals import Grouping
@@ -55,6 +58,7 @@ class Tally:
         entry: Entry = {"version": version.number, "decisions": self._decisions, "outcomes": 0}
         entry |= {"predicted": self._named(self._totals / self._decisions)}
         entry |= dict.fromkeys(("expected", "observed", "intervals", "metrics"))
+        entry |= {"totals": None} if self._target.is_rate else {}
         entry |= {"coverage": self._coverage(np.empty(0)), "drift": drift}
         entry |= {"baseline": version.facts.scores}
         if self._known:
@@ -98,6 +102,9 @@ class Tally:
         return dict(zip(names, figures.tolist(), strict=True))
 
     def _targets(self, outcomes: list[Any]) -> Floats:
+        """[row, column]: the outcomes as numbers."""
+        if self._target.is_rate:
+            return as_numbers(self._target, outcomes)
         schema, lines = self._version.model.schema, []
         by_target = zip(*outcomes, strict=True) if schema.several else [outcomes]
         for target, line in zip(schema.targets, by_target, strict=True):
@@ -129,21 +136,34 @@ class Tally:
         known = self._as_lines(predicted).sum(axis=1)
         return self._named(np.array(ratios(known, self._totals), object))
 
+    def _counted(self, numbers: Floats, weights: Floats) -> Outcomes:
+        """The outcomes that have any weight and exposure, as a dataset holds them."""
+        found = Outcomes(np.arange(len(weights)), numbers.T, weights).only(weights > 0)
+        if baseline := self._target.baseline:
+            times, events = found.targets
+            return found.over(baseline.exposure(times, events > 0), events)._replace(times=times)
+        if self._target.is_rate:
+            found = found.only(found.targets[1] > 0)
+            return found.over(exposure=found.targets[1], counts=found.targets[0])
+        return found
+
     def _of_outcomes(self) -> Entry:
         version, model = self._version, self._version.model
         answers, targets, weights, groups = map(np.concatenate, zip(*self._known, strict=True))
         entry = {"outcomes": len(answers), "coverage": self._coverage(self._predicted(answers))}
-        if not (rows := np.flatnonzero(weights)).size:
+        counted = self._counted(targets, weights)
+        if not (rows := counted.rows).size:
             return entry
         scored, clusters = self._scored(answers[rows]), _clusters(groups[rows])
         schema = replace(model.schema, features=())
-        dataset = Dataset(schema, np.empty((0, len(rows))), targets[rows].T.copy(), weights[rows])
+        dataset = Dataset(schema, np.empty((0, len(rows))), *counted[1:])
         # Class weights shift the probabilities, and are no part of what was expected.
         expected = version.observed(np.arange(len(scored.values)), scored.values)
         expected = (scored.values if expected is None else expected)[:, : self._target.width]
         totals = np.bincount(scored.given, dataset.weights, len(expected))
-        are_counts = version.options.criterion == "poisson"
-        whole = Grouping(np.zeros(len(rows), np.int64), dataset.weights, 1, are_counts, clusters)
+        whole = Grouping.of(dataset, np.zeros(len(rows), np.int64), 1, clusters)
+        if self._target.is_rate:
+            (entry["totals"],) = as_entries(totals_by(whole, dataset))
         estimate = whole.shares if self._target.classes else whole.numbers
         observed = np.array([*map(estimate, self._as_lines(dataset.targets[0]))])[:, :, 0]
         return entry | {

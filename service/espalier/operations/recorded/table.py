@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 from espalier.contract.limits import check_rows, limits
 from espalier.contract.options import Absent, EvaluateOptions
-from espalier.contract.problems import Notice, Notices, Problem, listed
+from espalier.contract.problems import Notice, Notices, Problem, counted, listed
 from espalier.operations.context import Context
 from espalier.operations.recorded.contents import (
     contents_of,
@@ -14,7 +15,9 @@ from espalier.operations.recorded.contents import (
     values_of,
 )
 from espalier.operations.recorded.reading import as_recorded
+from espalier.operations.recorded.risks import as_cells
 from espalier.operations.recorded.weights import recorded_weights
+from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
 from espalier.tables.formats.json_rows import ObjectRows
@@ -40,24 +43,18 @@ def recorded_table(
     )
     count = recorded.count(span, limits().max_judged_decisions + 1)
     check_rows(count, "judge", "max_judged_decisions")
-    unknown = dict.fromkeys(target.name for target in version.model.schema.targets)
-    history = context.store.history(version.name)
+    unknown = dict.fromkeys(name for each in version.model.schema.targets for name in each.columns)
+    cells_of = _OutcomeCells(context.store, version)
     rows, ids, stated = list[Any](), list[str](), list[bytes]()
     distinct = dict[bytes, bytes]()  # So that rows share their options' text.
     for page in recorded.pages(span):
         contents = contents_of(page.contents)
-        targets = {n: history.publish_event(n)["summary"]["target"] for n in set(page.versions)}
         outcomes = dict(zip(page.outcomes, values_of(page.outcomes.values()), strict=True))
         cells = values_of(each.row for each in contents)
         for id_, number, row in zip(page.ids, page.versions, cells, strict=True):
             row |= unknown  # A target that was sent with the row is no outcome.
             if (outcome := outcomes.get(id_)) is not None:
-                names = targets[number]
-                row |= (
-                    zip(names, outcome, strict=True)
-                    if isinstance(names, list)
-                    else {names: outcome}
-                )
+                row |= cells_of(number, outcome)
         rows += cells
         ids += page.ids
         stated += (distinct.setdefault(text := bytes(c.options), text) for c in contents)
@@ -65,6 +62,7 @@ def recorded_table(
         detail = "No decision was recorded in this time. Score with record set to true."
         raise Problem("empty_table", detail)
     versions, notices, weight = [version, *filter(None, [other])], Notices(), version.options.weight
+    notices += cells_of.notices()
     notices += _never_sent(ObjectRows(rows), versions, distinct, options)
     table, absent = as_recorded(
         rows, stated, versions, [weight, options.by if options.bands else None]
@@ -76,6 +74,39 @@ def recorded_table(
         for row, each in zip(rows, weights.tolist(), strict=True):
             row[weight] = each
     return RecordedTable(with_spelling(ObjectRows(rows), options), absent, ids, notices)
+
+
+class _OutcomeCells:
+    """Writes the outcomes of any version's decisions as cells for the version that is judged."""
+
+    def __init__(self, store: Store, version: LoadedVersion) -> None:
+        history, self._target, self._left_out = (
+            store.history(version.name),
+            version.model.schema.targets[0],
+            0,
+        )
+        self._names = cache(lambda number: history.publish_event(number)["summary"]["target"])
+        self._unlike = cache(
+            lambda n: version.facts.outcomes_unlike(store.deciding_version(version.name, n).facts)
+        )
+
+    def __call__(self, number: int, outcome: Any) -> dict[str, Any]:
+        if not (self._target.is_rate or isinstance(outcome, dict)):
+            if isinstance(names := self._names(number), list):
+                return dict(zip(names, outcome, strict=True))
+            return {names: outcome}
+        if self._unlike(number):  # A count without its exposure, say, or the time to another event.
+            self._left_out += 1
+            return {}
+        return as_cells(self._target, outcome)
+
+    def notices(self) -> Iterator[Notice]:
+        if count := self._left_out:
+            message = (
+                f"Left out {counted(count, 'outcome')} of versions with another target, exposure "
+                "or event. To use them, send the rows with their outcomes as a table."
+            )
+            yield Notice(code="different_outcomes", message=message, count=count)
 
 
 def _never_sent(
