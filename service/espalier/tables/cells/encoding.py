@@ -136,7 +136,7 @@ class Encoder:
         """Prepare the `wanted` features. No name in the schema or `taken` may stand for another."""
         self.features = [schema.features[index] for index in wanted]
         self.all_names = {*taken, *(each.name for each in schema.features)}
-        self.all_names |= {each.name for each in schema.targets}
+        self.all_names |= {name for each in schema.targets for name in each.columns}
         self._levels = {each.name: Names(each.levels, level_key) for each in self.features}
         self._wanted = [Wanted(each.name, _converter(each), each.levels) for each in self.features]
         self.ranges = np.array([*map(_plain_range, self.features)]).reshape(-1, 2).T.copy()
