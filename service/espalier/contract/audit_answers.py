@@ -199,6 +199,7 @@ class Cutoffs(Heading, _OfClass):
 
 
 class WhatIf(Heading):
+    times: NotRequired[list[float]]
     row: dict[str, Any]
     explanation: Explanation | EnsembleExplanation
     warnings: list[Notice]

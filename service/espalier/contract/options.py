@@ -94,7 +94,12 @@ class OfVersion(OfModel):
     """A number, "latest" or an alias. By default champion, or the latest if there never was one."""
 
 
-class ScoreOptions(OfTable, OfVersion):
+class _Timed(Options):
+    times: Annotated[list[Size], Field(min_length=1, max_length=1000)] | None = None
+    """When to give each row's survival, in the target's unit, as in [365, 730]."""
+
+
+class ScoreOptions(_Timed, OfTable, OfVersion):
     absent: Absent | None = None
     """What a key that a row lacks stands for. By default it is refused."""
     strict: Strict = False
@@ -129,7 +134,7 @@ class Inclusions(Options):
     fixed: list[str] = []
     """Features that no counterfactual may change, beyond the version's."""
     desired: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = None
-    """For a regression, the favourable values, as [low, high]. null leaves an end open."""
+    """Of a number, rate or risk, the favourable values: [low, high]. null leaves an end open."""
 
 
 ONLY_WITH = {
@@ -231,7 +236,7 @@ class _OfRow(OfVersion):
     """The latest year that two digits can mean. By default training's."""
 
 
-class WhatIfOptions(Inclusions, _OfRow):
+class WhatIfOptions(_Timed, Inclusions, _OfRow):
     pass
 
 

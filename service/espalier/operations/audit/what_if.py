@@ -24,7 +24,7 @@ def what_if(version: LoadedVersion, options: WhatIfOptions) -> Entry:
     routed = route_row(version, row, options, is_strict=True)
     (explanation,) = explanations(routed, options)["explanations"]
     found = {"row": as_read(row, routed), "explanation": explanation, "warnings": routed.notices}
-    return version.heading | found
+    return version.heading | routed.run.timing | found
 
 
 def route_row(
@@ -33,8 +33,8 @@ def route_row(
     options: WhatIfOptions | RegionOptions,
     is_strict: bool,
 ) -> Routed:
-    spelling = options.model_dump(include={"decimal", "date_order", "last_year"})
-    reading = ScoreOptions(model=options.model, **spelling)
+    shared = options.model_dump(include={"decimal", "date_order", "last_year", "times"})
+    reading = ScoreOptions(model=options.model, **shared)
     try:
         return route(version, with_spelling(ObjectRows([row]), reading), reading, None, is_strict)
     except Problem as problem:
