@@ -17,8 +17,10 @@ from espalier.operations.scoring.policy import settle_policy
 from espalier.operations.training.publishing import version_of
 from espalier.store.packing import unpack
 from espalier.store.version import LoadedVersion, Training
+from espalier_engine.data.baseline import Baseline
 from espalier_engine.data.schema import Schema
 from espalier_engine.runtime.arrays import Floats
+from espalier_engine.training.follow_up import FollowUp, first_rows
 from espalier_engine.training.shaping import Shaping
 from espalier_engine.trees.tree import Tree
 
@@ -67,9 +69,22 @@ def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
         and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
         and _are_alike(fit.curve, ())
         and _has_sound_holdout(version, options)
+        and _has_sound_rate(version, options)
         and _has_sound_survival(version)
         and (fit.shaping is None or _is_shaping_of(fit.shaping, version.grown))
     )
+
+
+def _has_sound_rate(version: LoadedVersion, options: VersionOptions) -> bool:
+    """Check what a prediction is said to be of, which the digest does not cover."""
+    schema = version.model.schema
+    stated = options.exposure, options.event_column
+    if any((each.exposure, each.event and each.event.name) != stated for each in schema.targets):
+        return False
+    if stated == (None, None):
+        return True
+    is_one_count = not (schema.several or schema.has_classes) and schema.target.is_count
+    return None in stated and is_one_count and (version.model.has_leaves or stated[1] is None)
 
 
 def _has_sound_survival(version: LoadedVersion) -> bool:
@@ -80,18 +95,35 @@ def _has_sound_survival(version: LoadedVersion) -> bool:
     rows = int(version.model.support[0])
     return (
         len(knots) > 1
-        and bool((np.diff(knots) > 0).all() and (hazards[1:] > 0).all())
+        and knots[0] == hazards[0] == 0
+        and bool((np.diff(knots) > 0).all() and (np.diff(hazards) >= 0).all() and hazards[1] > 0)
         and target.baseline.instant > 0
         and all(_is_like(each, True, rows) for each in (follow_up.times, follow_up.weights))
         and follow_up.has_event.dtype == np.bool_
         and follow_up.has_event.shape == (rows,)
-        and all(map(_adds_up, (version.model.tree, version.grown)))
+        and bool((follow_up.weights > 0).all())
+        and all(
+            _adds_up(tree, rows) and _is_drawn_from(tree, follow_up, target.baseline)
+            for tree in (version.model.tree, version.grown)
+        )
     )
 
 
-def _adds_up(tree: Tree) -> bool:
+def _is_drawn_from(tree: Tree, follow_up: FollowUp, baseline: Baseline) -> bool:
+    """Whether the rows behind each leaf's curve have its events, and those expected of it."""
+    times, has_event, weights = follow_up
+    first, leaves = first_rows(tree), np.flatnonzero(~tree.is_split)
+    leaves = leaves[np.argsort(first[leaves])]
+    by_row = weights * [has_event, baseline.exposure(times, has_event)]
+    expected = tree.statistics.weight[leaves]
+    stated = [tree.statistics.observed[leaves, 0] * expected, expected]
+    found = np.add.reduceat(by_row, first[leaves], axis=1)
+    return np.allclose(found, stated, rtol=1e-7, atol=1e-12 * expected.sum())
+
+
+def _adds_up(tree: Tree, total: int) -> bool:
     rows = tree.statistics.counts[:, 0].astype(np.int64)
-    return bool((rows > 0).all() and (tree.summed(rows) == rows).all())
+    return bool(rows[0] == total and (rows > 0).all() and (tree.summed(rows) == rows).all())
 
 
 def _is_like(numbers: Floats | None, is_wanted: bool, count: int) -> bool:

@@ -49,6 +49,17 @@ def origin_of(version: LoadedVersion) -> str:
     return f"{text}: {version.facts.digest}" + f". Nodes set by hand: {nodes}" * bool(nodes)
 
 
+def meaning_of(version: LoadedVersion, has_curves: bool = False) -> list[str]:
+    """Say what a prediction is, if it is not of the target itself. No user's text is in it."""
+    target = version.model.schema.targets[0]
+    if target.exposure is not None:
+        return ["It gives a rate for each unit of exposure. Multiply by exposure for a count."]
+    if target.event is None:
+        return []
+    lacking = [] if has_curves else ["It has no survival curves. The python export has them."]
+    return ["It gives a relative risk, where 1 is that of all the training rows.", *lacking]
+
+
 def level_test(feature: Feature, allowed: Range) -> tuple[bool, list[str]]:
     """Whether a value must be among some levels, or else outside them, and those levels."""
     every = range(len(feature.levels))

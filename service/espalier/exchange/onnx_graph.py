@@ -11,7 +11,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from espalier.contract.problems import Problem
-from espalier.exchange.branches import declared_gaps, spellings
+from espalier.exchange.branches import declared_gaps, meaning_of, spellings
 from espalier.operations.scoring.outputs import typed_labels
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Feature
@@ -72,7 +72,7 @@ def as_onnx(version: LoadedVersion) -> bytes:
         ir_version=10,
         producer_name="espalier",
         model_version=version.number,
-        doc_string=version.facts.digest,
+        doc_string="\n".join([version.facts.digest, *meaning_of(version)]),
     )
     return bytes(whole.SerializeToString())
 

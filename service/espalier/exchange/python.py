@@ -6,7 +6,16 @@ import math
 import re
 from collections.abc import Iterator
 
-from espalier.exchange.branches import Branches, declared_gaps, level_test, origin_of, spellings
+import numpy as np
+
+from espalier.exchange.branches import (
+    Branches,
+    declared_gaps,
+    level_test,
+    meaning_of,
+    origin_of,
+    spellings,
+)
 from espalier.operations.scoring.outputs import by_class, by_output
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
@@ -51,6 +60,19 @@ _IS_GAP = """def _is_gap(value):
     if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
         return True
     return value != value or not str(value).strip()"""
+_SURVIVAL = '''def survival(row, times):
+    """The Kaplan-Meier estimate of the row's leaf at each time, or None past its last follow-up."""
+    last, steps = _CURVES[predict(row)["leaf"]]
+    found = []
+    for time in times:
+        if not time >= 0:
+            raise ValueError("A time is a number from 0.")
+        low, high = 0, len(steps)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if steps[middle][0] <= time else (low, middle)
+        found.append(None if time > last else steps[low - 1][1] if low else 1.0)
+    return found'''
 _TAKEN = {*keyword.kwlist, *dir(builtins), "row", "predict"}
 
 
@@ -81,9 +103,22 @@ def as_python(version: LoadedVersion) -> str:
         *(f"    {variables[each.name]} = {_reading(each)}" for each in features),
         *statements(0, "    "),
     ]
-    heading = f'"""{origin_of(version)}"""'
+    remarks = "\n\n".join([origin_of(version), *meaning_of(version, has_curves=True)])
+    parts = [f'"""{remarks}"""', "\n".join(lines)]
+    parts += [_SURVIVAL, _curves(version)] if model.schema.targets[0].event else []
     readers = [text for kind, text in _READERS.items() if any(f.type == kind for f in features)]
-    return "\n\n\n".join([heading, "\n".join(lines), *readers, *[_IS_GAP] * bool(features)]) + "\n"
+    return "\n\n\n".join([*parts, *readers, *[_IS_GAP] * bool(features)]) + "\n"
+
+
+def _curves(version: LoadedVersion) -> str:
+    tree = version.model.tree
+    lines = ["# By leaf: its last follow-up, and the estimate from each event's time on."]
+    lines.append("_CURVES = {")
+    for leaf in np.flatnonzero(~tree.is_split).tolist():
+        curve = version.curve_at(leaf)
+        steps = tuple(zip(curve.times.tolist(), curve.survival.tolist(), strict=True))
+        lines.append(f"    {tree.ids[leaf]}: {(curve.last, steps)!r},")
+    return "\n".join([*lines, "}"])
 
 
 def _reading(feature: Feature) -> str:
@@ -136,4 +171,6 @@ def _answer(version: LoadedVersion, leaf: int) -> dict[str, object]:
     answer = {"prediction": by_output(schema, model.at_nodes.predictions[leaf].tolist())}
     if schema.has_classes:
         (answer["probabilities"],) = by_class(schema, model.tree.value[leaf : leaf + 1])
+    if schema.targets[0].event:
+        answer["median"] = version.curve_at(leaf).median
     return answer | {"leaf": int(model.tree.ids[leaf])}

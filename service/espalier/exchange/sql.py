@@ -14,7 +14,14 @@ from unicodedata import combining, normalize
 import numpy as np
 
 from espalier.contract.problems import Problem
-from espalier.exchange.branches import Branches, declared_gaps, level_test, origin_of, spellings
+from espalier.exchange.branches import (
+    Branches,
+    declared_gaps,
+    level_test,
+    meaning_of,
+    origin_of,
+    spellings,
+)
 from espalier.operations.scoring.outputs import typed_labels
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
@@ -127,7 +134,8 @@ def as_sql(
             yield from case(child, indent + "  ")
         yield f"\n{indent}END"
 
-    heading = f"/* {origin_of(version)} */\n"
+    remarks = [origin_of(version), *(meaning_of(version) if output == "prediction" else ())]
+    heading = "".join(f"/* {each} */\n" for each in remarks)
     return _checked(f"{heading}{_refusals(model, dialect)}{''.join(case(0, ''))}\n")
 
 
