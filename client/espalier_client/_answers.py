@@ -3,7 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 Json = dict[str, Any]
-Task = Literal["classification", "regression"]
+Task = Literal["classification", "regression", "survival"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
 # Each depends on the model: a label or a number, within a further list for several targets.
@@ -148,6 +148,9 @@ class Predictions(Heading):
     observed: NotRequired[list[ByClass]]
     ids: NotRequired[dict[str, list[Any]]]
     leaf_ids: NotRequired[list[int]]
+    expected: NotRequired[list[float | None]]
+    times: NotRequired[list[float]]
+    survival: NotRequired[list[list[float | None]]]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
 
@@ -160,6 +163,12 @@ class _Leaf(TypedDict):
     pooled: NotRequired[bool]
     support: int
     counts: NotRequired[ByClass]
+    claims: NotRequired[float]
+    exposure: NotRequired[float]
+    events: NotRequired[float]
+    expected: NotRequired[float | None]
+    interval: NotRequired[list[float] | None]
+    median: NotRequired[float | None]
     conditions: list[Json]
     rule: str
     by_hand: bool
@@ -171,7 +180,6 @@ class Rule(_Leaf):
 
 class RankedRule(Rule):
     rate: float | None
-    interval: list[float] | None
     lift: float | None
     cumulative_rows: float
     cumulative_class: float | None
@@ -191,6 +199,7 @@ class Rules(Heading, _Ranking):
 
 
 class Explanation(_Leaf):
+    survival: NotRequired[list[float | None]]
     path: list[Json]
     contributions: NotRequired[Any]
     reasons: NotRequired[list[Json]]
@@ -201,6 +210,7 @@ class EnsembleExplanation(TypedDict):
     prediction: Prediction
     probabilities: NotRequired[ByClass]
     observed: NotRequired[ByClass]
+    expected: NotRequired[float | None]
     trees: list[Json]
     note: str
     contributions: Any
@@ -208,6 +218,7 @@ class EnsembleExplanation(TypedDict):
 
 
 class Explanations(Heading):
+    times: NotRequired[list[float]]
     explanations: list[Explanation] | list[EnsembleExplanation]
     rows: NotRequired[list[int]]
     ids: NotRequired[dict[str, list[Any]]]

@@ -9,7 +9,7 @@ from espalier_client._answers import Job, Task
 Label = str | int | float | bool
 Reference = int | str
 Absent = Literal["missing", "zero"]
-Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error"]
+Metric = Literal["brier", "error", "log_loss", "squared_error", "absolute_error", "deviance"]
 Criterion = Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"]
 Strict = bool | Sequence[Literal["unseen_category", "outside_training_range", "unexpected_missing"]]
 Format = Literal["python", "sql", "onnx", "dot", "svg", "espalier"]
@@ -67,6 +67,8 @@ class _Policy(TypedDict, total=False):
 
 class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     task: Task | None
+    exposure: str | None
+    event: str | Mapping[str, Any] | None
     features: Sequence[str] | None
     ignore: Sequence[str]
     protected: Sequence[str]
@@ -145,6 +147,7 @@ class PredictOptions(_Retried, _OfTable, _OfVersion, total=False):
     subject: str | None
     id: str | Sequence[str]
     numbered: bool
+    times: Sequence[float] | None
 
 
 class Inclusions(TypedDict, total=False):
@@ -217,7 +220,7 @@ class _OfRow(TypedDict, total=False):
 
 
 class WhatIfOptions(_OfRow, Inclusions, total=False):
-    pass
+    times: Sequence[float] | None
 
 
 class RegionOptions(_OfRow):

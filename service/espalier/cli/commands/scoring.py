@@ -19,6 +19,9 @@ Record = Annotated[bool, flag("Keep each decision in the log.", "--record")]
 Subject = Annotated[
     str | None, flag("The column that the log finds a decision by. By default --id.")
 ]
+Times = Annotated[
+    list[float] | None, flag("Give each row's survival at this time. Repeatable.", "--times")
+]
 
 
 def predict(
@@ -36,6 +39,7 @@ def predict(
     strict: Strict = False,
     record: Record = False,
     subject: Subject = None,
+    times: Times = None,
     chunk_rows: Annotated[
         int, typer.Option(help="The most rows to write at once.", min=1)
     ] = 50_000,
@@ -99,6 +103,7 @@ def explain(
     strict: Strict = False,
     record: Record = False,
     subject: Subject = None,
+    times: Times = None,
     settings: flags.Settings = None,
     as_json: flags.AsJson = False,
     sheet: flags.Sheet = None,

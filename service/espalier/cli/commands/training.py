@@ -19,7 +19,16 @@ def train(
     file: flags.File,
     target: Annotated[list[str], flag("The column to predict. Repeat it for several.")],
     model: Annotated[str | None, flag("The model's name. By default the file's.")] = None,
-    task: Annotated[str | None, flag("classification or regression.")] = None,
+    task: Annotated[str | None, flag("classification, regression or survival.")] = None,
+    exposure: Annotated[
+        str | None, flag("The column of time at risk. The model then predicts a rate.")
+    ] = None,
+    event: Annotated[
+        str | None, flag("For survival: the column that says how each time ended.")
+    ] = None,
+    event_levels: Annotated[
+        Names, flag("A value of --event that means the event. Repeatable.", "--event-level")
+    ] = None,
     kind: Annotated[
         str | None, flag("tree (the default), forest, extra_trees or boosting.")
     ] = None,
@@ -76,7 +85,11 @@ def train(
     store: flags.Store = None,
 ) -> None:
     """Grow a tree or an ensemble from a file, as the model's next version."""
-    options = _options_of(locals(), "first", "levels")
+    options = _options_of(locals(), "first", "levels", "event_levels")
+    if event_levels:
+        if event is None:
+            raise typer.BadParameter("--event-level needs --event COLUMN.")
+        options["event"] = {"column": event, "levels": event_levels}
     options |= _holdout(holdout, first, levels)
     if steps:
         wanted = "a feature and its step, such as age=5"

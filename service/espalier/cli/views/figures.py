@@ -7,7 +7,11 @@ from typing import Any
 Entry = Mapping[str, Any]
 Form = Callable[[float], str]
 
-SCORES = ("accuracy", "auc", "brier", "loss", "r2", "rmse", "mae")
+SCORES = (
+    *("accuracy", "auc", "brier", "loss"),
+    *("concordance", "deviance", "deviance_explained", "gini", "r2", "rmse", "mae"),
+)
+_CHIEF = ("auc", "concordance", "deviance_explained", "r2", "accuracy", "rmse")
 
 
 def counted(count: int, one: str, several: str = "") -> str:
@@ -54,6 +58,11 @@ def ranged(
 
 def score(scores: Entry | None, name: str) -> str:
     return ranged(scores.get(name), (scores.get("intervals") or {}).get(name)) if scores else "-"
+
+
+def chief_score(*scores: Entry) -> str | None:
+    """Name the most telling score that any of these have."""
+    return next((n for n in _CHIEF if any(each.get(n) is not None for each in scores)), None)
 
 
 def targets_of(metrics: Entry) -> list[str | None]:

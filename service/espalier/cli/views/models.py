@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from espalier.cli.terminal import line, say, table
-from espalier.cli.views.figures import counted, label, named_scores, of_target, score, title
+from espalier.cli.views.figures import (
+    chief_score,
+    counted,
+    label,
+    named_scores,
+    of_target,
+    score,
+    title,
+)
 from espalier.cli.views.nodes import nodes
 
 if TYPE_CHECKING:
@@ -23,7 +31,7 @@ def version(made: "Version") -> None:
         size = f"{trees}, depth up to {made['depth']}"
     source = f"from {counted(made['rows'] or 0, 'row')}"
     source = f"as {made['imported_from']} did" if made["imported_from"] else source
-    line(f"Predicts {label(made['target'])} {source}: {size}")
+    line(f"Predicts {_predicted(made)} {source}: {size}")
     if pruning := made["pruning"]:
         line(f"Pruned by {pruning['chosen_by'].replace('_', ' ')}")
     for edit in made["edits"]:
@@ -60,6 +68,14 @@ def version(made: "Version") -> None:
         table(["Feature", "Importance", ""], rows, [1])
     if len(used) > _MOST_FEATURES:
         line(f"and {len(used) - _MOST_FEATURES} more", "dim")
+
+
+def _predicted(made: "Version") -> str:
+    target, options = label(made["target"]), made["options"]
+    if event := options.get("event"):
+        column = event if isinstance(event, str) else event["column"]
+        return f"the relative risk of {column} over {target}"
+    return f"{target} per {options['exposure']}" if options.get("exposure") else target
 
 
 def edited(made: "Version") -> None:
@@ -105,9 +121,15 @@ def rules(answer: "Rules", has_sql: bool) -> None:
 def explanations(answer: "Explanations", names: Sequence[str]) -> None:
     from espalier.contract.text import explanation_lines
 
-    outcomes = (label(each["prediction"]) for each in answer["explanations"])
+    outcomes = (_unit(each) + label(each["prediction"]) for each in answer["explanations"])
     headings = (f"{name}: {outcome}" for name, outcome in zip(names, outcomes, strict=True))
     _print(answer, explanation_lines(answer, headings))
+
+
+def _unit(explanation: Mapping[str, Any]) -> str:
+    if "events" in explanation:
+        return "relative risk "
+    return "rate " if "claims" in explanation or "expected" in explanation else ""
 
 
 def _print(answer: Mapping[str, Any], lines: Iterable[tuple[str, str]]) -> None:
@@ -143,7 +165,7 @@ def model(answer: "Model") -> None:
 
 
 def _headline(scores: Mapping[str, Any]) -> str:
-    name = next((name for name in ("auc", "r2", "accuracy") if scores.get(name) is not None), None)
+    name = chief_score(scores)
     source = {"training rows": " (training)", "holdout": " (holdout)"}.get(
         scores.get("method", ""), ""
     )

@@ -7,6 +7,7 @@ from espalier.cli.terminal import line, table
 from espalier.cli.views.figures import (
     Entry,
     brief,
+    chief_score,
     counted,
     of_target,
     percent,
@@ -15,7 +16,6 @@ from espalier.cli.views.figures import (
     targets_of,
 )
 
-_HEADLINES = ("auc", "r2", "accuracy", "rmse")
 _UNEVEN = "The baseline does not compare where outcomes are known mainly for one predicted class."
 
 
@@ -86,8 +86,7 @@ def _coverage(period: Entry) -> str:
 
 def _outcomes(periods: Sequence[Entry], watched: str) -> None:
     scores = [_first(each["metrics"]) for each in periods]
-    found = (name for name in _HEADLINES if any(each.get(name) is not None for each in scores))
-    name = next(found, _HEADLINES[0])
+    name = chief_score(*scores) or "auc"
     rows = (
         [
             *(each["start"], str(each["version"]), f"{each['outcomes']:,}"),

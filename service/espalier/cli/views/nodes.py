@@ -7,6 +7,7 @@ from espalier.cli.terminal import line, table
 from espalier.cli.views.figures import Entry, counted, label, percent, title
 
 _MOST_INDENTS = 40
+_RISKS = ("claims", "exposure", "events", "median")
 
 
 def tree(answer: Entry) -> None:
@@ -19,14 +20,16 @@ def nodes(answer: Entry) -> None:
     """Print each node beneath its parent."""
     by_id = {node["id"]: node for node in answer["nodes"]}
     heading, figure = _followed(answer.get("classes"), [root := answer["nodes"][0]])
-    rows, waiting = [], [(root, 0, "All rows")]
+    rows, waiting, risks = [], [(root, 0, "All rows")], [n for n in _RISKS if n in root]
     while waiting:
         node, depth, test = waiting.pop()
         is_leaf = node["left"] is None
         rows.append(
             [
                 *(str(node["id"]), "  " * min(depth, _MOST_INDENTS) + test),
-                *(f"{node['samples']:,}", figure(node), label(node["prediction"]) * is_leaf),
+                f"{node['samples']:,}",
+                *("-" if node[name] is None else _amount(node[name]) for name in risks),
+                *(figure(node), label(node["prediction"]) * is_leaf),
                 ("snipped by hand" if is_leaf else "split by hand") * node["by_hand"],
             ]
         )
@@ -34,7 +37,12 @@ def nodes(answer: Entry) -> None:
             child = by_id[node[side]]
             takes_gaps = node["missing"] == side and not node["surrogates"]
             waiting.append((child, depth + 1, _test(node["feature"], child, takes_gaps)))
-    table(["Node", "Test", "Rows", heading, "Predicts", ""], rows, [0, 2, 3])
+    header = ["Node", "Test", "Rows", *map(str.capitalize, risks), heading]
+    table([*header, "Predicts", ""], rows, [0, *range(2, len(header))])
+
+
+def _amount(figure: float) -> str:
+    return f"{figure:,}" if isinstance(figure, int) else label(figure)
 
 
 def candidates(answer: Entry) -> None:
@@ -54,7 +62,8 @@ def candidates(answer: Entry) -> None:
     )
     line()
     table(["Goes left", "Gain", "Left rows", heading, "Right rows", heading], rows, range(1, 6))
-    line(f"Gain is the fall in {answer['criterion'].replace('_', ' ')}.", "dim")
+    measure = answer["criterion"].replace("_", " ").replace("poisson", "Poisson deviance")
+    line(f"Gain is the fall in {measure}.", "dim")
 
 
 def _test(feature: str, side: Entry, takes_gaps: bool) -> str:
@@ -67,7 +76,8 @@ def _test(feature: str, side: Entry, takes_gaps: bool) -> str:
 def _followed(classes: Any, parts: Sequence[Entry]) -> tuple[str, Callable[[Entry], str]]:
     """A heading, and a node's figure: its number, or its rows of the rarest class in `parts`."""
     if not classes:
-        return "Value", lambda node: label(node["value"])
+        heading = "Rate" if "claims" in parts[0] else "Risk" if "events" in parts[0] else "Value"
+        return heading, lambda node: label(node["value"])
 
     def of_first(entries: Any) -> Any:
         return entries[0] if isinstance(classes[0], list) else entries
