@@ -97,7 +97,7 @@ def in_json(batches: Iterator[Routed], part_of: Callable[[Routed], dict[str, Any
         next(batches, None)
         return json_reply(answer)
     spool, lists = Spool(), defaultdict[tuple[str, ...], list[Piece]](list)
-    fixed = {*routed.version.heading, "warnings"}
+    fixed = {*routed.version.heading, *routed.run.timing, "warnings"}
 
     def add(path: tuple[str, ...], entries: Any) -> None:
         if isinstance(entries, dict):
@@ -152,7 +152,8 @@ def in_arrow(
     # An id's type may differ from one batch to the next, and text holds any.
     kinds = (set(each) for each in zip(*(s.types for s in schemas or [batch.schema]), strict=True))
     types = [each.pop() if len(each) == 1 else pa.string() for each in kinds]
-    about = {ABOUT: orjson.dumps({**routed.version.heading, "warnings": routed.notices})}
+    heading = routed.version.heading | routed.run.timing
+    about = {ABOUT: orjson.dumps(heading | {"warnings": routed.notices})}
     schema, spool = pa.schema(zip(names, types, strict=True), about), Spool()
     with (pa.ipc.new_file if media_type == ARROW_FILE else pa.ipc.new_stream)(
         spool, schema

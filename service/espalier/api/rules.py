@@ -26,6 +26,7 @@ from espalier.store.version import LoadedVersion
 
 _LEAF_RATES = JobKind("rules", Ranking, leaf_rates)
 _MOST_SQL = 1 << 25  # Characters. With surrogates, a large tree's conditions run to gigabytes.
+_RISKS = ("claims", "exposure", "events", "expected", "median")
 _FIGURES = ("rate", "low", "high", "lift", "cumulative_rows", "cumulative_class")
 
 
@@ -79,7 +80,9 @@ def _as_csv(entries: list[Entry]) -> str:
         row = {name: rule[name] for name in ("leaf", "rule", "prediction", "support")}
         if isinstance(row["prediction"], list):
             row["prediction"] = orjson.dumps(row["prediction"]).decode()
-        row |= _flat(rule, _FIGURES, "") if "rate" in rule else {}
+        row |= {name: rule[name] for name in _RISKS if name in rule}
+        if "interval" in rule:
+            row |= _flat(rule, _FIGURES if "rate" in rule else ("low", "high"), "")
         if rule.get("holdout"):
             row |= _flat(rule["holdout"], ("rows", *_FIGURES), "holdout_")
         rows.append(row | {"where": rule["where"]})

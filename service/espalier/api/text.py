@@ -13,7 +13,7 @@ import orjson
 
 from espalier.contract.limits import limits, stated
 from espalier.contract.problems import Problem
-from espalier.contract.text import Line, explanation_lines, rule_lines, title
+from espalier.contract.text import Line, explanation_lines, forecast_in, rule_lines, title
 from espalier.operations.scoring.score import Named, Routed
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import escape_formula
@@ -55,6 +55,7 @@ def replay_text(replay: dict[str, Any], version: LoadedVersion | None) -> str:
     if version is not None:
         heading = f"Answered: {_outcome(version.model.schema, replay['answer']['prediction'])}"
         explained = version.heading | {"explanations": [replay["explanation"]]}
+        explained["times"] = replay["options"].get("times")
         lines += explanation_lines(explained, [heading])
     return _page(replay, lines)
 
@@ -77,7 +78,8 @@ def _cells_of(array: np.ndarray) -> list[Any]:
     """Spell a column's cells. Most come again with each row of a leaf, and are spelled once."""
     cells = array.tolist()
     spell = _spreadsheet_cell if array.dtype.kind in "Ob" else repr
-    return list(map({cell: spell(cell) for cell in set(cells)}.__getitem__, cells))
+    spelled = {cell: "" if cell is None else spell(cell) for cell in set(cells)}
+    return list(map(spelled.__getitem__, cells))
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:
@@ -89,32 +91,37 @@ class DecisionColumns:
     """The columns of an exported log: the decision's own, and then those of its row."""
 
     def __init__(self) -> None:
+        self._own: dict[str, None] = dict.fromkeys(_DECISION_COLUMNS)
         self._of_rows: dict[str, None] = {}
 
     def include(self, decisions: list[dict[str, Any]]) -> None:
+        self._own |= dict.fromkeys(
+            name for each in decisions for name in forecast_in(each["answer"])
+        )
         self._of_rows |= dict.fromkeys(name for each in decisions for name in _row_of(each))
         if len(self._of_rows) > limits().max_columns:
             detail = f"The rows have too many columns: {stated('max_columns')}. Ask for JSON."
             raise Problem("too_many_columns", detail)
 
     def header(self) -> str:
-        taken, names = {*_DECISION_COLUMNS, *self._of_rows}, []
+        taken, names = {*self._own, *self._of_rows}, []
         for name in self._of_rows:
-            if name in _DECISION_COLUMNS:
+            if name in self._own:
                 while name in taken:
                     name = f"input_{name}"
             names.append(escape_formula(name))
-        return _csv([[*_DECISION_COLUMNS, *names]])
+        return _csv([[*self._own, *names]])
 
     def lines(self, decisions: list[dict[str, Any]]) -> str:
         return _csv(map(self._cells, decisions))
 
     def _cells(self, decision: dict[str, Any]) -> list[str]:
         own, row = decision | (decision["answer"] or {}), _row_of(decision)
+        own["expected"] = forecast_in(decision["answer"]).get("expected")
         own["outcome"] = own["outcomes"][-1]["outcome"] if own["outcomes"] else None
         if _ALTERED(own["subject"] or ""):
             own["subject"] = f"'{own['subject']}"
-        cells = [_spreadsheet_cell(own.get(name)) for name in _DECISION_COLUMNS]
+        cells = [_spreadsheet_cell(own.get(name)) for name in self._own]
         return cells + [_as_sent(bytes(row.get(name, b"null"))) for name in self._of_rows]
 
 

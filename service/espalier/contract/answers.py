@@ -169,6 +169,9 @@ class Predictions(Heading):
     probabilities: NotRequired[list[Shares]]
     observed: NotRequired[list[Shares]]
     leaf_ids: NotRequired[list[int]]
+    expected: NotRequired[list[float | None]]
+    times: NotRequired[list[float]]
+    survival: NotRequired[list[list[float | None]]]
     ids: NotRequired[Ids]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
@@ -235,6 +238,7 @@ class Counterfactual(TypedDict):
 
 
 class Explanation(_Leaf):
+    survival: NotRequired[list[float | None]]
     path: list[Step]
     contributions: NotRequired[Contributions | list[Contributions]]
     reasons: NotRequired[list[Reason]]
@@ -252,6 +256,7 @@ class EnsembleExplanation(TypedDict):
     prediction: Prediction
     probabilities: NotRequired[Shares]
     observed: NotRequired[Shares]
+    expected: NotRequired[float | None]
     trees: list[Part]
     note: str
     contributions: Contributions | list[Contributions]
@@ -259,6 +264,7 @@ class EnsembleExplanation(TypedDict):
 
 
 class Explanations(Heading):
+    times: NotRequired[list[float]]
     warnings: list[Notice]
     explanations: list[Explanation] | list[EnsembleExplanation]
     rows: NotRequired[list[int]]

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from espalier.contract.problems import counted
 from espalier_engine.data.schema import label_text
-from espalier_engine.explanation.numbers import rounded_text
+from espalier_engine.explanation.numbers import exact_text, rounded_text
 from espalier_engine.explanation.wording import quoted
 
 Entry = Mapping[str, Any]
@@ -18,6 +18,12 @@ class Line(NamedTuple):
 
 def title(answer: Entry) -> str:
     return f"Model {answer['model']}, version {answer['version']}"
+
+
+def forecast_in(entry: Entry | None) -> dict[str, Any]:
+    """Pick a row's own `expected` or `survival`. Beside `events`, `expected` is the leaf's."""
+    names = ("survival",) if "events" in (entry := entry or {}) else ("expected", "survival")
+    return {name: entry[name] for name in names if name in entry}
 
 
 def rule_lines(answer: Entry) -> Iterator[Line]:
@@ -58,6 +64,7 @@ def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
     for row, (heading, each) in enumerate(zip(headings, answer["explanations"], strict=True)):
         yield from (Line(), Line(heading, "heading"))
         yield from _paths(each, answer.get("classes"))
+        yield from _forecast(forecast_in(each), answer.get("times") or [])
         yield from _inclusions(each)
         if "decisions" in answer:
             yield Line(f"  Decision: {answer['decisions'][row]}", "aside")
@@ -76,6 +83,22 @@ def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
     for part in explanation["trees"]:
         yield Line(f"  Tree {part['tree']}, {_signed(part['effect'])}:")
         yield from (Line(f"    {step['text']}") for step in part["path"])
+
+
+def _forecast(forecast: Entry, times: list[float]) -> Iterator[Line]:
+    if "expected" in forecast:
+        claims = forecast["expected"]
+        figure = "unknown, since it has none" if claims is None else rounded_text(claims)
+        yield Line(f"  Expected in this row's exposure: {figure}")
+    for time, share in zip(times, forecast.get("survival", ()), strict=True):
+        figure = "unknown, past the leaf's last follow-up" if share is None else _chance(share)
+        yield Line(f"  Survival at {exact_text(time, is_grouped=True)}: {figure}")
+
+
+def _chance(share: float) -> str:
+    """A percentage that reads as certain only if it is."""
+    text = f"{share:.1%}"
+    return {"0.0%": "under 0.1%", "100.0%": "over 99.9%"}.get(text, text) if share % 1 else text
 
 
 def _inclusions(explanation: Entry) -> Iterator[Line]:
@@ -102,10 +125,30 @@ def _signed(change: float) -> str:
 def _support(leaf: Entry, classes: list[Any] | None) -> Iterator[Line]:
     text = f"  Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
     yield Line(f"{text}: {_by_class(leaf['counts'], classes, ',')}" if classes else text, "aside")
+    if "claims" in leaf or "events" in leaf:
+        yield Line(f"  {_risk(leaf)}", "aside")
     if classes and "observed" in leaf:
         yield Line(f"  {_weighted(leaf, classes)}", "aside")
     if leaf.get("pooled"):
         yield Line("  Its value is pooled with other leaves', to keep the constraints", "aside")
+
+
+def _risk(leaf: Entry) -> str:
+    """Word what a leaf's own rows show, which shrinkage may have moved its prediction from."""
+    noun, against = ("event", "expected") if "events" in leaf else ("claim", "exposure")
+    count, whole = leaf[f"{noun}s"], leaf[against]
+    text = f"{rounded_text(count)} {noun}{'s' * (count != 1)} "
+    if noun == "event":
+        text += f"where {rounded_text(whole)} were expected: a ratio of "
+    else:
+        text += f"in an exposure of {rounded_text(whole)}: a rate of "
+    text += rounded_text(count / whole)
+    if leaf["interval"]:
+        text += f" (95% interval {' to '.join(map(rounded_text, leaf['interval']))})"
+    if "median" in leaf:
+        median = "not reached" if leaf["median"] is None else rounded_text(leaf["median"], 6)
+        text += f". Median survival {median}"
+    return text
 
 
 def _weighted(answer: Entry, classes: list[Any]) -> str:

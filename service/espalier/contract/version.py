@@ -108,7 +108,7 @@ class Risk(TypedDict, total=False):
     claims: float
     exposure: float
     events: float
-    expected: float
+    expected: float | None  # In the explanation of a rate, the claims to expect of that one row.
     interval: list[float] | None  # Of the one over the other, before any shrinkage.
 
 

@@ -12,13 +12,14 @@ import orjson
 from espalier.contract.options import ONLY_WITH, ExplainOptions, OfFile, ScoreOptions
 from espalier.contract.parsing import validate
 from espalier.contract.problems import Fault, Notice, Problem, did_you_mean, shown
+from espalier.contract.text import forecast_in
 from espalier.database.ids import id_at, time_text
 from espalier.database.schema import subject_key
 from espalier.decisions.log import Record
 from espalier.operations.scoring.explain import explanations
 from espalier.operations.scoring.outputs import written
 from espalier.operations.scoring.policy import strict_codes
-from espalier.operations.scoring.score import Routed, route, row_answers
+from espalier.operations.scoring.score import Routed, route, row_answers, with_forecasts
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import cell_text, is_rounded_integer
@@ -27,7 +28,7 @@ from espalier.tables.formats.json_rows import ObjectRows, read_json
 from espalier.tables.submission import with_spelling
 
 _HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
-_NOT_OPTIONS = {"model", "version", "record", "numbered", "only", *OfFile.model_fields}
+_NOT_OPTIONS = {"model", "version", "record", "numbered", "only", "times", *OfFile.model_fields}
 _CONTENT = ("subject", "options", "row", "answer")
 
 
@@ -53,6 +54,7 @@ class Recorder:
         """`reading` is what a table showed and one row does not, which a replay needs."""
         effective = {name: each for name, each in vars(options).items() if name not in _NOT_OPTIONS}
         effective["strict"] = sorted(strict_codes(options.strict, version.options.strict))
+        reading["times"] = options.times
         self._stated = written(effective | {name: each for name, each in reading.items() if each})
         self._model, self._version, self._digest = (
             version.name,
@@ -83,8 +85,9 @@ def records_of(routed: Routed, options: ScoreOptions, origin: Origin) -> Iterato
     version, table, encoded = routed.version, routed.table, routed.encoded
     emptied = [each.name for each in encoded.emptied if each.is_complete]
     recorder = Recorder(version, options, emptied=emptied, spellings=encoded.spellings)
-    answers = routed.additions.get("explanations")
-    answers = answers or row_answers(version, routed.answers, routed.leaves, routed.values)
+    answers = routed.additions.get("explanations") or with_forecasts(
+        row_answers(version, routed.answers, routed.leaves, routed.values), routed
+    )
     ids, numbers = routed.additions["decisions"], table.numbers.tolist()
     return map(partial(recorder.record, origin), ids, numbers, table.records(), answers)
 
@@ -119,7 +122,7 @@ def _subject(row: dict[str, Any], column: str, place: int) -> str:
     return text
 
 
-_READING = ("absent", "decimal", "date_order", "last_year")
+_READING = ("absent", "decimal", "date_order", "last_year", "times")
 _OUTCOME = ("prediction", "probabilities", "leaf")
 
 
@@ -147,7 +150,8 @@ def replay(
         notice = Notice(code="replay_failed", message=message)
         return entry | {"matches": False, "warnings": [notice]}, None
     (explanation,) = explanations(routed, options)["explanations"]
-    differing = [name for name in _OUTCOME if explanation.get(name) != entry["answer"].get(name)]
+    compared = (*_OUTCOME, *forecast_in(entry["answer"]))
+    differing = [name for name in compared if explanation.get(name) != entry["answer"].get(name)]
     differing += ["digest"] * (version.model.digest() != record["digest"])
     if differing:
         message = (

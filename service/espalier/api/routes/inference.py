@@ -3,6 +3,7 @@
 import asyncio
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version as installed
 from typing import Any
@@ -33,7 +34,7 @@ _ERROR = {
     "content": {JSON: {"schema": _SHAPE}},
 }
 _SPLIT, _BINARY = "Inference-Header-Content-Length", "application/octet-stream"
-_OPTIONS = ("absent", "strict", "record", "subject", "id")
+_OPTIONS = ("absent", "strict", "record", "subject", "id", "times")
 _MODEL, _VERSION = "/models/{model}", "/models/{model}/versions/{version}"
 _, SCHEMAS = msgspec.json.schema_components(
     [inference.Inference], ref_template="#/components/schemas/{name}"
@@ -124,6 +125,9 @@ async def _infer(call: Call, model: str, reference: str | None) -> Response:
     parse = inference.read_inference
     request = parse(text) if is_small else await asyncio.to_thread(parse, text)
     given = {n: v for n, v in (request.parameters or {}).items() if n in _OPTIONS}
+    if isinstance(given.get("times"), str):  # Some clients take only scalars as parameters.
+        with suppress(ValueError):
+            given["times"] = orjson.loads(given["times"])
     options = validate({"model": model, "version": reference, **given}, ScoreOptions)
 
     def render(batches: Iterator[Routed], _: ScoreOptions) -> Response:

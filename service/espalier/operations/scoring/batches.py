@@ -9,6 +9,7 @@ import numpy as np
 from espalier.contract.limits import check_rows
 from espalier.contract.options import ExplainOptions, ScoreOptions
 from espalier.contract.problems import Fault, Notices, Problem, shown
+from espalier.operations.scoring.forecasts import forecaster_of
 from espalier.operations.scoring.score import (
     Routed,
     Run,
@@ -29,6 +30,8 @@ from espalier_engine.runtime.arrays import Indices
 
 _BATCH_BYTES = 4 << 20  # Of the answer.
 _FEW_CELLS, _FEW_RECORDED_CELLS, _FEW_STEPS = 50_000, 2000, 100
+_CURVE_CELLS = 100  # What it costs to look up a leaf's curve.
+_TIME_BYTES = 64  # A row's survival at one time, as a float, an object and text.
 
 
 def is_brief(version: LoadedVersion, rows: int, options: ScoreOptions) -> bool:
@@ -37,7 +40,8 @@ def is_brief(version: LoadedVersion, rows: int, options: ScoreOptions) -> bool:
         options.include or not version.model.has_leaves or rows * version.facts.depth > _FEW_STEPS
     ):
         return False
-    return rows * version.work_per_row <= (_FEW_RECORDED_CELLS if options.record else _FEW_CELLS)
+    work = version.work_per_row + (_CURVE_CELLS + len(options.times) if options.times else 0)
+    return rows * work <= (_FEW_RECORDED_CELLS if options.record else _FEW_CELLS)
 
 
 def scoring_of(source: Source, version: LoadedVersion, options: ScoreOptions) -> "Scoring":
@@ -50,6 +54,8 @@ def scoring_of(source: Source, version: LoadedVersion, options: ScoreOptions) ->
     elif takes_positions(version, options):
         decode = version.encoder.feature_decoder.decode
         need = need._replace(decode=partial(decode, by_position=version.feature_names))
+    if exposure := version.model.schema.targets[0].exposure:
+        need = need._replace(names=[*need.names, exposure])
     if options.record:
         need = need._replace(only_these=False)
 
@@ -102,13 +108,26 @@ class Scoring:
         if self.whole is not None:
             self._batches = lambda: iter(head)
         row_bytes = version.bytes_per_explanation if self.is_explained else version.bytes_per_row
-        self.rows_at_once = 1 + _BATCH_BYTES // row_bytes
+        self.rows_at_once = 1 + _BATCH_BYTES // (row_bytes + _TIME_BYTES * len(options.times or ()))
+        self.run.forecaster = forecaster_of(version, options.times, self._again(head))
+
+    def _again(self, head: list[Table]) -> Callable[[], Iterator[Table]]:
+        """The batches once more, of which those at hand are read again only to get past them."""
+        batches = self._batches
+
+        def again() -> Iterator[Table]:
+            yield from head
+            yield from islice(batches(), len(head), None)
+
+        return again
 
     def __iter__(self) -> Iterator[Routed]:
         version, run, done = self.version, self.run, 0
         is_cut = self.whole is None or len(self.whole) > self.rows_at_once
         if is_cut or self._only_these:
             run.survey = Survey(version.encoder, self._batches, self._options.absent)
+            if run.forecaster:
+                run.forecaster.expect_batches()
         if self.is_explained or self._options.record:
             self._count()
         for table in self._chosen(self._tables):

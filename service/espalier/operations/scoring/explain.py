@@ -10,7 +10,13 @@ from espalier.contract.problems import Problem
 from espalier.operations.scoring.outputs import Entry, typed_cells, written
 from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
-from espalier.operations.scoring.score import Named, Routed, prediction_columns, row_answers
+from espalier.operations.scoring.score import (
+    Named,
+    Routed,
+    prediction_columns,
+    row_answers,
+    with_forecasts,
+)
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Feature
 from espalier_engine.explanation.conditions import Region, Step, conditions_of, path_to
@@ -37,10 +43,15 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
         entries = _of_one_tree(routed)
     if not options.model_fields_set.isdisjoint(_INCLUSIONS):
         (included or Included(routed, options)).add_to(entries)
-    routed.additions["explanations"] = entries
+    routed.additions["explanations"] = with_forecasts(entries, routed)
     if getattr(options, "only", None):
         routed.additions["rows"] = routed.table.numbers.tolist()
-    return {**routed.version.heading, "warnings": routed.notices, **routed.additions}
+    return {
+        **routed.version.heading,
+        **routed.run.timing,
+        "warnings": routed.notices,
+        **routed.additions,
+    }
 
 
 def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
@@ -55,6 +66,8 @@ def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
 
     for name in () if is_ensemble else ("support", "rule"):
         columns[name] = [each[name] for each in entries]
+    if schema.targets[0].event:
+        columns["median"] = [each["median"] for each in entries]
     add_listed("reasons", options.max_reasons, "text", "reason")
     if routed.version.options.reason_codes:
         add_listed("reasons", options.max_reasons, "code", "reason_code")

@@ -76,7 +76,7 @@ def scoring_of(
     is_matrix = not others and len(first.shape) == 2 and (first.width > 1 or not is_feature)
     names = positional_names(version, options) if is_matrix else None
     table = read_tensors(request.inputs, binary, names)
-    check_tensor_cells(len(table) * version.bytes_per_row // 24)
+    check_tensor_cells(len(table) * (version.bytes_per_row + 24 * len(options.times or ())) // 24)
     scoring = Scoring(version, options, lambda: iter([table]))
     scoring.rows_at_once = len(table)
     return scoring
@@ -86,6 +86,7 @@ def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[
     """Return the answer's JSON part, and the binary tensors that follow it."""
     version, asked = routed.version, request.parameters or {}
     arrays, outputs, binary = _outputs(version, routed.answers, routed.leaves), [], []
+    arrays |= routed.forecast
     if "decisions" in routed.additions:
         arrays["decisions"] = np.array(routed.additions["decisions"], object)
     for name, cells in id_columns(routed, {*arrays}):  # A tensor has no null.
@@ -100,6 +101,8 @@ def answer_to(request: Inference, routed: Routed) -> tuple[dict[str, Any], list[
         parameters: dict[str, Any] = {"content_type": "str"} if array.dtype == object else {}
         if wanted.name == "probabilities":
             parameters["classes"] = orjson.dumps(version.facts.classes).decode()
+        if wanted.name == "survival" and routed.run.timing:
+            parameters["times"] = orjson.dumps(routed.run.timing["times"]).decode()
         if array.ndim == 2 and asked.get("content_type") == "pd" and not request.outputs:
             # A frame's column holds one cell for each row, and MLServer would misalign a matrix.
             array = np.array([orjson.dumps(row).decode() for row in array.tolist()], object)

@@ -17,6 +17,7 @@ from espalier.contract.options import ExplainOptions, ScoreOptions
 from espalier.contract.problems import Notice
 from espalier.operations.scoring.batches import is_brief
 from espalier.operations.scoring.explain import shared_explanation
+from espalier.operations.scoring.forecasts import exposure_of
 from espalier.operations.scoring.outputs import Entry, written
 from espalier.operations.scoring.score import prediction_fields, row_answers, takes_positions
 from espalier.store.version import LoadedVersion
@@ -44,6 +45,7 @@ class Scorer:
         self._names = columns, by_position
         self._ids = options.id_columns if options.id else []
         self._is_explained = isinstance(options, ExplainOptions)
+        self._exposure = exposure_of(version)
         self._router: RowRouter | None = None
         self._columns: Columns = None  # Of the last row, if it was an array.
         self.can_answer = (
@@ -62,12 +64,18 @@ class Scorer:
         elif (line := self._read(rows)) is None:
             return None
         elif self._model.has_leaves:
-            fields, entry = self._at_leaf(version, self._model.answer(line)[1].item(), line)
+            fields, entry = self._at_leaf(version, leaf := self._model.answer(line)[1].item(), line)
         else:
             fields = prediction_fields(version, *(given := self._model.answer(line)))
             entry = row_answers(version, *given)[0] if decision else {}
         if entry is None:
             return None
+        if self._exposure:
+            if (exposure := self._exposure.plain_in(orjson.loads(self.as_object(rows)))) is None:
+                return None
+            if exposure:
+                rate = self._model.tree.value[leaf] if self._model.has_leaves else given[2]
+                fields, entry = self._expecting(fields, entry, rate.item() * exposure[0])
         answer = {**fields, "warnings": notices}
         if self._ids:
             cells = orjson.loads(self.as_object(rows))
@@ -83,6 +91,15 @@ class Scorer:
     def as_object(self, rows: bytes) -> bytes:
         """The row that was just answered, with a name for each cell."""
         return as_objects(rows, self._columns)[0]
+
+    def _expecting(self, fields: Entry, entry: Any, claims: float) -> tuple[Entry, Any]:
+        """Add `expected` to an answer, and to the row's entry, which may be written already."""
+        if not self._is_explained:
+            fields = {**fields, "expected": [claims]}
+        if entry:
+            text = b'%b,"expected":%b}' % (orjson.dumps(entry)[:-1], orjson.dumps(claims))
+            entry = orjson.Fragment(text)
+        return fields, entry
 
     def _at_leaf(self, version: LoadedVersion, leaf: int, line: Floats) -> tuple[Entry, Any]:
         if not self._is_explained:

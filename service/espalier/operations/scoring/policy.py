@@ -11,6 +11,7 @@ from espalier.contract.training_options import VersionOptions
 from espalier.tables.cells.table import Names
 from espalier.tables.cells.targets import find_class
 from espalier_engine.data.schema import Label, Schema, Target, label_text
+from espalier_engine.explanation.wording import predicted_name
 from espalier_engine.model.decision import Cutoff, Decision, Loss
 
 _ALL_STRICT = get_args(StrictCode)
@@ -69,7 +70,8 @@ def settle_favourable(favourable: Label | None, target: Target) -> Label | None:
     if favourable is not None and target.classes:
         return target.classes[find_class(target, favourable, "favourable")]
     if favourable not in (None, "high", "low"):
-        detail = f'favourable is {shown(favourable)}. For a regression it is "high" or "low".'
+        about = predicted_name(target) if target.is_rate else "a regression"
+        detail = f'favourable is {shown(favourable)}. For {about} it is "high" or "low".'
         raise Problem("invalid_option", detail)
     return favourable
 

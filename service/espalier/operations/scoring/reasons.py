@@ -19,7 +19,13 @@ from espalier_engine.data.schema import label_text
 from espalier_engine.explanation.conditions import Range, path_to
 from espalier_engine.explanation.contributions import Shapley, contributions
 from espalier_engine.explanation.counterfactuals import Counterfactual, Search
-from espalier_engine.explanation.wording import change_text, fact_text, outcome_text, quoted
+from espalier_engine.explanation.wording import (
+    change_text,
+    fact_text,
+    outcome_text,
+    predicted_name,
+    quoted,
+)
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 from espalier_engine.runtime.errors import OneTreeOnlyError
 
@@ -84,7 +90,10 @@ class Included:
 
     def counterfactuals(self) -> list[list[Entry]]:
         if not self._schema.has_classes and self._options.desired is None:
-            detail = "Counterfactuals of a regression need desired: [low, high]."
+            name = predicted_name(self._schema.target)
+            detail = (
+                f"Counterfactuals need desired: the favourable range of {name}, as [low, high]."
+            )
             raise Problem("desired_required", detail)
         version, work = self._routed.version, self._routed.run.work
         names = [*self._options.fixed, *(version.options.fixed or ())]
@@ -128,10 +137,11 @@ class Included:
         """Whether each answer is favourable. Without `desired`, no number is."""
         classes, desired = self._schema.target.classes, self._options.desired
         if self._favourable is None:
+            ends = "" if classes else f': "low" or "high" {predicted_name(self._schema.target)}'
             raise Problem(
                 "favourable_required",
-                "Reasons and counterfactuals need favourable, the outcome that the subject wants. "
-                "Give it here, or set it with /revise.",
+                "Reasons and counterfactuals need favourable, the outcome that the subject wants"
+                f"{ends}. Give it here, or set it with /revise.",
             )
         if classes and desired is not None:
             raise Problem("conflicting_options", "desired is for a regression. Leave it out.")

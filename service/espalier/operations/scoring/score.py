@@ -10,6 +10,13 @@ import numpy as np
 from espalier.contract.limits import check_cells
 from espalier.contract.options import ScoreOptions
 from espalier.contract.problems import Notice, Notices, Problem, counted, listed, shown
+from espalier.operations.scoring.forecasts import (
+    Forecast,
+    Forecaster,
+    by_row,
+    forecast_columns,
+    forecaster_of,
+)
 from espalier.operations.scoring.outputs import (
     Entry,
     as_entries,
@@ -43,6 +50,13 @@ class Run:
     rows: int = 0  # As far as they are known.
     ids: list[str] | None = None  # The names that the id columns have in the table.
     work: dict[str, int] = field(default_factory=dict)  # Of explaining, by what a limit counts.
+    forecaster: Forecaster | None = None
+
+    @property
+    def timing(self) -> dict[str, list[float]]:
+        """The part of an answer's heading that says when its `survival` is for."""
+        times = self.forecaster and self.forecaster.times
+        return {"times": times} if times else {}
 
 
 class Routed(NamedTuple):
@@ -55,6 +69,7 @@ class Routed(NamedTuple):
     additions: dict[str, Any]  # Further parts of the answer, with an entry for each row.
     table: Table
     run: Run
+    forecast: Forecast
 
 
 def as_features(table: Table, options: ScoreOptions, version: LoadedVersion) -> Table:
@@ -94,7 +109,7 @@ def is_sparse(table: Table, options: ScoreOptions) -> bool:
 def check_scored(version: LoadedVersion, table: Table, options: ScoreOptions, rows: int) -> None:
     """Refuse to score so many rows of this kind of table."""
     width = version.cells_per_sparse_row if is_sparse(table, options) else version.cells_per_row
-    check_cells(rows, width, "The table with its answer")
+    check_cells(rows, width + len(options.times or ()), "The table with its answer")
 
 
 def route(
@@ -108,6 +123,7 @@ def route(
     if run is None:
         check_scored(version, table, options, len(table))
         run = Run(Notices(table.notices), rows=len(table))
+        run.forecaster = forecaster_of(version, options.times, lambda: [table])
     strict = strict_codes(options.strict, version.options.strict) if is_strict else ()
     try:
         encoded = version.encoder.encode(table, options.absent, strict, run.survey, run.notices)
@@ -128,7 +144,10 @@ def route(
         _report_gaps(version, encoded, "unexpected_missing" in strict)
     answers, leaves, values = version.model.answer(encoded.values.T)
     additions = {"ids": _ids(table, options, run)} if options.id or options.numbered else {}
-    return Routed(version, encoded, answers, leaves, values, run.notices, additions, table, run)
+    forecast = run.forecaster.of(table, leaves, values, encoded.spellings) if run.forecaster else {}
+    return Routed(
+        version, encoded, answers, leaves, values, run.notices, additions, table, run, forecast
+    )
 
 
 def _report_emptied(version: LoadedVersion, encoded: Encoded, is_strict: bool) -> None:
@@ -190,6 +209,8 @@ def _ids(table: Table, options: ScoreOptions, run: Run) -> dict[str, list[Cell]]
 
 def predictions(routed: Routed) -> Entry:
     fields = prediction_fields(routed.version, routed.answers, routed.leaves, routed.values)
+    if routed.forecast:
+        fields |= routed.run.timing | routed.forecast
     return {**fields, "warnings": routed.notices, **routed.additions}
 
 
@@ -223,6 +244,14 @@ def row_answers(
     return as_entries(columns)
 
 
+def with_forecasts(entries: list[Entry], routed: Routed) -> list[Entry]:
+    """Add its `expected` or `survival` to each row's entry."""
+    for name, figures in by_row(routed.forecast).items():
+        for entry, own in zip(entries, figures, strict=True):
+            entry[name] = own
+    return entries
+
+
 def prediction_columns(routed: Routed, further: Sequence[Named] = ()) -> list[Named]:
     """Return the answer as a table: any ids, the predictions, then `further` columns."""
     model, schema, columns = routed.version.model, routed.version.model.schema, []
@@ -240,6 +269,8 @@ def prediction_columns(routed: Routed, further: Sequence[Named] = ()) -> list[Na
     if (observed := routed.version.observed(routed.leaves, routed.values)) is not None:
         names = (f"observed_{label_text(label)}" for label in schema.target.classes)
         columns += zip(names, observed.T, strict=True)
+    if routed.forecast:
+        columns += forecast_columns(routed.forecast, routed.run.timing.get("times", []))
     columns += further
     if (decisions := routed.additions.get("decisions")) is not None:
         columns.append(("decision", np.array(decisions, object)))

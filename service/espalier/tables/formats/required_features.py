@@ -20,6 +20,7 @@ from espalier.contract.limits import check_recorded
 from espalier.tables.cells.cells import Cell
 from espalier.tables.cells.table import Column, Table, Wanted
 from espalier.tables.formats.json_rows import json_column, plain_values, read_json, read_rows
+from espalier.tables.formats.source import Need
 from espalier_engine.data.numerals import UNREAD
 from espalier_engine.data.scanning import IGNORED, Lexicon, RowForm, Scanned
 from espalier_engine.runtime.arrays import Floats, Ints
@@ -64,6 +65,23 @@ class FeatureRows(Table):
     def plain(self, wanted: Sequence[Wanted]) -> Floats:
         return self.values.copy()
 
+    def scanned_for(self, decoder: "FeatureDecoder") -> Table | None:
+        """The same rows with what another decoder wants, or None if no key may stand for that."""
+        table: Table | None = None
+        if self.sent is self._scanned:  # Then every row has the keys of the first.
+            table = decoder.scan(self.sent, (self.columns, None))
+            if table is None and not Need(decoder.names).among(self.columns or self._first_row()):
+                return None
+        table = self._in_full if table is None else table
+        table.places, table.told = self.places, self.told
+        return table
+
+    def _first_row(self) -> Collection[str]:
+        match = _FIRST_FLAT_ROW(self.sent)
+        assert match
+        row: Collection[str] = orjson.loads(match[1])
+        return row
+
     def records(self) -> list[bytes]:
         if self.sent is not self._scanned:
             read_json(self.sent)  # Its other cells were only skipped, and a replay must read them.
@@ -102,6 +120,10 @@ class FeatureDecoder:
         self._wanted, self._places = wanted, {each.name: at for at, each in enumerate(wanted)}
         self._form = lru_cache(maxsize=4)(partial(RowForm.of, Lexicon.of([*map(_words, wanted)])))
         self._last: _Met | None = None
+
+    @property
+    def names(self) -> Collection[str]:
+        return self._places.keys()
 
     def decode(
         self, rows: msgspec.Raw, columns: Columns, by_position: Columns = None
