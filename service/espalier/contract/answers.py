@@ -170,6 +170,9 @@ class Predictions(Heading):
     probabilities: NotRequired[list[Shares]]
     observed: NotRequired[list[Shares]]
     leaf_ids: NotRequired[list[int]]
+    expected: NotRequired[list[float | None]]
+    times: NotRequired[list[float]]
+    survival: NotRequired[list[list[float | None]]]
     ids: NotRequired[Ids]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
@@ -236,6 +239,7 @@ class Counterfactual(TypedDict):
 
 
 class Explanation(_Leaf):
+    survival: NotRequired[list[float | None]]
     path: list[Step]
     contributions: NotRequired[Contributions | list[Contributions]]
     reasons: NotRequired[list[Reason]]
@@ -253,6 +257,7 @@ class EnsembleExplanation(TypedDict):
     prediction: Prediction
     probabilities: NotRequired[Shares]
     observed: NotRequired[Shares]
+    expected: NotRequired[float | None]
     trees: list[Part]
     note: str
     contributions: Contributions | list[Contributions]
@@ -260,6 +265,7 @@ class EnsembleExplanation(TypedDict):
 
 
 class Explanations(Heading):
+    times: NotRequired[list[float]]
     warnings: list[Notice]
     explanations: list[Explanation] | list[EnsembleExplanation]
     rows: NotRequired[list[int]]

@@ -108,7 +108,7 @@ class RiskTotals(TypedDict, total=False):
     claims: float
     exposure: float
     events: float
-    expected: float
+    expected: float | None  # In the explanation of a rate, the claims to expect of that one row.
 
 
 class Risk(RiskTotals, total=False):
