@@ -60,7 +60,7 @@ class Dataset:
         if count * len(self) > MOST_DENSIFIED_CELLS:
             raise InfeasibleError(
                 f"These options need the zeros of {count:,} features written out in {len(self):,} "
-                f"rows, and the limit is {MOST_DENSIFIED_CELLS:,} cells. Use the exact splitter, "
+                f"rows, and the limit is {MOST_DENSIFIED_CELLS:,} cells. Use an exact tree, "
                 "with neither surrogates nor lookahead, or fewer rows or features."
             )
         builder = ValuesBuilder(len(self), count)

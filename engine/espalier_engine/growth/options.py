@@ -35,6 +35,7 @@ class GrowthOptions:
     for_dataset_only: bool = False  # No other rows will come, so only their gaps need surrogates.
     is_preset: bool = False  # Every split will be, so nothing is searched but for surrogates.
     allows_zero: bool = False  # For poisson: a side may sum to 0, and so have a rate of 0.
+    is_dense: bool = False  # The search needs every zero written out.
     loss: Loss | None = None
     max_features: int | None = None  # How many are drawn for each node, if not all.
     has_random_cuts: bool = False

@@ -80,7 +80,9 @@ def _search_each(
         elif is_tallied(bins, node):
             for feature in scratch.chosen[:count]:
                 column = search.features.records[feature].column
-                tally_rows(bins, search.samples, node, scratch.histogram, max(column, 0), column + 1)
+                tally_rows(
+                    bins, search.samples, node, scratch.histogram, max(column, 0), column + 1
+                )
         score_features(search, scratch, node, scratch.chosen[:count], scratch.scores)
         take_best(search, scratch, node, count)
 

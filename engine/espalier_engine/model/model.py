@@ -115,11 +115,19 @@ class Model(ABC):
                 np.add.at(trends, tree.splits.feature, rise * np.isfinite(tree.splits.threshold))
         return -trends if combination.link == "logit" and output == 0 else trends
 
+    def rule_of_sum(self) -> bytes:
+        """How the trees' values become the model's, for the digest."""
+        return b"" if self.has_leaves else json.dumps(self.combination).encode()
+
+    @property
+    def n_splits(self) -> int:
+        return sum(tree.n_leaves - 1 for tree in self.trees)
+
     def digest(self) -> str:
         """A hash of everything that decides a prediction, and of nothing else."""
         classes = [target.classes for target in self.schema.targets]
         digest = hashlib.sha256(json.dumps([classes, self.schema.several, self.decision]).encode())
-        digest.update(b"" if self.has_leaves else json.dumps(self.combination).encode())
+        digest.update(self.rule_of_sum())
         for tree in self.trees:
             features = [self.schema.features[index] for index in tree.features]
             described = [
@@ -169,16 +177,20 @@ class Ensemble(Model):
     def tree(self) -> Tree:
         raise OneTreeOnlyError
 
+    def values(self, rows: Floats) -> Floats:
+        return self._combiner.values(rows)
+
     def answer(self, rows: Floats) -> tuple[Answers, Indices, Floats]:
-        values = self._combiner.values(rows)
+        values = self.values(rows)
         places = np.arange(len(rows), dtype=np.uint32)
         return Answers(self.schema, self.decision, values), places, values
 
     def score_dataset(
         self, dataset: Dataset, rows: Ints | None = None, threads: Threads = ONE_THREAD
     ) -> Scored:
-        combiner, pieces = self._combiner, dataset.matrices(self.features, rows)
-        values = np.concatenate(threads.map(lambda piece: combiner.values(piece()), pieces))
+        self.make_ready()  # Or each thread would.
+        pieces = dataset.matrices(self.features, rows)
+        values = np.concatenate(threads.map(lambda piece: self.values(piece()), pieces))
         return Scored(values, np.arange(len(values)))
 
     def leaf_ids(self, given: Indices) -> None:

@@ -23,6 +23,7 @@ from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_pro
 from espalier_engine.training.boosting import boost
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
+from espalier_engine.training.scorecards import fit_scorecard
 from espalier_engine.trees.tree import Tree
 
 MAX_BYTES = 2 << 30
@@ -117,6 +118,8 @@ def fit_ensemble(
     # Once glibc has freed a block this large, it keeps smaller ones for the next tree to use, and
     # does not have the system clear new pages for each.
     np.empty(31 << 20, np.uint8)
+    if options.kind == "scorecard":
+        return fit_scorecard(dataset, recipe, kept)
     if options.kind == "boosting":
         trees, combination = boost(dataset, growth, options, kept, dependence, threads, advance)
     else:

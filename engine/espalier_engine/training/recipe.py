@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.metrics.losses import Metric
 from espalier_engine.model.decision import LIKELIEST, Decision
+from espalier_engine.model.scorecard import Points
 from espalier_engine.pruning.curve import Rule
 from espalier_engine.pruning.path import CostName
 from espalier_engine.runtime.arrays import Floats
@@ -14,7 +15,7 @@ from espalier_engine.training.shaping import Shaping
 
 VALIDATION_FOLDS, PRUNING_FOLDS = 5, 10
 
-EnsembleKind = Literal["forest", "extra_trees", "boosting"]
+EnsembleKind = Literal["forest", "extra_trees", "boosting", "scorecard"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class EnsembleOptions:
     validation_fraction: float = 0.1
     n_iter_no_change: int = 10
     seed: int = 0
+    max_splits: int = 31  # Of a scorecard, in all its trees.
+    chosen_splits: int | None = None  # How many of them it is to make, once that is chosen.
+    points: Points | None = None
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from espalier_engine.training.ensembles import fit_ensemble, out_of_bag
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.follow_up import FollowUp
 from espalier_engine.training.recipe import PRUNING_FOLDS, VALIDATION_FOLDS, Recipe, SubtreeChoice
+from espalier_engine.training.scorecards import choose_splits
 from espalier_engine.training.shaping import Shaping
 from espalier_engine.training.study import (
     AS_GROWN,
@@ -70,7 +71,8 @@ def train(
     study = Study(dataset, recipe, threads, progress or Progress())
     if recipe.ensemble:
         study = _with_defaults(study, False, recipe.folds)
-        fit = _train_ensemble(study)
+        is_card = recipe.ensemble.kind == "scorecard"
+        fit, study = _train_scorecard(study) if is_card else (_train_ensemble(study), study)
     else:
         study, folds = _plan_tree(study)
         fit = _train_tree(study, folds)
@@ -194,3 +196,18 @@ def _train_ensemble(study: Study) -> Fit:
         elif folds := study.deal(recipe.folds, VALIDATION_FOLDS):
             return Fit(model, validation=study.validation(study.predict(folds), folds.method))
     return Fit(model)
+
+
+def _train_scorecard(study: Study) -> tuple[Fit, Study]:
+    """Let the folds choose the number of splits, which the study then keeps."""
+    recipe, validation, progress = study.recipe, UNVALIDATED, study.progress
+    assert recipe.ensemble
+    with progress.stage("validate"):
+        if folds := study.deal(recipe.folds, VALIDATION_FOLDS):
+            splits, held_out = choose_splits(
+                study.weighted, recipe, folds, study.threads, progress.advance
+            )
+            validation = study.validation(held_out, folds.method, optimistic=True)
+            recipe = replace(recipe, ensemble=replace(recipe.ensemble, chosen_splits=splits))
+        model = fit_ensemble(study.weighted, recipe, study.threads)
+    return Fit(model, validation=validation), replace(study, recipe=recipe)

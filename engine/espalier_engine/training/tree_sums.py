@@ -2,7 +2,7 @@
 
 Each step makes the split that gains most, of any tree's leaf or as a new tree (Tan and others,
 "Fast Interpretable Greedy-Tree Sums"). Every node adds a value of its own to the rows beneath it,
-and after each split all those values take one Newton step together, under a ridge.
+and after each split all those values are fitted again together, under a ridge.
 
 Node 0 holds every row, and the k-th split makes nodes 2k + 1 and 2k + 2.
 """
@@ -13,7 +13,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.found import Found, join_found
+from espalier_engine.growth.found import Found
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import prepared_once
 from espalier_engine.growth.survey import Survey
@@ -21,8 +21,13 @@ from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, SmallIn
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.training.boosting_losses import loss_for
 
-K = dict(stale=4, ridge=10.0, rreg=10.0, exact=0, new=1.0)
-_LAST_STEPS = 4
+_RIDGE = 10.0  # In units of curvature, which for squared error are rows.
+# A split is on a feature that its path has tested already, or it joins another to them. Joins have
+# the more chances to be lucky, so their gain counts for less.
+_WITHIN, _JOINING = 0, 1
+_WORTH = np.array([1.0, 0.5])
+_SEARCHED = 8  # Of the openings, at each step: new ones, and those that last gained most.
+_LONGEST_STEP, _CLOSE, _SETTLED, _MOST_STEPS = 2.0, 0.7, 1e-6, 25  # Of Newton's, on a log scale.
 
 Members = Annotated[SmallInts, "tree", "row"]  # Each row's leaf. Tree 0 is node 0 alone.
 
@@ -32,58 +37,124 @@ class Sum(NamedTuple):
 
     found: list[Found]
     parents: list[int]  # The node that each split divides. At node 0 it begins a tree.
-    trees: list[int]  # The tree of each split.
     members: Members
-    totals: Floats  # [splits, node]: what a leaf's rows then scored by its tree.
+    totals: Floats  # [splits, node]: what its tree then gave the node's rows.
 
-    def scores(self, splits: int, rows: Ints) -> Floats:
-        return np.asarray(self.totals[splits][self.members[:, rows]].sum(axis=0))
+    def scores(self, rows: Ints) -> Floats:
+        """[splits, row]"""
+        return np.asarray(sum(self.totals.T[leaves[rows]] for leaves in self.members)).T
 
 
-def grow_sum(
-    dataset: Dataset, options: GrowthOptions, max_splits: int, most_features: int, learned: Flags
-) -> Sum:
-    """Grow on the `learned` rows. No leaf's path tests more than `most_features` features."""
+def grow_sum(dataset: Dataset, options: GrowthOptions, max_splits: int, learned: Flags) -> Sum:
+    """Grow on the `learned` rows. No path tests more than `options.max_depth` features."""
     grower = _Grower(dataset, options, max_splits, learned)
-    totals = [grower.refit()]
-    while len(totals) <= max_splits and grower.split(most_features):
-        totals.append(grower.refit())
-    for _ in range(_LAST_STEPS * dataset.schema.has_classes):
-        totals[-1] = grower.refit()
-    return grower.finished(totals)
+    totals = [grower.refit(_CLOSE)]
+    while len(totals) <= max_splits and grower.split():
+        totals.append(grower.refit(_CLOSE))
+    totals[-1] = grower.refit(_SETTLED)
+    table = np.array(totals)
+    for split, parent in enumerate(grower.parents):  # Before it, its rows had its parent's total.
+        table[: split + 1, 2 * split + 1 : 2 * split + 3] = table[: split + 1, [parent]] * bool(
+            parent
+        )
+    return Sum(grower.found, grower.parents, grower.members.copy(), table)
 
 
 class _Grower:
     def __init__(
         self, dataset: Dataset, options: GrowthOptions, max_splits: int, learned: Flags
     ) -> None:
-        size, nodes = len(dataset), 2 * max_splits + 1
+        size, nodes, n_features = len(dataset), 2 * max_splits + 1, len(dataset.schema.features)
+        self.found, self.parents = list[Found](), list[int]()
         self._dataset, self._loss = dataset, loss_for(dataset.schema, options.criterion)
-        self._ridge = K["ridge" if dataset.schema.has_classes else "rreg"] * dataset.one_row
+        self._most_features, self._ridge = options.max_depth or n_features, _RIDGE * dataset.one_row
         self._steps, self._weights = np.zeros(size), np.ones(size)
-        options = replace(
-            options, criterion="squared_error", loss=None, l2=self._ridge, max_leaf_nodes=nodes
+        options = replace(options, criterion="squared_error", l2=self._ridge, max_depth=None)
+        self._survey = Survey(
+            dataset.with_numbers(self._steps, self._weights),
+            replace(options, max_leaf_nodes=_SEARCHED),
+            prepared_once(dataset, options),
         )
-        regression = dataset.with_numbers(self._steps, self._weights)
-        self._survey = Survey(regression, options, prepared_once(dataset, options))
+        # Each tree has the learned rows in an order of its own, in which a node is a range.
         self._learned = np.flatnonzero(learned).astype(np.uint32)
-        self._everyone = np.arange(size, dtype=np.uint32)
-        count = len(self._learned)
+        count, self._everyone = len(self._learned), np.arange(size, dtype=np.uint32)
         self._rows = np.empty((max_splits + 1) * count, np.uint32)
         self._rows[:count] = self._learned
-        self._members = np.zeros((max_splits + 1, size), np.int32)
         self._starts, self._stops = np.zeros(nodes, np.int64), np.full(nodes, count)
-        self._tree, self._n_trees, self._n_nodes = np.zeros(nodes, np.int64), 1, 1
-        self._paths = np.eye(nodes)
-        self._tested = np.zeros((nodes, len(dataset.schema.features)), np.bool_)
-        self._allowed = ~self._tested
-        self._gains = np.full(nodes, -np.inf)
+        self._members, self._n_trees = np.zeros((max_splits + 1, size), np.int32), 1
+        self._paths = np.eye(nodes)  # [node, node whose value it has]
+        # An opening is a leaf with one of the two ways to split it. Unsearched, it gains infinity.
+        self._allowed = np.zeros((nodes, 2, n_features), np.bool_)
+        self._gains = np.full((nodes, 2), -np.inf)
+        self._allowed[0, _WITHIN] = True
         self._values, self._scores = np.zeros(nodes), np.empty((1, size))
-        rows = self._learned
-        (start,) = self._loss.start(dataset.target[rows], dataset.weights[rows], np.zeros(count))
-        self._values[0] = self._scores[:] = start
-        self._found, self._parents = list[Found](), list[int]()
+        target, weights = dataset.target[self._learned], dataset.weights[self._learned]
+        self._values[0] = self._scores[:] = self._loss.start(target, weights, 0 * target)[0]
         self._find_steps()
+
+    @property
+    def members(self) -> Members:
+        return self._members[: self._n_trees]
+
+    def refit(self, tolerance: float) -> Floats:
+        """Take Newton's steps until one is this short. Return each node's total."""
+        count = 2 * len(self.found) + 1
+        paths, values = self._paths[:count, :count], self._values[:count]
+        ridge = np.append(0.0, np.full(count - 1, self._ridge))
+        for _ in range(_MOST_STEPS):
+            shared, pulls = np.zeros((count, count)), np.zeros(count)
+            _tally_leaves(self.members, self._learned, self._steps, self._weights, shared, pulls)
+            curvature = paths.T @ (shared + shared.T) @ paths + np.diag(ridge)
+            step = np.linalg.solve(curvature, paths.T @ pulls - ridge * values)
+            length = 0.0 if self._loss.link == "identity" else np.abs(step).max()
+            values += step * (_LONGEST_STEP / max(length, _LONGEST_STEP))
+            _add_up(self.members, totals := self._paths @ self._values, self._scores[0])
+            self._find_steps()
+            if length < tolerance:
+                break
+        return totals
+
+    def split(self) -> bool:
+        """Make the best split, if there is one."""
+        self._gains[0, _WITHIN], gains = np.inf, self._gains.ravel()
+        waiting = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > -np.inf)]
+        for first in range(0, len(waiting), _SEARCHED):
+            nodes, ways = np.divmod(waiting[first : first + _SEARCHED], 2)
+            ranges = self._rows, self._starts[nodes], self._stops[nodes]
+            fresh = self._survey.search(*ranges, self._allowed[nodes, ways]) * _WORTH[ways]
+            self._gains[nodes, ways] = fresh
+            if fresh[best := int(fresh.argmax())] > 0:
+                self._divide(int(nodes[best]), best)
+                return True
+        return False
+
+    def _divide(self, parent: int, searched: int) -> None:
+        left, found, count = (
+            2 * len(self.found) + 1,
+            self._survey.found(searched),
+            len(self._learned),
+        )
+        children, feature = slice(left, left + 2), int(found.splits.feature[0])
+        start, stop = self._starts[parent], self._stops[parent]
+        own, tested = self._rows[start:stop].copy(), self._allowed[parent, _WITHIN] & bool(parent)
+        if not parent:
+            start, stop = count * self._n_trees, count * (self._n_trees + 1)
+            self._n_trees += 1
+            # A classic card has one table for each feature.
+            self._allowed[0, _WITHIN, feature] = self._most_features > 1
+        sides = self._survey.sides(searched, self._everyone)
+        middle = start + _move(
+            self._members[start // count], parent, left, sides, own, self._rows[start:stop]
+        )
+        self._starts[children], self._stops[children] = (start, middle), (middle, stop)
+        self._paths[children] += self._paths[parent] * bool(parent)
+        tested[feature] = True
+        self._allowed[children] = tested, ~tested
+        self._gains[parent], self._gains[children] = -np.inf, np.inf
+        if tested.sum() >= self._most_features:
+            self._gains[children, _JOINING] = -np.inf
+        self.found.append(found)
+        self.parents.append(parent)
 
     def _find_steps(self) -> None:
         means = self._loss.means(self._scores)
@@ -91,104 +162,38 @@ class _Grower:
         np.divide(self._dataset.targets - means, curvature, out=self._steps[None])
         np.multiply(curvature, self._dataset.weights, out=self._weights[None])
 
-    def refit(self) -> Floats:
-        count, members = self._n_nodes, self._members[: self._n_trees]
-        shared, pulls = np.zeros((count, count)), np.zeros(count)
-        _tally_leaves(members, self._learned, self._steps, self._weights, shared, pulls)
-        paths, values = self._paths[:count, :count], self._values[:count]
-        penalty = np.full(count, self._ridge)
-        penalty[0] = 0.0
-        self._curvature = curvature = paths.T @ (shared + shared.T) @ paths + np.diag(penalty)
-        values += np.linalg.solve(curvature, paths.T @ pulls - penalty * values)
-        totals = self._paths @ self._values
-        _add_up(members, totals, self._scores[0])
-        self._find_steps()
-        return totals
-
-    def split(self, most_features: int) -> bool:
-        gains = self._gains
-        gains[0] = np.inf
-        nodes = np.argsort(-gains, kind="stable")[: 3 + K["stale"]]
-        nodes = nodes[gains[nodes] > -np.inf]
-        ranges = self._rows, self._starts[nodes], self._stops[nodes]
-        gains[nodes] = fresh = self._survey.search(*ranges, self._allowed[nodes])
-        fresh = fresh * np.where(nodes == 0, K["new"], 1)
-        if K["exact"]:
-            fresh = fresh.copy()
-            inverse, count = np.linalg.inv(self._curvature), self._n_nodes
-            for place in np.argsort(-fresh)[: K["exact"]]:
-                if fresh[place] > 0:
-                    own = self._rows[ranges[1][place] : ranges[2][place]]
-                    side = self._survey.sides(place, own)
-                    w, m = self._weights[own], self._members[: self._n_trees, own]
-                    B = np.bincount((m * 2 + side).ravel(), np.tile(w, len(m)), 2 * count).reshape(-1, 2)
-                    B = self._paths[:count, :count].T @ B
-                    r, h = np.bincount(side, w * self._steps[own], 2), B[0] + self._ridge
-                    plain = (r * r / h).sum() - r.sum() ** 2 / (h.sum() - self._ridge)
-                    fresh[place] += r @ np.linalg.solve(np.diag(h) - B.T @ inverse @ B, r) - plain
-        if not fresh[place := int(fresh.argmax())] > 0:
-            return False
-        parent, left, found = int(nodes[place]), self._n_nodes, self._survey.found(place)
-        tree, start, stop = self._tree[parent], self._starts[parent], self._stops[parent]
-        own, feature, children = self._rows[start:stop], found.splits.feature[0], [left, left + 1]
-        if not parent:
-            tree, self._n_trees = self._n_trees, self._n_trees + 1
-            start, stop = tree * len(own), (tree + 1) * len(own)
-            self._allowed[0, feature] = most_features > 1
-        sides, line = self._survey.sides(place, self._everyone), self._members[tree]
-        middle = start + _divide(line, parent, left, sides, own.copy(), self._rows[start:stop])
-        self._starts[children], self._stops[children] = (start, middle), (middle, stop)
-        self._tree[children], self._n_nodes = tree, left + 2
-        self._paths[children] += self._paths[parent] * (parent > 0)
-        self._tested[children] = self._tested[parent]
-        self._tested[children, feature] = True
-        if self._tested[left].sum() >= most_features:
-            self._allowed[children] = self._tested[left]
-        gains[parent], gains[children] = -np.inf, np.inf
-        self._found.append(found)
-        self._parents.append(parent)
-        return True
-
-    def finished(self, totals: list[Floats]) -> Sum:
-        table = np.array(totals)
-        for split, parent in enumerate(self._parents):  # Before a split, its rows had its value.
-            table[: split + 1, 2 * split + 1 : 2 * split + 3] = table[: split + 1, [parent]] * (parent > 0)
-        trees = self._tree[1 : self._n_nodes : 2].tolist()
-        return Sum(self._found, self._parents, trees, self._members[: self._n_trees].copy(), table)
-
 
 @kernel
 def _tally_leaves(
     members: Members, rows: Indices, steps: Floats, weights: Floats, shared: Floats, pulls: Floats
 ) -> None:
-    """Add up each leaf's gradient, and half the curvature that each pair of leaves shares."""
+    """Add up each leaf's gradient, and half of the curvature that each pair of leaves shares."""
     for row in rows:
         weight = weights[row]
         for tree in range(unsigned(len(members))):
             leaf = unsigned(members[tree, row])
             pulls[leaf] += weight * steps[row]
-            line = shared[leaf]
-            line[leaf] += weight / 2
+            shared[leaf, leaf] += weight / 2
             for other in range(tree):
-                line[unsigned(members[other, row])] += weight
+                shared[leaf, unsigned(members[other, row])] += weight
 
 
 @kernel
 def _add_up(members: Members, totals: Floats, scores: Floats) -> None:
     for row in range(unsigned(len(scores))):
         scores[row] = 0.0
-    for line in members:
+    for tree in range(unsigned(len(members))):
         for row in range(unsigned(len(scores))):
-            scores[row] += totals[unsigned(line[row])]
+            scores[row] += totals[unsigned(members[tree, row])]
 
 
 @kernel
-def _divide(
-    line: SmallInts, parent: int, left: int, sides: Indices, rows: Indices, divided: Indices
+def _move(
+    leaves: SmallInts, parent: int, left: int, sides: Indices, rows: Indices, divided: Indices
 ) -> int:
     """Move a node's members to its children, and its rows to their sides. Count the left's."""
-    for row in range(unsigned(len(line))):
-        line[row] = left + sides[row] if line[row] == parent else line[row]
+    for row in range(unsigned(len(leaves))):
+        leaves[row] = left + sides[row] if leaves[row] == parent else leaves[row]
     on_left = 0
     for row in rows:
         on_left += sides[row] == 0

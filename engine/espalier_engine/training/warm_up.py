@@ -76,6 +76,8 @@ def _warm_up_the_rest() -> None:
     constrained(grow(_sample(rising, False), rising), (-1,))
     boosting = EnsembleOptions("boosting", 1, early_stopping=True)
     recipe = Recipe(GrowthOptions(max_leaf_nodes=3, splitter="histogram"), boosting)
+    binned = GrowthOptions("squared_error", splitter="histogram")
+    fit_ensemble(_sample(binned, False), Recipe(binned, EnsembleOptions("scorecard")))
     with Threads(2) as threads:  # On enough rows for the two to be a team.
         fit_ensemble(_sample(GrowthOptions(), False, 100_000), recipe, threads)
 

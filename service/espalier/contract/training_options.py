@@ -38,12 +38,11 @@ from espalier_engine.growth.options import (
 from espalier_engine.metrics.losses import Metric
 from espalier_engine.pruning.curve import Rule
 from espalier_engine.pruning.path import CostName
-from espalier_engine.training.recipe import EnsembleKind
 from espalier_engine.trees.thresholds import ThresholdStyle
 
-Kind = Literal["tree", "forest", "extra_trees", "boosting"]
+Kind = Literal["tree", "forest", "extra_trees", "boosting", "scorecard"]
 
-MAX_TARGETS = 100
+MAX_TARGETS, MAX_SPLITS = 100, 255
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,7 @@ class Applies:
     needs: tuple[str, str | bool] | None = None  # Another option, and the value that it must have.
     one_target: bool = False
     boosting_default: str | int | None = None
+    scorecard_default: str | int | None = None
 
     def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> Any:
         """Declare it in OpenAPI, where the console reads it."""
@@ -61,11 +61,12 @@ class Applies:
 
 
 _TREE, _BOOSTING = Applies(("tree",)), Applies(("boosting",))
-_ENSEMBLES = Applies(get_args(EnsembleKind))
+_ENSEMBLES, _SCORECARD = Applies(("forest", "extra_trees", "boosting")), Applies(("scorecard",))
+_SIZED_TREES: tuple[Kind, ...] = ("tree", *_ENSEMBLES.kinds)
 _ONE_TARGET = Applies(one_target=True)
 _STOPPING = Applies(needs=("early_stopping", True))
 _SURROGATES = Applies(needs=("missing", "surrogate"))
-_SEARCHED: tuple[Kind, ...] = ("tree", "forest", "boosting")  # Extra trees draw their cuts.
+_SEARCHED: tuple[Kind, ...] = ("tree", "forest", "boosting", "scorecard")  # Extra trees draw.
 
 
 HoldoutFrom = TypedDict("HoldoutFrom", {"column": str, "from": str | int | float})
@@ -74,6 +75,14 @@ HoldoutFrom = TypedDict("HoldoutFrom", {"column": str, "from": str | int | float
 class ColumnLevels(TypedDict):
     column: str
     levels: Annotated[list[Label], Field(min_length=1, max_length=1000)]
+
+
+class PointScale(TypedDict):
+    """`score` stands for `odds` to 1 on the favourable class, and `double` more for twice that."""
+
+    score: Annotated[float, Field(ge=-1e6, le=1e6)]
+    odds: Annotated[float, Field(ge=1e-6, le=1e6)]
+    double: Annotated[float, Field(ge=1, le=1e6)]
 
 
 def _one_of(wanted: str) -> WrapValidator:
@@ -152,7 +161,11 @@ class VersionOptions(OfTable, Policy):
     ] = None
     """The cost of each mistake by actual class, as in {"bad": {"good": 5}}. The rest cost 1."""
     kind: Kind = "tree"
-    """One readable tree, or an ensemble of many."""
+    """One readable tree, a scorecard that adds up a few small ones, or an ensemble of many."""
+    max_splits: Annotated[int, Field(ge=1, le=MAX_SPLITS), _SCORECARD] = 31
+    """The most splits in a whole scorecard. Cross-validation chooses how many."""
+    points: Annotated[PointScale | None, _SCORECARD] = None
+    """Whole points, as in {"score": 600, "odds": 50, "double": 20}. It needs favourable."""
     n_estimators: Annotated[int, Field(ge=1, le=10_000), _ENSEMBLES] = 100
     """The trees of a forest, or the rounds of boosting."""
     max_features: Annotated[
@@ -175,7 +188,9 @@ class VersionOptions(OfTable, Policy):
     """By default gini for classes (log_loss in boosting), poisson for rates, else squared_error."""
     scale_targets: bool | None = None
     """Weigh several numbers alike, each by its standard deviation. By default true if pruned."""
-    splitter: Annotated[Splitter, Applies(_SEARCHED, boosting_default="histogram")] = "exact"
+    splitter: Annotated[
+        Splitter, Applies(_SEARCHED, boosting_default="histogram", scorecard_default="histogram")
+    ] = "exact"
     """histogram cuts only between quantile bins, which is quicker on large tables."""
     max_bins: Annotated[int, Field(ge=2, le=MAX_BINS), Applies(needs=("splitter", "histogram"))] = (
         MAX_BINS
@@ -195,15 +210,17 @@ class VersionOptions(OfTable, Policy):
         None
     )
     """Pulls values toward their ancestors', as if by so many rows. By default "auto" if pruned."""
-    max_depth: Count | None = None
-    """The most splits from the root to a leaf."""
-    max_leaf_nodes: Annotated[Count | None, Applies(boosting_default=31)] = None
+    max_depth: Annotated[Count | None, Applies(scorecard_default=3)] = None
+    """The most splits from the root to a leaf, or in a scorecard the most features in a line."""
+    max_leaf_nodes: Annotated[Count | None, Applies(_SIZED_TREES, boosting_default=31)] = None
     """The most leaves. The tree then grows best first."""
     min_samples_split: Annotated[int, Field(ge=2, le=LARGEST)] | Share = 2
     """The fewest rows in a node that may be split, or a share of all rows, such as 0.05."""
-    min_samples_leaf: Annotated[Count | Share, Applies(boosting_default=20)] = 1
+    min_samples_leaf: Annotated[
+        Count | Share, Applies(boosting_default=20, scorecard_default=10)
+    ] = 1
     """The fewest rows in a leaf, or a share of all rows, such as 0.01."""
-    min_impurity_decrease: Size = 0.0
+    min_impurity_decrease: Annotated[Size, Applies(_SIZED_TREES)] = 0.0
     """The least fall in impurity, times the node's share of the weight, that earns a split."""
     ccp_alpha: Annotated[Size, Applies(("tree", "forest", "extra_trees"))] = 0.0
     """Prune at this price for a leaf, in units of impurity."""

@@ -19,6 +19,7 @@ from espalier_engine.data.schema import Event, Feature, Schema, Target
 from espalier_engine.metrics.scores import ClassScores
 from espalier_engine.model.decision import Cutoff, Decision
 from espalier_engine.model.model import Model, checked_model
+from espalier_engine.model.scorecard import Scale, Scorecard
 from espalier_engine.pruning.curve import Curve
 from espalier_engine.routing.combiner import Combination
 from espalier_engine.training.follow_up import FollowUp
@@ -65,6 +66,8 @@ def pack(version: LoadedVersion) -> bytes:
         "loss": model.decision.loss,
         "combination": None if model.has_leaves else list(model.combination),
     }
+    if isinstance(model, Scorecard):
+        manifest["scale"] = list(model.scaling)
     arrays = _joined("trees", model.trees)
     if model.has_leaves and version.grown is not model.tree:
         arrays |= _joined("grown", [version.grown])
@@ -133,7 +136,8 @@ def _model(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Model:
     trees = _trees(arrays, "trees", schema.of_a_score if is_boosted else schema)
     cutoff, loss = manifest["cutoff"], manifest["loss"]
     decision = Decision(cutoff and Cutoff(*cutoff), loss and tuple(map(tuple, loss)))
-    return checked_model(schema, trees, decision, combination)
+    model = checked_model(schema, trees, decision, combination)
+    return Scorecard.checked(model, Scale(*manifest["scale"])) if "scale" in manifest else model
 
 
 def _upgrade_from_format_1(manifest: dict[str, Any]) -> None:

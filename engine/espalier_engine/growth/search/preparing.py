@@ -90,7 +90,7 @@ def on_steps(dataset: Dataset, steps: tuple[float, ...]) -> Dataset:
 
 def _as_searched(dataset: Dataset, options: GrowthOptions) -> Dataset:
     """The dataset, with any sparse feature written out that these options need whole."""
-    if options.missing == "surrogate" or options.search == "lookahead":
+    if options.missing == "surrogate" or options.search == "lookahead" or options.is_dense:
         return dataset.densified()
     if options.splitter == "histogram" and len((table := dataset.columns).rows):
         # With a bin for each value, the search of a feature's entries is that of its histogram.
@@ -133,6 +133,7 @@ def prepared_once(
         options.search,
         options.has_random_cuts,
         options.is_preset,
+        options.is_dense,
         options.steps,
     )
     with _PREPARING:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from espalier.contract.problems import Problem, listed, shown
 from espalier.contract.training_options import APPLIES, VersionOptions
+from espalier.operations.training.recipe import ADDITIVE
 
 _MAY_BE_OFF = ("prune", "shrinkage", "reason_codes", "fixed")
 _BY_TALLIES = ("gini", "entropy", "squared_error", "poisson")
@@ -12,6 +13,7 @@ _CRITERIA = {
     "forest": (*_BY_TALLIES, "absolute_error"),
     "extra_trees": _BY_TALLIES,
     "boosting": ("log_loss", "squared_error", "poisson"),
+    "scorecard": ("log_loss", "squared_error", "poisson"),
 }
 
 
@@ -31,8 +33,10 @@ def _conflicts(options: VersionOptions) -> Iterator[str]:
         yield f"With {name}, the criterion is poisson. Leave criterion out."
     if options.scale_targets and (not has_several or options.task == "classification"):
         yield "scale_targets is for a list of targets that are numbers."
-    if options.kind == "boosting" and has_several:
-        yield "boosting has one target. Train a model for each, or use a forest."
+    if options.kind in ADDITIVE and has_several:
+        yield f"{options.kind} has one target. Train a model for each, or use a forest."
+    if options.kind == "scorecard" and not is_histogram:
+        yield "A scorecard cuts between quantile bins. Leave splitter out."
     may_fold = options.folds or options.prune or options.early_stopping or options.keep_data
     if options.group and not (may_fold or options.holdout):
         yield "group only shapes folds, and with folds 0 and keep_data false there are none."

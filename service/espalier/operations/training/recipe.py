@@ -1,7 +1,7 @@
 """The engine's recipe, from the training options."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,10 +17,12 @@ from espalier_engine.data.schema import Schema
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.metrics.losses import NUMBER_METRICS, Metric, default_metric
 from espalier_engine.model.decision import Decision
+from espalier_engine.model.scorecard import Points
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
 
 _ROWS_FOR_A_CURVE = 7  # As in rpart.
+ADDITIVE = ("boosting", "scorecard")  # The kinds whose trees add up to log odds.
 _SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
 
 Given = TypeVar("Given", bound=VersionOptions)
@@ -29,14 +31,14 @@ Given = TypeVar("Given", bound=VersionOptions)
 def with_defaults_of_kind(options: Given, rows: int) -> Given:
     """Fill in the defaults that depend on the kind of model."""
     unset: dict[str, Any] = {
-        name: applies.boosting_default
+        name: default
         for name, applies in APPLIES.items()
-        if options.kind == "boosting" and applies.boosting_default
+        if (default := getattr(applies, f"{options.kind}_default", None))
     }
     if options.event is not None:
         unset["min_samples_leaf"] = _ROWS_FOR_A_CURVE
     unset = {name: each for name, each in unset.items() if name not in options.model_fields_set}
-    if options.criterion == "log_loss" and options.kind != "boosting":  # As scikit-learn has it.
+    if options.criterion == "log_loss" and options.kind not in ADDITIVE:  # As scikit-learn has it.
         unset["criterion"] = "entropy"
     if "min_samples_leaf" in unset:  # The usual size would leave a small table unsplit.
         unset["min_samples_leaf"] = min(unset["min_samples_leaf"], max(rows // 5, 1))
@@ -49,8 +51,15 @@ def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> 
     growth = _growth(options, dataset, decision)
     if options.kind == "boosting" and schema.has_classes and schema.width < 2:
         raise Problem("invalid_target", "The target has one class, so there is nothing to boost.")
+    if options.kind == "scorecard" and schema.has_classes and schema.width != 2:
+        raise Problem(
+            "invalid_target",
+            f"A scorecard is for two classes or a number, and {shown(schema.target.name)} has "
+            f"{schema.width:,}. Merge the classes into two, or train another kind.",
+        )
     if options.kind != "tree":
         ensemble = EnsembleOptions(**_shared_fields(options, EnsembleOptions))
+        ensemble = replace(ensemble, points=_points(options, schema))
     return Recipe(
         growth,
         ensemble,
@@ -63,6 +72,15 @@ def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> 
         folds=folds_given(options),
         seed=options.seed,
     )
+
+
+def _points(options: VersionOptions, schema: Schema) -> Points | None:
+    if options.points is None:
+        return None
+    if not schema.has_classes or options.favourable is None:
+        remedy = "so give that too" if schema.has_classes else "so it needs two classes"
+        raise Problem("conflicting_options", f"points scales the odds of favourable, {remedy}.")
+    return Points(**options.points, label=schema.target.classes.index(options.favourable))
 
 
 def folds_given(
@@ -104,7 +122,7 @@ def class_weights(options: VersionOptions, dataset: Dataset) -> Floats:
 
 
 def default_max_features(kind: str, schema: Schema) -> str | float | None:
-    if kind == "tree":
+    if kind in ("tree", "scorecard"):
         return None
     return "sqrt" if schema.has_classes and kind != "boosting" else 1.0
 
@@ -124,6 +142,7 @@ def _growth(options: VersionOptions, dataset: Dataset, decision: Decision) -> Gr
     growth["steps"] = _steps(options, schema)
     # One tree's rates can be shrunk away from 0, and an ensemble's cannot.
     growth["allows_zero"] = options.kind == "tree" and schema.targets[0].is_rate
+    growth["is_dense"] = options.kind == "scorecard"
     if options.kind != "tree":
         growth["max_features"] = _features_drawn(options.max_features, len(schema.features))
     return GrowthOptions(**growth, l2=options.l2_regularization * (options.kind == "boosting"))

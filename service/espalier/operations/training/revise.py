@@ -47,6 +47,9 @@ def revised(
             "conflicting_options",
             "This tree's monotonic constraints are on its favourable class, so that cannot change.",
         )
+    if options.points and policy["favourable"] != old.options.favourable:
+        detail = "This card's points are for its favourable class, so that cannot change."
+        raise Problem("conflicting_options", detail)
     if decision != old.model.decision:
         model = replace(old.model, decision=decision)
         validation, forward = (_rescored(each, model) for each in (fit.validation, fit.forward))

@@ -5,7 +5,7 @@ from typing import Any, cast
 from espalier.contract.problems import Problem, listed, shown
 from espalier.contract.training_options import VersionOptions
 from espalier.operations.scoring.outputs import by_output
-from espalier.operations.training.recipe import Given, default_max_features
+from espalier.operations.training.recipe import ADDITIVE, Given, default_max_features
 from espalier.tables.cells.labelled import Roles
 from espalier.tables.cells.table import CURL_HINT, Table
 from espalier_engine.data.schema import Schema, Task
@@ -132,7 +132,7 @@ def resolved_options(
 ) -> dict[str, Any]:
     """Return the options that depend on the table, with columns under their exact names."""
     used = {feature.name for feature in schema.features}
-    of_classes = "log_loss" if options.kind == "boosting" else "gini"
+    of_classes = "log_loss" if options.kind in ADDITIVE else "gini"
     of_numbers = "poisson" if roles.are_counts else "squared_error"
     return {
         "target": by_output(schema, roles.targets),

@@ -40,6 +40,7 @@ class LabelledTable:
     decision: Decision
     shaping: Shaping | None = None
     is_own: bool = True  # It is the table that the schema was learned from.
+    splits: int | None = None  # Of the version that kept it. A scorecard's folds have as many.
 
     @property
     def dataset(self) -> Dataset:
@@ -53,6 +54,8 @@ class LabelledTable:
     def recipe(self, holds_rows_out: bool | None = None) -> Recipe:
         """Return the recipe. Group and time are read only if rows are to be held out."""
         recipe = replace(recipe_of(self.options, self.dataset, self.decision), shaping=self.shaping)
+        if recipe.ensemble:
+            recipe = replace(recipe, ensemble=replace(recipe.ensemble, chosen_splits=self.splits))
         if not (recipe.holds_rows_out if holds_rows_out is None else holds_rows_out):
             return recipe
         groups, time = self.groups(), self.options.time
@@ -142,7 +145,9 @@ def _encoded(table: Table | None, version: LoadedVersion) -> LabelledTable | Non
         return None
     model, shaping = version.model, version.fit.shaping  # An edit may have brought another table.
     labelled = read_as_trained(table, model.schema, version.options, is_own=shaping is None)
-    return LabelledTable(table, labelled, version.options, model.decision, shaping)
+    return LabelledTable(
+        table, labelled, version.options, model.decision, shaping, splits=model.n_splits
+    )
 
 
 def require_kept_table(store: Store, version: LoadedVersion) -> LabelledTable:
