@@ -26,7 +26,7 @@ from espalier.store.version import LoadedVersion
 
 _LEAF_RATES = JobKind("rules", Ranking, leaf_rates)
 _MOST_SQL = 1 << 25  # Characters. With surrogates, a large tree's conditions run to gigabytes.
-_RISKS = ("claims", "exposure", "events", "expected", "median")
+_RISKS = ("claims", "exposure", "events", "expected", "median", "cumulative_exposure")
 _FIGURES = ("rate", "low", "high", "lift", "cumulative_rows", "cumulative_class")
 
 
@@ -80,14 +80,19 @@ def _as_csv(entries: list[Entry]) -> str:
         row = {name: rule[name] for name in ("leaf", "rule", "prediction", "support")}
         if isinstance(row["prediction"], list):
             row["prediction"] = orjson.dumps(row["prediction"]).decode()
-        row |= {name: rule[name] for name in _RISKS if name in rule}
+        row |= _risks(rule, "")
         if "interval" in rule:
             row |= _flat(rule, _FIGURES if "rate" in rule else ("low", "high"), "")
         if rule.get("holdout"):
             row |= _flat(rule["holdout"], ("rows", *_FIGURES), "holdout_")
+            row |= _risks(rule["holdout"], "holdout_")
         rows.append(row | {"where": rule["where"]})
     columns = [(name, np.array([row[name] for row in rows], object)) for name in rows[0]]
     return "".join(columns_csv(columns, True, None))
+
+
+def _risks(figures: Entry, prefix: str) -> dict[str, Any]:
+    return {prefix + name: figures[name] for name in _RISKS if name in figures}
 
 
 def _flat(figures: Entry, names: tuple[str, ...], prefix: str) -> dict[str, Any]:

@@ -77,6 +77,8 @@ def reported(as_json: bool) -> Iterator[None]:
 
 def _exit_for(error: "EspalierError", as_json: bool) -> typer.Exit:
     remedy = " The command reads it from ESPALIER_KEY." if error.status == 401 else ""
+    if error.code == "ambiguous_event" and '"levels"' in error.detail:
+        remedy = " The command takes each as --event-level."
     terminal.say(f"{error.detail}{remedy} ({error.code})", "Error", "bold red")
     for fault in error.errors[1:]:
         place = [f"{name} {value}" for name, value in fault.items() if name in ("line", "option")]

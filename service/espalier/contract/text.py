@@ -31,8 +31,10 @@ def rule_lines(answer: Entry) -> Iterator[Line]:
     if samples:
         subject = quoted(label_text(answer["class" if "classes" in answer else "target"]))
         rates = (f"{_rate(answer, answer[name]['rate'])} in {name}" for name in samples)
-        figure = "rate" if "classes" in answer else "mean"
-        yield Line(f"Ranked by the {figure} of {subject}: {', '.join(rates)}", "heading")
+        noun = _counted_in(answer["rules"][0])
+        figure = f"the {'rate' if 'classes' in answer or noun else 'mean'} of {subject}"
+        figure = "observed over expected events" if noun == "events" else figure
+        yield Line(f"Ranked by {figure}: {', '.join(rates)}", "heading")
     for rule in answer["rules"]:
         yield from (Line(), Line(rule["rule"]), *_support(rule, answer.get("classes")))
         if samples:
@@ -41,6 +43,10 @@ def rule_lines(answer: Entry) -> Iterator[Line]:
             yield Line(f"  Holdout, {counted(later['rows'], 'row')}: {_ranked(answer, later)}")
         if rule.get("where"):
             yield Line(f"  WHERE {rule['where']}", "aside")
+
+
+def _counted_in(leaf: Entry) -> str | None:
+    return next((noun for noun in ("claims", "events") if noun in leaf), None)
 
 
 def _rate(answer: Entry, rate: float) -> str:
@@ -54,8 +60,11 @@ def _ranked(answer: Entry, figures: Entry) -> str:
     if figures["lift"] is not None:
         text += f", lift {figures['lift']:.2f}"
     text += f". So far {figures['cumulative_rows']:.1%} of the rows"
+    noun = _counted_in(answer["rules"][0])
+    if noun == "claims" and (share := figures.get("cumulative_exposure")) is not None:
+        text += f", {share:.1%} of the exposure"
     if figures["cumulative_class"] is not None:
-        whole = "class" if "classes" in answer else "total"
+        whole = "class" if "classes" in answer else noun or "total"
         text += f" and {figures['cumulative_class']:.1%} of the {whole}"
     return text
 
@@ -125,7 +134,7 @@ def _signed(change: float) -> str:
 def _support(leaf: Entry, classes: list[Any] | None) -> Iterator[Line]:
     text = f"  Leaf {leaf['leaf']} holds {counted(leaf['support'], 'training row')}"
     yield Line(f"{text}: {_by_class(leaf['counts'], classes, ',')}" if classes else text, "aside")
-    if "claims" in leaf or "events" in leaf:
+    if _counted_in(leaf):
         yield Line(f"  {_risk(leaf)}", "aside")
     if classes and "observed" in leaf:
         yield Line(f"  {_weighted(leaf, classes)}", "aside")

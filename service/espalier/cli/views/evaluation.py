@@ -3,8 +3,10 @@
 from espalier.cli.terminal import line, table
 from espalier.cli.views.figures import (
     Entry,
+    amount,
     brief,
     counted,
+    figure_name,
     label,
     named_scores,
     of_target,
@@ -13,6 +15,7 @@ from espalier.cli.views.figures import (
     score,
     signed,
     title,
+    totals_in,
 )
 
 _MOST_DRIFTS = 3
@@ -64,6 +67,8 @@ def _swaps(answer: Entry, comparison: Entry) -> None:
     labels = list(next((each["observed"] for each in swaps if each["observed"]), ()))
     labels = labels[:1] if len(labels) == 2 else labels  # The other is the rest.
     form, heading = (percent, "Were {}") if "classes" in answer else (brief, "Mean outcome")
+    if with_totals := next(filter(totals_in, swaps), None):
+        heading = f"Observed {figure_name(with_totals)}"
     rows = (
         [
             *(label(each["from"]), label(each["to"])),
@@ -99,16 +104,18 @@ def _groups(answer: Entry, by: str | None) -> None:
 
     line()
     line(f"Groups by {by}, with ratios to {_name(answer['reference'])}", "bold")
-    for place, name in enumerate(map(label, classes) if classes else ["mean"]):
+    totals = totals_in(groups[0])
+    for place, name in enumerate(map(label, classes) if classes else [figure_name(groups[0])]):
         rows = (
-            [_name(group["group"]), f"{group['rows']:,}"]
+            [_name(group["group"]), f"{group['rows']:,}", *(amount(group.get(n)) for n in totals)]
             + [cell for part in parts for cell in cells(group, part, place)]
             for group in groups
         )
         headings = (each for part in parts for each in (f"{part.capitalize()} {name}", "Ratio"))
         if place:
             line()
-        table(["", "Rows", *headings], rows, range(1, 6))
+        header = ["", "Rows", *map(str.capitalize, totals), *headings]
+        table(header, rows, range(1, len(header)))
 
 
 def _name(group: str | None) -> str:

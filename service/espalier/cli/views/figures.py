@@ -28,6 +28,23 @@ def label(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def amount(figure: float | None) -> str:
+    """Return a total, which may be whole, or a dash for none."""
+    return "-" if figure is None else f"{figure:,}" if isinstance(figure, int) else label(figure)
+
+
+def figure_name(totals: Entry | None) -> str:
+    """Say what the number is that goes with these totals: a rate, a relative risk or a mean."""
+    return (
+        "rate" if "claims" in (totals := totals or {}) else "risk" if "events" in totals else "mean"
+    )
+
+
+def totals_in(entry: Entry | None) -> list[str]:
+    """Name the claims and exposure, or the events, that an entry has."""
+    return [name for name in ("claims", "exposure", "events") if name in (entry or {})]
+
+
 def title(answer: Entry) -> str:
     number = "not published" if answer["version"] is None else f"version {answer['version']}"
     return f"Model {answer['model']}, {number}"

@@ -74,7 +74,7 @@ def _predicted(made: "Version") -> str:
     target, options = label(made["target"]), made["options"]
     if event := options.get("event"):
         column = event if isinstance(event, str) else event["column"]
-        return f"the relative risk of {column} over {target}"
+        return f"relative risk (time: {target}, event: {column})"
     return f"{target} per {options['exposure']}" if options.get("exposure") else target
 
 

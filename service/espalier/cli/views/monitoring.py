@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from espalier.cli.terminal import line, table
 from espalier.cli.views.figures import (
     Entry,
+    amount,
     brief,
     chief_score,
     counted,
+    figure_name,
     of_target,
     percent,
     ranged,
     score,
     targets_of,
+    totals_in,
 )
 
 _UNEVEN = "The baseline does not compare where outcomes are known mainly for one predicted class."
@@ -66,6 +69,14 @@ def _figure(period: Entry, part: str, watched: str) -> str:
     return ranged((period[part] or {}).get(watched), interval, form)
 
 
+def _named(periods: Sequence[Entry], watched: str) -> str:
+    """The class that is followed, or what the number is."""
+    if not any("totals" in each for each in periods):
+        return watched
+    known = next((each["totals"] for each in periods if each.get("totals")), None)
+    return figure_name(known) if known else "rate or risk"
+
+
 def _decisions(periods: Sequence[Entry], watched: str) -> None:
     rows = (
         [
@@ -75,7 +86,13 @@ def _decisions(periods: Sequence[Entry], watched: str) -> None:
         ]
         for each in periods
     )
-    header = ["Period", "Version", "Decisions", f"Predicted {watched}", "Outcome known"]
+    header = [
+        "Period",
+        "Version",
+        "Decisions",
+        f"Predicted {_named(periods, watched)}",
+        "Outcome known",
+    ]
     table([*header, "Largest PSI"], rows, [1, 2, 3])
 
 
@@ -87,16 +104,19 @@ def _coverage(period: Entry) -> str:
 def _outcomes(periods: Sequence[Entry], watched: str) -> None:
     scores = [_first(each["metrics"]) for each in periods]
     name = chief_score(*scores) or "auc"
+    totals = list(dict.fromkeys(n for each in periods for n in totals_in(each.get("totals"))))
     rows = (
         [
             *(each["start"], str(each["version"]), f"{each['outcomes']:,}"),
+            *(amount((each.get("totals") or {}).get(total)) for total in totals),
             *(_figure(each, part, watched) for part in ("expected", "observed")),
             *(score(own, name), ranged(_first(each["baseline"]).get(name))),
         ]
         for each, own in zip(periods, scores, strict=True)
     )
-    header = ["Period", "Version", "Outcomes", "Expected", f"Observed {watched}", name, "Baseline"]
-    table(header, rows, range(1, 7))
+    header = ["Period", "Version", "Outcomes", *map(str.capitalize, totals), "Expected"]
+    header += [f"Observed {_named(periods, watched)}", name, "Baseline"]
+    table(header, rows, range(1, len(header)))
     if any(len(set(each["coverage"].values()) - {None}) > 1 for each in periods):
         line(_UNEVEN, "dim")
 

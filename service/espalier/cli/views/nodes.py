@@ -4,10 +4,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from espalier.cli.terminal import line, table
-from espalier.cli.views.figures import Entry, counted, label, percent, title
+from espalier.cli.views.figures import (
+    Entry,
+    amount,
+    counted,
+    figure_name,
+    label,
+    percent,
+    title,
+    totals_in,
+)
 
 _MOST_INDENTS = 40
-_RISKS = ("claims", "exposure", "events", "median")
 
 
 def tree(answer: Entry) -> None:
@@ -20,7 +28,11 @@ def nodes(answer: Entry) -> None:
     """Print each node beneath its parent."""
     by_id = {node["id"]: node for node in answer["nodes"]}
     heading, figure = _followed(answer.get("classes"), [root := answer["nodes"][0]])
-    rows, waiting, risks = [], [(root, 0, "All rows")], [n for n in _RISKS if n in root]
+    rows, waiting, risks = (
+        [],
+        [(root, 0, "All rows")],
+        totals_in(root) + ["median"] * ("median" in root),
+    )
     while waiting:
         node, depth, test = waiting.pop()
         is_leaf = node["left"] is None
@@ -28,7 +40,7 @@ def nodes(answer: Entry) -> None:
             [
                 *(str(node["id"]), "  " * min(depth, _MOST_INDENTS) + test),
                 f"{node['samples']:,}",
-                *("-" if node[name] is None else _amount(node[name]) for name in risks),
+                *(amount(node[name]) for name in risks),
                 *(figure(node), label(node["prediction"]) * is_leaf),
                 ("snipped by hand" if is_leaf else "split by hand") * node["by_hand"],
             ]
@@ -39,10 +51,6 @@ def nodes(answer: Entry) -> None:
             waiting.append((child, depth + 1, _test(node["feature"], child, takes_gaps)))
     header = ["Node", "Test", "Rows", *map(str.capitalize, risks), heading]
     table([*header, "Predicts", ""], rows, [0, *range(2, len(header))])
-
-
-def _amount(figure: float) -> str:
-    return f"{figure:,}" if isinstance(figure, int) else label(figure)
 
 
 def candidates(answer: Entry) -> None:
@@ -76,7 +84,7 @@ def _test(feature: str, side: Entry, takes_gaps: bool) -> str:
 def _followed(classes: Any, parts: Sequence[Entry]) -> tuple[str, Callable[[Entry], str]]:
     """A heading, and a node's figure: its number, or its rows of the rarest class in `parts`."""
     if not classes:
-        heading = "Rate" if "claims" in parts[0] else "Risk" if "events" in parts[0] else "Value"
+        heading = figure_name(parts[0]).capitalize() if totals_in(parts[0]) else "Value"
         return heading, lambda node: label(node["value"])
 
     def of_first(entries: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import orjson
 
 from espalier.contract.problems import Fault, Problem
 from espalier.store.version import LoadedVersion
@@ -56,8 +57,12 @@ class Exposure:
                 raise column.problem("invalid_exposure", where, complaint, _REMEDY)
         return exposure + 0.0, encoded.spellings
 
-    def plain_in(self, row: dict[str, Any]) -> list[float] | None:
+    def plain_in(self, text: bytes) -> list[float] | None:
         """Return one row's exposure in a list, none if it has none, or None if it is not plain."""
+        try:
+            row = orjson.loads(text)
+        except orjson.JSONDecodeError:  # In a cell that the scan passed over, such as 1e999.
+            return None
         if self.name not in row:
             return None if folded(self.name) in map(folded, row) else []
         cell = row[self.name]

@@ -71,7 +71,7 @@ class Scorer:
         if entry is None:
             return None
         if self._exposure:
-            if (exposure := self._exposure.plain_in(orjson.loads(self.as_object(rows)))) is None:
+            if (exposure := self._exposure.plain_in(self.as_object(rows))) is None:
                 return None
             if exposure:
                 rate = self._model.tree.value[leaf] if self._model.has_leaves else given[2]

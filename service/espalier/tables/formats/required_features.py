@@ -46,6 +46,7 @@ class FeatureRows(Table):
     _scanned: bytes  # The same, or else its features alone.
     _spans: Ints
     _places: dict[str, int]
+    _keys: Collection[str]  # All that each scanned row has.
 
     def __len__(self) -> int:
         return len(self.values)
@@ -70,17 +71,11 @@ class FeatureRows(Table):
         table: Table | None = None
         if self.sent is self._scanned:  # Then every row has the keys of the first.
             table = decoder.scan(self.sent, (self.columns, None))
-            if table is None and not Need(decoder.names).among(self.columns or self._first_row()):
+            if table is None and not Need(decoder.names).among(self._keys):
                 return None
         table = self._in_full if table is None else table
         table.places, table.told = self.places, self.told
         return table
-
-    def _first_row(self) -> Collection[str]:
-        match = _FIRST_FLAT_ROW(self.sent)
-        assert match
-        row: Collection[str] = orjson.loads(match[1])
-        return row
 
     def records(self) -> list[bytes]:
         if self.sent is not self._scanned:
@@ -113,6 +108,7 @@ class _Met(NamedTuple):
     given: tuple[Columns, Columns]
     form: RowForm
     columns: Columns
+    keys: tuple[str, ...]
 
 
 class FeatureDecoder:
@@ -152,7 +148,9 @@ class FeatureDecoder:
         if not (met and scanned and _is_valid(text, scanned)):
             return None
         values, spans = scanned.values, scanned.spans
-        table = FeatureRows(values, met.form, met.columns, text, text, spans, self._places)
+        table = FeatureRows(
+            values, met.form, met.columns, text, text, spans, self._places, met.keys
+        )
         if scanned.has_unread:
             for place in np.flatnonzero((values == UNREAD).any(axis=0)).tolist():
                 values[:, place] = plain_values(table.cells(place), self._wanted[place])
@@ -171,7 +169,7 @@ class FeatureDecoder:
             features = tuple(self._places.get(name, IGNORED) for name in names)
             end = len(row[:-1].rstrip())  # Of the last cell.
             around = *_BEFORE_CELLS.findall(row, 0, end), row[end:]
-            return _Met((given, by_position), self._form(around, features), columns)
+            return _Met((given, by_position), self._form(around, features), columns, tuple(names))
         return None
 
     @cached_property
