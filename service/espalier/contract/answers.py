@@ -13,6 +13,7 @@ from espalier.contract.version import (
     Node,
     Prediction,
     Risk,
+    RiskTotals,
     Shares,
     Split,
     Version,
@@ -272,7 +273,7 @@ class Explanations(Heading):
     decisions: NotRequired[list[str]]
 
 
-class SampleRate(TypedDict):
+class SampleRate(RiskTotals):
     rows: int
     rate: float
 
@@ -283,9 +284,10 @@ class Ranked(TypedDict):
     lift: float | None
     cumulative_rows: float
     cumulative_class: float | None
+    cumulative_exposure: NotRequired[float]
 
 
-class RankedInHoldout(Ranked):
+class RankedInHoldout(Ranked, RiskTotals):
     rows: int
 
 
