@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import IO, Any
 
 import orjson
@@ -77,7 +77,7 @@ class _SpooledReply(Reply):
     ) -> None:
         super().__init__(b"", media_type, headers=headers)
         self.raw_headers[1] = (b"content-length", b"%d" % sum(map(len, pieces)))
-        self._spool, self._pieces = spool, pieces
+        self._spool, self._pieces = spool, _joined(pieces)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -88,6 +88,22 @@ class _SpooledReply(Reply):
                 )
                 await send({"type": "http.response.body", "body": body, "more_body": True})
         await send({"type": "http.response.body"})
+
+
+def _joined(pieces: list[Piece]) -> list[Piece]:
+    """Join neighbours. Arrow writes a piece for each column of a batch, and each costs a thread."""
+    joined = list[Piece]()
+    for kind, run in groupby(pieces, type):
+        if kind is bytes:
+            joined.append(b"".join(map(bytes, run)))
+            continue
+        for piece in run:
+            last = joined[-1] if joined else None
+            if isinstance(last, range) and isinstance(piece, range) and last.stop == piece.start:
+                joined[-1] = range(last.start, piece.stop)
+            else:
+                joined.append(piece)
+    return joined
 
 
 def in_json(batches: Iterator[Routed], part_of: Callable[[Routed], dict[str, Any]]) -> Reply:

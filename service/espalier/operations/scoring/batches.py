@@ -108,8 +108,10 @@ class Scoring:
         if self.whole is not None:
             self._batches = lambda: iter(head)
         row_bytes = version.bytes_per_explanation if self.is_explained else version.bytes_per_row
-        self.rows_at_once = 1 + _BATCH_BYTES // (row_bytes + _TIME_BYTES * len(options.times or ()))
-        self.run.forecaster = forecaster_of(version, options.times, self._again(head))
+        if (times := options.times) or version.model.schema.targets[0].is_rate:
+            self.run.forecaster = forecaster_of(version, times, self._again(head))
+            row_bytes += _TIME_BYTES * len(times or ())
+        self.rows_at_once = 1 + _BATCH_BYTES // row_bytes
 
     def _again(self, head: list[Table]) -> Callable[[], Iterator[Table]]:
         """The batches once more, of which those at hand are read again only to get past them."""

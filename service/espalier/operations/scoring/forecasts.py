@@ -37,6 +37,8 @@ class Exposure:
         self._encoder = Encoder(Schema((feature,), ()), [0], version.encoder.all_names)
 
     def is_in(self, table: Table) -> bool:
+        if isinstance(table, FeatureRows) and self.name in table.keys:
+            return True
         column = None if (whole := self._whole(table)) is None else self._column(whole)
         return column is not None and (column.absent is None or column.is_sent)
 

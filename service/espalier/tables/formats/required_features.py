@@ -46,7 +46,7 @@ class FeatureRows(Table):
     _scanned: bytes  # The same, or else its features alone.
     _spans: Ints
     _places: dict[str, int]
-    _keys: Collection[str]  # All that each scanned row has.
+    keys: Collection[str]  # All that each scanned row has.
 
     def __len__(self) -> int:
         return len(self.values)
@@ -71,7 +71,7 @@ class FeatureRows(Table):
         table: Table | None = None
         if self.sent is self._scanned:  # Then every row has the keys of the first.
             table = decoder.scan(self.sent, (self.columns, None))
-            if table is None and not Need(decoder.names).among(self._keys):
+            if table is None and not Need(decoder.names).among(self.keys):
                 return None
         table = self._in_full if table is None else table
         table.places, table.told = self.places, self.told
