@@ -137,15 +137,11 @@ def test_a_bad_exposure_is_refused_by_its_row(claims, small_batches):
     assert claims.predict([ROW | {"years": 999}], version=2)["expected"] == [None]
 
 
-def test_a_cell_that_is_not_read_may_hold_anything(claims):
-    for further in ("", ',"years":2'):
-        for cell in ("1", "1e999"):
-            body = f'{{"rows":[{{"age":25,"area":"town","noise":0.5,"other":{cell}{further}}}]}}'
-            query, headers = {"model": claims.model}, {"Content-Type": "application/json"}
-            answer = checked(
-                claims.http.post("/predict", params=query, content=body, headers=headers)
-            )
-            assert answer.get("expected") == (products(answer, [2]) if further else None)
+def test_a_number_beyond_a_double_in_another_cell_is_a_plain_refusal(claims):
+    query, headers = {"model": claims.model}, {"Content-Type": "application/json"}
+    for cell, fails in ("1", None), ("1e999", "invalid_json"), ("9" * 400, "invalid_json"):
+        body = f'{{"rows":[{{"age":25,"area":"town","noise":0.5,"other":{cell},"years":2}}]}}'
+        checked(claims.http.post("/predict", params=query, content=body, headers=headers), fails)
 
 
 def test_a_feature_is_not_taken_for_the_exposure_nor_the_reverse(api):

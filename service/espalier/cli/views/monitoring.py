@@ -114,8 +114,14 @@ def _outcomes(periods: Sequence[Entry], watched: str) -> None:
         ]
         for each, own in zip(periods, scores, strict=True)
     )
-    header = ["Period", "Version", "Outcomes", *map(str.capitalize, totals), "Expected"]
-    header += [f"Observed {_named(periods, watched)}", name, "Baseline"]
+    header = ["Period", "Version", "Outcomes", *map(str.capitalize, totals)]
+    figure = _named(periods, watched)
+    header += [
+        f"Expected {figure}" if totals else "Expected",
+        f"Observed {figure}",
+        name,
+        "Baseline",
+    ]
     table(header, rows, range(1, len(header)))
     if any(len(set(each["coverage"].values()) - {None}) > 1 for each in periods):
         line(_UNEVEN, "dim")

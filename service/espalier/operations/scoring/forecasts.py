@@ -63,7 +63,7 @@ class Exposure:
         """Return one row's exposure in a list, none if it has none, or None if it is not plain."""
         try:
             row = orjson.loads(text)
-        except orjson.JSONDecodeError:  # In a cell that the scan passed over, such as 1e999.
+        except orjson.JSONDecodeError:  # In a cell that the scan passed over.
             return None
         if self.name not in row:
             return None if folded(self.name) in map(folded, row) else []
