@@ -1,10 +1,13 @@
 """Intervals of metrics, differences and ratios: against plain formulas, and by their coverage."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
 from sklearn import metrics
 
+from espalier_engine.metrics.influences import concordance_influence
 from espalier_engine.metrics.intervals import Grouping
 from espalier_engine.metrics.scores import metrics_of
 from espalier_engine.metrics.uncertainty import differences_of, intervals_of, with_intervals
@@ -74,6 +77,63 @@ def test_differences_vary_as_scikit_learns_do_when_a_cluster_is_left_out(classes
         error = np.std([each[name] for each in left_out]) * np.sqrt(49)
         assert found[name]["difference"] == pytest.approx(whole)
         assert reach(found[name]) == pytest.approx(2.05 * error, rel=0.08)
+
+
+@pytest.mark.parametrize("risk", ["claims", "survival"])
+def test_the_scores_of_rates_vary_as_they_do_when_a_cluster_is_left_out(risk):
+    models, dataset, groups, _ = drawn(rows=2400, classes=0, risk=risk, rarity=0, cluster=24)
+    dataset = dataset.reweighted(dataset.weights * np.random.default_rng(0).uniform(0.5, 2, 2400))
+
+    def scores(rows):
+        return [
+            metrics_of(each._replace(given=rows), dataset.take(rows), rule) for each, rule in models
+        ]
+
+    left_out = [scores(np.flatnonzero(groups != group)) for group in range(100)]
+    found = intervals_of(models[0][0], dataset, LIKELIEST, groups)
+    differences = differences_of(*models, dataset, groups)
+    further = {"concordance"} if risk == "survival" else {"rmse", "r2", "mae"}
+    assert set(found) == set(differences) == {"deviance", "deviance_explained", "gini"} | further
+    for name in found.keys() - {"rmse", "r2", "mae"}:
+        own, other = np.array([[each[name] for each in both] for both in left_out]).T
+        assert np.diff(found[name]) / 2 == pytest.approx(2 * np.std(own) * 99**0.5, rel=0.08)
+        assert reach(differences[name]) == pytest.approx(
+            2 * np.std(own - other) * 99**0.5, rel=0.08
+        )
+
+
+def test_concordance_has_the_variance_that_r_gives():
+    """The figures are from `concordancefit` in survival 3.5-3."""
+    at = np.arange(60)
+    rows = (at * 7 % 23 + at % 5 * 3.0, at % 3 > 0, 9.0 - at % 5 + at * 3 % 4)
+    for weights, clusters, expected in [
+        (np.ones(60), at, [0.64169381107492, 0.00162806589943]),
+        (1 + at % 4 / 2, at // 3, [0.64284301443924, 0.00299765144643]),
+    ]:
+        concordance, moves = concordance_influence(*rows, weights)
+        assert [concordance, (np.bincount(clusters, moves) ** 2).sum()] == pytest.approx(expected)
+
+
+def test_a_rate_has_garwoods_interval_whatever_the_exposures():
+    _, dataset, _, side = drawn(rows=300, classes=0, risk="claims", rarity=2)
+    dataset = replace(dataset, targets=dataset.targets * side)
+    claims = round(dataset.weights @ dataset.target)
+    exposure = np.bincount(side, dataset.exposure)
+    for scale in (1, 1e-6):
+        grouping = Grouping.of(dataset.reweighted(dataset.weights * scale), side * 1, 2, None)
+        rate, low, high = grouping.numbers(dataset.target)
+        assert rate * exposure == pytest.approx([0, claims])
+        assert low * exposure == pytest.approx([0, stats.gamma.ppf(0.025, claims)])
+        assert high * exposure == pytest.approx(stats.gamma.ppf(0.975, [1, claims + 1]))
+
+
+@pytest.mark.parametrize("events", [0, 1])
+def test_a_ranking_of_fewer_than_two_events_has_no_interval(events):
+    models, dataset, *_ = drawn(rows=50, classes=0, risk="survival")
+    dataset = replace(dataset, targets=((np.arange(50) < events) / dataset.exposure)[None])
+    found = intervals_of(models[0][0], dataset, LIKELIEST)
+    assert {name for name in found if found[name]} == ({"deviance"} if events else set())
+    assert not any(each["interval"] for each in differences_of(*models, dataset).values())
 
 
 def test_copies_in_one_cluster_tell_no_more_than_one_row():

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.profile import sample_of
 from espalier_engine.growth.grower import grow
 from espalier_engine.metrics.losses import Metric, row_losses
@@ -93,12 +94,17 @@ def depth_curve(study: Study, folds: Folds, shrinkage: float, metric: Metric) ->
     return curve[::-1]
 
 
+def ensemble_rows(dataset: Dataset) -> int:
+    """About how many rows an ensemble is tried on."""
+    most = max(min(_MOST_ROWS, _MOST_CELLS // len(dataset.schema.features)), _FEWEST_ROWS)
+    return min(most, len(dataset))
+
+
 def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldOut]:
     """Cross-validate an ensemble. Return how many rows it may learn from, and its predictions."""
     dataset = study.dataset
-    most = max(min(_MOST_ROWS, _MOST_CELLS // len(dataset.schema.features)), _FEWEST_ROWS)
     usable = np.zeros(len(dataset), np.bool_)
-    usable[sample_of(len(dataset), most)] = True
+    usable[sample_of(len(dataset), ensemble_rows(dataset))] = True
     usable[np.unique(folds.block, return_index=True)[1]] = True
     recipe = replace(recipe, dependence=study.recipe.dependence)
     held_out, _ = cross_predict(study.weighted, recipe, folds, study.threads, usable=usable)

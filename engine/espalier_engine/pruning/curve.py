@@ -150,7 +150,8 @@ def _node_losses(
     sums = np.zeros((len(values), 2, len(nodes)))
     for value, own in zip(values, sums, strict=True):
         table = loss_table(value, schema, metric, decision) if schema.has_classes else value
-        table = floored(table, table[0].mean()) if metric == "deviance" else table
+        if metric == "deviance":  # A fold may have learned from no event at all.
+            table = floored(table, table[0].mean() or dataset.targets.mean())
         table, form = np.ascontiguousarray(table), _FORMS.get(metric, _BY_CLASS)
         _add_losses(parent, leaves, actual, weights, exposure, table, form, own)
     return sums

@@ -190,3 +190,12 @@ def test_a_diagnosis_goes_by_deviance(api, rows, options, names):
     for kind in ("forest", "boosting"):
         assert scores[kind].keys() == scores["tree"].keys()
         assert scores[kind]["deviance_explained"] > 0
+
+
+def test_a_fold_without_events_leaves_the_curves_finite(api):
+    rows = [row | {"died": int(at == 3)} for at, row in enumerate(patients(60))]
+    api.train(rows, **SURVIVAL, max_depth=1, keep_data=True)
+    found = api.post("/diagnose", resamples=4, compare=False)
+    for each in found["pruning_curve"]:
+        assert 0 < each["error"] < 100
+        assert 0 < each["standard_error"] < 100

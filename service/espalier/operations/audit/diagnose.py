@@ -31,6 +31,7 @@ from espalier_engine.diagnostics.importance import correlated_pairs, permutation
 from espalier_engine.diagnostics.refits import (
     brief_metrics,
     depth_curve,
+    ensemble_rows,
     pruning_curve,
     refit,
     try_ensemble,
@@ -46,7 +47,7 @@ from espalier_engine.training.study import Study
 
 _COMPARED_FEATURES = 50
 _MOST_BOOSTED_CLASSES = 10
-_EVENTS_IN_A_LEAF = 10  # On average, in an ensemble of rates.
+_EVENTS_IN_A_LEAF, _FEWEST_LEAVES = 50, 20  # In an ensemble of rates. The second comes first.
 _FEWEST_TO_STOP_EARLY = 20  # Rows, or groups.
 # What the user's problem is, as against how their tree was shaped.
 _OF_THE_PROBLEM = {"target", "class_weight", "monotonic", "favourable", "group", "time", "seed"}
@@ -132,7 +133,7 @@ def _restraints(kind: str, study: Study) -> Entry:
     rows = round(_EVENTS_IN_A_LEAF / dataset.has_event.mean())
     can_spare = len(dataset if groups is None else np.unique(groups)) >= _FEWEST_TO_STOP_EARLY
     return {
-        "min_samples_leaf": min(rows, max(len(dataset) // 20, 1)),
+        "min_samples_leaf": min(rows, max(ensemble_rows(dataset) // _FEWEST_LEAVES, 1)),
         "early_stopping": kind == "boosting" and can_spare,
     }
 
