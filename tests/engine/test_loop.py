@@ -1,6 +1,5 @@
 """The compiled loop: its slices, its threads, preset splits and reused workspaces."""
 
-import lightgbm
 import numba
 import numpy as np
 import pytest
@@ -11,11 +10,8 @@ from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import prepare
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.kernel import CACHE
-from espalier_engine.runtime.threads import ONE_THREAD, Threads, no_progress
-from espalier_engine.training.boosting import boost
-from espalier_engine.training.folds import Dependence
-from espalier_engine.training.recipe import EnsembleOptions
-from tests.tables import arrays_of, make_dataset, random_dataset
+from espalier_engine.runtime.threads import ONE_THREAD, Threads
+from tests.tables import arrays_of, random_dataset
 
 WAYS = [
     (3, GrowthOptions("entropy")),
@@ -67,20 +63,6 @@ def test_a_tree_reports_its_progress_and_can_be_stopped_midway(monkeypatch):
     assert (shares == sorted(shares), len(shares) > 5, shares[-1] <= 1) == (True,) * 3
     with Threads(2) as threads, pytest.raises(KeyboardInterrupt):
         grow(dataset, GrowthOptions("squared_error"), threads, advance=stop_at_half)
-
-
-def test_boosting_with_an_offset_agrees_with_lightgbm():
-    random = np.random.default_rng(0)
-    table, offset = random.integers(0, 4, (4000, 2)) * 1.0, np.log(random.uniform(0.1, 2, 4000))
-    counts = random.poisson(np.exp(offset + 0.3 * table[:, 0] - 0.2 * table[:, 1]))
-    dataset = make_dataset(table, counts)
-    growth = GrowthOptions("poisson", splitter="histogram", max_leaf_nodes=16, min_samples_leaf=20)
-    how = EnsembleOptions("boosting", 150), None, Dependence(), ONE_THREAD, no_progress
-    trees, combination = boost(dataset, growth, *how, offset)
-    ours = combination.start[0] + sum(values_of(tree, dataset)[:, 0] for tree in trees)
-    peer = lightgbm.LGBMRegressor(objective="poisson", n_estimators=300, n_jobs=1, verbose=-1)
-    theirs = peer.fit(table, counts, init_score=offset).booster_.predict(table, raw_score=True)
-    np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 def test_others_functions_keep_numbas_own_cache():

@@ -41,15 +41,13 @@ def boost(
     dependence: Dependence,
     threads: Threads,
     advance: Advance,
-    offset: Floats | None = None,
 ) -> tuple[tuple[Tree, ...], Combination]:
-    """Fit boosted trees on the `kept` rows, or on all. `offset` is a known part of each score."""
-    offset = np.zeros(len(dataset)) if offset is None else offset
+    """Fit boosted trees on the `kept` rows, or on all."""
     kept = np.ones(len(dataset), np.bool_) if kept is None else kept
     held_out = np.zeros_like(kept)
     if options.early_stopping:
         held_out = _early_stopping_rows(dataset, options, kept, dependence)
-    booster = _Booster(dataset, growth, options, kept & ~held_out, held_out, offset, threads)
+    booster = _Booster(dataset, growth, options, kept & ~held_out, held_out, threads)
     if options.n_estimators * len(booster.combination.start) > MAX_TREES:
         raise InfeasibleError(
             f"Boosting grows a tree for each class each round, and {MAX_TREES:,} at most. "
@@ -94,20 +92,17 @@ class _Booster:
         options: EnsembleOptions,
         learning: Flags,
         held_out: Flags,
-        offset: Floats,
         threads: Threads,
     ) -> None:
         self._dataset, self._options, self._threads = dataset, options, threads
         self._learning, self._held_out = learning, np.flatnonzero(held_out)
         self._loss = loss_for(dataset.schema, growth.criterion)
-        start = self._loss.start(
-            dataset.target[learning], dataset.weights[learning], offset[learning]
-        )
+        start = self._loss.start(dataset.target[learning], dataset.weights[learning])
         self.combination = Combination(self._loss.link, start)
         ridge = max(growth.l2, _LEAST_RIDGE) * dataset.one_row
         self._growth = replace(growth, criterion="squared_error", loss=None, l2=ridge)
         self._everything = prepared_once(dataset, growth, threads)
-        self._scores = np.array(start)[:, None] + offset
+        self._scores = np.repeat(np.array(start)[:, None], len(dataset), axis=1)
         self._targets, self._workspaces = self._loss.targets(dataset.target), workspaces_of(dataset)
         self._steps, self._weights = np.empty((2, *self._scores.shape))
         self._regressions = list(map(dataset.with_numbers, self._steps, self._weights))

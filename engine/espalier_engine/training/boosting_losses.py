@@ -1,4 +1,4 @@
-"""What boosting minimises. A row's score is its offset, the start, and the sum of its leaves."""
+"""What boosting minimises. A row's score is the start and the sum of its leaves."""
 
 import math
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ class BoostingLoss(ABC):
     link: ClassVar[Link]
 
     @abstractmethod
-    def start(self, actual: Floats, weights: Floats, offset: Floats) -> tuple[float, ...]:
+    def start(self, actual: Floats, weights: Floats) -> tuple[float, ...]:
         """The constant scores that fit best."""
 
     @abstractmethod
@@ -48,8 +48,8 @@ class BoostingLoss(ABC):
 class SquaredError(BoostingLoss):
     link = "identity"
 
-    def start(self, actual: Floats, weights: Floats, offset: Floats) -> tuple[float, ...]:
-        return (float(np.average(actual - offset, weights=weights)),)
+    def start(self, actual: Floats, weights: Floats) -> tuple[float, ...]:
+        return (float(np.average(actual, weights=weights)),)
 
     def means(self, scores: Floats) -> Floats:
         return scores
@@ -65,12 +65,14 @@ class SquaredError(BoostingLoss):
 
 
 class Poisson(BoostingLoss):
+    """A rate that weighs as its exposure has the gradients of a count with that as its offset."""
+
     link = "log"
     _usual = 1.0  # The mean of the rows, to which the least curvature is relative.
 
-    def start(self, actual: Floats, weights: Floats, offset: Floats) -> tuple[float, ...]:
+    def start(self, actual: Floats, weights: Floats) -> tuple[float, ...]:
         self._usual = float(np.average(actual, weights=weights)) or _RARE
-        return (math.log(self._usual / np.average(np.exp(offset), weights=weights)),)
+        return (math.log(self._usual),)
 
     def means(self, scores: Floats) -> Floats:
         return np.asarray(np.exp(np.minimum(scores, _LARGEST_EXPONENT)))
@@ -85,10 +87,9 @@ class Poisson(BoostingLoss):
 class Logistic(BoostingLoss):
     link = "logit"
 
-    def start(self, actual: Floats, weights: Floats, offset: Floats) -> tuple[float, ...]:
-        """With an offset that varies this is only near the best, and the first trees mend that."""
+    def start(self, actual: Floats, weights: Floats) -> tuple[float, ...]:
         first, second = _log_shares(actual, weights, 2)
-        return (second - first - float(np.average(offset, weights=weights)),)
+        return (second - first,)
 
     def means(self, scores: Floats) -> Floats:
         odds = np.negative(scores)
@@ -109,7 +110,7 @@ class Softmax(BoostingLoss):
     def __init__(self, n_classes: int) -> None:
         self._n_classes = n_classes
 
-    def start(self, actual: Floats, weights: Floats, offset: Floats) -> tuple[float, ...]:
+    def start(self, actual: Floats, weights: Floats) -> tuple[float, ...]:
         return _log_shares(actual, weights, self._n_classes)
 
     def targets(self, actual: Floats) -> Floats:
