@@ -39,9 +39,9 @@ class Baseline:
         return cls(tuple(knots.tolist()), (0.0, *np.cumsum(rises).tolist()), instant)
 
     def exposure(self, times: Floats, has_event: Flags) -> Floats:
-        """The cumulative hazard at each time. Past training's last, the last hazard goes on."""
+        """The cumulative hazard at each time. Past training's last, the mean hazard goes on."""
         times, knots, hazards = _at_risk(times, has_event, self.instant), self.knots, self.hazards
-        slope = (hazards[-1] - hazards[-2]) / (knots[-1] - knots[-2])
+        slope = hazards[-1] / knots[-1]  # The last interval's rests on one event, and may be huge.
         return np.asarray(np.interp(times, knots, hazards) + slope * (times - knots[-1]).clip(0))
 
 
