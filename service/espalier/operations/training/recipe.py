@@ -21,6 +21,7 @@ from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
 
 _ROWS_FOR_A_CURVE = 7  # As in rpart.
+_FEWEST_TO_STOP_EARLY = 1000
 _SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
 
 Given = TypeVar("Given", bound=VersionOptions)
@@ -41,6 +42,21 @@ def with_defaults_of_kind(options: Given, rows: int) -> Given:
     if "min_samples_leaf" in unset:  # The usual size would leave a small table unsplit.
         unset["min_samples_leaf"] = min(unset["min_samples_leaf"], max(rows // 5, 1))
     return options.changed(**unset)
+
+
+def with_defaults_for_claims(options: Given, dataset: Dataset) -> Given:
+    """Size an ensemble of rates by its claims, which are far fewer than its rows.
+
+    With the usual defaults it fits their noise, and can do worse than one flat rate.
+    """
+    if options.kind == "tree" or dataset.exposure is None:
+        return options
+    rows, claimed = len(dataset), max(int(dataset.has_event.sum()), 1)
+    # On average, a leaf then has the square root of the number of rows with a claim.
+    unset: dict[str, Any] = {"min_samples_leaf": max(int(rows / max(math.sqrt(claimed), 5)), 1)}
+    if options.kind == "boosting" and not options.given("n_estimators"):
+        unset["early_stopping"] = rows >= _FEWEST_TO_STOP_EARLY
+    return options.changed(**{n: each for n, each in unset.items() if not options.given(n)})
 
 
 def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> Recipe:

@@ -13,7 +13,11 @@ from espalier.operations.training.inheritance import with_inherited_policy
 from espalier.operations.training.intake import Intake
 from espalier.operations.training.notices import remarks_of, table_notices
 from espalier.operations.training.publishing import publish, version_of
-from espalier.operations.training.recipe import class_weights, with_defaults_of_kind
+from espalier.operations.training.recipe import (
+    class_weights,
+    with_defaults_for_claims,
+    with_defaults_of_kind,
+)
 from espalier.operations.training.roles import (
     column_roles,
     implied_task,
@@ -54,7 +58,7 @@ def _read(
     refuse_conflicts(with_defaults_of_kind(options, len(whole)))
     roles = column_roles(whole, options := with_exact_names(whole, options))
     table, roles = training_part(whole, split := split_table(whole, options, roles), roles)
-    return whole, _learn(store, table, with_defaults_of_kind(options, len(table)), roles), split
+    return whole, _learn(store, table, options, roles), split
 
 
 def read_whole(store: Store, options: VersionOptions, source: TableSource) -> Table:
@@ -77,6 +81,7 @@ def _learn(store: Store, table: Table, options: TrainOptions, roles: Roles) -> L
     """Encode the training rows, and settle every option that depends on them."""
     labelled = learn_dataset(table, roles, implied_task(options, roles))
     dataset, notices = labelled.dataset, labelled.notices
+    options = with_defaults_of_kind(with_defaults_for_claims(options, dataset), len(table))
     weights = class_weights(options, dataset)
     options = with_inherited_policy(store, options, dataset.schema, weights, notices)
     decision, policy = settle_policy(options, dataset.schema)
