@@ -17,6 +17,7 @@ SECTIONS = (
     "histogram",
     "alpha",
     "surrogates",
+    "risks",
     "routing",
     "ensembles",
     "processors",
