@@ -13,6 +13,7 @@ from espalier.contract.version import (
     Node,
     Prediction,
     Risk,
+    RiskTotals,
     Shares,
     Split,
     Version,
@@ -169,6 +170,9 @@ class Predictions(Heading):
     probabilities: NotRequired[list[Shares]]
     observed: NotRequired[list[Shares]]
     leaf_ids: NotRequired[list[int]]
+    expected: NotRequired[list[float | None]]
+    times: NotRequired[list[float]]
+    survival: NotRequired[list[list[float | None]]]
     ids: NotRequired[Ids]
     decisions: NotRequired[list[str]]
     warnings: list[Notice]
@@ -235,6 +239,7 @@ class Counterfactual(TypedDict):
 
 
 class Explanation(_Leaf):
+    survival: NotRequired[list[float | None]]
     path: list[Step]
     contributions: NotRequired[Contributions | list[Contributions]]
     reasons: NotRequired[list[Reason]]
@@ -252,6 +257,7 @@ class EnsembleExplanation(TypedDict):
     prediction: Prediction
     probabilities: NotRequired[Shares]
     observed: NotRequired[Shares]
+    expected: NotRequired[float | None]
     trees: list[Part]
     note: str
     contributions: Contributions | list[Contributions]
@@ -259,6 +265,7 @@ class EnsembleExplanation(TypedDict):
 
 
 class Explanations(Heading):
+    times: NotRequired[list[float]]
     warnings: list[Notice]
     explanations: list[Explanation] | list[EnsembleExplanation]
     rows: NotRequired[list[int]]
@@ -266,7 +273,7 @@ class Explanations(Heading):
     decisions: NotRequired[list[str]]
 
 
-class SampleRate(TypedDict):
+class SampleRate(RiskTotals):
     rows: int
     rate: float
 
@@ -277,9 +284,10 @@ class Ranked(TypedDict):
     lift: float | None
     cumulative_rows: float
     cumulative_class: float | None
+    cumulative_exposure: NotRequired[float]
 
 
-class RankedInHoldout(Ranked):
+class RankedInHoldout(Ranked, RiskTotals):
     rows: int
 
 
