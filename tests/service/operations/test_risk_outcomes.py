@@ -7,8 +7,6 @@ from scipy import stats
 from tests.risks import CLAIMS, SURVIVAL, patients, policies
 from tests.server import checked, codes
 
-pytestmark = pytest.mark.xdist_group("decisions")
-
 
 def decide(api, rows, *hidden, **planned):
     """Record the rows without their outcomes, and return them with their decisions."""
