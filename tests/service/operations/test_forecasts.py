@@ -137,6 +137,13 @@ def test_a_bad_exposure_is_refused_by_its_row(claims, small_batches):
     assert claims.predict([ROW | {"years": 999}], version=2)["expected"] == [None]
 
 
+def test_a_number_beyond_a_double_in_another_cell_is_a_plain_refusal(claims):
+    query, headers = {"model": claims.model}, {"Content-Type": "application/json"}
+    for cell, fails in ("1", None), ("1e999", "invalid_json"), ("9" * 400, "invalid_json"):
+        body = f'{{"rows":[{{"age":25,"area":"town","noise":0.5,"other":{cell},"years":2}}]}}'
+        checked(claims.http.post("/predict", params=query, content=body, headers=headers), fails)
+
+
 def test_a_feature_is_not_taken_for_the_exposure_nor_the_reverse(api):
     rows = [
         {"Years": row["age"], "years": row["years"], "claims": row["claims"]} for row in POLICIES
