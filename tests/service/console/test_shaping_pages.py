@@ -255,6 +255,8 @@ def test_a_node_shows_its_true_rule_and_its_evidence_beside_the_tree(console, le
     console.follow("Prune")
     console(".node.leaf").first.click()
     expect(console(".node-rule")).to_be_in_viewport()
+    console(".node").first.click()
+    expect(console(".node-rule")).to_contain_text("If it were a leaf: ALWAYS")
 
 
 def test_every_box_is_on_one_classes_scale_and_the_cutoff_is_stated(console, server, api):

@@ -255,6 +255,7 @@ def test_a_workbook_is_asked_for_its_sheet_and_its_spellings(console, server, ap
     console.says('The workbook has the sheets "Sheet", "Sales"')
     console.field("Sheet").fill("Sales")
     console.press("Read again")
+    console.says("Set “Order of dates” to “Day, month, year” for 2024-")
     console.field("Order of dates").select_option("dmy")
     console.field("Type of grade").select_option("ordered")
     console.field("Levels in order of grade").fill("low; high")

@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from tests.loans import loans
-from tests.server import PENGUINS, checked, codes, rows_of
+from tests.server import PENGUINS, Api, App, checked, client, codes, rows_of
 
 TABLE = loans(600)
 AT_100 = {"node": 0, "split": {"feature": "income", "threshold": 100, "missing": "left"}}
@@ -209,6 +209,44 @@ def test_a_table_and_no_edits_refits_the_leaves(api):
         "region"
         in edit(api, table="income,record,ticket,y\n1,no,0,bad", fails="missing_feature")["detail"]
     )
+
+
+def test_rows_that_chose_the_splits_are_not_new_after_a_refit(api):
+    api.train(TABLE, max_depth=6, folds=3)
+
+    def is_optimistic(rows, **options):
+        return edit(api, table=rows, holdout=0.3, **options)["metrics"]["holdout"]["optimistic"]
+
+    assert not is_optimistic(loans(600, seed=1))
+    assert not is_optimistic(loans(600, seed=2), publish=False)
+    assert is_optimistic(TABLE, publish=False)
+    checked(api.http.delete(f"/models/{api.model}/versions/1"))
+    assert is_optimistic(TABLE, publish=False)
+
+
+def test_training_again_says_that_it_drops_the_edits(api):
+    api.train(TABLE, max_depth=2, folds=0)
+    assert "policy_dropped" not in codes(api.train(TABLE, max_depth=2, folds=0))
+    edit(api, AT_100)
+    assert "policy_dropped" in codes(api.train(TABLE, max_depth=2, folds=0))
+
+
+def test_a_refit_on_one_class_says_so(api):
+    api.train(TABLE, max_depth=2, folds=0)
+    assert "constant_target" not in codes(edit(api, table=TABLE))
+    assert "constant_target" in codes(edit(api, table=[r for r in TABLE if r["y"] == "good"]))
+
+
+def test_a_key_that_may_not_read_a_tree_learns_nothing_from_a_refused_edit(tmp_path):
+    with App(tmp_path, keys="a:train:secret-a,b:train:secret-b") as server:
+        own, other = (
+            Api(server.enter_context(client(server.url, f"secret-{name}")), "m") for name in "ab"
+        )
+        own.train(TABLE, max_depth=2, folds=0)
+        beyond = {"node": 1, "split": {"feature": "income", "threshold": 1e6}}
+        assert "rows run from" in edit(own, beyond, fails="invalid_edit")["detail"]
+        edit(other, beyond, fails="forbidden")
+        assert edit(other, table=TABLE)["version"] == 2
 
 
 def test_a_table_that_was_not_kept_can_be_sent_again(api):

@@ -215,6 +215,15 @@ def test_what_was_done_by_hand_is_marked_and_listed(api):
         assert part in page
 
 
+def test_an_edited_trees_report_claims_nothing_that_may_be_untrue(api):
+    api.train(loans(400), prune=True, folds=3, holdout=0.25)
+    api.post("/edit", edits=[{"node": 0, "split": {"feature": "income", "threshold": 50}}])
+    page = api.http.get(f"/models/{api.model}/versions/2/report").text
+    assert "made from version 1" in page
+    assert "unless edits were chosen by watching them" in page
+    assert "has not been pruned" not in page
+
+
 @pytest.mark.parametrize("y", [[5.5] * 4, [1e-30, 0, 0, 2e-30], [-1e30, 1e30, 3, 4.5], "aaaa"])
 def test_a_lone_leaf_and_extreme_numbers_are_drawn(api, y):
     leaves = api.train(rows_of(x=range(4), y=y))["leaves"]

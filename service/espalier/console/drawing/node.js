@@ -94,7 +94,13 @@ export function nodeDetails(node, scale, version) {
     outcome.classes && shiftText(node, scale, version),
   ];
   return [
-    html("p", { class: "node-rule" }, node.rule),
+    html(
+      "p",
+      { class: "node-rule" },
+      // The leaves beneath decide, so this outcome is not one that the tree gives.
+      node.children.length > 0 && html("small", {}, "If it were a leaf: "),
+      node.rule,
+    ),
     rest.some(({ parent }) => parent.surrogates.length) &&
       note("It also holds rows with gaps, which other features placed here."),
     html(

@@ -133,7 +133,9 @@ export async function explainTab({ version, nodes: load }) {
 
 function ofTheOnlyRow(problem) {
   for (const each of [problem, ...(problem.errors ?? [])]) {
-    each.message = each.message.replace(/, row 0:/, ":");
+    each.message = each.message
+      .replace(/, row 0:/, ":")
+      .replace(/ Codes belong in categorical\.$/, ""); // Only training can choose a type.
   }
   return problem;
 }

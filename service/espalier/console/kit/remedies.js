@@ -90,7 +90,7 @@ function labelOf(option) {
 
 /** Each sentence's text, and the options that it names. What it quotes is the user's, and stays. */
 function sentencesOf(message) {
-  message = message.replace(NOT_OFFERED, "");
+  message = withChoicesNamed(message.replace(NOT_OFFERED, ""));
   const quoted = message.match(QUOTED) ?? [];
   let text = message.replace(QUOTED, '""');
   for (const [phrase, words] of PHRASES) text = text.replace(phrase, words);
@@ -98,6 +98,17 @@ function sentencesOf(message) {
     options: [...sentence.matchAll(OPTION)].map(([, option]) => option),
     text: sentence.replace(OPTION, (_, name) => labelOf(name)).replace(/""/g, () => quoted.shift()),
   }));
+}
+
+/** The choices of how to read a cell, as their lists show them. */
+function withChoicesNamed(message) {
+  return message.replace(/Set (decimal|date_order) to .*/, (remedy, option) => {
+    const choices = [...(controlWith("option", option)?.options ?? [])];
+    return remedy.replace(/"([^"]+)"/g, (quoted, own) => {
+      const choice = choices.find(({ value }) => value === own);
+      return choice ? `“${choice.text}”` : quoted;
+    });
+  });
 }
 
 const joined = (sentences) => sentences.map(({ text }) => text).join(" ");

@@ -19,8 +19,8 @@ from espalier.operations.editing.tables import (
     require_rows,
 )
 from espalier.operations.training.intake import Intake
-from espalier.operations.training.notices import remarks_of
-from espalier.operations.training.publishing import now, publish, version_of
+from espalier.operations.training.notices import constant_targets, remarks_of
+from espalier.operations.training.publishing import now, publish, require_trainer, version_of
 from espalier.operations.training.recipe import folds_given
 from espalier.operations.training.table import held_out_table
 from espalier.store.store import Store
@@ -37,9 +37,13 @@ def edit(options: EditOptions, source: TableSource, context: Context) -> Version
     store, progress, intake, notices = context.store, context.progress, None, list[Notice]()
     with progress.stage("read"):
         parent = require_editable(store, options.model, options.version)
+        if options.rounds and not context.author.may_audit:  # A refusal tells what a node holds.
+            require_trainer(
+                store.history(parent.name).publish_event(parent.number), context.author.caller
+            )
         if source is not None:
             intake = Intake.of(*read_given(parent, options, source, context))
-            notices += intake.notices
+            notices += [*intake.notices, *constant_targets(intake.table.dataset)]
         table = intake.table if intake else require_rows(store, parent)
         study = table.study(context)
     with progress.stage("fit"):

@@ -92,5 +92,16 @@ def _as_seen(dataset: Dataset) -> Dataset:
 
 def is_new_to(parent: LoadedVersion, rows: LabelledTable, store: Store) -> bool:
     """Whether it is known that the version's tree has seen next to none of these rows."""
-    known = training_rows_in(rows, kept_table(store, parent), parent.options.absent, [])
-    return known is not None and bool(known.mean() < NEGLIGIBLE)
+    version, compared = parent, set[tuple[str | None, int | None]]()
+    while True:
+        if (table := (version.facts.dataset, version.facts.rows)) not in compared:
+            compared.add(table)
+            known = training_rows_in(rows, kept_table(store, version), parent.options.absent, [])
+            if known is None or known.mean() >= NEGLIGIBLE:
+                return False
+        # After a refit, the splits still come from an ancestor's rows.
+        if (number := version.facts.parent) is None:
+            return True
+        if store.history(parent.name).find(number) is None:
+            return False
+        version = store.version(parent.name, number)

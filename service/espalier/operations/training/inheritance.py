@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from espalier.contract.options import OfModel
-from espalier.contract.problems import Notice, Problem, listed, shown
+from espalier.contract.problems import Notice, Problem, counted, listed, shown
 from espalier.contract.training_options import POLICY, TrainOptions, VersionOptions
 from espalier.operations.scoring.policy import settle_favourable, strict_codes
 from espalier.store.history import LATEST
@@ -52,6 +52,12 @@ def dropped_notices(store: Store, request: OfModel, version: LoadedVersion) -> I
         return
     if lost := " and ".join(dropped(old.options, version.options, request.model_fields_set)):
         message = f"This version lacks the {lost} of version {old.number}, which callers get."
+        yield Notice(code="policy_dropped", message=message)
+    if old.training.edits and not version.training.edits and not version.facts.parent:
+        message = (
+            f"This version lacks the {counted(len(old.training.edits), 'edit')} by hand of "
+            f"version {old.number}, which callers get. Training does not repeat edits."
+        )
         yield Notice(code="policy_dropped", message=message)
 
 

@@ -25,9 +25,7 @@ _OVERFIT = 0.05
 _WORSE_LATER = 0.03
 
 
-def table_notices(dataset: Dataset) -> Iterator[Notice]:
-    rows = np.random.RandomState(0).permutation(len(dataset))[:_SAMPLE]
-    targets = list(zip(dataset.schema.targets, dataset.targets[:, rows], strict=True))
+def constant_targets(dataset: Dataset) -> Iterator[Notice]:
     for target, actual in zip(dataset.schema.targets, dataset.targets, strict=True):
         if np.ptp(actual) == 0:
             only = target.classes[int(actual[0])] if target.classes else float(actual[0])
@@ -36,6 +34,12 @@ def table_notices(dataset: Dataset) -> Iterator[Notice]:
                 "learn, and perfect scores mean nothing. Check the target, and any filter."
             )
             yield Notice(code="constant_target", message=message, column=target.name)
+
+
+def table_notices(dataset: Dataset) -> Iterator[Notice]:
+    yield from constant_targets(dataset)
+    rows = np.random.RandomState(0).permutation(len(dataset))[:_SAMPLE]
+    targets = list(zip(dataset.schema.targets, dataset.targets[:, rows], strict=True))
     screens = [(leak_screen(*each), each) for each in targets]
     for index, sample in enumerate(dataset.columns.sampled(rows)):
         name = shown((feature := dataset.schema.features[index]).name)
