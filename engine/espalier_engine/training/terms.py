@@ -78,4 +78,4 @@ def _table(
     )
     tree = grow(alone, exact)
     tree.splits.feature[:] = feature
-    return replace(tree)
+    return tree

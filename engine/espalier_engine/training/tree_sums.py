@@ -89,7 +89,7 @@ class _Grower:
         self._allowed[0, _WITHIN] = True
         self._values, self._scores = np.zeros(nodes), np.empty((1, size))
         target, weights = dataset.target[self._learned], dataset.weights[self._learned]
-        self._values[0] = self._scores[:] = self._loss.start(target, weights, 0 * target)[0]
+        self._values[0] = self._scores[:] = self._loss.start(target, weights)[0]
         self._find_steps()
 
     @property

@@ -51,7 +51,7 @@ def with_defaults_for_claims(options: Given, dataset: Dataset) -> Given:
 
     With the usual defaults it fits their noise, and can do worse than one flat rate.
     """
-    if options.kind == "tree" or dataset.exposure is None:
+    if options.kind in ("tree", "scorecard") or dataset.exposure is None:
         return options
     rows, claimed = len(dataset), max(int(dataset.has_event.sum()), 1)
     # On average, a leaf then has the square root of the number of rows with a claim.
