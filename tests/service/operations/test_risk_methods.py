@@ -179,3 +179,9 @@ def test_a_default_ensemble_of_rates_finds_the_risk_and_not_the_noise(api, kind)
 
     assert error() < min(0.5, error(min_samples_leaf=1, n_estimators=50) / 2)
     assert api.get()["options"]["min_samples_leaf"] == 1
+
+
+def test_default_boosting_does_not_set_its_only_claim_aside(api):
+    rows = [row | {"claims": int(at == 0)} for at, row in enumerate(policies(1200))]
+    api.train(rows, **CLAIMS, kind="boosting")
+    assert rates(api, rows) @ column(rows, "years") == pytest.approx(1, rel=0.2)

@@ -21,7 +21,7 @@ from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.recipe import EnsembleOptions, Recipe
 
 _ROWS_FOR_A_CURVE = 7  # As in rpart.
-_FEWEST_TO_STOP_EARLY = 1000
+_ROWS_TO_STOP_EARLY, _CLAIMED_TO_STOP_EARLY = 1000, 20
 _SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
 
 Given = TypeVar("Given", bound=VersionOptions)
@@ -55,7 +55,7 @@ def with_defaults_for_claims(options: Given, dataset: Dataset) -> Given:
     # On average, a leaf then has the square root of the number of rows with a claim.
     unset: dict[str, Any] = {"min_samples_leaf": max(int(rows / max(math.sqrt(claimed), 5)), 1)}
     if options.kind == "boosting" and not options.given("n_estimators"):
-        unset["early_stopping"] = rows >= _FEWEST_TO_STOP_EARLY
+        unset["early_stopping"] = rows >= _ROWS_TO_STOP_EARLY and claimed >= _CLAIMED_TO_STOP_EARLY
     return options.changed(**{n: each for n, each in unset.items() if not options.given(n)})
 
 
