@@ -3,11 +3,12 @@
 #   time FOLDS     prints the processor's seconds (with no folds, the best of three) and the leaves
 #   predict SEED   cuts at the lowest 10-fold error, and prints the leaves and the `.test` rows' rates
 library(rpart)
+library(survival)
 arguments <- commandArgs(trailingOnly = TRUE)
 rows <- read.csv(arguments[1], na.strings = "", stringsAsFactors = TRUE)
 method <- arguments[2]
 number <- as.integer(arguments[4])
-outcome <- if (method == "exp") survival::Surv(.time, .events) ~ . else cbind(.time, .events) ~ .
+outcome <- if (method == "exp") Surv(.time, .events) ~ . else cbind(.time, .events) ~ .
 leaves <- function(tree) sum(tree$frame$var == "<leaf>")
 if (arguments[3] == "time") {
   fit <- function() rpart(outcome, rows, method = method, cp = 0, xval = number, maxcompete = 0, maxsurrogate = 0)
