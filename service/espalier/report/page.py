@@ -74,6 +74,7 @@ def render_report(
         version=facts.as_answer() | {"options": vars(version.options)},
         schema=schema,
         target=schema.targets[0],
+        names=_names(schema.targets[0]),
         average=_average(schema.targets[0]),
         totals=_totals(schema.targets[0]),
         features={each.name: each for each in schema.features},
@@ -108,6 +109,12 @@ def render_tree(version: LoadedVersion, label: str | None = None) -> str:
         )
     drawing = draw(version, leaves, version.model.tree.depth, label)
     return _TEMPLATES.get_template("tree.svg").render(version=version, drawing=drawing).lstrip()
+
+
+def _names(target: Target) -> dict[str, str]:
+    """The titles of the scores to show. A rate's distance from one row's claims says little."""
+    unsuited = ("rmse", "mae", "r2") if target.is_rate else ()
+    return {name: title for name, title in _NAMES.items() if name not in unsuited}
 
 
 def _average(target: Target) -> str:
@@ -267,6 +274,6 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= FILTERS
-_TEMPLATES.globals |= {"names": _NAMES, "gradient": GRADIENT, "gap": GAP, "padding": PADDING}
+_TEMPLATES.globals |= {"gradient": GRADIENT, "gap": GAP, "padding": PADDING}
 _TEMPLATES.globals |= {"higher_is_better": _HIGHER_IS_BETTER}
 _TEMPLATES.globals |= {"font_size": FONT_SIZE, "line_height": LINE_HEIGHT}

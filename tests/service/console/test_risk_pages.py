@@ -33,14 +33,15 @@ def test_an_event_that_could_be_read_either_way_is_asked_about(console, server, 
         console.field(value).check()
     console.page.reload()
     expect(console.field("3")).to_be_checked()
+    console("summary:text('More options')").click()
+    console.field("Greatest depth").fill("2")
     console.train(api.model, "days")
     root, events = api.nodes()[0], sum(row["died"] > 1 for row in rows)
     assert root["events"] == events
     expect(console(".node").first).to_contain_text(f"{events} events in 260")
 
-    leaf = next(node for node in api.nodes() if node["left"] is None)
-    console(f".node[data-node='{leaf['id']}']").click()
-    expect(console.plot(f"Survival of the training rows in node {leaf['id']}")).to_be_visible()
+    console(".node").last.click()
+    expect(console.plot(f"Survival of the training rows in node {console.node_ids()[-1]}")).to_be_visible()
     expect(console(".survival .line")).to_have_count(2)
     console.says(f"and of all rows {root['median']:g}")
 

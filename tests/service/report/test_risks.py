@@ -116,4 +116,4 @@ def test_the_report_reads_claims_as_rates_and_a_lower_deviance_as_better(api):
     assert re.search(r"Gini index [-\d. to]+ \+[+\d. to]+ better", verdicts), verdicts
     for rule in api.get("rules")["rules"]:
         assert f"{rule['support']} {rule['claims']} " in page.section("Rules")
-    assert not re.search(r"\b[Mm]ean\b|\bnan\b|None", page.text)
+    assert not re.search(r"R²|\b[Mm]ean\b|\bnan\b|None", page.text)

@@ -77,16 +77,16 @@ function ofNumber(version, { own, name }) {
 const total = (sum) => (sum >= 1000 ? count(Math.round(sum)) : figure(sum));
 const eventsText = (events) => `${total(events)} ${events === 1 ? "event" : "events"}`;
 
-/** The two totals behind a rate, each as its name in an answer and its heading. */
-function totalsOf(version) {
-  if (isSurvival(version)) return Object.entries({ events: "Events", expected: "Expected events" });
-  const headings = { claims: version.target, exposure: exposureOf(version) };
-  return isRate(version) ? Object.entries(headings) : [];
+/** The two totals behind a rate, as a table's heading and cell. Other targets have neither. */
+export function totalHeadings(version) {
+  if (isSurvival(version)) return ["#Events / expected"];
+  return isRate(version) ? [`#${version.target} / ${exposureOf(version)}`] : [];
 }
 
-export const totalHeadings = (version) => totalsOf(version).map(([, heading]) => `#${heading}`);
-export const totalCells = (version, entry) =>
-  totalsOf(version).map(([name]) => total(entry?.[name]));
+export function totalCells(version, entry) {
+  const parts = isSurvival(version) ? ["events", "expected"] : ["claims", "exposure"];
+  return isRate(version) ? [parts.map((name) => total(entry?.[name])).join(" / ")] : [];
+}
 
 /** The claims and exposure of a node, a rule or a sample, or its events and those expected. */
 export function riskText(version, { claims, exposure, events, expected }) {

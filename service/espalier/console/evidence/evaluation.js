@@ -33,7 +33,7 @@ export function evaluationView(version, found, by) {
     warnings(found.warnings.filter((each) => !isSelective(each))),
     html(
       "div",
-      { class: "wide-pair" },
+      { class: !isRate(version) && "wide-pair" },
       section("Scores", metrics ? scoreTable(version, found) : empty(UNLABELLED)),
       comparison && section("Swaps", swapTable(version, found)),
     ),

@@ -136,8 +136,10 @@ function rankedView(version, { rules, classes, target, warnings: notices, ...who
   const isWhole = order === "rank" && listed.length === rules.length;
   const figures = (rows, each) =>
     [
-      count(rows),
-      ...totalCells(version, each),
+      [
+        count(rows),
+        totalCells(version, each).map((text) => html("span", { class: "range" }, ` ${text}`)),
+      ],
       withRange(each.rate, each.interval, shown),
       isFigure(each.lift) ? each.lift.toFixed(2) : "–",
       isWhole && [
@@ -158,20 +160,17 @@ function rankedView(version, { rules, classes, target, warnings: notices, ...who
       isFew(each) && [" ", html("span", { class: "few" }, "few rows")],
       each.by_hand && [" ", html("span", { class: "by-hand" }, "by hand")],
     ],
-    [each.rule, dialect && html("code", {}, each.where)],
+    [
+      each.rule,
+      isSurvival(version) &&
+        html("div", { class: "note" }, `Median ${target}: ${medianText(each.median)}`),
+      dialect && html("code", {}, each.where),
+    ],
     ...figures(each.support, each),
-    ...(isSurvival(version) ? [medianText(each.median)] : []),
     ...(whole.holdout ? figures(each.holdout.rows, each.holdout) : []),
   ];
-  const sample = (title) => [
-    title,
-    ...totalHeadings(version),
-    `#${name}`,
-    "#Lift",
-    ...(isWhole ? ["#Caught so far"] : []),
-  ];
+  const sample = (title) => [title, `#${name}`, "#Lift", ...(isWhole ? ["#Caught so far"] : [])];
   const headings = ["Rank", "Rule", ...sample("#Training rows")];
-  if (isSurvival(version)) headings.push(`#Median ${target}`);
   if (whole.holdout) headings.push(...sample("#Held-out rows"));
   const hidden = rules.filter(isFew);
   return [
@@ -182,6 +181,10 @@ function rankedView(version, { rules, classes, target, warnings: notices, ...who
       ", and lift is a rule's figure over that. Ranges are 95% intervals. ",
       isWhole &&
         `“60% in 20%” means that the rules so far catch 60% of ${classes ? label : caught} in 20% of ${exposure ?? "the rows"}. `,
+      totalHeadings(version).map(
+        (parts) =>
+          `Under a number of rows are their ${parts.slice(1).replace("Events", "events")}, whose ratio is the figure beside it, before any shrinkage. `,
+      ),
       "The training rows chose the rules, and so flatter them. ",
       whole.holdout ? "Trust the held-out figures." : "To check them, train with rows held out.",
     ),

@@ -32,7 +32,7 @@ const MOST_MAIN = 3;
 const OF_DISTANCES = ["r2", "rmse", "mae"];
 
 /** Counts and rates are judged by their deviance, and squared errors say little of them. */
-export const suits = (name, scores) => !("deviance" in scores && OF_DISTANCES.includes(name));
+const suits = (name, scores) => !("deviance" in scores && OF_DISTANCES.includes(name));
 
 /** The names of the scores that a version without classes is followed by, the chief one first. */
 export function scoresOfNumbers(version) {
@@ -68,11 +68,9 @@ export function mainScores(version, metrics) {
  * that shape, such as the intervals or another version's scores.
  */
 export function everyScore(scores) {
-  const whole = [...SCORES].map(([name, kind]) => ({
-    ...kind,
-    isMain: kind.isMain && suits(name, scores),
-    of: (some) => some?.[name],
-  }));
+  const whole = [...SCORES]
+    .filter(([name]) => suits(name, scores))
+    .map(([name, kind]) => ({ ...kind, of: (some) => some?.[name] }));
   const ofClasses = ["Recall", "Precision"].flatMap((title) => {
     const name = title.toLowerCase();
     return Object.keys(scores[name] ?? {}).map((label) => ({
