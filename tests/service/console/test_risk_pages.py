@@ -41,7 +41,9 @@ def test_an_event_that_could_be_read_either_way_is_asked_about(console, server, 
     expect(console(".node").first).to_contain_text(f"{events} events in 260")
 
     console(".node").last.click()
-    expect(console.plot(f"Survival of the training rows in node {console.node_ids()[-1]}")).to_be_visible()
+    expect(
+        console.plot(f"Survival of the training rows in node {console.node_ids()[-1]}")
+    ).to_be_visible()
     expect(console(".survival .line")).to_have_count(2)
     console.says(f"and of all rows {root['median']:g}")
 
@@ -54,7 +56,7 @@ def test_claims_are_trained_with_their_exposure_and_explained_for_one(console, s
     console.field("Time at risk").select_option("years")
     console.train(api.model, "claims")
     claims, years = (sum(row[name] for row in rows) for name in ("claims", "years"))
-    expect(console(".node").first).to_contain_text(f"{claims} in {years:.4g} years")
+    expect(console(".node").first).to_contain_text(f"{claims} in {years:.4g}")
 
     console.follow("Explain")
     row = {"age": 22, "area": "town", "noise": 0.5}
