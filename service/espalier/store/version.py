@@ -190,7 +190,8 @@ class LoadedVersion:
         """The outcomes of a node's training rows."""
         assert self.fit.follow_up
         own = slice(first := self._first_rows[node], first + self.model.support[node])
-        return FollowUp(*(each[own] for each in self.fit.follow_up))
+        times, has_event, weights = self.fit.follow_up
+        return FollowUp(times[own], has_event[own], weights[own])
 
     def curve_at(self, leaf: int) -> KaplanMeier:
         """Likewise, and kept. The leaves' curves together take about the room of the rows."""
