@@ -28,6 +28,7 @@ SECTIONS = (
     "start",
     "defaults",
     "quality",
+    "scorecards",
     "lookahead",
     "agreement",
 )
