@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.metrics.survival import KaplanMeier
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 from espalier_engine.trees.tree import Tree
@@ -27,10 +26,6 @@ class FollowUp(NamedTuple):
         place = first_rows(grown)[Router(grown).route_dataset(dataset)]
         order = np.lexsort((dataset.times, place))
         return cls(dataset.times[order], dataset.has_event[order], dataset.row_weights[order])
-
-    def curve(self, first: int, rows: int) -> KaplanMeier:
-        own = slice(first, first + rows)
-        return KaplanMeier.of(self.times[own], self.has_event[own], self.weights[own])
 
 
 def first_rows(tree: Tree) -> Ints:

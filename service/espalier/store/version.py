@@ -183,8 +183,7 @@ class LoadedVersion:
 
     def draw_curve(self, node: int) -> KaplanMeier:
         """The survival curve of a node's training rows."""
-        assert self.fit.follow_up
-        return self.fit.follow_up.curve(self._first_rows[node], self.model.support[node])
+        return KaplanMeier.of(*self.follow_up_of(node))
 
     def follow_up_of(self, node: int) -> FollowUp:
         """The outcomes of a node's training rows."""
