@@ -44,6 +44,9 @@ class Range:
     def has_no_value(self) -> bool:
         return self.above >= self.up_to or self.levels == frozenset()
 
+    def is_all_of(self, feature: Feature) -> bool:
+        return self in (Range(), Range(levels=frozenset(range(len(feature.levels) or 1))))
+
     def holds(self, value: float) -> bool:
         if value != value:
             return self.missing
@@ -121,6 +124,13 @@ def leaf_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
         for child in (int(tree.left[node]) + 1, int(tree.left[node])):
             waiting.append((child, dict(region)))
             _narrow(waiting[-1][1], *_branch_to(child, tree, schema))
+
+
+def reachable_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
+    """Likewise, less the leaves that no row can reach and the ranges that rule nothing out."""
+    for leaf, region in leaf_regions(tree, schema):
+        if all(each.missing or not each.has_no_value for each in region.values()):
+            yield leaf, {f: r for f, r in region.items() if not r.is_all_of(schema.features[f])}
 
 
 def ways_to(child: int, tree: Tree, schema: Schema) -> Iterator[Region]:

@@ -70,6 +70,7 @@ class Answers:
     schema: Schema
     decision: Decision
     value: Floats  # [answer, width]
+    scores: np.ndarray | None = None  # [answer], if the model has points.
 
     @cached_property
     def decided(self) -> Ints:

@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, get_args
+from typing import TYPE_CHECKING, ClassVar, get_args
 
 import numpy as np
 
@@ -19,10 +19,13 @@ from espalier_engine.model.decision import LIKELIEST, Answers, Decision, Scored
 from espalier_engine.routing.combiner import Combination, Combiner, Link
 from espalier_engine.routing.router import Router
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, SmallInts
-from espalier_engine.runtime.errors import InvalidTreeError, OneTreeOnlyError
+from espalier_engine.runtime.errors import InvalidTreeError, OneTreeOnlyError, ScorecardOnlyError
 from espalier_engine.runtime.threads import ONE_THREAD, Threads
 from espalier_engine.trees.splits import NO_SURROGATES
 from espalier_engine.trees.tree import Tree
+
+if TYPE_CHECKING:
+    from espalier_engine.model.scorecard import Scorecard
 
 _SCALES = {"log": "log_value", "logit": "log_odds", "softmax": "class_score"}
 
@@ -36,6 +39,8 @@ class Model(ABC):
 
     # Whether each row ends in one leaf. Rules, pruning, drawings and counterfactuals rest on that.
     has_leaves: ClassVar[bool]
+    # Whether a row's value follows from a score, which is a sum of the points on a `card`.
+    has_points: ClassVar[bool] = False
 
     @abstractmethod
     def answer(self, rows: Floats) -> tuple[Answers, Indices, Floats]:
@@ -55,6 +60,11 @@ class Model(ABC):
     @abstractmethod
     def tree(self) -> Tree:
         """The model's only tree. Raises `OneTreeOnlyError` unless the model has leaves."""
+
+    @property
+    def card(self) -> "Scorecard":
+        """The model as a card. Raises `ScorecardOnlyError` unless it has points."""
+        raise ScorecardOnlyError
 
     @cached_property
     def features(self) -> Ints:

@@ -11,9 +11,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from espalier_engine.model.decision import Answers
 from espalier_engine.model.model import Ensemble, Model
 from espalier_engine.routing.combiner import Combination, Combiner, linked
-from espalier_engine.runtime.arrays import Floats, Ints
+from espalier_engine.runtime.arrays import Floats, Indices, Ints
 from espalier_engine.runtime.errors import InvalidTreeError
 
 
@@ -53,6 +54,17 @@ class Scorecard(Ensemble):
 
     scaling: Scale = Scale()  # noqa: RUF009 - A tuple.
 
+    has_points = True
+
+    @property
+    def card(self) -> Self:
+        return self
+
+    @cached_property
+    def terms(self) -> list[int]:
+        """The trees that are terms. A card with no splits has one tree, which is none."""
+        return [index for index, tree in enumerate(self.trees) if tree.n_leaves > 1]
+
     @classmethod
     def checked(cls, model: Model, scale: Scale) -> Self:
         """Make a card of a sum from outside."""
@@ -79,6 +91,11 @@ class Scorecard(Ensemble):
     def scores(self, rows: Floats) -> Floats:
         return self.scaling.points(self._adder.values(rows)[:, 0])
 
+    def written(self, ticks: Floats) -> np.ndarray:
+        """Ticks as points, which are integers where odds are scaled to whole ones."""
+        is_whole = self.schema.has_classes and not self.scaling.decimals
+        return np.asarray(self.scaling.points(ticks), np.int64 if is_whole else np.float64)
+
     def values_at(self, scores: Floats) -> Floats:
         """The probabilities, or the number, that each score stands for."""
         zero, slope, _ = self.scaling
@@ -86,6 +103,12 @@ class Scorecard(Ensemble):
 
     def values(self, rows: Floats) -> Floats:
         return self.values_at(self.scores(rows))
+
+    def answer(self, rows: Floats) -> tuple[Answers, Indices, Floats]:
+        ticks = self._adder.values(rows)[:, 0]
+        values = self.values_at(self.scaling.points(ticks))
+        answers = Answers(self.schema, self.decision, values, self.written(ticks))
+        return answers, np.arange(len(rows), dtype=np.uint32), values
 
     def rule_of_sum(self) -> bytes:
         return super().rule_of_sum() + json.dumps(self.scaling).encode()

@@ -9,6 +9,10 @@ class OneTreeOnlyError(ValueError):
     """Something was asked of an ensemble that only a single tree has."""
 
 
+class ScorecardOnlyError(ValueError):
+    """Something was asked of another kind of model that only a scorecard has."""
+
+
 class InfeasibleError(ValueError):
     """A request that this data cannot meet."""
 

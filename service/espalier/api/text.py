@@ -13,7 +13,14 @@ import orjson
 
 from espalier.contract.limits import limits, stated
 from espalier.contract.problems import Problem
-from espalier.contract.text import Line, explanation_lines, forecast_in, rule_lines, title
+from espalier.contract.text import (
+    Line,
+    card_lines,
+    explanation_lines,
+    forecast_in,
+    rule_lines,
+    title,
+)
 from espalier.operations.scoring.score import Named, Routed
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import escape_formula
@@ -62,6 +69,10 @@ def replay_text(replay: dict[str, Any], version: LoadedVersion | None) -> str:
 
 def rules_text(answer: dict[str, Any]) -> str:
     return _page(answer, rule_lines(answer))
+
+
+def card_text(card: dict[str, Any]) -> str:
+    return _page(card, card_lines(card))
 
 
 def columns_csv(columns: list[Named], with_header: bool, skipped: Ints | None) -> Iterator[str]:

@@ -169,6 +169,7 @@ class Predictions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[Shares]]
     observed: NotRequired[list[Shares]]
+    scores: NotRequired[list[float]]
     leaf_ids: NotRequired[list[int]]
     expected: NotRequired[list[float | None]]
     times: NotRequired[list[float]]
@@ -309,6 +310,45 @@ _Ranking = TypedDict(
 class Rules(Heading, _Ranking):
     rules: list[Rule] | list[RankedRule]
     warnings: list[Notice]
+
+
+class CardLine(TypedDict):
+    conditions: list[Condition]
+    text: str
+    points: float
+    support: int
+
+
+class Term(TypedDict):
+    features: list[str]
+    lines: list[CardLine]
+
+
+class ScoreProbability(TypedDict):
+    score: float
+    probability: float
+
+
+CardScale = TypedDict(
+    "CardScale",
+    {
+        "unit": Literal["points", "log_odds", "log_rate", "value"],
+        "class": Label | None,
+        "decimals": int,
+        "score": NotRequired[float],
+        "odds": NotRequired[float],
+        "double": NotRequired[float],
+        "text": str,
+        "cutoff": float | None,
+        "table": list[ScoreProbability],
+    },
+)
+
+
+class Scorecard(Heading):
+    base: float
+    terms: list[Term]
+    scale: CardScale
 
 
 class Nodes(Heading):

@@ -69,6 +69,24 @@ def _ranked(answer: Entry, figures: Entry) -> str:
     return text
 
 
+def card_lines(card: Entry) -> Iterator[Line]:
+    scale, terms = card["scale"], card["terms"]
+    form = f".{max(scale['decimals'], 0)}f"
+    figures = [card["base"], *(line["points"] for term in terms for line in term["lines"])]
+    form = f">{2 + max(len(format(each, form)) for each in figures)}{form}"
+    yield Line("A row's score is the base plus the points of the one line in each term that holds.")
+    yield Line("A gap, or a level that training never saw, meets only a test that says missing.")
+    yield from (Line(), Line(f"{card['base']:{form}}  Base", "rule"))
+    for place, term in enumerate(terms, 1):
+        yield Line()
+        yield Line(f"Term {place}: {', '.join(map(quoted, term['features']))}", "heading")
+        yield from (Line(f"{line['points']:{form}}  {line['text']}") for line in term["lines"])
+    yield from (Line(), Line(scale["text"], "rule"))
+    for each in scale["table"]:
+        share = f"{_chance(each['probability'])} {quoted(label_text(scale['class']))}"
+        yield Line(f"{each['score']:{form}}  {share}", "aside")
+
+
 def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
     for row, (heading, each) in enumerate(zip(headings, answer["explanations"], strict=True)):
         yield from (Line(), Line(heading, "heading"))

@@ -9,7 +9,12 @@ from typing import Any
 import orjson
 
 from espalier.contract.problems import Problem
-from espalier_engine.runtime.errors import InfeasibleError, OneTreeOnlyError, TooFewRowsError
+from espalier_engine.runtime.errors import (
+    InfeasibleError,
+    OneTreeOnlyError,
+    ScorecardOnlyError,
+    TooFewRowsError,
+)
 
 log = logging.getLogger("espalier")
 
@@ -60,6 +65,9 @@ def problem_of(error: BaseException, request_id: str) -> Problem:
             "This version is an ensemble. Pruning, rules, nodes, counterfactuals and every export "
             'but onnx and espalier apply to one tree only. Use a version of kind "tree".',
         )
+    if isinstance(error, ScorecardOnlyError):
+        detail = 'This version has no card of points. Train one with kind "scorecard".'
+        return Problem("scorecard_only", detail)
     if isinstance(error, MemoryError):
         detail = "The work ran out of memory. Send fewer rows, or allow more memory."
         return Problem("out_of_memory", detail)

@@ -7,6 +7,7 @@ from fastapi import Query, Response
 
 from espalier.api.access import only_trainer
 from espalier.api.call import ThisCall
+from espalier.api.card import card_reply
 from espalier.api.openapi import also_as
 from espalier.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Readable
 from espalier.api.replies import json_reply
@@ -93,6 +94,16 @@ async def get_rules(
     if label is not None:
         rates = await measured(call, found, ranking := ranking_of(found, label, target))
     return await asyncio.to_thread(rules_reply, call, found, ranking, rates, dialect)
+
+
+@router.get(
+    f"{_VERSION}/scorecard",
+    response_model=answers.Scorecard,
+    responses=also_as("text/plain", "text/csv"),
+)
+def get_scorecard(call: ThisCall, model: Name, version: Readable) -> Response:
+    """A scorecard's base and terms. Exactly one line of each term holds for any row."""
+    return card_reply(call, call.services.store.version(model, version))
 
 
 @router.get(f"{_VERSION}/pruning", response_model=answers.PruningPath)

@@ -144,6 +144,8 @@ def _outputs(version: LoadedVersion, answers: Answers, leaves: np.ndarray) -> di
         arrays = {"predictions": predicted, "probabilities": arrays["predictions"]}
     if not schema.several:
         arrays["predictions"] = arrays["predictions"][:, 0]
+    if answers.scores is not None:
+        arrays["scores"] = answers.scores
     return arrays if (ids := model.leaf_ids(leaves)) is None else arrays | {"leaf_ids": ids}
 
 

@@ -225,6 +225,8 @@ def prediction_fields(
         fields["probabilities"] = by_class(schema, values) if schema.several or is_few else values
         if version.is_class_weighted and (observed := version.observed(leaves, values)) is not None:
             fields["observed"] = observed
+    if answers.scores is not None:
+        fields["scores"] = answers.scores.tolist() if is_few else answers.scores
     if (ids := model.leaf_ids(leaves)) is not None:
         fields["leaf_ids"] = ids.tolist() if is_few else ids
     return fields
@@ -239,6 +241,8 @@ def row_answers(
         columns["probabilities"] = by_class(schema, values)
     if (observed := version.observed(leaves, values)) is not None:
         columns["observed"] = observed.tolist()
+    if answers.scores is not None:
+        columns["score"] = answers.scores.tolist()
     if (ids := model.leaf_ids(leaves)) is not None:
         columns["leaf"] = ids.tolist()
     return as_entries(columns)
@@ -264,6 +268,8 @@ def prediction_columns(routed: Routed, further: Sequence[Named] = ()) -> list[Na
         columns.append((f"prediction{suffix}", typed_labels(target.classes).take(decided)))
         for label, shares in zip(target.classes, values, strict=True):
             columns.append((f"probability{suffix}_{label_text(label)}", shares))
+    if routed.answers.scores is not None:
+        columns.append(("score", routed.answers.scores))
     if (ids := model.leaf_ids(routed.leaves)) is not None:
         columns.append(("leaf_id", ids))
     if (observed := routed.version.observed(routed.leaves, routed.values)) is not None:

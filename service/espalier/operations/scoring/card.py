@@ -1,0 +1,94 @@
+"""A scorecard as it is printed: its base, the lines of each term, and what a score stands for."""
+
+import math
+from bisect import bisect_left
+
+import numpy as np
+
+from espalier.operations.scoring.outputs import Entry
+from espalier.operations.scoring.rules import condition_entry
+from espalier.store.version import LoadedVersion
+from espalier_engine.data.schema import label_text
+from espalier_engine.explanation.conditions import conditions_of, reachable_regions
+from espalier_engine.explanation.numbers import exact_text
+from espalier_engine.explanation.wording import condition_text, predicted_name, quoted
+from espalier_engine.model.scorecard import Scorecard
+
+_UNITS = {"logit": "log_odds", "log": "log_rate", "identity": "value"}
+_MOST_STEPS = 10  # Of the table of scores.
+
+
+def card_of(version: LoadedVersion) -> Entry:
+    """Return the whole card. Raises `ScorecardOnlyError` for any other kind of version."""
+    card = version.model.card
+    terms = [
+        {"features": features_of(card, tree), "lines": list(lines_of(card, tree).values())}
+        for tree in card.terms
+    ]
+    base = card.written(np.array(card.base_ticks)).item()
+    return version.heading | {"base": base, "terms": terms, "scale": _scale(version)}
+
+
+def features_of(card: Scorecard, tree: int) -> list[str]:
+    tested = dict.fromkeys(card.trees[tree].splits.feature.tolist())
+    return [card.schema.features[index].name for index in tested]
+
+
+def lines_of(card: Scorecard, tree: int) -> dict[int, Entry]:
+    """Return a term's lines by their leaves, in the order in which they are printed."""
+    points, lines = card.written(card.ticks[tree]).tolist(), {}
+    for leaf, region in reachable_regions(card.trees[tree], card.schema):
+        conditions = conditions_of(region, card.schema)
+        lines[leaf] = {
+            "conditions": [condition_entry(c) | {"or_missing": c.or_missing} for c in conditions],
+            "text": " AND ".join(condition_text(each, True) for each in conditions) or "Always",
+            "points": points[leaf],
+            "support": int(card.trees[tree].statistics.counts[leaf].sum()),
+        }
+    return lines
+
+
+def _scale(version: LoadedVersion) -> Entry:
+    card, points = version.model.card, version.options.points
+    target, unit = card.schema.target, "points" if points else _UNITS[card.combination.link]
+    scale: Entry = {"unit": unit, "class": None, "decimals": card.scaling.decimals}
+    if not target.classes:
+        figure = "the natural logarithm of " * (unit == "log_rate") + predicted_name(target)
+        return scale | {"text": f"The score is {figure}.", "cutoff": None, "table": []}
+    label = int(card.scaling.slope > 0)
+    scale["class"], name = target.classes[label], quoted(label_text(target.classes[label]))
+    text = f"The score is the log odds of {name}."
+    if points:
+        score, odds, double = map(exact_text, (points["score"], points["odds"], points["double"]))
+        text = (
+            f"A score of {score} is odds of {odds} to 1 on {name}, and {double} more doubles them."
+        )
+        scale |= points
+    ticks = [card.ticks[tree][~card.trees[tree].is_split] for tree in card.terms]
+    low, high = (int(card.base_ticks + sum(map(end, ticks))) for end in (min, max))
+    cutoff, table = _cutoff(card, label, low, high), _table(card, label, low, high)
+    if cutoff is not None:
+        text += f" From {exact_text(cutoff)} up, the prediction is {name}."
+    return scale | {"text": text, "cutoff": cutoff, "table": table}
+
+
+def _cutoff(card: Scorecard, label: int, low: int, high: int) -> float | None:
+    """The least score that predicts the class, or None if all from `low` to `high` are alike."""
+
+    def is_predicted(ticks: int) -> bool:
+        values = card.values_at(card.scaling.points(np.array([ticks], np.float64)))
+        return bool(card.decision.classes(values)[0] == label)
+
+    first = low + bisect_left(range(low, high + 1), True, key=is_predicted)
+    return card.written(np.array(float(first))).item() if low < first <= high else None
+
+
+def _table(card: Scorecard, label: int, low: int, high: int) -> list[Entry]:
+    """The class's probability at round scores that span these ticks."""
+    least = max((high - low) / _MOST_STEPS, 1)
+    power = 10 ** math.floor(math.log10(least))
+    step = next(each * power for each in (1, 2, 5, 10) if each * power >= least)
+    ticks = np.arange(low // step * step, high + step, step, dtype=np.float64)
+    shares = card.values_at(card.scaling.points(ticks))[:, label].tolist()
+    pairs = zip(card.written(ticks).tolist(), shares, strict=True)
+    return [{"score": score, "probability": share} for score, share in pairs]
