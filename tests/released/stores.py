@@ -66,6 +66,8 @@ def fill(server):
     server.api("claims").train(policies(80), max_depth=2, shrinkage=2, holdout=0.25, **CLAIMS)
     server.api("survival").train(patients(60), max_depth=2, holdout=0.25, **SURVIVAL)
     server.api("survival").prune(max_leaf_nodes=2, folds=2)
+    scale = {"points": {"score": 600, "odds": 50, "double": 20}, "favourable": "good"}
+    server.api("card").train(ROWS, kind="scorecard", max_splits=5, min_samples_leaf=5, **scale)
     for _ in range(2):
         server.api("gone").train(ROWS[:9])
     checked(server.http.delete("/models/gone"))

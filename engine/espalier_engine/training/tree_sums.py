@@ -28,6 +28,7 @@ _WITHIN, _JOINING = 0, 1
 _WORTH = np.array([1.0, 0.5])
 _SEARCHED = 8  # Of the openings, at each step: new ones, and those that last gained most.
 _LONGEST_STEP, _CLOSE, _SETTLED, _MOST_STEPS = 2.0, 0.7, 1e-6, 25  # Of Newton's, on a log scale.
+_STALE = 1.0  # How far such steps may go, in all, on one tally of the curvature.
 
 Members = Annotated[SmallInts, "tree", "row"]  # Each row's leaf. Tree 0 is node 0 alone.
 
@@ -91,6 +92,9 @@ class _Grower:
         target, weights = dataset.target[self._learned], dataset.weights[self._learned]
         self._values[0] = self._scores[:] = self._loss.start(target, weights)[0]
         self._find_steps()
+        # Half of the curvature that each pair of leaves shares. It is dear, and changes slowly.
+        self._shared, self._tallied = np.zeros((nodes, nodes)), np.empty(size)
+        self._tally_curvature()
 
     @property
     def members(self) -> Members:
@@ -101,12 +105,16 @@ class _Grower:
         count = 2 * len(self.found) + 1
         paths, values = self._paths[:count, :count], self._values[:count]
         ridge = np.append(0.0, np.full(count - 1, self._ridge))
-        for _ in range(_MOST_STEPS):
-            shared, pulls = np.zeros((count, count)), np.zeros(count)
-            _tally_leaves(self.members, self._learned, self._steps, self._weights, shared, pulls)
+        is_linear, shared = self._loss.link == "identity", self._shared[:count, :count]
+        for taken in range(_MOST_STEPS):
+            if taken or self._moved > _STALE:
+                self._tally_curvature()
+            pulls = np.zeros(count)
+            _tally_gradient(self.members, self._learned, self._steps, self._weights, pulls)
             curvature = paths.T @ (shared + shared.T) @ paths + np.diag(ridge)
             step = np.linalg.solve(curvature, paths.T @ pulls - ridge * values)
-            length = 0.0 if self._loss.link == "identity" else np.abs(step).max()
+            length = 0.0 if is_linear else np.abs(step).max()
+            self._moved += length
             values += step * (_LONGEST_STEP / max(length, _LONGEST_STEP))
             _add_up(self.members, totals := self._paths @ self._values, self._scores[0])
             self._find_steps()
@@ -146,6 +154,9 @@ class _Grower:
         middle = start + _move(
             self._members[start // count], parent, left, sides, own, self._rows[start:stop]
         )
+        if parent:
+            self._shared[parent] = self._shared[:, parent] = 0.0
+        _tally_pairs(self.members, start // count, own, self._tallied, self._shared)
         self._starts[children], self._stops[children] = (start, middle), (middle, stop)
         self._paths[children] += self._paths[parent] * bool(parent)
         tested[feature] = True
@@ -156,6 +167,13 @@ class _Grower:
         self.found.append(found)
         self.parents.append(parent)
 
+    def _tally_curvature(self) -> None:
+        self._shared[:], self._tallied[:], self._moved = 0.0, self._weights, 0.0
+        for tree in range(self._n_trees):
+            _tally_pairs(
+                self._members[: tree + 1], tree, self._learned, self._tallied, self._shared
+            )
+
     def _find_steps(self) -> None:
         means = self._loss.means(self._scores)
         curvature = self._loss.curvature(means)
@@ -164,18 +182,24 @@ class _Grower:
 
 
 @kernel
-def _tally_leaves(
-    members: Members, rows: Indices, steps: Floats, weights: Floats, shared: Floats, pulls: Floats
+def _tally_gradient(
+    members: Members, rows: Indices, steps: Floats, weights: Floats, pulls: Floats
 ) -> None:
-    """Add up each leaf's gradient, and half of the curvature that each pair of leaves shares."""
     for row in rows:
-        weight = weights[row]
+        pull = weights[row] * steps[row]
         for tree in range(unsigned(len(members))):
-            leaf = unsigned(members[tree, row])
-            pulls[leaf] += weight * steps[row]
-            shared[leaf, leaf] += weight / 2
-            for other in range(tree):
-                shared[leaf, unsigned(members[other, row])] += weight
+            pulls[unsigned(members[tree, row])] += pull
+
+
+@kernel
+def _tally_pairs(
+    members: Members, own: int, rows: Indices, weights: Floats, shared: Floats
+) -> None:
+    """Add each row's weight where its leaf in one tree meets its leaf in each."""
+    for row in rows:
+        leaf, weight = unsigned(members[own, row]), weights[row]
+        for tree in range(unsigned(len(members))):
+            shared[leaf, unsigned(members[tree, row])] += weight / 2 if tree == own else weight
 
 
 @kernel
