@@ -16,7 +16,7 @@ from tests.server import ESPALIER, ROOT, App
     "page",
     [
         *("README", "docs/api", "docs/decisions", "docs/audit", "docs/evidence"),
-        *("docs/editing", "docs/ensembles", "docs/exchange", "docs/risks"),
+        *("docs/editing", "docs/ensembles", "docs/exchange", "docs/scorecards", "docs/risks"),
     ],
 )
 def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):

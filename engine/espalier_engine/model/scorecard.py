@@ -5,6 +5,8 @@ The card on paper is the model. A row's points are added up exactly, and only th
 
 import json
 import math
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -83,6 +85,21 @@ class Scorecard(Ensemble):
     def ticks(self) -> list[Floats]:
         """For each tree, what each of its leaves is worth."""
         return [self.scaling.ticks(tree.value[:, 0] / self.scaling.slope) for tree in self.trees]
+
+    @cached_property
+    def span(self) -> range:
+        """The ticks from the base with each term's lowest line, to that with its highest."""
+        lines = [own[~tree.is_split] for tree, own in zip(self.trees, self.ticks, strict=True)]
+        low, high = (int(self.base_ticks + sum(map(end, lines))) for end in (min, max))
+        return range(low, high + 1)
+
+    def least_ticks(self, holds: Callable[[Floats], object]) -> int:
+        """Where in the span something starts to hold of a score's values, or else its stop."""
+
+        def holds_at(ticks: int) -> bool:
+            return bool(holds(self.values_at(self.scaling.points(np.array([float(ticks)])))))
+
+        return self.span.start + bisect_left(self.span, True, key=holds_at)
 
     def lines(self, rows: Floats) -> Ints:
         """[tree, row]: the leaf that holds. `rows` is [row, one of `self.features`]."""

@@ -109,6 +109,8 @@ class DecisionColumns:
         self._own |= dict.fromkeys(
             name for each in decisions for name in forecast_in(each["answer"])
         )
+        if any("score" in (each["answer"] or ()) for each in decisions):
+            self._own["score"] = None
         self._of_rows |= dict.fromkeys(name for each in decisions for name in _row_of(each))
         if len(self._of_rows) > limits().max_columns:
             detail = f"The rows have too many columns: {stated('max_columns')}. Ask for JSON."

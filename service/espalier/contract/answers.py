@@ -265,10 +265,56 @@ class EnsembleExplanation(TypedDict):
     reasons: NotRequired[list[Reason]]
 
 
+class CardLine(TypedDict):
+    conditions: list[Condition]
+    text: str
+    points: float
+    support: int
+
+
+class HeldLine(CardLine):
+    features: list[str]
+    line: int
+    observed: dict[str, float | str | None]
+    unseen: NotRequired[dict[str, str]]
+    points_lost: float | None
+
+
+class CardReason(TypedDict):
+    term: int
+    feature: str
+    observed: float | str | None
+    code: str | None
+    text: str
+    points_lost: float
+
+
+class CardCounterfactual(TypedDict):
+    changes: dict[str, float | str]
+    distance: float
+    prediction: Label
+    score: float
+    exact: bool
+    text: str
+
+
+class CardExplanation(TypedDict):
+    prediction: Prediction
+    probabilities: NotRequired[Shares]
+    observed: NotRequired[Shares]
+    expected: NotRequired[float | None]
+    score: float
+    base: float
+    lines: list[HeldLine]
+    contributions: NotRequired[Contributions]
+    reasons: NotRequired[list[CardReason]]
+    counterfactuals: NotRequired[list[CardCounterfactual]]
+
+
 class Explanations(Heading):
     times: NotRequired[list[float]]
     warnings: list[Notice]
-    explanations: list[Explanation] | list[EnsembleExplanation]
+    explanations: list[Explanation] | list[EnsembleExplanation] | list[CardExplanation]
     rows: NotRequired[list[int]]
     ids: NotRequired[Ids]
     decisions: NotRequired[list[str]]
@@ -310,13 +356,6 @@ _Ranking = TypedDict(
 class Rules(Heading, _Ranking):
     rules: list[Rule] | list[RankedRule]
     warnings: list[Notice]
-
-
-class CardLine(TypedDict):
-    conditions: list[Condition]
-    text: str
-    points: float
-    support: int
 
 
 class Term(TypedDict):

@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from espalier.contract.answers import EnsembleExplanation, Explanation, Heading
+from espalier.contract.answers import CardExplanation, EnsembleExplanation, Explanation, Heading
 from espalier.contract.problems import Notice
 from espalier.contract.version import ByTarget, Edit, Prediction, Risk, RiskTotals, Scores, Shares
 from espalier_engine.data.schema import Label
@@ -201,7 +201,7 @@ class Cutoffs(Heading, _OfClass):
 class WhatIf(Heading):
     times: NotRequired[list[float]]
     row: dict[str, Any]
-    explanation: Explanation | EnsembleExplanation
+    explanation: Explanation | EnsembleExplanation | CardExplanation
     warnings: list[Notice]
 
 
@@ -219,6 +219,7 @@ class Regions(Heading):
     predictions: list[Prediction]
     probabilities: NotRequired[list[Shares]]
     observed: NotRequired[list[Shares]]
+    scores: NotRequired[list[float]]
     leaf_ids: NotRequired[list[int]]
     warnings: list[Notice]
 
@@ -304,7 +305,7 @@ class Decisions(TypedDict):
 
 
 class Replay(Decision):
-    explanation: Explanation | EnsembleExplanation | None
+    explanation: Explanation | EnsembleExplanation | CardExplanation | None
     matches: bool | None
     warnings: list[Notice]
 

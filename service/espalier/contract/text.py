@@ -98,7 +98,7 @@ def explanation_lines(answer: Entry, headings: Iterable[str]) -> Iterator[Line]:
 
 
 def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
-    if "trees" not in explanation:
+    if "path" in explanation:
         yield from (Line(f"  {step['text']}") for step in explanation["path"])
         yield from (Line(f"  Rule: {explanation['rule']}", "rule"), *_support(explanation, classes))
         return
@@ -106,10 +106,33 @@ def _paths(explanation: Entry, classes: list[Any] | None) -> Iterator[Line]:
         shares = _by_class(explanation["probabilities"], classes, ".1%")
         text = _weighted(explanation, classes) if "observed" in explanation else shares
         yield Line(f"  {text}", "aside")
+    if "lines" in explanation:
+        yield from _points(explanation)
+        return
     yield Line(f"  {explanation['note']}", "rule")
     for part in explanation["trees"]:
         yield Line(f"  Tree {part['tree']}, {_signed(part['effect'])}:")
         yield from (Line(f"    {step['text']}") for step in part["path"])
+
+
+def _points(explanation: Entry) -> Iterator[Line]:
+    score, base = exact_text(explanation["score"]), exact_text(explanation["base"])
+    yield Line(f"  Score {score}, from a base of {base}:", "rule")
+    for line in explanation["lines"]:
+        cells = line["observed"] | line.get("unseen", {})
+        facts = [
+            f"{quoted(name)} is {'missing' if cell is None else _observed(cell)}"
+            + ", which training never saw" * (name in line.get("unseen", ()))
+            for name, cell in cells.items()
+        ]
+        if line["points_lost"]:
+            facts.append(f"{exact_text(line['points_lost'])} lost")
+        points = f"{'+' * (line['points'] >= 0)}{exact_text(line['points'])}"
+        yield Line(f"    {points} {line['text']} [{'; '.join(facts)}]")
+
+
+def _observed(cell: str | float) -> str:
+    return quoted(cell) if isinstance(cell, str) else exact_text(cell)
 
 
 def _forecast(forecast: Entry, times: list[float]) -> Iterator[Line]:
@@ -140,9 +163,12 @@ def _inclusions(explanation: Entry) -> Iterator[Line]:
     for place, reason in enumerate(explanation.get("reasons", ()), 1):
         code = f" ({quoted(reason['code'])})" if reason["code"] else ""
         text = reason["text"] if reason["text"].isprintable() else quoted(reason["text"])
+        if "points_lost" in reason:
+            text += f" [{exact_text(reason['points_lost'])} lost]"
         yield Line(f"  Reason {place}{code}: {text}", "reason")
     for counterfactual in explanation.get("counterfactuals", ()):
-        yield Line(f"  {counterfactual['text']}", "remedy")
+        doubt = "" if counterfactual.get("exact", True) else " (a smaller change may exist)"
+        yield Line(f"  {counterfactual['text']}{doubt}", "remedy")
 
 
 def _signed(change: float) -> str:

@@ -123,7 +123,7 @@ def _subject(row: dict[str, Any], column: str, place: int) -> str:
 
 
 _READING = ("absent", "decimal", "date_order", "last_year", "times")
-_OUTCOME = ("prediction", "probabilities", "leaf")
+_OUTCOME = ("prediction", "probabilities", "leaf", "score")
 
 
 def replay(

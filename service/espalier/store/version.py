@@ -168,7 +168,8 @@ class LoadedVersion:
         contributions = sum(len(each.name) + 30 for each in features) * len(
             self.model.schema.targets
         )
-        return 4 * self.bytes_per_row + self.facts.depth * (400 + 4 * step) + contributions
+        steps = self.facts.depth * (len(self.model.trees) if self.model.has_points else 1)
+        return 4 * self.bytes_per_row + steps * (400 + 4 * step) + contributions
 
     @cached_property
     def work_per_row(self) -> int:

@@ -1,7 +1,6 @@
 """A scorecard as it is printed: its base, the lines of each term, and what a score stands for."""
 
 import math
-from bisect import bisect_left
 
 import numpy as np
 
@@ -64,27 +63,22 @@ def _scale(version: LoadedVersion) -> Entry:
             f"A score of {score} is odds of {odds} to 1 on {name}, and {double} more doubles them."
         )
         scale |= points
-    ticks = [card.ticks[tree][~card.trees[tree].is_split] for tree in card.terms]
-    low, high = (int(card.base_ticks + sum(map(end, ticks))) for end in (min, max))
-    cutoff, table = _cutoff(card, label, low, high), _table(card, label, low, high)
-    if cutoff is not None:
+    cutoff = None
+    if (first := cutoff_ticks(card)) in card.span[1:]:
+        cutoff = card.written(np.array(float(first))).item()
         text += f" From {exact_text(cutoff)} up, the prediction is {name}."
-    return scale | {"text": text, "cutoff": cutoff, "table": table}
+    return scale | {"text": text, "cutoff": cutoff, "table": _table(card, label)}
 
 
-def _cutoff(card: Scorecard, label: int, low: int, high: int) -> float | None:
-    """The least score that predicts the class, or None if all from `low` to `high` are alike."""
-
-    def is_predicted(ticks: int) -> bool:
-        values = card.values_at(card.scaling.points(np.array([ticks], np.float64)))
-        return bool(card.decision.classes(values)[0] == label)
-
-    first = low + bisect_left(range(low, high + 1), True, key=is_predicted)
-    return card.written(np.array(float(first))).item() if low < first <= high else None
+def cutoff_ticks(card: Scorecard) -> int:
+    """The least score on the card that predicts the class which high scores stand for."""
+    label = int(card.scaling.slope > 0)
+    return card.least_ticks(lambda values: card.decision.classes(values)[0] == label)
 
 
-def _table(card: Scorecard, label: int, low: int, high: int) -> list[Entry]:
-    """The class's probability at round scores that span these ticks."""
+def _table(card: Scorecard, label: int) -> list[Entry]:
+    """The class's probability at round scores that span the card's."""
+    low, high = card.span[0], card.span[-1]
     least = max((high - low) / _MOST_STEPS, 1)
     power = 10 ** math.floor(math.log10(least))
     step = next(each * power for each in (1, 2, 5, 10) if each * power >= least)

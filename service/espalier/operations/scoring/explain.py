@@ -8,6 +8,7 @@ from espalier.contract.limits import limits, stated
 from espalier.contract.options import Inclusions
 from espalier.contract.problems import Problem
 from espalier.operations.scoring.outputs import Entry, typed_cells, written
+from espalier.operations.scoring.points import CardIncluded
 from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
 from espalier.operations.scoring.score import (
@@ -35,8 +36,10 @@ class PlainStep(NamedTuple):
 
 
 def explanations(routed: Routed, options: Inclusions) -> Entry:
-    included = None
-    if not routed.version.model.has_leaves:
+    included: Included | None = None
+    if routed.version.model.has_points:
+        entries = (included := CardIncluded(routed, options)).entries()
+    elif not routed.version.model.has_leaves:
         options = options.changed(include=[*options.include, "contributions"])
         entries = _of_an_ensemble(routed, included := Included(routed, options))
     else:
@@ -56,23 +59,31 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
 
 def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
     """Return the predictions and their explanations as the columns of a table."""
-    entries, schema = explanations(routed, options)["explanations"], routed.version.model.schema
-    is_ensemble, columns = not routed.version.model.has_leaves, dict[str, list[Any]]()
+    entries, model = explanations(routed, options)["explanations"], routed.version.model
+    schema, columns = model.schema, dict[str, list[Any]]()
 
     def add_listed(part: str, most: int, field: str, title: str) -> None:
         for place in range(most if part in options.include else 0):
             own = (each[part][place : place + 1] for each in entries)
             columns[f"{title}_{place + 1}"] = [found[0][field] if found else None for found in own]
 
-    for name in () if is_ensemble else ("support", "rule"):
+    for name in ("support", "rule") if model.has_leaves else ():
         columns[name] = [each[name] for each in entries]
+    for term in range(len(model.card.terms) if model.has_points else 0):
+        for title, name in (("line", "text"), ("points", "points")):
+            columns[f"{title}_{term + 1}"] = [each["lines"][term][name] for each in entries]
     if schema.targets[0].event:
         columns["median"] = [each["median"] for each in entries]
     add_listed("reasons", options.max_reasons, "text", "reason")
     if routed.version.options.reason_codes:
         add_listed("reasons", options.max_reasons, "code", "reason_code")
     add_listed("counterfactuals", options.max_counterfactuals, "text", "counterfactual")
-    has_contributions = is_ensemble or "contributions" in options.include
+    if model.has_points:
+        add_listed("reasons", options.max_reasons, "points_lost", "reason_points_lost")
+        add_listed("counterfactuals", options.max_counterfactuals, "exact", "counterfactual_exact")
+    has_contributions = "contributions" in options.include or not (
+        model.has_leaves or model.has_points
+    )
     for output, target in enumerate(schema.targets if has_contributions else ()):
         suffix = f"_{target.name}" if schema.several else ""
         parts = [each["contributions"] for each in entries]

@@ -18,7 +18,7 @@ from espalier.tables.cells.encoding import Encoder
 from espalier_engine.data.schema import label_text
 from espalier_engine.explanation.conditions import Range, path_to
 from espalier_engine.explanation.contributions import Shapley, contributions
-from espalier_engine.explanation.counterfactuals import Counterfactual, Search
+from espalier_engine.explanation.counterfactuals import Search
 from espalier_engine.explanation.wording import (
     change_text,
     fact_text,
@@ -43,7 +43,8 @@ class Included:
                 detail = f"{name} has no effect unless include has {wanted}."
                 raise Problem("conflicting_options", detail)
         self._routed, self._options, self._model = routed, options, routed.version.model
-        if not self._model.has_leaves and "counterfactuals" in options.include:
+        is_searchable = self._model.has_leaves or self._model.has_points
+        if not is_searchable and "counterfactuals" in options.include:
             raise OneTreeOnlyError
         self._schema, self._rows = self._model.schema, routed.encoded.values.T
         given = options.favourable
@@ -95,27 +96,36 @@ class Included:
                 f"Counterfactuals need desired: the favourable range of {name}, as [low, high]."
             )
             raise Problem("desired_required", detail)
-        version, work = self._routed.version, self._routed.run.work
+        version = self._routed.version
         names = [*self._options.fixed, *(version.options.fixed or ())]
-        fixed, one_hot = find_features(names, self._schema, "fixed"), version.training.one_hot
-
-        def count_step() -> None:
-            work["opened"] = work.get("opened", 0) + 1
-            check_work(work["opened"], "steps")
-
-        if not (profiles := version.training.profiles):
+        fixed = find_features(names, self._schema, "fixed")
+        if not version.training.profiles:
             raise _no_statistics("Counterfactuals need each feature's training range and spread")
-        search = Search(self._model, profiles, self._is_favourable, fixed, count_step, one_hot)
-
-        def nearest(row: int) -> list[Entry]:
-            found = islice(search.nearest(self._with_flags(row)), self._options.max_counterfactuals)
-            return [self._counterfactual(row, each) for each in found]
-
         return self._for_each_adverse_row(
-            nearest,
+            self._searcher(fixed),
             "no_counterfactual",
             "no change to the features that may change gives the wanted outcome",
         )
+
+    def _searcher(self, fixed: list[int]) -> Callable[[int], list[Entry] | None]:
+        """Return what finds a row's counterfactuals."""
+        model, training, wanted = self._model, self._routed.version.training, self._is_favourable
+        search = Search(model, training.profiles, wanted, fixed, self._count, training.one_hot)
+
+        def nearest(row: int) -> list[Entry]:
+            found = islice(search.nearest(self._with_flags(row)), self._options.max_counterfactuals)
+            return [
+                self._counterfactual(row, changes, distance, model.at_nodes.predictions[leaf])
+                | {"leaf": int(model.tree.ids[leaf])}
+                for changes, leaf, distance in found
+            ]
+
+        return nearest
+
+    def _count(self, steps: int = 1) -> None:
+        work = self._routed.run.work
+        work["opened"] = work.get("opened", 0) + steps
+        check_work(work["opened"], "steps")
 
     @cached_property
     def shapley(self) -> list[tuple[Ints, Shapley]]:
@@ -157,17 +167,19 @@ class Included:
         return (value >= low) & (value <= high)
 
     def _for_each_adverse_row(
-        self, entries_of: Callable[[int], list[Entry]], code: str, cause: str
+        self, entries_of: Callable[[int], list[Entry] | None], code: str, cause: str
     ) -> list[list[Entry]]:
+        """Warn of the rows that have no entries. None is for one that is warned of already."""
         is_adverse = (~self._is_favourable[self._routed.leaves]).tolist()
         found = [entries_of(row) if adverse else [] for row, adverse in enumerate(is_adverse)]
-        if rows := [row for row, adverse in enumerate(is_adverse) if adverse and not found[row]]:
-            first = self._routed.table.numbers[rows[:MAX_LISTED]].tolist()
-            notice = Notice(code=code, message="", rows=first, count=len(rows))
-            self._routed.notices.tally(
-                notice, lambda count: f"In {counted(count, 'row')}, {cause}."
-            )
-        return found
+        if rows := [row for row, adverse in enumerate(is_adverse) if adverse and found[row] == []]:
+            self._warn(rows, code, cause)
+        return [each or [] for each in found]
+
+    def _warn(self, rows: list[int], code: str, cause: str) -> None:
+        first = self._routed.table.numbers[rows[:MAX_LISTED]].tolist()
+        notice = Notice(code=code, message="", rows=first, count=len(rows))
+        self._routed.notices.tally(notice, lambda count: f"In {counted(count, 'row')}, {cause}.")
 
     def _values(self, row: int) -> dict[int, float]:
         features = self._model.features.tolist()
@@ -209,11 +221,13 @@ class Included:
             return not self._schema.has_classes and self._favourable == "low"
         return desired[1] is not None and bool(self._routed.values[row, 0] > desired[1])
 
-    def _reason(self, row: int, index: int, allowed: Range | None, value: float) -> Entry:
+    def _reason(
+        self, row: int, index: int, allowed: Range | None, value: float, is_plain: bool = False
+    ) -> Entry:
         """Word one reason. Where the user's text is untrue, both it and its code are left out."""
         feature = self._schema.features[index]
         policy = self._routed.version.options
-        is_as_meant = policy.favourable in (None, self._favourable)
+        is_as_meant = policy.favourable in (None, self._favourable) and not is_plain
         own = (policy.reason_codes or {}).get(feature.name, {}) if is_as_meant else {}
         if (observed := feature.decode(value)) is not None:
             fact = fact_text(feature, allowed.conditions(feature) if allowed else [], observed)
@@ -250,9 +264,11 @@ class Included:
         classes = self._schema.target.classes
         return self._model.prevailing_trends(classes.index(self._favourable) if classes else 0)
 
-    def _counterfactual(self, row: int, found: Counterfactual) -> Entry:
+    def _counterfactual(
+        self, row: int, to: dict[int, float], distance: float, predicted: np.ndarray
+    ) -> Entry:
         values, changes, phrases = self._with_flags(row), dict[str, Any](), []
-        for index, value in sorted(found.changes.items()):
+        for index, value in sorted(to.items()):
             feature = self._schema.features[index]
             old = feature.decode(values.get(index, np.nan))
             old = self._routed.encoded.unseen.get((feature.name, row), old)
@@ -260,12 +276,11 @@ class Included:
             is_whole = isinstance(new, float) and len(label_text(new)) < 16 and new.is_integer()
             changes[feature.name] = int(value) if is_whole else new
             phrases.append(change_text(feature, old, new))
-        predictions = self._model.at_nodes.predictions[found.leaf].tolist()
+        predictions = predicted.tolist()
         return {
             "changes": changes,
-            "distance": found.distance,
+            "distance": distance,
             "prediction": predictions[0],
-            "leaf": int(self._model.tree.ids[found.leaf]),
             "text": f"If {' and '.join(phrases)}, then {outcome_text(self._schema, predictions)}",
         }
 
