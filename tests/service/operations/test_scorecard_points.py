@@ -236,7 +236,7 @@ def test_an_explanation_gives_its_lines_reasons_and_remedies_as_text_and_as_a_ta
 
 def test_a_users_words_are_said_only_of_a_line_that_they_are_true_of(api):
     age = np.tile(np.arange(20, 80), 5)
-    rows = rows_of(age=age.tolist(), y=(10.0 * (age >= 45) - 3 * (age >= 70)).tolist())
+    rows = rows_of(age=age.tolist(), y=(10.5 * (age >= 45) - 3 * (age >= 70)).tolist())
     words = {"age": {"code": "A", "text": "Too young"}}
     api.train(
         rows, kind="scorecard", max_depth=1, max_splits=3, favourable="high", reason_codes=words
@@ -277,12 +277,12 @@ def test_the_table_has_the_cards_lines_and_runs_no_formula(api):
 
 
 def test_a_card_with_no_splits_is_its_base_and_a_tree_has_no_card(api):
-    api.train(rows_of(x=[1, 2] * 20, y=[3.0] * 40), kind="scorecard", favourable="high")
-    assert read_card(printed(api)) == (3, [])
+    api.train(rows_of(x=[1, 2] * 20, y=[3.5] * 40), kind="scorecard", favourable="high")
+    assert read_card(printed(api)) == (3.5, [])
     answer = api.post(
         "/explain", [{"x": 1}], include=["reasons", "counterfactuals"], desired=[4, 5]
     )
-    assert (answer["explanations"][0]["score"], answer["explanations"][0]["lines"]) == (3, [])
+    assert (answer["explanations"][0]["score"], answer["explanations"][0]["lines"]) == (3.5, [])
     assert codes(answer) == {"no_reasons", "no_counterfactual"}
     api.train(loans(50), model=(tree := f"{api.model}-tree"))
     checked(api.http.get(f"/models/{tree}/versions/1/scorecard"), "scorecard_only")
