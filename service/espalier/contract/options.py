@@ -212,7 +212,7 @@ class DiagnoseOptions(_Shuffling):
     resamples: Annotated[int, Field(ge=2, le=1000)] = 40
     """How often the top of the tree is grown again, each time on half of the rows."""
     compare: bool = True
-    """For one tree, also fit a forest and boosting on the same folds, which takes longer."""
+    """For a tree or a scorecard, also fit less readable kinds on its folds, which takes longer."""
 
 
 class DiffOptions(OfVersion):

@@ -10,9 +10,9 @@ from unicodedata import normalize
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import DATES, Kind, cell_text, level_key, read_cell
 from espalier.tables.cells.table import Names
-from espalier_engine.data.schema import Feature
+from espalier_engine.data.schema import Feature, Schema
 from espalier_engine.explanation.conditions import Range, ways_to
-from espalier_engine.model.model import Model
+from espalier_engine.trees.tree import Tree
 
 Test = Callable[[Feature, Range], list[str]]  # Any one of these makes the range hold.
 
@@ -20,12 +20,13 @@ _AS_DIGITS = {"true": "1", "false": "0"}  # As SQLite and MySQL hold booleans.
 
 
 class Branches:
-    def __init__(self, model: Model, test: Test, either: str, both: str) -> None:
-        self._model, self._test, self._either, self._both = model, test, either, both
+    def __init__(self, tree: Tree, schema: Schema, test: Test, either: str, both: str) -> None:
+        self._tree, self._schema = tree, schema
+        self._test, self._either, self._both = test, either, both
 
     def chain(self, node: int) -> Iterator[tuple[str | None, int]]:
         """Each test with the node that it leads to, and at last the leaf that is left."""
-        tree = self._model.tree
+        tree = self._tree
         while tree.is_split[node]:
             left = int(tree.left[node])
             small, node = sorted((left, left + 1), key=tree.leaves_below.__getitem__)
@@ -34,8 +35,8 @@ class Branches:
 
     def condition(self, child: int) -> str:
         """The test by which a row at a split goes to this child."""
-        schema, ways = self._model.schema, []
-        for way in ways_to(child, self._model.tree, schema):
+        schema, ways = self._schema, []
+        for way in ways_to(child, self._tree, schema):
             tests = [self._test(schema.features[each], allowed) for each, allowed in way.items()]
             joined = [self._either.join(each) for each in tests]
             ways.append(joined[0] if len(tests) == 1 else self._both.join(f"({t})" for t in joined))
@@ -44,8 +45,8 @@ class Branches:
 
 def origin_of(version: LoadedVersion) -> str:
     """Name a version for a file's heading. It holds no text of a user's but the model's name."""
-    tree, text = version.model.tree, f"Model {version.name}, version {version.number}"
-    nodes = ", ".join(map(str, tree.ids[tree.marks].tolist()))
+    trees, text = version.model.trees, f"Model {version.name}, version {version.number}"
+    nodes = ", ".join(str(each) for tree in trees for each in tree.ids[tree.marks].tolist())
     return f"{text}: {version.facts.digest}" + f". Nodes set by hand: {nodes}" * bool(nodes)
 
 

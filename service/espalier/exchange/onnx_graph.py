@@ -13,9 +13,11 @@ from onnx import TensorProto, helper, numpy_helper
 from espalier.contract.problems import Problem
 from espalier.exchange.branches import declared_gaps, meaning_of, spellings
 from espalier.operations.scoring.outputs import typed_labels
+from espalier.operations.scoring.turning import turn_of
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Feature
 from espalier_engine.model.model import Model
+from espalier_engine.model.scorecard import Scorecard
 from espalier_engine.runtime.arrays import bounds_of
 from espalier_engine.trees.splits import levels_going_right
 
@@ -180,14 +182,11 @@ def _trees(model: Model) -> dict[str, Any]:
 
 
 def _outputs(graph: _Graph, model: Model, places: str) -> list[Any]:
-    schema, (link, start) = model.schema, model.combination
-    values = graph.add("Gather", np.concatenate([tree.value for tree in model.trees]), places)
-    if start:
-        rounds = graph.add("Reshape", values, [-1, len(model.trees) // len(start), len(start)])
-        values = graph.add("Add", graph.add("ReduceSum", rounds, [1], keepdims=0), start)
-    else:
-        total = graph.add("ReduceSum", values, [1], keepdims=0)
-        values = graph.add("Div", total, float(len(model.trees)))
+    schema, link = model.schema, model.combination.link
+    values, decided, scores = None, None, None
+    if isinstance(model, Scorecard):
+        values, decided, scores = _added_up(graph, model, places)
+    values = values or _combined(graph, model, places)
     if link == "logit":
         values = graph.add("Mul", values, [0.0, 1.0])
     if link in ("logit", "softmax", "log"):
@@ -196,7 +195,7 @@ def _outputs(graph: _Graph, model: Model, places: str) -> list[Any]:
         outputs = [_by_row(graph.add("Squeeze", values, [1], output="predictions"), np.float64)]
     else:
         labels = typed_labels(schema.target.classes)
-        decided = _decided(graph, model, places, values)
+        decided = decided or _decided(graph, model, places, values)
         predictions = graph.add("Gather", labels, decided, output="predictions")
         shares = graph.add("Identity", values, output="probabilities")
         outputs = [_by_row(predictions, labels.dtype.type)]
@@ -205,7 +204,32 @@ def _outputs(graph: _Graph, model: Model, places: str) -> list[Any]:
         at = graph.add("Squeeze", places, [1])
         leaves = graph.add("Gather", model.tree.ids, at, output="leaf_ids")
         outputs.append(_by_row(leaves, np.int32))
-    return outputs
+    return [*outputs, _by_row(scores, np.float64)] if scores else outputs
+
+
+def _combined(graph: _Graph, model: Model, places: str) -> str:
+    """The trees' values as one, before the link."""
+    start = model.combination.start
+    values = graph.add("Gather", np.concatenate([tree.value for tree in model.trees]), places)
+    if start:
+        rounds = graph.add("Reshape", values, [-1, len(model.trees) // len(start), len(start)])
+        return graph.add("Add", graph.add("ReduceSum", rounds, [1], keepdims=0), start)
+    total = graph.add("ReduceSum", values, [1], keepdims=0)
+    return graph.add("Div", total, float(len(model.trees)))
+
+
+def _added_up(graph: _Graph, card: Scorecard, places: str) -> tuple[str, str | None, str]:
+    """A card's value before the link, its class if it has classes, and its score."""
+    (zero, slope, decimals), decided = card.scaling, None
+    lines = graph.add("Gather", np.concatenate(card.ticks), places)
+    ticks = graph.add("Add", graph.add("ReduceSum", lines, [1], keepdims=0), card.base_ticks)
+    operator = "Div" if decimals > 0 else "Mul"
+    scores = graph.add(operator, ticks, 10.0 ** abs(decimals), output="scores")
+    values = graph.add("Mul", graph.add("Sub", graph.add("Unsqueeze", scores, [1]), zero), slope)
+    if card.schema.has_classes:
+        below, turn, above = turn_of(card)
+        decided = graph.add("Where", graph.add("GreaterOrEqual", ticks, float(turn)), above, below)
+    return values, decided, scores
 
 
 def _decided(graph: _Graph, model: Model, places: str, shares: str) -> str:

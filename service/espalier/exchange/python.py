@@ -1,13 +1,14 @@
-"""Exporting a tree as Python if-statements, with no imports."""
+"""Exporting a tree or a scorecard as Python if-statements, which need no package."""
 
 import builtins
 import keyword
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from espalier.exchange.arithmetic import meaning_of_ticks, score_of, value_of
 from espalier.exchange.branches import (
     Branches,
     declared_gaps,
@@ -17,11 +18,14 @@ from espalier.exchange.branches import (
     spellings,
 )
 from espalier.operations.scoring.outputs import by_class, by_output
+from espalier.operations.scoring.turning import turn_of
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
 from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Feature, date_text
 from espalier_engine.explanation.conditions import Range
+from espalier_engine.model.scorecard import Scorecard
+from espalier_engine.trees.tree import Tree
 
 _MIDNIGHT = "0000-00-00T00:00:00.000000"
 _READERS = {
@@ -74,40 +78,81 @@ _SURVIVAL = '''def survival(row, times):
         found.append(None if time > last else steps[low - 1][1] if low else 1.0)
     return found'''
 _TAKEN = {*keyword.kwlist, *dir(builtins), "row", "predict"}
+_OF_A_CARD = {"exp", "points", "score"}
 
 
 def as_python(version: LoadedVersion) -> str:
     model = version.model
-    features = [model.schema.features[each] for each in model.tree.features]
-    variables = dict[str, str]()
+    features = [model.schema.features[each] for each in model.features]
+    card = model if isinstance(model, Scorecard) else None
+    variables, taken = dict[str, str](), _TAKEN | _OF_A_CARD if card else _TAKEN
     for feature in features:
         name = re.sub("[^a-z0-9]+", "_", feature.name.lower()).strip("_")[:40]
         name = name if name[:1].isalpha() else f"x_{name}"
-        is_free = name not in _TAKEN and name not in variables.values()
+        is_free = name not in taken and name not in variables.values()
         variables[feature.name] = name if is_free else f"{name}__{len(variables)}"
 
-    def statements(node: int, indent: str) -> Iterator[str]:
-        for condition, child in branches.chain(node):
-            if condition is None:
-                yield f"{indent}return {_answer(version, child)!r}"
-            else:
-                yield f"{indent}if {condition}:"
-                yield from statements(child, indent + "    ")
+    def branches(tree: Tree) -> Branches:
+        def test(feature: Feature, allowed: Range) -> list[str]:
+            return _test(variables[feature.name], feature, allowed)
 
-    branches = Branches(
-        model, lambda each, allowed: _test(variables[each.name], each, allowed), " or ", " and "
-    )
+        return Branches(tree, model.schema, test, " or ", " and ")
+
+    body = _sum(card, branches) if card else _returns(version, branches(model.tree), 0)
     lines = [
-        "def predict(row):",
-        '    """`row` maps each feature\'s exact name to its value, with None for a gap."""',
-        *(f"    {variables[each.name]} = {_reading(each)}" for each in features),
-        *statements(0, "    "),
+        '"""`row` maps each feature\'s exact name to its value, with None for a gap."""',
+        *(f"{variables[each.name]} = {_reading(each)}" for each in features),
+        *body,
     ]
-    remarks = "\n\n".join([origin_of(version), *meaning_of(version, has_curves=True)])
-    parts = [f'"""{remarks}"""', "\n".join(lines)]
+    remarks = [origin_of(version), *meaning_of(version, has_curves=True)]
+    remarks += meaning_of_ticks(card) if card else []
+    heading = '"""' + "\n\n".join(remarks) + '"""'
+    heading += "\n\nfrom math import exp" if card and card.combination.link != "identity" else ""
+    parts = [heading, "\n".join(["def predict(row):", *map(_indented, lines)])]
     parts += [_SURVIVAL, _curves(version)] if model.schema.targets[0].event else []
     readers = [text for kind, text in _READERS.items() if any(f.type == kind for f in features)]
     return "\n\n\n".join([*parts, *readers, *[_IS_GAP] * bool(features)]) + "\n"
+
+
+def _indented(line: str) -> str:
+    return line and f"    {line}"
+
+
+def _returns(version: LoadedVersion, branches: Branches, node: int) -> Iterator[str]:
+    for condition, child in branches.chain(node):
+        if condition is None:
+            yield f"return {_answer(version, child)!r}"
+        else:
+            yield f"if {condition}:"
+            yield from map(_indented, _returns(version, branches, child))
+
+
+def _sum(card: Scorecard, branches: Callable[[Tree], Branches]) -> Iterator[str]:
+    """The statements that add up a card's lines, and answer."""
+    yield f"points = {int(card.base_ticks)}"
+    for tree, ticks in zip(card.trees, card.ticks, strict=True):
+        yield ""
+        yield from _additions(branches(tree), ticks.tolist(), 0)
+    yield ""
+    yield f"score = {score_of(card, 'float(points)', repr)}"
+    values = [value_of(card, "score", position, repr) for position in range(card.schema.width)]
+    yield "return {"
+    if card.schema.has_classes:
+        (below, turn, above), labels = turn_of(card), card.schema.target.classes
+        yield f'    "prediction": {labels[above]!r} if points >= {turn} else {labels[below]!r},'
+        yield from ('    "probabilities": [', *(f"        {each}," for each in values), "    ],")
+    else:
+        yield f'    "prediction": {values[0]},'
+    yield from ('    "score": score,', "}")
+
+
+def _additions(branches: Branches, ticks: list[float], node: int) -> Iterator[str]:
+    for place, (condition, child) in enumerate(branches.chain(node)):
+        if condition is None and not place:
+            yield f"points += {int(ticks[child])}"
+        else:
+            yield "else:" if condition is None else f"{'elif' if place else 'if'} {condition}:"
+            yield from map(_indented, _additions(branches, ticks, child))
 
 
 def _curves(version: LoadedVersion) -> str:

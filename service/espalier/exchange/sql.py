@@ -1,11 +1,11 @@
-"""A tree in SQL: as one CASE expression, or as a condition for each leaf.
+"""A tree or a scorecard as one expression in SQL, or a tree as a condition for each leaf.
 
 For a row that the database would misread, the expression is NULL and no condition holds.
 """
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations
 from typing import Literal, NamedTuple
@@ -14,6 +14,7 @@ from unicodedata import combining, normalize
 import numpy as np
 
 from espalier.contract.problems import Problem
+from espalier.exchange.arithmetic import meaning_of_ticks, score_of, value_of
 from espalier.exchange.branches import (
     Branches,
     declared_gaps,
@@ -23,14 +24,19 @@ from espalier.exchange.branches import (
     spellings,
 )
 from espalier.operations.scoring.outputs import typed_labels
+from espalier.operations.scoring.turning import turn_of
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
 from espalier.tables.cells.table import Names
-from espalier_engine.data.schema import Feature, Label, date_text
+from espalier_engine.data.schema import Feature, Label, Schema, date_text
 from espalier_engine.explanation.conditions import Range, path_to, ways_to
 from espalier_engine.model.model import Model
+from espalier_engine.model.scorecard import Scorecard
+from espalier_engine.trees.tree import Tree
 
 DialectName = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
+Output = Literal["prediction", "leaf", "score"]
+Cases = Sequence[tuple[str | None, "str | Cases"]]  # Conditions and results. The last has none.
 
 
 class _Dialect(NamedTuple):
@@ -104,39 +110,63 @@ _NOT_FOR_MARIADB = "/*M! MariaDB cannot tell which dates follow its time zone. *
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*[1-9])?", re.ASCII)
 
 
-def as_sql(
-    version: LoadedVersion, dialect: DialectName, output: Literal["prediction", "leaf"] | int
-) -> str:
+def as_sql(version: LoadedVersion, dialect: DialectName, output: Output | int) -> str:
     """The expression for `output`, which may be the position of a class, for its probability."""
     model, writer = version.model, _Writer(dialect)
+    remarks = [origin_of(version), *(meaning_of(version) if output == "prediction" else ())]
+    if isinstance(model, Scorecard):
+        cases, remarks = _of_card(model, writer, output), remarks + meaning_of_ticks(model)
+    else:
+        cases = _of_tree(model, writer, output)
+    features = (model.schema.features[each] for each in model.features)
+    guards = [(guard, "NULL") for feature in features for guard in writer.guards(feature)]
+    heading = "".join(f"/* {each} */\n" for each in remarks)
+    return _checked(f"{heading}{_refusals(model, dialect)}{_case([*guards, *cases])}\n")
+
+
+def _of_tree(model: Model, writer: "_Writer", output: Output | int) -> Cases:
+    tree = model.tree
     results: np.ndarray
+    if output == "score":
+        raise Problem("not_exportable", "Only a scorecard has a score. Ask for the prediction.")
     if output == "leaf":
-        results = model.tree.ids
+        results = tree.ids
     elif model.schema.several:
         detail = "One expression cannot give several targets. Ask for the leaf."
         raise Problem("not_exportable", detail)
     elif output == "prediction" and model.schema.has_classes:
         results = typed_labels(model.schema.target.classes)[model.at_nodes.decided[0]]
     else:
-        results = model.tree.value[:, 0 if output == "prediction" else output]
-    branches, values = Branches(model, writer.test, " OR ", " AND "), results.tolist()
+        results = tree.value[:, 0 if output == "prediction" else output]
+    return writer.cases(tree, model.schema, results.tolist())
 
-    def case(node: int, indent: str) -> Iterator[str]:
-        if not model.tree.is_split[node]:
-            yield writer.literal(values[node])
-            return
-        yield "CASE"
-        for feature in () if node else model.tree.features:
-            for guard in writer.guards(model.schema.features[feature]):
-                yield f"\n  WHEN {guard} THEN NULL"
-        for condition, child in branches.chain(node):
-            yield f"\n{indent}  " + ("ELSE " if condition is None else f"WHEN {condition} THEN ")
-            yield from case(child, indent + "  ")
-        yield f"\n{indent}END"
 
-    remarks = [origin_of(version), *(meaning_of(version) if output == "prediction" else ())]
-    heading = "".join(f"/* {each} */\n" for each in remarks)
-    return _checked(f"{heading}{_refusals(model, dialect)}{''.join(case(0, ''))}\n")
+def _of_card(card: Scorecard, writer: "_Writer", output: Output | int) -> Cases:
+    if output == "leaf":
+        detail = "A scorecard has no one leaf for a row. Ask for its score or its prediction."
+        raise Problem("not_exportable", detail)
+    terms = [writer.whole_double(int(card.base_ticks))]  # A sum of integers could overflow.
+    for tree, ticks in zip(card.trees, card.ticks, strict=True):
+        terms.append(_case(writer.cases(tree, card.schema, list(map(int, ticks))), "    "))
+    total = "(\n    " + "\n    + ".join(terms) + "\n  )"
+    if output == "prediction" and card.schema.has_classes:
+        (below, turn, above), labels = turn_of(card), typed_labels(card.schema.target.classes)
+        low, high = map(writer.literal, labels[[below, above]].tolist())
+        return [(f"{total} >= {turn}", high), (None, low)]
+    score = score_of(card, total, writer.literal)
+    if output == "score":
+        return [(None, score)]
+    return [(None, value_of(card, score, 0 if output == "prediction" else output, writer.literal))]
+
+
+def _case(cases: Cases, indent: str = "") -> str:
+    if cases[0][0] is None:
+        return str(cases[0][1])
+    lines = ["CASE"]
+    for condition, result in cases:
+        text = result if isinstance(result, str) else _case(result, indent + "  ")
+        lines.append(f"  ELSE {text}" if condition is None else f"  WHEN {condition} THEN {text}")
+    return f"\n{indent}".join([*lines, "END"])
 
 
 class LeafConditions:
@@ -146,7 +176,7 @@ class LeafConditions:
         self._model, self._writer = model, _Writer(dialect)
         self._nodes = {name: node for node, name in enumerate(model.tree.ids.tolist())}
         self._refusals = _refusals(model, dialect).strip()
-        self._branch = cache(Branches(model, self._writer.test, " OR ", " AND ").condition)
+        self._branch = cache(self._writer.branches(model.tree, model.schema).condition)
         self._guards = cache(lambda at: list(self._writer.guards(model.schema.features[at])))
 
     def of(self, leaf_id: int) -> str:
@@ -174,7 +204,7 @@ class LeafConditions:
 
 def _refusals(model: Model, dialect: DialectName) -> str:
     """The comments that fail in a database that would misread the rest."""
-    has_dates = any(model.schema.features[each].type == "date" for each in model.tree.features)
+    has_dates = any(model.schema.features[each].type == "date" for each in model.features)
     if dialect == "mysql":
         return _NOT_FOR_MARIADB * has_dates
     return _NOT_FOR_MYSQL * (_DIALECTS[dialect].quote == '"')
@@ -201,6 +231,25 @@ class _Writer:
         if "\\" in value and self._name == "postgresql":
             return "E'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
         return "'" + value.replace("'", "''") + "'"
+
+    def whole_double(self, value: int) -> str:
+        # PostgreSQL takes any literal for a decimal, and MySQL before 8.0.17 has no such cast.
+        return f"{value}e0" if self._name == "mysql" else f"CAST({value} AS DOUBLE PRECISION)"
+
+    def branches(self, tree: Tree, schema: Schema) -> Branches:
+        return Branches(tree, schema, self.test, " OR ", " AND ")
+
+    def cases(self, tree: Tree, schema: Schema, values: Sequence[Label], node: int = 0) -> Cases:
+        """The cases that give each row its leaf's value."""
+        return [
+            (
+                condition,
+                self.cases(tree, schema, values, child)
+                if tree.is_split[child]
+                else self.literal(values[child]),
+            )
+            for condition, child in self.branches(tree, schema).chain(node)
+        ]
 
     def test(self, feature: Feature, allowed: Range) -> list[str]:
         if feature.levels:

@@ -15,7 +15,7 @@ from espalier.contract.training_options import ImportOptions
 from espalier.contract.version import Version
 from espalier.exchange.importing import import_model
 from espalier.exchange.python import as_python
-from espalier.exchange.sql import DialectName, as_sql
+from espalier.exchange.sql import DialectName, Output, as_sql
 from espalier.jobs.orders import JobKind
 from espalier.report.picture.dot import as_dot
 from espalier.store.packing import pack
@@ -49,7 +49,7 @@ def export_version(
     version: Readable,
     format: Annotated[Format, Query(examples=["python"])],
     dialect: Annotated[DialectName | None, Query(description="Of SQL.")] = None,
-    output: Annotated[Literal["prediction", "leaf"] | None, Query(description="Of SQL.")] = None,
+    output: Annotated[Output | None, Query(description="Of SQL.")] = None,
     probability: Annotated[str | None, Query(description="For SQL to give this class's.")] = None,
     label: Annotated[
         str | None, Query(alias="class", description="The class whose rate a drawing shows.")

@@ -9,6 +9,7 @@ import numpy as np
 from espalier.contract.options import DiagnoseOptions
 from espalier.contract.problems import Problem
 from espalier.contract.training_options import VersionOptions
+from espalier.operations.audit.alternatives import alternatives
 from espalier.operations.audit.calibration import calibration
 from espalier.operations.audit.importance import importance_entries, importance_notices
 from espalier.operations.context import Context
@@ -46,11 +47,6 @@ from espalier_engine.training.folds import Folds
 from espalier_engine.training.study import Study
 
 _COMPARED_FEATURES = 50
-_MOST_BOOSTED_CLASSES = 10
-_EVENTS_IN_A_LEAF, _FEWEST_LEAVES = 50, 20  # In an ensemble of rates. The second comes first.
-_FEWEST_TO_STOP_EARLY = 20  # Rows, or groups.
-# What the user's problem is, as against how their tree was shaped.
-_OF_THE_PROBLEM = {"target", "class_weight", "monotonic", "favourable", "group", "time", "seed"}
 
 
 def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) -> Entry:
@@ -65,7 +61,7 @@ def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) ->
     notices += (each for each in version.facts.warnings if each["code"] == "worse_later")
     model, dataset = version.model, study.dataset
     answer = version.heading | dict.fromkeys(("depth_curve", "best_depth", "pruning_curve"))
-    answer |= dict.fromkeys(("resamples", "stability", "alternatives"))  # All are for one tree.
+    answer |= dict.fromkeys(("resamples", "stability", "alternatives"))
     metric = metric_of(version.options, model.schema, options.metric)
     folds = require_folds(study, folds_given(options), options.seed)
     shuffle = partial(_shuffled, metric, options.repeats, options.seed)
@@ -81,14 +77,15 @@ def diagnose(options: DiagnoseOptions, source: TableSource, context: Context) ->
         with progress.stage("validate"):
             answer["resamples"] = options.resamples
             answer["stability"] = _stability(model, study, options)
-            if options.compare:
-                answer["alternatives"] = _alternatives(version.options, study, folds, held_out)
     else:
         with progress.stage("validate"):
             threads, advance = study.threads, progress.advance
             held_out, rises = cross_predict(
                 study.weighted, study.recipe, folds, threads, advance, inspect=shuffle
             )
+    if options.compare and (model.has_leaves or model.has_points):
+        with progress.stage("validate"):
+            answer["alternatives"] = alternatives(version, study, folds, held_out)
     shuffled = np.concatenate(rises)
     return answer | {
         "metric": metric,
@@ -104,38 +101,6 @@ def _shuffled(
     metric: Metric, repeats: int, seed: int, model: Model, dataset: Dataset, rows: Ints
 ) -> Floats:
     return permutation_losses(model, dataset.take(rows), metric, repeats, seed)
-
-
-def _alternatives(own: VersionOptions, study: Study, folds: Folds, tree: HeldOut) -> list[Entry]:
-    """Score a forest and boosting on the tree's folds, which gives the price of being readable."""
-    dataset, schema, kinds = study.dataset, study.dataset.schema, ["forest"]
-    if not schema.several and schema.has_classes < schema.width <= _MOST_BOOSTED_CLASSES:
-        kinds.append("boosting")
-    found = [{"kind": "tree", "rows": len(dataset), "validation": brief_metrics(study, tree)}]
-    for kind in kinds:
-        given = own.model_dump(include=_OF_THE_PROBLEM)
-        given["criterion"] = "gini" if schema.has_classes else "squared_error"
-        given |= {"criterion": "poisson"} if own.criterion == "poisson" else {}
-        given |= {"kind": kind, "max_features": default_max_features(kind, schema)}
-        if kind == "forest" and own.monotonic:  # Leaves of one row are slow to pool.
-            given["min_samples_leaf"] = 5
-        given |= _restraints(kind, study) if schema.targets[0].is_rate else {}
-        options = with_defaults_of_kind(VersionOptions(**given), len(dataset))
-        recipe = recipe_of(options, dataset, study.recipe.decision)
-        rows, held_out = try_ensemble(study, recipe, folds)
-        found.append({"kind": kind, "rows": rows, "validation": brief_metrics(study, held_out)})
-    return found
-
-
-def _restraints(kind: str, study: Study) -> Entry:
-    """The options that keep an ensemble of rates from fitting single events, as defaults do."""
-    dataset, groups = study.dataset, study.recipe.dependence.kept_together
-    rows = round(_EVENTS_IN_A_LEAF / dataset.has_event.mean())
-    can_spare = len(dataset if groups is None else np.unique(groups)) >= _FEWEST_TO_STOP_EARLY
-    return {
-        "min_samples_leaf": min(rows, max(ensemble_rows(dataset) // _FEWEST_LEAVES, 1)),
-        "early_stopping": kind == "boosting" and can_spare,
-    }
 
 
 def _calibration(study: Study, held_out: HeldOut) -> list[Entry]:

@@ -1,0 +1,32 @@
+"""How a scorecard's ticks become its score and its value, in the signs of both Python and SQL.
+
+Each step is the engine's own, in the same order, so it rounds as the engine does.
+"""
+
+from collections.abc import Callable
+
+from espalier_engine.model.scorecard import Scorecard
+
+Number = Callable[[float], str]  # Writes a double.
+
+
+def meaning_of_ticks(card: Scorecard) -> list[str]:
+    """Say what the whole numbers in an export are, unless they are the card's own points."""
+    if not (decimals := card.scaling.decimals):
+        return []
+    return [f"Points are counted in units of {10.0**-decimals:g}, so that they add up exactly."]
+
+
+def score_of(card: Scorecard, ticks: str, number: Number) -> str:
+    if not (decimals := card.scaling.decimals):
+        return ticks
+    return f"{ticks} {'/' if decimals > 0 else '*'} {number(10.0 ** abs(decimals))}"
+
+
+def value_of(card: Scorecard, score: str, position: int, number: Number) -> str:
+    """The number that a score stands for, or the probability of the class at `position`."""
+    (zero, slope, _), link = card.scaling, card.combination.link
+    slope = -slope if link == "logit" and position == 1 else slope
+    linear = f"({score} {'-' if zero > 0 else '+'} {number(abs(zero))})" if zero else score
+    linear = linear if slope == 1 else f"{linear} * {number(slope)}"
+    return {"logit": f"1 / (1 + exp({linear}))", "log": f"exp({linear})"}.get(link, linear)
