@@ -19,6 +19,7 @@ from espalier_client._answers import (
     Predictions,
     Rule,
     Rules,
+    Scorecard,
     Version,
 )
 from espalier_client._bodies import Table
@@ -47,6 +48,7 @@ __all__ = [
     "Predictions",
     "Rule",
     "Rules",
+    "Scorecard",
     "Table",
     "Version",
 ]

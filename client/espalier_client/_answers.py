@@ -147,6 +147,7 @@ class Predictions(Heading):
     probabilities: NotRequired[list[ByClass]]
     observed: NotRequired[list[ByClass]]
     ids: NotRequired[dict[str, list[Any]]]
+    scores: NotRequired[list[float]]
     leaf_ids: NotRequired[list[int]]
     expected: NotRequired[list[float | None]]
     times: NotRequired[list[float]]
@@ -197,6 +198,24 @@ _Ranking = TypedDict(
 class Rules(Heading, _Ranking):
     rules: list[Rule] | list[RankedRule]
     warnings: list[Notice]
+
+
+class CardLine(TypedDict):
+    conditions: list[Json]
+    text: str
+    points: float
+    support: int
+
+
+class Term(TypedDict):
+    features: list[str]
+    lines: list[CardLine]
+
+
+class Scorecard(Heading):
+    base: float
+    terms: list[Term]
+    scale: Json
 
 
 class Explanation(_Leaf):

@@ -24,6 +24,7 @@ from espalier_client._answers import (
     Outcomes,
     Predictions,
     Rules,
+    Scorecard,
     State,
     Version,
 )
@@ -234,6 +235,10 @@ class Client:
         query = {"class": class_, "target": target, "dialect": dialect}
         return cast(Rules, self._get(_version(model, version, "rules"), **query))
 
+    def scorecard(self, model: str, version: Reference) -> Scorecard:
+        """A scorecard's base and terms. Exactly one line of each term holds for any row."""
+        return cast(Scorecard, self._get(_version(model, version, "scorecard")))
+
     def pruning(self, model: str, version: Reference, *, cost: Cost | None = None) -> Json:
         """A tree's pruning path."""
         return self._get(_version(model, version, "pruning"), cost=cost)
@@ -246,9 +251,10 @@ class Client:
         class_: Label | None = None,
         recall: float | None = None,
         cutoff: float | None = None,
+        score: float | None = None,
     ) -> Json:
         """What each probability cutoff would do, for a model of two classes."""
-        query = {"class": class_, "recall": recall, "cutoff": cutoff}
+        query = {"class": class_, "recall": recall, "cutoff": cutoff, "score": score}
         return self._get(_version(model, version, "cutoffs"), **query)
 
     def what_if(self, model: str, **options: Unpack[WhatIfOptions]) -> Json:

@@ -78,7 +78,9 @@ class TrainOptions(_OfJob, _OfTable, _Policy, total=False):
     weight: str | None
     class_weight: Literal["balanced"] | Mapping[Any, float] | None
     loss: Mapping[Any, Mapping[Any, float]] | None
-    kind: Literal["tree", "forest", "extra_trees", "boosting"]
+    kind: Literal["tree", "forest", "extra_trees", "boosting", "scorecard"]
+    max_splits: int
+    points: Mapping[str, float] | None
     n_estimators: int
     max_features: Literal["sqrt", "log2"] | int | float | None
     learning_rate: float
@@ -230,7 +232,7 @@ class RegionOptions(_OfRow):
 
 class ExportOptions(TypedDict, total=False):
     dialect: Dialect | None
-    output: Literal["prediction", "leaf"] | None
+    output: Literal["prediction", "leaf", "score"] | None
     probability: Label | None
     class_: Label | None
 

@@ -87,6 +87,9 @@ def test_every_route_has_a_method(server, client, name):
     assert client.evaluate(name, PENGUINS, by="island")["rows"] == 344
     assert client.diagnose(name, resamples=2, compare=False)["resamples"] == 2
     assert "</html>" in client.report(name, 1)
+    client.train(f"{name}-card", ROWS, target="y", kind="scorecard", max_splits=1, folds=0)
+    assert len(client.scorecard(f"{name}-card", 1)["terms"]) <= 1
+    client.delete_model(f"{name}-card")
 
     copy = client.import_model(
         f"{name}-2", client.export(name, 2, format="espalier"), format="espalier"

@@ -18,7 +18,8 @@ def main() -> None:
 
 for command in (
     *(training.train, training.prune, training.revise, scoring.predict, scoring.explain),
-    *(models.rules, models.models, models.promote, models.rollback, models.report, models.delete),
+    *(models.rules, models.scorecard, models.models, models.promote, models.rollback),
+    *(models.report, models.delete),
 ):
     app.command(rich_help_panel="Models")(command)
 app.command(rich_help_panel="Models")(models.export)

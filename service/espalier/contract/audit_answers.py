@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from espalier.contract.answers import EnsembleExplanation, Explanation, Heading
+from espalier.contract.answers import CardLine, EnsembleExplanation, Explanation, Heading
 from espalier.contract.problems import Notice
 from espalier.contract.version import ByTarget, Edit, Prediction, Risk, RiskTotals, Scores, Shares
 from espalier_engine.data.schema import Label
@@ -179,6 +179,7 @@ class Diagnosis(Heading):
 
 class Cutoff(TypedDict):
     cutoff: float
+    score: NotRequired[float | None]
     recall: float | None
     precision: float | None
     specificity: float | None
@@ -191,6 +192,7 @@ _OfClass = TypedDict("_OfClass", {"class": Label})
 
 class Cutoffs(Heading, _OfClass):
     method: str
+    flagged_scores: NotRequired[Literal["at_least", "at_most"]]
     cutoffs: list[Cutoff]
     in_force: Cutoff | None
     chosen: Cutoff | None
@@ -243,6 +245,18 @@ class RuleChanges(TypedDict):
     unchanged: int
 
 
+BaseChange = TypedDict("BaseChange", {"from": float, "to": float})
+LineChange = TypedDict("LineChange", {"from": CardLine, "to": CardLine})
+
+
+class CardChanges(TypedDict):
+    base: BaseChange
+    added: list[CardLine]
+    removed: list[CardLine]
+    changed: list[LineChange]
+    unchanged: int
+
+
 class OutcomeChange(RuleChange):
     count: int
     rows: list[int]
@@ -260,6 +274,7 @@ class Diff(Heading):
     options: dict[str, dict[str, Any]]
     edits: dict[Literal["added", "removed"], list[Edit]]
     rules: RuleChanges | None
+    card: CardChanges | None
     outcomes: OutcomeChanges | None
     warnings: list[Notice]
 

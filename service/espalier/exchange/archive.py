@@ -19,7 +19,6 @@ from espalier.store.packing import unpack
 from espalier.store.version import LoadedVersion, Training
 from espalier_engine.data.baseline import Baseline
 from espalier_engine.data.schema import Schema
-from espalier_engine.model.scorecard import Scorecard
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.follow_up import FollowUp, first_rows
 from espalier_engine.training.shaping import Shaping
@@ -59,7 +58,7 @@ def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
         settle_policy(options, schema)[0] == model.decision
         and model.digest() == version.facts.digest
         and (options.kind == "tree") == model.has_leaves
-        and (options.kind == "scorecard") == isinstance(model, Scorecard)
+        and (options.kind == "scorecard") == model.has_points
         and names == sorted(set(names)) == sorted(options.features or ())
         and len(training.profiles) in (0, len(names))
         and np.shape(training.class_weights) == (schema.width,)

@@ -183,10 +183,10 @@ def _trees(model: Model) -> dict[str, Any]:
 
 def _outputs(graph: _Graph, model: Model, places: str) -> list[Any]:
     schema, link = model.schema, model.combination.link
-    values, decided, scores = None, None, None
-    if isinstance(model, Scorecard):
-        values, decided, scores = _added_up(graph, model, places)
-    values = values or _combined(graph, model, places)
+    if model.has_points:
+        values, decided, scores = _added_up(graph, model.card, places)
+    else:
+        values, decided, scores = _combined(graph, model, places), None, None
     if link == "logit":
         values = graph.add("Mul", values, [0.0, 1.0])
     if link in ("logit", "softmax", "log"):

@@ -84,7 +84,7 @@ _OF_A_CARD = {"exp", "points", "score"}
 def as_python(version: LoadedVersion) -> str:
     model = version.model
     features = [model.schema.features[each] for each in model.features]
-    card = model if isinstance(model, Scorecard) else None
+    card = model.card if model.has_points else None
     variables, taken = dict[str, str](), _TAKEN | _OF_A_CARD if card else _TAKEN
     for feature in features:
         name = re.sub("[^a-z0-9]+", "_", feature.name.lower()).strip("_")[:40]
@@ -134,7 +134,8 @@ def _sum(card: Scorecard, branches: Callable[[Tree], Branches]) -> Iterator[str]
         yield ""
         yield from _additions(branches(tree), ticks.tolist(), 0)
     yield ""
-    yield f"score = {score_of(card, 'float(points)', repr)}"
+    is_whole = card.written(np.zeros(1)).dtype == np.int64
+    yield f"score = {'points' if is_whole else score_of(card, 'float(points)', repr)}"
     values = [value_of(card, "score", position, repr) for position in range(card.schema.width)]
     yield "return {"
     if card.schema.has_classes:

@@ -114,8 +114,9 @@ def as_sql(version: LoadedVersion, dialect: DialectName, output: Output | int) -
     """The expression for `output`, which may be the position of a class, for its probability."""
     model, writer = version.model, _Writer(dialect)
     remarks = [origin_of(version), *(meaning_of(version) if output == "prediction" else ())]
-    if isinstance(model, Scorecard):
-        cases, remarks = _of_card(model, writer, output), remarks + meaning_of_ticks(model)
+    if model.has_points or output == "score":
+        cases = _of_card(model.card, writer, output)
+        remarks += meaning_of_ticks(model.card)
     else:
         cases = _of_tree(model, writer, output)
     features = (model.schema.features[each] for each in model.features)
@@ -127,8 +128,6 @@ def as_sql(version: LoadedVersion, dialect: DialectName, output: Output | int) -
 def _of_tree(model: Model, writer: "_Writer", output: Output | int) -> Cases:
     tree = model.tree
     results: np.ndarray
-    if output == "score":
-        raise Problem("not_exportable", "Only a scorecard has a score. Ask for the prediction.")
     if output == "leaf":
         results = tree.ids
     elif model.schema.several:
@@ -137,7 +136,7 @@ def _of_tree(model: Model, writer: "_Writer", output: Output | int) -> Cases:
     elif output == "prediction" and model.schema.has_classes:
         results = typed_labels(model.schema.target.classes)[model.at_nodes.decided[0]]
     else:
-        results = tree.value[:, 0 if output == "prediction" else output]
+        results = tree.value[:, output if isinstance(output, int) else 0]
     return writer.cases(tree, model.schema, results.tolist())
 
 

@@ -44,6 +44,15 @@ ENSEMBLES = {
     "stumps": {"kind": "boosting", "min_impurity_decrease": 0.02},
 }
 
+POINTS = {"kind": "scorecard", "points": {"score": 600, "odds": 50, "double": 20}}
+OF_AMOUNT = {"kind": "scorecard", "target": "amount", "ignore": ["y"]}
+CARDS = {
+    "points": POINTS | {"favourable": LABELS[0], "cutoff": {LABELS[1]: 0.31}},
+    "log odds": {"kind": "scorecard", "loss": {LABELS[0]: {LABELS[1]: 3}}},
+    "a number": OF_AMOUNT,
+    "a count": OF_AMOUNT | {"criterion": "poisson", "max_depth": 1},
+}
+
 
 def table(random, edges=None):
     edges, days = edges or defaultdict(list), np.datetime64("2025-01-01") + np.arange(40)
@@ -67,10 +76,13 @@ def trained(server, name, options):
     risk += random.normal(size=len(risk)) / 3 + [len(each or "") / 20 for each in columns[LEVEL]]
     outcomes = {"y": [LABELS[int(each > 0.6)] for each in risk], "amount": np.exp(risk).tolist()}
     usual = {"ignore": ["amount"], "ordered": {"grade": GRADES}, "missing_values": {WHOLE: [-999]}}
-    usual |= {"n_estimators": 12} if "kind" in options else {}
+    usual |= {} if options.get("kind") in (None, "scorecard") else {"n_estimators": 12}
     made = api.train(rows_of(**columns, **outcomes)[:600], **usual | options)
 
     edges = defaultdict(list)
+    for term in api.get("scorecard")["terms"] if made["kind"] == "scorecard" else ():
+        for test in (test for line in term["lines"] for test in line["conditions"]):
+            edges[test["feature"]] += [test["value"]] if test["operator"] == "<=" else []
     for node in [] if "kind" in options else api.nodes():
         for test in [node | {"value": node.get("threshold")}, *node["surrogates"]]:
             edges[test["feature"]] += (
@@ -130,9 +142,9 @@ def assert_onnx_agrees(api, rows, answer):
         else:
             feeds[each.name] = np.array(cells, float)
     names = [each.name for each in session.get_outputs()]
-    assert set(names) == answer.keys() & {"predictions", "probabilities", "leaf_ids"}
+    assert set(names) == answer.keys() & {"predictions", "probabilities", "leaf_ids", "scores"}
     for name, found in zip(names, session.run(None, feeds), strict=True):
-        if found.dtype == float:
+        if found.dtype == float and name != "scores":
             np.testing.assert_allclose(found, answer[name], rtol=1e-12, atol=1e-15)
         else:
             assert found.tolist() == answer[name]

@@ -9,6 +9,7 @@ import pytest
 from tests.server import rows_of
 from tests.service.exchange.databases import DATABASES, literal
 from tests.service.exchange.test_export import (
+    CARDS,
     NAMES,
     RESPELT,
     TREES,
@@ -87,6 +88,26 @@ def test_sql_gives_the_same_answers(tree, engine, selected):
         assert list(shares) == [second for _, second in answer["probabilities"]]
     else:
         assert list(map(float, select())) == answer["predictions"]
+
+
+@pytest.fixture(scope="module", params=CARDS)
+def card(server, request):
+    return trained(server, f"sql card {request.param}", CARDS[request.param])
+
+
+@pytest.mark.parametrize(("engine", "dialect"), EVERY)
+def test_sql_gives_a_scorecards_very_scores_and_decisions(card, engine, selected):
+    (api, made, rows, answer), count = card, 300
+    kinds = ["DOUBLE PRECISION", "DOUBLE PRECISION", "TEXT", timestamp(engine), "TEXT", "BOOLEAN"]
+    select = functools.partial(selected, api, rows[:count], kinds)
+    assert select(output="score") == answer["scores"][:count]
+    if made["classes"]:
+        assert select() == answer["predictions"][:count]
+        for place, label in enumerate(made["classes"]):
+            wanted = [each[place] for each in answer["probabilities"][:count]]
+            assert select(probability=label) == pytest.approx(wanted, rel=1e-14, abs=0)
+    else:
+        assert select() == pytest.approx(answer["predictions"][:count], rel=1e-14, abs=0)
 
 
 def leaves_selected(api, dialect):

@@ -29,7 +29,7 @@ from espalier.contract.options import (
 from espalier.contract.problems import Problem
 from espalier.jobs.orders import JobKind
 from espalier.operations.audit.challenge import challenge
-from espalier.operations.audit.cutoffs import cutoffs, stored_cutoffs
+from espalier.operations.audit.cutoffs import cutoff_at, cutoffs, stored_cutoffs
 from espalier.operations.audit.diagnose import diagnose
 from espalier.operations.audit.diff import diff
 from espalier.operations.audit.evaluate import evaluate
@@ -101,9 +101,16 @@ async def get_cutoffs(
         float | None, Query(gt=0, le=1, description="Choose the highest cutoff that reaches this.")
     ] = None,
     cutoff: Annotated[float | None, Query(ge=0, le=1, description="Choose this very one.")] = None,
+    score: Annotated[
+        float | None, Query(ge=-1e9, le=1e9, description="Choose the one at a scorecard's score.")
+    ] = None,
 ) -> Response:
     """For two classes: what each cutoff would do, on held-out rows."""
     found, _ = await call.services.serving.find(model, version)
+    if score is not None:
+        if (recall, cutoff) != (None, None):
+            raise Problem("conflicting_options", "score, recall and cutoff each choose. Give one.")
+        cutoff = cutoff_at(found, label, score)
     if answer := await asyncio.to_thread(stored_cutoffs, found, label, recall, cutoff):
         return json_reply(answer)
     wanted: dict[str, Any] = {"label": label, "recall": recall, "cutoff": cutoff}

@@ -40,6 +40,19 @@ def rules(
         terminal.show(answer, as_json, partial(views.rules, has_sql=dialect is not None))
 
 
+def scorecard(
+    model: flags.Model,
+    version: flags.Version = None,
+    as_json: flags.AsJson = False,
+    url: flags.Url = None,
+    store: flags.Store = None,
+) -> None:
+    """Print a scorecard: its base, each term's lines, and what a score stands for."""
+    with reported(as_json), connected(url, store) as client:
+        card = client.scorecard(model, version or serving(client, model))
+        terminal.show(card, as_json, views.scorecard)
+
+
 def models(
     model: Annotated[str | None, typer.Argument(help="List its versions.", metavar="MODEL")] = None,
     as_json: flags.AsJson = False,
@@ -160,6 +173,7 @@ def export(
     dialect: Annotated[Dialect | None, flag("Of SQL.")] = None,
     probability: Annotated[str | None, flag("For SQL to give this class's probability.")] = None,
     leaf: Annotated[bool, flag("For SQL to give the leaf's id.", "--leaf")] = False,
+    score: Annotated[bool, flag("For SQL to give a scorecard's score.", "--score")] = False,
     drawn: Annotated[str | None, flag("The class whose rate a drawing shows.", "--class")] = None,
     output: Annotated[
         Path | None, flag("The file to write. By default MODEL-VERSION.FORMAT.", "--output", "-o")
@@ -169,9 +183,11 @@ def export(
     store: flags.Store = None,
 ) -> None:
     """Write a version as Python, SQL, ONNX, a drawing, or a file for another server."""
+    if leaf and score:
+        raise typer.BadParameter("give --leaf or --score, not both.")
     with reported(as_json), connected(url, store) as client:
         fetch = partial(client.export, format=format, dialect=dialect, probability=probability)
-        fetch = partial(fetch, class_=drawn, output="leaf" if leaf else None)
+        fetch = partial(fetch, class_=drawn, output="leaf" if leaf else "score" if score else None)
         ending = format.replace("python", "py")
         write_version(client, model, version, ending, output, as_json, fetch)
 

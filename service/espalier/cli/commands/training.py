@@ -1,5 +1,6 @@
 """The commands that make a version."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,7 +31,15 @@ def train(
         Names, flag("A value of --event that means the event. Repeatable.", "--event-level")
     ] = None,
     kind: Annotated[
-        str | None, flag("tree (the default), forest, extra_trees or boosting.")
+        str | None, flag("tree (the default), scorecard, forest, extra_trees or boosting.")
+    ] = None,
+    max_splits: Annotated[int | None, flag("The most splits in a whole scorecard.")] = None,
+    points: Annotated[
+        str | None,
+        flag(
+            "Scale a scorecard: a score, its odds on --favourable, and the points to double them.",
+            shown="SCORE,ODDS,DOUBLE",
+        ),
     ] = None,
     n_estimators: Annotated[
         int | None, flag("An ensemble's trees, or rounds of boosting (n_estimators).", "--trees")
@@ -43,7 +52,10 @@ def train(
     ] = None,
     weight: Annotated[str | None, flag("The column of row weights.")] = None,
     favourable: Annotated[str | None, flag("The outcome that the subject wants.")] = None,
-    max_depth: Annotated[int | None, flag("The most splits from the root to a leaf.")] = None,
+    max_depth: Annotated[
+        int | None,
+        flag("The most splits from the root to a leaf, or features in a scorecard's line."),
+    ] = None,
     max_leaf_nodes: Annotated[int | None, flag("The most leaves.")] = None,
     min_samples_leaf: Annotated[
         float | None, flag("The fewest rows in a leaf, or a share below 1.")
@@ -84,13 +96,15 @@ def train(
     url: flags.Url = None,
     store: flags.Store = None,
 ) -> None:
-    """Grow a tree or an ensemble from a file, as the model's next version."""
+    """Grow a tree, a scorecard or an ensemble from a file, as the model's next version."""
     options = _options_of(locals(), "first", "levels", "event_levels")
     if event_levels:
         if event is None:
             raise typer.BadParameter("--event-level needs --event COLUMN.")
         options["event"] = {"column": event, "levels": event_levels}
     options |= _holdout(holdout, first, levels)
+    if points is not None:
+        options["points"] = _points(points)
     if steps:
         wanted = "a feature and its step, such as age=5"
         options["steps"] = dict(_named_number(each, wanted, "--step") for each in steps)
@@ -204,6 +218,15 @@ def _holdout(given: str | None, first: str | None, levels: Names) -> dict[str, A
     except ValueError:
         complaint = f"{given!r} is not a share, such as 0.25. For a column, add --from or --level."
         raise typer.BadParameter(complaint, param_hint="--holdout") from None
+
+
+def _points(given: str) -> dict[str, float]:
+    with suppress(ValueError):
+        score, odds, double = map(float, given.split(","))
+        if math.isfinite(score + odds + double):
+            return {"score": score, "odds": odds, "double": double}
+    complaint = f"{given!r} is not a score, its odds and the points to double, such as 600,50,20."
+    raise typer.BadParameter(complaint, param_hint="--points")
 
 
 def _named_number(given: str, wanted: str, hint: str) -> tuple[str, float]:

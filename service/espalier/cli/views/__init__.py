@@ -2,7 +2,16 @@
 
 from espalier.cli.views.evaluation import evaluation
 from espalier.cli.views.figures import counted, title
-from espalier.cli.views.models import alias, edited, explanations, model, models, rules, version
+from espalier.cli.views.models import (
+    alias,
+    edited,
+    explanations,
+    model,
+    models,
+    rules,
+    scorecard,
+    version,
+)
 from espalier.cli.views.monitoring import monitor, outcomes
 from espalier.cli.views.nodes import candidates, tree
 
@@ -18,6 +27,7 @@ __all__ = [
     "monitor",
     "outcomes",
     "rules",
+    "scorecard",
     "title",
     "tree",
     "version",

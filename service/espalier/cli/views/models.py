@@ -16,7 +16,7 @@ from espalier.cli.views.figures import (
 from espalier.cli.views.nodes import nodes
 
 if TYPE_CHECKING:
-    from espalier_client import Alias, Explanations, Model, Models, Rules, Version
+    from espalier_client import Alias, Explanations, Model, Models, Rules, Scorecard, Version
 
 _MOST_FEATURES, _BAR = 8, 20
 _KINDS = {"forest": "a forest of", "extra_trees": "extra trees,", "boosting": "boosting with"}
@@ -26,7 +26,11 @@ _STYLES = {"heading": "bold", "rule": "cyan", "reason": "yellow", "remedy": "gre
 def version(made: "Version") -> None:
     line(title(made) + (f", from version {made['parent']}" if made["parent"] else ""), "bold")
     size = f"{counted(made['leaves'], 'leaf', 'leaves')}, depth {made['depth']}"
-    if made["kind"] != "tree":
+    if made["kind"] == "scorecard":
+        splits = made["leaves"] - made["trees"]
+        terms = counted(made["trees"] if splits else 0, "term")
+        size = f"a scorecard of {terms}, {counted(splits, 'split')}"
+    elif made["kind"] != "tree":
         trees = f"{_KINDS.get(made['kind'], made['kind'])} {counted(made['trees'], 'tree')}"
         size = f"{trees}, depth up to {made['depth']}"
     source = f"from {counted(made['rows'] or 0, 'row')}"
@@ -55,7 +59,8 @@ def version(made: "Version") -> None:
     if "forward" in parts and parts["forward"]["method"] == (made["scores"] or {}).get("method"):
         line("Expect the forward scores: they are on later rows than were learned from.", "bold")
     if parts.get("validation", {}).get("optimistic") is True:
-        line("The same rows chose the tree, so validation is a little optimistic.", "dim")
+        chosen = "the card's size" if made["kind"] == "scorecard" else "the tree"
+        line(f"The same rows chose {chosen}, so validation is a little optimistic.", "dim")
     if parts.get("validation", {}).get("method") == "out-of-bag":
         line("Validation is out of bag: by the trees that never saw each row.", "dim")
     used = sorted((f for f in made["features"] if f["importance"]), key=lambda f: -f["importance"])
@@ -116,6 +121,12 @@ def rules(answer: "Rules", has_sql: bool) -> None:
 
     shown = [rule if has_sql else {**rule, "where": None} for rule in answer["rules"]]
     _print(answer, rule_lines({**answer, "rules": shown}))
+
+
+def scorecard(card: "Scorecard") -> None:
+    from espalier.contract.text import card_lines
+
+    _print(card, card_lines(card))
 
 
 def explanations(answer: "Explanations", names: Sequence[str]) -> None:

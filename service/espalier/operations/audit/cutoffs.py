@@ -1,5 +1,6 @@
 """The table from which a cutoff is chosen."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from espalier.contract.options import CutoffOptions
 from espalier.contract.problems import Notice, Problem
 from espalier.operations.context import Context
 from espalier.operations.scoring.outputs import as_entries
+from espalier.operations.scoring.turning import Turn, turn_of, turns_of
 from espalier.operations.training.notices import remarks_of
 from espalier.operations.training.table import require_folds, require_kept_table
 from espalier.store.version import LoadedVersion, worse_validation
@@ -18,7 +20,8 @@ from espalier_engine.diagnostics.refits import refit
 from espalier_engine.metrics.cutoffs import as_served, cutoff_table, distinct_cutoffs
 from espalier_engine.metrics.scores import ClassScores, class_scores
 from espalier_engine.model.decision import Decision
-from espalier_engine.runtime.arrays import Floats
+from espalier_engine.model.scorecard import Scorecard
+from espalier_engine.runtime.arrays import Floats, Ints
 
 _MOST = 1000
 
@@ -58,6 +61,18 @@ def cutoffs(options: CutoffOptions, _: TableSource, context: Context) -> dict[st
     return _table(version, scores, label, folds.method, *wanted, remarks_of(study))
 
 
+def cutoff_at(version: LoadedVersion, label: str | None, score: float) -> float:
+    """Find the roundest cutoff that takes a scorecard's rows from this score on, and no others."""
+    card, position = version.model.card, class_of(version, label)
+    way = 1 if _rises(card, position) else -1
+    last = way * math.ceil(round(way * score * 10.0**card.scaling.decimals, 6))
+    shares = card.values_at(card.scaling.points(np.array([last, last - way], np.float64)))
+    if shares[0, position] == shares[1, position]:
+        detail = f"score is {score:g}, which is far beyond this card's. Give one within its range."
+        raise Problem("invalid_option", detail)
+    return float(distinct_cutoffs(shares[:, position])[0])
+
+
 def class_of(version: LoadedVersion, label: str | None) -> int:
     """Find a class: by default the cutoff's, or else the unfavourable one, or the rarer."""
     model, favourable = version.model, version.options.favourable
@@ -91,7 +106,10 @@ def _table(
     def entries(wanted: Floats) -> list[dict[str, Any]]:
         figures: dict[str, np.ndarray] = cutoff_table(scores, label, wanted)
         figures["flags_everyone"] = wanted <= given[:, label].min()
-        return as_entries({name: each.tolist() for name, each in figures.items()})
+        columns = {name: each.tolist() for name, each in figures.items()}
+        if model.has_points:
+            columns["score"] = _scores_at(model.card, label, wanted)
+        return as_entries(columns)
 
     def entry(wanted: float | None) -> dict[str, Any] | None:
         return None if wanted is None else entries(np.array([wanted]))[0]
@@ -103,15 +121,43 @@ def _table(
     note, most = None, recalls.max(initial=0)
     if most < 1:
         note = f"A recall above {most:.1%} is reached only by flagging everyone."
-    return version.heading | {
-        "class": model.schema.target.classes[label],
-        "method": method,
-        "cutoffs": entries(possible[[*places, -1]]),
-        "in_force": entry(_cutoff_in_force(model.decision, label, given, possible)),
-        "chosen": entry(cutoff),
-        "note": note,
-        "warnings": notices,
-    }
+    in_force, of_card = entry(_cutoff_in_force(model.decision, label, given, possible)), {}
+    if model.has_points:
+        of_card["flagged_scores"] = "at_least" if _rises(model.card, label) else "at_most"
+        if in_force:  # No held-out row need lie at the very score where a tie is broken.
+            in_force["score"] = _last_flagged(model.card, label, turn_of(model.card))
+    return (
+        version.heading
+        | of_card
+        | {
+            "class": model.schema.target.classes[label],
+            "method": method,
+            "cutoffs": entries(possible[[*places, -1]]),
+            "in_force": in_force,
+            "chosen": entry(cutoff),
+            "note": note,
+            "warnings": notices,
+        }
+    )
+
+
+def _rises(card: Scorecard, label: int) -> bool:
+    return (card.scaling.slope > 0) == (label == 1)
+
+
+def _scores_at(card: Scorecard, label: int, cutoffs: Floats) -> list[float | None]:
+    def decide(shares: Floats) -> Ints:
+        return np.where(shares[:, label] >= cutoffs, label, 1 - label)
+
+    return [_last_flagged(card, label, each) for each in turns_of(card, decide, len(cutoffs))]
+
+
+def _last_flagged(card: Scorecard, label: int, turn: Turn) -> float | None:
+    """The score next to the turn that is given the class. None if every score is alike."""
+    if turn.below == turn.above:
+        return None
+    score: float = card.written(np.array(turn.ticks - (turn.below == label), np.float64)).item()
+    return score
 
 
 def _cutoff_in_force(

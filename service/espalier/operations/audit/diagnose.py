@@ -8,7 +8,6 @@ import numpy as np
 
 from espalier.contract.options import DiagnoseOptions
 from espalier.contract.problems import Problem
-from espalier.contract.training_options import VersionOptions
 from espalier.operations.audit.alternatives import alternatives
 from espalier.operations.audit.calibration import calibration
 from espalier.operations.audit.importance import importance_entries, importance_notices
@@ -17,11 +16,8 @@ from espalier.operations.scoring.outputs import Entry, as_entries
 from espalier.operations.scoring.rules import branches_of, split_entry
 from espalier.operations.training.notices import remarks_of
 from espalier.operations.training.recipe import (
-    default_max_features,
     folds_given,
     metric_of,
-    recipe_of,
-    with_defaults_of_kind,
 )
 from espalier.operations.training.table import require_folds, require_kept_table
 from espalier.store.serving import champion_notices
@@ -30,12 +26,9 @@ from espalier.tables.submission import TableSource
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.diagnostics.importance import correlated_pairs, permutation_losses
 from espalier_engine.diagnostics.refits import (
-    brief_metrics,
     depth_curve,
-    ensemble_rows,
     pruning_curve,
     refit,
-    try_ensemble,
 )
 from espalier_engine.diagnostics.stability import resample_top_splits, top_splits
 from espalier_engine.metrics.losses import Metric
@@ -43,7 +36,6 @@ from espalier_engine.model.decision import HeldOut
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats, Ints
 from espalier_engine.training.ensembles import cross_predict
-from espalier_engine.training.folds import Folds
 from espalier_engine.training.study import Study
 
 _COMPARED_FEATURES = 50

@@ -1,4 +1,4 @@
-"""What differs between two versions: their rules, and the outcomes of the kept rows."""
+"""What differs between two versions: their rules or lines, and the outcomes of the kept rows."""
 
 from operator import ne
 from typing import Any
@@ -13,6 +13,7 @@ from espalier.contract.version import Edit
 from espalier.operations.audit.risks import baseline_notice, baselines_differ
 from espalier.operations.context import Context
 from espalier.operations.scoring.batches import answer_table
+from espalier.operations.scoring.card import card_of
 from espalier.operations.scoring.outputs import Entry, by_output
 from espalier.operations.scoring.rules import rule_at, rules
 from espalier.operations.training.table import all_kept_cells
@@ -24,6 +25,7 @@ from espalier_engine.runtime.arrays import Ints
 
 _MOST = 1000  # In any one list.
 _NONE: tuple[object, ...] = (None, [], {})
+_OF_A_SCALE = ("unit", "class", "score", "odds", "double")
 _RULE_FIELDS = (
     *("leaf", "rule", "prediction", "probabilities", "observed", "support"),
     *("claims", "exposure", "events", "expected", "interval", "median"),
@@ -31,7 +33,7 @@ _RULE_FIELDS = (
 
 
 def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
-    """Compare a version with another: its options, its rules and its kept rows' outcomes."""
+    """Compare a version with another: its options, its rules or lines, and its kept rows' outcomes."""
     store, progress = context.store, context.progress
     with progress.stage("read"):
         new = store.version(options.model, options.version)
@@ -46,11 +48,13 @@ def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
         notices.append(baseline_notice("so a risk may change where survival does not"))
     with progress.stage("validate"):
         has_rules = old.model.has_leaves and new.model.has_leaves
+        has_cards = old.model.has_points and new.model.has_points
         return new.heading | {
             "against": old.number,
             "options": _options(old, new),
             "edits": {"added": _edits_of(new, but=old), "removed": _edits_of(old, but=new)},
             "rules": _rules(old, new, notices) if has_rules else None,
+            "card": _cards(old, new, notices) if has_cards else None,
             "outcomes": _outcomes(store, old, new, notices),
             "warnings": notices,
         }
@@ -73,10 +77,7 @@ def _edits_of(version: LoadedVersion, but: LoadedVersion) -> list[Edit]:
 
 def _rules(old: LoadedVersion, new: LoadedVersion, notices: list[Notice]) -> Entry:
     """Compare rules, which are the same when their conditions are, in any order."""
-    before, after = (
-        {frozenset(map(orjson.dumps, rule["conditions"])): rule for rule in rules(version)}
-        for version in (old, new)
-    )
+    before, after = ({_conditions(rule): rule for rule in rules(version)} for version in (old, new))
     shared = [(before[key], rule) for key, rule in after.items() if key in before]
     found = {
         "added": [_brief(rule) for key, rule in after.items() if key not in before],
@@ -90,6 +91,37 @@ def _rules(old: LoadedVersion, new: LoadedVersion, notices: list[Notice]) -> Ent
     unchanged = len(shared) - len(found["changed"])
     capped = {name: _capped(each, f"{name} rules", notices) for name, each in found.items()}
     return capped | {"unchanged": unchanged}
+
+
+def _conditions(rule: Entry) -> frozenset[bytes]:
+    return frozenset(map(orjson.dumps, rule["conditions"]))
+
+
+def _cards(old: LoadedVersion, new: LoadedVersion, notices: list[Notice]) -> Entry:
+    """Compare two scorecards' bases and lines. A line is the same in whichever term it lies."""
+    was, now = card_of(old), card_of(new)
+    if any(was["scale"].get(name) != now["scale"].get(name) for name in _OF_A_SCALE):
+        message = "The cards are on different scales, so their points do not compare."
+        notices.append(Notice(code="different_scales", message=message))
+    before, after = _lines(was), _lines(now)
+    shared = [(before[key], line) for key, line in after.items() if key in before]
+    changed = [{"from": a, "to": b} for a, b in shared if a["points"] != b["points"]]
+    return {
+        "base": {"from": was["base"], "to": now["base"]},
+        "added": [line for key, line in after.items() if key not in before],
+        "removed": [line for key, line in before.items() if key not in after],
+        "changed": changed,
+        "unchanged": len(shared) - len(changed),
+    }
+
+
+def _lines(card: Entry) -> dict[frozenset[bytes], Entry]:
+    """A card's lines by their conditions. One that several terms have is worth their sum."""
+    found: dict[frozenset[bytes], Entry] = {}
+    for line in (line for term in card["terms"] for line in term["lines"]):
+        points = found.get(key := _conditions(line), {"points": 0})["points"] + line["points"]
+        found[key] = line | {"points": round(points, card["scale"]["decimals"])}
+    return found
 
 
 def _outcomes(
