@@ -59,7 +59,7 @@ def test_the_archive_brings_the_card_back(server, card):
 @pytest.mark.parametrize("favourable", ["bad", "good"])
 def test_a_row_whose_probability_is_the_very_cutoff_is_decided_alike(api, favourable):
     outcomes = ["good"] * 25 + ["bad"] * 5 + ["good", "bad"] * 15 + ["good"] * 4 + ["bad"] * 26
-    api.train(rows_of(x=np.repeat([1, 2, 3], 30), y=outcomes), **POINTS, favourable=favourable)
+    api.train(rows_of(x=sorted([1, 2, 3] * 30), y=outcomes), **POINTS, favourable=favourable)
     rows = rows_of(x=(cells := [1.0, 2.0, 3.0]))
     share = api.predict(rows)["probabilities"][1][0]
     for cutoff, flagged in [(share, 2), (math.nextafter(share, 1), 1)]:

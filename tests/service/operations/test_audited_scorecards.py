@@ -12,7 +12,7 @@ from tests.server import checked, codes, rows_of
 ROWS, LATER = loans(600), loans(300, seed=1)
 SCALE = {"score": 600, "odds": 50, "double": 20}
 CARD = {"kind": "scorecard", "favourable": "good", "points": SCALE, "max_splits": 6}
-QUICK = {"folds": 2, "resamples": 2, "repeats": 1}
+QUICK = {"folds": 2, "resamples": 2, "repeats": 2}
 
 
 def alternatives(api):

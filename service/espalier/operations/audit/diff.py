@@ -33,7 +33,7 @@ _RULE_FIELDS = (
 
 
 def diff(options: DiffOptions, _: TableSource, context: Context) -> Entry:
-    """Compare a version with another: its options, its rules or lines, and its kept rows' outcomes."""
+    """Compare a version with another: its options, its rules or card, and its rows' outcomes."""
     store, progress = context.store, context.progress
     with progress.stage("read"):
         new = store.version(options.model, options.version)
