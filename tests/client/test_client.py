@@ -23,7 +23,17 @@ def test_the_public_names_are_these():
         *("Alias", "Candidates", "Client", "Dataset", "Decision", "EnsembleExplanation"),
         *("EspalierError", "Evaluation", "Explanation", "Explanations", "Fault", "Inspection"),
         *("Job", "Model", "Models"),
-        *("Monitor", "Notice", "Outcomes", "Predictions", "Rule", "Rules", "Table", "Version"),
+        *(
+            "Monitor",
+            "Notice",
+            "Outcomes",
+            "Predictions",
+            "Rule",
+            "Rules",
+            "Scorecard",
+            "Table",
+            "Version",
+        ),
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from espalier.contract.training_options import VersionOptions
+from espalier.contract.training_options import Kind, VersionOptions
 from espalier.operations.scoring.outputs import Entry
 from espalier.operations.training.recipe import (
     default_max_features,
@@ -44,7 +44,7 @@ def alternatives(version: LoadedVersion, study: Study, folds: Folds, own: HeldOu
     ]
 
 
-def _kinds(version: LoadedVersion, dataset: Dataset) -> Iterator[str]:
+def _kinds(version: LoadedVersion, dataset: Dataset) -> Iterator[Kind]:
     schema = dataset.schema
     can_add_up = not schema.several and schema.has_classes < schema.width
     if version.model.has_leaves:
