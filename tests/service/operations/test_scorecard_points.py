@@ -246,6 +246,15 @@ def test_a_users_words_are_said_only_of_a_line_that_they_are_true_of(api):
     assert [(each["code"], each["text"]) for each in old] == [(None, "age is 75, above 69.5")]
 
 
+def test_the_best_value_of_a_constrained_feature_is_not_called_too_low_for_losing_to_a_gap(api):
+    rows = rows_of(pay=[1, 2, None] * 60, y=[0.5, 4.5, 9.5] * 60)
+    options = {"monotonic": {"pay": "increasing"}, "reason_codes": {"pay": {"text": "Too low"}}}
+    api.train(rows, kind="scorecard", favourable="high", **options)
+    low, high = (api.explain({"pay": each}, include=["reasons"])["reasons"] for each in (1, 2))
+    assert "Too low" not in [each["text"] for each in high]
+    assert low[0]["points_lost"] > high[0]["points_lost"] > 0
+
+
 def test_a_search_that_ends_early_does_not_claim_that_there_is_no_counterfactual(
     lender, monkeypatch
 ):

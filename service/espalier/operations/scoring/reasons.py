@@ -247,7 +247,9 @@ class Included:
         Or the reverse. Words such as "too low" were written for the usual case.
         """
         feature, profiles = self._schema.features[index], self._routed.version.training.profiles
-        if feature.takes_subsets or feature.name in self._routed.version.options.monotonic:
+        # On a card, even a constrained feature's best value may lose points, to a gap.
+        is_constrained = feature.name in self._routed.version.options.monotonic
+        if feature.takes_subsets or (is_constrained and not self._model.has_points):
             return False
         is_low_adverse = (self._trends[index] > 0) != self._is_too_high(row)
         if allowed and allowed.levels is not None:
