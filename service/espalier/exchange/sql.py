@@ -153,9 +153,10 @@ def _of_card(card: Scorecard, writer: "_Writer", output: Output | int) -> Cases:
         low, high = map(writer.literal, labels[[below, above]].tolist())
         return [(f"{total} >= {turn}", high), (None, low)]
     score = score_of(card, total, writer.literal)
-    if output == "score":
-        return [(None, score)]
-    return [(None, value_of(card, score, 0 if output == "prediction" else output, writer.literal))]
+    position = output if isinstance(output, int) else 0
+    result = score if output == "score" else value_of(card, score, position, writer.literal)
+    # Like a CASE, it must stay whole within a larger expression.
+    return [(None, result if result == total else f"({result})")]
 
 
 def _case(cases: Cases, indent: str = "") -> str:
