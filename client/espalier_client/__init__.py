@@ -3,6 +3,7 @@
 from espalier_client._answers import (
     Alias,
     Candidates,
+    CardExplanation,
     Dataset,
     Decision,
     EnsembleExplanation,
@@ -29,6 +30,7 @@ from espalier_client._errors import EspalierError, Fault
 __all__ = [
     "Alias",
     "Candidates",
+    "CardExplanation",
     "Client",
     "Dataset",
     "Decision",

@@ -237,9 +237,30 @@ class EnsembleExplanation(TypedDict):
     reasons: NotRequired[list[Json]]
 
 
+class HeldLine(CardLine):
+    features: list[str]
+    line: int
+    observed: dict[str, float | str | None]
+    unseen: NotRequired[dict[str, str]]
+    points_lost: float | None
+
+
+class CardExplanation(TypedDict):
+    prediction: Prediction
+    probabilities: NotRequired[ByClass]
+    observed: NotRequired[ByClass]
+    expected: NotRequired[float | None]
+    score: float
+    base: float
+    lines: list[HeldLine]
+    contributions: NotRequired[Any]
+    reasons: NotRequired[list[Json]]
+    counterfactuals: NotRequired[list[Json]]
+
+
 class Explanations(Heading):
     times: NotRequired[list[float]]
-    explanations: list[Explanation] | list[EnsembleExplanation]
+    explanations: list[Explanation] | list[EnsembleExplanation] | list[CardExplanation]
     rows: NotRequired[list[int]]
     ids: NotRequired[dict[str, list[Any]]]
     decisions: NotRequired[list[str]]
@@ -283,7 +304,7 @@ class Decision(TypedDict):
     row: Json | None
     answer: Json | None
     outcomes: list[Outcome]
-    explanation: NotRequired[Explanation | EnsembleExplanation | None]
+    explanation: NotRequired[Explanation | EnsembleExplanation | CardExplanation | None]
     matches: NotRequired[bool | None]
     warnings: NotRequired[list[Notice]]
 

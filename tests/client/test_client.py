@@ -20,7 +20,8 @@ ROWS = rows_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
 
 def test_the_public_names_are_these():
     assert espalier_client.__all__ == [
-        *("Alias", "Candidates", "Client", "Dataset", "Decision", "EnsembleExplanation"),
+        *("Alias", "Candidates", "CardExplanation", "Client", "Dataset", "Decision"),
+        "EnsembleExplanation",
         *("EspalierError", "Evaluation", "Explanation", "Explanations", "Fault", "Inspection"),
         *("Job", "Model", "Models"),
         *(

@@ -1,10 +1,11 @@
-"""How a scorecard's ticks become its score and its value, in the signs of both Python and SQL.
+"""How a scorecard's ticks become its class, and its score and value in both Python and SQL.
 
 Each step is the engine's own, in the same order, so it rounds as the engine does.
 """
 
 from collections.abc import Callable
 
+from espalier.operations.scoring.card import cutoff_ticks
 from espalier_engine.model.scorecard import Scorecard
 
 Number = Callable[[float], str]  # Writes a double.
@@ -15,6 +16,15 @@ def meaning_of_ticks(card: Scorecard) -> list[str]:
     if not (decimals := card.scaling.decimals):
         return []
     return [f"Points are counted in units of {10.0**-decimals:g}, so that they add up exactly."]
+
+
+def turn_of(card: Scorecard) -> tuple[int, int, int]:
+    """The class of low scores, the ticks from which the other is given, and that other.
+
+    Whole ticks compare alike in every program, where probabilities hang on their last digit.
+    """
+    above = int(card.scaling.slope > 0)
+    return 1 - above, cutoff_ticks(card), above
 
 
 def score_of(card: Scorecard, ticks: str, number: Number) -> str:

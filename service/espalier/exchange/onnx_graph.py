@@ -11,9 +11,9 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from espalier.contract.problems import Problem
+from espalier.exchange.arithmetic import turn_of
 from espalier.exchange.branches import declared_gaps, meaning_of, spellings
 from espalier.operations.scoring.outputs import typed_labels
-from espalier.operations.scoring.turning import turn_of
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Feature
 from espalier_engine.model.model import Model

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from espalier.exchange.arithmetic import meaning_of_ticks, score_of, value_of
+from espalier.exchange.arithmetic import meaning_of_ticks, score_of, turn_of, value_of
 from espalier.exchange.branches import (
     Branches,
     declared_gaps,
@@ -18,7 +18,6 @@ from espalier.exchange.branches import (
     spellings,
 )
 from espalier.operations.scoring.outputs import by_class, by_output
-from espalier.operations.scoring.turning import turn_of
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
 from espalier.tables.cells.table import Names

@@ -14,7 +14,7 @@ from unicodedata import combining, normalize
 import numpy as np
 
 from espalier.contract.problems import Problem
-from espalier.exchange.arithmetic import meaning_of_ticks, score_of, value_of
+from espalier.exchange.arithmetic import meaning_of_ticks, score_of, turn_of, value_of
 from espalier.exchange.branches import (
     Branches,
     declared_gaps,
@@ -24,7 +24,6 @@ from espalier.exchange.branches import (
     spellings,
 )
 from espalier.operations.scoring.outputs import typed_labels
-from espalier.operations.scoring.turning import turn_of
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
 from espalier.tables.cells.table import Names

@@ -24,6 +24,8 @@ def test_a_scorecard_from_training_to_its_export(run, api, name, tmp_path):
     scores = api.predict(rows)["scores"]
     table = csv.DictReader(io.StringIO(run("predict", name, file).stdout))
     assert [int(row["score"]) for row in table] == scores
+    explained = run("explain", name, file, "--row", 0).stdout
+    assert f"Score {scores[0]}, from a base of {card['base']}" in explained
 
     run("export", name, "--format", "sql", "--score", "-o", "card.sql")
     path, query = f"/models/{name}/versions/1/export", {"format": "sql", "output": "score"}

@@ -59,10 +59,13 @@ def test_the_score_at_a_cutoff_parts_the_rows_as_the_cutoff_does(api, options, l
     way = {"at_least": 1, "at_most": -1}[found["flagged_scores"]]
     scores = way * np.array(served["scores"])
     shares = np.array(served["probabilities"])[:, served["classes"].index(label)]
-    *parting, last = found["cutoffs"]
-    assert (len(parting) > 3, last["score"]) == (True, None)
-    for each in parting:
-        assert np.array_equal(scores >= way * each["score"], shares >= each["cutoff"])
+    assert len({each["score"] for each in found["cutoffs"]}) > 4
+    for each in found["cutoffs"]:
+        is_flagged = shares >= each["cutoff"]
+        if each["score"] is None:
+            assert len(set(is_flagged)) == 1
+        else:
+            assert np.array_equal(scores >= way * each["score"], is_flagged)
     is_flagged = np.array(served["predictions"]) == label
     assert np.array_equal(scores >= way * found["in_force"]["score"], is_flagged)
 

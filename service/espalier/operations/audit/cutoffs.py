@@ -10,7 +10,6 @@ from espalier.contract.options import CutoffOptions
 from espalier.contract.problems import Notice, Problem
 from espalier.operations.context import Context
 from espalier.operations.scoring.outputs import as_entries
-from espalier.operations.scoring.turning import Turn, turn_of, turns_of
 from espalier.operations.training.notices import remarks_of
 from espalier.operations.training.table import require_folds, require_kept_table
 from espalier.store.version import LoadedVersion, worse_validation
@@ -19,9 +18,9 @@ from espalier.tables.submission import TableSource
 from espalier_engine.diagnostics.refits import refit
 from espalier_engine.metrics.cutoffs import as_served, cutoff_table, distinct_cutoffs
 from espalier_engine.metrics.scores import ClassScores, class_scores
-from espalier_engine.model.decision import Decision
+from espalier_engine.model.decision import Cutoff, Decision
 from espalier_engine.model.scorecard import Scorecard
-from espalier_engine.runtime.arrays import Floats, Ints
+from espalier_engine.runtime.arrays import Floats
 
 _MOST = 1000
 
@@ -108,7 +107,8 @@ def _table(
         figures["flags_everyone"] = wanted <= given[:, label].min()
         columns = {name: each.tolist() for name, each in figures.items()}
         if model.has_points:
-            columns["score"] = _scores_at(model.card, label, wanted)
+            decisions = (Decision(Cutoff(label, each)) for each in columns["cutoff"])
+            columns["score"] = [_score_at(model.card, label, each) for each in decisions]
         return as_entries(columns)
 
     def entry(wanted: float | None) -> dict[str, Any] | None:
@@ -125,7 +125,7 @@ def _table(
     if model.has_points:
         of_card["flagged_scores"] = "at_least" if _rises(model.card, label) else "at_most"
         if in_force:  # No held-out row need lie at the very score where a tie is broken.
-            in_force["score"] = _last_flagged(model.card, label, turn_of(model.card))
+            in_force["score"] = _score_at(model.card, label, model.decision)
     return (
         version.heading
         | of_card
@@ -145,18 +145,13 @@ def _rises(card: Scorecard, label: int) -> bool:
     return (card.scaling.slope > 0) == (label == 1)
 
 
-def _scores_at(card: Scorecard, label: int, cutoffs: Floats) -> list[float | None]:
-    def decide(shares: Floats) -> Ints:
-        return np.where(shares[:, label] >= cutoffs, label, 1 - label)
-
-    return [_last_flagged(card, label, each) for each in turns_of(card, decide, len(cutoffs))]
-
-
-def _last_flagged(card: Scorecard, label: int, turn: Turn) -> float | None:
-    """The score next to the turn that is given the class. None if every score is alike."""
-    if turn.below == turn.above:
+def _score_at(card: Scorecard, label: int, decision: Decision) -> float | None:
+    """The score next to the turn that is given the class. None if all on the card are alike."""
+    rises = _rises(card, label)
+    first = card.least_ticks(lambda values: (decision.classes(values)[0] == label) == rises)
+    if first not in card.span[1:]:
         return None
-    score: float = card.written(np.array(turn.ticks - (turn.below == label), np.float64)).item()
+    score: float = card.written(np.array(first - (not rises), np.float64)).item()
     return score
 
 
