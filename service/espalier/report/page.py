@@ -11,6 +11,7 @@ from espalier.operations.audit.cutoffs import class_of, stored_cutoffs
 from espalier.operations.audit.review import MOST_RULES
 from espalier.operations.registry.models import pruning_path
 from espalier.operations.scoring.rules import rule_at
+from espalier.report.card import printed_card
 from espalier.report.charts import Chart, Series, chart
 from espalier.report.filters import FILTERS
 from espalier.report.picture.boxes import PADDING
@@ -90,6 +91,8 @@ def render_report(
         scores=_scores(version, review["intervals"]),
         titles=_titles(version),
         tree=_of_one_tree(store, version, diagnosis) if model.has_leaves else None,
+        card=printed_card(version) if model.has_points else None,
+        noun="tree" if model.has_leaves else "scorecard" if model.has_points else "ensemble",
         cutoffs=_cutoffs(version),
         calibration=bands and _calibration(bands, schema.targets[0]),
         review=review,

@@ -28,7 +28,7 @@ import {
   isRate,
   isSurvival,
   predictedName,
-  isEnsemble,
+  hasLeaves,
   oneTreeOnly,
   watchedClass,
 } from "../kit/kinds.js";
@@ -60,7 +60,7 @@ const ORDERS = new Map([
 ]);
 
 export function rulesTab({ version }) {
-  if (isEnsemble(version)) return empty(oneTreeOnly("Rules apply"));
+  if (!hasLeaves(version)) return empty(oneTreeOnly("Rules apply", version));
   const [path, chosen, labels] = [`${versionPath(version)}/rules`, choices(), classLabels(version)];
   const onchange = () => (remember(valuesOf(controls)), rank());
   const controls = {

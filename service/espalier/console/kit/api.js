@@ -1,7 +1,7 @@
 // Every request that the console makes.
 
 import { askForKey, currentKey } from "./key.js";
-import { isEnsemble } from "./kinds.js";
+import { hasLeaves, hasPoints } from "./kinds.js";
 import { forget, keep, recalled } from "./memory.js";
 
 // Found from this file's own address, so that any prefix works.
@@ -110,9 +110,13 @@ export async function postOnce(path, json) {
   }
 }
 
-/** Null for an ensemble. */
+/** Null unless the version is one tree. */
 export const nodesOf = async (version) =>
-  isEnsemble(version) ? null : (await get(`${versionPath(version)}/tree`)).nodes;
+  hasLeaves(version) ? (await get(`${versionPath(version)}/tree`)).nodes : null;
+
+/** Null unless the version is a scorecard. */
+export const cardOf = async (version) =>
+  hasPoints(version) ? get(`${versionPath(version)}/scorecard`) : null;
 
 /** Every page of a list, joined under `name`. */
 export async function getAll(path, name) {

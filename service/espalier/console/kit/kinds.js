@@ -1,9 +1,10 @@
-// The kinds of model: one tree, or an ensemble of many.
+// The kinds of model: one tree, a scorecard, or an ensemble of many trees.
 
 import { counted, leaves } from "./format.js";
 
 export const KINDS = new Map([
   ["tree", "One tree"],
+  ["scorecard", "Scorecard"],
   ["forest", "Random forest"],
   ["extra_trees", "Extra trees"],
   ["boosting", "Boosting"],
@@ -34,13 +35,25 @@ export const averageName = (version) =>
 export const outcomeColumns = ({ target, options: { exposure, event } }) =>
   [target, exposure, event?.column ?? event].flat().filter(Boolean);
 
-export const isEnsemble = ({ kind }) => kind !== "tree";
-export const hasCounterfactuals = (version) => !isEnsemble(version) && !version.imported_from;
+export const hasLeaves = ({ kind }) => kind === "tree";
+export const hasPoints = ({ kind }) => kind === "scorecard";
+/** Whether a person can read the whole of it. */
+export const isReadable = (version) => hasLeaves(version) || hasPoints(version);
+export const hasCounterfactuals = (version) => isReadable(version) && !version.imported_from;
 export const hasTwoClasses = ({ target, classes }) =>
   !Array.isArray(target) && classes?.length === 2;
-export const sizeOf = (version) =>
-  isEnsemble(version) ? counted(version.trees, "tree") : leaves(version.leaves);
-export const oneTreeOnly = (what) => `${what} to one tree only, and this version is an ensemble.`;
+
+/** A card with no splits is stored as one leaf, which is no term. */
+export const cardSize = ({ trees, leaves: lines }) =>
+  lines > trees ? { terms: trees, lines } : { terms: 0, lines: 0 };
+
+export function sizeOf(version) {
+  if (hasPoints(version)) return counted(cardSize(version).terms, "term");
+  return hasLeaves(version) ? leaves(version.leaves) : counted(version.trees, "tree");
+}
+
+export const oneTreeOnly = (what, version) =>
+  `${what} to one tree only, and this version is ${hasPoints(version) ? "a scorecard" : "an ensemble"}.`;
 
 /** With several targets, the first's part of an answer that is keyed by target. */
 export const ofFirstTarget = ({ target }, metrics) =>

@@ -10,6 +10,7 @@ import { choices, remember } from "../kit/routes.js";
 import { cutoffOf } from "./summary.js";
 
 const MOST_LISTED = 50;
+const LINE_HEADINGS = ["Line", "#Points", "#Rows"];
 const API_LIMIT = 1000; // Of each list in a diff.
 
 export function comparison({ model, version, parent }, numbers) {
@@ -56,11 +57,11 @@ function optionRow([name, { from, to }]) {
   return ["Features that the other lacks", only(from, to), only(to, from)];
 }
 
-/** An ensemble has no rule to show, and its numbers differ from row to row. */
+/** Only one tree has a rule to show. Any other's numbers differ from row to row. */
 const outcomeText = ({ rule, prediction }) =>
-  rule ?? (prediction === null ? "The ensemble's value" : [prediction].flat().join(", "));
+  rule ?? (prediction === null ? "Its own value for each row" : [prediction].flat().join(", "));
 
-function diffView({ options, edits, rules, outcomes, warnings: notices }) {
+function diffView({ options, edits, rules, card, outcomes, warnings: notices }) {
   const listing = (title, headings, entries, cells) =>
     entries.length > 0 &&
     folded(
@@ -71,6 +72,7 @@ function diffView({ options, edits, rules, outcomes, warnings: notices }) {
     );
   const size = ({ length }) => count(length) + (length >= API_LIMIT ? "+" : "");
   const ruleRow = ({ rule, support }) => [rule, count(support)];
+  const lineRow = ({ text, points, support }) => [text, exact(points), count(support)];
   const editRow = ({ text, note: why }) => [text, why];
   const shares = (some) =>
     some
@@ -100,19 +102,30 @@ function diffView({ options, edits, rules, outcomes, warnings: notices }) {
       withShares(from),
       withShares(to),
     ]),
+    listing("Lines added", LINE_HEADINGS, card?.added ?? [], lineRow),
+    listing("Lines removed", LINE_HEADINGS, card?.removed ?? [], lineRow),
+    listing("Points changed", ["Line", "#From", "#To"], card?.changed ?? [], ({ from, to }) => [
+      to.text,
+      exact(from.points),
+      exact(to.points),
+    ]),
   ].filter(Boolean);
   // Those up to the first list of rules are short, and say why the rules differ.
   const reasons = [edits?.added, edits?.removed, Object.keys(options)].filter((of) => of?.length);
   for (const list of lists.slice(0, reasons.length + 1)) list.open = true;
+  const [parts, noun] = card ? [card, "lines"] : [rules, "rules"];
+  const [was, now] = [card?.base.from, card?.base.to];
   return [
     headline([
       outcomes && [`of ${count(outcomes.rows)} rows change outcome`, count(outcomes.changed)],
       ...["added", "removed", "changed"].map(
-        (name) => rules && [`rules ${name}`, size(rules[name])],
+        (name) => parts && [`${noun} ${name}`, size(parts[name])],
       ),
-      rules && ["rules unchanged", count(rules.unchanged)],
+      parts && [`${noun} unchanged`, count(parts.unchanged)],
+      card &&
+        (was === now ? ["base, as it was", exact(now)] : [`base, from ${exact(was)}`, exact(now)]),
     ]),
-    !rules && note("Rules are compared only between single trees."),
+    !parts && note("Rules are compared only between two trees, and lines between two scorecards."),
     warnings(notices),
     lists,
   ];

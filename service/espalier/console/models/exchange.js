@@ -4,6 +4,7 @@ import { send, versionPath } from "../kit/api.js";
 import { button, field, folded, form, html, input, row, saveFile, select } from "../kit/dom.js";
 import { attemptOnce, slot } from "../kit/feedback.js";
 import { runJob } from "../kit/jobs.js";
+import { hasLeaves, isReadable } from "../kit/kinds.js";
 import { draftOf, forget } from "../kit/memory.js";
 import { sets } from "../kit/remedies.js";
 import { go, versionLink } from "../kit/routes.js";
@@ -14,13 +15,15 @@ const OF_ANY_MODEL = [
   ["espalier", "Espalier file"],
   ["onnx", "ONNX"],
 ];
-const OF_ONE_TREE = [
+const AS_CODE = [
   ["python", "Python"],
   ["sql standard", "SQL, standard"],
   ["sql postgresql", "SQL, PostgreSQL"],
   ["sql sqlite", "SQL, SQLite"],
   ["sql duckdb", "SQL, DuckDB"],
   ["sql mysql", "SQL, MySQL"],
+];
+const DRAWN = [
   ["svg", "SVG drawing"],
   ["dot", "Graphviz"],
 ];
@@ -43,7 +46,11 @@ export function downloads(version, status) {
     });
   }
 
-  const formats = [...(version.kind === "tree" ? OF_ONE_TREE : []), ...OF_ANY_MODEL];
+  const formats = [
+    ...(isReadable(version) ? AS_CODE : []),
+    ...(hasLeaves(version) ? DRAWN : []),
+    ...OF_ANY_MODEL,
+  ];
   const choice = select(formats, formats[0][0], { "aria-label": "Export as" });
   draftOf("export").bind("format", choice);
   function save() {

@@ -8,7 +8,7 @@ import { get, getAll, modelPath, nodesOf, versionPath } from "../kit/api.js";
 import { empty, html, select } from "../kit/dom.js";
 import { loaded, slot } from "../kit/feedback.js";
 import { exact, time } from "../kit/format.js";
-import { hasTwoClasses, isEnsemble, kindName, sizeOf, targetName } from "../kit/kinds.js";
+import { hasLeaves, hasPoints, hasTwoClasses, kindName, sizeOf, targetName } from "../kit/kinds.js";
 import { choices, go, versionLink, withChoices } from "../kit/routes.js";
 import { plotsTab } from "../plots/plots.js";
 import { pruneTab } from "../pruning/prune.js";
@@ -28,11 +28,13 @@ const TABS = new Map([
   ["monitor", ["Monitor", monitorTab]],
 ]);
 
-/** An ensemble has no tree to draw or prune, so two tabs are named for what remains. */
+/** Only one tree can be drawn or pruned. Otherwise a tab is named for what remains, or is null. */
 function tabLabel(version, name) {
-  if (isEnsemble(version) && name === "tree") return "Overview";
-  if (isEnsemble(version) && name === "prune" && hasTwoClasses(version)) return "Cutoff";
-  return TABS.get(name)[0];
+  const [usual] = TABS.get(name);
+  if (hasLeaves(version)) return usual;
+  if (name === "tree") return hasPoints(version) ? "Card" : "Overview";
+  if (name === "prune" && hasTwoClasses(version)) return "Cutoff";
+  return name === "rules" || (name === "prune" && hasPoints(version)) ? null : usual;
 }
 
 export async function modelPage(model, reference = "latest", tab = "tree") {
@@ -41,7 +43,7 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
     getAll(modelPath(model), "versions"),
   ]);
   const status = slot();
-  const names = [...TABS.keys()].filter((name) => name !== "rules" || !isEnsemble(version));
+  const names = [...TABS.keys()].filter((name) => tabLabel(version, name));
   const links = names.map((name) =>
     html(
       "a",
@@ -71,7 +73,7 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
 function facts(version, { aliases }) {
   const { cutoff, loss } = version.options;
   const [label, probability] = Object.entries(cutoff ?? {})[0] ?? [];
-  const kind = isEnsemble(version) ? `${kindName(version)} of` : "A tree of";
+  const kind = hasLeaves(version) ? "A tree of" : `${kindName(version)} of`;
   const made = version.imported_from ? "imported" : "trained";
   const origin = version.parent ? `made from version ${version.parent}` : made;
   return html(

@@ -2,12 +2,12 @@
 
 import { html } from "../kit/dom.js";
 import { counted, exact, leaves } from "../kit/format.js";
-import { isEnsemble, kindName, ofFirstTarget } from "../kit/kinds.js";
+import { hasLeaves, kindName, ofFirstTarget } from "../kit/kinds.js";
 import { SCORES, isFigure, mainScores } from "./scores.js";
 
 const BRIEFEST = ["auc", "accuracy", "concordance", "deviance_explained", "r2"];
 
-export const shapeOf = (each) => (isEnsemble(each) ? kindName(each) : leaves(each.leaves));
+export const shapeOf = (each) => (hasLeaves(each) ? leaves(each.leaves) : kindName(each));
 
 export const editsOf = ({ edited }) => edited > 0 && `${counted(edited, "edit")} by hand`;
 

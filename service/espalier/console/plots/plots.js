@@ -15,8 +15,17 @@ import {
 import { empty, html, note, section, table } from "../kit/dom.js";
 import { loaded, warnings } from "../kit/feedback.js";
 import { count, featureValue, figure, metricName, percent } from "../kit/format.js";
-import { isEnsemble, kindName, oneTreeOnly } from "../kit/kinds.js";
-import { SCORES, mainScores, scoresOfNumbers, shareLabel } from "../models/scores.js";
+import {
+  classLabels,
+  hasLeaves,
+  hasPoints,
+  hasTwoClasses,
+  isReadable,
+  kindName,
+  ofFirstTarget,
+  oneTreeOnly,
+} from "../kit/kinds.js";
+import { SCORES, mainScores, scoresOfNumbers, shareLabel, withRange } from "../models/scores.js";
 import { diagnosis } from "./diagnosis.js";
 import { regions } from "./regions.js";
 
@@ -26,14 +35,14 @@ export async function plotsTab({ version }) {
   const map = section("Decision regions", regions(version));
   const found = loaded("Growing the model again on parts of its table", async (progress) => {
     try {
-      const compare = !isEnsemble(version);
+      const compare = isReadable(version);
       return diagnosed(version, await diagnosis(version, progress, { compare }));
     } catch (problem) {
       if (problem.code !== "data_not_kept") throw problem;
       return [
         section("Importance", impurityBars(version)),
         empty(
-          isEnsemble(version)
+          !hasLeaves(version)
             ? "Held-out importance needs the training table, which was not kept."
             : "The depth curve, stability, alternatives and held-out importance need the training table, which was not kept.",
         ),
@@ -44,11 +53,15 @@ export async function plotsTab({ version }) {
 }
 
 function diagnosed(version, found) {
-  if (isEnsemble(version)) {
+  const price =
+    found.alternatives?.length > 1 &&
+    section("The price of being readable", alternativesTable(version, found));
+  if (!hasLeaves(version)) {
     return [
       warnings(found.warnings),
       section("Importance", html("div", { class: "measure" }, importanceBars(found))),
-      note(oneTreeOnly("The depth curve and stability apply")),
+      price,
+      note(oneTreeOnly("The depth curve and stability apply", version)),
     ];
   }
   return [
@@ -60,28 +73,50 @@ function diagnosed(version, found) {
       section("Importance", importanceBars(found)),
       section("Stability", stabilityBars(version, found)),
     ),
-    section("The price of being readable", alternativesTable(version, found)),
+    price,
   ];
 }
+
+const PRICES = {
+  scorecard: "A scorecard, which also fits on a page,",
+  boosting: "Boosting, which nobody can read whole,",
+};
 
 function alternativesTable(version, { alternatives, folds }) {
   const scores = alternatives.map(({ validation }) => new Map(mainScores(version, validation)));
   const labels = [...scores[0].keys()];
-  const [own, other] = alternatives;
+  const [own, ...others] = alternatives;
+  const noun = hasPoints(version) ? "scorecard" : "tree";
+  const [ofNumbers] = scoresOfNumbers(version);
+  const chief = hasTwoClasses(version) ? "auc" : classLabels(version) ? "accuracy" : ofNumbers;
+  function score({ validation }) {
+    const value = ofFirstTarget(version, validation)[chief];
+    return html("b", {}, withRange(value, null, SCORES.get(chief).shown));
+  }
+  const said = Object.entries(PRICES).map(([kind, words]) => {
+    const other = others.find((each) => each.kind === kind);
+    return other && [` ${words} would score `, score(other), "."];
+  });
   return html(
     "div",
     { class: "measure alternatives" },
-    note(
-      `Held-out scores on the same ${folds} folds. An ensemble has no rules to read, so it must earn its place. `,
-      other.rows < own.rows && `The ensembles learnt from a sample of ${count(other.rows)} rows. `,
-      Array.isArray(version.target) && `The scores are for ${version.target[0]}.`,
+    html(
+      "p",
+      {},
+      [`On the same ${folds} folds, this ${noun} scores `, score(own)],
+      [` (${SCORES.get(chief).label}).`, said],
     ),
     table(
       ["Model", ...labels.map((label) => `#${label}`)],
       alternatives.map((each, at) => [
-        isEnsemble(each) ? kindName(each) : "This tree",
+        at ? kindName(each) : `This ${noun}`,
         ...labels.map((label) => scores[at].get(label) ?? "–"),
       ]),
+    ),
+    note(
+      "The scores are on held-out rows, and the other models are untuned. ",
+      others[0].rows < own.rows && `They learnt from a sample of ${count(others[0].rows)} rows. `,
+      Array.isArray(version.target) && `The scores are for ${version.target[0]}.`,
     ),
   );
 }

@@ -46,13 +46,15 @@ function curvesOf(stops, chosen) {
   });
 }
 
-const effectText = (label, { cutoff, recall, precision, share }) =>
+const effectText = (label, { cutoff, score, recall, precision, share }, flagged) =>
   html(
     "p",
     { class: "reading" },
     "From ",
     html("b", {}, String(cutoff)),
     ` up, ${percent(share, 1)} of rows are called ${label}. `,
+    typeof score === "number" &&
+      `Those are the scores of ${score} or ${flagged === "at_least" ? "more" : "less"}. `,
     `That catches ${percent(recall, 1)} of those that are`,
     precision === null ? "." : `, and is right ${percent(precision, 1)} of the time.`,
   );
@@ -96,7 +98,7 @@ function cutoffForm(version, table, tableOf, start) {
     attempt(reading, "Scoring this cutoff", async () => {
       const query = { class: label, cutoff: wanted };
       if (!known.has(wanted)) known.set(wanted, (await tableOf(query)).chosen);
-      return effectText(label, known.get(wanted));
+      return effectText(label, known.get(wanted), table.flagged_scores);
     });
   }
 

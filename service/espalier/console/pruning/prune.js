@@ -4,7 +4,7 @@ import { TreeView } from "../drawing/tree.js";
 import { button, empty, fill, html, note, section } from "../kit/dom.js";
 import { loaded } from "../kit/feedback.js";
 import { leaves } from "../kit/format.js";
-import { hasTwoClasses, isEnsemble, oneTreeOnly } from "../kit/kinds.js";
+import { hasLeaves, hasPoints, hasTwoClasses, oneTreeOnly } from "../kit/kinds.js";
 import { cutoffChoice } from "./cutoff.js";
 import { sizeChoice } from "./size.js";
 
@@ -16,8 +16,9 @@ export async function pruneTab({ version, nodes: load }) {
       {},
       loaded("Scoring each cutoff", () => cutoffChoice(version)),
     );
-  if (isEnsemble(version)) {
-    const lack = [oneTreeOnly("Pruning applies"), " For a smaller one, train fewer trees."];
+  if (!hasLeaves(version)) {
+    const remedy = hasPoints(version) ? "train with fewer splits" : "train fewer trees";
+    const lack = [oneTreeOnly("Pruning applies", version), ` For a smaller one, ${remedy}.`];
     if (!cutoff) return empty(lack);
     return html("div", { class: "measure pruning" }, section("Cutoff", cutoff), note(lack));
   }

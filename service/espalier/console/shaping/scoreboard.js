@@ -2,7 +2,7 @@
 
 import { headline, html, note } from "../kit/dom.js";
 import { count, signed } from "../kit/format.js";
-import { hasTwoClasses, isEnsemble, ofFirstTarget } from "../kit/kinds.js";
+import { cardSize, hasLeaves, hasPoints, hasTwoClasses, ofFirstTarget } from "../kit/kinds.js";
 import { versionLink } from "../kit/routes.js";
 import { sampleText, samplesView } from "../models/samples.js";
 import { SCORES, isFigure, mainScores, scoresOfNumbers, withRange } from "../models/scores.js";
@@ -20,15 +20,20 @@ function sampleOf({ metrics, scores }) {
 /** For a draft, `earlier` has the tree before its last edit, and the version that it began as. */
 export function scoreboard(version, earlier = []) {
   if (earlier.length) return headline(changedFigures(version, earlier));
-  const isMany = isEnsemble(version);
   return headline([
     ...mainScores(version, version.metrics.holdout ?? version.scores),
-    isMany
-      ? [version.trees === 1 ? "Tree" : "Trees", count(version.trees)]
-      : [version.leaves === 1 ? "Leaf" : "Leaves", count(version.leaves)],
-    [isMany ? "Greatest depth" : "Depth", count(version.depth)],
+    ...sizes(version).map(([label, size]) => [label, count(size)]),
     version.rows !== null && ["Training rows", count(version.rows)],
   ]);
+}
+
+function sizes(version) {
+  const named = (size, one, many = `${one}s`) => [size === 1 ? one : many, size];
+  const { trees, leaves, depth } = version;
+  if (hasLeaves(version)) return [named(leaves, "Leaf", "Leaves"), ["Depth", depth]];
+  if (!hasPoints(version)) return [named(trees, "Tree"), ["Greatest depth", depth]];
+  const { terms, lines } = cardSize(version);
+  return [named(terms, "Term"), named(lines, "Line")];
 }
 
 /** A change too small to show has neither sign. */
@@ -81,9 +86,9 @@ function nextSteps(version) {
   const hasCutoffs = hasTwoClasses(version) && !version.imported_from;
   return [
     "Next, ",
-    isEnsemble(version)
-      ? hasCutoffs && [link("prune", "choose a cutoff"), " or "]
-      : [link("prune", "change its size"), " or "],
+    hasLeaves(version)
+      ? [link("prune", "change its size"), " or "]
+      : hasCutoffs && [link("prune", "choose a cutoff"), " or "],
     link("explain", "try a row"),
     ".",
   ];
@@ -92,11 +97,12 @@ function nextSteps(version) {
 function sourceOfScores(version) {
   const { metrics, samples, scores, edits } = version;
   const sample = sampleOf(version);
+  const chosen = hasPoints(version) ? "the card's size" : "the tree";
   if (sample === "holdout") {
     return [
       `Scores are on the holdout, with 95% intervals: ${sampleText(samples.holdout)}. `,
       metrics.holdout.optimistic
-        ? "Those rows helped to choose the tree, so new ones will do a little worse. "
+        ? `Those rows helped to choose ${chosen}, so new ones will do a little worse. `
         : edits.length
           ? "Those rows shaped nothing, unless edits were chosen by watching these scores. "
           : "Those rows shaped nothing. ",
@@ -113,6 +119,6 @@ function sourceOfScores(version) {
     "Scores are on held-out rows",
     edits.length ? ", with the edits repeated in each fold. " : ". ",
     method === "out-of-bag" && "Each is scored by the trees that never saw it. ",
-    optimistic && "The same rows chose the tree, so new ones will do a little worse. ",
+    optimistic && `The same rows chose ${chosen}, so new ones will do a little worse. `,
   ];
 }

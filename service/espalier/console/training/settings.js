@@ -1,17 +1,23 @@
 // The options of training that each have one control.
 
 import { field, html, input, offer, row, select, ticked } from "../kit/dom.js";
-import { KINDS } from "../kit/kinds.js";
+import { KINDS, hasPoints } from "../kit/kinds.js";
 import { LABELS } from "../kit/options.js";
 import { sets } from "../kit/remedies.js";
 
 const ABOUT = {
   tree: "Can be read whole, as rules.",
+  scorecard: "Adds up points from a few small tables. Fits on a page, and often beats one tree.",
   forest: "Averages many trees. Often more accurate, but has no rules to read.",
   extra_trees: "A forest whose cuts are drawn at random. It has no rules to read.",
   boosting: "Each tree corrects those before. Often the most accurate, but has no rules to read.",
 };
-const OF_KIND = ["n_estimators", "prune", "early_stopping"];
+const OF_KIND = ["max_splits", "n_estimators", "prune", "early_stopping"];
+// A card has lines, and so these read differently.
+const OF_A_CARD = {
+  max_depth: "Most features in a line",
+  min_samples_leaf: "Fewest rows in a line, or a share",
+};
 const NOT_OF_RISKS = ["task", "class_weight"];
 const SPELLING = ["decimal", "date_order", "last_year"];
 const OF_READING = ["task", "weight", "group", "time", ...SPELLING];
@@ -26,6 +32,7 @@ function controlsFor(names) {
   const aColumn = () => select([["", "None"], ...names]);
   return {
     kind: select([...KINDS], "tree"),
+    max_splits: size("31", 255),
     n_estimators: size("100", 10_000),
     prune: box(true),
     early_stopping: box(false),
@@ -82,11 +89,14 @@ export function settings(names, declared, draft) {
       const applies = declared[name]["x-applies"];
       const suitsKind = applies?.kinds.includes(kind.value) ?? true;
       offer(control, suitsKind && !(shape && NOT_OF_RISKS.includes(name)));
-      if (applies?.boosting_default) {
+      if (applies && control.type === "number") {
         control.dataset.usual ??= control.placeholder;
-        control.placeholder =
-          kind.value === "boosting" ? applies.boosting_default : control.dataset.usual;
+        control.placeholder = applies[`${kind.value}_default`] ?? control.dataset.usual;
       }
+    }
+    for (const [name, label] of Object.entries(OF_A_CARD)) {
+      const words = hasPoints({ kind: kind.value }) ? label : LABELS[name];
+      controls[name].previousElementSibling.textContent = words;
     }
     if (shape === "event") controls.min_samples_leaf.placeholder = "7";
     // Until it is clicked, the box shows the server's default: no pruning for a tree that is sized.
@@ -101,6 +111,7 @@ export function settings(names, declared, draft) {
     isSpelled: () => SPELLING.some(valueOf),
     isAnyOfMore: () => more.some(valueOf),
     suit,
+    takes: (option) => declared[option]["x-applies"].kinds.includes(kind.value),
     ofReading: () => valuesOf(OF_READING),
     options: () => valuesOf(Object.keys(controls)),
   };

@@ -25,6 +25,7 @@ import { withOptions } from "../rows/file.js";
 import { checking } from "./check.js";
 import { columnTable } from "./columns.js";
 import { holdoutChoice } from "./holdout.js";
+import { pointsChoice } from "./points.js";
 import { isAmbiguous, riskChoice } from "./risk.js";
 import { settings } from "./settings.js";
 
@@ -40,6 +41,7 @@ export async function trainingForm(first, request, draft, models) {
   const names = first.columns.map(({ name }) => name);
   const [columns, holdout] = [columnTable(first, draft), holdoutChoice(first.columns, draft)];
   const [chosen, risk] = [settings(names, declared, draft), riskChoice(names, draft)];
+  const points = pointsChoice(draft);
   const target = select([["", "Choose a column"], ...names], "", { required: true });
   sets("target", draft.bind("target", target));
   const model = nameChoice("Model name", freeName(request.body.name, models), models, draft);
@@ -57,9 +59,12 @@ export async function trainingForm(first, request, draft, models) {
     ...chosen.ofReading(),
   });
 
+  const suitPoints = () => points.suit(chosen.takes("points") && !risk.shape(), latest);
+
   function suit() {
     risk.suit();
     chosen.suit(risk.shape());
+    suitPoints();
     const { weight, group, time } = chosen.ofReading();
     const heldOutBy = holdout.option()?.column;
     columns.suit({
@@ -75,6 +80,7 @@ export async function trainingForm(first, request, draft, models) {
 
   function show(inspection, asked) {
     risk.show((latest = inspection));
+    suitPoints();
     const found = { ...latest, problems: latest.problems.filter((each) => !isAmbiguous(each)) };
     columns.show(found, asked);
     const general = (notices) => notices.filter(({ column }) => !names.includes(column));
@@ -94,7 +100,7 @@ export async function trainingForm(first, request, draft, models) {
   }
 
   function train() {
-    const options = { ...ofReading(), ...chosen.options() };
+    const options = { ...ofReading(), ...chosen.options(), ...points.options() };
     model.publish(status, "Training", options.target, async (name, progress) => {
       const sent = withOptions(request, { model: name, ...options });
       const version = await runJob("train", sent, progress);
@@ -130,6 +136,7 @@ export async function trainingForm(first, request, draft, models) {
         risk.element,
         model.element,
         chosen.ofKind,
+        points.element,
         holdout.element,
         more,
         chosen.keeping,
