@@ -12,7 +12,7 @@ Entry = dict[str, Any]
 # and the widest of the usual fonts.
 _SIZES = [quarters / 4 for quarters in range(36, 19, -1)]
 _OF_SEVERAL_PAGES = 8
-_COLUMN_WIDTH, _COLUMN_HEIGHT = 245, 540
+_COLUMN_WIDTH, _COLUMN_HEIGHT = 245, 570
 # In ems, as card.html is styled.
 _LETTER, _FIGURES, _LEADING, _PADDING, _TERM_GAP = 0.58, 11, 1.25, 0.45, 0.7
 

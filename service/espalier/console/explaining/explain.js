@@ -2,7 +2,7 @@
 // while the fields hold the row that gave it.
 
 import { TreeView } from "../drawing/tree.js";
-import { post } from "../kit/api.js";
+import { cardOf, post } from "../kit/api.js";
 import { button, empty, form, html, note, row, section, submit } from "../kit/dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
 import { runJob } from "../kit/jobs.js";
@@ -18,7 +18,7 @@ import { riskView, timesChoice, withExposure } from "./risk.js";
 import { wishForm } from "./wish.js";
 
 export async function explainTab({ version, nodes: load }) {
-  const [nodes, draft] = [await load(), rowDraft(version)];
+  const [nodes, card, draft] = [await load(), await cardOf(version), rowDraft(version)];
   const tree = nodes && new TreeView(version, nodes, { ends: 6 });
   const fields = rowForm(withExposure(version), draft, edited);
   const wish = savableWish(version, () => draft.isExplained && explain());
@@ -123,6 +123,7 @@ export async function explainTab({ version, nodes: load }) {
         madeUpNotice(draft, goBack),
         warnings(answer.warnings),
         explanationView(version, answer.explanation, wish.lacks(answer), {
+          card,
           onTry: tryChanges,
           risk:
             isRate(version) &&

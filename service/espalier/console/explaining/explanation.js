@@ -1,10 +1,12 @@
-// One explained decision: the outcome, its rule or its trees, its reasons and what would change it.
+// One explained decision: the outcome, what led to it, its reasons and what would change it.
 
 import { POOLED, riskLines } from "../drawing/node.js";
 import { bars } from "../drawing/plot.js";
 import { button, html, note } from "../kit/dom.js";
 import { counted, figure, percent } from "../kit/format.js";
-import { isRate, oneTreeOnly, predictedName } from "../kit/kinds.js";
+import { isRate, predictedName } from "../kit/kinds.js";
+import { pointsWriter } from "../scorecard/card.js";
+import { litCard, sumView } from "../scorecard/sum.js";
 
 const MOST_CONTRIBUTIONS = 8;
 // What each scale's contributions add up to.
@@ -111,20 +113,31 @@ function weightiestTrees({ trees, note: caveat, contributions }) {
 
 /**
  * `lacks` says why there are no reasons or counterfactuals, and `onTry` takes the changes of one.
- * `risk` is what follows from a rate.
+ * `risk` is what follows from a rate, and `card` is a scorecard's.
  */
-export function explanationView(version, explanation, lacks, { onTry, risk } = {}) {
+export function explanationView(version, explanation, lacks, { onTry, risk, card } = {}) {
   const { rule, path, trees, reasons, counterfactuals, contributions } = explanation;
-  const change = ({ text, changes }) => [
+  const points = card && pointsWriter(card);
+  const reason = ({ code, text, points_lost: lost }) => [
+    code ? `${code}: ${text}` : text,
+    card && [" ", html("b", { class: "lost" }, `Points lost: ${points(lost)}`)],
+  ];
+  const change = ({ text, changes, score, exact: isExact }) => [
     text,
+    card && `, with a score of ${points(score)}.`,
+    isExact === false && html("small", { class: "remark" }, "A nearer change may exist."),
     " ",
     onTry && button("Try it", () => onTry(changes), { class: "link" }),
   ];
+  const shares =
+    contributions &&
+    part("contributions", "Contributions", [contributions].flat().map(contributionBars));
   return html(
     "div",
     { class: "explanation" },
     verdict(version, explanation),
     rule && html("p", { class: "rule" }, rule),
+    card && sumView(card, explanation),
     risk,
     html(
       "div",
@@ -132,9 +145,7 @@ export function explanationView(version, explanation, lacks, { onTry, risk } = {
       part(
         "reasons",
         "Reasons",
-        reasons?.length
-          ? list(reasons, ({ code, text }) => (code ? `${code}: ${text}` : text))
-          : note(lacks.reasons),
+        reasons?.length ? list(reasons, reason) : note(lacks.reasons),
       ),
       !trees &&
         part(
@@ -151,9 +162,14 @@ export function explanationView(version, explanation, lacks, { onTry, risk } = {
             isByHand && [" ", html("span", { class: "badge" }, "split set by hand")],
           ]),
         ),
-      contributions &&
-        part("contributions", "Contributions", [contributions].flat().map(contributionBars)),
+      !card && shares,
     ),
-    trees && [weightiestTrees(explanation), note(oneTreeOnly("A rule and counterfactuals apply"))],
+    card?.terms.length > 0 &&
+      part("lines", "The lines that hold", litCard(version, card, explanation)),
+    card && html("div", { class: "measure" }, shares),
+    trees && [
+      weightiestTrees(explanation),
+      note("This version is an ensemble, and so has no rule or counterfactuals."),
+    ],
   );
 }

@@ -1,7 +1,7 @@
 // A recorded decision explained again, for any favourable outcome.
 
 import { TreeView } from "../drawing/tree.js";
-import { get, nodesOf, versionPath } from "../kit/api.js";
+import { cardOf, get, nodesOf, versionPath } from "../kit/api.js";
 import { html, note } from "../kit/dom.js";
 import { attempt, slot } from "../kit/feedback.js";
 import { exposureOf, isRate } from "../kit/kinds.js";
@@ -13,7 +13,7 @@ import { wishForm } from "./wish.js";
 
 export async function replayView(decision) {
   const version = await get(versionPath(decision));
-  const nodes = await nodesOf(version);
+  const [nodes, card] = [await nodesOf(version), await cardOf(version)];
   const tree = nodes && new TreeView(version, nodes, { ends: 6 });
   const favourable = decision.options.favourable ?? version.options.favourable;
   const wish = wishForm(version, { ...decision.options, favourable }, () => show(false));
@@ -30,7 +30,7 @@ export async function replayView(decision) {
       const given = { times: decision.options.times, exposure: decision.row[exposureOf(version)] };
       const risk = isRate(version) && riskView(version, answer.explanation, nodes, given);
       return [
-        explanationView(version, answer.explanation, lacks, { risk }),
+        explanationView(version, answer.explanation, lacks, { risk, card }),
         note(
           isAsTold
             ? "These are the reasons that the caller was given."

@@ -65,11 +65,10 @@ export function wishForm(version, usual, onwish, hint = "What the subject wants.
   }
 
   function lacks({ warnings }) {
+    const isWarned = (code) => warnings.some((each) => each.code === code);
     const why = (code, words) => {
       if (favourable() === undefined) return "Choose the favourable outcome to see these.";
-      return warnings.some((each) => each.code === code)
-        ? words
-        : "None: this row has the favourable outcome.";
+      return isWarned(code) ? words : "None: this row has the favourable outcome.";
     };
     return {
       reasons: why("no_reasons", "No feature that was consulted counts against this row."),
@@ -77,7 +76,9 @@ export function wishForm(version, usual, onwish, hint = "What the subject wants.
         ? "These need the training values, which an imported model lacks."
         : favourable() !== undefined && !hasGoal()
           ? "Give a value to reach, to see these."
-          : why("no_counterfactual", "No allowed change gives the favourable outcome."),
+          : isWarned("search_cut_short")
+            ? "The search ended early with none, though one may exist."
+            : why("no_counterfactual", "No allowed change gives the favourable outcome."),
     };
   }
 

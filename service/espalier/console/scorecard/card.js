@@ -11,6 +11,10 @@ export function pointsWriter({ scale: { decimals } }) {
   return (value) => value.toLocaleString("en", format).replace("-", "−");
 }
 
+/** No score is certain, so none is rounded to look so. */
+const chance = (share) =>
+  share < 0.0005 ? "<0.1%" : share >= 0.9995 ? ">99.9%" : percent(share, 1);
+
 function scaleTable({ class: label, table }, written) {
   const step = (first, second) => html("div", {}, html("b", {}, first), second);
   return (
@@ -19,12 +23,12 @@ function scaleTable({ class: label, table }, written) {
       "div",
       { class: "score-scale" },
       step("Score", `Probability of ${label}`),
-      table.map(({ score, probability }) => step(written(score), percent(probability, 1))),
+      table.map(({ score, probability }) => step(written(score), chance(probability))),
     )
   );
 }
 
-/** `held` has, for each term, the place of the line that holds for a row. Those are lit. */
+/** `held` has, for each term, the `line` that holds for a row, and the `cells` that it tests. */
 export function termsView(card, held) {
   const written = pointsWriter(card);
   const most = Math.max(...card.terms.flatMap(({ lines }) => lines.map(({ points }) => points)));
@@ -34,10 +38,10 @@ export function termsView(card, held) {
     html(
       "tr",
       { class: holds && "holds", "aria-current": holds && "true" },
-      html("td", {}, text),
+      html("td", {}, text, holds && html("small", {}, holds.cells)),
       number(written(points), "points"),
       html("td", { class: "bar" }, html("i", { style: { width: `${(100 * points) / (most || 1)}%` } })),
-      number(count(support), "support"),
+      number(count(support), "rows"),
     );
   const termTable = (term, at) =>
     html(
@@ -58,7 +62,7 @@ export function termsView(card, held) {
       html(
         "tbody",
         {},
-        term.lines.map((line, place) => lineRow(line, held?.[at] === place)),
+        term.lines.map((line, place) => lineRow(line, held?.[at].line === place && held[at])),
       ),
     );
   return html("div", { class: held ? "terms lit" : "terms" }, card.terms.map(termTable));
