@@ -126,7 +126,7 @@ def test_a_forest_of_numbers_is_plotted_and_compared_on_a_narrow_screen(console,
         ("Overview", None, "Random forest: what it relies on"),
         ("Prune", None, "Pruning applies to one tree only"),
         ("Explain", "Use a typical row", "3 of the model's 4 trees"),
-        ("Versions", None, "The ensemble's value"),
+        ("Versions", None, "Its own value for each row"),
         ("Plots", None, "Where the other features are held"),
     ]:
         console.follow(tab)

@@ -37,7 +37,7 @@ export function termsView(card, held) {
   const lineRow = ({ text, points, support }, holds) =>
     html(
       "tr",
-      { class: holds && "holds", "aria-current": holds && "true" },
+      { class: holds && "held", "aria-current": holds && "true" },
       html("td", {}, text, holds && html("small", {}, holds.cells)),
       number(written(points), "points"),
       html("td", { class: "bar" }, html("i", { style: { width: `${(100 * points) / (most || 1)}%` } })),
