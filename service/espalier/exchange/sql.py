@@ -14,7 +14,7 @@ from unicodedata import combining, normalize
 import numpy as np
 
 from espalier.contract.problems import Problem
-from espalier.exchange.arithmetic import meaning_of_ticks, score_of, value_of
+from espalier.exchange.arithmetic import meaning_of_ticks, score_of, turn_of, value_of
 from espalier.exchange.branches import (
     Branches,
     declared_gaps,
@@ -24,7 +24,6 @@ from espalier.exchange.branches import (
     spellings,
 )
 from espalier.operations.scoring.outputs import typed_labels
-from espalier.operations.scoring.turning import turn_of
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key
 from espalier.tables.cells.table import Names
@@ -153,9 +152,10 @@ def _of_card(card: Scorecard, writer: "_Writer", output: Output | int) -> Cases:
         low, high = map(writer.literal, labels[[below, above]].tolist())
         return [(f"{total} >= {turn}", high), (None, low)]
     score = score_of(card, total, writer.literal)
-    if output == "score":
-        return [(None, score)]
-    return [(None, value_of(card, score, 0 if output == "prediction" else output, writer.literal))]
+    position = output if isinstance(output, int) else 0
+    result = score if output == "score" else value_of(card, score, position, writer.literal)
+    # Like a CASE, it must stay whole within a larger expression.
+    return [(None, result if result == total else f"({result})")]
 
 
 def _case(cases: Cases, indent: str = "") -> str:
