@@ -88,13 +88,14 @@ def test_a_row_lights_its_lines_and_every_page_reads_right(console, server, api)
     expect(console(".verdict b")).to_have_text("good")
     expect(console(".sum b")).to_have_text(str(found["counterfactuals"][0]["score"]))
 
+    [decision] = api.predict([row], record=True)["decisions"]
     for tab, words in [
         ("Card", "Exactly one line of each term holds"),
         ("Cutoff", "Those are the scores of"),
         ("Plots", "Boosting, which nobody can read whole, would score"),
         ("Versions", "lines added"),
         ("Challenger", "Against"),
-        ("Monitor", "No decisions"),
+        ("Monitor", "Largest PSI"),
         ("Explain", "The lines that hold"),
     ]:
         console.follow(tab)
@@ -105,7 +106,6 @@ def test_a_row_lights_its_lines_and_every_page_reads_right(console, server, api)
     assert {"Python", "SQL, standard", "ONNX"} <= set(formats)
     assert "SVG drawing" not in formats
 
-    [decision] = api.predict([row], record=True)["decisions"]
     console.page.goto(f"{server.url}/#/decisions/{decision}")
     expect(console(".sum b")).to_have_text(str(score))
     assert not WRONG.search(console("main").inner_text())

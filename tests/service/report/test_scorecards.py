@@ -23,6 +23,7 @@ def test_the_report_has_the_whole_card_and_calls_it_nothing_else(api):
     assert [each for each in facts if each not in page.section("The card")] == []
     assert "script" not in page.tags
     assert f"scorecard of {len(card['terms'])} term" in page.section("Summary")
+    assert "Score, at most" in page.section("Calibration and cutoffs")
     assert "this scorecard scores" in page.section("The price of being readable")
     words = page.text[page.text.index("Summary") :]
     assert re.findall(r"\b(?:tree|[Ll]eaf|[Ll]eaves|ensemble)\b", words) == []

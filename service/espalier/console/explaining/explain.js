@@ -195,7 +195,11 @@ function savableWish(version, onwish) {
     keep(name, wish.options());
     onwish();
   }
-  const hint = ["What the subject wants. ", button("Save as a version", save, { class: "link" })];
+  const hint = [
+    "What the subject wants. ",
+    // Whole points count toward the version's own favourable class, which so cannot change.
+    !version.options.points && button("Save as a version", save, { class: "link" }),
+  ];
   const wish = wishForm(version, usual, onchange, hint);
   return { ...wish, element: [wish.element, status] };
 }

@@ -120,7 +120,7 @@ export function explanationView(version, explanation, lacks, { onTry, risk, card
   const points = card && pointsWriter(card);
   const reason = ({ code, text, points_lost: lost }) => [
     code ? `${code}: ${text}` : text,
-    card && [" ", html("b", { class: "lost" }, `Points lost: ${points(lost)}`)],
+    card && [" · ", html("b", { class: "lost" }, `Points lost: ${points(lost)}`)],
   ];
   const change = ({ text, changes, score, exact: isExact }) => [
     text,

@@ -52,8 +52,10 @@ export function sizeOf(version) {
   return hasLeaves(version) ? leaves(version.leaves) : counted(version.trees, "tree");
 }
 
-export const oneTreeOnly = (what, version) =>
-  `${what} to one tree only, and this version is ${hasPoints(version) ? "a scorecard" : "an ensemble"}.`;
+export function oneTreeOnly(what, version) {
+  const kind = hasPoints(version) ? "a scorecard" : "an ensemble";
+  return `${what} to one tree only, and this version is ${kind}.`;
+}
 
 /** With several targets, the first's part of an answer that is keyed by target. */
 export const ofFirstTarget = ({ target }, metrics) =>

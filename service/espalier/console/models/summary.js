@@ -2,12 +2,16 @@
 
 import { html } from "../kit/dom.js";
 import { counted, exact, leaves } from "../kit/format.js";
-import { hasLeaves, kindName, ofFirstTarget } from "../kit/kinds.js";
+import { hasLeaves, hasPoints, kindName, ofFirstTarget } from "../kit/kinds.js";
 import { SCORES, isFigure, mainScores } from "./scores.js";
 
 const BRIEFEST = ["auc", "accuracy", "concordance", "deviance_explained", "r2"];
 
-export const shapeOf = (each) => (hasLeaves(each) ? leaves(each.leaves) : kindName(each));
+export function shapeOf(each) {
+  if (hasLeaves(each)) return leaves(each.leaves);
+  const hasLines = hasPoints(each) && each.leaves > 1;
+  return hasLines ? `${kindName(each)} of ${counted(each.leaves, "line")}` : kindName(each);
+}
 
 export const editsOf = ({ edited }) => edited > 0 && `${counted(edited, "edit")} by hand`;
 

@@ -32,6 +32,7 @@ function scaleTable({ class: label, table }, written) {
 export function termsView(card, held) {
   const written = pointsWriter(card);
   const most = Math.max(...card.terms.flatMap(({ lines }) => lines.map(({ points }) => points)));
+  const widthOf = (points) => `${(100 * points) / (most || 1)}%`;
   const number = (words, kind = "") => html("td", { class: `number ${kind}` }, words);
   const head = (words, kind) => html("th", { class: kind, scope: "col" }, words);
   const lineRow = ({ text, points, support }, holds) =>
@@ -40,7 +41,7 @@ export function termsView(card, held) {
       { class: holds && "held", "aria-current": holds && "true" },
       html("td", {}, text, holds && html("small", {}, holds.cells)),
       number(written(points), "points"),
-      html("td", { class: "bar" }, html("i", { style: { width: `${(100 * points) / (most || 1)}%` } })),
+      html("td", { class: "bar" }, html("i", { style: { width: widthOf(points) } })),
       number(count(support), "rows"),
     );
   const termTable = (term, at) =>
@@ -85,7 +86,8 @@ export function cardView(version, card) {
       "Start from ",
       html("b", {}, written(card.base)),
       card.terms.length
-        ? ". Exactly one line of each term holds: add its points. A level that training never saw counts as missing."
+        ? ". Exactly one line of each term holds: add its points. " +
+            "A level that training never saw counts as missing."
         : ". The card has no splits, so that is every row's score.",
     ),
     termsView(card),

@@ -13,8 +13,9 @@ const ABOUT = {
   boosting: "Each tree corrects those before. Often the most accurate, but has no rules to read.",
 };
 const OF_KIND = ["max_splits", "n_estimators", "prune", "early_stopping"];
-// A card has lines, and so these read differently.
+// A card has lines and is never pruned, and so these read differently.
 const OF_A_CARD = {
+  keep_data: "Keep the columns used on the server, for plots and the report",
   max_depth: "Most features in a line",
   min_samples_leaf: "Fewest rows in a line, or a share",
 };
@@ -94,9 +95,9 @@ export function settings(names, declared, draft) {
         control.placeholder = applies[`${kind.value}_default`] ?? control.dataset.usual;
       }
     }
-    for (const [name, label] of Object.entries(OF_A_CARD)) {
-      const words = hasPoints({ kind: kind.value }) ? label : LABELS[name];
-      controls[name].previousElementSibling.textContent = words;
+    for (const [name, words] of Object.entries(OF_A_CARD)) {
+      const label = controls[name].closest("label") ?? controls[name].previousElementSibling;
+      label.lastChild.data = hasPoints({ kind: kind.value }) ? words : LABELS[name];
     }
     if (shape === "event") controls.min_samples_leaf.placeholder = "7";
     // Until it is clicked, the box shows the server's default: no pruning for a tree that is sized.
