@@ -46,7 +46,7 @@ export function cutChoice(version, feature, { candidates, cuts }, node, scale) {
       reading,
       cut
         ? [cut.left, cut.right].map((side) => sideLine(feature, side, scale))
-        : note("Set the split to see what each side holds."),
+        : note("This cut is not among those plotted. The tree shows its sides once it is set."),
       cut && note(`Gain ${figure(cut.gain, 3)}`, cut.gain >= best?.gain && ", the best", ". "),
     );
     toBest.hidden = !best || cut?.gain >= best.gain;
