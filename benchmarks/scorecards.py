@@ -87,7 +87,9 @@ def quality(tables: list[PublicTable]) -> None:
 def card(dataset: Dataset) -> Model:
     """Train with the defaults of /train, on a copy that has nothing prepared."""
     criterion = "log_loss" if dataset.schema.has_classes else "squared_error"
-    growth = GrowthOptions(criterion, max_depth=3, min_samples_leaf=10, splitter="histogram")
+    growth = GrowthOptions(
+        criterion, max_depth=3, min_samples_leaf=10, splitter="histogram", max_bins=64
+    )
     with Threads(2) as threads:
         afresh = dataset.take(np.arange(len(dataset)))
         return train(afresh, Recipe(growth, EnsembleOptions("scorecard")), threads)[0].model

@@ -25,7 +25,7 @@ _RIDGE = 10.0  # In units of curvature, which for squared error are rows.
 # A split is on a feature that its path has tested already, or it joins another to them. Joins have
 # the more chances to be lucky, so their gain counts for less.
 _WITHIN, _JOINING = 0, 1
-_WORTH = np.array([1.0, 0.5])
+_WORTH = np.array([1, 1 / 3])
 _SEARCHED = 8  # Of the openings, at each step: new ones, and those that last gained most.
 _LONGEST_STEP, _CLOSE, _SETTLED, _MOST_STEPS = 2.0, 0.7, 1e-6, 25  # Of Newton's, on a log scale.
 _STALE = 1.0  # How far such steps may go, in all, on one tally of the curvature.

@@ -192,9 +192,11 @@ class VersionOptions(OfTable, Policy):
         Splitter, Applies(_SEARCHED, boosting_default="histogram", scorecard_default="histogram")
     ] = "exact"
     """histogram cuts only between quantile bins, which is quicker on large tables."""
-    max_bins: Annotated[int, Field(ge=2, le=MAX_BINS), Applies(needs=("splitter", "histogram"))] = (
-        MAX_BINS
-    )
+    max_bins: Annotated[
+        int,
+        Field(ge=2, le=MAX_BINS),
+        Applies(needs=("splitter", "histogram"), scorecard_default=64),
+    ] = MAX_BINS
     """The most bins for each feature, with the histogram splitter."""
     search: Annotated[SearchName, _TREE] = "greedy"
     """lookahead chooses each split by the subtree that it leads to. It needs a limit on size."""

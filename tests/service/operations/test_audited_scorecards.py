@@ -31,7 +31,7 @@ def alternatives(api):
 def test_a_tree_is_set_beside_the_scorecard_that_training_would_make(api, rows, options, score):
     api.train(rows, max_depth=1, **options)
     found = alternatives(api)
-    assert list(found) == ["tree", "scorecard", "forest", "boosting"]
+    assert list(found) == ["tree", "forest", "boosting", "scorecard"]
     alone = api.train(rows, kind="scorecard", folds=2, **options)["metrics"]["validation"]
     assert found["scorecard"]["validation"][score] == pytest.approx(alone[score])
     of_card = alternatives(api)

@@ -33,7 +33,7 @@ _OF_THE_PROBLEM = {"target", "class_weight", "monotonic", "favourable", "group",
 
 
 def alternatives(version: LoadedVersion, study: Study, folds: Folds, own: HeldOut) -> list[Entry]:
-    """List the version's held-out scores, and then those of each less readable kind."""
+    """List the version's held-out scores, and then those of each other kind."""
     tried = {version.options.kind: (len(study.dataset), own)}
     for kind in _kinds(version, study.dataset):
         attempt = _try_scorecard if kind == "scorecard" else try_ensemble
@@ -47,12 +47,13 @@ def alternatives(version: LoadedVersion, study: Study, folds: Folds, own: HeldOu
 def _kinds(version: LoadedVersion, dataset: Dataset) -> Iterator[Kind]:
     schema = dataset.schema
     can_add_up = not schema.several and schema.has_classes < schema.width
-    if version.model.has_leaves:
-        if can_add_up and schema.width <= 2 and len(schema.features) <= _MOST_FEATURES_OF_A_CARD:
-            yield "scorecard"
+    if is_tree := version.model.has_leaves:
         yield "forest"
     if can_add_up and schema.width <= _MOST_BOOSTED_CLASSES:
         yield "boosting"
+    is_narrow = schema.width <= 2 and len(schema.features) <= _MOST_FEATURES_OF_A_CARD
+    if is_tree and can_add_up and is_narrow:
+        yield "scorecard"
 
 
 def _recipe(own: VersionOptions, kind: str, study: Study) -> Recipe:
