@@ -15,7 +15,8 @@ NASTY = "<script>alert(1)</script>"
 
 def test_the_report_has_the_whole_card_and_calls_it_nothing_else(api):
     rows = [row | {NASTY: row.pop("record")} for row in loans(500)]
-    api.train(rows, kind="scorecard", favourable="good", points=POINTS, max_splits=4, holdout=0.2)
+    options = {"favourable": "good", "points": POINTS, "max_splits": 4, "holdout": 0.2, "folds": 3}
+    api.train(rows, kind="scorecard", **options)
     page, card = Page(api), api.get("scorecard")
     lines = [line for term in card["terms"] for line in term["lines"]]
     facts = [f"{each['text']} {each['points']} {each['support']}" for each in lines]
