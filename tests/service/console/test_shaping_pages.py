@@ -308,6 +308,7 @@ def test_an_edit_says_who_made_it(console, tmp_path):
         console.field("Key").fill("secret")
         console.press("Continue")
         expect(console(".edits li")).to_contain_text("By risk · On version 1")
+        console.page.close()  # Or a request that is under way would meet a server that is stopping.
 
 
 def test_a_huge_tree_is_folded_and_still_shows_any_path(console, server, api):

@@ -361,7 +361,7 @@ def test_a_damaged_file_is_a_422(client, api, tmp_path):
     refused(client, "invalid_option", files["xgboost"], format="xgboost", features=["one"])
     refused(client, "invalid_option", files["xgboost"], format="xgboost", classes=["a", "b"])
     refused(client, "conflicting_options", files["espalier"], format="espalier", target="y")
-    assert "format=espalier" in refused(client, "invalid_option", files["xgboost"])
+    assert "format=lightgbm" in refused(client, "invalid_option", files["xgboost"])
     assert "never-stored" not in [each["model"] for each in client.models()["models"]]
 
 

@@ -108,6 +108,7 @@ def test_an_explanation_has_the_contracts_shape(api):
         "probabilities": [1, 0],
         "leaf": 3,
         "support": 3,
+        "by_hand": False,
         "counts": [3, 0],
         "path": [
             {
@@ -117,6 +118,7 @@ def test_an_explanation_has_the_contracts_shape(api):
                 "value": ["yes"],
                 "observed": "yes",
                 "via": "value",
+                "by_hand": False,
                 "text": "Records is yes",
             },
             {
@@ -126,6 +128,7 @@ def test_an_explanation_has_the_contracts_shape(api):
                 "value": 101.5,
                 "observed": 80,
                 "via": "value",
+                "by_hand": False,
                 "text": "Income is 80, at most 101.5",
             },
         ],

@@ -23,6 +23,8 @@ def refuse_conflicts(options: VersionOptions) -> None:
 
 
 def _conflicts(options: VersionOptions) -> Iterator[str]:
+    if options.kind == "scorecard" and options.splitter != "histogram":
+        yield "A scorecard cuts between quantile bins. Leave splitter out."
     yield from _inapplicable(options)
     is_histogram, has_several = options.splitter == "histogram", isinstance(options.target, list)
     if options.criterion and options.criterion not in _CRITERIA[options.kind]:
@@ -35,8 +37,6 @@ def _conflicts(options: VersionOptions) -> Iterator[str]:
         yield "scale_targets is for a list of targets that are numbers."
     if options.kind in ADDITIVE and has_several:
         yield f"{options.kind} has one target. Train a model for each, or use a forest."
-    if options.kind == "scorecard" and not is_histogram:
-        yield "A scorecard cuts between quantile bins. Leave splitter out."
     may_fold = options.folds or options.prune or options.early_stopping or options.keep_data
     if options.group and not (may_fold or options.holdout):
         yield "group only shapes folds, and with folds 0 and keep_data false there are none."
