@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from espalier.api.access import only_trainer
 from espalier.api.call import Call, ThisCall
-from espalier.contract.examples import MODEL
+from espalier.contract.examples import CARD, MODEL
 from espalier.contract.options import NAME_PATTERN
 from espalier.contract.problems import Problem, did_you_mean, shown
 from espalier.operations.training.publishing import require_trainer
@@ -15,6 +15,7 @@ from espalier.operations.training.publishing import require_trainer
 AFTER = "The previous page's `next`."
 
 Name = Annotated[str, Path(pattern=NAME_PATTERN, examples=[MODEL]), AfterValidator(str.lower)]
+CardName = Annotated[str, Path(pattern=NAME_PATTERN, examples=[CARD]), AfterValidator(str.lower)]
 Reference = Annotated[str, Path(description='A number, "latest" or an alias.', examples=["latest"])]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most entries on a page.")]
 After = Annotated[str, Query(description=AFTER, pattern=r"^[A-Za-z0-9._-]*$")]

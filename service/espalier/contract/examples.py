@@ -30,7 +30,7 @@ from espalier.contract.training_options import (
     TrainOptions,
 )
 
-MODEL = "example"
+MODEL, CARD = "example", "card"
 
 EXAMPLES: dict[type[Options], dict[str, Any]] = {
     TrainOptions: {
@@ -90,7 +90,10 @@ EXAMPLES: dict[type[Options], dict[str, Any]] = {
     AliasOptions: {"note": "More declines than expected"},
 }
 # What must be sent to the same operation first, for a later one to work.
-EARLIER_EXAMPLES: dict[type[Options], dict[str, Any]] = {MoveOptions: {"version": 1}}
+EARLIER_EXAMPLES: dict[type[Options], dict[str, Any]] = {
+    TrainOptions: EXAMPLES[TrainOptions] | {"model": CARD, "kind": "scorecard"},
+    MoveOptions: {"version": 1},
+}
 
 # A model of one split, in LightGBM's format.
 MODEL_FILE = """tree

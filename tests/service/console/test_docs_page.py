@@ -19,19 +19,19 @@ _EXECUTE = """async (block, bodies) => {
   const heading = await part(".opblock-summary-control");
   heading.click();
   await part(".responses-table"); // The button comes first, and fails until this is there.
-  if (bodies.includes(name)) await until(() => block.querySelector("textarea")?.value);
+  if (bodies.includes(name)) await until(() => block.querySelector(".body-param__text")?.value);
   const required = [...block.querySelectorAll("tr:has(.required) :is(input, select)")];
   await until(() => required.every((each) => each.value));
   const choice = block.querySelector(".opblock-section-request-body .examples-select select");
   const statuses = [];
   for (let at = 0; at < (choice?.length ?? 1); at++) {
     if (at) {
-      const body = (await part("textarea")).value;
+      const body = (await part(".body-param__text")).value;
       (await part("button.btn-clear")).click();
       await until(() => !block.querySelector(".live-responses-table"));
       choice.selectedIndex = at;
       choice.dispatchEvent(new Event("change", { bubbles: true }));
-      await until(() => block.querySelector("textarea").value !== body);
+      await until(() => block.querySelector(".body-param__text").value !== body);
     }
     await new Promise((resolve) => requestIdleCallback(resolve)); // The boxes reach its state.
     (await part("button.execute")).click();

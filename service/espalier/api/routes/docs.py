@@ -22,9 +22,10 @@ from espalier.contract import answers
 _TITLE = "Espalier"
 _DESCRIPTION = """Trains decision trees, prunes them, serves them and explains every decision.
 
-The examples run as they stand, from the top of the page down, and make the models `example` and
-`copy`. Moving an alias has two examples: run both, so that there is a move to roll back. An id is
-filled in from the answer that gave it. Cancelling answers 409, since that job has ended."""
+The examples run as they stand, from the top of the page down, and make the models `card`, `example`
+and `copy`. Training and moving an alias each have two examples: run both, since later ones need
+them. An id is filled in from the answer that gave it. Cancelling answers 409, since that job has
+ended."""
 _LAST = "Deleting"
 # The operation whose answer has an id, where in that it is, and the operations that take it.
 _LINKS = [

@@ -9,7 +9,17 @@ from espalier.api.access import only_trainer
 from espalier.api.call import ThisCall
 from espalier.api.card import card_reply
 from espalier.api.openapi import also_as
-from espalier.api.parameters import AFTER, NO_OTHER_OPTIONS, After, Limit, Name, Readable
+from espalier.api.parameters import (
+    AFTER,
+    NO_OTHER_OPTIONS,
+    After,
+    CardName,
+    Limit,
+    Name,
+    Readable,
+    Reference,
+    readable,
+)
 from espalier.api.replies import json_reply
 from espalier.api.router import Router
 from espalier.api.rules import measured, rules_reply
@@ -101,9 +111,9 @@ async def get_rules(
     response_model=answers.Scorecard,
     responses=also_as("text/plain", "text/csv"),
 )
-def get_scorecard(call: ThisCall, model: Name, version: Readable) -> Response:
+def get_scorecard(call: ThisCall, model: CardName, version: Reference) -> Response:
     """A scorecard's base and terms. Exactly one line of each term holds for any row."""
-    return card_reply(call, call.services.store.version(model, version))
+    return card_reply(call, call.services.store.version(model, readable(call, model, version)))
 
 
 @router.get(f"{_VERSION}/pruning", response_model=answers.PruningPath)
