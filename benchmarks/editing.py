@@ -57,7 +57,7 @@ def run(tables: Path | None) -> None:
 
 
 def _steps(page: Page) -> Iterator[tuple[str, Locator]]:
-    """Name each step of one session, with what to click. Later ones rest on the earlier edits."""
+    """Name each step of one edit after another, with what to click. They build on each other."""
 
     def button(name: str) -> Locator:
         return page.get_by_role("button", name=name, exact=True)
