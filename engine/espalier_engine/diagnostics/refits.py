@@ -13,6 +13,7 @@ from espalier_engine.metrics.scores import Metrics, by_target, metrics_of, of_ea
 from espalier_engine.model.decision import HeldOut
 from espalier_engine.pruning.curve import Trial, route_held_out, snipped_alike
 from espalier_engine.pruning.path import PruningPath, prune_at
+from espalier_engine.runtime.arrays import Flags
 from espalier_engine.training.ensembles import cross_predict
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.recipe import Recipe
@@ -100,12 +101,17 @@ def ensemble_rows(dataset: Dataset) -> int:
     return min(most, len(dataset))
 
 
-def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldOut]:
-    """Cross-validate an ensemble. Return how many rows it may learn from, and its predictions."""
-    dataset = study.dataset
+def usable_rows(dataset: Dataset, folds: Folds) -> Flags:
+    """The sample that another kind of model learns from, with a row of every block."""
     usable = np.zeros(len(dataset), np.bool_)
     usable[sample_of(len(dataset), ensemble_rows(dataset))] = True
     usable[np.unique(folds.block, return_index=True)[1]] = True
+    return usable
+
+
+def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldOut]:
+    """Cross-validate an ensemble. Return how many rows it may learn from, and its predictions."""
+    usable = usable_rows(study.dataset, folds)
     recipe = replace(recipe, dependence=study.recipe.dependence)
     held_out, _ = cross_predict(study.weighted, recipe, folds, study.threads, usable=usable)
     return int(usable.sum()), held_out

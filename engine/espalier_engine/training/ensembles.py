@@ -140,9 +140,7 @@ def cross_predict(
     """Each row's value from the model that did not see it. Only `usable` rows are learned from."""
     work = partial(_predict_fold, recipe, folds, usable, inspect)
     results = threads.spread(work, dataset, range(folds.size), advance)
-    rows = np.concatenate([folds.tested(fold) for fold in range(folds.size)])
-    values = np.concatenate([found for found, _ in results])[rows.argsort()]
-    held_out = HeldOut(Scored(values, np.arange(len(rows))), np.sort(rows))
+    held_out = folds.pooled([found for found, _ in results])
     return held_out, [each for _, each in results if each is not None]
 
 

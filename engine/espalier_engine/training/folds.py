@@ -1,10 +1,12 @@
 """Folds for cross-validation: at random, by whole groups, or forward in time."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.model.decision import HeldOut, Scored
 from espalier_engine.runtime.arrays import Bytes, Flags, Floats, Ints, bounds_of
 from espalier_engine.runtime.kernel import kernel
 
@@ -38,6 +40,12 @@ class Folds(NamedTuple):
 
     def tested(self, fold: int) -> Ints:
         return np.flatnonzero(self.block == fold + self.is_forward)
+
+    def pooled(self, values: Sequence[Floats]) -> HeldOut:
+        """Join what each fold gave its tested rows, in the order of the rows."""
+        rows = np.concatenate([self.tested(fold) for fold in range(self.size)])
+        order = rows.argsort()
+        return HeldOut(Scored(np.concatenate(values)[order], np.arange(len(rows))), rows[order])
 
     def learned(self, fold: int) -> Flags:
         """Mark the rows that this fold trains on."""

@@ -9,7 +9,7 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.search.preparing import prepared_once
 from espalier_engine.metrics.losses import default_metric, row_losses
-from espalier_engine.model.decision import HeldOut, Scored
+from espalier_engine.model.decision import HeldOut
 from espalier_engine.model.scorecard import Scale, Scorecard
 from espalier_engine.routing.combiner import Combination, linked
 from espalier_engine.runtime.arrays import Flags, Floats
@@ -43,8 +43,9 @@ def choose_splits(
         prepared_once(dataset, recipe.growth, threads)
     trials = threads.spread(partial(_trial, recipe, folds), dataset, range(folds.size), advance)
     splits = int(np.sum([losses for _, losses in trials], axis=0).argmin())
-    values, tested = [], [folds.tested(fold) for fold in range(folds.size)]
-    for fold, ((grown, _), rows) in enumerate(zip(trials, tested, strict=True)):
+    values = []
+    for fold, (grown, _) in enumerate(trials):
+        rows = folds.tested(fold)
         if recipe.ensemble.points or any(recipe.growth.trends):  # The card is not quite the sum.
             card = _card(grown, splits, dataset, recipe, folds.learned(fold))
             values.append(card.score_dataset(dataset, rows).values)
@@ -52,8 +53,7 @@ def choose_splits(
             values.append(
                 _values(grown.scores(rows)[min(splits, len(grown.found))], dataset, recipe)
             )
-    order = np.argsort(rows := np.concatenate(tested))
-    return splits, HeldOut(Scored(np.concatenate(values)[order], np.arange(len(rows))), rows[order])
+    return splits, folds.pooled(values)
 
 
 def _trial(recipe: Recipe, folds: Folds, dataset: Dataset, fold: int) -> tuple[Sum, Floats]:

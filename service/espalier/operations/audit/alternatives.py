@@ -14,9 +14,13 @@ from espalier.operations.training.recipe import (
 )
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.data.profile import sample_of
-from espalier_engine.diagnostics.refits import brief_metrics, ensemble_rows, try_ensemble
-from espalier_engine.model.decision import HeldOut, Scored
+from espalier_engine.diagnostics.refits import (
+    brief_metrics,
+    ensemble_rows,
+    try_ensemble,
+    usable_rows,
+)
+from espalier_engine.model.decision import HeldOut
 from espalier_engine.runtime.threads import no_progress
 from espalier_engine.training.ensembles import fit_ensemble
 from espalier_engine.training.folds import Folds
@@ -88,9 +92,8 @@ def _try_scorecard(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, Hel
     Of a large table it learns from the ensembles' sample, and is tested on every row as they are.
     """
     assert recipe.ensemble
-    dataset, tested = study.weighted, [folds.tested(fold) for fold in range(folds.size)]
-    firsts = np.unique(folds.block, return_index=True)[1]
-    rows = np.union1d(sample_of(len(dataset), ensemble_rows(dataset)), firsts)
+    dataset = study.weighted
+    rows = np.flatnonzero(usable_rows(dataset, folds))
     own = folds._replace(block=folds.block[rows], purged=tuple(each[rows] for each in folds.purged))
     if not all(folds.learned(fold)[rows].any() for fold in range(folds.size)):
         rows, own = np.arange(len(dataset)), folds
@@ -102,8 +105,6 @@ def _try_scorecard(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, Hel
 
     def predict(fold: int) -> np.ndarray:
         card = fit_ensemble(sample, sized, kept=folds.learned(fold)[rows])
-        return card.score_dataset(dataset, tested[fold]).values
+        return card.score_dataset(dataset, folds.tested(fold)).values
 
-    values = np.concatenate(study.threads.map(predict, range(folds.size)))
-    order = np.argsort(every := np.concatenate(tested))
-    return len(rows), HeldOut(Scored(values[order], np.arange(len(every))), every[order])
+    return len(rows), folds.pooled(study.threads.map(predict, range(folds.size)))
