@@ -1,3 +1,4 @@
+import contextlib
 import json
 import re
 
@@ -5,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.programs import program
-from tests.server import PENGUINS
+from tests.server import PENGUINS, App
 
 _PATIENCE = 120_000
 # Chromium logs every answer that is not a success.
@@ -38,6 +39,13 @@ class Console:
             return
         if message.type == "error" and not (refusal and int(refusal[1]) in self.refusals):
             self.faults.append(message.text)
+
+    @contextlib.contextmanager
+    def app(self, store, **settings):
+        """A server that outlasts the pages, which would report the jobs that its stop cuts off."""
+        with App(store, **settings) as running:
+            yield running
+            self.page.context.close()
 
     def open(self, server, model=None, tab="tree"):
         self.page.goto(f"{server.url}/#/models/{model}/latest/{tab}" if model else server.url)
@@ -105,6 +113,12 @@ def console(browser):
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         yield (driven := Console(context.new_page()))
     assert driven.faults == []
+
+
+@pytest.fixture
+def own_server(console, tmp_path):
+    with console.app(tmp_path / "store") as running:
+        yield running
 
 
 @pytest.fixture

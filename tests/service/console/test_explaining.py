@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.loans import loans
-from tests.server import App, rows_of
+from tests.server import rows_of
 
 POOR = {"income": 40, "record": "yes", "ticket": 0.5, "region": "north"}
 RICH = POOR | {"income": 180, "record": "no"}
@@ -219,7 +219,7 @@ def test_decisions_are_listed_newest_first_replayed_for_any_wish_and_erased(cons
 
 
 def test_a_server_that_records_everything_gets_only_what_record_sends(console, tmp_path):
-    with App(tmp_path, record="always") as server:
+    with console.app(tmp_path, record="always") as server:
         (api := server.api("loans")).train(loans(400), max_depth=2, keep_data=False)
         console.open(server, "loans", "plots")
         expect(console(".region").first).to_be_visible()

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.programs import nginx
-from tests.server import PENGUINS, Api, App, client
+from tests.server import PENGUINS, Api, client
 
 
 def test_it_asks_for_a_key_and_works_behind_a_prefix(console, tmp_path):
@@ -15,7 +15,7 @@ def test_it_asks_for_a_key_and_works_behind_a_prefix(console, tmp_path):
 
     keys = {"keys": "reader:audit:reading,ops:admin:running"}
     with (
-        App(tmp_path, prefix="/espalier", **keys) as server,
+        console.app(tmp_path, prefix="/espalier", **keys) as server,
         client(server.url, "running") as admin,
     ):
         Api(admin, "birds").train(PENGUINS, target="species")

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.loans import loans
-from tests.server import Api, App, client, rows_of
+from tests.server import Api, client, rows_of
 
 PHONE = {"width": 375, "height": 700}
 INCOME_FIRST = {"node": 0, "split": {"feature": "income", "threshold": 100}, "below": "grow"}
@@ -299,7 +299,10 @@ def test_fit_fills_the_canvas_with_a_huge_tree(console, server, api):
 
 
 def test_an_edit_says_who_made_it(console, tmp_path):
-    with App(tmp_path, keys="risk:admin:secret") as server, client(server.url, "secret") as http:
+    with (
+        console.app(tmp_path, keys="risk:admin:secret") as server,
+        client(server.url, "secret") as http,
+    ):
         api = Api(http, "loans")
         api.train(loans(200), max_depth=2)
         api.post("/edit", edits=[INCOME_FIRST])
@@ -308,7 +311,6 @@ def test_an_edit_says_who_made_it(console, tmp_path):
         console.field("Key").fill("secret")
         console.press("Continue")
         expect(console(".edits li")).to_contain_text("By risk · On version 1")
-        console.page.close()  # Or a request that is under way would meet a server that is stopping.
 
 
 def test_a_huge_tree_is_folded_and_still_shows_any_path(console, server, api):
