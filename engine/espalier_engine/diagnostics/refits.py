@@ -1,28 +1,22 @@
-"""A model's recipe followed again on each fold: as it was, at each depth, and as other kinds."""
+"""A model's recipe followed again on each fold: as it was, and at each depth."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from espalier_engine.data.dataset import Dataset
-from espalier_engine.data.profile import sample_of
 from espalier_engine.growth.grower import grow
 from espalier_engine.metrics.losses import Metric, row_losses
 from espalier_engine.metrics.scores import Metrics, by_target, metrics_of, of_each_target
 from espalier_engine.model.decision import HeldOut
 from espalier_engine.pruning.curve import Trial, route_held_out, snipped_alike
 from espalier_engine.pruning.path import PruningPath, prune_at
-from espalier_engine.runtime.arrays import Flags
-from espalier_engine.training.ensembles import cross_predict
 from espalier_engine.training.folds import Folds
-from espalier_engine.training.recipe import Recipe
 from espalier_engine.training.study import Finish, Remark, Study
 from espalier_engine.training.train import Fit
 
 _DEEPEST = 30
 _CURVE_POINTS = 100
-_MOST_CELLS, _MOST_ROWS, _FEWEST_ROWS = 500_000, 25_000, 500
 
 
 class Refits(NamedTuple):
@@ -93,28 +87,6 @@ def depth_curve(study: Study, folds: Folds, shrinkage: float, metric: Metric) ->
             | {"error": float(np.average(losses, weights=dataset.weights[rows]))}
         )
     return curve[::-1]
-
-
-def ensemble_rows(dataset: Dataset) -> int:
-    """About how many rows an ensemble is tried on."""
-    most = max(min(_MOST_ROWS, _MOST_CELLS // len(dataset.schema.features)), _FEWEST_ROWS)
-    return min(most, len(dataset))
-
-
-def usable_rows(dataset: Dataset, folds: Folds) -> Flags:
-    """The sample that another kind of model learns from, with a row of every block."""
-    usable = np.zeros(len(dataset), np.bool_)
-    usable[sample_of(len(dataset), ensemble_rows(dataset))] = True
-    usable[np.unique(folds.block, return_index=True)[1]] = True
-    return usable
-
-
-def try_ensemble(study: Study, recipe: Recipe, folds: Folds) -> tuple[int, HeldOut]:
-    """Cross-validate an ensemble. Return how many rows it may learn from, and its predictions."""
-    usable = usable_rows(study.dataset, folds)
-    recipe = replace(recipe, dependence=study.recipe.dependence)
-    held_out, _ = cross_predict(study.weighted, recipe, folds, study.threads, usable=usable)
-    return int(usable.sum()), held_out
 
 
 def brief_metrics(study: Study, held_out: HeldOut) -> Metrics:

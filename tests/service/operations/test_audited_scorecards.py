@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from espalier_engine.diagnostics import refits
+from espalier_engine.diagnostics import alternatives as sampling
 from tests.loans import loans
 from tests.risks import CLAIMS, policies
 from tests.server import checked, codes, rows_of
@@ -45,7 +45,7 @@ def test_three_classes_have_no_scorecard(api):
 
 def test_of_a_large_table_the_card_learns_from_the_ensembles_sample(api, monkeypatch):
     api.train(ROWS, max_depth=1)
-    monkeypatch.setattr(refits, "_MOST_CELLS", 1)
+    monkeypatch.setattr(sampling, "_MOST_CELLS", 1)
     tree, card, forest, _ = alternatives(api).values()
     assert card["rows"] == forest["rows"] < tree["rows"]
     assert card["validation"]["auc"] > tree["validation"]["auc"] + 0.03
