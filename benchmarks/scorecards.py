@@ -1,8 +1,9 @@
 """Scorecards beside the models that fit on a page, and between a tuned CART and tuned LightGBM."""
 
+import signal
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from espalier_engine.training.recipe import EnsembleOptions, Recipe
 from espalier_engine.training.train import train
 
 SPLITS, SEED, MOST_ROWS = 31, 0, 10_000
+MOST_SECONDS = 90  # On breast_cancer, an EBM with its defaults runs for over ten minutes.
 
 Fitted = tuple[np.ndarray, int]  # What each test row is given, and the lines or leaves in all.
 
@@ -74,14 +76,15 @@ def quality(tables: list[PublicTable]) -> None:
     found = []
     for public in tables:
         found.append([_judged(public, each) for each in contestants.values()])
-        row(public.name, *("{:.3f} ({:,.0f}, {:.2f})".format(*each) for each in found[-1]))
-    if found:
-        skill, medians = np.mean(found, axis=0)[:, 0], np.median(found, axis=0)[:, 1:]
-        row("**Mean** (medians)", *map("{:.3f} ({:,.0f}, {:.2f})".format, skill, *medians.T))
-        row(
-            "Of the distance",
-            *(f"{each:.0%}" for each in (skill - skill[0]) / (skill[-1] - skill[0])),
-        )
+        row(public.name, *map(_cell, found[-1]))
+    if not found:
+        return
+    figures = np.array(found)  # [table, contestant, figure]
+    skill, medians = figures[..., 0], np.nanmedian(figures[..., 1:], axis=0)
+    row("**Mean** (medians)", *map(_cell, zip(np.nanmean(skill, axis=0), *medians.T, strict=True)))
+    gained = skill - skill[:, :1]
+    shares = np.nansum(gained, axis=0) / (gained[:, -1] @ ~np.isnan(skill))
+    row("Of the distance, where finished", *(f"{each:.0%}" for each in shares))
 
 
 def card(dataset: Dataset) -> Model:
@@ -118,12 +121,15 @@ def optbinning(public: PublicTable) -> Fitted:
     training, test = (part.drop(columns=public.target) for part in public.split(SEED))
     binning = BinningProcess(list(training), categorical_variables=public.categorical)
     estimator = LogisticRegression() if _has_classes(public) else LinearRegression()
-    outcome = _outcome(public, public.split(SEED)[0])
+    shift = 0 if _has_classes(public) else np.pi  # It takes whole numbers for classes.
+    outcome = _outcome(public, public.split(SEED)[0]) + shift
     training, test = (
         part.astype(dict.fromkeys(public.categorical, object)) for part in (training, test)
     )
-    model = Scorecard(binning, estimator).fit(training, outcome, metric_missing="empirical")
-    return _output(public, model, test), int((model.table(style="detailed")["Count"] > 0).sum())
+    with warnings.catch_warnings(action="ignore"):
+        model = Scorecard(binning, estimator).fit(training, outcome, metric_missing="empirical")
+        lines = int((model.table(style="detailed")["Count"] > 0).sum())
+        return _output(public, model, test) - shift, lines
 
 
 def ebm(public: PublicTable) -> Fitted:
@@ -155,14 +161,28 @@ def tuned_lightgbm(public: PublicTable) -> Fitted:
     return model.predict(_typed(public, test)), leaves
 
 
-def _judged(
-    public: PublicTable, contestant: Callable[[PublicTable], Fitted]
-) -> tuple[float, int, float]:
+def _judged(public: PublicTable, contestant: Callable[[PublicTable], Fitted]) -> Sequence[float]:
+    """The skill, size and seconds of a contestant, or NaNs if it ran out of time."""
     training, test = (_outcome(public, part) for part in public.split(SEED))
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(MOST_SECONDS)
     start = time.perf_counter()
-    output, size = contestant(public)
+    try:
+        output, size = contestant(public)
+    except TimeoutError:
+        return [np.nan] * 3
+    finally:
+        signal.alarm(0)
     skill = 1 - ((test - output) ** 2).sum() / ((test - training.mean()) ** 2).sum()
     return skill, size, time.perf_counter() - start
+
+
+def _give_up(*_: object) -> None:
+    raise TimeoutError
+
+
+def _cell(figures: Sequence[float]) -> str:
+    return "unfinished" if np.isnan(figures[0]) else "{:.3f} ({:,.0f}, {:.2f})".format(*figures)
 
 
 def _suits(public: PublicTable) -> bool:
