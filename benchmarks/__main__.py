@@ -10,6 +10,7 @@ SECTIONS = (
     "bounds",
     "fit",
     "small",
+    "estimators",
     "shapes",
     "sparse",
     "threads",

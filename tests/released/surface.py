@@ -8,6 +8,7 @@ import typing
 
 import typer.main
 
+import espalier
 import espalier_client
 from espalier.cli import app
 from espalier.contract.settings import Settings
@@ -27,7 +28,7 @@ def codes_in_source():
 def surface(openapi):
     codes = (f"code {each}" for each in codes_in_source())
     settings = (f"setting {name.upper()}" for name in Settings.model_fields)
-    return {*_routes(openapi), *_commands(), *_client(), *codes, *settings}
+    return {*_routes(openapi), *_commands(), *_client(), *_estimators(), *codes, *settings}
 
 
 def _routes(openapi):
@@ -91,6 +92,15 @@ def _client():
                 elif each.kind == each.VAR_KEYWORD:
                     (options,) = typing.get_args(each.annotation)
                     yield from (f"client {name} {key}=" for key in options.__annotations__)
+
+
+def _estimators():
+    yield from (f"espalier exports {name}" for name in espalier.__all__)
+    for kind in (espalier.TreeClassifier, espalier.TreeRegressor):
+        yield from (f"{kind.__name__} {name}=" for name in kind().get_params())
+        own = (each for each in kind.__mro__ if each.__module__.startswith("espalier."))
+        public = {name for each in own for name in vars(each) if not name.startswith(("_", "set_"))}
+        yield from (f"{kind.__name__}.{name}" for name in public - set(kind().get_params()))
 
 
 if __name__ == "__main__":

@@ -114,6 +114,12 @@ def render_tree(version: LoadedVersion, label: str | None = None) -> str:
     return _TEMPLATES.get_template("tree.svg").render(version=version, drawing=drawing).lstrip()
 
 
+def render_top(version: LoadedVersion) -> str:
+    """The tree as the report draws it, with the smaller branches of a large one folded."""
+    drawing = draw(version, _DRAWN_LEAVES, _DRAWN_LEAVES)
+    return _TEMPLATES.get_template("top.svg").render(drawing=drawing).lstrip()
+
+
 def _names(target: Target) -> dict[str, str]:
     """The titles of the scores to show. A rate's distance from one row's claims says little."""
     unsuited = ("rmse", "mae", "r2") if target.is_rate else ()

@@ -14,13 +14,15 @@ from espalier.operations.training.publishing import metrics_without_rows, publis
 from espalier.operations.training.recipe import folds_given, metric_of
 from espalier.operations.training.table import (
     LabelledTable,
-    held_out_table,
-    kept_table,
+    Workers,
+    all_kept_cells,
+    encoded_part,
     labelled_as,
     training_rows_in,
 )
 from espalier.store.history import LATEST
 from espalier.store.version import LoadedVersion, SetAside
+from espalier.tables.cells.table import Table
 from espalier.tables.submission import TableSource
 from espalier_engine.metrics.scores import training_metrics
 from espalier_engine.pruning.curve import route_held_out
@@ -41,30 +43,46 @@ _UNUSED_BY = {
 
 def prune(options: PruneOptions, source: TableSource, context: Context) -> Version:
     """Publish a smaller tree. By default, 10-fold cross-validation chooses it."""
-    _refuse_conflicts(options, source is not None)
-    store, progress, notices = context.store, context.progress, list[Notice]()
-    with progress.stage("read"):
+    refuse_conflicts(options, source is not None)
+    store, sent = context.store, None
+    with context.progress.stage("read"):
         parent = store.with_grown_tree(options.model, options.version or LATEST)
-        used, kept, held_out = parent.grown.features.tolist(), kept_table(store, parent), None
+        if source is not None:
+            sent = require_table(source, store, options, parent.feature_names)
+        whole = all_kept_cells(store, parent)
+    return publish(pruned(parent, whole, sent, options, context), options, context)
+
+
+def pruned(
+    parent: LoadedVersion,
+    whole: Table | None,
+    sent: Table | None,
+    options: PruneOptions,
+    workers: Workers,
+) -> LoadedVersion:
+    """Prune a version, given the `whole` table that it kept and any held-out rows `sent`."""
+    progress, notices = workers.progress, list[Notice]()
+    with progress.stage("read"):
+        used, held_out = parent.grown.features.tolist(), None
+        kept = encoded_part(whole, parent, is_held_out=False)
         if kept and "group" in options.model_fields_set:
             kept = _regrouped(kept, options.group)
-        if source is not None:
-            table = require_table(source, store, options, parent.feature_names)
-            held_out = labelled_as(parent, table, options.absent, used)
+        if sent is not None:
+            held_out = labelled_as(parent, sent, options.absent, used)
             notices += held_out.labelled.notices
-            holdout = held_out_table(store, parent)
+            holdout = encoded_part(whole, parent, is_held_out=True)
             held_out = _without_known_rows(held_out, kept, holdout, options.absent, notices)
     with progress.stage("validate"):
         is_folded = options.nodes is None and options.folds > 0
         if held_out:  # Then only the forward validation along a date deals folds.
             has_date = any(parent.model.schema.features[each].type == "date" for each in used)
             is_folded = has_date and parent.options.time is None
-        study = kept.study(context, is_folded) if kept else None
+        study = kept.study(workers, is_folded) if kept else None
         if options.nodes is not None:
             fit = _collapse(parent, options.nodes)
         elif held_out:
             trial = route_held_out(parent.grown, held_out.dataset, np.arange(len(held_out.dataset)))
-            evidence = Evidence(held_out.study(context, holds_rows_out=False), [trial], HELD_OUT)
+            evidence = Evidence(held_out.study(workers, holds_rows_out=False), [trial], HELD_OUT)
             fit = _choose(parent, options, evidence)
         else:
             fit = _choose(parent, options, _cross_validate(study, options))
@@ -79,10 +97,9 @@ def prune(options: PruneOptions, source: TableSource, context: Context) -> Versi
     is_unchecked = held_out is not None and kept is None
     set_aside = _handed_on(parent.set_aside, options, is_unchecked, notices)
     lineage = parent.number, parent.facts.dataset, set_aside
-    version = version_of(
+    return version_of(
         options.model, fit, settled, parent.training, notices, progress.seconds, *lineage
     )
-    return publish(version, options, context)
 
 
 def _choose(parent: LoadedVersion, options: PruneOptions, evidence: Evidence | None) -> Fit:
@@ -110,7 +127,7 @@ def _handed_on(
     return set_aside._replace(is_optimistic=is_unchecked or is_inherited)
 
 
-def _refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
+def refuse_conflicts(options: PruneOptions, has_table: bool) -> None:
     if not has_table and (unused := options.given("decimal", "date_order")):
         raise Problem("conflicting_options", f"{unused[0]} is for held-out rows. Leave it out.")
     ways = options.given("alpha", "max_leaf_nodes", "nodes") + ["a table"] * has_table

@@ -24,7 +24,7 @@ from espalier_engine.training.recipe import EnsembleOptions, Recipe
 _ROWS_FOR_A_CURVE = 7  # As in rpart.
 ADDITIVE = ("boosting", "scorecard")  # The kinds whose trees add up to log odds.
 _ROWS_TO_STOP_EARLY, _CLAIMED_TO_STOP_EARLY = 1000, 20
-_SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
+SIZING = ("max_depth", "max_leaf_nodes", "ccp_alpha", "min_impurity_decrease")
 
 Given = TypeVar("Given", bound=VersionOptions)
 
@@ -83,7 +83,7 @@ def recipe_of(options: VersionOptions, dataset: Dataset, decision: Decision) -> 
         class_weights=None if options.class_weight is None else class_weights(options, dataset),
         scale_targets=options.scale_targets,
         prune=options.prune,
-        is_sized=bool(options.given(*_SIZING)),
+        is_sized=bool(options.given(*SIZING)),
         shrinkage=options.shrinkage,
         folds=folds_given(options),
         seed=options.seed,

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from espalier.contract.limits import check_cells
 from espalier.contract.options import Absent
 from espalier.contract.problems import Notice, Notices, Problem
 from espalier.contract.training_options import VersionOptions
-from espalier.operations.context import Context
 from espalier.operations.training.recipe import recipe_of
 from espalier.store.store import Store
 from espalier.store.version import LoadedVersion
@@ -26,10 +26,21 @@ from espalier_engine.data.schema import Schema
 from espalier_engine.data.sparse import Held, Values, ValuesBuilder
 from espalier_engine.model.decision import Decision
 from espalier_engine.runtime.arrays import Flags, Ints
+from espalier_engine.runtime.threads import Progress, Threads
 from espalier_engine.training.folds import Dependence, Folds
 from espalier_engine.training.recipe import VALIDATION_FOLDS, Recipe
 from espalier_engine.training.shaping import Shaping
 from espalier_engine.training.study import Study, with_copies_found
+
+
+class Workers(Protocol):
+    """The part of a `Context` that fitting needs."""
+
+    @property
+    def threads(self) -> Threads: ...
+
+    @property
+    def progress(self) -> Progress: ...
 
 
 @dataclass(frozen=True)
@@ -66,10 +77,10 @@ class LabelledTable:
         group = self.options.group
         return None if group is None else read_groups(self._parsed(group, "group"))
 
-    def study(self, context: Context, holds_rows_out: bool = True) -> Study:
+    def study(self, workers: Workers, holds_rows_out: bool = True) -> Study:
         recipe = self.recipe(holds_rows_out)
         recipe = with_copies_found(self.dataset, recipe) if holds_rows_out else recipe
-        return Study(self.dataset, recipe, context.threads, context.progress)
+        return Study(self.dataset, recipe, workers.threads, workers.progress)
 
     def _parsed(self, name: str, option: str) -> Parsed:
         column = self.table.column(self.table.resolve(name, option))
@@ -110,24 +121,25 @@ def all_kept_cells(store: Store, version: LoadedVersion) -> Table | None:
     """Return the table that the version kept, with any held-out rows. None if there is none."""
     if (dataset := version.facts.dataset) is None or not store.has_table(dataset):
         return None
-    table = store.table(dataset)
+    return as_kept(store.table(dataset), version)
+
+
+def as_kept(table: Table, version: LoadedVersion) -> Table:
+    """Mark a version's own table, so that it is read again as it was in training."""
     table.settled = {}
     return with_spelling(table, version.options)
 
 
 def kept_cells(store: Store, version: LoadedVersion) -> Table | None:
     """Return the version's training rows as they were sent, or None if the store lacks them."""
-    table = all_kept_cells(store, version)
-    if table is None or version.set_aside is None:
-        return table
-    return table.take(np.flatnonzero(~version.set_aside.flags(len(table))))
+    return _part(all_kept_cells(store, version), version, is_held_out=False)
 
 
 def held_out_cells(store: Store, version: LoadedVersion) -> Table | None:
     """Return the version's held-out rows as they were sent, or None if the store has none."""
-    if version.set_aside is None or (table := all_kept_cells(store, version)) is None:
+    if version.set_aside is None:
         return None
-    return table.take(np.flatnonzero(version.set_aside.flags(len(table))))
+    return _part(all_kept_cells(store, version), version, is_held_out=True)
 
 
 def kept_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
@@ -138,6 +150,19 @@ def kept_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
 def held_out_table(store: Store, version: LoadedVersion) -> LabelledTable | None:
     """Return the version's held-out rows, encoded, or None if the store has none."""
     return _encoded(held_out_cells(store, version), version)
+
+
+def encoded_part(
+    whole: Table | None, version: LoadedVersion, is_held_out: bool
+) -> LabelledTable | None:
+    """Return the held-out rows, or the training rows, of a version's own table."""
+    return _encoded(_part(whole, version, is_held_out), version)
+
+
+def _part(whole: Table | None, version: LoadedVersion, is_held_out: bool) -> Table | None:
+    if whole is None or version.set_aside is None:
+        return None if is_held_out else whole
+    return whole.take(np.flatnonzero(version.set_aside.flags(len(whole)) == is_held_out))
 
 
 def _encoded(table: Table | None, version: LoadedVersion) -> LabelledTable | None:

@@ -25,8 +25,9 @@ from espalier.operations.training.roles import (
     with_exact_names,
 )
 from espalier.operations.training.splitting import Split, split_table
-from espalier.operations.training.table import LabelledTable
+from espalier.operations.training.table import LabelledTable, Workers
 from espalier.store.store import Store
+from espalier.store.version import LoadedVersion
 from espalier.tables.cells.labelled import Roles, learn_dataset
 from espalier.tables.cells.table import Table
 from espalier.tables.submission import TableSource
@@ -35,30 +36,30 @@ from espalier_engine.training.recipe import Recipe
 
 
 def train(options: TrainOptions, source: TableSource, context: Context) -> Version:
-    """Grow a tree from a table, and publish it as the model's next version."""
-    progress = context.progress
-    with progress.stage("read"):
-        intake = Intake.of(*_read(context.store, options, source))
-        table, recipe = intake.table, intake.table.recipe()
-    fit, study = engine.train(table.dataset, recipe, context.threads, progress)
-    with progress.stage("validate"):
-        training, set_aside = intake.training(study), intake.set_aside(fit)
+    """Train on a table, and publish the result as the model's next version."""
+    with context.progress.stage("read"):
+        intake = take_in(read_whole(context.store, options, source), options, context.store)
+    version = trained(options.model, intake, context)
     dataset, kept = intake.to_keep(source, options.publish, context.store)
-    settled = _as_settled(table.options, study.recipe)
-    notices, lineage = intake.notices + remarks_of(study), (None, dataset, set_aside)
-    version = version_of(options.model, fit, settled, training, notices, progress.seconds, *lineage)
-    return publish(version, options, context, kept)
+    return publish(version.with_facts(dataset=dataset), options, context, kept)
 
 
-def _read(
-    store: Store, options: TrainOptions, source: TableSource
-) -> tuple[Table, LabelledTable, Split]:
-    """Return the whole table, its training rows, and how it was divided."""
-    whole = read_whole(store, options, source)
+def take_in(whole: Table, options: TrainOptions, store: Store | None = None) -> Intake:
+    """Divide a table, and encode it. With a store, policy is inherited from the model there."""
     refuse_conflicts(with_defaults_of_kind(options, len(whole)))
     roles = column_roles(whole, options := with_exact_names(whole, options))
     table, roles = training_part(whole, split := split_table(whole, options, roles), roles)
-    return whole, _learn(store, table, options, roles), split
+    return Intake.of(whole, _learn(store, table, options, roles), split)
+
+
+def trained(name: str, intake: Intake, workers: Workers) -> LoadedVersion:
+    """Fit and validate a model, and describe it as a version that is not yet published."""
+    table, progress = intake.table, workers.progress
+    fit, study = engine.train(table.dataset, table.recipe(), workers.threads, progress)
+    with progress.stage("validate"):
+        training, set_aside = intake.training(study), intake.set_aside(fit)
+    settled, notices = _as_settled(table.options, study.recipe), intake.notices + remarks_of(study)
+    return version_of(name, fit, settled, training, notices, progress.seconds, set_aside=set_aside)
 
 
 def read_whole(store: Store, options: VersionOptions, source: TableSource) -> Table:
@@ -77,13 +78,14 @@ def training_part(whole: Table, split: Split, roles: Roles) -> tuple[Table, Role
     return table, roles
 
 
-def _learn(store: Store, table: Table, options: TrainOptions, roles: Roles) -> LabelledTable:
+def _learn(store: Store | None, table: Table, options: TrainOptions, roles: Roles) -> LabelledTable:
     """Encode the training rows, and settle every option that depends on them."""
     labelled = learn_dataset(table, roles, implied_task(options, roles))
     dataset, notices = labelled.dataset, labelled.notices
     options = with_defaults_of_kind(with_defaults_for_claims(options, dataset), len(table))
     weights = class_weights(options, dataset)
-    options = with_inherited_policy(store, options, dataset.schema, weights, notices)
+    if store is not None:
+        options = with_inherited_policy(store, options, dataset.schema, weights, notices)
     decision, policy = settle_policy(options, dataset.schema)
     settled = policy | resolved_options(table, options, roles, dataset.schema)
     notices += table_notices(dataset)
