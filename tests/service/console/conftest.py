@@ -26,7 +26,6 @@ class Console:
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("console", self._hear)
         page.on("request", lambda request: self.urls.append(request.url))
-        page.on("dialog", lambda dialog: dialog.accept())
         page.add_init_script(
             "addEventListener('securitypolicyviolation', (e) => console.error(e.violatedDirective))"
         )

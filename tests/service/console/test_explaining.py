@@ -211,9 +211,11 @@ def test_decisions_are_listed_newest_first_replayed_for_any_wish_and_erased(cons
     expect(console(".reasons li")).to_have_text([each["text"] for each in wanted])
     console.says("not a record of what the caller was told")
     console.press("Erase this decision")
+    console.answer("Erase for good")
     console.says("Its row and answer were erased")
     console.page.go_back()
     console.press("Erase this subject's decisions")
+    console.answer("Erase for good")
     console.says("Erased 2 decisions")
     assert all(each["erased"] for each in api.post("/decisions/search")["decisions"])
 

@@ -103,7 +103,7 @@ def test_a_row_lights_its_lines_and_every_page_reads_right(console, server, api)
         assert not WRONG.search(console("main").inner_text()), tab
         assert console.page.evaluate("document.documentElement.scrollWidth") <= 375, tab
     formats = console.field("Export as").locator("option").all_inner_texts()
-    assert {"Python", "SQL, standard", "ONNX"} <= set(formats)
+    assert {"Python", "SQL, Standard", "ONNX"} <= set(formats)
     assert "SVG drawing" not in formats
 
     console.page.goto(f"{server.url}/#/decisions/{decision}")

@@ -24,7 +24,7 @@ export function lineage(node) {
 }
 
 /** A node and all that lie below it, parents first. */
-export function subtree(node) {
+function subtree(node) {
   const found = [node];
   for (const each of found) found.push(...each.children);
   return found;

@@ -2,18 +2,17 @@
 
 import { html } from "../kit/dom.js";
 import { count, counted, figure, percent } from "../kit/format.js";
-import { exposureOf, isRate, isSurvival, watchedClass } from "../kit/kinds.js";
+import { cutoffOf, exposureOf, isRate, isSurvival, watchedClass } from "../kit/kinds.js";
 import { outcomeOf } from "./outcome.js";
 
 const MOST_PLACES = 6;
 
 /** Light enough throughout for dark text. */
 const tint = (share) => `hsl(204 72% ${98 - 38 * share}%)`;
-const cutoffOf = ({ options }) => Object.entries(options.cutoff ?? {})[0];
 
 /** Says how a probability becomes a prediction, unless the likeliest class simply wins. */
 export function decisionText(version) {
-  const [label, cutoff] = cutoffOf(version) ?? [];
+  const [label, cutoff] = cutoffOf(version.options);
   if (label === undefined) {
     return version.options.loss ? "Costs of mistakes decide, not the likeliest class." : null;
   }
@@ -96,7 +95,7 @@ export function riskText(version, { claims, exposure, events, expected }) {
 
 function ofClass(version, { own, classes }, position, wanted) {
   const labels = classes.map(String);
-  const [decided, from] = cutoffOf(version) ?? [];
+  const [decided, from] = cutoffOf(version.options);
   const usual = position ? labels[0] : watchedClass(version);
   const name = [wanted, decided, usual].find((each) => labels.includes(each));
   const at = labels.indexOf(name);

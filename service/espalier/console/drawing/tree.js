@@ -1,6 +1,6 @@
 // The tree, from left to right. Each box says which branch leads to it, so edges need no labels.
 
-import { button, fill, html, note, select, svg } from "../kit/dom.js";
+import { button, fill, html, linkButton, note, select, svg } from "../kit/dom.js";
 import { leaves } from "../kit/format.js";
 import { choices, remember } from "../kit/routes.js";
 import { BOX, arrange, fullest, lineage, link } from "./branches.js";
@@ -129,7 +129,7 @@ export class TreeView {
   #showDetails(node) {
     this.#details.classList.toggle("is-open", Boolean(node));
     if (!node) return fill(this.#details, note(HINT));
-    const close = button("Close", () => this.dismiss(), { class: "link" });
+    const close = linkButton("Close", () => this.dismiss());
     fill(
       this.#details,
       html("header", {}, html("b", {}, nodeName(node)), close),

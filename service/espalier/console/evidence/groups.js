@@ -1,7 +1,7 @@
 // An evaluation's groups, with each figure's ratio to the reference group's.
 
 import { totalCells, totalHeadings } from "../drawing/scale.js";
-import { cards, field, fill, html, note, row, select, table } from "../kit/dom.js";
+import { badge, cards, field, fill, html, note, row, select, table } from "../kit/dom.js";
 import { count, figure } from "../kit/format.js";
 import { averageName, classLabels, watchedClass } from "../kit/kinds.js";
 import { choices, remember } from "../kit/routes.js";
@@ -51,10 +51,7 @@ function groupTable(version, { groups, reference }, labels, label) {
     return withRange(ratio, group === reference ? null : interval, (value) => value.toFixed(2));
   }
   const cells = (each) => [
-    [
-      nameOf(each.group),
-      each.group === reference && [" ", html("span", { class: "badge" }, "reference")],
-    ],
+    [nameOf(each.group), each.group === reference && [" ", badge("reference")]],
     count(each.rows),
     ...totalCells(version, each),
     ...parts.flatMap(([name]) => [

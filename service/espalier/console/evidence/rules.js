@@ -2,7 +2,7 @@
 
 import { totalCells, totalHeadings } from "../drawing/scale.js";
 import { medianText } from "../drawing/survival.js";
-import { get, send, versionPath } from "../kit/api.js";
+import { download, get, versionPath } from "../kit/api.js";
 import {
   button,
   cards,
@@ -13,7 +13,6 @@ import {
   input,
   note,
   row,
-  saveFile,
   select,
   table,
   ticked,
@@ -25,26 +24,19 @@ import {
   averageName,
   classLabels,
   exposureOf,
+  hasLeaves,
   isRate,
   isSurvival,
-  predictedName,
-  hasLeaves,
   oneTreeOnly,
+  predictedName,
   watchedClass,
 } from "../kit/kinds.js";
+import { DIALECTS } from "../kit/options.js";
 import { choices, remember, versionLink, withChoices } from "../kit/routes.js";
 import { isFigure, share, withRange } from "../models/scores.js";
 
 const MOST_RULES = 200;
 const FEW_ROWS = 30;
-const DIALECTS = [
-  ["", "Hidden"],
-  ["standard", "Standard"],
-  ["postgresql", "PostgreSQL"],
-  ["sqlite", "SQLite"],
-  ["duckdb", "DuckDB"],
-  ["mysql", "MySQL"],
-];
 const endsOf = (version) =>
   ["high", "low"].map((end) => [end, `The ${end}est ${averageName(version)}`]);
 
@@ -67,7 +59,7 @@ export function rulesTab({ version }) {
     class: select(labels ?? endsOf(version), chosen.class ?? (labels && watchedClass(version)), {
       onchange,
     }),
-    dialect: select(DIALECTS, chosen.dialect, { onchange }),
+    dialect: select([["", "Hidden"], ...DIALECTS], chosen.dialect, { onchange }),
   };
   // These only arrange what the server has answered.
   const orders = [...ORDERS]
@@ -100,11 +92,9 @@ export function rulesTab({ version }) {
   }
 
   const save = () =>
-    attemptOnce(status, "Writing the rules", async () => {
-      const request = { query: asked(), headers: { Accept: "text/csv" } };
-      const response = await send("GET", path, request);
-      saveFile(await response.blob(), `${version.model}-${version.version}-rules.csv`);
-    });
+    attemptOnce(status, "Writing the rules", () =>
+      download(version, "rules", "-rules.csv", { query: asked(), headers: { Accept: "text/csv" } }),
+    );
   rank();
   const made = row(
     field("Rank by", controls.class),

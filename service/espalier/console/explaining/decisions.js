@@ -18,6 +18,7 @@ import {
 import { attempt, attemptOnce, done, loaded, slot, warnings } from "../kit/feedback.js";
 import { counted, figure, time } from "../kit/format.js";
 import { keep, recalled } from "../kit/memory.js";
+import { ask } from "../kit/question.js";
 import { sets } from "../kit/remedies.js";
 import { choices, go, remember, versionLink } from "../kit/routes.js";
 import { replayView } from "./replay.js";
@@ -115,13 +116,15 @@ async function results(filter, earlier, place) {
 
 function eraser(label, what, json) {
   const status = slot();
-  const erase = () =>
-    confirm(`Erase ${what}? Rows, answers and outcomes go for good. A mark of each stays.`) &&
+  async function erase() {
+    const loss = html("p", {}, "Rows, answers and outcomes go for good. A mark of each stays.");
+    if (!(await ask(`Erase ${what}?`, loss, "Erase for good"))) return;
     attemptOnce(status, "Erasing", async () => {
       const { erased } = await post("decisions/erase", json);
       const words = `Erased ${counted(erased, "decision")}. Kept tables and backups are untouched.`;
       go(location.hash, words, status);
     });
+  }
   return [row(button(label, erase)), status];
 }
 

@@ -3,7 +3,7 @@
 
 import { TreeView } from "../drawing/tree.js";
 import { cardOf, post } from "../kit/api.js";
-import { button, empty, form, html, note, row, section, submit } from "../kit/dom.js";
+import { button, empty, form, html, linkButton, note, row, section, submit } from "../kit/dom.js";
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
 import { runJob } from "../kit/jobs.js";
 import { exposureOf, isRate } from "../kit/kinds.js";
@@ -198,7 +198,7 @@ function savableWish(version, onwish) {
   const hint = [
     "What the subject wants. ",
     // Whole points count toward the version's own favourable class, which so cannot change.
-    !version.options.points && button("Save as a version", save, { class: "link" }),
+    !version.options.points && linkButton("Save as a version", save),
   ];
   const wish = wishForm(version, usual, onchange, hint);
   return { ...wish, element: [wish.element, status] };

@@ -2,9 +2,9 @@
 
 import { POOLED, riskLines } from "../drawing/node.js";
 import { bars } from "../drawing/plot.js";
-import { button, html, note } from "../kit/dom.js";
-import { counted, figure, percent } from "../kit/format.js";
-import { isRate, predictedName } from "../kit/kinds.js";
+import { badge, html, linkButton, note } from "../kit/dom.js";
+import { counted, figure, percent, signed } from "../kit/format.js";
+import { cutoffOf, isRate, predictedName } from "../kit/kinds.js";
 import { pointsWriter } from "../scorecard/card.js";
 import { litCard, sumView } from "../scorecard/sum.js";
 
@@ -23,7 +23,7 @@ function onScale(scale, value) {
   return scale === "value" ? figure(value) : value.toFixed(4);
 }
 
-const signed = (scale, value) => `${value < 0 ? "−" : "+"}${onScale(scale, Math.abs(value))}`;
+const effectText = (scale, value) => signed(value, (size) => onScale(scale, size));
 const part = (name, title, ...body) => html("div", { class: name }, html("h3", {}, title), body);
 const list = (entries, item) =>
   html(
@@ -37,7 +37,7 @@ function whyThatClass({ options: { cutoff, loss }, classes }, prediction, probab
   const why = (...words) => html("p", { class: "why" }, words);
   if (loss) return why("Mistakes have unequal costs here, and this answer risks the least.");
   if (!cutoff) return null;
-  const [[label, least]] = Object.entries(cutoff);
+  const [label, least] = cutoffOf({ cutoff });
   const chance = probabilities[classes.map(String).indexOf(label)];
   // As many digits as it takes to fall on the right side.
   const rounded = [3, 4, 6, 9].map((places) => Number(chance.toFixed(places)));
@@ -89,7 +89,7 @@ function contributionBars({ class: label, scale, base, output, values }) {
     note(
       `${TOTALS[scale](label)} from an average of ${onScale(scale, base)} to ${onScale(scale, output)}.`,
     ),
-    bars(entries.map(([name, value]) => ({ label: name, value, text: signed(scale, value) }))),
+    bars(entries.map(([name, value]) => ({ label: name, value, text: effectText(scale, value) }))),
   ];
 }
 
@@ -100,7 +100,7 @@ function weightiestTrees({ trees, note: caveat, contributions }) {
     html(
       "div",
       {},
-      html("b", {}, `Tree ${tree}: ${signed(scale, effect)}`),
+      html("b", {}, `Tree ${tree}: ${effectText(scale, effect)}`),
       path.length ? list(path, ({ text }) => text) : note("It has no splits."),
     );
   return part(
@@ -127,7 +127,7 @@ export function explanationView(version, explanation, lacks, { onTry, risk, card
     card && `, with a score of ${points(score)}.`,
     isExact === false && html("small", { class: "remark" }, "A nearer change may exist."),
     " ",
-    onTry && button("Try it", () => onTry(changes), { class: "link" }),
+    onTry && linkButton("Try it", () => onTry(changes)),
   ];
   const shares =
     contributions &&
@@ -142,11 +142,7 @@ export function explanationView(version, explanation, lacks, { onTry, risk, card
     html(
       "div",
       { class: "pair" },
-      part(
-        "reasons",
-        "Reasons",
-        reasons?.length ? list(reasons, reason) : note(lacks.reasons),
-      ),
+      part("reasons", "Reasons", reasons?.length ? list(reasons, reason) : note(lacks.reasons)),
       !trees &&
         part(
           "counterfactuals",
@@ -159,7 +155,7 @@ export function explanationView(version, explanation, lacks, { onTry, risk, card
           "Path",
           list(path, ({ text, by_hand: isByHand }) => [
             text,
-            isByHand && [" ", html("span", { class: "badge" }, "split set by hand")],
+            isByHand && [" ", badge("split set by hand")],
           ]),
         ),
       !card && shares,

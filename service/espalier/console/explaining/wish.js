@@ -6,7 +6,7 @@ import { averageName, hasCounterfactuals, isRate } from "../kit/kinds.js";
 import { sets } from "../kit/remedies.js";
 import { choices, remember } from "../kit/routes.js";
 
-const listIn = (text) => [...new URLSearchParams(text).keys()];
+const namesIn = (text) => [...new URLSearchParams(text).keys()];
 const asText = (names) => String(new URLSearchParams(names.map((name) => [name, ""])));
 
 /**
@@ -30,7 +30,7 @@ export function wishForm(version, usual, onwish, hint = "What the subject wants.
   const value = chosen.goal ?? usual.desired?.find((end) => end !== null);
   const goal = input({ type: "number", step: "any", value, onchange });
   const isPolicy = (name) => version.options.fixed.includes(name);
-  const wasFixed = chosen.fixed ? listIn(chosen.fixed) : (usual.fixed ?? []);
+  const wasFixed = chosen.fixed ? namesIn(chosen.fixed) : (usual.fixed ?? []);
   const boxes = version.features
     .filter(({ required }) => required)
     .map(({ name }) => [

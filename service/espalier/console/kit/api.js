@@ -1,5 +1,6 @@
 // Every request that the console makes.
 
+import { saveFile } from "./dom.js";
 import { askForKey, currentKey } from "./key.js";
 import { hasLeaves, hasPoints } from "./kinds.js";
 import { forget, keep, recalled } from "./memory.js";
@@ -17,6 +18,7 @@ export class Problem extends Error {
 /** Whether the same request may yet work. If so, nobody knows whether it has worked already. */
 export const mayPass = ({ code }) =>
   /unreachable|gateway|unavailable|queue_full|interrupted|stopping/.test(code);
+export const cancelled = () => new Problem({ code: "job_cancelled", detail: "Cancelled." });
 const unanswered = () =>
   new Problem({
     code: "unreachable",
@@ -45,7 +47,7 @@ export async function send(method, path, options = {}) {
       ...headers,
     },
   }).catch(async () => {
-    if (signal?.aborted) throw new Problem({ code: "job_cancelled", detail: "Cancelled." });
+    if (signal?.aborted) throw cancelled();
     if (body instanceof File) await requireReadable(body);
     throw unanswered();
   });
@@ -117,6 +119,12 @@ export const nodesOf = async (version) =>
 /** Null unless the version is a scorecard. */
 export const cardOf = async (version) =>
   hasPoints(version) ? get(`${versionPath(version)}/scorecard`) : null;
+
+/** Saves a `part` of a version as a file, whose name is the version's with this `ending`. */
+export async function download(version, part, ending, options) {
+  const response = await send("GET", `${versionPath(version)}/${part}`, options);
+  saveFile(await response.blob(), `${version.model}-${version.version}${ending}`);
+}
 
 /** Every page of a list, joined under `name`. */
 export async function getAll(path, name) {

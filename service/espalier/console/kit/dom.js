@@ -26,12 +26,15 @@ export function fill(element, ...children) {
 
 export const note = (...words) => html("p", { class: "note" }, words);
 export const empty = (...words) => html("p", { class: "empty" }, words);
+export const warning = (...words) => html("p", { class: "warning" }, words);
+export const badge = (words) => html("span", { class: "badge" }, words);
 export const row = (...parts) => html("div", { class: "row" }, parts);
 export const section = (title, ...parts) => html("section", {}, html("h2", {}, title), parts);
 export const folded = (title, ...parts) => html("details", {}, html("summary", {}, title), parts);
 export const input = (attributes) => html("input", { autocomplete: "off", ...attributes });
 export const button = (label, onclick, attributes) =>
   html("button", { type: "button", onclick, ...attributes }, label);
+export const linkButton = (label, onclick) => button(label, onclick, { class: "link" });
 export const submit = (label) => html("button", { class: "primary" }, label);
 
 export function form(act, ...parts) {

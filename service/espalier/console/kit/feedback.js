@@ -1,7 +1,7 @@
 // Saying that work is under way, and what went wrong or was assumed.
 
 import { mayPass } from "./api.js";
-import { button, empty, fill, folded, html } from "./dom.js";
+import { button, empty, fill, folded, html, warning } from "./dom.js";
 import { counted } from "./format.js";
 import { askForKey } from "./key.js";
 import { inScreenWords, pointAtControls } from "./remedies.js";
@@ -91,8 +91,6 @@ const faultItem = (first) => (fault) => {
 };
 
 export function warnings(notices) {
-  const boxes = notices.map(({ message }) =>
-    html("p", { class: "warning" }, inScreenWords(message)),
-  );
+  const boxes = notices.map(({ message }) => warning(inScreenWords(message)));
   return boxes.length > 2 ? folded(counted(boxes.length, "warning"), boxes) : boxes;
 }

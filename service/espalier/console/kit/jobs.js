@@ -1,7 +1,7 @@
 // Jobs, from the request to the result. One that publishes is kept in mind until its end is seen,
 // so that it is still shown after a reload or on another page, and is never started twice.
 
-import { Problem, call, get, mayPass, retryKey, send } from "./api.js";
+import { Problem, call, cancelled, get, mayPass, retryKey, send } from "./api.js";
 import { empty, html } from "./dom.js";
 import { done, loaded } from "./feedback.js";
 import { forget, keep, recalled } from "./memory.js";
@@ -11,7 +11,6 @@ const PUBLISHING = ["train", "prune", "revise", "edit", "import", "outcomes"];
 const [FIRST_PAUSE, USUAL_PAUSE, LONGEST_PAUSE] = [40, 250, 2000]; // Milliseconds.
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const cancelled = () => new Problem({ code: "job_cancelled", detail: "Cancelled." });
 const publishes = (path, { json, query }) =>
   PUBLISHING.includes(path) && String(json?.publish ?? query?.publish) !== "false";
 

@@ -43,6 +43,11 @@ export const hasCounterfactuals = (version) => isReadable(version) && !version.i
 export const hasTwoClasses = ({ target, classes }) =>
   !Array.isArray(target) && classes?.length === 2;
 
+/** The class that has a cutoff and its least probability, or neither. Takes options or a summary. */
+export const cutoffOf = ({ cutoff }) => Object.entries(cutoff ?? {})[0] ?? [];
+
+export const featureNamed = ({ features }, name) => features.find((each) => each.name === name);
+
 /** A card with no splits is stored as one leaf, which is no term. */
 export const cardSize = ({ trees, leaves: lines }) =>
   lines > trees ? { terms: trees, lines } : { terms: 0, lines: 0 };

@@ -43,3 +43,21 @@ export const LABELS = {
   time: "When each row happened",
   weight: "Column of row weights",
 };
+
+// The choices of an option, each as its value and its label.
+export const DECIMAL_MARKS = [
+  [".", "Point: 1,234.5"],
+  [",", "Comma: 1.234,5"],
+];
+export const DATE_ORDERS = [
+  ["dmy", "Day, month, year"],
+  ["mdy", "Month, day, year"],
+  ["ymd", "Year, month, day"],
+];
+export const DIALECTS = [
+  ["standard", "Standard"],
+  ["postgresql", "PostgreSQL"],
+  ["sqlite", "SQLite"],
+  ["duckdb", "DuckDB"],
+  ["mysql", "MySQL"],
+];

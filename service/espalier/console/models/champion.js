@@ -1,7 +1,7 @@
 // Moving the champion. The server first says where a move leads and what it would break.
 
 import { call, get, modelPath, send } from "../kit/api.js";
-import { button, cards, field, folded, html, input, note, table } from "../kit/dom.js";
+import { button, cards, field, folded, html, input, note, table, warning } from "../kit/dom.js";
 import { attempt, attemptOnce, warnings } from "../kit/feedback.js";
 import { time } from "../kit/format.js";
 import { currentKey } from "../kit/key.js";
@@ -39,8 +39,7 @@ export async function championOf({ model, aliases, serving }) {
   async function remove(alias, status) {
     const who = alias === "champion" ? `${alias}, or no version,` : alias;
     const words = `Callers that name ${who} will be refused until it is set again.`;
-    const warning = html("p", { class: "warning" }, words);
-    const agreed = await askWithNote(`Remove the alias ${alias}?`, "Remove", warning);
+    const agreed = await askWithNote(`Remove the alias ${alias}?`, "Remove", warning(words));
     if (!agreed) return;
     attemptOnce(status, "Removing the alias", async () => {
       await send("DELETE", pathOf(alias), { json: { expected: aliases[alias], ...agreed } });

@@ -1,7 +1,7 @@
 // Deleting a version or a whole model, after a question.
 
 import { modelPath, send, versionPath } from "../kit/api.js";
-import { button, html } from "../kit/dom.js";
+import { button, html, warning } from "../kit/dom.js";
 import { attemptOnce } from "../kit/feedback.js";
 import { ask } from "../kit/question.js";
 import { go } from "../kit/routes.js";
@@ -11,7 +11,7 @@ const FOR_GOOD =
 
 function deletion({ what, path, more, after }, status, label) {
   async function act() {
-    const parts = [more && html("p", { class: "warning" }, more), html("p", {}, FOR_GOOD)];
+    const parts = [more && warning(more), html("p", {}, FOR_GOOD)];
     if (!(await ask(`Delete ${what}?`, parts, "Delete for good"))) return;
     attemptOnce(status, "Deleting", async () => {
       await send("DELETE", path).catch((problem) => {

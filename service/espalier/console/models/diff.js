@@ -3,11 +3,11 @@
 import { get, versionPath } from "../kit/api.js";
 import { cards, empty, field, folded, headline, note, row, select, table } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
-import { count, exact, figure, percent } from "../kit/format.js";
+import { capital, count, exact, figure, percent } from "../kit/format.js";
 import { kindName } from "../kit/kinds.js";
 import { LABELS } from "../kit/options.js";
 import { choices, remember } from "../kit/routes.js";
-import { cutoffOf } from "./summary.js";
+import { cutoffText } from "./summary.js";
 
 const MOST_LISTED = 50;
 const LINE_HEADINGS = ["Line", "#Points", "#Rows"];
@@ -49,9 +49,9 @@ function worded(value) {
 }
 
 function optionRow([name, { from, to }]) {
-  const label = LABELS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+  const label = LABELS[name] ?? capital(name.replaceAll("_", " "));
   if (name === "kind") return [label, kindName({ kind: from }), kindName({ kind: to })];
-  if (name === "cutoff") [from, to] = [from, to].map((cutoff) => cutoffOf({ cutoff }));
+  if (name === "cutoff") [from, to] = [from, to].map((cutoff) => cutoffText({ cutoff }));
   if (name !== "features" || !from || !to) return [label, worded(from), worded(to)];
   const only = (some, others) => worded(some.filter((each) => !others.includes(each)));
   return ["Features that the other lacks", only(from, to), only(to, from)];

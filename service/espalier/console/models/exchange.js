@@ -1,11 +1,12 @@
 // Taking a version out as a file, and bringing a model in from one.
 
-import { send, versionPath } from "../kit/api.js";
-import { button, field, folded, form, html, input, row, saveFile, select } from "../kit/dom.js";
+import { download } from "../kit/api.js";
+import { button, field, folded, form, html, input, row, select } from "../kit/dom.js";
 import { attemptOnce, slot } from "../kit/feedback.js";
 import { runJob } from "../kit/jobs.js";
 import { hasLeaves, isReadable } from "../kit/kinds.js";
 import { draftOf, forget } from "../kit/memory.js";
+import { DIALECTS } from "../kit/options.js";
 import { sets } from "../kit/remedies.js";
 import { go, versionLink } from "../kit/routes.js";
 import { withOptions } from "../rows/file.js";
@@ -17,11 +18,7 @@ const OF_ANY_MODEL = [
 ];
 const AS_CODE = [
   ["python", "Python"],
-  ["sql standard", "SQL, standard"],
-  ["sql postgresql", "SQL, PostgreSQL"],
-  ["sql sqlite", "SQL, SQLite"],
-  ["sql duckdb", "SQL, DuckDB"],
-  ["sql mysql", "SQL, MySQL"],
+  ...DIALECTS.map(([dialect, name]) => [`sql ${dialect}`, `SQL, ${name}`]),
 ];
 const DRAWN = [
   ["svg", "SVG drawing"],
@@ -37,13 +34,10 @@ const SOURCES = [
 /** Each file has its own line in `status`, so that one under way does not keep another out. */
 export function downloads(version, status) {
   const places = new Map();
-  function download(label, part, query, ending) {
+  function start(label, part, query, ending) {
     const key = JSON.stringify([part, query]);
     if (!places.has(key)) places.set(key, status.appendChild(slot()));
-    attemptOnce(places.get(key), label, async () => {
-      const response = await send("GET", `${versionPath(version)}/${part}`, { query });
-      saveFile(await response.blob(), `${version.model}-${version.version}${ending}`);
-    });
+    attemptOnce(places.get(key), label, () => download(version, part, ending, { query }));
   }
 
   const formats = [
@@ -55,12 +49,12 @@ export function downloads(version, status) {
   draftOf("export").bind("format", choice);
   function save() {
     const [format, dialect] = choice.value.split(" ");
-    download("Exporting", "export", { format, dialect }, `.${format.replace("python", "py")}`);
+    start("Exporting", "export", { format, dialect }, `.${format.replace("python", "py")}`);
   }
   return html(
     "div",
     { class: "downloads" },
-    button("Download report", () => download("Writing the report", "report", {}, "-report.html")),
+    button("Download report", () => start("Writing the report", "report", {}, "-report.html")),
     html("div", {}, choice, " ", button("Export", save)),
   );
 }

@@ -8,13 +8,21 @@ import { get, getAll, modelPath, nodesOf, versionPath } from "../kit/api.js";
 import { empty, html, select } from "../kit/dom.js";
 import { loaded, slot } from "../kit/feedback.js";
 import { exact, time } from "../kit/format.js";
-import { hasLeaves, hasPoints, hasTwoClasses, kindName, sizeOf, targetName } from "../kit/kinds.js";
+import {
+  cutoffOf,
+  hasLeaves,
+  hasPoints,
+  hasTwoClasses,
+  kindName,
+  sizeOf,
+  targetName,
+} from "../kit/kinds.js";
 import { choices, go, versionLink, withChoices } from "../kit/routes.js";
 import { plotsTab } from "../plots/plots.js";
 import { pruneTab } from "../pruning/prune.js";
 import { overviewTab } from "../shaping/overview.js";
 import { downloads } from "./exchange.js";
-import { briefScore, cutoffOf, editsOf, shapeOf } from "./summary.js";
+import { briefScore, cutoffText, editsOf, shapeOf } from "./summary.js";
 import { versionsTab } from "./versions.js";
 
 const TABS = new Map([
@@ -72,7 +80,7 @@ export async function modelPage(model, reference = "latest", tab = "tree") {
 /** What this version is, and above all what decides where the likeliest class does not. */
 function facts(version, { aliases }) {
   const { cutoff, loss } = version.options;
-  const [label, probability] = Object.entries(cutoff ?? {})[0] ?? [];
+  const [label, probability] = cutoffOf(version.options);
   const kind = hasLeaves(version) ? "A tree of" : `${kindName(version)} of`;
   const made = version.imported_from ? "imported" : "trained";
   const origin = version.parent ? `made from version ${version.parent}` : made;
@@ -98,7 +106,7 @@ function versionChoice({ model, version }, history, tab) {
     [
       `Version ${each.version}`,
       each.version === history.aliases.champion && "champion",
-      ...(isBrief(each) ? [] : [shapeOf(each), cutoffOf(each), editsOf(each), briefScore(each)]),
+      ...(isBrief(each) ? [] : [shapeOf(each), cutoffText(each), editsOf(each), briefScore(each)]),
     ]
       .filter(Boolean)
       .join(" · ");

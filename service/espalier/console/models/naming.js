@@ -2,7 +2,7 @@
 // someone's model, so it is never the default, and never used without a question.
 
 import { getAll, modelPath } from "../kit/api.js";
-import { field, html, input } from "../kit/dom.js";
+import { field, html, input, warning } from "../kit/dom.js";
 import { attempt, attemptOnce } from "../kit/feedback.js";
 import { counted } from "../kit/format.js";
 import { targetName } from "../kit/kinds.js";
@@ -69,14 +69,15 @@ async function mayPublish(name, target) {
   const { versions, serving, aliases } = history;
   const served = versions.find(({ version }) => version === serving) ?? versions.at(-1);
   const say = (...words) => html("p", {}, words);
-  const warn = (...words) => html("p", { class: "warning" }, words);
   const parts = served && [
     say(`It has ${counted(versions.length, "version")}, and predicts ${targetName(served)}.`),
     target !== served.target &&
-      warn(`The new version ${target ? `predicts ${target} instead` : "may predict another"}.`),
+      warning(`The new version ${target ? `predicts ${target} instead` : "may predict another"}.`),
     aliases.champion && say(`Its callers keep the champion, version ${aliases.champion}.`),
-    !aliases.champion && serving && warn("It has no champion, so callers get the new one at once."),
+    !aliases.champion &&
+      serving &&
+      warning("It has no champion, so callers get the new one at once."),
   ];
-  const unseen = warn("Your key may not read it. Its callers may get the new version at once.");
+  const unseen = warning("Your key may not read it. Its callers may get the new version at once.");
   return ask(`There is already a model ${name}`, parts ?? unseen, "Add a version to it");
 }

@@ -2,7 +2,7 @@
 
 import { html } from "../kit/dom.js";
 import { counted, exact, leaves } from "../kit/format.js";
-import { hasLeaves, hasPoints, kindName, ofFirstTarget } from "../kit/kinds.js";
+import { cutoffOf, hasLeaves, hasPoints, kindName, ofFirstTarget } from "../kit/kinds.js";
 import { SCORES, isFigure, mainScores } from "./scores.js";
 
 const BRIEFEST = ["auc", "accuracy", "concordance", "deviance_explained", "r2"];
@@ -15,8 +15,8 @@ export function shapeOf(each) {
 
 export const editsOf = ({ edited }) => edited > 0 && `${counted(edited, "edit")} by hand`;
 
-export function cutoffOf({ cutoff }) {
-  const [label, probability] = Object.entries(cutoff ?? {})[0] ?? [];
+export function cutoffText({ cutoff }) {
+  const [label, probability] = cutoffOf({ cutoff });
   return cutoff && `${label} from ${exact(probability)}`;
 }
 

@@ -1,6 +1,6 @@
 // A model's versions: which one callers get, and what can be done with each.
 
-import { cards, html, note, row, section, table } from "../kit/dom.js";
+import { badge, cards, html, note, row, section, table } from "../kit/dom.js";
 import { slot } from "../kit/feedback.js";
 import { time } from "../kit/format.js";
 import { targetName } from "../kit/kinds.js";
@@ -8,7 +8,7 @@ import { versionLink } from "../kit/routes.js";
 import { championOf } from "./champion.js";
 import { deleteModel, deleteVersion } from "./deleting.js";
 import { comparison } from "./diff.js";
-import { cutoffOf, editsOf, scoresOf, shapeOf } from "./summary.js";
+import { cutoffText, editsOf, scoresOf, shapeOf } from "./summary.js";
 
 export async function versionsTab({ version, history }) {
   const { model, versions, aliases } = history;
@@ -28,13 +28,13 @@ export async function versionsTab({ version, history }) {
     return [
       [
         html("a", { href: versionLink({ model, version: number }) }, `Version ${number}`),
-        names.map((name) => [" ", html("span", { class: "badge" }, name)]),
+        names.map((name) => [" ", badge(name)]),
         each.description && html("small", { class: "description" }, each.description),
         own,
       ],
       targetName(each),
       [line(shapeOf(each)), line(editsOf(each))],
-      cutoffOf(each),
+      cutoffText(each),
       scoresOf(each),
       [line(time(each.created)), each.parent && html("small", {}, `from version ${each.parent}`)],
       html(

@@ -17,6 +17,7 @@ import { loaded, warnings } from "../kit/feedback.js";
 import { count, featureValue, figure, metricName, percent } from "../kit/format.js";
 import {
   classLabels,
+  featureNamed,
   hasLeaves,
   hasPoints,
   hasTwoClasses,
@@ -194,10 +195,10 @@ export function impurityBars({ features }) {
   ];
 }
 
-function stabilityBars({ features }, { stability, resamples }) {
+function stabilityBars(version, { stability, resamples }) {
   if (!stability.length) return empty("This tree has no splits.");
   const entry = (split) => {
-    const feature = features.find(({ name }) => name === split.feature);
+    const feature = featureNamed(version, split.feature);
     const ends = split.threshold_range?.map((end) => featureValue(feature, end, 6));
     const rivals = Object.entries(split.rivals).sort((a, b) => b[1] - a[1]);
     return {

@@ -6,6 +6,7 @@ import { post } from "../kit/api.js";
 import { empty, field, folded, html, note, row, select, svg, table } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
 import { featureValue, percent } from "../kit/format.js";
+import { cutoffOf, featureNamed } from "../kit/kinds.js";
 import { choices, remember } from "../kit/routes.js";
 import { rowDraft } from "../rows/draft.js";
 
@@ -50,12 +51,7 @@ export function regions(version) {
   return [row(field("Across", across), field("Up", up), field("Hold the others at", held)), result];
 }
 
-const valueText = ({ features }, name, value) =>
-  featureValue(
-    features.find((each) => each.name === name),
-    value,
-    6,
-  );
+const valueText = (version, name, value) => featureValue(featureNamed(version, name), value, 6);
 
 function axisOf(version, { feature, scale, values, ticks }) {
   function label(value) {
@@ -117,7 +113,7 @@ function regionPlot(version, answer, isTypical) {
   const title = `${outcome.title} over ${across.feature} and ${up.feature}`;
   const height = Math.max(380, 48 + 14 * up.ticks.length);
   const shown = outcome.classes?.filter((each) => cells.some((cell) => cell.prediction === each));
-  const [[label, least] = []] = Object.entries(version.options.cutoff ?? {});
+  const [label, least] = cutoffOf(version.options);
   const held = Object.entries(answer.held).map(([name, cell]) => [
     name,
     valueText(version, name, cell),

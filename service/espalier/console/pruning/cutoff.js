@@ -7,7 +7,7 @@ import { button, field, fill, html, input, note, row, select } from "../kit/dom.
 import { attempt, attemptOnce, slot, warnings } from "../kit/feedback.js";
 import { percent } from "../kit/format.js";
 import { runJob } from "../kit/jobs.js";
-import { classLabels } from "../kit/kinds.js";
+import { classLabels, cutoffOf } from "../kit/kinds.js";
 import { sets } from "../kit/remedies.js";
 import { choices, go, remember, versionLink } from "../kit/routes.js";
 import { stopSlider } from "./slider.js";
@@ -60,7 +60,7 @@ const effectText = (label, { cutoff, score, recall, precision, share }, flagged)
   );
 
 function savedText({ version, options }, { class: label, in_force: now }) {
-  const [[own, least] = []] = Object.entries(options.cutoff ?? {});
+  const [own, least] = cutoffOf(options);
   const usual = options.loss ? "the class of least expected loss" : "the likelier class";
   const rule = own === undefined ? usual : `${own} from its cutoff of ${least} up`;
   const effect = now ? `catches ${percent(now.recall, 1)} of ${label}` : `never says ${label}`;

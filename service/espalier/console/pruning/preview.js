@@ -1,11 +1,11 @@
 // What a size would be if it were saved: its tree at once, and then the server's whole preview.
 
 import { get, versionPath } from "../kit/api.js";
-import { button, fill, html, note, table } from "../kit/dom.js";
+import { button, fill, html, note, table, warning } from "../kit/dom.js";
 import { attempt, problemBox, slot } from "../kit/feedback.js";
 import { leaves } from "../kit/format.js";
 import { runJob } from "../kit/jobs.js";
-import { hasTwoClasses, ofFirstTarget, watchedClass } from "../kit/kinds.js";
+import { cutoffOf, hasTwoClasses, ofFirstTarget, watchedClass } from "../kit/kinds.js";
 import { everyScore, scoreCell } from "../models/scores.js";
 
 const MOST_ROWS = 20_000; // Beyond this, validating a size waits to be asked for.
@@ -72,15 +72,15 @@ export function previewOf(version, cost, tree, saved) {
     draw();
   }
 
-  const [[label, least] = []] = Object.entries(version.options.cutoff ?? {});
+  const [label, least] = cutoffOf(version.options);
   const kept = `Every size keeps the cutoff of ${least} for ${label}, but its recall may differ.`;
-  const element = [trouble, label !== undefined && html("p", { class: "warning" }, kept), scores];
+  const element = [trouble, label !== undefined && warning(kept), scores];
   return { element, show };
 }
 
 function scoresBeside(version, made) {
   const both = [version, made].map((each) => ofFirstTarget(each, each.metrics.validation));
-  const [cutoffClass] = Object.keys(version.options.cutoff ?? {});
+  const [cutoffClass] = cutoffOf(version.options);
   const watched = hasTwoClasses(version) && (cutoffClass ?? watchedClass(version));
   const wanted = watched ? [`Recall of ${watched}`, `Precision of ${watched}`] : [];
   const rows = everyScore(both[1])

@@ -1,7 +1,7 @@
 // The Prune tab: a size and a cutoff, and which tree the page is showing.
 
 import { TreeView } from "../drawing/tree.js";
-import { button, empty, fill, html, note, section } from "../kit/dom.js";
+import { empty, fill, html, linkButton, note, section } from "../kit/dom.js";
 import { loaded } from "../kit/feedback.js";
 import { leaves } from "../kit/format.js";
 import { hasLeaves, hasPoints, hasTwoClasses, oneTreeOnly } from "../kit/kinds.js";
@@ -39,7 +39,7 @@ export async function pruneTab({ version, nodes: load }) {
       showing,
       html("b", {}, `Only a preview of ${leaves(step.leaves)}. `),
       `Export, the report and the other tabs still give ${saved}. `,
-      button("Back to that", goBack, { class: "link" }),
+      linkButton("Back to that", goBack),
     );
   }
 

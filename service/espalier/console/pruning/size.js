@@ -16,6 +16,7 @@ import { button, field, fill, html, note, row } from "../kit/dom.js";
 import { attemptOnce, slot } from "../kit/feedback.js";
 import { figure, leaves, metricName } from "../kit/format.js";
 import { runJob } from "../kit/jobs.js";
+import { cutoffOf } from "../kit/kinds.js";
 import { choices, go, remember, versionLink } from "../kit/routes.js";
 import { diagnosis } from "../plots/diagnosis.js";
 import { previewOf, pruningAt } from "./preview.js";
@@ -112,7 +113,7 @@ export async function sizeChoice(version, progress, { tree, nodes, onpreview }) 
     const json = pruningAt(version, cost, step);
     attemptOnce(status, "Pruning", async (job) => {
       const made = await runJob("prune", { json }, job);
-      const [[label, least] = []] = Object.entries(made.options.cutoff ?? {});
+      const [label, least] = cutoffOf(made.options);
       const kept = label === undefined ? "" : ` It keeps the cutoff of ${least} for ${label}.`;
       const words = `Saved as version ${made.version}, with ${leaves(made.leaves)}.${kept}`;
       go(versionLink(made, "prune"), words, status);

@@ -2,6 +2,7 @@
 
 import { Problem } from "../kit/api.js";
 import { field, fill, folded, html, input, row, select, valuesOf } from "../kit/dom.js";
+import { LABELS } from "../kit/options.js";
 import { sets } from "../kit/remedies.js";
 
 const TEXT = ["header_line", "keep_all", "encoding"];
@@ -27,7 +28,8 @@ const FORMATS = new Map(
     sav: ["application/x-spss-sav", []],
   }),
 );
-export const KINDS = "CSV, TSV, Excel (.xlsx), JSON Lines, Parquet, Arrow, SAS, Stata or SPSS";
+export const FORMAT_NAMES =
+  "CSV, TSV, Excel (.xlsx), JSON Lines, Parquet, Arrow, SAS, Stata or SPSS";
 const SEPARATORS = [
   ["", "Automatic"],
   [",", "Comma"],
@@ -40,15 +42,12 @@ const KEEPING = [
   ["", "Leave out"],
   ["true", "Read as rows"],
 ];
-const READING = {
-  sheet: ["Sheet", () => input({ placeholder: "Name or number" })],
-  header_line: [
-    "Line of the column names, or 0",
-    () => input({ type: "number", min: 0, placeholder: "Automatic" }),
-  ],
-  keep_all: ["Totals and notes", () => select(KEEPING)],
-  separator: ["Separator", () => select(SEPARATORS)],
-  encoding: ["Encoding", () => input({ placeholder: "Automatic" })],
+const CONTROLS = {
+  sheet: () => input({ placeholder: "Name or number" }),
+  header_line: () => input({ type: "number", min: 0, placeholder: "Automatic" }),
+  keep_all: () => select(KEEPING),
+  separator: () => select(SEPARATORS),
+  encoding: () => input({ placeholder: "Automatic" }),
 };
 
 export const filePicker = (attributes) =>
@@ -61,17 +60,15 @@ export const filePicker = (attributes) =>
 /** The `fields` that say how to read this file, and the `request` that sends it as they say. */
 export function readingOf(file) {
   const [type, options = []] = FORMATS.get(file.name.split(".").pop().toLowerCase()) ?? [];
-  const controls = Object.fromEntries(
-    options.map((name) => [name, sets(name, READING[name][1]())]),
-  );
+  const controls = Object.fromEntries(options.map((name) => [name, sets(name, CONTROLS[name]())]));
   function request() {
     if (!type) {
-      const detail = `${file.name} cannot be read. Save it as ${KINDS}.`;
+      const detail = `${file.name} cannot be read. Save it as ${FORMAT_NAMES}.`;
       throw new Problem({ code: "unknown_format", detail });
     }
     return { query: valuesOf(controls), body: file, headers: { "Content-Type": type } };
   }
-  return { fields: options.map((name) => field(READING[name][0], controls[name])), request };
+  return { fields: options.map((name) => field(LABELS[name], controls[name])), request };
 }
 
 /** A form's file: its `picker`, the `panel` of how it is read, and its `request` with `options`. */

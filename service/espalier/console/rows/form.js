@@ -2,6 +2,7 @@
 
 import { field, folded, html, input, offer, select, valuesOf } from "../kit/dom.js";
 import { featureValue } from "../kit/format.js";
+import { DATE_ORDERS, DECIMAL_MARKS, LABELS } from "../kit/options.js";
 import { holds, sets } from "../kit/remedies.js";
 
 const MOST_SUGGESTIONS = 500;
@@ -96,19 +97,17 @@ export function rowForm(version, draft, onedit) {
 }
 
 function readingForm({ features }, chosen, onchange) {
-  const marks = [AS_TRAINED, [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"]];
-  const orders = [AS_TRAINED, ["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]];
   const controls = {
-    decimal: select(marks, chosen.decimal, { onchange }),
-    date_order: select(orders, chosen.date_order, { onchange }),
+    decimal: select([AS_TRAINED, ...DECIMAL_MARKS], chosen.decimal, { onchange }),
+    date_order: select([AS_TRAINED, ...DATE_ORDERS], chosen.date_order, { onchange }),
     last_year: input({ type: "number", min: 1100, max: 9999, value: chosen.last_year, onchange }),
   };
   for (const [option, control] of Object.entries(controls)) sets(option, control);
   const element = folded(
     "How cells are read",
-    field("Decimal mark", controls.decimal, "Unless you choose one, a typed 1.234 has a point."),
-    field("Order of dates", controls.date_order),
-    field("Latest year of two digits", controls.last_year),
+    field(LABELS.decimal, controls.decimal, "Unless you choose one, a typed 1.234 has a point."),
+    field(LABELS.date_order, controls.date_order),
+    field(LABELS.last_year, controls.last_year),
   );
   const hasDates = features.some(({ type }) => type === "date");
   for (const control of [controls.date_order, controls.last_year]) offer(control, hasDates);

@@ -1,14 +1,12 @@
 // The box that takes pasted rows, and the choice among them when there are several.
 
-import { Problem, get } from "../kit/api.js";
+import { get } from "../kit/api.js";
 import { button, field, fill, html, note, row, select } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
 import { count } from "../kit/format.js";
-import { inOrder, readPasted } from "./pasted.js";
+import { inOrder, readPasted, refuse } from "./pasted.js";
 
 const MOST_ROWS = 200;
-
-const refuse = (detail) => new Problem({ code: "unreadable_row", detail });
 
 /**
  * `onrow` gets a row's [name, value] pairs. It gets none at first, so that nothing of the last row

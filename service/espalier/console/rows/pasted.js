@@ -6,7 +6,7 @@ import { counted } from "../kit/format.js";
 
 const NAMED_VALUE = /^([^\t:=]+)[:=](.*)$/;
 
-const refuse = (detail) => new Problem({ code: "unreadable_row", detail });
+export const refuse = (detail) => new Problem({ code: "unreadable_row", detail });
 const paired = (names, lines) => lines.map((cells) => names.map((name, at) => [name, cells[at]]));
 
 /**
@@ -63,7 +63,10 @@ function fromJson(text) {
     rows = [JSON.parse(text)].flat();
   } catch (error) {
     try {
-      rows = text.trim().split(/\s*\n\s*/).map((line) => JSON.parse(line));
+      rows = text
+        .trim()
+        .split(/\s*\n\s*/)
+        .map((line) => JSON.parse(line));
     } catch {
       throw refuse(`That is not valid JSON: ${error.message}`);
     }

@@ -2,6 +2,7 @@
 
 import { html, note } from "../kit/dom.js";
 import { featureValue } from "../kit/format.js";
+import { featureNamed } from "../kit/kinds.js";
 import { pointsWriter, termsView } from "./card.js";
 
 export function sumView(card, { base, lines, score }) {
@@ -14,13 +15,10 @@ export function sumView(card, { base, lines, score }) {
   ];
 }
 
-export function litCard({ features }, card, { lines }) {
+export function litCard(version, card, { lines }) {
   const cell = (name, value, unseen) =>
     unseen === undefined
-      ? featureValue(
-          features.find((each) => each.name === name),
-          value,
-        )
+      ? featureValue(featureNamed(version, name), value)
       : `${unseen}, which training never saw`;
   const held = lines.map(({ line, observed, unseen }) => ({
     line,

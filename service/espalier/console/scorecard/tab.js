@@ -1,7 +1,7 @@
 // A scorecard's first tab: its scores and the card, to read, download or print.
 
-import { cardOf, send, versionPath } from "../kit/api.js";
-import { button, html, row, saveFile } from "../kit/dom.js";
+import { cardOf, download } from "../kit/api.js";
+import { button, html, row } from "../kit/dom.js";
 import { attemptOnce, slot, warnings } from "../kit/feedback.js";
 import { scoreboard, scoresInDetail } from "../shaping/scoreboard.js";
 import { cardView } from "./card.js";
@@ -15,13 +15,11 @@ const [LARGEST, SMALLEST, STEP] = [10, 5, 0.25]; // Of the type, in points.
 
 export async function cardTab(version) {
   const [card, status] = [await cardOf(version), slot()];
-  const download = ([label, type, ending]) =>
+  const fileButton = ([label, type, ending]) =>
     button(label, () =>
-      attemptOnce(status.appendChild(slot()), "Downloading", async () => {
-        const path = `${versionPath(version)}/scorecard`;
-        const response = await send("GET", path, { headers: { Accept: type } });
-        saveFile(await response.blob(), `${version.model}-${version.version}-card.${ending}`);
-      }),
+      attemptOnce(status.appendChild(slot()), "Downloading", () =>
+        download(version, "scorecard", `-card.${ending}`, { headers: { Accept: type } }),
+      ),
     );
   return [
     scoreboard(version),
@@ -33,7 +31,7 @@ export async function cardTab(version) {
       html("h2", {}, "The card"),
       row(
         button("Print", () => print()),
-        FILES.map(download),
+        FILES.map(fileButton),
       ),
     ),
     status,

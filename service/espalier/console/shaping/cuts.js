@@ -1,7 +1,7 @@
 // Choosing where one feature is cut, along a plot of what each cut would gain.
 
 import { AMBER, BLUE, dot, line, linearAxis, marker, plot } from "../drawing/plot.js";
-import { button, field, fill, html, input, note, select } from "../kit/dom.js";
+import { field, fill, html, input, linkButton, note, select } from "../kit/dom.js";
 import { figure } from "../kit/format.js";
 import { boundaryControl } from "./boundary.js";
 
@@ -58,9 +58,7 @@ export function cutChoice(version, feature, { candidates, cuts }, node, scale) {
     return { feature: feature.name, ...boundary.get(), missing: missing.value || undefined };
   }
 
-  const toBest = button("Take the best cut", () => (take(best.split), missing.focus()), {
-    class: "link",
-  });
+  const toBest = linkButton("Take the best cut", () => (take(best.split), missing.focus()));
   const element = html(
     "div",
     { class: "cut" },

@@ -1,6 +1,6 @@
 // The edits that shaped a tree: what was done, why, by whom and when.
 
-import { button, html } from "../kit/dom.js";
+import { html, linkButton } from "../kit/dom.js";
 import { time } from "../kit/format.js";
 
 function entry({ text, note, caller, version, time: made }) {
@@ -27,7 +27,7 @@ export function editList(edits, nodes, reveal) {
       entry(edit),
       byHand.has(edit.node) &&
         lastAt(edit.node, edits) === edit &&
-        button(`Show node ${edit.node}`, () => reveal(edit.node), { class: "link" }),
+        linkButton(`Show node ${edit.node}`, () => reveal(edit.node)),
     );
   return html("ol", { class: "edits" }, edits.map(item));
 }

@@ -4,7 +4,7 @@ import { lineage } from "../drawing/branches.js";
 import { nodeDetails, nodeName } from "../drawing/node.js";
 import { HINT } from "../drawing/tree.js";
 import { leafEvidence } from "../evidence/leaf.js";
-import { button, fill, html, note } from "../kit/dom.js";
+import { fill, html, linkButton, note } from "../kit/dom.js";
 import { slot } from "../kit/feedback.js";
 import { versionLink } from "../kit/routes.js";
 import { editAt, editList } from "./edits.js";
@@ -81,7 +81,7 @@ export class Inspector {
           nodeName(node),
           node.by_hand && [" ", html("span", { class: "by-hand" }, "by hand")],
         ),
-        button("Close", this.#acts.dismiss, { class: "link" }),
+        linkButton("Close", this.#acts.dismiss),
       ),
       nodeDetails(node, scale, now),
       !node.children.length && !length && this.#evidence(node, scale),

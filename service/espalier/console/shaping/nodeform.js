@@ -3,6 +3,7 @@
 import { button, field, fill, form, html, input, note, select, submit } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
 import { figure } from "../kit/format.js";
+import { featureNamed } from "../kit/kinds.js";
 import { sets } from "../kit/remedies.js";
 import { cutChoice } from "./cuts.js";
 
@@ -63,7 +64,7 @@ export function nodeForm(version, draft, edit, status) {
       const isWanted = () => progress.isWanted() && isShown();
       const found = await draft.candidates(node.id, name, isWanted);
       if (!found) return null;
-      const feature = version.features.find((each) => each.name === name);
+      const feature = featureNamed(version, name);
       use(cutChoice(version, feature, found, node, scale));
       return cut.element;
     });

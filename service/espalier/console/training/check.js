@@ -1,7 +1,7 @@
 // Asking the server what training would make of the table, again after each choice.
 
 import { call } from "../kit/api.js";
-import { button, fill, html, note } from "../kit/dom.js";
+import { fill, html, linkButton, note } from "../kit/dom.js";
 import { attempt, slot } from "../kit/feedback.js";
 import { withOptions } from "../rows/file.js";
 
@@ -42,7 +42,7 @@ export function checking(request, first, options, show) {
     say(isBusy || (isStale() && !isLarge));
     if (isBusy) return;
     if (isLarge && isStale()) {
-      const again = button("Check the columns again", check, { class: "link" });
+      const again = linkButton("Check the columns again", check);
       fill(status, note("The types and warnings are from before your last choice. ", again));
     } else if (isStale()) timer = setTimeout(check, PAUSE);
     else if (!status.querySelector(".problem")) fill(status);

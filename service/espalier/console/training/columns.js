@@ -1,6 +1,6 @@
 // The columns as training will read them, and the corrections that it takes.
 
-import { cards, fill, html, input, listIn, select, table } from "../kit/dom.js";
+import { badge, cards, fill, html, input, listIn, select, table } from "../kit/dom.js";
 import { counted } from "../kit/format.js";
 import { holds, inScreenWords } from "../kit/remedies.js";
 
@@ -44,7 +44,7 @@ function column({ name, cells }, draft) {
     input({ type: "number", min: 0, step: "any", placeholder: "Step, if any", title: STEP }),
   );
   const gaps = holds(name, bound("Missing values of", input()));
-  const [badge, count, remarks] = [html("span", { class: "badge" }), html("span"), html("div")];
+  const [tag, count, remarks] = [badge(), html("span"), html("div")];
   const sample = html("small", { class: "cells" }, cells.join(" · ") || "Empty at the top", count);
   let [isLeftOut, isNumber, role] = [false, false, undefined];
 
@@ -55,7 +55,7 @@ function column({ name, cells }, draft) {
   /** Shows the choices that are left to a column with this role, or with none. */
   function suit(given) {
     role = given;
-    Object.assign(badge, { hidden: !role, textContent: ROLES[role] ?? "" });
+    Object.assign(tag, { hidden: !role, textContent: ROLES[role] ?? "" });
     Object.assign(use, { hidden: Boolean(role), checked: isUsed(), disabled: protect.checked });
     protect.hidden = OF_OUTCOME.includes(role);
     kind.hidden = !isUsed() && role !== "target";
@@ -95,7 +95,7 @@ function column({ name, cells }, draft) {
     gaps: () => listIn(gaps),
     step: () => !step.disabled && Number(step.value),
     cells: [
-      [html("b", {}, name), " ", badge, sample, remarks],
+      [html("b", {}, name), " ", tag, sample, remarks],
       use,
       protect,
       [kind, levels, step],

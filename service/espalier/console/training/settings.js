@@ -2,7 +2,7 @@
 
 import { field, html, input, offer, row, select, ticked } from "../kit/dom.js";
 import { KINDS, hasPoints } from "../kit/kinds.js";
-import { LABELS } from "../kit/options.js";
+import { DATE_ORDERS, DECIMAL_MARKS, LABELS } from "../kit/options.js";
 import { sets } from "../kit/remedies.js";
 
 const ABOUT = {
@@ -48,12 +48,8 @@ function controlsFor(names) {
     weight: aColumn(),
     group: aColumn(),
     time: aColumn(),
-    decimal: oneOf("Automatic", { ".": "Point: 1,234.5", ",": "Comma: 1.234,5" }),
-    date_order: oneOf("Automatic", {
-      dmy: "Day, month, year",
-      mdy: "Month, day, year",
-      ymd: "Year, month, day",
-    }),
+    decimal: select([["", "Automatic"], ...DECIMAL_MARKS]),
+    date_order: select([["", "Automatic"], ...DATE_ORDERS]),
     last_year: input({ type: "number", min: 1100, max: 9999, placeholder: "2029" }),
     keep_data: box(true),
   };

@@ -2,12 +2,12 @@
 
 import { get } from "../kit/api.js";
 import {
-  button,
   field,
   fill,
   folded,
   form,
   html,
+  linkButton,
   note,
   row,
   section,
@@ -30,7 +30,6 @@ import { isAmbiguous, riskChoice } from "./risk.js";
 import { settings } from "./settings.js";
 
 const MOST_NAMED = 5;
-const LINK = { class: "link" };
 
 /**
  * `first` is the inspection of the file before any choice. `request` sends the file, so that only
@@ -123,7 +122,7 @@ export async function trainingForm(first, request, draft, models) {
           "Untick what the model must not use. ",
           "A protected column is never used either, and the report compares outcomes by it. ",
           "Separate several missing values with semicolons, as in “unknown; -999”. ",
-          button("Skip to the target", () => target.focus(), LINK),
+          linkButton("Skip to the target", () => target.focus()),
         ),
         ofTable,
         ofSpelling,
@@ -163,7 +162,7 @@ const remark = (words) => html("p", { class: "remark" }, words);
 /** Names the columns that these notices stand beside, which may be far out of sight. */
 function pointer(notices, columns, say, words) {
   const meant = columns.names.filter((name) => notices.some(({ column }) => column === name));
-  const link = (name, at) => [at > 0 && ", ", button(name, () => columns.visit(name), LINK)];
+  const link = (name, at) => [at > 0 && ", ", linkButton(name, () => columns.visit(name))];
   const rest = meant.length > MOST_NAMED ? ` and ${meant.length - MOST_NAMED} more` : "";
   return meant.length > 0 && say([words, meant.slice(0, MOST_NAMED).map(link), rest, "."]);
 }

@@ -1,11 +1,11 @@
 // The drop zone, from which a file goes to be inspected and then trained on.
 
 import { call } from "../kit/api.js";
-import { button, fill, folded, form, html, note, row } from "../kit/dom.js";
+import { fill, folded, form, html, linkButton, note, row } from "../kit/dom.js";
 import { attempt, slot } from "../kit/feedback.js";
 import { draftOf } from "../kit/memory.js";
 import { go } from "../kit/routes.js";
-import { KINDS, filePicker, readingOf } from "../rows/file.js";
+import { FORMAT_NAMES, filePicker, readingOf } from "../rows/file.js";
 import { CHOICES, forgetTable, keepTable, keptName, keptTable, outlastsReload } from "./table.js";
 import { trainingForm } from "./training.js";
 
@@ -24,7 +24,7 @@ export async function upload(models) {
     },
     picker,
     title,
-    html("span", {}, `${KINDS}, with one row for each case and names on top.`),
+    html("span", {}, `${FORMAT_NAMES}, with one row for each case and names on top.`),
   );
 
   function sayKept(words) {
@@ -32,7 +32,7 @@ export async function upload(models) {
       forgetTable();
       go("#/", "This tab has forgotten the file and your choices.");
     };
-    fill(keeping, note(words, " ", button("Forget them now", remove, { class: "link" })));
+    fill(keeping, note(words, " ", linkButton("Forget them now", remove)));
   }
 
   function take(file) {
