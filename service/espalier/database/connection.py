@@ -22,6 +22,8 @@ from espalier.store.permissions import create_file, restrict
 Result = TypeVar("Result")
 Lane = Literal["jobs", "writes", "reads"]
 
+SQLITE_WAIT = 30  # Seconds, for another connection's lock.
+
 _MIGRATION_LOCK = 0x657370616C696572  # "espalier". A server's number is always lower.
 _PRAGMAS = """
     PRAGMA synchronous = FULL;
@@ -113,7 +115,7 @@ def engine_for(text: str) -> sql.Engine:
     except (sql.exc.ArgumentError, ValueError):
         url = sql.URL.create("")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        engine = sql.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+        engine = sql.create_engine(url, connect_args={"timeout": SQLITE_WAIT}, hide_parameters=True)
         sql.event.listen(engine, "connect", lambda opened, _: opened.executescript(_PRAGMAS))
         return engine
     if url.get_backend_name() not in ("postgresql", "postgres"):

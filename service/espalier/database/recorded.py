@@ -11,7 +11,7 @@ import sqlalchemy as sql
 
 from espalier.database.connection import as_problem, insert_rows
 from espalier.database.ids import Found, Span, id_at, oldest_id, time_of
-from espalier.database.schema import IS_KEPT, decisions, outcomes, subject_key
+from espalier.database.schema import IS_KEPT, decisions, locking, outcomes, subject_key
 
 Result = TypeVar("Result")
 
@@ -29,8 +29,14 @@ class Page(NamedTuple):
 class Recorded:
     """The decisions of one model that are neither erased nor expired."""
 
-    def __init__(self, engine: sql.Engine, model: str, days: float | None) -> None:
+    def __init__(
+        self, engine: sql.Engine, model: str, days: float | None, removed_versions: list[int]
+    ) -> None:
+        """Leave out any of `removed_versions`, whose requests lost a race with the deletion."""
         self._engine, self._model, self._oldest = engine, model, oldest_id(days)
+        # Written into the statement, which takes only so many parameters.
+        removed = sql.bindparam("removed", removed_versions, literal_execute=True)
+        self._is_valid = IS_KEPT & decisions.c.version.not_in(removed)
 
     def ends(self, span: Span) -> tuple[str, str] | None:
         """The first id and the last, if there are any."""
@@ -75,48 +81,30 @@ class Recorded:
 
         Returns the decisions that were still there, and how many had another outcome before.
         """
-        ids, earlier, moment = sorted(given), dict[str, bytes](), time.time_ns()
-        known = sql.select(outcomes.c.decision, outcomes.c.id, outcomes.c.outcome)
-        for some in _in_parts(ids):
-            for decision, id_, outcome in sorted(
-                self._all(known.where(outcomes.c.decision.in_(some)))
-            ):
-                # Another replica's clock may be ahead, and this outcome is still the later.
-                earlier[decision], moment = outcome, max(moment, time_of(id_) + 1)
-        new = [each for each in ids if earlier.get(each) != given[each]]
-        rows = [(each, id_at(moment), self._model, caller, given[each]) for each in new]
 
-        def add(connection: sql.Connection) -> set[str]:
-            # With these locks, an erasure either hides a decision or sees its new outcome.
-            if connection.dialect.name == "sqlite":
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            gone, there = (
-                set(new),
-                sql.select(decisions.c.id)
-                .where(IS_KEPT)
-                .order_by(decisions.c.id)
-                .with_for_update(),
-            )
-            for some in _in_parts(new):
-                gone.difference_update(connection.scalars(there.where(decisions.c.id.in_(some))))
-            insert_rows(connection, outcomes, [row for row in rows if row[0] not in gone])
-            return gone
+        def add(connection: sql.Connection) -> tuple[set[str], int]:
+            kept, earlier = _locked(connection, sorted(given))
+            new = [each for each in kept if each not in earlier or earlier[each][1] != given[each]]
+            # Another replica's clock may be ahead, and this outcome is still the later.
+            moment = max([time.time_ns(), *(time_of(id_) + 1 for id_, _ in earlier.values())])
+            rows = [(each, id_at(moment), self._model, caller, given[each]) for each in new]
+            insert_rows(connection, outcomes, rows)
+            return set(kept), sum(each in earlier for each in new)
 
-        gone = self._run(add)
-        return given.keys() - gone, sum(each in earlier and each not in gone for each in new)
+        return self._run(add)
 
     def _latest(self, column: sql.Column[Any], names: dict[Any, str]) -> dict[str, Found]:
         c, found = decisions.c, dict[str, Found]()
         for some in _in_parts(list(names)):
             # The column's own index is the best, so hide the others.
-            is_ours = c.model.concat("") == self._model, c.id.concat("") > self._oldest, IS_KEPT
-            asked = sql.select(column, c.id, c.version).where(column.in_(some), *is_ours)
+            is_ours = c.model.concat("") == self._model, c.id.concat("") > self._oldest
+            asked = sql.select(column, c.id, c.version).where(column.in_(some), *is_ours, self._is_valid)
             found |= {names[key]: Found(*rest) for key, *rest in sorted(self._all(asked))}
         return found
 
     def _within(self, span: Span) -> list[sql.ColumnElement[bool]]:
         c = decisions.c
-        conditions = [c.model == self._model, c.id > max(span.after, self._oldest), IS_KEPT]
+        conditions = [c.model == self._model, c.id > max(span.after, self._oldest), self._is_valid]
         return conditions if span.before is None else [*conditions, c.id < span.before]
 
     def _all(self, query: sql.Select[Any]) -> Sequence[Any]:
@@ -125,6 +113,24 @@ class Recorded:
     def _run(self, work: Callable[[sql.Connection], Result]) -> Result:
         with as_problem(), self._engine.begin() as connection:
             return work(connection)
+
+
+def _locked(
+    connection: sql.Connection, ids: list[str]
+) -> tuple[list[str], dict[str, tuple[str, bytes]]]:
+    """Lock decisions. Return those that are still kept, and each one's latest outcome with its id.
+
+    An erasure, or another table of outcomes, then comes wholly before this transaction or after it.
+    """
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    kept, latest, c = list[str](), dict[str, tuple[str, bytes]](), outcomes.c
+    for some in _in_parts(ids):
+        kept += connection.scalars(locking(decisions.c.id.in_(some), IS_KEPT))
+        known = sql.select(c.decision, c.id, c.outcome).where(c.decision.in_(some))
+        for decision, id_, outcome in connection.execute(known.order_by(c.decision, c.id)).all():
+            latest[decision] = id_, outcome
+    return kept, latest
 
 
 def _in_parts(keys: list[Any]) -> Iterator[list[Any]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from typing import Any
 
 import sqlalchemy as sql
 
@@ -85,6 +86,11 @@ IS_KEPT = decisions.c.subject_key.is_distinct_from(ERASED)
 def subject_key(subject: str) -> bytes:
     """Hash a subject for the index, which leaves stale copies of its entries behind."""
     return hashlib.sha256(subject.encode()).digest()[:16]
+
+
+def locking(*conditions: sql.ColumnElement[bool]) -> sql.Select[Any]:
+    """Select decisions' ids, and lock them in order, so that no two writers wait for each other."""
+    return sql.select(decisions.c.id).where(*conditions).order_by(decisions.c.id).with_for_update()
 
 
 def _create_tables(connection: sql.Connection) -> None:

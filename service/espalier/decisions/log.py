@@ -1,6 +1,7 @@
 """Decisions in the database. Requests that wait together share one commit."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,13 +9,14 @@ from typing import Any, NamedTuple
 import sqlalchemy as sql
 
 from espalier.contract.problems import Problem
-from espalier.database.connection import Database, insert_rows, insert_unless_there
+from espalier.database.connection import SQLITE_WAIT, Database, insert_rows, insert_unless_there
 from espalier.database.ids import oldest_id
 from espalier.database.schema import (
     ERASED,
     IS_KEPT,
     decisions,
     erasures,
+    locking,
     outcomes,
     retries,
     subject_key,
@@ -110,14 +112,14 @@ class DecisionLog:
     async def erase(self, wanted: Filter, caller: str | None) -> int:
         """Erase the decisions of a subject, or the one with an id, whether expired or not."""
         assert wanted.id or wanted.subject is not None
-        conditions = self._conditions(wanted)[1:] + ([IS_KEPT] if wanted.id else [])
+        chosen = decisions.c.id.in_(locking(*_matching(wanted), IS_KEPT))
         # SQLite writes a record of unchanged size in place. Any other change may shift its
         # neighbours, and leave copies of them that their own erasure would miss.
         same_size = sql.func.zeroblob(sql.func.length(decisions.c.content))
         blank = same_size if self._database.is_file else b""
 
         def erase(connection: sql.Connection) -> int:
-            change = decisions.update().where(*conditions).values(content=blank, subject_key=ERASED)
+            change = decisions.update().where(chosen).values(content=blank, subject_key=ERASED)
             mark = {"erased": timestamp(), "erased_by": caller}
             if ids := connection.scalars(change.returning(decisions.c.id)).all():
                 connection.execute(erasures.insert(), [{"id": each, **mark} for each in ids])
@@ -132,11 +134,10 @@ class DecisionLog:
     async def expire(self) -> None:
         """Delete expired decisions, a few at a time so that others can be recorded in between."""
         oldest = self._oldest_id()
-        expired = sql.select(decisions.c.id).where(decisions.c.id < oldest).order_by(decisions.c.id)
-        some = decisions.delete().where(decisions.c.id.in_(expired.limit(_EXPIRED_AT_ONCE)))
+        expired = locking(decisions.c.id < oldest)
         theirs = sql.select(outcomes.c.decision).where(outcomes.c.decision < oldest)
         for deletion in (
-            some,
+            decisions.delete().where(decisions.c.id.in_(expired.limit(_EXPIRED_AT_ONCE))),
             outcomes.delete().where(outcomes.c.decision.in_(theirs.limit(_EXPIRED_AT_ONCE))),
             erasures.delete().where(erasures.c.id < oldest),
             retries.delete().where(retries.c.batch < oldest),
@@ -152,25 +153,24 @@ class DecisionLog:
         return oldest_id(self._days)
 
     def _conditions(self, wanted: Filter) -> list[sql.ColumnElement[bool]]:
-        c, conditions = decisions.c, [decisions.c.id > max(wanted.after, self._oldest_id())]
-        conditions += [] if wanted.before is None else [c.id < wanted.before]
-        equal: list[tuple[Any, Any]] = [(c.id, wanted.id), (c.model, wanted.model)]
-        equal.append((c.version, wanted.version))
-        if wanted.subject is not None:  # Its index is the best, so hide the model's.
-            equal[1] = (c.model.concat(""), wanted.model)
-            equal.append((c.subject_key, subject_key(wanted.subject)))
-        return conditions + [column == value for column, value in equal if value is not None]
+        """Return the conditions for the unexpired decisions that match."""
+        return [decisions.c.id > max(wanted.after, self._oldest_id()), *_matching(wanted)]
 
     async def _truncate_journal(self) -> None:
+        """Empty SQLite's journal, which holds what was erased."""
+        if not self._database.is_file:
+            return
         checkpoint = sql.text("PRAGMA wal_checkpoint(TRUNCATE)")
-        if self._database.is_file and await self._database.run(
-            lambda each: each.scalar(checkpoint), "writes"
-        ):
-            raise Problem(
-                "database_unavailable",
-                "Another program is reading the database, so its journal still holds erased "
-                "values. Send the request again when it has finished.",
-            )
+        deadline = time.monotonic() + SQLITE_WAIT
+        # SQLite waits for readers and writers, but not for another process's checkpoint.
+        while await self._database.run(lambda each: each.scalar(checkpoint), "writes"):
+            if time.monotonic() > deadline:
+                raise Problem(
+                    "database_unavailable",
+                    "Another program is reading the database, so its journal still holds erased "
+                    "values. Send the request again when it has finished.",
+                )
+            await asyncio.sleep(0.01)
 
     async def _write_groups(self) -> None:
         while self._waiting:
@@ -189,6 +189,17 @@ class DecisionLog:
                 if not done.cancelled():
                     done.set_result(is_fresh)
         self._writer = None
+
+
+def _matching(wanted: Filter) -> list[sql.ColumnElement[bool]]:
+    """Return the conditions for all of a filter but `after`."""
+    c, subject = decisions.c, wanted.subject
+    # A subject's index is the best, so hide the model's.
+    model = c.model if subject is None else c.model.concat("")
+    key = None if subject is None else subject_key(subject)
+    equal = (c.id, wanted.id), (model, wanted.model), (c.version, wanted.version), (c.subject_key, key)
+    conditions = [column == value for column, value in equal if value is not None]
+    return conditions if wanted.before is None else [*conditions, c.id < wanted.before]
 
 
 def _insert(

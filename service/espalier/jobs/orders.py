@@ -102,7 +102,7 @@ def _carry_out(order: Order, channel: Connection, store: Store, settings: Settin
         body.seek(0)
         options, source = _read(order, body.read())
     with _threads(settings) as threads, ExitStack() as opened:
-        recorded = partial(_recorded, settings, opened)
+        recorded = partial(_recorded, store, settings, opened)
         context = Context(store, threads, progress, order.author, progress.commit, recorded)
         return result_of(order.kind.run(options, source, context))
 
@@ -113,13 +113,13 @@ def _read(order: Order, body: bytes) -> tuple[Options, TableSource | bytes]:
     return parse(Submission(body, order.content_type, order.query), order.kind.options)
 
 
-def _recorded(settings: Settings, opened: ExitStack, model: str) -> "Recorded":
-    """Connect only now, so that no other job waits for SQLAlchemy's import."""
+def _recorded(store: Store, settings: Settings, opened: ExitStack, model: str) -> "Recorded":
+    """Connect to a model's decisions. Only jobs that read them wait for SQLAlchemy's import."""
     from espalier.database.connection import engine_for
     from espalier.database.recorded import Recorded
 
     opened.callback((engine := engine_for(settings.database_url)).dispose)
-    return Recorded(engine, model, settings.decision_days)
+    return Recorded(engine, model, settings.decision_days, store.removed_versions(model))
 
 
 def _threads(settings: Settings) -> Threads:

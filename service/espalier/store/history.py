@@ -27,6 +27,10 @@ class History(Log):
         with self._lock:
             return list(self._versions.values())
 
+    def deleted_versions(self) -> list[Event]:
+        with self._lock:
+            return list(self._deleted.values())
+
     def count(self) -> int:
         return len(self._versions)
 

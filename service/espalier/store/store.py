@@ -128,22 +128,33 @@ class Store:
     def publish(self, version: LoadedVersion, author: Author, table: bytes | None) -> Version:
         """Store a version under the next number. `table` is its dataset, if that is new."""
         history, content = self.history(model := version.name), pack(version)
-        file, parent = checksum(content), version.facts.parent
+        file, parent, dataset = checksum(content), version.facts.parent, version.facts.dataset
+
+        def publication() -> Event:
+            # Or a job that was under way would bring a deleted model back, with its table.
+            if parent and history.find(parent) is None:
+                raise Problem(
+                    "version_not_found",
+                    f"Version {parent} of {shown(model)} was deleted while this job ran, so "
+                    "nothing was published. Start from another version.",
+                )
+            trainer = history.publish_event(parent).get("trainer") if parent else author.caller
+            event = {"event": "publish", "file": file, "job": author.job, "trainer": trainer}
+            event |= {"dataset": dataset, "summary": version.facts.summary()}
+            return event | {"version": history.last_number + 1}
+
         create_or_repair(self.files, f"versions/{file}", content)
-        if dataset := version.facts.dataset:
-            try:
+        try:
+            if dataset:
                 self.datasets.claim(dataset, model, file, table)
-                if parent and not self.has_table(dataset):
-                    self.history(model).locate(parent)  # It was deleted, and took the table along.
-            except (OSError, Problem):
-                with suppress(OSError, Problem):
-                    self.files.remove(f"versions/{file}")
-                    self.datasets.release(dataset)
-                raise
-        trainer = history.publish_event(parent).get("trainer") if parent else author.caller
-        event = {"event": "publish", "file": file, "job": author.job, "trainer": trainer}
-        event |= {"dataset": dataset, "summary": version.facts.summary()}
-        published = history.append(lambda: event | {"version": history.last_number + 1})
+        except (OSError, Problem):
+            self._discard(file, dataset)
+            raise
+        try:
+            published = history.append(publication)
+        except Problem:  # After an OSError the event may be there, and would need the file.
+            self._discard(file, dataset)
+            raise
         assert published
         return replace(version.facts, version=published["version"])
 
@@ -152,24 +163,36 @@ class Store:
         events = (event for event in self.history(model).versions() if event["job"] == job)
         return next((self.load(model, event).facts for event in events), None)
 
-    def withdraw(self, model: str, numbers: list[int]) -> list[Event]:
-        """Delete versions from the history, all or none, and the tables that only they held."""
+    def withdraw(self, model: str, numbers: list[int] | None = None) -> list[Event]:
+        """Delete versions from the history, all or none, and the tables that only they held.
+
+        Without `numbers`, that is every version which the model has at that moment. Returns the
+        events that published them. Their files stay, for the caller to remove.
+        """
         history = self.existing(model)
-        events = [history.locate(number) for number in numbers]
 
         def deletion() -> Event:
-            for number in numbers:
+            chosen = numbers or [each["version"] for each in self.existing(model).versions()]
+            for number in chosen:
                 history.locate(number)
                 if aliases := [name for name, at in history.aliases().items() if at == number]:
                     raise Problem(
                         "version_in_use",
                         f"Version {number} is {listed(aliases)}. Move or remove the alias first.",
                     )
-            return {"event": "delete", "versions": numbers}
+            return {"event": "delete", "versions": chosen}
 
-        history.append(deletion)
+        deleted = history.append(deletion)
+        assert deleted
+        events = [history.publish_event(number) for number in deleted["versions"]]
         self._release({event["dataset"] for event in events if event.get("dataset")})
         return events
+
+    def removed_versions(self, model: str) -> list[int]:
+        """Return the deleted versions whose files are gone too."""
+        deleted = self.history(model).deleted_versions()
+        files = set(self.files.list("versions") if deleted else ())
+        return [event["version"] for event in deleted if event["file"] not in files]
 
     def sweep(self) -> None:
         """Erase the tables that a crash left with no version."""
@@ -203,6 +226,13 @@ class Store:
         self.require_presence()
         detail = f"The store has no dataset {shown(dataset)}. GET /datasets lists them."
         return Problem("dataset_not_found", detail)
+
+    def _discard(self, file: str, dataset: str | None) -> None:
+        """Remove what was stored for a version that will not be published."""
+        with suppress(OSError, Problem):
+            self.files.remove(f"versions/{file}")
+            if dataset:
+                self.datasets.release(dataset)
 
     def _release(self, datasets: set[str]) -> None:
         for dataset in datasets:

@@ -52,7 +52,7 @@ def outcomes(options: OutcomeOptions, source: TableSource, context: Context) -> 
         decided = [found.get(key) or found.get(undone[key]) for key in keys]
         read = _outcomes_in(table, decided, latest, context, notices)
         given = _by_decision(decided, read, column)
-    context.commit(None)
+    context.commit(options.model)
     kept, replaced = recorded.add_outcomes(given, context.author.caller)
     is_known = np.array([each is not None for each in read])
     is_matched = is_known & [each is not None and each.id in kept for each in decided]
