@@ -36,7 +36,7 @@ _DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 
 
 class Database:
-    """Runs transactions on threads of its own, one a lane, so that a hang holds up nothing else."""
+    """Runs transactions on one thread for each lane, so that a hang holds up only that lane."""
 
     def __init__(self, url: str) -> None:
         self._engine, self._connecting = engine_for(url), threading.Lock()

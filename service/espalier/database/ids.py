@@ -12,7 +12,7 @@ class Span(NamedTuple):
     before: str | None = None
 
 
-class Found(NamedTuple):
+class Decided(NamedTuple):
     """A decision, with the version that made it."""
 
     id: str
@@ -22,6 +22,11 @@ class Found(NamedTuple):
 def id_at(nanoseconds: float) -> str:
     """Return the start of any id that is made at this time."""
     return f"{min(max(int(nanoseconds), 0), 2**64 - 1):016x}"
+
+
+def just_after(id_: str) -> str:
+    """Return a bound that this id is before, and no later one."""
+    return f"{id_}0"
 
 
 def time_of(id_: str) -> int:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sql
 
 from espalier.database.connection import as_problem, insert_rows
-from espalier.database.ids import Found, Span, id_at, oldest_id, time_of
+from espalier.database.ids import Decided, Span, id_at, oldest_id, time_of
 from espalier.database.schema import IS_KEPT, decisions, locking, outcomes, subject_key
 
 Result = TypeVar("Result")
@@ -39,7 +39,7 @@ class Recorded:
         self._is_valid = IS_KEPT & decisions.c.version.not_in(removed)
 
     def ends(self, span: Span) -> tuple[str, str] | None:
-        """The first id and the last, if there are any."""
+        """Return the first id and the last, if there are any."""
         ids = sql.select(decisions.c.id).where(*self._within(span)).limit(1)
         first = self._run(lambda each: each.scalar(ids.order_by(decisions.c.id)))
         last = self._run(lambda each: each.scalar(ids.order_by(decisions.c.id.desc())))
@@ -59,21 +59,15 @@ class Recorded:
             .limit(size)
         ):
             ids, versions, contents = zip(*rows, strict=True)
-            is_theirs = (
-                outcomes.c.model == self._model,
-                outcomes.c.decision.between(ids[0], ids[-1]),
-            )
-            known = sql.select(outcomes.c.decision, outcomes.c.outcome).where(*is_theirs)
-            found = self._all(known.order_by(outcomes.c.decision, outcomes.c.id))
-            yield Page(ids, versions, contents, dict(found))
+            yield Page(ids, versions, contents, self._outcomes_between(ids[0], ids[-1]))
             fitting = 1 + _PAGE_BYTES * len(ids) // sum(map(len, contents))
             span, size = span._replace(after=ids[-1]), min(fitting, _LONGEST_PAGE)
 
-    def by_id(self, ids: Sequence[str]) -> dict[str, Found]:
+    def by_id(self, ids: Sequence[str]) -> dict[str, Decided]:
         return self._latest(decisions.c.id, {each: each for each in ids if each.isalnum()})
 
-    def by_subject(self, subjects: Sequence[str]) -> dict[str, Found]:
-        """Each subject's latest decision."""
+    def by_subject(self, subjects: Sequence[str]) -> dict[str, Decided]:
+        """Return each subject's latest decision."""
         return self._latest(decisions.c.subject_key, {subject_key(each): each for each in subjects})
 
     def add_outcomes(self, given: dict[str, bytes], caller: str | None) -> tuple[set[str], int]:
@@ -93,13 +87,22 @@ class Recorded:
 
         return self._run(add)
 
-    def _latest(self, column: sql.Column[Any], names: dict[Any, str]) -> dict[str, Found]:
-        c, found = decisions.c, dict[str, Found]()
+    def _outcomes_between(self, first: str, last: str) -> dict[str, bytes]:
+        c = outcomes.c
+        is_theirs = c.model == self._model, c.decision.between(first, last)
+        known = sql.select(c.decision, c.outcome).where(*is_theirs)
+        return dict(self._all(known.order_by(c.decision, c.id)))
+
+    def _latest(self, column: sql.Column[Any], names: dict[Any, str]) -> dict[str, Decided]:
+        """Find the latest decision with each key of `names` in `column`, under that key's name."""
+        c, found = decisions.c, dict[str, Decided]()
         for some in _in_parts(list(names)):
             # The column's own index is the best, so hide the others.
             is_ours = c.model.concat("") == self._model, c.id.concat("") > self._oldest
-            asked = sql.select(column, c.id, c.version).where(column.in_(some), *is_ours, self._is_valid)
-            found |= {names[key]: Found(*rest) for key, *rest in sorted(self._all(asked))}
+            asked = sql.select(column, c.id, c.version).where(
+                column.in_(some), *is_ours, self._is_valid
+            )
+            found |= {names[key]: Decided(*rest) for key, *rest in sorted(self._all(asked))}
         return found
 
     def _within(self, span: Span) -> list[sql.ColumnElement[bool]]:

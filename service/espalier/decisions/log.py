@@ -10,7 +10,7 @@ import sqlalchemy as sql
 
 from espalier.contract.problems import Problem
 from espalier.database.connection import SQLITE_WAIT, Database, insert_rows, insert_unless_there
-from espalier.database.ids import oldest_id
+from espalier.database.ids import just_after, oldest_id
 from espalier.database.schema import (
     ERASED,
     IS_KEPT,
@@ -30,6 +30,8 @@ _EXPIRED_AT_ONCE = 2000
 
 
 class Retry(NamedTuple):
+    """The request that first used a retry key. Its decisions' ids begin with `batch`."""
+
     retry_key: str
     fingerprint: str
     batch: str
@@ -37,6 +39,8 @@ class Retry(NamedTuple):
 
 
 class Filter(NamedTuple):
+    """Which decisions are wanted, and in what order."""
+
     id: str | None = None
     model: str | None = None
     version: int | None = None
@@ -55,10 +59,12 @@ class Filter(NamedTuple):
         """Narrow it to this decision, which it matches, and those that are listed before it."""
         if self.is_newest_first:
             return self._replace(after=f"{int(decision, 16) - 1:032x}")
-        return self._replace(before=f"{decision}0")
+        return self._replace(before=just_after(decision))
 
 
 class DecisionLog:
+    """Records, finds and erases decisions, which expire after `days`."""
+
     def __init__(self, database: Database, days: float | None) -> None:
         self._database, self._days = database, days
         self._waiting: list[tuple[Sequence[Record], Retry | None, asyncio.Future[bool]]] = []
@@ -105,6 +111,7 @@ class DecisionLog:
         return await self._database.run(lambda each: each.scalars(query).all(), "reads")
 
     async def refers_to(self, model: str, version: int) -> bool:
+        """Whether a decision that is neither erased nor expired rests on this version."""
         conditions = self._conditions(Filter(model=model, version=version))
         query = sql.exists().where(*conditions, IS_KEPT)
         return bool(await self._database.run(lambda each: each.scalar(query.select()), "reads"))
@@ -197,7 +204,12 @@ def _matching(wanted: Filter) -> list[sql.ColumnElement[bool]]:
     # A subject's index is the best, so hide the model's.
     model = c.model if subject is None else c.model.concat("")
     key = None if subject is None else subject_key(subject)
-    equal = (c.id, wanted.id), (model, wanted.model), (c.version, wanted.version), (c.subject_key, key)
+    equal = (
+        (c.id, wanted.id),
+        (model, wanted.model),
+        (c.version, wanted.version),
+        (c.subject_key, key),
+    )
     conditions = [column == value for column, value in equal if value is not None]
     return conditions if wanted.before is None else [*conditions, c.id < wanted.before]
 

@@ -30,6 +30,8 @@ from espalier.tables.submission import with_spelling
 _HEADING = ("caller", "request_id", "model", "version", "alias", "digest")
 _NOT_OPTIONS = {"model", "version", "record", "numbered", "only", "times", *OfFile.model_fields}
 _CONTENT = ("subject", "options", "row", "answer")
+_READING = ("absent", "decimal", "date_order", "last_year", "times")
+_COMPARED = ("prediction", "probabilities", "leaf", "score")
 
 
 class Origin(NamedTuple):
@@ -51,34 +53,21 @@ class Recorder:
     """Makes the records of a version's answers under one set of options."""
 
     def __init__(self, version: LoadedVersion, options: ScoreOptions, **reading: Any) -> None:
-        """`reading` is what a table showed and one row does not, which a replay needs."""
+        """Note the options, and in `reading` what a replay needs that only the table showed."""
         effective = {name: each for name, each in vars(options).items() if name not in _NOT_OPTIONS}
         effective["strict"] = sorted(strict_codes(options.strict, version.options.strict))
         reading["times"] = options.times
         self._stated = written(effective | {name: each for name, each in reading.items() if each})
-        self._model, self._version, self._digest = (
-            version.name,
-            version.number,
-            version.facts.digest,
-        )
-        self._subject = options.subject
+        self._version = version.name, version.number
+        self._digest, self._subject = version.facts.digest, options.subject
 
     def record(self, origin: Origin, id_: str, number: int, row: bytes, answer: Any) -> Record:
+        """Make the record of one row, whose `number` is for any error to name."""
         subject = None if self._subject is None else _subject(read_json(row), self._subject, number)
         content = orjson.dumps((subject, self._stated, orjson.Fragment(row), answer))
-        (caller, request_id, alias), key = origin, subject and subject_key(subject)
         content = bytes(memoryview(content))  # orjson's own hold far more room than they fill.
-        return (
-            id_,
-            caller,
-            request_id,
-            self._model,
-            self._version,
-            alias,
-            self._digest,
-            key,
-            content,
-        )
+        (caller, request_id, alias), key = origin, subject and subject_key(subject)
+        return id_, caller, request_id, *self._version, alias, self._digest, key, content
 
 
 def records_of(routed: Routed, options: ScoreOptions, origin: Origin) -> Iterator[Record]:
@@ -93,6 +82,7 @@ def records_of(routed: Routed, options: ScoreOptions, origin: Origin) -> Iterato
 
 
 def described(record: dict[str, Any]) -> dict[str, Any]:
+    """Return a record as callers see it."""
     entry = {"id": record["id"], "time": time_text(record["id"])}
     entry |= {name: record[name] for name in (*_HEADING, "erased", "erased_by")}
     entry["outcomes"] = [
@@ -101,12 +91,12 @@ def described(record: dict[str, Any]) -> dict[str, Any]:
     ]
     if record["erased"]:
         return entry | dict.fromkeys(_CONTENT)
-    subject, options, row, answer = split_content(record["content"])
+    subject, options, row, answer = _split_content(record["content"])
     entry |= {"subject": orjson.loads(subject), "options": orjson.loads(options)}
     return entry | {"row": orjson.Fragment(row), "answer": orjson.loads(answer)}
 
 
-def split_content(content: bytes) -> list[bytes]:
+def _split_content(content: bytes) -> list[bytes]:
     """Split a record's content into JSON texts, so that the row keeps its digits and spelling."""
     return list(map(bytes, msgspec.json.decode(content, type=list[msgspec.Raw])))
 
@@ -120,10 +110,6 @@ def _subject(row: dict[str, Any], column: str, place: int) -> str:
         detail = f"In {shown(key)}, row {place}: {shown(cell)} names no subject. Send it as text."
         raise Problem("invalid_cell", detail, [Fault(row=place, column=key, message=detail)])
     return text
-
-
-_READING = ("absent", "decimal", "date_order", "last_year", "times")
-_OUTCOME = ("prediction", "probabilities", "leaf", "score")
 
 
 def replay(
@@ -141,7 +127,10 @@ def replay(
     options = validate(given | {name: was.get(name) for name in _READING}, ExplainOptions)
     try:
         version = store.deciding_version(model, record["version"])
-        row, emptied = read_json(split_content(record["content"])[2]), Names(was.get("emptied", ()))
+        row, emptied = (
+            read_json(_split_content(record["content"])[2]),
+            Names(was.get("emptied", ())),
+        )
         table = ObjectRows([{name: cell for name, cell in row.items() if not emptied.match(name)}])
         table.settled = was.get("spellings", {})
         routed = route(version, with_spelling(table, options), options)
@@ -150,7 +139,7 @@ def replay(
         notice = Notice(code="replay_failed", message=message)
         return entry | {"matches": False, "warnings": [notice]}, None
     (explanation,) = explanations(routed, options)["explanations"]
-    compared = (*_OUTCOME, *forecast_in(entry["answer"]))
+    compared = (*_COMPARED, *forecast_in(entry["answer"]))
     differing = [name for name in compared if explanation.get(name) != entry["answer"].get(name)]
     differing += ["digest"] * (version.model.digest() != record["digest"])
     if differing:

@@ -28,6 +28,8 @@ _UNDER_WAY = jobs.c.state.in_(["queued", "running"])
 
 @dataclass
 class Job:
+    """A row of the table of jobs."""
+
     operation: str
     model: str | None
     caller: str | None
@@ -123,6 +125,7 @@ class Ledger:
         return await self._database.run(select)
 
     def _end_orphans(self, connection: sql.Connection) -> None:
+        """End the jobs whose servers have died."""
         servers = connection.scalars(sql.select(jobs.c.server).where(_UNDER_WAY).distinct()).all()
         if dead := [each for each in servers if not self._database.is_alive(each, connection)]:
             orphans = jobs.select().where(_UNDER_WAY, jobs.c.server.in_(dead)).order_by(jobs.c.id)

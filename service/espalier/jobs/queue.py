@@ -76,13 +76,12 @@ class JobQueue:
         may_audit: bool = True,
         reused_for: object = None,
     ) -> bytes:
-        """Run a job and return its answer, or an earlier one's that was `reused_for` the same."""
+        """Run a job and return its answer. Equal jobs with an equal `reused_for` run only once."""
         order = orjson.dumps(options)
         digest = hashlib.sha256(order + orjson.dumps([kind.name, caller, reused_for])).hexdigest()
         (body := tempfile.TemporaryFile(buffering=0)).write(order)  # noqa: SIM115 - The job closes it.
-        job = Job(
-            kind.name, options["model"], caller, None if reused_for is None else digest, digest
-        )
+        retry_key = None if reused_for is None else digest
+        job = Job(kind.name, options["model"], caller, retry_key, digest)
         author = Author(job.id, caller, may_audit)
         job = await self.submit(job, Order(author, request_id, kind, JSON, ""), body)
         if problem := (job := await self.wait(job, None)).failure():
@@ -143,17 +142,7 @@ class JobQueue:
         is_saved = await self._save(record) is not None
         del self._active[job.id]
         active.ended.set()
-        metrics.JOBS_ENDED.labels(job.operation, job.state).inc()
-        code = failure.code if (failure := job.failure()) else None
-        note(
-            "Job ended",
-            request_id=order.request_id,
-            job=job.id,
-            operation=job.operation,
-            model=job.model,
-            state=job.state,
-            code=code,
-        )
+        _report_end(job, order.request_id)
         while not is_saved:
             await asyncio.sleep(_REPORT_EVERY)
             is_saved = await self._save(record) is not None
@@ -190,6 +179,7 @@ class JobQueue:
                         return message
 
     def _final_outcome(self, job: Job, outcome: Result | Problem) -> Result | Problem:
+        """Return the outcome, or the version that a failed job had already published."""
         with contextlib.suppress(OSError, Problem):
             if isinstance(outcome, Problem):
                 return self.ledger.outcome_after(outcome, job)
@@ -204,8 +194,7 @@ class JobQueue:
         return INTERRUPTED
 
     async def _save(self, job: Job) -> bool | None:
-        """Save the job as `Ledger.save` does, or return None if the database is down."""
-        # That need not stop the work.
+        """Save the job, or return None if the database is down, which need not stop the work."""
         with contextlib.suppress(OSError, Problem):
             return await self.ledger.save(job)
         return None
@@ -214,3 +203,16 @@ class JobQueue:
 def _stop(active: _ActiveJob, problem: Problem) -> None:
     if not active.stop.done():
         active.stop.set_result(problem)
+
+
+def _report_end(job: Job, request_id: str) -> None:
+    metrics.JOBS_ENDED.labels(job.operation, job.state).inc()
+    note(
+        "Job ended",
+        request_id=request_id,
+        job=job.id,
+        operation=job.operation,
+        model=job.model,
+        state=job.state,
+        code=failure.code if (failure := job.failure()) else None,
+    )

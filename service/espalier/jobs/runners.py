@@ -30,6 +30,8 @@ def launch_process(channel: Connection) -> "subprocess.Popen[bytes]":
 
 
 class Runner:
+    """A server's end of one job process."""
+
     def __init__(self, launch: Launch) -> None:
         self._channel, theirs = multiprocessing.Pipe()
         self._process = launch(theirs)
@@ -82,6 +84,8 @@ class Runner:
 
 
 class Runners:
+    """Job processes, which are started when needed and kept for a while."""
+
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._idle: dict[Runner, asyncio.TimerHandle] = {}

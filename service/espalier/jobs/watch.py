@@ -28,7 +28,7 @@ _RECENT_MONTHS = 2  # The newest may be a day old.
 
 class Watch:
     def __init__(self, jobs: JobQueue, models: Callable[[], Awaitable[Sequence[str]]]) -> None:
-        """`models` gives those that have recorded decisions."""
+        """Watch the `models`, which are those that have recorded decisions."""
         self._jobs, self._models = jobs, models
         self._alerts: dict[str, dict[tuple[int, str], int]] = {}
 
@@ -52,9 +52,8 @@ class Watch:
                 raise
             standing = {}
         # A series cannot be removed where workers pool theirs.
-        for (version, code), count in (
-            dict.fromkeys(self._alerts.get(model, ()), 0) | standing
-        ).items():
+        cleared = dict.fromkeys(self._alerts.get(model, ()), 0)
+        for (version, code), count in (cleared | standing).items():
             metrics.ALERTS.labels(model, version, code).set(count)
         self._alerts[model] = standing
 

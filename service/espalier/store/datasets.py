@@ -51,6 +51,7 @@ class Datasets:
         return bool(_IS_ID(dataset)) and self._files.exists(f"datasets/{dataset}")
 
     def key_of(self, dataset: str) -> str | None:
+        """Return the key of the table's file, or None if the store has none."""
         if self.is_posted(dataset):
             return f"datasets/{dataset}"
         if _IS_ID(dataset) and self._files.exists(key := self._holds(dataset).file_key()):
@@ -76,6 +77,7 @@ class Datasets:
         self._erase_copy(dataset, lambda holds: not any(map(self._is_needed, holds.claims[::-1])))
 
     def erase(self, dataset: str) -> None:
+        """Erase every copy, whether or not a version needs it."""
         self._erase_copy(dataset, lambda _: True)
         self._files.remove(f"datasets/{dataset}")
 

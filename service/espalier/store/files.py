@@ -28,7 +28,7 @@ class Files(Protocol):
     def remove(self, key: str) -> None: ...
 
     def list(self, prefix: str) -> list[str]:
-        """The names directly under the prefix, sorted."""
+        """Return the names directly under the prefix, sorted."""
 
 
 def open_files(location: str) -> Files:

@@ -24,6 +24,7 @@ class History(Log):
         self._numbers: dict[str, int] = {}  # By file.
 
     def versions(self) -> list[Event]:
+        """Return the events that published the versions still there, oldest first."""
         with self._lock:
             return list(self._versions.values())
 

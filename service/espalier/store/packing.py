@@ -90,6 +90,7 @@ def pack(version: LoadedVersion) -> bytes:
 
 
 def unpack(stored: bytes, name: str, number: int | None, with_grown: bool) -> LoadedVersion:
+    """Read what `pack` wrote. Only `with_grown` reads the grown tree and the holdout's rows."""
     with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
         manifest = orjson.loads(arrays["manifest"].tobytes())
         require_known_format(manifest["format"])

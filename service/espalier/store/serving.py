@@ -31,9 +31,11 @@ class Serving:
         self._store, self._threads = store, ThreadPoolExecutor(16)
         self._under_way: dict[object, asyncio.Future[Any]] = {}
         self._last_failure: dict[str, float] = {}  # By model, when a look last failed.
+        # For each reference: the history, its length then, the version's event, and the warnings.
         self._found: dict[tuple[str, Reference], tuple[History, int, Event, list[Notice]]] = {}
 
     async def find(self, model: str, reference: Reference) -> Found:
+        """Return the version meant, with any warnings about that choice."""
         return self.at_hand(model, reference) or await self._look_for(model, reference)
 
     def at_hand(self, model: str, reference: Reference) -> Found | None:

@@ -36,6 +36,8 @@ _PUBLISHING_SECONDS = 3600  # After this, a claim whose version never appeared i
 
 
 class Author(NamedTuple):
+    """The job that is at work, and for whom."""
+
     job: str | None = None
     caller: str | None = None
     may_audit: bool = True  # Or else the caller may read only what they trained.
@@ -68,6 +70,7 @@ class Store:
         return self._histories.get(model)
 
     def history(self, model: str) -> History:
+        """Return a model's current history, which is empty if the name was never used."""
         if history := self._histories.get(model):
             history.catch_up()
             return history
@@ -91,6 +94,7 @@ class Store:
         return self._cache.get(event["file"])
 
     def load(self, model: str, event: Event, afresh: bool = False) -> LoadedVersion:
+        """Return the version that `event` published, ready to score, and cache it."""
         if afresh or (version := self.cached_version(event)) is None:
             version = self.read(model, event, with_grown=False)
             self._cache.put(event["file"], version.made_ready())
@@ -108,6 +112,7 @@ class Store:
         return self.read(model, self.existing(model).locate(reference), with_grown=True)
 
     def read(self, model: str, event: Event, with_grown: bool) -> LoadedVersion:
+        """Read and check the version that `event` published, past the cache."""
         key, number = f"versions/{event['file']}", event["version"]
         stored, fault = self.files.read(key), "it fails its checksum"
         if stored is None:
@@ -240,6 +245,7 @@ class Store:
                 self.datasets.release(dataset)
 
     def _is_needed(self, claim: Event) -> bool:
+        """Whether the version that claimed a table is there, or may yet be published."""
         if (is_live := self.history(claim["model"]).is_live(claim["file"])) is not None:
             return is_live
         age = time.time() - datetime.fromisoformat(claim["time"]).timestamp()

@@ -71,11 +71,15 @@ class SetAside(NamedTuple):
 
 
 class _Memory(dict[tuple[object, int], Any]):
+    """What has been made for leaves, with the room that it takes, counted in steps of a path."""
+
     steps = 0
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedVersion:
+    """A version's description and its fit, with what is worked out from them on first use."""
+
     facts: Version
     fit: Fit  # It has the grown tree only if it came from `Store.with_grown_tree`.
     training: Training
@@ -128,7 +132,7 @@ class LoadedVersion:
 
     @cached_property
     def cells_per_sparse_row(self) -> int:
-        """Likewise for a row that leaves out its zeros, less the numbers that it sends."""
+        """The cells for a row that leaves out its zeros, less the numbers that it sends."""
         return self.cells_per_row - sum(each.type == "number" for each in self.encoder.features)
 
     @cached_property
@@ -160,14 +164,14 @@ class LoadedVersion:
 
     @cached_property
     def bytes_per_explanation(self) -> int:
-        """Likewise. Each step of a path may name a feature and all its levels several times."""
+        """About the most that one row takes while it is explained."""
         features = self.model.schema.features
+        # Each step of a path may name a feature and all its levels several times.
         step = max(
             len(each.name) + sum(len(level) + 3 for level in each.levels) for each in features
         )
-        contributions = sum(len(each.name) + 30 for each in features) * len(
-            self.model.schema.targets
-        )
+        targets = len(self.model.schema.targets)
+        contributions = targets * sum(len(each.name) + 30 for each in features)
         steps = self.facts.depth * (len(self.model.trees) if self.model.has_points else 1)
         return 4 * self.bytes_per_row + steps * (400 + 4 * step) + contributions
 
@@ -183,18 +187,18 @@ class LoadedVersion:
         return Smoothing(self.facts.shrinkage, self.training.one_row, trends, of_rates)
 
     def draw_curve(self, node: int) -> KaplanMeier:
-        """The survival curve of a node's training rows."""
+        """Return the survival curve of a node's training rows."""
         return KaplanMeier.of(*self.follow_up_of(node))
 
     def follow_up_of(self, node: int) -> FollowUp:
-        """The outcomes of a node's training rows."""
+        """Return the outcomes of a node's training rows."""
         assert self.fit.follow_up
         own = slice(first := self._first_rows[node], first + self.model.support[node])
         times, has_event, weights = self.fit.follow_up
         return FollowUp(times[own], has_event[own], weights[own])
 
     def curve_at(self, leaf: int) -> KaplanMeier:
-        """Likewise, and kept. The leaves' curves together take about the room of the rows."""
+        """Return a leaf's survival curve, and keep it. All of them take about the rows' room."""
         if (curve := self._curves.get(leaf)) is None:
             curve = self._curves[leaf] = self.draw_curve(leaf)
         return curve
@@ -243,7 +247,7 @@ class LoadedVersion:
         return weakest_link_path(grown, cost_of(name, model.schema, model.decision.loss))
 
     def remembered(self, make: Callable[[Self, int], Made], leaf: int, steps: int = 0) -> Made:
-        """Return what `make` gives for a leaf: its answer, and so many `steps` of its path."""
+        """Return `make`'s result for a leaf, and keep it. It holds so many `steps` of a path."""
         memory = self._memory
         made: Made | None = memory.get((make, leaf))
         if made is None:

@@ -1,4 +1,4 @@
-"""When a period's outcomes are both clearly and notably unlike what was expected."""
+"""Alerts for a period whose outcomes are both clearly and notably unlike what was expected."""
 
 from espalier.contract.problems import Notice, shown
 from espalier.operations.audit.judged import is_even
@@ -33,7 +33,10 @@ def outcome_alerts(version: LoadedVersion, period: Entry) -> list[Notice]:
 
 
 def _calibration(period: Entry, metrics: Entry) -> Notice | None:
-    """Choosing rows by their prediction leaves this fair, so it needs no even coverage."""
+    """Alert if a class's share, or the mean, is far from what was predicted.
+
+    Choosing rows by their prediction leaves this fair, so it needs no even coverage.
+    """
     for name, expected in sorted(period["expected"].items(), key=lambda pair: pair[1]):
         observed, is_number = period["observed"][name], "rmse" in metrics
         scale = metrics["rmse"] if is_number else min(expected, 1 - expected)
@@ -67,7 +70,10 @@ def _watched(schema: Schema) -> str:
 
 
 def _performance(version: LoadedVersion, period: Entry, metrics: Entry) -> Notice | None:
-    """Among approved rows alone any model ranks worse, so this does need even coverage."""
+    """Alert if the watched score has fallen from its held-out value.
+
+    Among approved rows alone any model ranks worse, so this needs even coverage.
+    """
     baseline = period["baseline"]
     if not baseline or baseline["method"] == "training rows":
         return None
@@ -82,6 +88,7 @@ def _performance(version: LoadedVersion, period: Entry, metrics: Entry) -> Notic
 
 
 def _is_beyond(value: float, estimate: float, interval: list[float] | None) -> bool:
+    """Whether `value` lies outside the estimate's interval, once that is widened."""
     if not interval or None in interval:
         return False
     low, high = (estimate + _WIDENED * (end - estimate) for end in interval)
@@ -89,6 +96,7 @@ def _is_beyond(value: float, estimate: float, interval: list[float] | None) -> b
 
 
 def _basis(period: Entry) -> str:
+    """Say how many of the outcomes are known."""
     if period["coverage"].keys() != period["expected"].keys():  # A regression.
         return f"Outcomes are known for {period['coverage']['all']:.0%} of the decisions."
     known = ((name, share) for name, share in period["coverage"].items() if share is not None)

@@ -7,10 +7,10 @@ import numpy as np
 
 from espalier.contract.monitoring import MonitorOptions, PeriodName
 from espalier.contract.problems import Notice, Notices, Problem
-from espalier.database.ids import id_at, time_of
+from espalier.database.ids import id_at, just_after, time_of
 from espalier.operations.context import Context
 from espalier.operations.monitoring.period import Tally
-from espalier.operations.recorded.contents import contents_of, span_of
+from espalier.operations.recorded.contents import NO_DECISIONS, contents_of, span_of
 from espalier.operations.scoring.outputs import Entry
 from espalier.tables.submission import TableSource
 
@@ -27,8 +27,7 @@ def monitor(options: MonitorOptions, _: TableSource, context: Context) -> Entry:
     periods, notices = list[Entry](), Notices()
     answer = {"model": options.model, "period": options.period, "periods": periods}
     if (ends := recorded.ends(span)) is None:
-        message = "No decision was recorded in this time. Score with record set to true."
-        return answer | {"warnings": [Notice(code="no_decisions", message=message)]}
+        return answer | {"warnings": [Notice(code="no_decisions", message=NO_DECISIONS)]}
     starts = _starts(*ends, options.period)
     bounds = [id_at(each) for each in starts.astype("datetime64[ns]").astype(np.int64).tolist()]
     sample = min(max(_SAMPLED // (len(starts) - 1), _LEAST_SAMPLE), _LARGEST_SAMPLE)
@@ -40,7 +39,7 @@ def monitor(options: MonitorOptions, _: TableSource, context: Context) -> Entry:
         tallies.clear()
 
     with context.progress.stage("validate"):
-        for page in recorded.pages(span._replace(before=f"{ends[1]}0")):  # No newer one.
+        for page in recorded.pages(span._replace(before=just_after(ends[1]))):  # No newer one.
             contents, start = contents_of(page.contents), 0
             while start < len(contents):
                 end, rows_of = bisect_left(page.ids, bounds[place + 1]), defaultdict(list)
@@ -60,7 +59,7 @@ def monitor(options: MonitorOptions, _: TableSource, context: Context) -> Entry:
 
 
 def _starts(first: str, last: str, period: PeriodName) -> np.ndarray:
-    """The first day of each period from one id to another, and of the period after."""
+    """Return the first day of each period from one id to another, and of the period after."""
     days = np.array([time_of(first), time_of(last)], "datetime64[ns]").astype("datetime64[D]")
     if period == "month":
         months = days.astype("datetime64[M]")

@@ -10,7 +10,7 @@ import orjson
 from espalier.contract.limits import check_rows
 from espalier.contract.monitoring import OutcomeOptions
 from espalier.contract.problems import Notices, Problem, counted, listed
-from espalier.database.ids import Found
+from espalier.database.ids import Decided
 from espalier.operations.context import Context, require_table
 from espalier.operations.recorded.risks import read_risks, second_column
 from espalier.operations.scoring.outputs import Entry, by_output
@@ -95,7 +95,7 @@ def _keys_in(column: Column, kind: str) -> list[str]:
 
 def _outcomes_in(
     table: Table,
-    decided: list[Found | None],
+    decided: list[Decided | None],
     latest: LoadedVersion,
     context: Context,
     notices: Notices,
@@ -147,7 +147,7 @@ def _of_gaps(count: int) -> str:
 
 
 def _by_decision(
-    decided: list[Found | None], read: list[bytes | None], column: Column
+    decided: list[Decided | None], read: list[bytes | None], column: Column
 ) -> dict[str, bytes]:
     given, differs = dict[str, bytes](), np.zeros(len(read), np.bool_)
     for row, (each, outcome) in enumerate(zip(decided, read, strict=True)):

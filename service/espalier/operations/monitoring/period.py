@@ -54,6 +54,7 @@ class Tally:
             self._known.append((answers[known], targets, *roles))
 
     def entry(self, notices: Notices) -> Entry:
+        """Return the period's figures and alerts."""
         version, (drift, alerts) = self._version, self._drift(notices)
         entry: Entry = {"version": version.number, "decisions": self._decisions, "outcomes": 0}
         entry |= {"predicted": self._named(self._totals / self._decisions)}
@@ -67,7 +68,7 @@ class Tally:
         return entry | {"alerts": alerts}
 
     def _answers(self, contents: list[Content]) -> np.ndarray:
-        """Each row's leaf, by position, or for an ensemble the values that it was given."""
+        """Return each row's leaf, by position, or for an ensemble the values that it was given."""
         model = self._version.model
         if model.has_leaves:
             order = np.argsort(model.tree.ids)
@@ -87,13 +88,13 @@ class Tally:
         return Scored(answers, np.arange(len(answers)))
 
     def _predicted(self, answers: np.ndarray) -> np.ndarray:
-        """The first target's number, or the position of its class."""
+        """Return the first target's number, or the position of its class."""
         (values, given), decision = self._scored(answers), self._version.model.decision
         own = values[:, : self._target.width]
         return (decision.classes(own) if self._target.classes else own[:, 0])[given]
 
     def _as_lines(self, outcomes: np.ndarray) -> np.ndarray:
-        """A line of flags for each class, or the one line of numbers."""
+        """Return a line of flags for each class, or the one line of numbers."""
         classes = np.arange(self._target.width)[:, None]
         return np.asarray(outcomes == classes) if self._target.classes else outcomes[None]
 
@@ -102,7 +103,7 @@ class Tally:
         return dict(zip(names, figures.tolist(), strict=True))
 
     def _targets(self, outcomes: list[Any]) -> Floats:
-        """[row, column]: the outcomes as numbers."""
+        """Return the outcomes as numbers, [row, column]."""
         if self._target.is_rate:
             return as_numbers(self._target, outcomes)
         schema, lines = self._version.model.schema, []
@@ -113,7 +114,7 @@ class Tally:
         return np.array(lines, np.float64).T
 
     def _weights_and_groups(self, contents: list[Content], notices: Notices) -> tuple[Floats, Ints]:
-        """Read them from the rows. A row that has none weighs 1, and is a group of its own."""
+        """Read each row's weight and group. Without them it weighs 1, and is a group of its own."""
         options, size = self._version.options, len(contents)
         weights, groups = np.ones(size), np.zeros(size, np.int64)
         if options.weight is None and options.group is None:
@@ -130,14 +131,14 @@ class Tally:
         return weights, groups
 
     def _coverage(self, predicted: np.ndarray) -> Entry:
-        """The share of each predicted class, or of all rows, whose outcome is known."""
+        """Return the share of each predicted class, or of all rows, whose outcome is known."""
         if not self._target.classes:
             return {"all": len(predicted) / self._decisions}
         known = self._as_lines(predicted).sum(axis=1)
         return self._named(np.array(ratios(known, self._totals), object))
 
     def _counted(self, numbers: Floats, weights: Floats) -> Outcomes:
-        """The outcomes that have any weight and exposure, as a dataset holds them."""
+        """Return the outcomes that have any weight and exposure, as a dataset holds them."""
         found = Outcomes(np.arange(len(weights)), numbers.T, weights).only(weights > 0)
         if baseline := self._target.baseline:
             times, events = found.targets

@@ -10,6 +10,8 @@ from espalier.contract.problems import Problem, shown
 from espalier.database.ids import Span, id_at
 from espalier.tables.cells.cells import DATES, read_cell
 
+NO_DECISIONS = "No decision was recorded in this time. Score with record set to true."
+
 _DAY = 86_400e6
 
 

@@ -69,7 +69,7 @@ def _columns(keys: Sequence[str], features: list[Feature], others: Iterable[str]
 
 
 class _Changes:
-    """What makes a row that was sent with these options need none but `shared`."""
+    """Rewrites rows that were sent with the options `stated`, to read alike without them."""
 
     def __init__(
         self, stated: Row, shared: Absent | None, columns: list[_Sent], plain: Callable[..., str]

@@ -44,7 +44,7 @@ def read_risks(
 
 
 def as_numbers(target: Target, outcomes: list[Any]) -> Floats:
-    """[row, 2]: the claims and the exposure, or the time and 1 for an event."""
+    """Return [row, 2]: the claims and the exposure, or the time and 1 for an event."""
     first, second = ("time", "event") if target.event else ("claims", "exposure")
     return np.array([(each[first], each[second]) for each in outcomes], np.float64)
 

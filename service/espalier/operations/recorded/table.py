@@ -9,11 +9,7 @@ from espalier.contract.limits import check_rows, limits
 from espalier.contract.options import Absent, EvaluateOptions
 from espalier.contract.problems import Notice, Notices, Problem, counted, listed
 from espalier.operations.context import Context
-from espalier.operations.recorded.contents import (
-    contents_of,
-    span_of,
-    values_of,
-)
+from espalier.operations.recorded.contents import NO_DECISIONS, contents_of, span_of, values_of
 from espalier.operations.recorded.reading import as_recorded
 from espalier.operations.recorded.risks import as_cells
 from espalier.operations.recorded.weights import recorded_weights
@@ -34,13 +30,11 @@ class RecordedTable(NamedTuple):
 def recorded_table(
     context: Context, version: LoadedVersion, other: LoadedVersion | None, options: EvaluateOptions
 ) -> RecordedTable:
+    """Read the decisions that `options` choose, to judge `version` and any `other` on."""
     if not context.author.may_audit:
         raise Problem("forbidden", "Judging a version on recorded decisions needs the scope audit.")
-    within = options.decisions or {}
-    recorded, span = (
-        context.recorded(version.name),
-        span_of(within.get("since"), within.get("until")),
-    )
+    recorded, within = context.recorded(version.name), options.decisions or {}
+    span = span_of(within.get("since"), within.get("until"))
     count = recorded.count(span, limits().max_judged_decisions + 1)
     check_rows(count, "judge", "max_judged_decisions")
     unknown = dict.fromkeys(name for each in version.model.schema.targets for name in each.columns)
@@ -59,8 +53,7 @@ def recorded_table(
         ids += page.ids
         stated += (distinct.setdefault(text := bytes(c.options), text) for c in contents)
     if not rows:
-        detail = "No decision was recorded in this time. Score with record set to true."
-        raise Problem("empty_table", detail)
+        raise Problem("empty_table", NO_DECISIONS)
     versions, notices, weight = [version, *filter(None, [other])], Notices(), version.options.weight
     notices += cells_of.notices()
     notices += _never_sent(ObjectRows(rows), versions, distinct, options)
@@ -80,11 +73,8 @@ class _OutcomeCells:
     """Writes the outcomes of any version's decisions as cells for the version that is judged."""
 
     def __init__(self, store: Store, version: LoadedVersion) -> None:
-        history, self._target, self._left_out = (
-            store.history(version.name),
-            version.model.schema.targets[0],
-            0,
-        )
+        self._target, self._left_out = version.model.schema.targets[0], 0
+        history = store.history(version.name)
         self._names = cache(lambda number: history.publish_event(number)["summary"]["target"])
         self._unlike = cache(
             lambda n: version.facts.outcomes_unlike(store.deciding_version(version.name, n).facts)
@@ -115,7 +105,7 @@ def _never_sent(
     stated: Iterable[bytes],
     options: EvaluateOptions,
 ) -> Iterator[Notice]:
-    """Callers' leave to score without a key was not meant for a feature that none of them had."""
+    """Warn of needed features that no row has, which `absent` would silently make gaps."""
     if options.absent or all(each.get("absent") != "missing" for each in values_of(stated)):
         return
     for version in versions:
@@ -133,10 +123,8 @@ def naming_decisions(ids: list[str] | None) -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        if (
-            ids is None
-            or (row := next((e["row"] for e in problem.errors if "row" in e), None)) is None
-        ):
+        row = next((each["row"] for each in problem.errors if "row" in each), None)
+        if ids is None or row is None:
             raise
         detail = f"{problem.detail} That row is the decision {ids[row]}."
         raise Problem(problem.code, detail, problem.errors) from None

@@ -76,6 +76,7 @@ def _change(
     action: Action,
     destination: Callable[[History], int | None],
 ) -> dict[str, Any]:
+    """Send the alias to the version that `destination` gives, or remove it if that is None."""
     history, notices, before = store.existing(model), list[Notice](), list[Event]()
     checked: dict[int, LoadedVersion] = {}
 
@@ -103,9 +104,9 @@ def _change(
         answer = _described(history, alias, [*before, made] if made else before)
     else:
         intended = event()
-        answer = _described(history, alias, before) | (
-            {"version": intended["to"]} if intended else {}
-        )
+        answer = _described(history, alias, before)
+        if intended:
+            answer["version"] = intended["to"]
     return answer | {"warnings": notices}
 
 
