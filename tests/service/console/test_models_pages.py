@@ -77,6 +77,19 @@ def test_a_move_shows_its_destination_and_its_warnings_first(console, server, ap
     expect(console("button:has-text('Roll back')")).to_have_count(0)
 
 
+def test_a_move_names_the_edits_that_callers_would_lose(console, server, api):
+    api.train(rows_of(x=[0, 0, 9, 9], z=[0, 9, 0, 9], y="aaab"))
+    (edit,) = api.post("/edit", edits=[{"node": 0, "snip": True}])["edits"]
+    api.post("/revise", description="With the same edit")
+    console.open(server, api.model, "versions")
+    lost = f"Version 1 lacks 1 edit by hand that version 3 has. {edit['text']}."
+    for number, warnings in [(1, [lost]), (2, [])]:
+        console.press(f"Promote version {number}")
+        expect(console("dialog")).to_contain_text(f"version {number} at once")
+        expect(console("dialog .warning:has-text('by hand')")).to_have_text(warnings)
+        console.answer("Cancel")
+
+
 def test_versions_and_models_are_deleted_after_a_question(console, server, api):
     for _ in range(2):
         api.train(rows_of(x=[0, 9], y="ab"))

@@ -181,6 +181,11 @@ def test_a_taken_name_is_asked_about_first(console, server, api):
     console.answer("Add a version to it")
     console.says("Version 2 is trained")
 
+    api.post("/edit", edits=[{"node": 0, "snip": True}])  # Which that answer did not cover.
+    console.page.go_back()
+    console.press("Train")
+    expect(console("dialog")).to_contain_text("Version 3 has 1 edit by hand, which the new one")
+
 
 def test_a_mistake_is_answered_in_the_screens_words_beside_its_control(console, server, api):
     def says_plainly(words):

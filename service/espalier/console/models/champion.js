@@ -1,9 +1,9 @@
 // Moving the champion. The server first says where a move leads and what it would break.
 
-import { call, get, modelPath, send } from "../kit/api.js";
+import { call, get, modelPath, send, versionPath } from "../kit/api.js";
 import { button, cards, field, folded, html, input, note, table, warning } from "../kit/dom.js";
 import { attempt, attemptOnce, warnings } from "../kit/feedback.js";
-import { time } from "../kit/format.js";
+import { counted, time } from "../kit/format.js";
 import { currentKey } from "../kit/key.js";
 import { ask } from "../kit/question.js";
 import { go } from "../kit/routes.js";
@@ -12,12 +12,13 @@ const ACTIONS = { move: "Promoted", rollback: "Rolled back", remove: "Removed" }
 const UNNAMED = "The server names who acts only if it has keys, or a gateway that names the user.";
 
 /** The buttons that move a model's aliases, and the champion's history. */
-export async function championOf({ model, aliases, serving }) {
+export async function championOf({ model, versions, aliases, serving }) {
   const pathOf = (alias) => `${modelPath(model)}/aliases/${encodeURIComponent(alias)}`;
   const path = pathOf("champion");
   const { history = [], previous } = aliases.champion ? await get(path) : {};
   // It refuses the move if someone else has made one since this page was drawn.
   const expected = aliases.champion ?? null;
+  const isEdited = versions.some(({ version, edited }) => version === serving && edited > 0);
 
   const move = (verb, method, to, more, status) =>
     attemptOnce(status, "Checking the move", async () => {
@@ -28,6 +29,7 @@ export async function championOf({ model, aliases, serving }) {
       const agreed = await askWithNote(`${verb} version ${version}?`, verb.replace(/ to$/, ""), [
         html("p", {}, `Callers of ${model} will get version ${version} at once${now}.`),
         breakages(foreseen),
+        isEdited && (await lostEdits(model, serving, version)),
       ]);
       if (!agreed) return;
       attempt(status, "Moving the champion", async () => {
@@ -72,6 +74,23 @@ function breakages({ version, warnings: notices }) {
   const rest = notices.filter((each) => !needed.includes(each));
   return (needed.length > 1 ? [...rest, { message }] : notices).map((each) => warnings([each]));
 }
+
+/** Warns of the edits by hand that version `from` has, and version `to` lacks. */
+async function lostEdits(model, from, to) {
+  const editsOf = async (version) => (await get(versionPath({ model, version }))).edits;
+  // A damaged version is a good reason to move, and must not stand in the way.
+  const [had, kept] = await Promise.all([editsOf(from).catch(() => []), editsOf(to)]);
+  const lost = had.filter((edit) => !kept.some((each) => isSameEdit(each, edit)));
+  return (
+    lost.length > 0 &&
+    warning(
+      `Version ${to} lacks ${counted(lost.length, "edit")} by hand that version ${from} has. `,
+      lost.map(({ text }) => `${text}. `),
+    )
+  );
+}
+
+const isSameEdit = (one, other) => one.text === other.text && one.time === other.time;
 
 async function askWithNote(title, yes, parts) {
   const why = input({ maxlength: 1000, placeholder: "Optional" });

@@ -8,6 +8,7 @@ import { counted } from "../kit/format.js";
 import { targetName } from "../kit/kinds.js";
 import { ask } from "../kit/question.js";
 import { sets } from "../kit/remedies.js";
+import { editsOf } from "./summary.js";
 
 export function freeName(fileName, models) {
   const stem = fileName
@@ -40,14 +41,21 @@ export function nameChoice(label, suggested, models, draft) {
       : "A name in use gets a new version, with its policy.";
   }
 
-  /** Attempts `work` with the name. Another try at the same model and target is not asked again. */
+  /**
+   * Attempts `work` with the name. Another try at the same model and target is not asked again,
+   * unless that model has since been edited by hand.
+   */
   function publish(place, doing, target, work) {
     const name = chosen();
     const deed = JSON.stringify([name, target]);
     attemptOnce(place, "Checking the name", async () => {
-      if (draft.get("agreed") !== deed && !(await mayPublish(name, target))) return control.focus();
+      const history = await historyOf(name);
+      const edited = history && editedVersion(history)?.version;
+      const isAgreed = draft.get("agreed") === deed && (!edited || draft.get("edited") === edited);
+      if (history && !isAgreed && !(await mayAdd(name, history, target))) return control.focus();
       draft.set("model", control.value);
       draft.set("agreed", deed);
+      draft.set("edited", edited);
       attempt(place, doing, (progress) => work(name, progress));
     });
   }
@@ -57,15 +65,23 @@ export function nameChoice(label, suggested, models, draft) {
   return { element: field(label, control, hint), publish };
 }
 
-/** Asks the server afresh, since the name may have been taken after the page was drawn. */
-async function mayPublish(name, target) {
-  const history = await getAll(modelPath(name), "versions").catch((problem) => {
+/** Null for a free name. It is asked afresh, since it may have been taken after the page was drawn. */
+const historyOf = (name) =>
+  getAll(modelPath(name), "versions").catch((problem) => {
     if (problem.code === "model_not_found") return null;
     // Another key's model, of which this one may learn only that it is there.
     if (problem.code === "forbidden") return { versions: [] };
     throw problem;
   });
-  if (!history) return true;
+
+/** The latest version if it was edited by hand, or else the one that callers get if that was. */
+const editedVersion = ({ versions, serving }) =>
+  versions.findLast(
+    ({ version, edited }, at) => edited > 0 && (version === serving || at === versions.length - 1),
+  );
+
+function mayAdd(name, history, target) {
+  const edited = editedVersion(history);
   const { versions, serving, aliases } = history;
   const served = versions.find(({ version }) => version === serving) ?? versions.at(-1);
   const say = (...words) => html("p", {}, words);
@@ -73,6 +89,8 @@ async function mayPublish(name, target) {
     say(`It has ${counted(versions.length, "version")}, and predicts ${targetName(served)}.`),
     target !== served.target &&
       warning(`The new version ${target ? `predicts ${target} instead` : "may predict another"}.`),
+    edited &&
+      warning(`Version ${edited.version} has ${editsOf(edited)}, which the new one will not have.`),
     aliases.champion && say(`Its callers keep the champion, version ${aliases.champion}.`),
     !aliases.champion &&
       serving &&
