@@ -18,13 +18,15 @@ _UNSEEN = 1e-9  # The part of the first interval for which a row censored at tim
 
 @dataclass(frozen=True)
 class Baseline:
+    """A cumulative hazard that is linear between its knots."""
+
     knots: tuple[float, ...]  # Times, from 0.
     hazards: tuple[float, ...]  # The cumulative hazard at each.
     instant: float  # How long an event at time 0 is taken to have waited.
 
     @classmethod
     def of(cls, times: Floats, has_event: Flags, weights: Floats) -> Self:
-        """There must be an event, and a time above 0."""
+        """Estimate the hazard of these rows. There must be an event, and a time above 0."""
         instant = float(times[times > 0].min()) / 2
         times = _at_risk(times, has_event, instant)
         ends = np.unique(times[has_event])

@@ -11,7 +11,7 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.sparse import Values, columns_of
 from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
-_FEWEST_KINDS = 30  # With fewer different rows, as the Titanic's table has, repeats are the rule.
+_FEWEST_DISTINCT = 30  # With fewer different rows, as in the Titanic's table, most repeat.
 _NEGLIGIBLE, _FEWEST_COPIES = 0.01, 5  # A share of the rows, and a count, that cannot move a score.
 _UNLIKELY, _IMPLAUSIBLE = 0.2, 0.01  # A row's expected count, as a share of its count.
 _EXCESS = 3  # Over the whole table, of the pairs found to those expected.
@@ -20,15 +20,15 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 def groups_of_copies(dataset: Dataset) -> Ints | None:
     """A group number for each row, which its copies share. None if too few are copies to matter."""
-    alike, sizes = _kinds(_hashes(dataset.values))
-    if len(sizes) < _FEWEST_KINDS or len(sizes) > (1 - _NEGLIGIBLE) * len(dataset):
+    alike, sizes = _distinct_rows(_hashes(dataset.values))
+    if len(sizes) < _FEWEST_DISTINCT or len(sizes) > (1 - _NEGLIGIBLE) * len(dataset):
         return None
     expected, twins = _expected(dataset.values, np.arange(len(dataset))), sizes[alike] - 1
     is_rare = expected < 1
     rows = np.flatnonzero((twins > 0) & (expected < _UNLIKELY * sizes[alike]))
     # Columns that go together make rows alike more often. Only copies also agree in the target.
-    outcome, outcome_sizes = _kinds(_hashes(dataset.outcomes))
-    same, same_sizes = _kinds(_hashes(np.array([alike[rows], outcome[rows]], np.float64)))
+    outcome, outcome_sizes = _distinct_rows(_hashes(dataset.outcomes))
+    same, same_sizes = _distinct_rows(_hashes(np.array([alike[rows], outcome[rows]], np.float64)))
     by_chance = ((outcome_sizes / len(dataset)) ** 2).sum()
     if (
         len(rows) - len(same_sizes) < max(_NEGLIGIBLE * len(dataset), _FEWEST_COPIES)
@@ -44,7 +44,7 @@ def groups_of_copies(dataset: Dataset) -> Ints | None:
 def rows_of_training(training: Values, other: Values) -> Flags:
     """Which of the `other` rows are training rows. Both are [column, row], with the targets."""
     count = training.shape[1]
-    kinds, sizes = _kinds(np.concatenate([_hashes(training), _hashes(other)]))
+    kinds, sizes = _distinct_rows(np.concatenate([_hashes(training), _hashes(other)]))
     trained, found = np.bincount(kinds[:count], minlength=len(sizes)), kinds[count:]
     # A new row matches a training row about as often as one of those matches another.
     is_unique = (trained[kinds[:count]] > 1).mean() < _IMPLAUSIBLE
@@ -71,7 +71,7 @@ def _hashes(values: Values) -> NDArray[np.uint64]:
     return hashes
 
 
-def _kinds(hashes: NDArray[np.uint64]) -> tuple[Ints, Ints]:
+def _distinct_rows(hashes: NDArray[np.uint64]) -> tuple[Ints, Ints]:
     """For each row, a number that equal rows share; and how many rows have each number."""
     _, kinds, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     return kinds, sizes

@@ -19,6 +19,8 @@ _CELLS_PER_COPY = 1 << 17
 
 @dataclass(frozen=True)
 class Dataset:
+    """The features, targets and weights of a table's rows, as float64."""
+
     schema: Schema
     values: Values  # [feature, row]: growth reads one feature at a time.
     targets: Floats  # [output, row]: a number, or a position in the target's classes.
@@ -91,7 +93,10 @@ class Dataset:
 
     @property
     def outcomes(self) -> Floats:
-        """[column, row]: what tells one outcome from another, whatever the baseline."""
+        """The values by which two rows' outcomes are compared, as [column, row].
+
+        In survival they are the time and the event, which do not depend on the baseline.
+        """
         if self.times is not None:
             return np.array([self.times, self.has_event])
         return self.targets if self.exposure is None else np.array([self.target, self.exposure])

@@ -15,6 +15,8 @@ _DECILES = np.arange(1, 10) / 10
 _COMMON = 0.05
 _DATE_STEPS = (86_400e6, 1e6, 1.0)  # A day, a second and a microsecond.
 _NUMBER_STEPS = tuple(float(f"1e-{places}") for places in range(10))
+_CHANCE = 0.001  # That a flag would miss all the others' rows by luck.
+_FIRST_BYTES = 64
 
 
 class Profile(NamedTuple):
@@ -93,10 +95,6 @@ def _are_multiples(values: Floats, step: float) -> bool:
         return bool((np.rint(values / step) * step == values).all())
     with np.errstate(over="ignore"):
         return bool((np.round(values, round(-math.log10(step))) == values).all())
-
-
-_CHANCE = 0.001  # That a flag would miss all the others' rows by luck.
-_FIRST_BYTES = 64
 
 
 class OneHot(NamedTuple):

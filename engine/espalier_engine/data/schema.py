@@ -44,6 +44,8 @@ def label_text(label: Label) -> str:
 
 @dataclass(frozen=True)
 class Feature:
+    """An input column: its type, its levels, and how training read its cells."""
+
     name: str
     type: FeatureType = "number"
     levels: tuple[str, ...] = ()
@@ -88,6 +90,8 @@ class Event:
 
 @dataclass(frozen=True)
 class Target:
+    """A column to predict: classes, a number, a rate or a survival time."""
+
     name: str
     classes: tuple[Label, ...] = ()  # Sorted. A regression has none.
     is_count: bool = False  # Or a rate. It is scored by the Poisson deviance.
@@ -117,6 +121,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Schema:
+    """A model's features and targets."""
+
     features: tuple[Feature, ...]  # Sorted by name, so that column order never breaks a tie.
     targets: tuple[Target, ...]  # All of one task.
     several: bool = False  # The targets were given as a list, so answers are lists too.

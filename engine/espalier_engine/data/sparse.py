@@ -1,4 +1,4 @@
-"""A table whose features are mostly 0, held by its other cells."""
+"""Sparse tables, which store only the cells that are not 0."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, bounds_
 
 
 class Held(NamedTuple):
-    """One feature, by the cells that are held for it. It is 0 in any other row."""
+    """One feature's stored cells. The feature is 0 in every other row."""
 
     cells: Floats
     zeros: int = 0  # The number of those other rows.
@@ -37,7 +37,7 @@ class Held(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SparseValues:
-    """Stands for a [feature, row] array. Only features of numbers can be sparse."""
+    """A [feature, row] array with some features stored sparsely. Only numbers can be."""
 
     dense: Floats  # [line, row]: the features that are held whole.
     line: Ints  # Each feature's line in `dense`, or -1 for a sparse one.

@@ -5,18 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.grower import grow
 from espalier_engine.metrics.losses import Metric, row_losses
 from espalier_engine.metrics.scores import Metrics, by_target, metrics_of, of_each_target
 from espalier_engine.model.decision import HeldOut
-from espalier_engine.pruning.curve import Trial, route_held_out, snipped_alike
+from espalier_engine.pruning.curve import Trial, route_held_out
 from espalier_engine.pruning.path import PruningPath, prune_at
+from espalier_engine.routing.router import Router
+from espalier_engine.runtime.arrays import Ints
 from espalier_engine.training.folds import Folds
 from espalier_engine.training.study import Finish, Remark, Study
 from espalier_engine.training.train import Fit
+from espalier_engine.trees.tree import Tree
 
 _DEEPEST = 30
 _CURVE_POINTS = 100
+_MOSTLY = 0.75  # Of a node's rows.
 
 
 class Refits(NamedTuple):
@@ -45,8 +50,21 @@ def refit(fit: Fit, path: PruningPath, study: Study, folds: Folds) -> Refits:
         whole, leaves = path.subtree(step), fit.model.score_dataset(study.dataset).given
         is_snip = np.isin(tree.ids, whole.ids[whole.is_split])
         snips = np.where(is_snip[leaves], leaves.astype(np.int64), -1)
-        trials = [t._replace(tree=snipped_alike(t.tree, study.dataset, snips)) for t in trials]
+        trials = [t._replace(tree=_snipped_alike(t.tree, study.dataset, snips)) for t in trials]
     return Refits(study.finished(trials, Finish(fit.finish.shrinkage)), unpruned, path, step)
+
+
+def _snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
+    """Repeat another tree's snips: a node whose rows lie mostly in one of them becomes a leaf.
+
+    `snip_of_row` is -1 for a row that is in none.
+    """
+    leaves = Router(tree).route_dataset(dataset).astype(np.int64)
+    rows, wanted = tree.summed(np.bincount(leaves, minlength=len(tree))), tree.is_split.copy()
+    for snip in np.unique(snip_of_row[snip_of_row >= 0]):
+        within = tree.summed(np.bincount(leaves[snip_of_row == snip], minlength=len(tree)))
+        wanted &= within < _MOSTLY * rows
+    return tree.with_splits(wanted[tree.is_split])
 
 
 def pruning_curve(

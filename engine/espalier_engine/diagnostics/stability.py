@@ -61,6 +61,7 @@ def _resample(
     dataset: Dataset,
     seed: int,
 ) -> list[tuple[float, float]]:
+    """Grow on half of the rows, and give the feature and threshold of each top split's match."""
     half = deal_rows(dataset, 2, seed % 2**32, groups) == seed % 2
     other, found = grow(dataset, options, rows=prepared_once(dataset, options).only(half)), []
     reached = Router(other).route_dataset(dataset, sample_of(len(dataset), _MATCHED_ROWS))

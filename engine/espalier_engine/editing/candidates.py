@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.grower import View, fit_sketch
+from espalier_engine.growth.grower import SearchView, fit_sketch
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.preparing import on_steps, prepare
 from espalier_engine.growth.workspace import Workspace
@@ -25,6 +25,8 @@ def gain_of(stump: Tree) -> float:
 
 
 class Candidates:
+    """The splits that one node could have, given its rows."""
+
     def __init__(self, rows: Dataset, options: GrowthOptions) -> None:
         """Consider a node that holds these rows."""
         self._rows, self._schema = rows, rows.schema
@@ -35,7 +37,7 @@ class Candidates:
 
     def best_splits(self) -> Splits:
         """The best split of each feature that has one, by the rules of training, best first."""
-        options, dataset = self._options, View(self._rows, self._options).dataset
+        options, dataset = self._options, SearchView(self._rows, self._options).dataset
         prepared = prepare(dataset, options, ONE_THREAD)
         workspace = Workspace(dataset, options, prepared)
         (root,) = workspace.plant(dataset, prepared)
@@ -55,7 +57,7 @@ class Candidates:
         return fit_sketch(self._rows, self._options, Sketch.stump(split))
 
     def with_gaps_placed(self, split: Splits) -> Tree:
-        """Likewise, with any gaps on the side where they gain most."""
+        """The node with this split, and any gaps on the side where they gain most."""
         sides = [False]
         if self._options.missing == "learn" and np.isnan(self.column(split.feature[0])).any():
             sides.append(True)
@@ -92,11 +94,9 @@ class Candidates:
 
     def _outcome_by_level(self, column: Floats, levels: Floats) -> Floats:
         """The first target's mean, or the share of its last class of two, or of its commonest."""
-        outcome, weights, target = (
-            self._rows.targets[0],
-            self._rows.weights,
-            self._schema.targets[0],
-        )
+        outcome = self._rows.targets[0]
+        weights = self._rows.weights
+        target = self._schema.targets[0]
         if target.width > 2:
             outcome = outcome == np.bincount(outcome.astype(np.int64), weights).argmax()
         level = levels.searchsorted(column)  # Gaps come after the last.

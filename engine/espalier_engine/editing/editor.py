@@ -27,6 +27,7 @@ class Place:
     """A node that is about to be edited, and the rows that reach it."""
 
     id: int
+    in_sketch: int  # Its position there.
     tree: Tree
     rows: Ints
     was_split: bool
@@ -38,6 +39,8 @@ class Place:
 
 
 class State(NamedTuple):
+    """An editor's settled edits, to which it can be restored."""
+
     sketch: Sketch
     tree: Tree
     fixed: frozenset[int]
@@ -49,10 +52,8 @@ class Editor:
 
     def __init__(self, tree: Tree, grown: Tree, study: Study) -> None:
         """Begin with `tree`, which is `grown` or a pruning of it."""
-        shaping, self.study, path = study.recipe.shaping, study, weakest_link_path(grown)
-        self._alpha = max(
-            float(path.alphas[path.step_holding(tree)]), shaping.alpha if shaping else 0
-        )
+        shaping, self.study = study.recipe.shaping, study
+        self._original, self._grown = tree, grown
         self._tree: Tree | None = None
         self.drawn = tree  # As its editor last saw it: before the edits that are not yet settled.
         self._fixed = set(shaping.fixed.tolist() if shaping else ())
@@ -67,24 +68,33 @@ class Editor:
         self._tree = self._tree or self._fitted(self._sketch)
         return self._tree
 
+    @cached_property
+    def _alpha(self) -> float:
+        """The price at which the original tree was pruned, and so new branches are."""
+        path, shaping = weakest_link_path(self._grown), self.study.recipe.shaping
+        alpha = float(path.alphas[path.step_holding(self._original)])
+        return max(alpha, shaping.alpha if shaping else 0)
+
     def at(self, node: int) -> Place | None:
         """The node with the rows that now reach it, or None if none does."""
-        tree, sketched = self.tree, self._sketch.place_of(node)
+        if node not in self._sketch.ids:
+            return None
+        tree, in_sketch = self.tree, self._sketch.ids.tolist().index(node)
         if node not in tree.ids:  # Its own split may be what is left with an empty side.
-            tree = self._fitted(self._sketch.snipped(sketched))
+            tree = self._fitted(self._sketch.snipped(in_sketch))
         if node not in tree.ids:
             return None
         leaves = Router(tree).route_dataset(self.study.dataset)
         rows = np.flatnonzero(tree.within(tree.place_of(node))[leaves])
-        return Place(node, tree, rows, bool(self._sketch.left[sketched]), self.study)
+        return Place(node, in_sketch, tree, rows, bool(self._sketch.left[in_sketch]), self.study)
 
     def snip(self, place: Place) -> None:
-        self._change(place, self._sketch.snipped(self._sketch.place_of(place.id)), by_hand=True)
+        self._change(place, self._sketch.snipped(place.in_sketch), by_hand=True)
 
     def grow(self, place: Place, max_depth: int | None) -> int:
         """Grow a node afresh, and return how many splits that made."""
         (branch,) = self._branches(place, [place.rows], 0, max_depth)
-        self._change(place, self._sketch.grafted(self._sketch.place_of(place.id), branch), False)
+        self._change(place, self._sketch.grafted(place.in_sketch, branch), False)
         self._fixed.discard(place.id)
         self._drafts = [
             each.with_splits(each.ids[each.is_split] != place.id) for each in self._drafts
@@ -92,7 +102,8 @@ class Editor:
         return len(branch.left) // 2
 
     def set_split(self, place: Place, split: Splits, keeps_below: bool) -> None:
-        node = self._sketch.place_of(place.id)
+        """Give a node this split, above either its present branches or two leaves."""
+        node = place.in_sketch
         if keeps_below and place.was_split:
             self._drafts.append(self.tree)
             self._change(place, self._sketch.with_split(node, split), by_hand=True)
@@ -101,13 +112,13 @@ class Editor:
         self._fixed.add(place.id)
 
     def grow_sides(self, place: Place, stump: Tree, max_depth: int | None) -> int:
-        """Likewise for both sides of a split that has just been set."""
+        """Grow both sides of a split that has just been set. Return how many splits that made."""
         goes_to = Router(stump).route_dataset(self.study.dataset, place.rows)
         branches = self._branches(
             place, [place.rows[goes_to == side] for side in (1, 2)], 1, max_depth
         )
         sketch = self._sketch
-        for child, branch in enumerate(branches, sketch.left[sketch.place_of(place.id)]):
+        for child, branch in enumerate(branches, sketch.left[place.in_sketch]):
             sketch = sketch.grafted(child, branch)
         self._change(place, sketch, by_hand=True)
         return sum(len(branch.left) // 2 for branch in branches)
@@ -129,7 +140,7 @@ class Editor:
         self._fixed, self._drafts = set(state.fixed), list(state.drafts)
 
     def fix_all(self) -> None:
-        """Let every split stay in the folds, since none has seen these rows."""
+        """Keep every split in the folds, for a tree that was grown on other rows."""
         self._fixed, self._drafts = set(self.tree.ids[self.tree.is_split].tolist()), []
 
     def finished(self, shrinkage: float, folds: Folds | None) -> tuple[Fit, Study]:
@@ -156,7 +167,7 @@ class Editor:
         return list(map(Sketch.of, grown_by_recipe(self.study, sides, depth, others, self._alpha)))
 
     def _change(self, place: Place, sketch: Sketch, by_hand: bool) -> None:
-        self._sketch, self._tree = sketch.marked(sketch.place_of(place.id), by_hand), None
+        self._sketch, self._tree = sketch.marked(place.in_sketch, by_hand), None
         node = place.tree.place_of(place.id)
         while (node := place.tree.parent[node]) >= 0:
             self._fixed.add(int(place.tree.ids[node]))

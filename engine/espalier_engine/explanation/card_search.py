@@ -46,7 +46,7 @@ class _Node(NamedTuple):
 
 
 class CardSearch:
-    """What the searches of all rows share."""
+    """A card's lines and cells, worked out once for the searches of many rows."""
 
     def __init__(
         self,

@@ -18,6 +18,8 @@ class Change(NamedTuple):
 
 
 class Changer:
+    """Finds the least change to a feature or a one-hot set. Those in `fixed` never change."""
+
     def __init__(
         self, features: Sequence[Feature], profiles: Sequence[Profile], fixed: Collection[int]
     ) -> None:

@@ -127,7 +127,7 @@ def leaf_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
 
 
 def reachable_regions(tree: Tree, schema: Schema) -> Iterator[tuple[int, Region]]:
-    """Likewise, less the leaves that no row can reach and the ranges that rule nothing out."""
+    """`leaf_regions`, less the leaves that no row can reach and ranges that rule nothing out."""
     for leaf, region in leaf_regions(tree, schema):
         if all(each.missing or not each.has_no_value for each in region.values()):
             yield leaf, {f: r for f, r in region.items() if not r.is_all_of(schema.features[f])}

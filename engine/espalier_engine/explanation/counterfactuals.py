@@ -24,6 +24,8 @@ class Counterfactual(NamedTuple):
 
 
 class Search:
+    """A best-first search of one tree for counterfactuals."""
+
     def __init__(
         self,
         model: Model,

@@ -14,6 +14,13 @@ from espalier_engine.trees.tree import Tree
 _PLAIN = re.compile(r"[\w.+/%&$#'-]+( [\w.+/%&$#'-]+)*")
 _KEYWORD = re.compile(r"\b(IF|AND|THEN|is)\b|^(missing|present|one of .*)$")
 
+Via = Literal["value", "missing", "surrogate", "majority"]
+
+_COMPARISONS = {
+    "number": {"<=": "at most", ">": "above"},
+    "date": {"<=": "on or before", ">": "after"},
+}
+
 
 @lru_cache(maxsize=4096)
 def quoted(text: str) -> str:
@@ -21,14 +28,6 @@ def quoted(text: str) -> str:
     if _PLAIN.fullmatch(text) and not _KEYWORD.search(text):
         return text
     return json.dumps(text, ensure_ascii=not text.isprintable())
-
-
-Via = Literal["value", "missing", "surrogate", "majority"]
-
-_COMPARISONS = {
-    "number": {"<=": "at most", ">": "above"},
-    "date": {"<=": "on or before", ">": "after"},
-}
 
 
 def condition_text(condition: Condition, mention_gaps: bool) -> str:
@@ -87,6 +86,7 @@ def step_text(
     unseen: str | None = None,
     by_hand: bool = False,
 ) -> str:
+    """One step of a path as a sentence: the row's value, and the branch that it takes."""
     if observed is not None:
         return value_text(condition.feature, observed).join(wording_of(condition))
     name = quoted(condition.feature.name)
@@ -96,10 +96,8 @@ def step_text(
     if condition.operator == "is_missing" or via == "surrogate":
         return text
     reason = "as gaps did in training" if via == "missing" else "the larger branch"
-    if condition.feature.is_imported or (
-        by_hand and via == "missing"
-    ):  # Training may have had none.
-        reason = "where this model sends gaps"
+    if condition.feature.is_imported or (by_hand and via == "missing"):
+        reason = "where this model sends gaps"  # Training may have had none.
     return f"{text} and goes with {_comparison_text(condition)} ({reason})"
 
 

@@ -14,13 +14,12 @@ from espalier_engine.trees.tree import Statistics, Tree
 
 
 def assemble(workspace: Workspace, schema: Schema) -> Tree:
+    """Copy a workspace's nodes into a `Tree`, and place its thresholds."""
     nodes, options = workspace.nodes, workspace.options
     count, width = int(nodes.taken[NODES]), nodes.value.shape[1]
-    order, is_split, ids = (
-        np.empty(count, np.int64),
-        np.empty(count, np.bool_),
-        np.empty(count, np.int32),
-    )
+    order = np.empty(count, np.int64)
+    is_split = np.empty(count, np.bool_)
+    ids = np.empty(count, np.int32)
     counts, value = np.empty((count, width), np.int32), np.empty((count, width))
     weight, impurity = np.empty(count), np.empty(count)
     _breadth_first(nodes, order, ids, is_split, counts, value, weight, impurity)
@@ -53,6 +52,7 @@ def _breadth_first(
     weight: Floats,
     impurity: Floats,
 ) -> None:
+    """List the nodes breadth first in `order`, and copy their figures in that order."""
     order[0], listed = 0, 1
     for at in range(len(order)):
         ids[at], index = at, order[at]

@@ -36,6 +36,8 @@ TIE = 1e-11
 
 @dataclass
 class Criterion(Struct):
+    """A split criterion, as the flags and sizes that the kernels read."""
+
     logarithmic: bool
     poisson: bool
     allows_zero: bool
@@ -120,6 +122,7 @@ def follows_trend(limits: Limits, left: float, right: float) -> bool:
 
 @inlined
 def is_allowed(criterion: Criterion, limits: Limits, left: Floats, total: Floats) -> bool:
+    """Whether a split meets the least size, the trend and Poisson's need of a sum above 0."""
     if min(left[ROWS], total[ROWS] - left[ROWS]) < limits.min_rows:
         return False
     if criterion.poisson and not criterion.allows_zero:

@@ -1,4 +1,4 @@
-"""Splits as the search finds them, outside the nodes that hold them."""
+"""Splits that the search has found, copied out of a workspace's nodes."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -29,19 +29,16 @@ def join_found(parts: Sequence[Found]) -> Found:
 
 
 def found_at(search: Search, indices: Ints, most_bytes: int) -> Found:
+    """Copy out these nodes' splits. No level set takes more than `most_bytes`."""
     count = len(indices)
-    feature, threshold, bounds = (
-        np.empty(count, np.int32),
-        np.empty(count),
-        np.zeros(count + 1, int),
-    )
+    feature = np.empty(count, np.int32)
+    threshold = np.empty(count)
+    bounds = np.zeros(count + 1, int)
     gaps_right, saw_gaps = np.empty(count, np.bool_), np.empty(count, np.bool_)
     arrays = feature, threshold, gaps_right, saw_gaps, bounds
-    bits, gain, next_value = (
-        np.empty(count * most_bytes, np.uint8),
-        np.empty(count),
-        np.empty(count),
-    )
+    bits = np.empty(count * most_bytes, np.uint8)
+    gain = np.empty(count)
+    next_value = np.empty(count)
     n_bytes = _copy_splits(search, indices, (*arrays, bits), gain, next_value)
     return Found(Splits(*arrays, bits[:n_bytes].copy()), gain, next_value)
 

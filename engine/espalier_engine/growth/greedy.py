@@ -18,6 +18,7 @@ def grow_greedily(
     advance: Advance = no_progress,
     workspace: Workspace | None = None,
 ) -> Tree:
+    """Grow a tree on the prepared rows, which this uses up."""
     workspace = workspace or Workspace(dataset, options, prepared)
     roots = workspace.plant(dataset, prepared)
     workspace.advance(workspace.splittable(roots), GROWN, threads, advance)

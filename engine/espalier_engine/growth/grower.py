@@ -31,7 +31,7 @@ def grow(
 
     A `workspace` must have been made with these options. Its seed stands for theirs.
     """
-    rows, view = rows or prepare(dataset, options, threads), View(dataset, options)
+    rows, view = rows or prepare(dataset, options, threads), SearchView(dataset, options)
     if options.search == "lookahead" and options.max_leaf_nodes != 1:
         tree = grow_by_lookahead(view.dataset, options, rows, threads, view.priors)
     else:
@@ -45,14 +45,14 @@ def fit_sketch(
     dataset: Dataset, options: GrowthOptions, sketch: Sketch, kept: Flags | None = None
 ) -> Tree:
     """Give each node of a sketch the figures of its rows: of those that are `kept`, or of all."""
-    options, view = for_presets(options), View(dataset, options)
+    options, view = for_presets(options), SearchView(dataset, options)
     rows = prepared_once(dataset, options)
     workspace = workspaces_of(dataset).lend(view.dataset, options, rows)
     rows = rows.whole() if kept is None else rows.only(kept)
     return view.restored(grow_as_sketched(view.dataset, rows, sketch, workspace))
 
 
-class View:
+class SearchView:
     """A dataset as the search sees it: in its units, and with any loss matrix in its weights."""
 
     def __init__(self, dataset: Dataset, options: GrowthOptions) -> None:

@@ -13,6 +13,8 @@ from espalier_engine.runtime.structs import Struct
 
 @dataclass
 class Rules(Struct):
+    """When a node may be split."""
+
     max_depth: int
     max_nodes: int  # Under a leaf budget, and else 0.
     min_rows_to_split: int
@@ -23,7 +25,7 @@ class Rules(Struct):
 
 @dataclass
 class Desk(Struct):
-    """What one thread has to itself."""
+    """One thread's queue of nodes and scratch space."""
 
     queue: Ints
     spare: Indices  # An entry for each row.
@@ -33,6 +35,8 @@ class Desk(Struct):
 
 @dataclass
 class Job(Struct):
+    """The state of one growing tree, which all its threads share."""
+
     rules: Rules
     search: Search
     outcomes: Outcomes

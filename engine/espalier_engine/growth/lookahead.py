@@ -18,8 +18,9 @@ from espalier_engine.growth.assembly import assemble
 from espalier_engine.growth.criteria import TIE
 from espalier_engine.growth.greedy import grow_greedily
 from espalier_engine.growth.loop import SEARCHED, SPLIT
+from espalier_engine.growth.objective import Objective
 from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.rollouts import HORIZON, Objective, RolloutSearch
+from espalier_engine.growth.rollouts import HORIZON, RolloutSearch
 from espalier_engine.growth.search.preparing import Prepared
 from espalier_engine.growth.workspace import Workspace
 from espalier_engine.routing.router import Router
@@ -29,9 +30,9 @@ from espalier_engine.trees.tree import Tree
 
 _WORK_PER_DEPTH = 2e8  # Rows × features × levels, over all the rollouts of one depth.
 _MOST_NODES = 32  # At one depth, the costliest nodes look ahead and the rest are greedy.
-_GUARD_FOLDS = 3
-_FEWEST_TO_GUARD = 60
-_GUARD_ROWS = 20_000
+_VALIDATION_FOLDS = 3
+_FEWEST_TO_VALIDATE = 60
+_VALIDATION_ROWS = 20_000
 _MOSTLY_NOISE = 0.8  # A held-out loss above this share of a single leaf's.
 
 
@@ -42,6 +43,7 @@ def grow_by_lookahead(
     threads: Threads,
     class_factors: Floats | None,
 ) -> Tree:
+    """Grow a tree by lookahead. Return the greedy tree instead if that does as well."""
     objective = Objective(dataset, options, class_factors)
     greedy = grow_greedily(dataset, options, prepared.whole(), threads)
     searched = _search(objective, prepared.whole(), greedy, threads)
@@ -52,9 +54,8 @@ def grow_by_lookahead(
 
 def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Threads) -> Tree:
     """The tree that lookahead grows, or `greedy` if that is as good."""
-    dataset = objective.dataset
-    options = objective.options
-    budget = objective.options.max_leaf_nodes
+    dataset, options = objective.dataset, objective.options
+    budget = options.max_leaf_nodes
     max_depth, price = options.max_depth or math.inf, 0.0
     if budget:
         max_depth = min(max_depth, budget - 1, max(greedy.depth, budget.bit_length() + 1))
@@ -88,10 +89,10 @@ def _search(objective: Objective, prepared: Prepared, greedy: Tree, threads: Thr
 def _passes_validation(objective: Objective, prepared: Prepared, threads: Threads) -> bool:
     """Whether lookahead does not clearly lose on folds. On mostly noise, it must clearly win."""
     dataset, count = objective.dataset, len(prepared.rows)
-    if count < _FEWEST_TO_GUARD:
+    if count < _FEWEST_TO_VALIDATE:
         return True
     turn = np.random.RandomState(0).permutation(count)
-    folds = np.where(turn < _GUARD_ROWS, turn % _GUARD_FOLDS, -1)
+    folds = np.where(turn < _VALIDATION_ROWS, turn % _VALIDATION_FOLDS, -1)
 
     def held_out_losses(fold: int) -> Floats:
         training = (folds != fold) & (folds >= 0)
@@ -107,7 +108,7 @@ def _passes_validation(objective: Objective, prepared: Prepared, threads: Thread
             ]
         )
 
-    searched, greedy, leaf = np.hstack(threads.map(held_out_losses, range(_GUARD_FOLDS)))
+    searched, greedy, leaf = np.hstack(threads.map(held_out_losses, range(_VALIDATION_FOLDS)))
     saved, standard_error = (greedy - searched).sum(), np.sqrt(((greedy - searched) ** 2).sum())
     if searched.sum() > _MOSTLY_NOISE * leaf.sum():
         return bool(saved > standard_error)

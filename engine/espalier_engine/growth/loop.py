@@ -90,7 +90,7 @@ def grow_slice(job: Job, desk: Desk, length: int, until: int, rows_left: int) ->
                 settled += size_of(node)
         elif _divide(job, desk, index):
             family = family_of(records, index)
-            if _follow(job, desk, family, _describe_children(job, desk, family)):
+            if _prepare_children(job, desk, family, _describe_children(job, desk, family)):
                 on_desk = family.small
             for child in (family.large, family.small):
                 if until == GROWN and records[child].may_split:
@@ -183,7 +183,7 @@ def _may_split(rules: Rules, node: Node) -> bool:
 
 @spliced
 def _describe_children(job: Job, desk: Desk, family: Family) -> bool:
-    """Return whether the larger's histogram can be had by subtraction."""
+    """Describe both children. Return whether the larger's histogram can be a difference."""
     nodes = job.search.nodes
     parent, larger = nodes.records[family.parent], nodes.records[family.large]
     _describe(job, desk, family.small)
@@ -211,8 +211,11 @@ def _is_precise(nodes: Nodes, family: Family) -> bool:
 
 
 @spliced
-def _follow(job: Job, desk: Desk, family: Family, is_derived: bool) -> bool:
-    """Keep the ordering or histograms true of new children. True if the desk has the smaller's."""
+def _prepare_children(job: Job, desk: Desk, family: Family, is_derived: bool) -> bool:
+    """Partition the ordering and the entries between new children, and derive their histograms.
+
+    Return whether the desk now holds the smaller child's histogram.
+    """
     features, records = job.search.features, job.search.nodes.records
     node, smaller, larger = records[family.parent], records[family.small], records[family.large]
     if not (_is_within_budget(job) and (smaller.may_split or larger.may_split)):

@@ -93,6 +93,7 @@ def _count_classes(outcomes: Outcomes, samples: Samples, node: Node, own: Figure
 
 @callee
 def by_classes(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
+    """Describe a node by its class shares, for Gini or entropy."""
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     total, cost = _weigh(outcomes, samples, node, own.tally), 0.0
@@ -113,7 +114,10 @@ def by_classes(search: Search, scratch: Scratch, outcomes: Outcomes, index: int)
 
 @callee
 def by_means(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
-    """Squared error centres the targets, so that no offset drowns them."""
+    """Describe a node by its mean, for squared error or Poisson.
+
+    Squared error centres the targets, so that a large offset costs no precision.
+    """
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     start, stop, outputs = unsigned(node.start), unsigned(node.stop), unsigned(criterion.n_outputs)
@@ -154,7 +158,10 @@ def _deviance(count: float, mean: float) -> float:
 
 @callee
 def with_ridge(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
-    """A ridge pulls toward 0, so nothing is centred, and one pass will do."""
+    """Describe a node by its mean under a ridge.
+
+    A ridge pulls toward 0, so nothing is centred, and one pass will do.
+    """
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     target, total, weighted_sum, squares = outcomes.targets[0], 0.0, 0.0, 0.0
@@ -188,7 +195,10 @@ def describe_by_difference(ridge: float, nodes: Nodes, family: Family) -> None:
 
 @callee
 def by_medians(search: Search, scratch: Scratch, outcomes: Outcomes, index: int) -> float:
-    """A sample's amount is its distance from the median, and its slot its rank."""
+    """Describe a node by its median, for absolute error.
+
+    A sample's amount is its distance from the median, and its slot is its rank.
+    """
     criterion, samples = search.criterion, search.samples
     node, own = search.nodes.records[index], _figures_of(search.nodes, index)
     start, size, outputs = unsigned(node.start), size_of(node), unsigned(criterion.n_outputs)

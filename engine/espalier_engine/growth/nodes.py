@@ -102,7 +102,7 @@ def size_of(node: Node) -> int:
 
 @inlined
 def _precedes(node: Node, other: Node) -> bool:
-    """The greater gain goes first, and of two equal ones the first breadth first."""
+    """Whether a node is split before another: by greater gain, and then breadth first."""
     if node.gain != other.gain:
         return bool(node.gain > other.gain)
     return bool(node.depth < other.depth if node.depth != other.depth else node.start < other.start)

@@ -17,6 +17,8 @@ MAX_BINS = 255
 
 @dataclass(frozen=True)
 class GrowthOptions:
+    """The criterion, limits and search of one tree. Most are public options too."""
+
     criterion: CriterionName = "gini"
     max_depth: int | None = None
     max_leaf_nodes: int | None = None

@@ -1,4 +1,4 @@
-"""Growth that searches for nothing: every split is preset from a sketch."""
+"""Growing a tree without a search, by presetting every split from a sketch."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -16,7 +16,7 @@ from espalier_engine.growth.workspace import Workspace
 from espalier_engine.runtime.arrays import Ints
 from espalier_engine.trees.sketch import Sketch
 from espalier_engine.trees.splits import take_splits
-from espalier_engine.trees.tree import Tree
+from espalier_engine.trees.tree import Tree, with_siblings
 
 
 @lru_cache(maxsize=4)
@@ -43,7 +43,7 @@ def grow_as_sketched(
             waiting = waiting[sketch.left[places[waiting]] > 0]
         sketched.append(places)
         left = sketch.left[places]
-        level, places = workspace.children(level), (left[left > 0, None] + np.arange(2)).ravel()
+        level, places = workspace.children(level), with_siblings(left[left > 0])
     tree, order = assemble(workspace, dataset.schema), np.concatenate(sketched)
     if tree.surrogates is None:  # Else the grower has chosen the larger branch.
         weight, splits = tree.statistics.weight, tree.splits

@@ -1,68 +1,18 @@
 """Lookahead's search at one node: candidate splits, and the greedy subtrees that judge them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from espalier_engine.data.dataset import Dataset
 from espalier_engine.growth.criteria import TIE, WEIGHT
 from espalier_engine.growth.found import Found, join_found, take_found
 from espalier_engine.growth.nodes import NODES
-from espalier_engine.growth.options import GrowthOptions
-from espalier_engine.growth.priors import true_shares
+from espalier_engine.growth.objective import Objective
 from espalier_engine.growth.search.preparing import Prepared
 from espalier_engine.growth.workspace import Workspace
-from espalier_engine.metrics.losses import default_metric, row_losses
-from espalier_engine.model.decision import Decision
-from espalier_engine.runtime.arrays import Floats, Indices, Ints
+from espalier_engine.runtime.arrays import Floats
 from espalier_engine.runtime.threads import Threads
 from espalier_engine.trees.splits import blank_splits
-from espalier_engine.trees.tree import Tree
-
-_TIE_BREAK = 1e-7  # Between equal losses, the purer leaves win.
-
-
-@dataclass(frozen=True)
-class Objective:
-    dataset: Dataset
-    options: GrowthOptions
-    class_factors: Floats | None  # The altered priors that the dataset's weights carry.
-
-    def of(self, value: Floats, weight: Floats, cost: Floats) -> Floats:
-        """The objective of each node as a leaf."""
-        schema, decision = self.dataset.schema, Decision(loss=self.options.loss)
-        if not schema.has_classes:
-            return cost.copy()
-        totals, loss = value * weight[:, None], _TIE_BREAK * cost
-        if self.class_factors is not None:
-            totals, value = totals / self.class_factors, true_shares(value, self.class_factors)
-        for part in schema.outputs:
-            costs = decision.costs(part.stop - part.start).T[decision.classes(value[:, part])]
-            loss = loss + (totals[:, part] * costs).sum(axis=1) / len(schema.outputs)
-        return loss
-
-    def of_nodes(self, tree: Tree) -> Floats:
-        _, _, weight, impurity, _ = tree.statistics
-        return self.of(tree.value, weight, weight * impurity)
-
-    def of_rows(self, tree: Tree, leaves: Indices, rows: Ints) -> Floats:
-        dataset, value, weights = self.dataset, tree.value, self.dataset.weights[rows]
-        if self.class_factors is not None:
-            value = true_shares(value, self.class_factors)
-            weights = weights / self.class_factors[dataset.target[rows].astype(np.int64)]
-        schema = dataset.schema
-        metric = "error" if schema.has_classes else default_metric(schema, self.options.criterion)
-        return weights * row_losses(value, dataset, metric, Decision(loss=self.options.loss))(
-            leaves, rows
-        )
-
-    def price_of_a_leaf(self, greedy: Tree) -> float:
-        """A price low enough that lookahead grows more leaves than `greedy`, to choose among."""
-        own = self.of_nodes(greedy)
-        savings = own[greedy.split_nodes] - own[1::2] - own[2::2]
-        worthwhile = savings[savings > 100 * _TIE_BREAK * own[0]]
-        return float(worthwhile.min() / 2 if len(worthwhile) else 100 * _TIE_BREAK * own[0])
-
 
 HORIZON = 4  # The most levels in a rollout.
 
@@ -74,6 +24,8 @@ _ENTRIES_AT_ONCE = 1 << 20
 
 
 class RolloutSearch:
+    """Chooses one node's split by growing `levels` greedy levels below each candidate."""
+
     def __init__(
         self,
         objective: Objective,
@@ -174,11 +126,9 @@ class RolloutSearch:
 
     def _roll_out(self, candidates: Found) -> Floats:
         """The objective of the best subtree below each candidate. Infinite if it is not allowed."""
-        (table, rows, ordering, *_), count, objective = (
-            self._sample,
-            len(candidates.gain),
-            self._objective,
-        )
+        table, rows, ordering, *_ = self._sample
+        count = len(candidates.gain)
+        objective = self._objective
         offsets = np.arange(count, dtype=np.uint32)[:, None] * np.uint32(len(rows) << 1)
         copies = (ordering[:, None, :] + offsets).reshape(len(ordering), count * len(rows))
         prepared = Prepared(table, np.tile(rows, count), copies)
@@ -189,10 +139,8 @@ class RolloutSearch:
         workspace.advance(roots)
         nodes = workspace.nodes
         records = nodes.records[: (made := nodes.taken[NODES])]
-        own = (
-            objective.of(nodes.value[:made], nodes.tally[:made, WEIGHT], records["cost"])
-            + self._price
-        )
+        own = objective.of(nodes.value[:made], nodes.tally[:made, WEIGHT], records["cost"])
+        own += self._price
         self._as_leaf, left = own[0], records["left"]
         for depth in reversed(range(self._levels)):
             at = np.flatnonzero((records["depth"] == depth) & (left > 0))

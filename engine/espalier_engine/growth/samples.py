@@ -53,6 +53,7 @@ def sample_at(samples: Samples, position: int) -> Four:
 
 @inlined
 def add_sample(tally: Floats, samples: Samples, position: int) -> None:
+    """Add the row at this position to a tally."""
     if not samples.has_slots:
         add_four(tally, 0, sample_at(samples, position))
         return

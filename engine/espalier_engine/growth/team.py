@@ -39,6 +39,7 @@ def _range_of(part: int, parts: int, length: int) -> tuple[int, int]:
 def do_part(
     job: Job, leader: Desk, desk: Desk, step: int, index: int, part: int, parts: int
 ) -> None:
+    """Do one of a step's parts, on its share of the node's rows, lines, columns or features."""
     search, records, bins = job.search, job.search.nodes.records, job.search.bins
     node = records[index]
     if step == SIDES:

@@ -1,4 +1,4 @@
-"""The memory in which trees grow. One serves many trees."""
+"""The memory that growing a tree needs, which is allocated once and reused for many trees."""
 
 import threading
 from typing import cast
@@ -6,25 +6,12 @@ from typing import cast
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.growth.criteria import (
-    TIE,
-    WEIGHT,
-    Criterion,
-    make_criterion,
-    tally_length,
-)
+from espalier_engine.growth.criteria import TIE, WEIGHT, Criterion, make_criterion, tally_length
 from espalier_engine.growth.found import Found, found_at
 from espalier_engine.growth.job import Desk, Job, Rules
 from espalier_engine.growth.loop import GROWN, SEARCHED, plant_roots
 from espalier_engine.growth.node_statistics import Outcomes, describer_for
-from espalier_engine.growth.nodes import (
-    BITS,
-    MAX_TREE_BYTES,
-    NODE,
-    SURROGATE,
-    Nodes,
-    check_room,
-)
+from espalier_engine.growth.nodes import BITS, MAX_TREE_BYTES, NODE, SURROGATE, Nodes, check_room
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.samples import make_samples
 from espalier_engine.growth.search.binned import search_bins
@@ -33,10 +20,7 @@ from espalier_engine.growth.search.categories import search_subsets
 from espalier_engine.growth.search.context import Search, make_scratch
 from espalier_engine.growth.search.features import Features
 from espalier_engine.growth.search.histograms import make_pool
-from espalier_engine.growth.search.medians import (
-    search_line_by_medians,
-    search_subsets_by_medians,
-)
+from espalier_engine.growth.search.medians import search_line_by_medians, search_subsets_by_medians
 from espalier_engine.growth.search.preparing import MANY_LEVELS, Prepared, describe_features
 from espalier_engine.growth.search.random_cuts import search_at_random
 from espalier_engine.growth.search.sparse import search_entries
@@ -51,11 +35,14 @@ from espalier_engine.growth.team import BOARD_SIZE, do_part
 from espalier_engine.runtime.arrays import Floats, Ints
 from espalier_engine.runtime.structs import UNUSED
 from espalier_engine.runtime.threads import ONE_THREAD, Advance, Threads, no_progress
+from espalier_engine.trees.tree import with_siblings
 
 _UNLIMITED = 2**31 - 1
 
 
 class Workspace:
+    """The nodes, scratch space and searchers with which the loop grows a tree."""
+
     has_presets: bool
     seed: int  # Of the next tree.
 
@@ -96,7 +83,7 @@ class Workspace:
 
     @property
     def desk(self) -> Desk:
-        """That of the thread that calls."""
+        """The calling thread's desk."""
         return self._desks[0]
 
     def _make_search(self, criterion: Criterion, prepared: Prepared) -> Search:
@@ -154,7 +141,7 @@ class Workspace:
         )
 
     def plant(self, dataset: Dataset, prepared: Prepared) -> Ints:
-        """Begin anew, on rows that this uses up, and return the roots."""
+        """Start a new tree on the prepared rows, which this uses up, and return its roots."""
         options, job, search = self.options, self.job, self.job.search
         search.samples.rows, search.samples.is_weighted = prepared.rows, dataset.is_weighted
         search.features.ordering, search.features.entries = prepared.ordering, prepared.entries
@@ -180,7 +167,7 @@ class Workspace:
 
     def children(self, indices: Ints) -> Ints:
         left = self.nodes.records["left"][indices].astype(np.int64)
-        return (left[left > 0, None] + np.arange(2)).ravel()
+        return with_siblings(left[left > 0])
 
     def advance(
         self,
@@ -189,7 +176,7 @@ class Workspace:
         threads: Threads = ONE_THREAD,
         advance: Advance = no_progress,
     ) -> None:
-        """Take these nodes as far as `until`."""
+        """Run the loop on these nodes until they are `SEARCHED`, `SPLIT` or `GROWN`."""
         is_heap = self.job.rules.max_nodes > 0
         if is_heap and len(indices) > 1:  # In this order they are a heap.
             own = self.nodes.records[indices]
@@ -205,8 +192,11 @@ class Workspace:
         return found_at(self.job.search, indices, self._most_bytes)
 
     def preset(self, indices: Ints, found: Found) -> None:
-        """Give nodes these splits. One that leaves a side under `min_samples_leaf` is not made,
-        and its `gaps_right` then tells which side has more."""
+        """Give nodes these splits, which the loop then makes without a search.
+
+        One that leaves a side under `min_samples_leaf` is not made, and its `gaps_right` then
+        tells which side has more.
+        """
         records, bits, taken = self.nodes.records, self.nodes.bits, self.nodes.taken
         splits, self.has_presets = found.splits, True
         start, taken[BITS] = int(taken[BITS]), taken[BITS] + len(splits.level_bits)
@@ -239,6 +229,7 @@ class Workspaces(threading.local):
     def lend(
         self, dataset: Dataset, options: GrowthOptions, rows: Prepared, seed: int = 0
     ) -> Workspace:
+        """Return this thread's workspace, which is made again only if the options differ."""
         own = self._own.get(options.is_preset)
         if own is None or (own.options is not options and own.options != options):
             own = self._own[options.is_preset] = Workspace(dataset, options, rows)

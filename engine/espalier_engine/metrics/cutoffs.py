@@ -65,7 +65,7 @@ def as_served(
     method: str,
     is_format_1: bool = False,
 ) -> ClassScores:
-    """Held-out scores on which a cutoff does what it would on this very model."""
+    """Held-out scores adjusted so that a cutoff divides them as it divides this model's rows."""
     if not model.has_leaves or "-fold" not in method:
         return held_out
     usual = None if is_format_1 else Decision(None, model.decision.loss)

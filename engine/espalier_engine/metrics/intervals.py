@@ -25,8 +25,8 @@ class Estimates(NamedTuple):
     low: Floats
     high: Floats
 
-    def intervals(self, least: float = -np.inf) -> list[list[float]]:
-        return list(np.column_stack([self.low.clip(least), self.high]).tolist())
+    def intervals(self) -> list[list[float]]:
+        return list(np.column_stack([self.low, self.high]).tolist())
 
     def known_intervals(self) -> list[list[float] | None]:
         """The intervals, with None for each that lacks an end."""
@@ -100,8 +100,8 @@ class Grouping(NamedTuple):
     def means(self, values: Floats) -> Estimates:
         """Each group's mean with Student's interval."""
         mean, moves = self.influence(values)
-        reach = stretch(self.units()) * np.sqrt(self.moment(moves))
-        return Estimates(mean, mean - reach, mean + reach)
+        margin = critical_value(self.units()) * np.sqrt(self.moment(moves))
+        return Estimates(mean, mean - margin, mean + margin)
 
     @np.errstate(all="ignore")
     def losses(self, values: Floats) -> Estimates:
@@ -111,11 +111,11 @@ class Grouping(NamedTuple):
         there. The third moment says how fast that grows with the mean.
         """
         mean, moves = self.influence(values)
-        variance, square = self.moment(moves), stretch(self.units()) ** 2
+        variance, square = self.moment(moves), critical_value(self.units()) ** 2
         shift = square * np.maximum(self.moment(moves, 3) / variance, 0) / 2
-        reach = np.sqrt(square * variance + shift**2)
+        margin = np.sqrt(square * variance + shift**2)
         low = np.maximum(mean - np.sqrt(square * variance), 0)
-        return Estimates(mean, low, mean + shift + reach)
+        return Estimates(mean, low, mean + shift + margin)
 
     @np.errstate(all="ignore")
     def rates(self, counts: Floats) -> Estimates:
@@ -178,7 +178,7 @@ class Grouping(NamedTuple):
         spread = self.totals(moves * (events - mean[self.groups]) * exposure) + doubt
         effective = spread / (self.moment(moves) + doubt / if_dependent)
         if self.clusters is not None:  # Korn and Graubard's allowance for few clusters.
-            effective *= (Z / stretch(units)) ** 2
+            effective *= (Z / critical_value(units)) ** 2
         return mean, effective
 
 
@@ -193,13 +193,13 @@ def exact_rates(events: Floats, exposure: Floats) -> Estimates:
 def wilson(share: Floats, rows: Floats) -> Estimates:
     pull = Z**2 / rows
     centre = (share + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    low = np.where(share == 0, 0 * rows, np.clip(centre - reach, 0, share))
-    return Estimates(share, low, np.clip(centre + reach, share, 1))
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    low = np.where(share == 0, 0 * rows, np.clip(centre - margin, 0, share))
+    return Estimates(share, low, np.clip(centre + margin, share, 1))
 
 
-def stretch(units: Floats) -> Floats:
-    """How many standard errors an interval reaches, given so many independent units.
+def critical_value(units: Floats) -> Floats:
+    """How many standard errors a margin of error has, given so many independent units.
 
     It is Student's t, with Bessel's correction of the variance. NaN for fewer than two.
     """

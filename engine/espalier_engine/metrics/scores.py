@@ -46,6 +46,7 @@ def training_metrics(model: Model, dataset: Dataset) -> Metrics:
 
 
 def metrics_of(scored: Scored, dataset: Dataset, decision: Decision) -> Metrics:
+    """Each target's metrics, for these predictions of the dataset's rows."""
     found, weights = [], dataset.weights
     for output, target in enumerate(dataset.schema.targets):
         if target.classes:
@@ -129,6 +130,7 @@ def _number_metrics(squared_error: float, variance: float) -> Metrics:
 
 
 def class_metrics(target: Target, scores: ClassScores, decision: Decision) -> Metrics:
+    """The metrics of one target with classes."""
     shares, totals = scores
     count, names = target.width, [label_text(label) for label in target.classes]
     by_prediction = np.zeros((count, count))

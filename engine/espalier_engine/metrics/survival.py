@@ -71,8 +71,9 @@ class Pairs(NamedTuple):
         ranked, rank = np.unique(risks, return_inverse=True)
         order, pairs = np.argsort(moment, kind="stable"), np.zeros((4, len(times)))
         sums, events = np.zeros((2, len(ranked) + 1)), weights * has_event
-        _pair(order, moment, rank.max() - rank, events, sums[0], pairs[0], pairs[1])
-        _pair(order[::-1].copy(), moment, rank, weights.copy(), sums[1], pairs[2], pairs[3])
+        _weigh_earlier_rows(order, moment, rank.max() - rank, events, sums[0], pairs[0], pairs[1])
+        backward = order[::-1].copy()
+        _weigh_earlier_rows(backward, moment, rank, weights.copy(), sums[1], pairs[2], pairs[3])
         return cls(*(pairs[:2] + pairs[2:] * has_event))
 
     def concordance(self, weights: Floats) -> float | None:
@@ -81,7 +82,7 @@ class Pairs(NamedTuple):
 
 
 @kernel
-def _pair(
+def _weigh_earlier_rows(
     order: Ints, moment: Ints, rank: Ints, weights: Floats, sums: Floats, met: Floats, lower: Floats
 ) -> None:
     """For each row, weigh the rows of the moments before it: all, and those of a lower rank.

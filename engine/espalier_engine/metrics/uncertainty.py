@@ -13,7 +13,14 @@ import numpy as np
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Target, label_text
 from espalier_engine.metrics.influences import concordance_influence, gini_influence, row_deviances
-from espalier_engine.metrics.intervals import Estimates, Grouping, Z, stretch, student, wilson
+from espalier_engine.metrics.intervals import (
+    Estimates,
+    Grouping,
+    Z,
+    critical_value,
+    student,
+    wilson,
+)
 from espalier_engine.metrics.losses import Metric, class_losses
 from espalier_engine.metrics.scores import Metrics, by_target, metrics_of, of_each_target
 from espalier_engine.model.decision import Decision, Scored
@@ -62,7 +69,7 @@ def differences_of(
         of_each_target(metrics_of(scored, dataset, rule), schema)
         for scored, rule in (first, second)
     ]
-    find = _class_reaches if schema.has_classes else _number_reaches
+    find = _class_margins if schema.has_classes else _number_margins
     for one, other, own, others in zip(sides[0], sides[1], scores[0], scores[1], strict=True):
         found.append(_differences(own, others, find(one, other)))
     return by_target(schema, found)
@@ -257,7 +264,7 @@ def _count_intervals(judged: _Judged) -> Metrics:
 
 def _explained(whole: Grouping, unexplained: Floats, moves: Floats) -> Interval:
     """The interval of a share explained, found on the logarithm of the rest."""
-    factor = np.exp(_heavy_reach(whole, moves) / unexplained)
+    factor = np.exp(_margin_of_error(whole, moves) / unexplained)
     return _only(Estimates(1 - unexplained, 1 - unexplained * factor, 1 - unexplained / factor))
 
 
@@ -276,7 +283,7 @@ def _loss_ratio(whole: Grouping, losses: Floats, of_mean: Floats) -> tuple[Float
     return own / null, (on_own - on_null * own / null) / null
 
 
-def _heavy_reach(whole: Grouping, moves: Floats) -> Floats:
+def _margin_of_error(whole: Grouping, moves: Floats) -> Floats:
     """Half of Student's interval, with fewer degrees of freedom where a few rows rule the variance.
 
     They are Satterthwaite's, from the fourth moment.
@@ -285,12 +292,13 @@ def _heavy_reach(whole: Grouping, moves: Floats) -> Floats:
     totals = moves if whole.clusters is None else np.bincount(whole.clusters, moves)
     ruling = 3 / np.square(totals * totals / variance).sum() if variance > 0 else np.inf
     freedom = np.minimum(units - 1, ruling)
-    return np.asarray(stretch(units) * student(freedom) / student(units - 1) * np.sqrt(variance))
+    factor = critical_value(units) * student(freedom) / student(units - 1)
+    return np.asarray(factor * np.sqrt(variance))
 
 
-def _number_reaches(one: _Judged, other: _Judged) -> Metrics:
-    """How far the interval of each difference reaches on either side."""
-    whole, found = one.whole, _count_reaches(one, other) if one.target.is_count else {}
+def _number_margins(one: _Judged, other: _Judged) -> Metrics:
+    """The margin of error of each difference."""
+    whole, found = one.whole, _count_margins(one, other) if one.target.is_count else {}
     if one.target.event:
         return found
 
@@ -301,33 +309,33 @@ def _number_reaches(one: _Judged, other: _Judged) -> Metrics:
         return np.array([on_root, _unexplained(judged)[1], on_size])
 
     pairs = zip(("rmse", "r2", "mae"), influences(one) - influences(other), strict=True)
-    return found | {name: _heavy_reach(whole, moves)[0] for name, moves in pairs}
+    return found | {name: _margin_of_error(whole, moves)[0] for name, moves in pairs}
 
 
-def _count_reaches(one: _Judged, other: _Judged) -> Metrics:
+def _count_margins(one: _Judged, other: _Judged) -> Metrics:
     whole, found = one.whole, dict[str, Any].fromkeys(_count_names(one.target), np.nan)
     if not (one.has_deviance and (units := one.events.units()) > 2 - 1e-9):
         return found
     excess = one.deviances[0] - other.deviances[0]
-    found["deviance"] = _heavy_reach(whole, whole.influence(excess)[1])[0]
+    found["deviance"] = _margin_of_error(whole, whole.influence(excess)[1])[0]
     on_share = _loss_ratio(whole, excess, one.deviances[1])[1]
-    found["deviance_explained"] = _heavy_reach(whole, on_share)[0]
+    found["deviance_explained"] = _margin_of_error(whole, on_share)[0]
     for name, (_, moves) in one.rankings.items():
         error = np.sqrt(whole.moment(moves - other.rankings[name][1]))
-        found[name] = (stretch(units) * error)[0] * (2 if name == "gini" else 1)
+        found[name] = (critical_value(units) * error)[0] * (2 if name == "gini" else 1)
     return found
 
 
-def _class_reaches(one: _Judged, other: _Judged) -> Metrics:
-    """How far the interval of each difference reaches on either side."""
+def _class_margins(one: _Judged, other: _Judged) -> Metrics:
+    """The margin of error of each difference."""
     whole, found = one.whole, dict[str, Any]()
     for name in one.shares:
-        found[name] = one.named(name, _share_reaches(name, one, other).tolist())
+        found[name] = one.named(name, _share_margins(name, one, other).tolist())
     found |= {"auc": np.nan, "ks": np.nan}
     for name in _LOSSES:
         if name != "loss" or (one.decision.loss and one.decision.loss == other.decision.loss):
             moves = whole.influence(one.losses(name) - other.losses(name))[1]
-            found[name] = _heavy_reach(whole, moves)[0] if one.has_variety else np.nan
+            found[name] = _margin_of_error(whole, moves)[0] if one.has_variety else np.nan
     if one.has_variety:
         variance = whole.moment(_auc_influence(one)[1] - _auc_influence(other)[1])
         freedom = np.nanmin(one.class_units, keepdims=True) - 1
@@ -335,7 +343,7 @@ def _class_reaches(one: _Judged, other: _Judged) -> Metrics:
     return found
 
 
-def _share_reaches(name: str, one: _Judged, other: _Judged) -> Floats:
+def _share_margins(name: str, one: _Judged, other: _Judged) -> Floats:
     """Two shares may be of different rows, so each row is entered once for each."""
     first, second, rows = one.shares[name], other.shares[name], len(one.actual)
     clusters = np.arange(rows) if first.clusters is None else first.clusters
@@ -347,18 +355,18 @@ def _share_reaches(name: str, one: _Judged, other: _Judged) -> Floats:
     # As in Agresti and Min's interval, one more row is taken to differ, since none may have.
     fewest = np.minimum(first.rows(), second.rows())
     units = np.minimum(first.units(), second.units())
-    return np.asarray(stretch(units) * np.sqrt(variance + 1 / (fewest * units)))
+    return np.asarray(critical_value(units) * np.sqrt(variance + 1 / (fewest * units)))
 
 
-def _differences(own: Metrics, others: Metrics, reaches: Metrics) -> Metrics:
+def _differences(own: Metrics, others: Metrics, margins: Metrics) -> Metrics:
     found: Metrics = {}
-    for name, reach in reaches.items():
-        if isinstance(reach, dict):
-            found[name] = _differences(own[name], others[name], reach)
+    for name, margin in margins.items():
+        if isinstance(margin, dict):
+            found[name] = _differences(own[name], others[name], margin)
         elif own[name] is None or others[name] is None:
             found[name] = {"difference": None, "interval": None}
         else:
             difference = own[name] - others[name]
-            ends = [difference - float(reach), difference + float(reach)]
-            found[name] = {"difference": difference, "interval": ends if reach >= 0 else None}
+            ends = [difference - float(margin), difference + float(margin)]
+            found[name] = {"difference": difference, "interval": ends if margin >= 0 else None}
     return found

@@ -32,6 +32,8 @@ _SCALES = {"log": "log_value", "logit": "log_odds", "softmax": "class_score"}
 
 @dataclass(frozen=True, eq=False)
 class Model(ABC):
+    """The base of every kind of model."""
+
     schema: Schema
     trees: tuple[Tree, ...]
     decision: Decision = LIKELIEST
@@ -81,7 +83,7 @@ class Model(ABC):
         return Answers(self.schema, self.decision, self.tree.value)
 
     def make_ready(self) -> None:
-        """Build now what the first row would otherwise wait for."""
+        """Build the routers and answers now, so that the first request does not wait for them."""
         self.answer(np.empty((0, len(self.features))))[0].predictions  # noqa: B018
 
     @cached_property
@@ -125,7 +127,7 @@ class Model(ABC):
                 np.add.at(trends, tree.splits.feature, rise * np.isfinite(tree.splits.threshold))
         return -trends if combination.link == "logit" and output == 0 else trends
 
-    def rule_of_sum(self) -> bytes:
+    def _combination_bytes(self) -> bytes:
         """How the trees' values become the model's, for the digest."""
         return b"" if self.has_leaves else json.dumps(self.combination).encode()
 
@@ -137,7 +139,7 @@ class Model(ABC):
         """A hash of everything that decides a prediction, and of nothing else."""
         classes = [target.classes for target in self.schema.targets]
         digest = hashlib.sha256(json.dumps([classes, self.schema.several, self.decision]).encode())
-        digest.update(self.rule_of_sum())
+        digest.update(self._combination_bytes())
         for tree in self.trees:
             features = [self.schema.features[index] for index in tree.features]
             described = [

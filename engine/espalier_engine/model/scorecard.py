@@ -52,7 +52,10 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scorecard(Ensemble):
-    """Its trees and its start are in the link's units, as boosting's are, and on whole ticks."""
+    """A sum of trees whose leaves are worth points.
+
+    Its trees and its start are in the link's units, as boosting's are, and on whole ticks.
+    """
 
     scaling: Scale = Scale()  # noqa: RUF009 - A tuple.
 
@@ -64,7 +67,7 @@ class Scorecard(Ensemble):
 
     @cached_property
     def terms(self) -> list[int]:
-        """The trees that are terms. A card with no splits has one tree, which is none."""
+        """The indices of the trees that have a split. A card with no splits has no terms."""
         return [index for index, tree in enumerate(self.trees) if tree.n_leaves > 1]
 
     @classmethod
@@ -94,7 +97,7 @@ class Scorecard(Ensemble):
         return range(low, high + 1)
 
     def least_ticks(self, holds: Callable[[Floats], object]) -> int:
-        """Where in the span something starts to hold of a score's values, or else its stop."""
+        """The fewest ticks in `span` whose values pass the test, or else the span's stop."""
 
         def holds_at(ticks: int) -> bool:
             return bool(holds(self.values_at(self.scaling.points(np.array([float(ticks)])))))
@@ -127,8 +130,8 @@ class Scorecard(Ensemble):
         answers = Answers(self.schema, self.decision, values, self.written(ticks))
         return answers, np.arange(len(rows), dtype=np.uint32), values
 
-    def rule_of_sum(self) -> bytes:
-        return super().rule_of_sum() + json.dumps(self.scaling).encode()
+    def _combination_bytes(self) -> bytes:
+        return super()._combination_bytes() + json.dumps(self.scaling).encode()
 
     @cached_property
     def _adder(self) -> Combiner:

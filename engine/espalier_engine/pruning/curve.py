@@ -44,7 +44,6 @@ class Curve(NamedTuple):
 
 
 _UNSMOOTHED = (Smoothing(),)
-_MOSTLY = 0.75
 
 
 class Trial(NamedTuple):
@@ -58,19 +57,6 @@ class Trial(NamedTuple):
 def route_held_out(tree: Tree, dataset: Dataset, rows: Ints) -> Trial:
     """Route these rows of the dataset through the tree."""
     return Trial(tree, rows, Router(tree).route_dataset(dataset, rows))
-
-
-def snipped_alike(tree: Tree, dataset: Dataset, snip_of_row: Ints) -> Tree:
-    """Repeat another tree's snips: a node whose rows lie mostly in one of them becomes a leaf.
-
-    `snip_of_row` is -1 for a row that is in none.
-    """
-    leaves = Router(tree).route_dataset(dataset).astype(np.int64)
-    rows, wanted = tree.summed(np.bincount(leaves, minlength=len(tree))), tree.is_split.copy()
-    for snip in np.unique(snip_of_row[snip_of_row >= 0]):
-        within = tree.summed(np.bincount(leaves[snip_of_row == snip], minlength=len(tree)))
-        wanted &= within < _MOSTLY * rows
-    return tree.with_splits(wanted[tree.is_split])
 
 
 def pooled_predictions(trials: Sequence[Trial], size: int) -> HeldOut:

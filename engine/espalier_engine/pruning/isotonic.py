@@ -111,6 +111,7 @@ def _boxes_of(tree: Tree) -> _Boxes:
 
 @kernel
 def _narrow_boxes(boxes: _Boxes, split_nodes: Ints, splits: Splits, has_surrogates: Flags) -> None:
+    """Give each child its parent's box, narrowed by the split between them."""
     for split, node in enumerate(split_nodes):
         left, right, column = 2 * split + 1, 2 * split + 2, boxes.column[split]
         for child in (left, right):
@@ -140,7 +141,7 @@ def _fill_ranges(split_nodes: Ints, least: Floats, most: Floats) -> None:
 
 
 @inlined
-def _touch(boxes: _Boxes, one: int, other: int, column: int, across: int) -> bool:
+def _are_adjacent(boxes: _Boxes, one: int, other: int, column: int, across: int) -> bool:
     """Whether two nodes share a value in `column`, or else meet in it if that is `across`."""
     above = max(boxes.above[one, column], boxes.above[other, column])
     up_to = min(boxes.up_to[one, column], boxes.up_to[other, column])
@@ -182,7 +183,7 @@ def _find_violations(
             is_lower = opened == boxes.split_of[lower]
             other, column = upper if is_lower else lower, boxes.column[opened]
             for child in (2 * opened + 1, 2 * opened + 2):
-                if _touch(boxes, child, other, column, boxes.column[split]):
+                if _are_adjacent(boxes, child, other, column, boxes.column[split]):
                     waiting[size, 0] = child if is_lower else other
                     waiting[size, 1] = other if is_lower else child
                     size += 1

@@ -23,7 +23,7 @@ _ANY_PRICE = 1e300
 
 
 class Cost(NamedTuple):
-    """What leaves are traded against: impurity, or else the loss of each output's best class."""
+    """The cost that pruning weighs against leaves: impurity, or the loss of the best class."""
 
     name: CostName = "impurity"
     outputs: tuple[slice, ...] = ()
@@ -76,6 +76,7 @@ def with_tolerance(alpha: Alpha) -> Alpha:
 
 
 def weakest_link_path(tree: Tree, cost: Cost = IMPURITY) -> PruningPath:
+    """Find the tree's nested subtrees, and the alpha at which each becomes the best."""
     collapse, gains = collapse_alphas(tree, cost), _gains(tree, cost)
     order = np.argsort(collapse, kind="stable")[: np.isfinite(collapse).sum()]
     rising = np.concatenate([[0.0], collapse[order]])

@@ -29,6 +29,8 @@ _ROUNDING = 1e-9
 
 
 class Smoothing(NamedTuple):
+    """The shrinkage and the monotonic constraints that give a tree its served values."""
+
     strength: float = 0.0  # In rows, or for rates in claims.
     one_row: float = 1.0  # The weight of one.
     trends: tuple[int, ...] = ()
@@ -36,7 +38,7 @@ class Smoothing(NamedTuple):
 
     @property
     def strengths(self) -> tuple[float, ...]:
-        """Those to choose among. With none, a leaf that has no claims would have a rate of 0."""
+        """The strengths for "auto" to try. Rates omit 0, which could leave a rate of 0."""
         return _STRENGTHS[self.of_rates :]
 
     def of(self, tree: Tree) -> Tree:

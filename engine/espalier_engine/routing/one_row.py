@@ -1,4 +1,4 @@
-"""From the text of one row to its leaf in one call, since a call costs more than the work."""
+"""Scanning one row and routing it to its leaf, in one kernel to save the cost of a call."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self

@@ -21,6 +21,8 @@ _LEVELS_BETWEEN_CHECKS = 4  # For an early exit, which a lopsided tree needs.
 
 
 class Nodes(NamedTuple):
+    """A tree laid out for walking, with an entry for each node. A leaf's `left` is itself."""
+
     column: Indices
     threshold: Floats  # Infinite at a leaf, and NaN for a category.
     left: Indices
@@ -103,6 +105,7 @@ def _route(
     value: Floats,
     depth: int,
 ) -> None:
+    """Write each row's leaf and its value. `leaves` must begin at the root, as zeros."""
     nodes, surrogates = Nodes(*arrays), Surrogates(*surrogate_arrays)
     for start in range(0, len(rows), _BLOCK):
         block, at = rows[start : start + _BLOCK], leaves[start : start + _BLOCK]
@@ -136,6 +139,7 @@ def descend_twice(
 
 @inlined
 def child_of(nodes: Nodes, surrogates: Surrogates, row: Floats, node: int) -> int:
+    """The child that the row goes to. For a leaf it is the leaf itself."""
     value, threshold, left = row[nodes.column[node]], nodes.threshold[node], nodes.left[node]
     # One comparison tells the side, and also whether this is a gap or a category.
     if not is_rare((value != value) | (threshold != threshold)):

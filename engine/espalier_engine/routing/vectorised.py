@@ -19,6 +19,8 @@ _MOST_SETS = 50_000  # Each takes 256 bytes.
 
 
 class VectorisedTrees(NamedTuple):
+    """Trees laid out in bytes, with an entry in `node`, `line` and `cut` for each split."""
+
     edges: Floats  # [column, 256], padded with infinity.
     steps: Ints  # Of a binary search among a column's edges.
     roots: Ints  # With the end of the last tree.

@@ -103,9 +103,10 @@ def inlined(function: Function) -> Function:
 
 
 def spliced(function: Function) -> Function:
-    """Splice a routine into its caller, so that what it calls is optimised once less.
+    """Inline a routine before it is typed, so that it is compiled only as part of its caller.
 
-    Without the allocator, no other kind can return an array.
+    What it calls is then optimised once less. Without the allocator, no other kind can return an
+    array.
     """
     return cast(Function, numba.njit(no_cpython_wrapper=True, inline="always", **_FLAGS)(function))
 

@@ -99,7 +99,7 @@ def _if_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 def _lanes(_: Any, vector: Any) -> Any:
-    """The four floats, as a tuple."""
+    """Return the four floats as a tuple."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         numbers = [builder.extract_element(arguments[0], _INDEX(i)) for i in range(LANES)]

@@ -20,6 +20,8 @@ def no_progress(_: float) -> None:
 
 
 class Threads:
+    """A pool of `count` threads, of which the caller is one."""
+
     is_local = True
 
     def __init__(self, count: int = 1) -> None:

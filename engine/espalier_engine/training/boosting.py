@@ -85,6 +85,8 @@ def _early_stopping_rows(
 
 
 class _Booster:
+    """Every row's scores so far, and the trees that each further round adds to them."""
+
     def __init__(
         self,
         dataset: Dataset,

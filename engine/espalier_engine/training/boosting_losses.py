@@ -1,4 +1,4 @@
-"""What boosting minimises. A row's score is the start and the sum of its leaves."""
+"""The losses of boosting and scorecards. A row's score is the start plus its leaves' values."""
 
 import math
 from abc import ABC, abstractmethod
@@ -17,7 +17,10 @@ _RARE = 1e-12
 
 
 class BoostingLoss(ABC):
-    """Scores and means are [score, row]. Each class of more than two has a score of its own."""
+    """A loss with its link, and the derivatives that Newton's method needs.
+
+    Scores and means are [score, row]. Each class of more than two has a score of its own.
+    """
 
     link: ClassVar[Link]
 
@@ -38,7 +41,7 @@ class BoostingLoss(ABC):
         """Each row's loss, up to what no score can change."""
 
     def targets(self, actual: Floats) -> Floats:
-        """What each mean is an estimate of."""
+        """The outcome that each mean estimates, as [score, row]."""
         return actual[None]
 
     def leaf_value(self, step: Floats) -> Floats:
@@ -65,7 +68,10 @@ class SquaredError(BoostingLoss):
 
 
 class Poisson(BoostingLoss):
-    """A rate that weighs as its exposure has the gradients of a count with that as its offset."""
+    """The Poisson deviance, for counts and rates.
+
+    A rate that weighs as its exposure has the gradients of a count with that as its offset.
+    """
 
     link = "log"
     _usual = 1.0  # The mean of the rows, to which the least curvature is relative.

@@ -82,6 +82,7 @@ def _grow_one(
     dataset: Dataset,
     index: int,
 ) -> Tree:
+    """Grow the forest's tree of this index, with its own seed and any bootstrap sample."""
     everything, workspaces = prepared_once(dataset, growth), workspaces_of(dataset)
     if options.kind == "forest":
         times = _draws(options, index, len(dataset) if kept is None else int(kept.sum()))

@@ -20,6 +20,8 @@ EnsembleKind = Literal["forest", "extra_trees", "boosting", "scorecard"]
 
 @dataclass(frozen=True)
 class EnsembleOptions:
+    """The options of a forest, of boosting or of a scorecard, beyond those of each tree."""
+
     kind: EnsembleKind
     n_estimators: int = 100  # Trees, or in boosting rounds, which have a tree for each score.
     learning_rate: float = 0.1

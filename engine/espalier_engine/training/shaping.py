@@ -26,7 +26,7 @@ MakeTree = Callable[[Dataset, GrowthOptions, Flags], Tree]  # From the flagged r
 
 
 class Shaping(NamedTuple):
-    """What an edited tree owes to a person, and where the rest of it came from."""
+    """The splits of an edited tree that a person fixed, and the drafts that grew the others."""
 
     fixed: SmallInts  # The ids of the splits that stay.
     drafts: tuple[Tree, ...]  # Each other split was grown in the first that has its id.

@@ -36,7 +36,7 @@ from espalier_engine.trees.tree import Tree
 
 
 class Remark(NamedTuple):
-    """Something that the user should know of how the work was done."""
+    """A warning for the user about how a training or a validation was done."""
 
     code: str
     message: str

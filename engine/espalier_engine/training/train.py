@@ -162,6 +162,7 @@ def _plan_tree(study: Study) -> tuple[Study, Folds | None]:
 
 
 def _train_tree(study: Study, folds: Folds | None) -> Fit:
+    """Grow one tree, prune and shrink it as the settled recipe says, and validate it."""
     recipe = study.recipe
     with study.progress.stage("fit"):
         tree = grow(study.weighted, recipe.growth, study.threads, advance=study.progress.advance)

@@ -22,7 +22,7 @@ from espalier_engine.growth.search.sparse import search_entries
 from espalier_engine.growth.search.surrogates import place_gaps
 from espalier_engine.growth.search.sweep import search_line
 from espalier_engine.growth.team import do_part
-from espalier_engine.metrics.losses import Metric
+from espalier_engine.metrics.losses import default_metric
 from espalier_engine.metrics.survival import Pairs
 from espalier_engine.model.model import Ensemble
 from espalier_engine.pruning.curve import score_path
@@ -49,6 +49,7 @@ def is_compiled() -> bool:
 
 
 def warm_up_scoring() -> None:
+    """Load the kernels that requests for predictions use, by scoring a tiny model."""
     no_splits, value = blank_splits(np.empty(0, np.int32), np.empty(0, np.int64)), np.zeros((1, 1))
     statistics = Statistics(np.ones((1, 1), np.int32), value, np.ones(1), np.zeros(1), np.empty(0))
     leaf = Tree(np.zeros(1, np.bool_), np.zeros(1, np.int32), value, no_splits, statistics)
@@ -67,6 +68,7 @@ def warm_up_scoring() -> None:
 
 
 def warm_up_training() -> None:
+    """Load the kernels of a default training, by training on a tiny table."""
     _train_sample(GrowthOptions("gini", 2))
     _train_sample(GrowthOptions("squared_error", 1))
 
@@ -112,12 +114,12 @@ def compile_all() -> None:
         _FINISHED.touch()
 
 
-def _train_sample(options: GrowthOptions, with_category: bool = True) -> None:
-    dataset = _sample(options, with_category)
+def _train_sample(options: GrowthOptions) -> None:
+    dataset = _sample(options, with_category=True)
     folds = make_folds(dataset, 2, 0, Dependence(np.arange(len(dataset))))
     assert folds
     trials = cross_validate(dataset, options, folds)
-    metric: Metric = "brier" if dataset.schema.has_classes else "squared_error"
+    metric = default_metric(dataset.schema, options.criterion)
     score_path(weakest_link_path(trials[0].tree), trials, dataset, metric)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from espalier_engine.runtime.arrays import Flags, Ints, SmallInts
 from espalier_engine.trees.splits import Splits, join_splits
-from espalier_engine.trees.tree import Tree
+from espalier_engine.trees.tree import Tree, with_siblings
 
 
 class Sketch(NamedTuple):
@@ -29,14 +29,11 @@ class Sketch(NamedTuple):
         left, ids = np.array([1, 0, 0]), np.arange(3, dtype=np.int32)
         return cls(left, np.zeros(3, np.int64), ids, np.zeros(3, np.bool_), split, 2)
 
-    def place_of(self, node_id: int) -> int:
-        return int(np.argmax(self.ids == node_id))
-
     def split_nodes(self) -> Ints:
         """The splits that the root leads to, breadth first."""
         levels = [level := np.zeros(1, np.int64)]
         while len(left := self.left[level][self.left[level] > 0]):
-            levels.append(level := (left[:, None] + np.arange(2)).ravel())
+            levels.append(level := with_siblings(left))
         nodes = np.concatenate(levels)
         return nodes[self.left[nodes] > 0]
 

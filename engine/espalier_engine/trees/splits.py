@@ -1,6 +1,6 @@
 """Splits, and the surrogates that stand in for a missing feature, as flat arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +48,10 @@ def take_splits(splits: Splits, chosen: Ints) -> Splits:
 
 
 def join_splits(parts: Sequence[Splits]) -> Splits:
-    return Splits._make(_joined_fields(parts))
+    return Splits._make(
+        join_bounds(arrays) if name == "level_bounds" else np.concatenate(arrays)
+        for name, arrays in zip(Splits._fields, zip(*parts, strict=True), strict=True)
+    )
 
 
 def levels_going_right(splits: Splits, split: int, n_levels: int) -> Flags:
@@ -63,6 +66,8 @@ def has_level(bits: Bytes, start: int, level: float) -> bool:
 
 
 class Surrogates(NamedTuple):
+    """The surrogates of a tree's splits, with an entry for each surrogate."""
+
     bounds: Ints  # Split `i` owns the surrogates `bounds[i]:bounds[i + 1]`, best first.
     improvement: Floats  # [split]: its gain on the rows that have its feature.
     feature: SmallInts
@@ -88,15 +93,6 @@ def take_surrogates(surrogates: Surrogates, splits: Ints) -> Surrogates:
         level_bounds,
         surrogates.level_bits[items],
     )
-
-
-def join_surrogates(parts: Sequence[Surrogates]) -> Surrogates:
-    return Surrogates._make(_joined_fields(parts))
-
-
-def _joined_fields(parts: Sequence[Splits | Surrogates]) -> Iterator[np.ndarray]:
-    for name, arrays in zip(parts[0]._fields, zip(*parts, strict=True), strict=True):
-        yield join_bounds(arrays) if name.endswith("bounds") else np.concatenate(arrays)
 
 
 def levels_by_side(surrogates: Surrogates, index: int) -> tuple[Ints, Ints]:

@@ -11,12 +11,14 @@ _MOST_UNITS = 1e15  # Decimals of 15 digits are all different floats.
 
 
 class Multiples:
+    """Rounds values up or down to the multiples of a step."""
+
     def __init__(self, step: float) -> None:
         written = Decimal(repr(step)).normalize()
         self._places = max(-int(written.as_tuple().exponent), 0)
         self._step, self._units = step, float(written.scaleb(self._places))
 
-    def reach(self, size: float) -> bool:
+    def are_exact_up_to(self, size: float) -> bool:
         """Whether the multiples up to this size can all be written exactly."""
         return self._places <= _MOST_PLACES and (size / self._step + 2) * self._units < _MOST_UNITS
 

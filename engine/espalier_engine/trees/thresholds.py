@@ -42,10 +42,8 @@ def place_feature_thresholds(
 def place_thresholds(low: Floats, high: Floats, is_date: Flags, style: ThresholdStyle) -> Floats:
     """A threshold between each `low` and `high`. An infinite `low` means none, and is kept."""
     thresholds = np.empty(len(low))
-    if (
-        _midpoints(np.ascontiguousarray(low), np.ascontiguousarray(high), thresholds)
-        or style == "round"
-    ):
+    n_extremes = _midpoints(np.ascontiguousarray(low), np.ascontiguousarray(high), thresholds)
+    if n_extremes or style == "round":
         with np.errstate(over="ignore"):
             numbers = np.isfinite(low) & ~is_date & (np.isnan(thresholds) | (style == "round"))
             place = _extreme_midpoints if style == "midpoint" else _roundest

@@ -34,6 +34,8 @@ class Statistics(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tree:
+    """A binary tree, with an entry for each node in its arrays, or in `splits` for each split."""
+
     is_split: Flags
     ids: SmallInts  # The names that users see. They survive pruning, as positions do not.
     value: Floats  # [node, width]: class probabilities, or the predicted number.
@@ -97,7 +99,7 @@ class Tree:
 
     @cached_property
     def marks(self) -> Flags:
-        """`by_hand`, for any tree."""
+        """`by_hand`, or all false for a tree that was never edited."""
         return np.zeros(len(self), np.bool_) if self.by_hand is None else self.by_hand
 
     @cached_property
@@ -116,6 +118,7 @@ class Tree:
         return bool(self.marks[node])
 
     def place_of(self, node_id: int) -> int:
+        """The position of the node with this id, which must be in the tree."""
         return int(np.argmax(self.ids == node_id))
 
     def within(self, node: int) -> Flags:
@@ -123,7 +126,7 @@ class Tree:
         flags, level = np.zeros(len(self), np.bool_), np.array([node])
         while len(level):
             flags[level] = True
-            level = (self.left[level[self.is_split[level]], None] + np.arange(2)).ravel()
+            level = with_siblings(self.left[level[self.is_split[level]]])
         return flags
 
     def with_splits(self, wanted: Flags) -> Self:
@@ -174,6 +177,11 @@ def split_above(node: int) -> int:
 
 def is_right_child(node: int) -> bool:
     return node % 2 == 0
+
+
+def with_siblings(left: Ints) -> Ints:
+    """List each of these left children, followed by its right sibling."""
+    return (left[:, None] + np.arange(2)).ravel()
 
 
 def level_bytes(schema: Schema) -> Ints:

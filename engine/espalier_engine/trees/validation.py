@@ -12,6 +12,7 @@ from espalier_engine.trees.tree import Tree, level_bytes
 
 
 def check_tree(tree: Tree, schema: Schema) -> None:
+    """Raise `InvalidTreeError` unless the kernels can safely read this tree."""
     count = int(np.count_nonzero(tree.is_split))
     nodes = 2 * count + 1
     arrays = vars(tree) | tree.splits._asdict() | tree.statistics._asdict()

@@ -74,6 +74,7 @@ def _search(
 def score_features(
     search: Search, scratch: Scratch, node: Node, features: Ints, scores: Floats
 ) -> None:
+    """Write each feature's best score in the node. One that cannot win may get less."""
     best, leader = -math.inf, 0
     for i in range(unsigned(len(features))):
         scores[i] = -math.inf

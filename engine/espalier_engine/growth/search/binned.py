@@ -22,11 +22,7 @@ from espalier_engine.growth.search.bins import GAP_BIN
 from espalier_engine.growth.search.context import Scratch, Search, Tallies
 from espalier_engine.growth.search.cuts import Cut, conclude, make_cut, no_cut
 from espalier_engine.growth.search.histograms import Histogram, is_tallied, kept_histogram
-from espalier_engine.growth.search.sweep import (
-    SLACK,
-    may_clear,
-    set_gaps_aside,
-)
+from espalier_engine.growth.search.sweep import SLACK, may_clear, set_gaps_aside
 from espalier_engine.runtime.arrays import Bytes, Floats, Ints
 from espalier_engine.runtime.kernel import callee, inlined, signed, spliced, unsigned
 from espalier_engine.runtime.lanes import LANES, Four, four, if_above, lane_of_each, lanes, load
@@ -99,6 +95,7 @@ def _best_cut(
     bar: float,
     is_final: bool,
 ) -> Cut:
+    """The best cut between bins above the bar, with gaps on either side. If final, the lowest."""
     best, left, total, limit = no_cut(), work.left, work.judged, len(filled)
     saw_gaps = work.gaps[ROWS] > 0 and not criterion.skips_gaps
     for side in range(2 if saw_gaps else 1):
@@ -158,6 +155,7 @@ def _most_gain(search: Search, histogram: Floats, n_bins: int, total: Floats, st
 def search_bins(
     search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
 ) -> float:
+    """Search a binned feature: by the node's histogram, or in a tiny node by its rows."""
     criterion, bins, work, filled = search.criterion, search.bins, scratch.work, scratch.filled
     feature, is_large = search.features.records[index], is_tallied(bins, node)
     column, n_bins = feature.column, bins.counts[feature.column]

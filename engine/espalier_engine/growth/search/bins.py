@@ -38,6 +38,7 @@ NO_BINS = Bins(np.empty((0, 0), np.uint8), *np.empty((2, 0), np.int64), *np.empt
 
 
 def bin_features(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Bins:
+    """Choose the bins of each dense feature, and encode every row."""
     fits = [not f.takes_subsets or len(f.levels) <= MAX_BINS for f in dataset.schema.features]
     table, count = dataset.columns, len(dataset)
     features = np.flatnonzero(fits & (table.line >= 0))
@@ -66,6 +67,7 @@ def bin_features(dataset: Dataset, options: GrowthOptions, threads: Threads) -> 
 def _edges(
     dataset: Dataset, feature: int, sample: Ints, options: GrowthOptions
 ) -> tuple[Floats, Floats]:
+    """The lowest and the highest value of each of a feature's bins."""
     if (described := dataset.schema.features[feature]).takes_subsets:
         levels = np.arange(len(described.levels), dtype=np.float64)
         return levels, levels
@@ -117,9 +119,8 @@ def _make_guide(highest: Floats) -> _Guide:
     with np.errstate(all="ignore"):
         scale = (_CELLS - 1) / (top - origin)
         scale[~(np.isfinite(scale) & (scale > 0))] = 1.0
-        cells = np.clip((highest - origin[:, None]) * scale[:, None], 0, _CELLS - 1).astype(
-            np.int64
-        )
+        scaled = (highest - origin[:, None]) * scale[:, None]
+        cells = np.clip(scaled, 0, _CELLS - 1).astype(np.int64)
     crowd = np.zeros((len(highest), _CELLS), np.int64)
     np.add.at(crowd, (np.nonzero(is_finite)[0], cells[is_finite]), 1)
     first, steps = np.cumsum(crowd, axis=1) - crowd, np.frexp(crowd.max(axis=1))[1]

@@ -172,6 +172,7 @@ def _improve(
     tie: float,
     best: float,
 ) -> float:
+    """Move one group at a time across the marked subset while that gains. Return the gain."""
     left, total = work.left, work.grouped
     _tally_left(groups, present, left)
     for _ in range(_IMPROVING_PASSES):
@@ -234,7 +235,7 @@ def _subset_by_keys(
 
 @inlined
 def _ceiling(criterion: Criterion, groups: Groups, present: Ints, total: Floats) -> float:
-    """No subset gains more than parting every group from every other would."""
+    """A bound on any subset's gain: that of parting every group from every other."""
     ceiling = 0.0
     for slot in range(SUMS, end_of_slots(criterion)):
         mean, between = total[slot] / total[WEIGHT], 0.0
@@ -279,7 +280,7 @@ def _write_level_set(groups: Groups, present: Ints, gaps_right: bool, bits: Byte
 
 @inlined
 def penalty_of(search: Search, scratch: Scratch, node: Node, feature: Feature, count: int) -> float:
-    """What a category pays for so many groups, which are tallied."""
+    """The `category_penalty` on a feature whose `count` groups are tallied."""
     if not feature.has_many_levels or search.has_random_cuts:
         return 0.0
     levels = count - (scratch.groups.tally[-1, ROWS] > 0)
@@ -319,6 +320,7 @@ def conclude_subset(
 def search_subsets(
     search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
 ) -> float:
+    """Search a category's subsets, and return the best one's gain less any penalty."""
     feature, skips_gaps = search.features.records[index], search.criterion.skips_gaps
     if feature.column >= 0 and is_tallied(search.bins, node):
         histogram = histogram_of(search, scratch, node)[feature.column]

@@ -1,4 +1,4 @@
-"""What every search is given.
+"""The structs that every search is given: the growing tree, and one thread's scratch space.
 
 A *searcher* scores one feature in one node. It takes a *bar*, and need not find any cut that gains
 less. A *final* search writes the lowest cut above the bar into the node.
@@ -22,6 +22,8 @@ from espalier_engine.runtime.structs import UNUSED, Struct
 
 @dataclass
 class Tallies(Struct):
+    """The tallies that a search works in."""
+
     whole: Floats  # The node's.
     judged: Floats  # The same, less the feature's gaps if the criterion skips them.
     grouped: Floats  # Likewise, as the sum of a category's groups.

@@ -1,4 +1,4 @@
-"""How the search sees a table's features."""
+"""The records and arrays through which the search reads a table's features."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any

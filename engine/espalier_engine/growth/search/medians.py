@@ -1,8 +1,8 @@
-"""The search for absolute error, whose cost no running sum can give.
+"""The split search for absolute error.
 
-A node's rows are held in a linked list in the order of their targets. Taking one out moves the
-median about one place, so the cost of every suffix of a sequence comes in O(n), and the same from
-the other end gives every prefix.
+No running sum can give its cost. So a node's rows are held in a linked list in the order of their
+targets. Taking one out moves the median about one place, so the cost of every suffix of a sequence
+comes in O(n), and the same from the other end gives every prefix.
 
 No order of a category's levels is sure to hold the best subset. Every subset is tried up to
 `EXHAUSTIVE_GROUPS` groups, and above that the cuts of the order of their medians.
@@ -33,6 +33,7 @@ EXHAUSTIVE_GROUPS = 10
 
 @routine
 def load_node(ranked: RankedRows, samples: Samples, node: Node) -> None:
+    """Copy a node's samples into `ranked`, in the order of their targets."""
     start = node.start
     for row in range(size_of(node)):
         for output in range(samples.n_outputs):
@@ -118,15 +119,14 @@ def _best_cut(
 def search_line_by_medians(
     search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
 ) -> float:
+    """Search a sorted feature under absolute error."""
     feature, rows, ranked = search.features.records[index], search.samples.rows, scratch.ranked
     column, line = column_of(search, scratch, feature), line_of(search, scratch, feature, node)
     present = count_present(column, rows, line) if feature.has_gaps else len(line)
-    best, size, start, limits = (
-        no_cut(),
-        len(line),
-        node.start,
-        Limits(search.min_rows, feature.trend),
-    )
+    best = no_cut()
+    size = len(line)
+    start = node.start
+    limits = Limits(search.min_rows, feature.trend)
     n_gaps = 0 if search.criterion.skips_gaps else size - present
     for side in range(2 if n_gaps else 1):
         lead, count = n_gaps * side, present + n_gaps
@@ -200,6 +200,7 @@ def _cost_of_subset(
 def _best_of_all(
     limits: Limits, ranked: RankedRows, groups: Groups, present: Ints, size: int, tie: float
 ) -> float:
+    """Mark the best of all subsets, and return its gain."""
     best, chosen, whole = -math.inf, 0, 0.0
     for subset in range(1 << (len(present) - 1)):  # The empty one gives the cost of no split.
         left = right = left_rows = right_rows = 0.0
@@ -223,6 +224,7 @@ def _best_of_all(
 def _best_by_medians(
     limits: Limits, ranked: RankedRows, groups: Groups, present: Ints, size: int
 ) -> float:
+    """Mark the best prefix of the groups in the order of their medians, and return its gain."""
     count, skipped = 0, size
     for i in range(len(present)):  # Each key becomes the place of the group's next row.
         groups.key[present[i]] = count
@@ -247,6 +249,7 @@ def _best_by_medians(
 def search_subsets_by_medians(
     search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
 ) -> float:
+    """Search a category's subsets under absolute error."""
     feature, ranked, groups = search.features.records[index], scratch.ranked, scratch.groups
     column, rows = search.features.values[feature.held], search.samples.rows[node.start : node.stop]
     count = _find_groups(search.criterion, ranked, groups, column, rows)

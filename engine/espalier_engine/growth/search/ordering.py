@@ -131,6 +131,7 @@ def _unpack(keys: Keys, values: Floats, line: Indices) -> bool:
 def _sort(
     values: Floats, bits: Keys, keys: Keys, spare: Keys, counts: Indices, line: Indices
 ) -> bool:
+    """Write one line by a radix sort. False if too many values share their leading bits."""
     _pack(values, bits, keys)
     for place in range(3):
         for digit in range(counts.shape[1]):

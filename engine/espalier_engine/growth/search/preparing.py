@@ -37,11 +37,13 @@ class Prepared(NamedTuple):
     entries: Records = NO_ENTRIES
 
     def whole(self) -> "Prepared":
+        """A copy for one tree to use up."""
         ordering = self.ordering.copy() if len(self.ordering) else self.ordering
         entries = self.entries.copy() if len(self.entries) else NO_ENTRIES
         return Prepared(self.table, self.rows.copy(), ordering, self.bins, entries)
 
     def only(self, kept: Flags) -> "Prepared":
+        """A copy with only the `kept` positions, which needs no sorting."""
         if (count := int(np.count_nonzero(kept))) == len(kept):
             return self.whole()
         rows, renumbered = np.empty(count + 1, np.uint32), np.empty(len(kept), np.int32)
@@ -78,7 +80,7 @@ def on_steps(dataset: Dataset, steps: tuple[float, ...]) -> Dataset:
         held = table.held(index)
         if step:
             multiples, size = Multiples(step), float(np.fmax.reduce(np.abs(held.cells), initial=0))
-            if not multiples.reach(size):
+            if not multiples.are_exact_up_to(size):
                 raise InfeasibleError(
                     f"steps: {feature.name} reaches {size:g}, where multiples of {step} need over "
                     "15 digits. Give a larger step, or one with fewer digits."
@@ -102,6 +104,7 @@ def _as_searched(dataset: Dataset, options: GrowthOptions) -> Dataset:
 
 
 def prepare(dataset: Dataset, options: GrowthOptions, threads: Threads) -> Prepared:
+    """Sort or bin all of a dataset's rows, as these options need."""
     dataset = _as_searched(on_steps(dataset, options.steps), options)
     bins = bin_features(dataset, options, threads) if options.splitter == "histogram" else None
     ordering = np.empty((0, len(dataset)), np.uint32)
@@ -143,6 +146,7 @@ def prepared_once(
 
 
 def describe_features(schema: Schema, options: GrowthOptions, prepared: Prepared) -> Records:
+    """A `FEATURE` record for each feature."""
     features, table = np.ones(len(schema.features), FEATURE), prepared.table
     ordered = ordered_features(schema, table)
     features["held"] = table.line

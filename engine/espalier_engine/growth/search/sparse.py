@@ -1,4 +1,4 @@
-"""Sparse features, which cost a node only their cells that are not 0.
+"""The search of sparse features, which reads only their cells that are not 0.
 
 A feature is scored from its entries alone: the zeros are what is left of the node. The one that
 wins is *spread* into a column and a line, so it is cut by the very code that cuts a dense one.
@@ -111,6 +111,7 @@ def _best_from_one_end(
 
 @spliced
 def _best_gain(search: Search, work: Tallies, own: Records, trend: int, bar: float) -> float:
+    """The most that a cut on one feature's entries gains, where that clears the bar."""
     best, negatives, present = -math.inf, 0, len(own)
     clear(work.gaps)
     while present and math.isnan(own[present - 1].value):
@@ -136,6 +137,7 @@ def _best_gain(search: Search, work: Tallies, own: Records, trend: int, bar: flo
 def search_entries(
     search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
 ) -> float:
+    """Search a sparse feature. A final search, random cuts and medians spread it first."""
     if is_final or search.has_random_cuts or search.criterion.by_medians:
         spread(search, scratch, node, index)
         return search.of_spread(search, scratch, node, index, bar, is_final)

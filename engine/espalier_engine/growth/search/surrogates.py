@@ -97,6 +97,11 @@ def _pull(
 def _threshold_surrogate(
     pull: Floats, totals: _Sides, line: Indices, present: int
 ) -> tuple[float, float, float, int, bool]:
+    """Find the threshold on a sorted feature that agrees best with the split.
+
+    Return the weight that agrees, the weight with both features that the split sends left and
+    right, the cut's place in the line, and whether it is flipped.
+    """
     left, right, count = totals.left, totals.right, totals.rows
     for i in range(present, len(line)):
         own = pull[position_of(line[i])]
@@ -168,11 +173,9 @@ def _rank_candidates(
     """List the useful surrogates' features in `scratch.useful`, and count those to keep."""
     start, stop, count = node.start, node.stop, 0
     for index in range(len(features.records)):
-        feature, column, own = (
-            features.records[index],
-            features.values[index],
-            scratch.candidates[index],
-        )
+        feature = features.records[index]
+        column = features.values[index]
+        own = scratch.candidates[index]
         # As a surrogate, a monotonic feature could push a row against its own constraint.
         if index == node.feature or feature.trend:
             continue
@@ -228,10 +231,8 @@ def place_gaps(
     if is_needed and totals.rows >= 2 * _FEWEST_ROWS:
         count = _rank_candidates(search, scratch, features, rows, node, totals, nodes.bits[:0])
         best = scratch.useful[:count]
-    node.first_surrogate, node.n_surrogates = (
-        fetch_add(nodes.taken, SURROGATES, len(best)),
-        len(best),
-    )
+    node.first_surrogate = fetch_add(nodes.taken, SURROGATES, len(best))
+    node.n_surrogates = len(best)
     for place, index in enumerate(best):
         own, found = nodes.surrogates[node.first_surrogate + place], scratch.candidates[index]
         feature, column = features.records[index], features.values[index]
@@ -250,10 +251,8 @@ def place_gaps(
             )
         else:
             pair = features.ordering[feature.line, start + found.cut - 1 :]
-            own.threshold, own.next_value = (
-                column[rows[position_of(pair[0])]],
-                column[rows[position_of(pair[1])]],
-            )
+            own.threshold = column[rows[position_of(pair[0])]]
+            own.next_value = column[rows[position_of(pair[1])]]
     for position in range(start, stop):
         if search.pull[position] == 0:
             sides[position] = _goes_right(features, nodes, node, rows[position])

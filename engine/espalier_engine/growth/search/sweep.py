@@ -53,7 +53,7 @@ class _Terms(NamedTuple):
 
 @routine
 def prepare_ceilings(criterion: Criterion, work: Tallies) -> None:
-    """Judge cuts by a ceiling: the sum of factor × (left sum − left weight × mean)²."""
+    """Set the terms of a cut's ceiling: the sum of factor × (left sum − left weight × mean)²."""
     total = work.judged
     for slot in range(SUMS, len(work.factor)):
         mean = total[slot] / total[WEIGHT]
@@ -161,6 +161,7 @@ def _best_cut(
     bar: float,
     is_final: bool,
 ) -> Cut:
+    """The line's best cut above the bar, with gaps on either side. If final, its lowest."""
     criterion, samples = search.criterion, search.samples
     if present < len(line) or criterion.skips_gaps:
         clear(work.gaps)
@@ -205,6 +206,7 @@ def _best_cut(
 def search_line(
     search: Search, scratch: Scratch, node: Node, index: int, bar: float, is_final: bool
 ) -> float:
+    """Search a sorted feature exactly."""
     feature, rows = search.features.records[index], search.samples.rows
     column, line = column_of(search, scratch, feature), line_of(search, scratch, feature, node)
     present = count_present(column, rows, line) if feature.has_gaps else len(line)
