@@ -25,7 +25,7 @@ from espalier_client._answers import (
 )
 from espalier_client._bodies import Table
 from espalier_client._client import Client
-from espalier_client._errors import EspalierError, Fault
+from espalier_client._errors import EspalierError, EspalierWarning, Fault
 
 __all__ = [
     "Alias",
@@ -36,6 +36,7 @@ __all__ = [
     "Decision",
     "EnsembleExplanation",
     "EspalierError",
+    "EspalierWarning",
     "Evaluation",
     "Explanation",
     "Explanations",

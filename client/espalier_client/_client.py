@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO, Any, Literal, Self, Unpack, cast
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, Unpack, cast
 from urllib.parse import quote
 
 import httpx
@@ -59,7 +59,11 @@ from espalier_client._options import (
 )
 from espalier_client._sender import Sender
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _PAGE = 1000
+_MEDIA_TYPES = {"csv": "text/csv", "arrow": "application/vnd.apache.arrow.stream"}
 _CONNECT_SECONDS = 10.0
 
 Cost = Literal["impurity", "error"]
@@ -154,17 +158,7 @@ class Client:
         **options: Unpack[PredictOptions],
     ) -> list[str]:
         """Write the predictions over an open file as they come, and return the warnings' codes."""
-        given: dict[str, Any] = {"model": model, **options}
-        headers = _jobs.retry_header(given.pop("idempotency_key", None))
-        headers["Accept"] = {"csv": "text/csv", "arrow": "application/vnd.apache.arrow.stream"}[
-            format
-        ]
-        body = body_of(given, table)
-        response = self._sender.send(
-            "POST", "/predict", body, headers=headers, is_repeatable=True, into=file
-        )
-        if "espalier-version" not in response.headers:
-            raise unexpected(response)
+        response = self._score_as(format, "/predict", table, {"model": model, **options}, file)
         return response.headers.get_list("espalier-warnings", split_commas=True)
 
     def explain(
@@ -390,6 +384,59 @@ class Client:
         body = body_of({"subject": subject, "decision": decision, "model": model})
         return cast(Json, self._sender.json("POST", "/decisions/erase", body))
 
+    def predict_frame(
+        self, model: str, table: Table | None = None, **options: Unpack[PredictOptions]
+    ) -> "DataFrame":
+        """Return `predict` as a DataFrame, on the table's index."""
+        from espalier_client import _frames
+
+        answer = self._score_as("arrow", "/predict", table, {"model": model, **options}, None)
+        return _frames.announced(*_frames.scored_frame(answer.content, table))
+
+    def explain_frame(
+        self, model: str, table: Table | None = None, **options: Unpack[ExplainOptions]
+    ) -> "DataFrame":
+        """Return `explain` as a DataFrame, on the table's index."""
+        from espalier_client import _frames
+
+        if options.get("only") is not None:
+            detail = "A frame has a row for each of the table's. In place of only, send those rows."
+            raise EspalierError("invalid_option", detail)
+        answer = self._score_as("arrow", "/explain", table, {"model": model, **options}, None)
+        return _frames.announced(*_frames.scored_frame(answer.content, table))
+
+    def rules_frame(
+        self,
+        model: str,
+        version: Reference,
+        *,
+        class_: Label | None = None,
+        target: str | None = None,
+        dialect: Dialect | None = None,
+    ) -> "DataFrame":
+        """Return a tree's `rules`, or a scorecard's lines, as a DataFrame."""
+        from espalier_client import _frames
+
+        found = self.version(model, version)
+        if found["kind"] == "scorecard" and (class_, target, dialect) == (None, None, None):
+            card = self.scorecard(model, found["version"])
+            return _frames.announced(_frames.card_frame(card), card)
+        answer = self.rules(model, found["version"], class_=class_, target=target, dialect=dialect)
+        return _frames.announced(_frames.rules_frame(answer), answer)
+
+    def decisions_frame(self, **options: Unpack[SearchOptions]) -> "DataFrame":
+        """Return all of `decisions` as a DataFrame, each with its row and its latest outcome."""
+        from espalier_client import _frames
+
+        return _frames.decisions_frame(self.decisions(**options))
+
+    def monitor_frame(self, model: str, **options: Unpack[MonitorOptions]) -> "DataFrame":
+        """Return `monitor` as a DataFrame, with a row for each period and version."""
+        from espalier_client import _frames
+
+        answer = self.monitor(model, **options)
+        return _frames.announced(_frames.monitor_frame(answer), answer)
+
     def is_live(self) -> bool:
         return self._has_health("live")
 
@@ -425,6 +472,18 @@ class Client:
         headers = _jobs.retry_header(options.pop("idempotency_key", None))
         body = body_of(options, table)
         return self._sender.json("POST", path, body, headers=headers, is_repeatable=True)
+
+    def _score_as(
+        self, format: str, path: str, table: Table | None, options: Json, into: IO[bytes] | None
+    ) -> httpx.Response:
+        headers = _jobs.retry_header(options.pop("idempotency_key", None))
+        headers["Accept"], body = _MEDIA_TYPES[format], body_of(options, table)
+        response = self._sender.send(
+            "POST", path, body, headers=headers, is_repeatable=True, into=into
+        )
+        if "espalier-version" not in response.headers:
+            raise unexpected(response)
+        return response
 
 
 def _parse_url(url: str) -> httpx.URL:

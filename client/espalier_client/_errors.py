@@ -1,6 +1,7 @@
-"""The one error that the client raises."""
+"""The one error that the client raises, and the one warning that it issues."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
 import httpx
@@ -34,6 +35,17 @@ class EspalierError(Exception):
 
     def __str__(self) -> str:
         return f"{self.code}: {self.detail}"
+
+
+class EspalierWarning(UserWarning):
+    """One of an answer's `warnings`, where the answer has no place for it. It ends in its code."""
+
+
+def warn_of(notices: Iterable[Mapping[str, Any]], depth: int = 1) -> None:
+    """Issue warnings at the user's line, which is `depth` calls above the caller."""
+    for notice in notices:
+        message = f"{notice['message']} ({notice['code']})"
+        warnings.warn(message, EspalierWarning, stacklevel=2 + depth)
 
 
 def error_of(problem: Mapping[str, Any], request_id: str | None = None) -> EspalierError:

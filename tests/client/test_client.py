@@ -1,6 +1,8 @@
 import datetime as dt
 import pickle
 import re
+import subprocess
+import sys
 import typing
 from decimal import Decimal
 
@@ -22,7 +24,8 @@ def test_the_public_names_are_these():
     assert espalier_client.__all__ == [
         *("Alias", "Candidates", "CardExplanation", "Client", "Dataset", "Decision"),
         "EnsembleExplanation",
-        *("EspalierError", "Evaluation", "Explanation", "Explanations", "Fault", "Inspection"),
+        *("EspalierError", "EspalierWarning", "Evaluation", "Explanation", "Explanations"),
+        *("Fault", "Inspection"),
         *("Job", "Model", "Models"),
         *(
             "Monitor",
@@ -38,8 +41,10 @@ def test_the_public_names_are_these():
     ]
 
 
-def test_it_imports_only_httpx_and_the_standard_library():
-    assert imports_of("client") == {"httpx", "espalier_client"}
+def test_it_imports_only_httpx_until_a_frame_is_asked_for():
+    assert imports_of("client") == {"httpx", "espalier_client", "pandas", "pyarrow"}
+    without = "import sys; sys.modules.update(pandas=None, pyarrow=None, numpy=None)"
+    subprocess.run([sys.executable, "-c", f"{without}; import espalier_client"], check=True)
 
 
 def test_the_answers_types_follow_the_openapi_schema(server):

@@ -18,7 +18,8 @@ from starlette.types import Receive, Scope, Send
 from espalier.api.replies import CSV, TEXT, Reply, json_reply
 from espalier.api.text import columns_csv, explanations_text, heading_text
 from espalier.contract.limits import check_answer
-from espalier.operations.scoring.score import Named, Routed
+from espalier.operations.scoring.outputs import Named, record_batch
+from espalier.operations.scoring.score import Routed
 from espalier.tables.formats.arrow import ABOUT
 from espalier.tables.formats.files import ARROW_FILE
 from espalier.tables.submission import JSON
@@ -160,9 +161,7 @@ def in_arrow(
     """Write the batches twice, since the schema comes first but holds the warnings."""
     parts, schemas = Spool(), list[pa.Schema]()
     for routed in parts.watching(batches):
-        names, columns = zip(*columns_of(routed), strict=True)
-        arrays = [pa.array(each, pa.string() if each.dtype == object else None) for each in columns]
-        if (batch := pa.record_batch(arrays, names)).num_rows:
+        if (batch := record_batch(columns_of(routed))).num_rows:
             parts.write(batch.serialize())
             schemas.append(batch.schema)
     # An id's type may differ from one batch to the next, and text holds any.
@@ -170,7 +169,7 @@ def in_arrow(
     types = [each.pop() if len(each) == 1 else pa.string() for each in kinds]
     heading = routed.version.heading | routed.run.timing
     about = {ABOUT: orjson.dumps(heading | {"warnings": routed.notices})}
-    schema, spool = pa.schema(zip(names, types, strict=True), about), Spool()
+    schema, spool = pa.schema(zip(batch.schema.names, types, strict=True), about), Spool()
     with (pa.ipc.new_file if media_type == ARROW_FILE else pa.ipc.new_stream)(
         spool, schema
     ) as file:

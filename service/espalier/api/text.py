@@ -21,7 +21,8 @@ from espalier.contract.text import (
     rule_lines,
     title,
 )
-from espalier.operations.scoring.score import Named, Routed
+from espalier.operations.scoring.outputs import Named
+from espalier.operations.scoring.score import Routed
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import escape_formula
 from espalier_engine.data.schema import Schema, label_text

@@ -35,7 +35,7 @@ class Recorded:
         """Leave out any of `removed_versions`, whose requests lost a race with the deletion."""
         self._engine, self._model, self._oldest = engine, model, oldest_id(days)
         # Written into the statement, which takes only so many parameters.
-        removed = sql.bindparam("removed", removed_versions, literal_execute=True)
+        removed = sql.bindparam("removed", removed_versions, sql.Integer, literal_execute=True)
         self._is_valid = IS_KEPT & decisions.c.version.not_in(removed)
 
     def ends(self, span: Span) -> tuple[str, str] | None:

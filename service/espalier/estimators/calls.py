@@ -1,15 +1,14 @@
-"""A call from Python in place of a request: its options, its errors and its warnings."""
+"""A call from Python in place of a request: its options, its threads and its errors."""
 
 import json
 import subprocess
 import sys
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from espalier.contract.parsing import Chosen, validate
-from espalier.contract.problems import Notice, Problem
+from espalier.contract.problems import Problem
 from espalier.telemetry.logs import problem_of
 from espalier_client._cells import plain_option
 from espalier_engine.runtime.errors import OneTreeOnlyError, ScorecardOnlyError
@@ -19,10 +18,6 @@ from espalier_engine.training.warm_up import is_compiled
 NAME = "estimator"  # Of the model, until it is published.
 
 _COMPILE = "from espalier_engine.training.warm_up import compile_all; compile_all()"
-
-
-class EspalierWarning(UserWarning):
-    """What the server would list among an answer's `warnings`. The text ends in its code."""
 
 
 class OwnWorkers(NamedTuple):
@@ -42,12 +37,6 @@ def as_value_errors() -> Iterator[None]:
         yield
     except (Problem, OneTreeOnlyError, ScorecardOnlyError) as error:
         raise ValueError(problem_of(error, "").detail) from None
-
-
-def warn_of(notices: Iterable[Notice]) -> None:
-    """Warn at the line that called the public method which calls this."""
-    for notice in notices:
-        warnings.warn(f"{notice['message']} ({notice['code']})", EspalierWarning, stacklevel=3)
 
 
 def compile_kernels() -> None:

@@ -10,12 +10,12 @@ import pyarrow as pa
 from sklearn.base import ClassifierMixin
 
 from espalier.contract.problems import listed, shown
-from espalier.estimators.calls import warn_of
 from espalier.estimators.estimator import TreeEstimator
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import cell_text, level_key
 from espalier.tables.cells.table import Names
 from espalier_client._cells import plain_cell
+from espalier_client._errors import warn_of
 from espalier_engine.data.schema import Label, Target, label_text
 
 

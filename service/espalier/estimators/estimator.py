@@ -21,11 +21,11 @@ from espalier.estimators.calls import (
     as_value_errors,
     checked,
     compile_kernels,
-    warn_of,
 )
 from espalier.estimators.parameters import Parameters, changed_options, without_idle_folds
 from espalier.estimators.tables import Sent, column_of, table_of, unused_name
 from espalier.operations.scoring.explain import explanation_columns
+from espalier.operations.scoring.outputs import record_batch
 from espalier.operations.scoring.score import Routed, route
 from espalier.operations.training.prune import pruned, refuse_conflicts
 from espalier.operations.training.table import as_kept
@@ -34,6 +34,8 @@ from espalier.store.packing import pack, unpack
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.table import Table
 from espalier.tables.submission import with_spelling
+from espalier_client._errors import warn_of
+from espalier_client._frames import on_index
 from espalier_engine.runtime.threads import Progress, Threads
 
 if TYPE_CHECKING:
@@ -78,7 +80,7 @@ class TreeEstimator(Parameters, BaseEstimator):
             self._learn_labels(version, list(targets.values()))
         self._fitted = Fitted(version, sent.names, table, _scoring_options(version))
         self.n_features_in_ = sent.width
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if sent.labels is not None and all(isinstance(each, str) for each in sent.labels):
             self.feature_names_in_ = np.array(sent.labels, object)
         warn_of(version.facts.warnings)
@@ -92,7 +94,7 @@ class TreeEstimator(Parameters, BaseEstimator):
             if unsuited := chosen.given("record", "subject", "id", "numbered", "only", "version"):
                 raise ValueError(f"{unsuited[0]} is for a server's /explain. Leave it out.")
             routed = self._route(sent, chosen)
-            frame = pd.DataFrame(dict(explanation_columns(routed, chosen)), index=sent.index)
+            frame = on_index(record_batch(explanation_columns(routed, chosen)), sent.index)
         warn_of(routed.notices)
         return frame
 
@@ -121,7 +123,7 @@ class TreeEstimator(Parameters, BaseEstimator):
     @property
     def version_(self) -> dict[str, Any]:
         """What /train would answer: the digest, the scores, the warnings and the rest."""
-        return showing.as_answered(self._require_fit().version)
+        return showing.as_answered(self._require_fit().version.facts.as_answer())
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -141,7 +143,7 @@ class TreeEstimator(Parameters, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_fitted" in state:
             content, columns = state["_fitted"]
             with as_value_errors():

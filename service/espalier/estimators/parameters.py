@@ -73,6 +73,8 @@ class Parameters:
 
 def changed_options(estimator: Parameters, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Return the parameters that are not at their defaults, as a request would state them."""
+    # As in scikit-learn, whose checks set it on any estimator, patience is idle but in boosting.
+    idle = ("n_jobs",) if estimator.kind == "boosting" else ("n_jobs", "n_iter_no_change")
     return {
         each.name: given
         for each in fields(estimator)
@@ -80,7 +82,7 @@ def changed_options(estimator: Parameters, parameters: Mapping[str, Any]) -> dic
             type(given := parameters[each.name]) is type(each.default) and given == each.default
         )
         and given is not None
-        and each.name != "n_jobs"
+        and each.name not in idle
     }
 
 

@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.base import RegressorMixin
 
-from espalier.estimators.calls import as_value_errors, warn_of
+from espalier.estimators.calls import as_value_errors
 from espalier.estimators.estimator import TreeEstimator
 from espalier.operations.training.table import labelled_as
+from espalier_client._errors import warn_of
 from espalier_engine.metrics.scores import metrics_of, skill_of
 
 

@@ -34,7 +34,7 @@ router = Router(tags=["Scoring"])
 _KINDS = {"/predict": ScoreOptions, "/explain": ExplainOptions}
 _OTHER_TYPES = {
     ScoreOptions: ("text/csv", *ARROW_TYPES),
-    ExplainOptions: ("text/plain", "text/csv"),
+    ExplainOptions: ("text/plain", "text/csv", *ARROW_TYPES),
 }
 
 
@@ -73,8 +73,11 @@ async def explain(call: ThisCall) -> Response | bytes:
 
 
 def _explained(media_type: str, batches: Iterator[Routed], options: ExplainOptions) -> Response:
+    columns_of = partial(explanation_columns, options=options)
     if media_type == "text/csv":
-        return in_csv(batches, partial(explanation_columns, options=options))
+        return in_csv(batches, columns_of)
+    if media_type in ARROW_TYPES:
+        return in_arrow(batches, columns_of, media_type)
     write = in_json if media_type == JSON else in_text
     return write(batches, partial(explanations, options=options))
 

@@ -7,12 +7,11 @@ import numpy as np
 from espalier.contract.limits import limits, stated
 from espalier.contract.options import Inclusions
 from espalier.contract.problems import Problem
-from espalier.operations.scoring.outputs import Entry, typed_cells, written
+from espalier.operations.scoring.outputs import Entry, Named, masked, typed_cells, written
 from espalier.operations.scoring.points import CardIncluded
 from espalier.operations.scoring.reasons import Included, check_work
 from espalier.operations.scoring.rules import condition_entry, leaf_entry
 from espalier.operations.scoring.score import (
-    Named,
     Routed,
     prediction_columns,
     row_answers,
@@ -25,6 +24,7 @@ from espalier_engine.explanation.wording import Via, step_text, value_text, word
 from espalier_engine.trees.tree import Tree
 
 _SHOWN_TREES = 3
+_MAY_HAVE_GAPS = {"median": float, "reason_points_lost": float, "counterfactual_exact": bool}
 _INCLUSIONS = frozenset(Inclusions.model_fields)
 
 
@@ -92,7 +92,12 @@ def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
             columns[f"contributions{suffix}_{name}"] = [each[name] for each in parts]
         for name in routed.version.feature_names:
             columns[f"contribution{suffix}_{name}"] = [each["values"][name] for each in parts]
-    return prediction_columns(routed, [(n, typed_cells(cells)) for n, cells in columns.items()])
+    return prediction_columns(routed, [(n, _typed(n, cells)) for n, cells in columns.items()])
+
+
+def _typed(name: str, cells: list[Any]) -> np.ndarray:
+    dtype = _MAY_HAVE_GAPS.get(name.rstrip("_0123456789"))
+    return masked(cells, dtype) if dtype else typed_cells(cells)
 
 
 def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import orjson
+import pyarrow as pa
 
 from espalier_engine.data.schema import Label, Schema, label_text
 
 Entry = dict[str, Any]  # An object in an answer.
+Named = tuple[str, np.ndarray]  # A column of an answer that is a table.
 
 
 def written(value: Any) -> orjson.Fragment:
@@ -59,3 +61,13 @@ def typed_cells(cells: Sequence[Label | None]) -> np.ndarray:
         if typed.dtype != object and typed.tolist() == cells:
             return typed
     return np.array([None if cell is None else label_text(cell) for cell in cells], object)
+
+
+def masked(cells: Sequence[float | None], dtype: type) -> np.ndarray:
+    """Return numbers or booleans, with each None masked."""
+    return np.ma.array([cell or 0 for cell in cells], dtype, mask=[cell is None for cell in cells])
+
+
+def record_batch(columns: Sequence[Named]) -> pa.RecordBatch:
+    arrays = [pa.array(each, pa.string() if each.dtype == object else None) for _, each in columns]
+    return pa.record_batch(arrays, [name for name, _ in columns])

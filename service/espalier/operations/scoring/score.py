@@ -19,6 +19,7 @@ from espalier.operations.scoring.forecasts import (
 )
 from espalier.operations.scoring.outputs import (
     Entry,
+    Named,
     as_entries,
     by_class,
     one_for_each,
@@ -37,8 +38,6 @@ from espalier_engine.model.decision import Answers
 from espalier_engine.runtime.arrays import Floats, Indices
 
 _ODD_GAPS = 0.01  # Of training's rows.
-
-Named = tuple[str, np.ndarray]
 
 
 @dataclass
