@@ -13,6 +13,7 @@ from espalier.jobs.ledger import Ledger
 from espalier.jobs.queue import JobQueue
 from espalier.jobs.runners import Launch, Runners, launch_process
 from espalier.jobs.watch import Watch
+from espalier.store.log import Event
 from espalier.store.serving import Serving
 from espalier.store.store import Store
 from espalier.telemetry.logs import note
@@ -53,6 +54,13 @@ class Services:
         if (loop := self._loop) and not loop.is_closed():
             loop.call_soon_threadsafe(loop.call_later, grace, self.jobs.interrupt)
 
+    async def remove_files(self, model: str, deleted: list[Event]) -> None:
+        """Remove deleted versions' files, but for any that a decision needs for its replay."""
+        await self.serving.wait_for_replicas()
+        for event in deleted:
+            if not await self.decisions.refers_to(model, event["version"]):
+                await asyncio.to_thread(self.store.files.remove, f"versions/{event['file']}")
+
     async def _maintain(self) -> None:
         """Sweep the store and expire decisions, every hour. A database that is down is logged."""
         while True:
@@ -65,4 +73,7 @@ class Services:
             except (Problem, OSError) as error:  # Scoring needs no database, so carry on.
                 reason = error.detail if isinstance(error, Problem) else error.strerror
                 note("Jobs and decisions need the database", logging.ERROR, reason=reason)
+            with suppress(OSError, Problem):  # Files that a crash, or a late decision, kept.
+                for each in (await asyncio.to_thread(self.store.unremoved_versions)).items():
+                    await self.remove_files(*each)
             await asyncio.sleep(_MAINTENANCE_SECONDS)

@@ -168,16 +168,17 @@ class Store:
         events = (event for event in self.history(model).versions() if event["job"] == job)
         return next((self.load(model, event).facts for event in events), None)
 
-    def withdraw(self, model: str, numbers: list[int] | None = None) -> list[Event]:
+    def withdraw(self, model: str, only: int | None = None) -> list[Event]:
         """Delete versions from the history, all or none, and the tables that only they held.
 
-        Without `numbers`, that is every version which the model has at that moment. Returns the
+        That is the version `only`, or else every one that the model has at that moment. Returns the
         events that published them. Their files stay, for the caller to remove.
         """
         history = self.existing(model)
 
         def deletion() -> Event:
-            chosen = numbers or [each["version"] for each in self.existing(model).versions()]
+            every = [each["version"] for each in self.existing(model).versions()]
+            chosen = every if only is None else [only]
             for number in chosen:
                 history.locate(number)
                 if aliases := [name for name, at in history.aliases().items() if at == number]:
@@ -198,6 +199,16 @@ class Store:
         deleted = self.history(model).deleted_versions()
         files = set(self.files.list("versions") if deleted else ())
         return [event["version"] for event in deleted if event["file"] not in files]
+
+    def unremoved_versions(self) -> dict[str, list[Event]]:
+        """Return each model's deleted versions whose files are still there."""
+        files, found = set(self.files.list("versions")), dict[str, list[Event]]()
+        for model in self.names():
+            with suppress(Problem):  # One damaged history must not hide the others.
+                deleted = self.history(model).deleted_versions()
+                if left := [event for event in deleted if event["file"] in files]:
+                    found[model] = left
+        return found
 
     def sweep(self) -> None:
         """Erase the tables that a crash left with no version."""

@@ -131,7 +131,7 @@ def test_a_table_of_format_1_is_never_taken_along(tmp_path):
     store = Store(tmp_path / "store").prepared()
     before, options = store.datasets.ids(), PruneOptions(model="several", alpha=0)
     prune(options, None, Context(store))
-    store.withdraw("several", [1, 2])
+    store.withdraw("several")
     store.sweep()
     assert store.datasets.ids() == before
 
@@ -178,7 +178,7 @@ def posting(store):
 
 
 def deleting(store):
-    store.withdraw("a", [1])
+    store.withdraw("a", 1)
 
 
 def assert_kept_just_if_held(root, dataset, is_posted):

@@ -23,7 +23,7 @@ async def delete_version(
     ],
 ) -> None:
     """Delete a version that no alias or kept decision refers to. Its number is never used again."""
-    await _delete(call, model, [version])
+    await _delete(call, model, version)
 
 
 @router.delete("", status_code=204)
@@ -31,22 +31,18 @@ async def delete_model(
     call: ThisCall, model: Annotated[Name, Path(pattern=NAME_PATTERN, examples=["copy"])]
 ) -> None:
     """Delete all of a model's versions, or none if any is in use. Their numbers never return."""
-    history = await asyncio.to_thread(call.services.store.existing, model)
-    await _delete(call, model, [event["version"] for event in history.versions()])
+    await _delete(call, model)
     await call.services.jobs.ledger.forget(model)
 
 
-async def _delete(call: Call, model: str, numbers: list[int]) -> None:
+async def _delete(call: Call, model: str, only: int | None = None) -> None:
     store, log = call.services.store, call.services.decisions
-    for number in numbers:
-        if await log.refers_to(model, number):
+    history = await asyncio.to_thread(store.existing, model)
+    for event in history.versions() if only is None else [history.locate(only)]:
+        if await log.refers_to(model, event["version"]):
             raise Problem(
                 "version_in_use",
-                f"Recorded decisions rest on version {number}. It can go once they have expired "
-                "or been erased.",
+                f"Recorded decisions rest on version {event['version']}. It can go once they have "
+                "expired or been erased.",
             )
-    withdrawn = await asyncio.to_thread(store.withdraw, model, numbers)
-    await call.services.serving.wait_for_replicas()
-    for event in withdrawn:
-        if not await log.refers_to(model, event["version"]):  # One recorded meanwhile must replay.
-            await asyncio.to_thread(store.files.remove, f"versions/{event['file']}")
+    await call.services.remove_files(model, await asyncio.to_thread(store.withdraw, model, only))

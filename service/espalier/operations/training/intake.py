@@ -73,4 +73,5 @@ class Intake(NamedTuple):
             *options.other_columns
         }
         kept = self.whole.to_bytes({self.whole.resolve(n, n) for n in used if self.whole.has(n)})
-        return checksum(kept), kept
+        dataset = checksum(kept)  # Storing its own source again could undo a deletion.
+        return dataset, None if dataset == source else kept
