@@ -1,10 +1,11 @@
 """The `espalier` command. Heavy modules are imported late, so that --help is instant."""
 
 import os
+from collections.abc import Callable
 
 import typer
 
-from espalier.cli.commands import editing, evidence, models, scoring, server, training
+from espalier.cli.commands import editing, evidence, files, models, scoring, server, training
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -16,18 +17,18 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it opens every package for them.
 
 
-for command in (
-    *(training.train, training.prune, training.revise, scoring.predict, scoring.explain),
-    *(models.rules, models.scorecard, models.models, models.promote, models.rollback),
-    *(models.report, models.delete),
-):
-    app.command(rich_help_panel="Models")(command)
-app.command(rich_help_panel="Models")(models.export)
-app.command("import", rich_help_panel="Models")(models.import_model)
-for shaping in (editing.tree, editing.candidates, editing.edit):
-    app.command(rich_help_panel="Editing")(shaping)
-for judging in (evidence.evaluate, evidence.outcomes, evidence.monitor):
-    app.command(rich_help_panel="Evidence")(judging)
-app.command(rich_help_panel="Server")(server.serve)
-app.command("compile", rich_help_panel="Server")(server.compile_kernels)
-app.command(rich_help_panel="Server")(server.verify)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Models": [
+        *(training.train, training.prune, training.revise, scoring.predict, scoring.explain),
+        *(models.rules, models.scorecard, models.models, models.promote, models.rollback),
+        *(files.report, models.delete, files.export, files.import_model),
+    ],
+    "Editing": [editing.tree, editing.candidates, editing.edit],
+    "Evidence": [evidence.evaluate, evidence.outcomes, evidence.monitor],
+    "Server": [server.serve, server.compile_kernels, server.verify],
+}
+_RENAMED = {"import_model": "import", "compile_kernels": "compile"}
+
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(_RENAMED.get(command.__name__), rich_help_panel=panel)(command)

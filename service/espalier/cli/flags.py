@@ -4,12 +4,13 @@ import json
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 _WHERE, _READING = "Where", "Reading the file"
 _NOT_OPTIONS = ("model", "table", "progress", "idempotency_key", "self")
+_NEGATABLE = ("prune",)  # Any other flag that is false was just not given.
 
 
 def flag(meaning: str, *names: str, shown: str | None = None, panel: str | None = None) -> Any:
@@ -21,6 +22,7 @@ def file_argument(meaning: str) -> Any:
 
 
 Model = Annotated[str, typer.Argument(help="The model's name.", metavar="MODEL")]
+ModelOfFile = Annotated[str | None, flag("The model's name. By default the file's.")]
 File = Annotated[
     Path, file_argument("CSV, TSV, xlsx, JSON Lines, Parquet, Arrow, SAS, Stata or SPSS.")
 ]
@@ -28,6 +30,14 @@ Version = Annotated[
     str | None, flag("A number, latest or an alias. By default champion, or else latest.")
 ]
 Absent = Annotated[str | None, flag("What a lacking column stands for: missing or zero.")]
+Favourable = Annotated[str | None, flag("The outcome that the subject wants.")]
+Fixed = Annotated[
+    list[str] | None, flag("A feature that no counterfactual may change. Repeatable.")
+]
+Strict = Annotated[
+    bool, flag("Refuse unseen levels, values out of range and new gaps.", "--strict")
+]
+Dialect = Literal["standard", "postgresql", "sqlite", "duckdb", "mysql"]
 AsJson = Annotated[bool, flag("Print the answer as JSON, for a script.", "--json")]
 DryRun = Annotated[bool, flag("Show the version, and store nothing.", "--dry-run")]
 Description = Annotated[str | None, flag("Free text, kept with the version.")]
@@ -55,12 +65,12 @@ KeepAll = Annotated[bool, flag("Read totals and notes as rows.", "--keep-all", p
 
 
 def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
-    """A command's parameters as the API's options, less the shared ones and `others`."""
+    """Turn a command's parameters into the API's options, less the shared ones and `others`."""
     others += ("model", "file", "settings", "as_json", "url", "store")
     options = {
         name: value
         for name, value in flags.items()
-        if name not in others and value is not None and value is not False
+        if name not in others and value is not None and (value is not False or name in _NEGATABLE)
     }
     if options.pop("dry_run", False):
         options["publish"] = False
@@ -74,14 +84,19 @@ def options_of(flags: dict[str, Any], *others: str) -> dict[str, Any]:
         name = name.strip().replace("-", "_")
         if not equals or not name or name in _NOT_OPTIONS:
             raise typer.BadParameter(f"{setting!r} is not an option=value.", param_hint="--set")
-        if name in options:
-            raise typer.BadParameter(f"{name} is given twice.", param_hint="--set")
-        options[name] = _value(name, text)
+        add_option(options, name, _value(name, text))
     return options
 
 
+def add_option(options: dict[str, Any], name: str, value: Any) -> None:
+    """Add an option, or refuse it if a flag and --set both give it."""
+    if name in options:
+        raise typer.BadParameter(f"{name} is given twice.", param_hint="--set")
+    options[name] = value
+
+
 def name_of(file: Path) -> str:
-    """A model's name, made from a file's."""
+    """Make a model's name from a file's."""
     letters = (c for c in unicodedata.normalize("NFKD", file.stem) if not unicodedata.combining(c))
     stem = "".join(letters)
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", stem).strip("-._")[:64]

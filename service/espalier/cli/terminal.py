@@ -28,7 +28,7 @@ def _console(is_error: bool = False) -> "Console":
 
 
 def _escaped(text: str) -> str:
-    """The text with control characters escaped, so that no file's cell can steer the terminal."""
+    """Escape control characters, so that no file's cell can steer the terminal."""
     return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 

@@ -1,12 +1,11 @@
 """A scorecard on a page of its own."""
 
 import math
-from typing import Any
 
 from espalier.operations.scoring.card import card_of
+from espalier.operations.scoring.outputs import Entry
+from espalier.report.support import FEW_ROWS
 from espalier.store.version import LoadedVersion
-
-Entry = dict[str, Any]
 
 # In points. The page has no script to measure itself, so these suit Letter's height, A4's width
 # and the widest of the usual fonts.
@@ -24,7 +23,7 @@ def printed_card(version: LoadedVersion) -> Entry:
     return card | {
         "lines": len(lines),
         "most": max((line["points"] for line in lines), default=0) or 1,
-        "small_lines": sum(line["support"] < 30 for line in lines),
+        "small_lines": sum(line["support"] < FEW_ROWS for line in lines),
         "form": f"{{:,.{max(card['scale']['decimals'], 0)}f}}",
         "size": next((size for size in _SIZES if _fits(card["terms"], size)), _OF_SEVERAL_PAGES),
     }

@@ -84,7 +84,7 @@ def chart(
 
 
 def round_ticks(low: float, high: float, count: int, least_step: int = 0) -> list[float]:
-    """Round numbers that span a range in about `count` steps."""
+    """Return round numbers that span a range in about `count` steps."""
     rough = max(high / count - low / count, 1e-12 * abs(high)) if low < high else abs(high) / count
     unit = 10.0 ** math.floor(math.log10(rough := max(rough, 1e-300) if rough else 1 / count))
     step = max(next(unit * each for each in (1, 2, 5, 10) if unit * each >= rough), least_step)

@@ -23,26 +23,26 @@ def _figure(value: Any) -> str:
 
 
 def _count(rows: float) -> str:
-    """A number of rows, which weights can make a fraction."""
+    """Write a number of rows, which weights can make a fraction."""
     return f"{rows:,.0f}" if rows >= 1000 else _figure(rows)
 
 
 def total_text(total: float | None) -> str:
-    """A sum of claims, events or exposure."""
+    """Write a sum of claims, events or exposure."""
     if total is None:
         return "–"
     return f"{total:,.0f}" if total >= 1000 else rounded_text(total, 4)
 
 
 def _of_feature(value: float | str, feature: Feature) -> str:
-    """A feature's value that is no part of a rule, and so may be rounded."""
+    """Write a feature's value that is no part of a rule, and so may be rounded."""
     if isinstance(value, str):
         return value.replace("T", " ") if feature.type == "date" else value
     return clock_text(round(value, 3)) if feature.is_clock else rounded_text(value, 6)
 
 
 def _beside(value: float, largest: float) -> str:
-    """A value to as many decimal places as give `largest` three digits."""
+    """Write a value to as many decimal places as give `largest` three digits."""
     places = max(2 - math.floor(math.log10(largest)), 0)
     return f"{value:z,.{places}f}" if places < 9 and largest < 1e12 else _figure(value)
 
@@ -65,10 +65,10 @@ def _ratio(value: float | None) -> str:
     return "–" if value is None else f"{value:,.2f}"
 
 
-def _rest(share: Any) -> Any:
-    """One less a share, or less each end of its interval."""
+def complement(share: Any) -> Any:
+    """Return one less a share, or less each end of its interval."""
     if isinstance(share, list):
-        return [_rest(end) for end in reversed(share)]
+        return [complement(end) for end in reversed(share)]
     return None if share is None else 1 - share
 
 
@@ -82,7 +82,7 @@ def _spelled(value: Any) -> str:
 
 
 def _as_class(label: Any) -> str:
-    """A class's name, with a word before one that would read as a figure: class 1."""
+    """Write a class's name, with a word before one that would read as a figure: class 1."""
     text = label_text(label)
     return text if text[:1].isalpha() else f"class {text}"
 
@@ -98,6 +98,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "percent": _percent,
     "signed": _signed,
     "ratio": _ratio,
-    "rest": _rest,
+    "rest": complement,
     "spelled": _spelled,
 }

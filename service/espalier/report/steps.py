@@ -50,7 +50,7 @@ def steps_of(version: LoadedVersion, node: int, frame: Frame) -> Steps:
 
 
 def _corners(xs: Floats, ys: Floats) -> list[tuple[float, float]]:
-    """The ends of each step that has a height, and is wide enough to see. The last always is."""
+    """Return the ends of the last step, and of each other that is wide enough to see."""
     is_seen = np.append(xs[1:-1] > xs[:-2], True) & ~np.isnan(ys)
     is_seen[0] = True
     return [(x, ys[at]) for at in np.flatnonzero(is_seen).tolist() for x in xs[at : at + 2]]

@@ -8,6 +8,7 @@ from espalier.operations.scoring.outputs import Entry
 from espalier.operations.scoring.rules import rule_at
 from espalier.report.charts import round_ticks, tick_text
 from espalier.report.steps import Frame, Steps, steps_of
+from espalier.report.support import largest_leaves
 from espalier.store.version import LoadedVersion
 
 # Each can be told from the others by its dashes too, in grey or by the colour-blind.
@@ -43,8 +44,7 @@ def survival_chart(version: LoadedVersion) -> SurvivalChart | None:
     """Chart the largest leaves, if the version is of survival."""
     if version.fit.follow_up is None:
         return None
-    model, leaves = version.model, np.flatnonzero(~version.model.tree.is_split)
-    largest = leaves[np.argsort(-model.support[leaves], kind="stable")][: len(_PENS)]
+    model, largest = version.model, largest_leaves(version.model)[: len(_PENS)]
     ranked = largest[np.argsort(-model.tree.value[largest, 0], kind="stable")].tolist()
     times = round_ticks(0.0, max(float(version.follow_up_of(n).times.max()) for n in ranked), 8)
     frame, shares = Frame(times[-1], _LEFT, _RIGHT, _BOTTOM, _TOP), np.linspace(0, 1, 5)

@@ -62,9 +62,9 @@ def problem_of(error: BaseException, request_id: str) -> Problem:
     if isinstance(error, OneTreeOnlyError):
         return Problem(
             "one_tree_only",
-            "This version is an ensemble, and pruning, edits, rules and nodes apply to one tree "
-            "only. Counterfactuals, and exports as Python or SQL, need one tree or a scorecard. "
-            'Use a version of kind "tree".',
+            "This version is an ensemble or a scorecard, and pruning, edits, rules and nodes apply "
+            "to one tree only. Counterfactuals, and exports as Python or SQL, need one tree or a "
+            'scorecard. Use a version of kind "tree".',
         )
     if isinstance(error, ScorecardOnlyError):
         detail = 'This version has no card of points. Train one with kind "scorecard".'

@@ -209,3 +209,16 @@ def test_training_prunes_unless_told_not_to_and_can_be_tried_and_deleted(run, cl
     assert [each["version"] for each in client.model(name)["versions"]] == [2]
     run("delete", name, "--all")
     run("models", name, exits=4)
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        (["train"], "--target species --no-prune --set prune=true"),
+        (["explain", "m"], "--id island --set id=sex"),
+        (["explain", "m"], "--row 1 --set only=2"),
+        (["evaluate", "m"], "--by year --cut 2008 --set bands=2"),
+    ],
+)
+def test_an_option_is_not_given_both_by_its_flag_and_by_set(run, command, flags):
+    assert "given twice" in run(*command, PENGUINS, *flags.split(), exits=2).output

@@ -96,3 +96,11 @@ def test_training_takes_steps(run, client, trained):
     run(*train, "--step", "income=25", "--step", "ticket=0.1")
     assert client.version(trained, 2)["options"]["steps"] == {"income": 25, "ticket": 0.1}
     assert "age=5" in run(*train, "--step", "25", exits=2, COLUMNS="200").output
+
+
+@pytest.mark.parametrize("command", ["tree", "candidates"])
+def test_rates_that_leave_out_the_weights_say_so(run, client, trained, command):
+    assert "weights" not in run(command, trained).stdout
+    weighted = ROWS.assign(w=1 + 9 * (ROWS.y == "good"))
+    client.train(trained, weighted, target="y", weight="w", max_depth=1, folds=0)
+    assert "count each row once" in run(command, trained).stdout

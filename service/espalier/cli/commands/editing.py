@@ -100,7 +100,7 @@ def edit(
 
 
 def _edit(node: int | None = None, **given: Any) -> dict[str, Any]:
-    """The edit that the flags stand for."""
+    """Return the edit that the flags stand for."""
     if node is None or len(given.keys() & {"split", "grow", "snip"}) != 1:
         raise typer.BadParameter("an edit needs --node, and one of --split, --grow and --snip.")
     cuts = given.keys() & {"at", "levels", "gaps_apart"}

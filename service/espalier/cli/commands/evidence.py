@@ -57,8 +57,10 @@ def evaluate(
         raise typer.BadParameter("--since and --until choose among --decisions.")
     if decisions + holdout + (file is not None or "dataset" in options) != 1:
         raise typer.BadParameter("give one of a FILE, --holdout and --decisions.")
-    options |= {"bands": cuts} if cuts else {}
-    options |= {"decisions": {"since": since, "until": until}} if decisions else {}
+    if cuts:
+        flags.add_option(options, "bands", cuts)
+    if decisions:
+        flags.add_option(options, "decisions", {"since": since, "until": until})
     with reported(as_json):
         with (
             connected(url, store, is_unlimited=True) as client,

@@ -14,7 +14,6 @@ from espalier.cli.connection import connected, reported
 from espalier.cli.drafts import draft_of
 from espalier.cli.flags import flag
 
-Strict = Annotated[bool, flag("Refuse unseen levels and values out of range.", "--strict")]
 Record = Annotated[bool, flag("Keep each decision in the log.", "--record")]
 Subject = Annotated[
     str | None, flag("The column that the log finds a decision by. By default --id.")
@@ -36,7 +35,7 @@ def predict(
     ] = None,
     version: flags.Version = None,
     absent: flags.Absent = None,
-    strict: Strict = False,
+    strict: flags.Strict = False,
     record: Record = False,
     subject: Subject = None,
     times: Times = None,
@@ -94,13 +93,11 @@ def explain(
     include: Annotated[
         list[str] | None, flag("contributions, reasons or counterfactuals. Repeatable.")
     ] = None,
-    favourable: Annotated[str | None, flag("The outcome that the subject wants.")] = None,
-    fixed: Annotated[
-        list[str] | None, flag("A feature that no counterfactual may change. Repeatable.")
-    ] = None,
+    favourable: flags.Favourable = None,
+    fixed: flags.Fixed = None,
     version: flags.Version = None,
     absent: flags.Absent = None,
-    strict: Strict = False,
+    strict: flags.Strict = False,
     record: Record = False,
     subject: Subject = None,
     times: Times = None,
@@ -119,7 +116,10 @@ def explain(
 ) -> None:
     """Say why each row of a file gets its prediction."""
     options = flags.options_of(locals(), "rows", "id_column")
-    options |= ({"id": id_column} if id_column else {}) | ({"only": rows} if rows else {})
+    if id_column:
+        flags.add_option(options, "id", id_column)
+    if rows:
+        flags.add_option(options, "only", rows)
 
     from espalier_client import EspalierError
 

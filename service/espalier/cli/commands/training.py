@@ -19,7 +19,7 @@ _POLICY = ("cutoff", "favourable", "reason_codes", "fixed", "strict")
 def train(
     file: flags.File,
     target: Annotated[list[str], flag("The column to predict. Repeat it for several.")],
-    model: Annotated[str | None, flag("The model's name. By default the file's.")] = None,
+    model: flags.ModelOfFile = None,
     task: Annotated[str | None, flag("classification, regression or survival.")] = None,
     exposure: Annotated[
         str | None, flag("The column of time at risk. The model then predicts a rate.")
@@ -51,7 +51,7 @@ def train(
         Names, flag("A cell that means a gap. Repeatable.", "--missing-value")
     ] = None,
     weight: Annotated[str | None, flag("The column of row weights.")] = None,
-    favourable: Annotated[str | None, flag("The outcome that the subject wants.")] = None,
+    favourable: flags.Favourable = None,
     max_depth: Annotated[
         int | None,
         flag("The most splits from the root to a leaf, or features in a scorecard's line."),
@@ -97,7 +97,7 @@ def train(
     store: flags.Store = None,
 ) -> None:
     """Grow a tree, a scorecard or an ensemble from a file, as the model's next version."""
-    options = _options_of(locals(), "first", "levels", "event_levels")
+    options = flags.options_of(locals(), "first", "levels", "event_levels")
     if event_levels:
         if event is None:
             raise typer.BadParameter("--event-level needs --event COLUMN.")
@@ -151,7 +151,7 @@ def prune(
     store: flags.Store = None,
 ) -> None:
     """Publish a smaller tree, as the model's next version."""
-    options = _options_of(locals())
+    options = flags.options_of(locals())
     with reported(as_json):
         with connected(url, store) as client, terminal.job_bar("Pruning") as progress:
             made = client.prune(model, file, progress=progress, **options)
@@ -164,13 +164,9 @@ def revise(
     cutoff: Annotated[
         str | None, flag("Predict this class from this probability up.", shown="CLASS=PROBABILITY")
     ] = None,
-    favourable: Annotated[str | None, flag("The outcome that the subject wants.")] = None,
-    fixed: Annotated[
-        Names, flag("A feature that no counterfactual may change. Repeatable.")
-    ] = None,
-    strict: Annotated[
-        bool, flag("Refuse unseen levels, values out of range and new gaps.", "--strict")
-    ] = False,
+    favourable: flags.Favourable = None,
+    fixed: flags.Fixed = None,
+    strict: flags.Strict = False,
     clear: Annotated[Names, flag(f"A part to remove: {', '.join(_POLICY)}. Repeatable.")] = None,
     description: flags.Description = None,
     dry_run: flags.DryRun = False,
@@ -180,7 +176,7 @@ def revise(
     store: flags.Store = None,
 ) -> None:
     """Publish the same model under another policy, as its next version."""
-    options = _options_of(locals(), "clear")
+    options = flags.options_of(locals(), "clear")
     if cutoff is not None:
         wanted = "a class and a probability, such as bad=0.3"
         options["cutoff"] = dict([_named_number(cutoff, wanted, "--cutoff")])
@@ -193,14 +189,6 @@ def revise(
         with connected(url, store) as client, terminal.job_bar("Revising") as progress:
             made = client.revise(model, progress=progress, **options)
         terminal.show(made, as_json, views.version)
-
-
-def _options_of(given: dict[str, Any], *others: str) -> dict[str, Any]:
-    """The flags as options. One that is off is usually left out, but --no-prune says false."""
-    options = flags.options_of(given, *others)
-    if given.get("prune") is False:
-        options["prune"] = False
-    return options
 
 
 def _holdout(given: str | None, first: str | None, levels: Names) -> dict[str, Any]:

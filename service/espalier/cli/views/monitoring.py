@@ -70,7 +70,7 @@ def _figure(period: Entry, part: str, watched: str) -> str:
 
 
 def _named(periods: Sequence[Entry], watched: str) -> str:
-    """The class that is followed, or what the number is."""
+    """Name the class that is followed, or say what the number is."""
     if not any("totals" in each for each in periods):
         return watched
     known = next((each["totals"] for each in periods if each.get("totals")), None)

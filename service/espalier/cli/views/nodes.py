@@ -28,11 +28,8 @@ def nodes(answer: Entry) -> None:
     """Print each node beneath its parent."""
     by_id = {node["id"]: node for node in answer["nodes"]}
     heading, figure = _followed(answer.get("classes"), [root := answer["nodes"][0]])
-    rows, waiting, risks = (
-        [],
-        [(root, 0, "All rows")],
-        totals_in(root) + ["median"] * ("median" in root),
-    )
+    risks = totals_in(root) + ["median"] * ("median" in root)
+    rows, waiting = [], [(root, 0, "All rows")]
     while waiting:
         node, depth, test = waiting.pop()
         is_leaf = node["left"] is None
@@ -51,6 +48,7 @@ def nodes(answer: Entry) -> None:
             waiting.append((child, depth + 1, _test(node["feature"], child, takes_gaps)))
     header = ["Node", "Test", "Rows", *map(str.capitalize, risks), heading]
     table([*header, "Predicts", ""], rows, [0, *range(2, len(header))])
+    _note_weights(answer, answer["nodes"])
 
 
 def candidates(answer: Entry) -> None:
@@ -72,6 +70,12 @@ def candidates(answer: Entry) -> None:
     table(["Goes left", "Gain", "Left rows", heading, "Right rows", heading], rows, range(1, 6))
     measure = answer["criterion"].replace("_", " ").replace("poisson", "Poisson deviance")
     line(f"Gain is the fall in {measure}.", "dim")
+    _note_weights(answer, [each[side] for each in splits for side in ("left", "right")])
+
+
+def _note_weights(answer: Entry, parts: Sequence[Entry]) -> None:
+    if answer.get("classes") and any(each["weight"] != each["samples"] for each in parts):
+        line("These rates count each row once, but the model counts rows by their weights.", "dim")
 
 
 def _test(feature: str, side: Entry, takes_gaps: bool) -> str:
@@ -82,7 +86,7 @@ def _test(feature: str, side: Entry, takes_gaps: bool) -> str:
 
 
 def _followed(classes: Any, parts: Sequence[Entry]) -> tuple[str, Callable[[Entry], str]]:
-    """A heading, and a node's figure: its number, or its rows of the rarest class in `parts`."""
+    """Return a heading, and how to write a node's number or its rate of the rarest class."""
     if not classes:
         heading = figure_name(parts[0]).capitalize() if totals_in(parts[0]) else "Value"
         return heading, lambda node: label(node["value"])

@@ -68,7 +68,7 @@ class Boxes:
         self.lists: dict[str, int] = {}
 
     def of(self, node: int, is_last: bool) -> Box:
-        """The box of a node. The last on each branch is wide, and the others are narrow."""
+        """Word a node's box. The last on each branch is wide, and the others are narrow."""
         outcome, tree = self._outcome, self._model.tree
         lines = self._test(node, _LEAF_WIDTH if is_last else _INNER_WIDTH)
         figure, rows = outcome.text(outcome.seen[node]), outcome.rows(node)
@@ -108,7 +108,7 @@ class Boxes:
 def columns_of(
     version: LoadedVersion, outcome: Outcome, last: list[int], further: list[Column]
 ) -> list[Column]:
-    """The columns beside the `last` nodes of the drawn branches, with some `further` ones."""
+    """Return the columns beside the `last` nodes of the drawn branches, with some `further` ones."""
     tree = version.model.tree
     leaves, below = [node for node in last if not tree.is_split[node]], tree.leaves_below
     ids = {node: Cell([Line("", str(tree.ids[node]))]) for node in last}

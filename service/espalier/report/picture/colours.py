@@ -12,7 +12,7 @@ def colour(share: float) -> str:
 
 
 def ink(share: float) -> str:
-    """The colour of text on `colour(share)`."""
+    """Return the colour of text on `colour(share)`."""
     return "#ffffff" if share >= _DARK_FROM else "#000000"
 
 

@@ -47,6 +47,6 @@ def _box(version: LoadedVersion, outcome: Outcome, node: int) -> str:
 
 
 def _text(*lines: str) -> str:
-    """Lines as a quoted string, in which Graphviz would still read backslashes and entities."""
+    """Join and quote lines, escaping what Graphviz would read as backslashes and entities."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'

@@ -90,7 +90,7 @@ def draw(
 def _notes(
     version: LoadedVersion, outcome: Outcome, boxes: list[Box], lists: dict[str, int]
 ) -> list[tuple[str, str]]:
-    """The legend's sentences, each with the name of the sign that it explains, if any."""
+    """Return the legend's sentences, each with the name of the sign that it explains, if any."""
     notes = [("", " ".join(outcome.notes))]
     if version.model.tree.surrogates:
         notes.append(("", "A row that lacks a split's feature is placed by its surrogates."))

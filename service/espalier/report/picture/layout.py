@@ -18,7 +18,7 @@ class Place(NamedTuple):
 
 
 def busiest(model: Model, most_leaves: int, deepest: int) -> set[int]:
-    """The splits to draw. Of too large a tree, they are those that most rows pass."""
+    """Choose the splits to draw. Of too large a tree, they are those that most rows pass."""
     tree, opened, waiting = model.tree, set[int](), [(0, 0)]
     while waiting and len(opened) + 1 < most_leaves:
         _, node = heapq.heappop(waiting)

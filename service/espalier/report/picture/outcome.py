@@ -13,6 +13,7 @@ from espalier.operations.scoring.risks import risk_figures
 from espalier.report.charts import round_ticks, tick_text
 from espalier.report.filters import total_text
 from espalier.report.picture.lettering import width_of
+from espalier.report.support import FEW_ROWS
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.targets import find_class
 from espalier_engine.data.schema import label_text
@@ -22,7 +23,6 @@ from espalier_engine.runtime.arrays import Floats, Ints
 
 _MOST_PANELS = 4
 _TICKS = 4
-_FEW_ROWS = 30
 _RATIOS = (1.25, 2, 4, 5, 10, 20, 50, 100)  # Each has a round reciprocal.
 
 
@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     is_ratio: bool = False  # Equal ratios are then equal distances.
 
     def share(self, value: float) -> float:
-        """Where a value lies, from 0 to 1."""
+        """Return where a value lies, from 0 to 1."""
         if self.is_ratio:
             low, high = self.ticks[0], self.ticks[-1]
             return math.log(min(max(value, low), high) / low) / math.log(high / low)
@@ -42,14 +42,14 @@ class Scale(NamedTuple):
         return min(max((value / 2 - low) / (high - low), 0.0), 1.0)
 
     def open_to(self, values: Floats) -> "Scale":
-        """The scale, with a label that says so at an end that some values lie beyond."""
+        """Return the scale, with a label that says so at an end that some values lie beyond."""
         first, *between, last = self.labels
         first = f"≤ {first}" if values.min() < self.ticks[0] else first
         last = f"≥ {last}" if values.max() > self.ticks[-1] else last
         return self._replace(labels=[first, *between, last])
 
     def fitted(self, length: float) -> tuple[tuple[float, str], ...]:
-        """The ticks' places along an axis, with as many labels as have room."""
+        """Return the ticks' places along an axis, with as many labels as have room."""
         places = [round(length * self.share(tick), 1) for tick in self.ticks]
         room, steps = max(map(width_of, self.labels)) + 2, len(places) - 1
         strides = (n for n in range(1, steps) if steps % n == 0 and n * length / steps >= room)
@@ -109,7 +109,7 @@ def outcome_of(version: LoadedVersion, nodes: Ints, label: str | None = None) ->
 
 
 def followed(version: LoadedVersion) -> int:
-    """The class that is followed unless one is named: that of the cutoffs, or the rarest."""
+    """Choose the class that is followed unless one is named: that of the cutoffs, or the rarest."""
     model = version.model
     if model.schema.has_two_classes:
         return class_of(version, None)
@@ -119,13 +119,13 @@ def followed(version: LoadedVersion) -> int:
 
 
 def printable(text: str) -> str:
-    """The text, escaped if it has control characters, most of which XML cannot hold."""
+    """Escape a text if it has control characters, most of which XML cannot hold."""
     return text if text.isprintable() else quoted(text)
 
 
 def _sizeable(version: LoadedVersion, nodes: Ints) -> Ints:
-    """The nodes that set the colours' range. A leaf of two rows would wash out all the rest."""
-    large = nodes[version.model.support[nodes] >= _FEW_ROWS]
+    """Choose the nodes that set the colours' range, which a tiny leaf would wash out."""
+    large = nodes[version.model.support[nodes] >= FEW_ROWS]
     return large if 2 * len(large) >= len(nodes) else nodes
 
 
@@ -167,7 +167,7 @@ def _of_a_class(version: LoadedVersion, nodes: Ints, label: int) -> Outcome:
 
 
 def _decision(version: LoadedVersion, label: int, events: list[str]) -> tuple[float | None, str]:
-    """The probability of `label` at which the prediction turns, and a sentence that says why."""
+    """Return the probability of `label` at which the prediction turns, and a sentence on why."""
     cutoff, loss = version.model.decision
     if cutoff:
         exactly = f"{(Decimal(repr(cutoff.probability)) * 100).normalize():f}%"
@@ -186,7 +186,7 @@ def _decision(version: LoadedVersion, label: int, events: list[str]) -> tuple[fl
 
 
 def _percent(share: float, cutoff: float | None) -> str:
-    """A share, with the decimals that it takes to stay on its side of 0, 1 and the cutoff."""
+    """Write a share, with the decimals that it takes to stay on its side of 0, 1 and the cutoff."""
     for places in range(1, 13):
         shown = round(share, places + 2)
         bounds = (bound for bound in (0.0, 1.0, cutoff) if bound is not None)
@@ -259,14 +259,14 @@ def median_text(version: LoadedVersion, node: int) -> str:
 
 
 def _rate_text(rate: float) -> str:
-    """A rate to three digits, with any zeros at the end."""
+    """Write a rate to three digits, with any zeros at the end."""
     if not 1e-6 <= rate < 1000:
         return rounded_text(rate, 3)
     return f"{rate:.{max(2 - math.floor(math.log10(float(f'{rate:.3g}'))), 0)}f}"
 
 
 def of_ratios(values: Floats, overall: float) -> Scale:
-    """A scale on which half the `overall` rate lies as far from it as twice that rate."""
+    """Return a scale on which half the `overall` rate lies as far from it as twice that rate."""
     rough, close = (float(f"{overall:.{digits}g}") for digits in (1, 2))
     middle = (rough if math.isclose(rough, overall, rel_tol=0.1) else close) or 1.0
     widest = math.exp(np.abs(np.log(values[values > 0] / middle)).max(initial=0))
@@ -281,7 +281,7 @@ def _of_numbers(values: Floats) -> Scale:
 
 
 def _alike(values: Floats) -> Callable[[float], str]:
-    """A way to write all these numbers to the same places, enough to tell them apart."""
+    """Return a way to write all these numbers to the same places, enough to tell them apart."""
     size = float(np.abs(values).max())
     spread = float(values.max()) - float(values.min()) or size or 1.0
     if size >= 1e15 or (places := max(2 - math.floor(math.log10(spread)), 0)) > 9:

@@ -12,7 +12,7 @@ _GUTTER = 5  # Above and below a curve, for its axis's labels.
 
 
 def risk_columns(version: LoadedVersion, outcome: Outcome, last: list[int]) -> list[Column]:
-    """The columns beside the `last` nodes. A tree that is not of rates has none."""
+    """Return the columns beside the `last` nodes. A tree that is not of rates has none."""
     if outcome.intervals is None:
         return []
     if version.fit.follow_up is None:
