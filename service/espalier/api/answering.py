@@ -15,8 +15,9 @@ import orjson
 import pyarrow as pa
 from starlette.types import Receive, Scope, Send
 
-from espalier.api.replies import CSV, TEXT, Reply, json_reply
-from espalier.api.text import columns_csv, explanations_text, heading_text
+from espalier.api.replies import CSV, TEXT, Reply, heading_headers, json_reply
+from espalier.api.spreadsheets import columns_csv
+from espalier.api.text import explanations_text, heading_text
 from espalier.contract.limits import check_answer
 from espalier.operations.scoring.outputs import Named, record_batch
 from espalier.operations.scoring.score import Routed
@@ -152,7 +153,7 @@ def in_csv(batches: Iterator[Routed], columns_of: Callable[[Routed], list[Named]
         texts = columns_csv(columns_of(routed), not spool.size, routed.table.skipped)
         while some := list(islice(texts, 200)):
             spool.write("".join(some).encode())
-    return spool.reply(spool.pieces, CSV, heading_headers(routed))
+    return spool.reply(spool.pieces, CSV, heading_headers(routed.version.heading, routed.notices))
 
 
 def in_arrow(
@@ -176,13 +177,6 @@ def in_arrow(
         for own, piece in zip(schemas, parts.pieces, strict=True):
             batch = pa.ipc.read_record_batch(pa.py_buffer(parts.read(piece)), own)
             file.write(batch if own.types == types else batch.cast(schema))
-    return spool.reply(spool.pieces, media_type, heading_headers(routed))
-
-
-def heading_headers(routed: Routed) -> dict[str, str]:
-    """Return the model, version and warnings as headers, for formats with no place for them."""
-    version = routed.version
-    headers = {"Espalier-Model": version.name, "Espalier-Version": str(version.number)}
-    if codes := sorted({notice["code"] for notice in routed.notices}):
-        headers["Espalier-Warnings"] = ", ".join(codes)
-    return headers
+    return spool.reply(
+        spool.pieces, media_type, heading_headers(routed.version.heading, routed.notices)
+    )

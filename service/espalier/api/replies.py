@@ -1,7 +1,7 @@
 """Responses, for results and for problems."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
@@ -15,7 +15,7 @@ from starlette.types import Scope
 
 from espalier.api.access import PAGES, first_part
 from espalier.api.call import Call
-from espalier.contract.problems import Fault, Problem, shown
+from espalier.contract.problems import Fault, Notice, Problem, shown
 from espalier.tables.submission import JSON
 from espalier.telemetry.logs import note, problem_of
 
@@ -46,6 +46,14 @@ class Reply(Response):
 
 def json_reply(answer: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Reply:
     return Reply(orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), JSON, status, headers)
+
+
+def heading_headers(heading: Mapping[str, Any], notices: Iterable[Notice]) -> dict[str, str]:
+    """Return the model, version and warnings as headers, for formats with no place for them."""
+    headers = {"Espalier-Model": heading["model"], "Espalier-Version": str(heading["version"])}
+    if codes := sorted({notice["code"] for notice in notices}):
+        headers["Espalier-Warnings"] = ", ".join(codes)
+    return headers
 
 
 def preferred(call: Call, *others: str) -> str:

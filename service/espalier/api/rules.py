@@ -1,15 +1,15 @@
 """The answer of `/rules`: ranked or not, with SQL conditions, as JSON, text or CSV."""
 
-from typing import Any
 
 import numpy as np
 import orjson
 from fastapi import Response
 
 from espalier.api.call import Call
-from espalier.api.replies import CSV, TEXT, Reply, json_reply, preferred
+from espalier.api.replies import TEXT, Reply, json_reply, preferred
+from espalier.api.spreadsheets import csv_reply
 from espalier.api.submitting import run_job_for_get
-from espalier.api.text import columns_csv, rules_text
+from espalier.api.text import rules_text
 from espalier.contract.problems import Notice
 from espalier.exchange.sql import DialectName, LeafConditions
 from espalier.jobs.orders import JobKind
@@ -20,14 +20,13 @@ from espalier.operations.audit.ranking import (
     needs_rows,
     ranked_rules,
 )
+from espalier.operations.audit.rule_table import rule_columns
 from espalier.operations.scoring.outputs import Entry
 from espalier.operations.scoring.rules import rules
 from espalier.store.version import LoadedVersion
 
 _LEAF_RATES = JobKind("rules", Ranking, leaf_rates)
 _MOST_SQL = 1 << 25  # Characters. With surrogates, a large tree's conditions run to gigabytes.
-_RISKS = ("claims", "exposure", "events", "expected", "median", "cumulative_exposure")
-_FIGURES = ("rate", "low", "high", "lift", "cumulative_rows", "cumulative_class")
 
 
 async def measured(call: Call, version: LoadedVersion, ranking: Ranking) -> LeafRates | None:
@@ -56,12 +55,9 @@ def rules_reply(
         _add_conditions(answer, LeafConditions(version.model, dialect or "standard"))
     if form == "text/plain":
         return Reply(rules_text(answer).encode(), TEXT)
-    if form != "text/csv":
-        return json_reply(answer)
-    headers = {"Espalier-Model": version.name, "Espalier-Version": str(version.number)}
-    if codes := sorted({notice["code"] for notice in answer["warnings"]}):
-        headers["Espalier-Warnings"] = ", ".join(codes)
-    return Reply(_as_csv(answer["rules"]).encode(), CSV, headers=headers)
+    if form == "text/csv":
+        return csv_reply(answer, rule_columns(answer["rules"]))
+    return json_reply(answer)
 
 
 def _add_conditions(answer: Entry, conditions: LeafConditions) -> None:
@@ -72,29 +68,3 @@ def _add_conditions(answer: Entry, conditions: LeafConditions) -> None:
     if count := sum(rule["where"] is None for rule in answer["rules"]):
         message = f"The conditions are too long to give all, so the last {count:,} are null."
         answer["warnings"].append(Notice(code="truncated", message=message, count=count))
-
-
-def _as_csv(entries: list[Entry]) -> str:
-    rows = []
-    for rule in entries:
-        row = {name: rule[name] for name in ("leaf", "rule", "prediction", "support")}
-        if isinstance(row["prediction"], list):
-            row["prediction"] = orjson.dumps(row["prediction"]).decode()
-        row |= _risks(rule, "")
-        if "interval" in rule:
-            row |= _flat(rule, _FIGURES if "rate" in rule else ("low", "high"), "")
-        if rule.get("holdout"):
-            row |= _flat(rule["holdout"], ("rows", *_FIGURES), "holdout_")
-            row |= _risks(rule["holdout"], "holdout_")
-        rows.append(row | {"where": rule["where"]})
-    columns = [(name, np.array([row[name] for row in rows], object)) for name in rows[0]]
-    return "".join(columns_csv(columns, True, None))
-
-
-def _risks(figures: Entry, prefix: str) -> dict[str, Any]:
-    return {prefix + name: figures[name] for name in _RISKS if name in figures}
-
-
-def _flat(figures: Entry, names: tuple[str, ...], prefix: str) -> dict[str, Any]:
-    low, high = figures["interval"] or (None, None)
-    return {prefix + name: (figures | {"low": low, "high": high})[name] for name in names}

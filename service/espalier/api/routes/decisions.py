@@ -13,7 +13,8 @@ from espalier.api.call import Call, ThisCall
 from espalier.api.openapi import also_as, body_of, query_of
 from espalier.api.replies import CSV, TEXT, Reply, json_reply, preferred
 from espalier.api.router import Router
-from espalier.api.text import DecisionColumns, replay_text
+from espalier.api.spreadsheets import DecisionColumns
+from espalier.api.text import replay_text
 from espalier.contract import audit_answers
 from espalier.contract.examples import example_of
 from espalier.contract.options import EraseOptions, Inclusions, SearchOptions

@@ -12,11 +12,10 @@ import msgspec
 import orjson
 from fastapi import Response
 
-from espalier.api.answering import heading_headers
 from espalier.api.bodies import receive_body, too_large
 from espalier.api.call import Call, ThisCall
 from espalier.api.parameters import NO_OTHER_OPTIONS, Name, Reference
-from espalier.api.replies import Reply, json_reply
+from espalier.api.replies import Reply, heading_headers, json_reply
 from espalier.api.router import Router
 from espalier.api.routes import health
 from espalier.api.scoring import SMALL_BODY, score
@@ -132,7 +131,8 @@ async def _infer(call: Call, model: str, reference: str | None) -> Response:
 
     def render(batches: Iterator[Routed], _: ScoreOptions) -> Response:
         (routed,) = batches
-        (answered, tensors), headers = inference.answer_to(request, routed), heading_headers(routed)
+        answered, tensors = inference.answer_to(request, routed)
+        headers = heading_headers(routed.version.heading, routed.notices)
         if not tensors:
             return json_reply(answered, headers=headers)
         head = orjson.dumps(answered)

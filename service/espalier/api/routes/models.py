@@ -7,7 +7,6 @@ from fastapi import Query, Response
 
 from espalier.api.access import only_trainer
 from espalier.api.call import ThisCall
-from espalier.api.card import card_reply
 from espalier.api.openapi import also_as
 from espalier.api.parameters import (
     AFTER,
@@ -20,15 +19,18 @@ from espalier.api.parameters import (
     Reference,
     readable,
 )
-from espalier.api.replies import json_reply
+from espalier.api.replies import TEXT, Reply, json_reply, preferred
 from espalier.api.router import Router
 from espalier.api.rules import measured, rules_reply
+from espalier.api.spreadsheets import csv_reply
+from espalier.api.text import card_text
 from espalier.contract import answers
 from espalier.contract.problems import Problem
 from espalier.contract.version import Version
 from espalier.exchange.sql import DialectName
 from espalier.operations.audit.ranking import ranking_of
 from espalier.operations.registry import models
+from espalier.operations.scoring.card import card_columns, card_of
 from espalier.operations.scoring.rules import nodes
 from espalier_engine.pruning.path import CostName
 
@@ -113,7 +115,10 @@ async def get_rules(
 )
 def get_scorecard(call: ThisCall, model: CardName, version: Reference) -> Response:
     """A scorecard's base and terms. Exactly one line of each term holds for any row."""
-    return card_reply(call, call.services.store.version(model, readable(call, model, version)))
+    card = card_of(call.services.store.version(model, readable(call, model, version)))
+    if (form := preferred(call, "text/plain", "text/csv")) == "text/plain":
+        return Reply(card_text(card).encode(), TEXT)
+    return csv_reply(card, card_columns(card)) if form == "text/csv" else json_reply(card)
 
 
 @router.get(f"{_VERSION}/pruning", response_model=answers.PruningPath)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from espalier.operations.scoring.outputs import Entry
+from espalier.operations.scoring.outputs import Entry, Named, as_columns
 from espalier.operations.scoring.rules import condition_entry
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import label_text
@@ -26,6 +26,17 @@ def card_of(version: LoadedVersion) -> Entry:
     ]
     base = card.written(np.array(card.base_ticks)).item()
     return version.heading | {"base": base, "terms": terms, "scale": _scale(version)}
+
+
+def card_columns(card: Entry) -> list[Named]:
+    """Return a card as a table: the base, and then each line. Terms count from 1, as on paper."""
+    names = ("term", "features", "line", "points", "support")
+    rows = [(None, None, "Base", card["base"], None)] + [
+        (place, ", ".join(term["features"]), line["text"], line["points"], line["support"])
+        for place, term in enumerate(card["terms"], 1)
+        for line in term["lines"]
+    ]
+    return as_columns([dict(zip(names, row, strict=True)) for row in rows])
 
 
 def features_of(card: Scorecard, tree: int) -> list[str]:

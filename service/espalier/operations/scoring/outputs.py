@@ -47,6 +47,11 @@ def as_entries(columns: Mapping[str, Sequence[Any]]) -> list[Entry]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def as_columns(entries: Sequence[Entry]) -> list[Named]:
+    """Turn dictionaries with the same keys into the columns of a table."""
+    return [(name, np.array([each[name] for each in entries], object)) for name in entries[0]]
+
+
 def typed_labels(labels: Sequence[Label]) -> np.ndarray:
     """Return labels as an array of one type: booleans, numbers, or else text."""
     if (kinds := set(map(type, labels))) == {bool} or kinds <= {int, float}:
