@@ -1,6 +1,7 @@
 """The path and the rule behind each prediction."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,6 @@ from espalier_engine.explanation.wording import Via, step_text, value_text, word
 from espalier_engine.trees.tree import Tree
 
 _SHOWN_TREES = 3
-_MAY_HAVE_GAPS = {"median": float, "reason_points_lost": float, "counterfactual_exact": bool}
 _INCLUSIONS = frozenset(Inclusions.model_fields)
 
 
@@ -60,44 +60,46 @@ def explanations(routed: Routed, options: Inclusions) -> Entry:
 def explanation_columns(routed: Routed, options: Inclusions) -> list[Named]:
     """Return the predictions and their explanations as the columns of a table."""
     entries, model = explanations(routed, options)["explanations"], routed.version.model
-    schema, columns = model.schema, dict[str, list[Any]]()
+    columns = dict[str, np.ndarray]()
 
-    def add_listed(part: str, most: int, field: str, title: str) -> None:
+    def add_listed(part: str, most: int, field: str, title: str, dtype: type | None = None) -> None:
         for place in range(most if part in options.include else 0):
-            own = (each[part][place : place + 1] for each in entries)
-            columns[f"{title}_{place + 1}"] = [found[0][field] if found else None for found in own]
+            cells = [each[part][place][field] if each[part][place:] else None for each in entries]
+            columns[f"{title}_{place + 1}"] = masked(cells, dtype) if dtype else typed_cells(cells)
 
     for name in ("support", "rule") if model.has_leaves else ():
-        columns[name] = [each[name] for each in entries]
+        columns[name] = typed_cells([each[name] for each in entries])
     for term in range(len(model.card.terms) if model.has_points else 0):
         for title, name in (("line", "text"), ("points", "points")):
-            columns[f"{title}_{term + 1}"] = [each["lines"][term][name] for each in entries]
-    if schema.targets[0].event:
-        columns["median"] = [each["median"] for each in entries]
-    add_listed("reasons", options.max_reasons, "text", "reason")
+            cells = [each["lines"][term][name] for each in entries]
+            columns[f"{title}_{term + 1}"] = typed_cells(cells)
+    if model.schema.targets[0].event:
+        columns["median"] = masked([each["median"] for each in entries], float)
+    reasons = partial(add_listed, "reasons", options.max_reasons)
+    counterfactuals = partial(add_listed, "counterfactuals", options.max_counterfactuals)
+    reasons("text", "reason")
     if routed.version.options.reason_codes:
-        add_listed("reasons", options.max_reasons, "code", "reason_code")
-    add_listed("counterfactuals", options.max_counterfactuals, "text", "counterfactual")
+        reasons("code", "reason_code")
+    counterfactuals("text", "counterfactual")
     if model.has_points:
-        add_listed("reasons", options.max_reasons, "points_lost", "reason_points_lost")
-        add_listed("counterfactuals", options.max_counterfactuals, "exact", "counterfactual_exact")
-    has_contributions = "contributions" in options.include or not (
-        model.has_leaves or model.has_points
-    )
-    for output, target in enumerate(schema.targets if has_contributions else ()):
+        reasons("points_lost", "reason_points_lost", model.card.written(np.zeros(0)).dtype.type)
+        counterfactuals("exact", "counterfactual_exact", bool)
+    if "contributions" in options.include or not (model.has_leaves or model.has_points):
+        columns |= _contribution_columns(routed.version, entries)
+    return prediction_columns(routed, [*columns.items()])
+
+
+def _contribution_columns(version: LoadedVersion, entries: list[Entry]) -> dict[str, np.ndarray]:
+    schema, columns = version.model.schema, {}
+    for output, target in enumerate(schema.targets):
         suffix = f"_{target.name}" if schema.several else ""
         parts = [each["contributions"] for each in entries]
         parts = [each[output] for each in parts] if schema.several else parts
         for name in ("class", "scale", "base") if target.classes else ("scale", "base"):
             columns[f"contributions{suffix}_{name}"] = [each[name] for each in parts]
-        for name in routed.version.feature_names:
+        for name in version.feature_names:
             columns[f"contribution{suffix}_{name}"] = [each["values"][name] for each in parts]
-    return prediction_columns(routed, [(n, _typed(n, cells)) for n, cells in columns.items()])
-
-
-def _typed(name: str, cells: list[Any]) -> np.ndarray:
-    dtype = _MAY_HAVE_GAPS.get(name.rstrip("_0123456789"))
-    return masked(cells, dtype) if dtype else typed_cells(cells)
+    return {name: typed_cells(cells) for name, cells in columns.items()}
 
 
 def _of_an_ensemble(routed: Routed, included: Included) -> list[Entry]:
