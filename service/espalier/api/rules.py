@@ -1,6 +1,5 @@
 """The answer of `/rules`: ranked or not, with SQL conditions, as JSON, text or CSV."""
 
-
 import numpy as np
 import orjson
 from fastapi import Response

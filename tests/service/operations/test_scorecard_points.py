@@ -153,14 +153,19 @@ def wish_of(card):
 def test_the_reasons_are_the_terms_that_lost_most_against_their_best_line(card):
     (wish, wants_more), terms = wish_of(card), card.get("scorecard")["terms"]
     best = [(max if wants_more else min)(x["points"] for x in term["lines"]) for term in terms]
-    found = card.post("/explain", LATER[:60], include=["reasons"], **wish)["explanations"]
+    found, few = (
+        card.post("/explain", LATER[:60], include=["reasons"], **wish, **most)["explanations"]
+        for most in ({"max_reasons": 100}, {})
+    )
+    assert [each["reasons"] for each in few] == [each["reasons"][:4] for each in found]
     for each in found:
         lost = [abs(most - line["points"]) for most, line in zip(best, each["lines"], strict=True)]
         assert [line["points_lost"] for line in each["lines"]] == pytest.approx(lost)
         if reasons := each["reasons"]:
-            most = [own for own in sorted(lost, reverse=True)[:4] if own]
-            assert [reason["points_lost"] for reason in reasons] == pytest.approx(most)
-            assert [lost[reason["term"]] for reason in reasons] == pytest.approx(most)
+            told = [reason["points_lost"] for reason in reasons]
+            assert (told, sum(told)) == (sorted(told, reverse=True), pytest.approx(sum(lost)))
+            assert all(0 < lost[r["term"]] <= r["points_lost"] + 1e-9 for r in reasons)
+            assert len({reason["text"] for reason in reasons}) == len(reasons)
             assert all(r["feature"] in each["lines"][r["term"]]["observed"] for r in reasons)
     assert 10 < sum(bool(each["reasons"]) for each in found) < 60
 

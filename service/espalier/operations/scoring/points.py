@@ -24,6 +24,15 @@ class _Line(NamedTuple):
     lost: dict[int, float]
 
 
+class _Cause(NamedTuple):
+    """Why a row lost points, in one term or several. All but `ticks` is of the chief term."""
+
+    term: int
+    chief: Loss
+    fact: Entry  # The chief loss as a reason, without the user's words.
+    ticks: list[float]
+
+
 def _term(version: LoadedVersion, term: int) -> dict[int, _Line]:
     """What all the rows share that take each of a term's lines, by its leaf."""
     card, found = version.model.card, {}
@@ -82,23 +91,25 @@ class CardIncluded(Included):
         return -1 if self._is_too_high(row) else 1
 
     def _reasons_of(self, row: int) -> list[Entry]:
-        """The terms that lost the most, each told by the features at which it lost."""
+        """The terms that lost the most. Those that lost by the same facts are one reason."""
         sign, values, reasons = self._sign(row), self._values(row), list[Entry]()
-        lines = sorted(enumerate(self._lines[row]), key=lambda each: -each[1].lost[sign])
-        for term, line in lines[: self._options.max_reasons]:
+        by_facts: dict[str, _Cause] = {}
+        for term, line in sorted(enumerate(self._lines[row]), key=lambda each: -each[1].lost[sign]):
             if not (losses := line.losses[sign]):
                 break
             facts = [self._reason(row, f, side, values[f], is_plain=True) for f, _, side in losses]
-            chief, _, side = losses[0]
-            reason = self._reason(row, chief, side, values[chief])
-            # Two terms may lose by one feature, and the user's words are said of it only once.
-            if reason["text"] != facts[0]["text"] and any(
-                reason["text"] == earlier["text"] for earlier in reasons
-            ):
-                reason = facts[0]
-            if reason["text"] == facts[0]["text"]:
-                reason = reason | {"text": "; ".join(each["text"] for each in facts)}
-            reasons.append({"term": term, **reason, "points_lost": line.lost[sign]})
+            text = "; ".join(each["text"] for each in facts)
+            cause = by_facts.setdefault(text, _Cause(term, losses[0], facts[0], []))
+            cause.ticks.extend(loss.ticks for loss in losses)
+        causes = sorted(by_facts.items(), key=lambda each: -sum(each[1].ticks))
+        for text, (term, chief, fact, ticks) in causes[: self._options.max_reasons]:
+            reason = self._reason(row, chief.feature, chief.side, values[chief.feature])
+            if reason["text"] == fact["text"]:
+                reason["text"] = text
+            elif any(reason["text"] == earlier["text"] for earlier in reasons):
+                reason = fact | {"text": text}  # The user's words are said only once.
+            lost = self._model.card.written(np.array(sum(ticks))).item()
+            reasons.append({"term": term, **reason, "points_lost": lost})
         return reasons
 
     def _searcher(self, fixed: list[int]) -> Callable[[int], list[Entry] | None]:
@@ -121,10 +132,8 @@ class CardIncluded(Included):
         """The ticks of the scores that are favourable."""
         card, _ = self._model.card, self._is_favourable  # Which refuses unusable options.
         if (desired := self._options.desired) is None:
-            cutoff, favourable = (
-                cutoff_ticks(card),
-                self._schema.target.classes.index(self._favourable),
-            )
+            cutoff = cutoff_ticks(card)
+            favourable = self._schema.target.classes.index(self._favourable)
             is_high = favourable == (card.scaling.slope > 0)
             return range(cutoff, card.span.stop) if is_high else range(card.span.start, cutoff)
         low, high = desired
