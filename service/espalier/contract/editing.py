@@ -7,10 +7,10 @@ from pydantic import Field, ValidationError, WrapValidator
 from pydantic_core import PydanticCustomError
 
 from espalier.contract.options import (
-    LARGEST,
     Count,
     Description,
     Folds,
+    NodeId,
     OfTable,
     OfVersion,
     Options,
@@ -22,7 +22,6 @@ from espalier_engine.data.schema import Label
 
 MAX_EDITS = 200
 
-NodeId = Annotated[int, Field(ge=0, le=LARGEST)]
 Below = Literal["keep", "grow", "none"]
 
 
@@ -60,13 +59,20 @@ def _as_rounds(given: Any, check: Callable[[Any], Any]) -> Any:
     try:
         return check(given)
     except ValidationError as error:
-        faults = [each for each in error.errors() if ("list[list" in str(each["loc"])) == is_rounds]
+        faults = [
+            e for e in error.errors() if str(e["loc"][0]).startswith("list[list") == is_rounds
+        ]
     place, cause = faults[0]["loc"][1:], faults[0]["msg"].removeprefix("Input ").lower()
     if faults[0]["type"] == "extra_forbidden":
         cause = "there is no such field"
     elif faults[0]["type"] == "model_type":
         cause = "should be an object"
-    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place[:4])
+    elif place and place[-1] in ("str", "float"):  # The first type that a cut may have.
+        place, cause = (
+            place[:-1],
+            f"should be {'a level' if 'levels' in place else 'a number or text'}",
+        )
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
     raise PydanticCustomError("edits", "At edits{fault}", {"fault": f"{where}: {cause}"})
 
 

@@ -17,6 +17,7 @@ LARGEST = 2**31 - 1
 StrictCode = Literal["unseen_category", "outside_training_range", "unexpected_missing"]
 Mark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Year = Annotated[int, Field(ge=1100, le=9999)]
 Absent = Literal["missing", "zero"]
 Strict = bool | list[StrictCode]
 ModelName = Annotated[
@@ -25,6 +26,7 @@ ModelName = Annotated[
     AfterValidator(str.lower),
 ]
 Count = Annotated[int, Field(ge=1, le=LARGEST)]
+NodeId = Annotated[int, Field(ge=0, le=LARGEST)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Size = Annotated[float, Field(ge=0, le=1e300)]
 Folds = Annotated[int, Field(ge=0, le=MAX_FOLDS)]
@@ -76,7 +78,7 @@ class OfTable(OfFile):
     """The decimal mark of numbers that are text, which settles what 1,234 and 1.234 are."""
     date_order: DateOrder | None = None
     """The order of day, month and year, which settles what 03/04/2025 is."""
-    last_year: Annotated[int, Field(ge=1100, le=9999)] | None = None
+    last_year: Year | None = None
     """The latest year that two digits can mean, which settles what 31 is. By default 2029."""
 
 
@@ -110,7 +112,6 @@ class ScoreOptions(_Timed, OfTable, OfVersion):
     """The column that names each row's person or case, by which decisions are found and erased."""
     id: str | Annotated[list[str], Field(max_length=100)] = []
     """Columns to give back beside each answer. One alone is also the subject, by default."""
-
     numbered: bool = False
     """Also give back, as an id, each row's line in its file, or else its row from 0."""
 
@@ -232,7 +233,7 @@ class _OfRow(OfVersion):
     """The decimal mark of numbers that are text. By default training's."""
     date_order: DateOrder | None = None
     """The order of day, month and year. By default training's."""
-    last_year: Annotated[int, Field(ge=1100, le=9999)] | None = None
+    last_year: Year | None = None
     """The latest year that two digits can mean. By default training's."""
 
 
