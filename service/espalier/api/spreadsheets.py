@@ -15,7 +15,7 @@ from espalier.api.replies import CSV, Reply, heading_headers
 from espalier.contract.limits import limits, stated
 from espalier.contract.problems import Problem
 from espalier.contract.text import forecast_in
-from espalier.operations.scoring.outputs import Entry, Named
+from espalier.operations.scoring.outputs import Entry, Named, input_names
 from espalier.tables.cells.cells import escape_formula
 from espalier_engine.runtime.arrays import Ints
 
@@ -76,12 +76,7 @@ class DecisionColumns:
             raise Problem("too_many_columns", detail)
 
     def header(self) -> str:
-        taken, names = {*self._own, *self._of_rows}, []
-        for name in self._of_rows:
-            if name in self._own:
-                while name in taken:
-                    name = f"input_{name}"
-            names.append(escape_formula(name))
+        names = map(escape_formula, input_names(self._of_rows, self._own))
         return _csv([[*self._own, *names]])
 
     def lines(self, decisions: list[dict[str, Any]]) -> str:

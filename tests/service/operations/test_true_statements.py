@@ -118,6 +118,15 @@ def test_fixed_is_policy_that_a_request_adds_to(api):
     api.post("/revise", fixed=["age"], fails="unknown_column")
 
 
+def test_no_id_takes_the_place_of_another_or_of_the_rows_number(api):
+    api.train(TABLE, max_depth=2)
+    ids = {"row": "a", "prediction": "b", "input_prediction": "c"}
+    answer = ask(api, "/predict", "text/csv", [TABLE[0] | ids], id=[*ids], numbered=True)
+    header, cells = csv.reader(io.StringIO(answer.text))
+    assert header[:4] == ["row", "input_row", "input_input_prediction", "input_prediction"]
+    assert cells[:4] == ["0", "a", "b", "c"]
+
+
 def test_ids_come_back_beside_each_answer_in_every_format(api):
     api.train(TABLE, max_depth=2)
     ids = {"who": ["007", "=x", None], "prediction": [3, 1, 2]}

@@ -1,6 +1,6 @@
 """Answers about one target, or lists of them where the targets were given as a list."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,18 @@ def as_entries(columns: Mapping[str, Sequence[Any]]) -> list[Entry]:
 def as_columns(entries: Sequence[Entry]) -> list[Named]:
     """Turn dictionaries with the same keys into the columns of a table."""
     return [(name, np.array([each[name] for each in entries], object)) for name in entries[0]]
+
+
+def input_names(names: Collection[str], own: Collection[str]) -> list[str]:
+    """Name an input's columns beside an answer's `own`. One that clashes gains `input_`."""
+    taken, found = {*own, *names}, []
+    for name in names:
+        if name in own:
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+        found.append(name)
+    return found
 
 
 def typed_labels(labels: Sequence[Label]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """From a request's table to its leaves and predictions."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from espalier.operations.scoring.outputs import (
     Named,
     as_entries,
     by_class,
+    input_names,
     one_for_each,
     typed_cells,
     typed_labels,
@@ -189,12 +190,6 @@ def _of_gaps(name: str, count: int) -> str:
 def _ids(table: Table, options: ScoreOptions, run: Run) -> dict[str, list[Cell]]:
     """Return the id columns' cells as they were sent, after each row's number if that is asked."""
     ids: dict[str, list[Any]] = {}
-    if options.numbered:
-        ids = (
-            {"row": table.numbers.tolist()}
-            if table.lines is None
-            else {"line": table.lines.tolist()}
-        )
     if run.ids is None and (len(table) or table.names):
         run.ids = [table.resolve(name, "id") for name in options.id_columns]
     for name in options.id_columns if run.ids is None else run.ids:
@@ -203,7 +198,11 @@ def _ids(table: Table, options: ScoreOptions, run: Run) -> dict[str, list[Cell]]
         if any(rounded := list(map(is_rounded_integer, cells))):
             complaint, remedy = "has lost digits as a JSON number", "Send long ids as text."
             raise column.problem("invalid_cell", np.array(rounded), complaint, remedy)
-    return ids
+    if not options.numbered:
+        return ids
+    title, numbers = ("row", table.numbers) if table.lines is None else ("line", table.lines)
+    named = zip(input_names(ids, [title]), ids.values(), strict=True)
+    return {title: numbers.tolist(), **dict(named)}
 
 
 def predictions(routed: Routed) -> Entry:
@@ -282,6 +281,6 @@ def prediction_columns(routed: Routed, further: Sequence[Named] = ()) -> list[Na
     return id_columns(routed, {name for name, _ in columns}) + columns
 
 
-def id_columns(routed: Routed, taken: Container[str]) -> list[Named]:
+def id_columns(routed: Routed, taken: Collection[str]) -> list[Named]:
     ids = routed.additions.get("ids", {})
-    return [(f"input_{n}" if n in taken else n, typed_cells(cells)) for n, cells in ids.items()]
+    return list(zip(input_names(ids, taken), map(typed_cells, ids.values()), strict=True))
