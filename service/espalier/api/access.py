@@ -19,8 +19,7 @@ _SCOPES: dict[tuple[str, str | None], frozenset[str]] = {
         (["train"], None, ["train", "prune", "revise", "edit", "import", "outcomes"]),
         (["train", "audit"], None, ["evaluate", "diagnose", "jobs"]),
         (["audit"], None, ["decisions", "monitor", "what-if", "regions"]),
-        (["train"], "POST", ["inspect"]),
-        (["train"], "POST", ["datasets"]),
+        (["train"], "POST", ["inspect", "datasets"]),
         (["train", "audit"], "GET", ["datasets"]),
         (["train", "audit"], "GET", ["models"]),  # Without audit, only what the key trained.
         (["audit"], "GET", ["metrics"]),

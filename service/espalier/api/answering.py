@@ -171,9 +171,8 @@ def in_arrow(
     heading = routed.version.heading | routed.run.timing
     about = {ABOUT: orjson.dumps(heading | {"warnings": routed.notices})}
     schema, spool = pa.schema(zip(batch.schema.names, types, strict=True), about), Spool()
-    with (pa.ipc.new_file if media_type == ARROW_FILE else pa.ipc.new_stream)(
-        spool, schema
-    ) as file:
+    new_writer = pa.ipc.new_file if media_type == ARROW_FILE else pa.ipc.new_stream
+    with new_writer(spool, schema) as file:
         for own, piece in zip(schemas, parts.pieces, strict=True):
             batch = pa.ipc.read_record_batch(pa.py_buffer(parts.read(piece)), own)
             file.write(batch if own.types == types else batch.cast(schema))

@@ -14,6 +14,7 @@ from espalier.contract.options import (
     Count,
     Description,
     Folds,
+    NodeId,
     OfFile,
     OfModel,
     OfTable,
@@ -288,9 +289,7 @@ class PruneOptions(OfTable, Publishing):
     """Take the best subtree at this price for a leaf."""
     max_leaf_nodes: Count | None = None
     """Take the largest subtree on the path that has at most this many leaves."""
-    nodes: Annotated[list[Annotated[int, Field(ge=0, le=LARGEST)]], Field(min_length=1)] | None = (
-        None
-    )
+    nodes: Annotated[list[NodeId], Field(min_length=1)] | None = None
     """Make leaves of these nodes of the named version itself."""
     rule: Rule = "min"
     """one_se takes the smallest tree within one standard error of the best."""

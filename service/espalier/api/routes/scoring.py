@@ -21,11 +21,7 @@ from espalier.contract.options import ExplainOptions, OfScoring, ScoreOptions
 from espalier.operations.context import require_source
 from espalier.operations.scoring.batches import scoring_of
 from espalier.operations.scoring.explain import explanation_columns, explanations
-from espalier.operations.scoring.score import (
-    Routed,
-    prediction_columns,
-    predictions,
-)
+from espalier.operations.scoring.score import Routed, prediction_columns, predictions
 from espalier.tables.formats.files import ARROW_TYPES
 from espalier.tables.submission import JSON, is_quick_to_read, parse
 

@@ -15,21 +15,14 @@ from espalier.operations.context import Context
 from espalier.operations.scoring.outputs import Entry, as_entries
 from espalier.operations.scoring.rules import branches_of, split_entry
 from espalier.operations.training.notices import remarks_of
-from espalier.operations.training.recipe import (
-    folds_given,
-    metric_of,
-)
+from espalier.operations.training.recipe import folds_given, metric_of
 from espalier.operations.training.table import require_folds, require_kept_table
 from espalier.store.serving import champion_notices
 from espalier.store.version import LoadedVersion
 from espalier.tables.submission import TableSource
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.diagnostics.importance import correlated_pairs, permutation_losses
-from espalier_engine.diagnostics.refits import (
-    depth_curve,
-    pruning_curve,
-    refit,
-)
+from espalier_engine.diagnostics.refits import depth_curve, pruning_curve, refit
 from espalier_engine.diagnostics.stability import resample_top_splits, top_splits
 from espalier_engine.metrics.losses import Metric
 from espalier_engine.model.decision import HeldOut

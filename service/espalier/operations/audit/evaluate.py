@@ -53,22 +53,20 @@ def evaluate(options: EvaluateOptions, source: TableSource, context: Context) ->
             table, absent, ids, found = recorded_table(context, version, other, options)
             notices += found
         elif options.holdout:
-            table, absent = (
-                _holdout_of(version, other, context),
-                version.options.absent or "missing",
-            )
+            table = _holdout_of(version, other, context)
+            absent = version.options.absent or "missing"
         else:
             table = _table_of(version, other, options, source, context)
         options = options.changed(absent=options.absent or absent)
     with progress.stage("validate"), naming_decisions(ids):
-        answer = evaluate_table(version, table, options, store, other, notices)
+        answer = _evaluated(version, table, options, store, other, notices)
     if ids and other:
         for swap in answer["comparison"]["swaps"]:
             swap["decisions"] = [ids[place] for place in swap["places"]]
     return answer
 
 
-def evaluate_table(
+def _evaluated(
     version: LoadedVersion,
     table: Table,
     options: EvaluateOptions,

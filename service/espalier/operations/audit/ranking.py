@@ -48,7 +48,8 @@ class LeafRates(NamedTuple):
 
 def ranking_of(version: LoadedVersion, label: str, target: str | None) -> Ranking:
     """Find the class that a request names, or for a number the end that comes first."""
-    _, targets = version.model.tree, version.model.schema.targets
+    _ = version.model.tree  # Refuses an ensemble.
+    targets = version.model.schema.targets
     names = Names(each.name for each in targets)
     if (name := targets[0].name if target is None else names.match(target)) is None:
         detail = f"target: {shown(target)} is none of {listed(names.position, 10)}."
@@ -87,9 +88,8 @@ def measure(store: Store, version: LoadedVersion, ranking: Ranking) -> LeafRates
 def leaf_rates(ranking: Ranking, _: TableSource, context: Context) -> Entry:
     """Run `measure` as a job, since it reads a whole table."""
     with context.progress.stage("read"):
-        found = measure(
-            context.store, context.store.version(ranking.model, ranking.version), ranking
-        )
+        version = context.store.version(ranking.model, ranking.version)
+        found = measure(context.store, version, ranking)
     return {"rates": found and [each.tolist() for each in found]}
 
 
@@ -111,13 +111,12 @@ def ranked_rules(version: LoadedVersion, ranking: Ranking, measured: LeafRates |
             target, _on_rows(version, ranking, scored, outcomes, rows.clusters), order
         )
         columns["holdout"] = as_entries(later)
+    label = _ENDS[ranking.is_rising] if ranking.label is None else target.classes[ranking.label]
     by_leaf = {rule["leaf"]: rule for rule in rules(version)}
     pairs = zip(ids[order].tolist(), as_entries(columns), strict=True)
     return version.heading | {
         "target": target.name,
-        "class": _ENDS[ranking.is_rising]
-        if ranking.label is None
-        else target.classes[ranking.label],
+        "class": label,
         "training": whole,
         "holdout": held_out,
         "rules": [by_leaf[leaf] | figures for leaf, figures in pairs],

@@ -17,7 +17,7 @@ from espalier.operations.audit.what_if import (
     typical_row,
 )
 from espalier.operations.scoring.outputs import Entry
-from espalier.operations.scoring.policy import find_features
+from espalier.operations.scoring.policy import find_feature
 from espalier.operations.scoring.score import prediction_fields
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.profile import Profile
@@ -36,12 +36,9 @@ class _Axis(NamedTuple):
 
 def regions(version: LoadedVersion, options: RegionOptions) -> Entry:
     """Score a grid. Its cells are listed a line at a time, from the first value of `up`."""
-    model, features, profiles = (
-        version.model,
-        version.model.schema.features,
-        require_profiles(version),
-    )
-    (x,), (y,) = (find_features([getattr(options, n)], model.schema, n) for n in ("across", "up"))
+    model, profiles = version.model, require_profiles(version)
+    features = model.schema.features
+    x, y = (find_feature(getattr(options, n), model.schema, n) for n in ("across", "up"))
     if x == y:
         raise Problem("conflicting_options", "across and up are one feature. Give two.")
     typical, varied = typical_row(version), (features[x].name, features[y].name)

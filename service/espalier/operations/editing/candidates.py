@@ -6,9 +6,10 @@ from espalier.contract.editing import CandidateOptions
 from espalier.contract.problems import Notice, Problem
 from espalier.operations.context import Context
 from espalier.operations.editing.rounds import carry_out
-from espalier.operations.editing.splits import find_feature, stated
+from espalier.operations.editing.splits import stated
 from espalier.operations.editing.tables import require_editable, require_rows
 from espalier.operations.scoring.outputs import Entry, as_entries
+from espalier.operations.scoring.policy import find_feature
 from espalier.operations.scoring.rules import branches_of, node_figures
 from espalier.store.version import LoadedVersion
 from espalier.tables.submission import TableSource
@@ -33,7 +34,7 @@ def candidates(options: CandidateOptions, _: TableSource, context: Context) -> E
         splits, cuts = place.candidates.best_splits(), None
         chosen = np.arange(len(splits.feature))
         if options.feature is not None:
-            feature = find_feature(version.model.schema, options.feature)
+            feature = find_feature(options.feature, version.model.schema, "feature")
             chosen = chosen[splits.feature == feature]
             cuts = [_entry(version, each) for each in place.candidates.along(feature)]
         if len(chosen) > _MOST_FEATURES:

@@ -7,10 +7,11 @@ import numpy as np
 from espalier.contract.editing import AskedSplit
 from espalier.contract.problems import Problem, did_you_mean, listed, shown
 from espalier.contract.version import Split
+from espalier.operations.scoring.policy import find_feature
 from espalier.operations.scoring.rules import split_entry
 from espalier.tables.cells.cells import DATES, NUMBERS, Kind, cell_text, level_key, read_cell
 from espalier.tables.cells.table import Names
-from espalier_engine.data.schema import Feature, Label, Schema
+from espalier_engine.data.schema import Feature, Label
 from espalier_engine.editing.editor import Place
 from espalier_engine.explanation.wording import value_text
 from espalier_engine.growth.presets import for_presets
@@ -24,18 +25,10 @@ def invalid(node: int, complaint: str) -> Problem:
     return Problem("invalid_edit", f"Node {node}: {complaint}")
 
 
-def find_feature(schema: Schema, name: str) -> int:
-    names = Names(each.name for each in schema.features)
-    if (match := names.match(name)) is None:
-        hint = did_you_mean(name, names.position) or f" It has {listed(names.position, 10)}."
-        raise Problem("unknown_column", f"This version has no feature {shown(name)}.{hint}")
-    return names.position[match]
-
-
 def stump_of(asked: AskedSplit, place: Place) -> Tree:
     """Give a node the split that was asked for, and refuse one that leaves a side empty."""
     schema, candidates = place.study.dataset.schema, place.candidates
-    feature = schema.features[index := find_feature(schema, asked.feature)]
+    feature = schema.features[index := find_feature(asked.feature, schema, "split")]
     name, has_threshold = shown(feature.name), "threshold" in asked.model_fields_set
     if asked.missing and place.study.recipe.growth.missing == "surrogate":
         raise invalid(place.id, "this version places gaps by surrogates. Leave out missing.")

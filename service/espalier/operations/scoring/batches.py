@@ -133,9 +133,8 @@ class Scoring:
         if self.is_explained or self._options.record:
             self._count()
         for table in self._chosen(self._tables):
-            run.rows = max(
-                run.rows, done := done + len(table), table.total * (not self.is_explained)
-            )
+            done += len(table)
+            run.rows = max(run.rows, done, 0 if self.is_explained else table.total)
             check_scored(version, table, self._options, run.rows)
             run.notices.extend(table.notices)
             for piece in _pieces(table, self.rows_at_once):
@@ -149,11 +148,9 @@ class Scoring:
             check_rows(self.run.rows * self._options.record, "record", "max_recorded_rows")
 
     def _chosen(self, tables: Iterator[Table]) -> Iterator[Table]:
-        return (
-            self._only(tables, set(map(cell_text, self._only_these)))
-            if self._only_these
-            else tables
-        )
+        if not self._only_these:
+            return tables
+        return self._only(tables, set(map(cell_text, self._only_these)))
 
     def _only(self, tables: Iterator[Table], wanted: set[str]) -> Iterator[Table]:
         name, unmet = next(iter(self._options.id_columns), None), set(wanted)

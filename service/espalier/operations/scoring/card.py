@@ -82,7 +82,7 @@ def _scale(version: LoadedVersion) -> Entry:
 
 
 def cutoff_ticks(card: Scorecard) -> int:
-    """The least score on the card that predicts the class which high scores stand for."""
+    """The least score, in ticks, that predicts the class which high scores stand for."""
     label = int(card.scaling.slope > 0)
     return card.least_ticks(lambda values: card.decision.classes(values)[0] == label)
 

@@ -122,10 +122,8 @@ class Forecaster:
             return {"expected": values[:, 0] * exposure}
         if self.times is None:
             return {}
-        times, (met, among) = (
-            np.array(self.times, np.float64),
-            np.unique(leaves, return_inverse=True),
-        )
+        times = np.array(self.times, np.float64)
+        met, among = np.unique(leaves, return_inverse=True)
         curves = [self._version.curve_at(leaf).at(times) for leaf in met.tolist()]
         return {"survival": np.reshape(curves, (len(met), len(times)))[among]}
 

@@ -42,6 +42,10 @@ def find_features(names: Iterable[str], schema: Schema, option: str) -> list[int
     return found
 
 
+def find_feature(name: str, schema: Schema, option: str) -> int:
+    return find_features([name], schema, option)[0]
+
+
 def strict_codes(*given: Strict | None) -> Collection[str]:
     """Return the warning codes that any of these `strict` options makes into errors."""
     if not any(given):
