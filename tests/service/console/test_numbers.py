@@ -24,6 +24,8 @@ def test_thresholds_are_exact_and_figures_are_brief(console, server):
     assert written(console, "clock", SECONDS) == list(map(clock_text, SECONDS))
     figures = written(console, "figure", [1976, 7647.9047619047615, 180921.2, 0.0006446])
     assert figures == ["1976", "7648", "180,921", "0.00064"]
+    chances = written(console, "chance", [0, 0.0004, 0.0006, 0.9994, 0.9997, 1])
+    assert chances == ["0.0%", "<0.1%", "0.1%", "99.9%", ">99.9%", "100.0%"]
 
 
 @pytest.mark.parametrize("name", ["Years_With_The_Current_Employer_As_Declared", "W" * 40])

@@ -3,7 +3,7 @@
 import { POOLED, riskLines } from "../drawing/node.js";
 import { bars } from "../drawing/plot.js";
 import { badge, html, linkButton, note } from "../kit/dom.js";
-import { counted, figure, percent, signed } from "../kit/format.js";
+import { chance, counted, figure, percent, signed } from "../kit/format.js";
 import { cutoffOf, isRate, predictedName } from "../kit/kinds.js";
 import { pointsWriter } from "../scorecard/card.js";
 import { litCard, sumView } from "../scorecard/sum.js";
@@ -38,11 +38,12 @@ function whyThatClass({ options: { cutoff, loss }, classes }, prediction, probab
   if (loss) return why("Mistakes have unequal costs here, and this answer risks the least.");
   if (!cutoff) return null;
   const [label, least] = cutoffOf({ cutoff });
-  const chance = probabilities[classes.map(String).indexOf(label)];
-  // As many digits as it takes to fall on the right side.
-  const rounded = [3, 4, 6, 9].map((places) => Number(chance.toFixed(places)));
-  const shown = rounded.find((each) => each >= least === chance >= least) ?? chance;
-  const side = chance >= least ? "reaches" : "is below";
+  const share = probabilities[classes.map(String).indexOf(label)];
+  // As many digits as it takes to fall on the right side, and not to look certain.
+  const isFair = (each) => each >= least === share >= least && each > 0 && each < 1;
+  const rounded = [3, 4, 6, 9].map((places) => Number(share.toFixed(places)));
+  const shown = rounded.find(isFair) ?? share;
+  const side = share >= least ? "reaches" : "is below";
   return why(
     `The probability of ${label}, ${shown}, ${side} this version's cutoff of ${least}, `,
     `so the answer is ${prediction}.`,
@@ -62,7 +63,7 @@ function verdict(version, explanation) {
       { class: "verdict" },
       `${predictedName(version, name)}: `,
       html("b", {}, probabilities ? String(own(prediction)) : figure(own(prediction), 6)),
-      probabilities && html("span", {}, ` ${measure} ${percent(share, 1)}`),
+      probabilities && html("span", {}, ` ${measure} ${chance(share)}`),
       observed &&
         html("span", {}, `, observed ${percent(observed[version.classes.indexOf(prediction)], 1)}`),
     );
@@ -125,9 +126,9 @@ export function explanationView(version, explanation, lacks, { onTry, risk, card
   const change = ({ text, changes, score, exact: isExact }) => [
     text,
     card && `, with a score of ${points(score)}.`,
-    isExact === false && html("small", { class: "remark" }, "A nearer change may exist."),
     " ",
     onTry && linkButton("Try it", () => onTry(changes)),
+    isExact === false && html("small", { class: "remark" }, "A nearer change may exist."),
   ];
   const shares =
     contributions &&

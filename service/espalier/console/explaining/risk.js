@@ -2,7 +2,7 @@
 
 import { survivalPlot } from "../drawing/survival.js";
 import { field, html, input, listIn, note, table } from "../kit/dom.js";
-import { exact, figure, percent } from "../kit/format.js";
+import { chance, exact, figure } from "../kit/format.js";
 import { exposureOf, isSurvival } from "../kit/kinds.js";
 import { sets } from "../kit/remedies.js";
 import { choices, remember } from "../kit/routes.js";
@@ -44,7 +44,7 @@ export function riskView(version, { leaf, expected, survival }, nodes, { exposur
   times ??= [];
   const cells = (time, at) => [
     exact(time),
-    survival[at] === null ? "Not known: past the last follow-up" : percent(survival[at], 1),
+    survival[at] === null ? "Not known: past the last follow-up" : chance(survival[at]),
   ];
   const node = nodes.find(({ id }) => id === leaf);
   return html(

@@ -9,6 +9,14 @@ export const time = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;
 export const percent = (share, places = 0) =>
   share === null || share === undefined ? "–" : `${(100 * share).toFixed(places)}%`;
 
+/** A probability. One that is not certain is never rounded to look so. */
+export function chance(share, places = 1) {
+  const step = 10 ** -(places + 2);
+  if (share > 0 && share < step / 2) return `<${percent(step, places)}`;
+  if (share < 1 && share >= 1 - step / 2) return `>${percent(1 - step, places)}`;
+  return percent(share, places);
+}
+
 /** Says + or − before a difference. */
 export const signed = (value, shown) =>
   `${value < 0 ? "−" : value > 0 ? "+" : ""}${shown(Math.abs(value))}`;

@@ -5,7 +5,7 @@ import { plot } from "../drawing/plot.js";
 import { post } from "../kit/api.js";
 import { empty, field, folded, html, note, row, select, svg, table } from "../kit/dom.js";
 import { attempt, slot, warnings } from "../kit/feedback.js";
-import { featureValue, percent } from "../kit/format.js";
+import { chance, featureValue } from "../kit/format.js";
 import { cutoffOf, featureNamed } from "../kit/kinds.js";
 import { choices, remember } from "../kit/routes.js";
 import { rowDraft } from "../rows/draft.js";
@@ -72,7 +72,7 @@ function cellsOf({ predictions, probabilities, leaf_ids: leaves }, outcome) {
   return predictions.map(outcome.own).map((prediction, at) => {
     const shares = outcome.classes && outcome.own(probabilities[at]);
     const sureness = shares ? shares[outcome.classes.indexOf(prediction)] : 1;
-    const words = [outcome.text(prediction), shares && percent(sureness)];
+    const words = [outcome.text(prediction), shares && chance(sureness, 0)];
     const caption = [...words, leaves && `leaf ${leaves[at]}`].filter(Boolean).join(", ");
     return { prediction, sureness, caption };
   });

@@ -1,7 +1,7 @@
 // A scorecard as it is on paper: its base, its terms' lines, and what a score stands for.
 
 import { html } from "../kit/dom.js";
-import { count, percent } from "../kit/format.js";
+import { chance, count } from "../kit/format.js";
 import { targetName } from "../kit/kinds.js";
 
 /** Writes the card's points and scores, all to the same decimal place. */
@@ -10,10 +10,6 @@ export function pointsWriter({ scale: { decimals } }) {
   const format = { minimumFractionDigits: places, maximumFractionDigits: places };
   return (value) => value.toLocaleString("en", format).replace("-", "−");
 }
-
-/** No score is certain, so none is rounded to look so. */
-const chance = (share) =>
-  share < 0.0005 ? "<0.1%" : share >= 0.9995 ? ">99.9%" : percent(share, 1);
 
 function scaleTable({ class: label, table }, written) {
   const step = (first, second) => html("div", {}, html("b", {}, first), second);
