@@ -42,6 +42,13 @@ def test_claims_from_training_to_the_monitor(run, saved, api, name):
     assert "times is for" in run("predict", name, file, "--times", 1, exits=3).stderr
 
 
+def test_a_nodes_rate_is_its_claims_over_its_exposure_however_it_is_shrunk(run, api, name):
+    api.train(policies(300), target="claims", exposure="years", max_depth=1, shrinkage=50, folds=0)
+    claims, exposure, rate, predicted = map(float, run("tree", name).stdout.split()[-4:])
+    assert rate == pytest.approx(claims / exposure, rel=2e-3)
+    assert predicted != pytest.approx(rate, rel=0.01)
+
+
 def test_survival_with_its_event_and_times(run, saved, api, name, tmp_path):
     file = saved(rows := [row | {"died": row["died"] + 1} for row in patients(100)])
     train = "train", file, "--target", "days", "--model", name, "--max-depth", 1, "--folds", 0

@@ -86,10 +86,15 @@ def _test(feature: str, side: Entry, takes_gaps: bool) -> str:
 
 
 def _followed(classes: Any, parts: Sequence[Entry]) -> tuple[str, Callable[[Entry], str]]:
-    """Return a heading, and how to write a node's number or its rate of the rarest class."""
+    """Return a heading, and how to write a node's rate, value or share of the rarest class."""
+    if totals_in(parts[0]):
+        over, under = ("claims", "exposure") if "claims" in parts[0] else ("events", "expected")
+        return (
+            figure_name(parts[0]).capitalize(),
+            lambda node: label(node[over] / node[under]) if node[under] else "-",
+        )
     if not classes:
-        heading = figure_name(parts[0]).capitalize() if totals_in(parts[0]) else "Value"
-        return heading, lambda node: label(node["value"])
+        return "Value", lambda node: label(node["value"])
 
     def of_first(entries: Any) -> Any:
         return entries[0] if isinstance(classes[0], list) else entries
