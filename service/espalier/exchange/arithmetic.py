@@ -11,13 +11,6 @@ from espalier_engine.model.scorecard import Scorecard
 Number = Callable[[float], str]  # Writes a double.
 
 
-def meaning_of_ticks(card: Scorecard) -> list[str]:
-    """Say what the whole numbers in an export are, unless they are the card's own points."""
-    if not (decimals := card.scaling.decimals):
-        return []
-    return [f"Points are counted in units of {10.0**-decimals:g}, so that they add up exactly."]
-
-
 def turn_of(card: Scorecard) -> tuple[int, int, int]:
     """The class of low scores, the ticks from which the other is given, and that other.
 

@@ -12,6 +12,7 @@ from espalier.exchange.foreign import (
     ForeignTree,
     check_fields,
     floats,
+    numbered_classes,
     refusal,
     up_to_float32,
 )
@@ -52,7 +53,7 @@ def read_catboost(body: bytes, _: ImportOptions) -> Foreign:
         for tree in model["oblivious_trees"]
         for each in _trees(tree, scale, len(start), gaps_right)
     ]
-    classes = range({"logit": 2, "softmax": len(start)}.get(link, 0))
+    classes = numbered_classes(link, len(start))
     labels = _labels(about["class_params"]) if classes and about.get("class_params") else classes
     features = [Feature(each.get("feature_id", "")) for each in numbers]
     return Foreign("boosting", features, trees, link, floats(start).tolist(), labels)

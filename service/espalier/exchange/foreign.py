@@ -83,6 +83,11 @@ def stated_levels(options: ImportOptions, names: Sequence[str]) -> dict[int, tup
     return {places[name]: tuple(map(label_text, each)) for name, each in options.levels.items()}
 
 
+def numbered_classes(link: Link, scores: int) -> range:
+    """The classes of a boosted model whose file does not name them. A regression has none."""
+    return range({"logit": 2, "softmax": scores}.get(link, 0))
+
+
 def floats(values: Any) -> Floats:
     return np.array(values, np.float64)
 

@@ -15,6 +15,7 @@ from espalier.exchange.foreign import (
     ForeignTree,
     check_fields,
     floats,
+    numbered_classes,
     refusal,
     stated_levels,
 )
@@ -87,7 +88,7 @@ def read_lightgbm(body: bytes, options: ImportOptions) -> Foreign:
     scale = float(dict(each.partition(":")[::2] for each in settings).get("sigmoid", 1))
     is_mean = "average_output" in about
     trees = [_tree(part, scale * scores / len(parts) if is_mean else scale) for part in parts]
-    classes = range({"logit": 2, "softmax": scores}.get(link, 0))
+    classes = numbered_classes(link, scores)
     features = _features(about, rest, trees, options)
     return Foreign("boosting", features, trees, link, [0.0] * scores, classes)
 

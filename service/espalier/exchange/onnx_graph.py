@@ -12,7 +12,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from espalier.contract.problems import Problem
 from espalier.exchange.arithmetic import turn_of
-from espalier.exchange.branches import declared_gaps, meaning_of, spellings
+from espalier.exchange.headings import meaning_of
+from espalier.exchange.matching import declared_gaps, spellings
 from espalier.operations.scoring.outputs import typed_labels
 from espalier.store.version import LoadedVersion
 from espalier_engine.data.schema import Feature

@@ -8,15 +8,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from espalier.exchange.arithmetic import meaning_of_ticks, score_of, turn_of, value_of
-from espalier.exchange.branches import (
-    Branches,
-    declared_gaps,
-    level_test,
-    meaning_of,
-    origin_of,
-    spellings,
-)
+from espalier.exchange.arithmetic import score_of, turn_of, value_of
+from espalier.exchange.branches import Branches, level_test
+from espalier.exchange.headings import meaning_of, meaning_of_ticks, origin_of
+from espalier.exchange.matching import declared_gaps, spellings
 from espalier.operations.scoring.outputs import by_class, by_output
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key

@@ -14,15 +14,10 @@ from unicodedata import combining, normalize
 import numpy as np
 
 from espalier.contract.problems import Problem
-from espalier.exchange.arithmetic import meaning_of_ticks, score_of, turn_of, value_of
-from espalier.exchange.branches import (
-    Branches,
-    declared_gaps,
-    level_test,
-    meaning_of,
-    origin_of,
-    spellings,
-)
+from espalier.exchange.arithmetic import score_of, turn_of, value_of
+from espalier.exchange.branches import Branches, level_test
+from espalier.exchange.headings import meaning_of, meaning_of_ticks, origin_of
+from espalier.exchange.matching import declared_gaps, spellings
 from espalier.operations.scoring.outputs import typed_labels
 from espalier.store.version import LoadedVersion
 from espalier.tables.cells.cells import MARKERS, level_key

@@ -18,6 +18,7 @@ from espalier.exchange.foreign import (
     ForeignTree,
     check_fields,
     floats,
+    numbered_classes,
     refusal,
     stated_levels,
     up_to_float32,
@@ -61,7 +62,7 @@ def read_xgboost(body: bytes, options: ImportOptions) -> Foreign:
         start = np.float32(start).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE).tolist()
     if link in ("logit", "log"):
         start = [math.log(start[0] / (1 - start[0]) if link == "logit" else start[0])]
-    classes = range({"logit": 2, "softmax": scores}.get(link, 0))
+    classes = numbered_classes(link, scores)
     features, recoded = _features(learner, model, trees, options)
     labels = classes and estimator.get("classes_", classes)
     foreign = Foreign("boosting", features, trees, link, start, labels, recoded=recoded)

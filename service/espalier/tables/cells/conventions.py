@@ -6,14 +6,14 @@ import numpy as np
 
 from espalier.tables.cells.cells import DATES, GAPS, NUMBERS, Cell, Kind, cell_text
 from espalier.tables.cells.parsing import Parsed
-from espalier.tables.cells.spellings import DATE_ORDERS, LAST_YEAR, MARKS
+from espalier.tables.cells.spellings import DATE_ORDERS, LAST_YEAR, MARKS, is_date_reading
 from espalier_engine.data.schema import Feature, date_text
 
-# What a column can show, beside the conventions that it needs.
-WHOLE_NUMBERS, FILLED = "whole numbers", "filled"
+WHOLE_NUMBERS = "whole numbers"  # A column can show these, beside the conventions that it needs.
 
 
 def evidence_in(parsed: Parsed) -> set[str]:
+    """Return what a column shows of its spelling."""
     has_wholes = (parsed.values[parsed.where(Kind.NUMBER)] % 1 == 0).any()
     return parsed.needs | ({WHOLE_NUMBERS} if has_wholes else set())
 
@@ -75,7 +75,7 @@ def require_one_century(parsed: Parsed, feature: Feature | None = None) -> None:
     years = {
         cell: int(plain[:4])
         for cell, plain in parsed.respelled.items()
-        if plain[4:5] == "-" and plain[:4] not in cell_text(cell)
+        if is_date_reading(plain) and plain[:4] not in cell_text(cell)
     }
     if not years or parsed.told.last_year:
         return

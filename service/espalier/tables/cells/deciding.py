@@ -21,7 +21,7 @@ from espalier.tables.cells.cells import (
 )
 from espalier.tables.cells.conventions import require_one_century
 from espalier.tables.cells.parsing import Parsed
-from espalier.tables.cells.spellings import DATE_ORDERS, MARKS
+from espalier.tables.cells.spellings import DATE_ORDERS, MARKS, is_date_reading
 from espalier.tables.cells.table import Names
 from espalier_engine.data.schema import Feature, FeatureType, Label, number_text
 from espalier_engine.runtime.arrays import Floats
@@ -155,7 +155,7 @@ def spelling_notices(parsed: Parsed) -> list[Notice]:
         cell, value = parsed.column.first(where), f"{number_text(parsed.values[where][0].item())} s"
     elif parsed.respelled:
         cell, value = next(iter(parsed.respelled.items()))
-        value = value if value[4:5] == "-" and value[7:8] == "-" else number_text(float(value))
+        value = value if is_date_reading(value) else number_text(float(value))
     else:
         return []
     message = f"In {shown(parsed.column.name)}, {shown(cell)} is read as {value}, and so on."
@@ -216,4 +216,4 @@ def _left_out(parsed: Parsed, why: str) -> Notice:
 def _is_sequence(values: Floats) -> bool:
     if len(values) < 3 or values.max() != values.min() + (len(values) - 1):
         return False
-    return bool(values[0] % 1 == 0 and (np.diff(np.sort(values)) == 1).all())
+    return bool(float(values[0]).is_integer() and (np.diff(np.sort(values)) == 1).all())

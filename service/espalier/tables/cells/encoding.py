@@ -29,7 +29,7 @@ from espalier.tables.cells.cells import (
     level_key,
     read_cell,
 )
-from espalier.tables.cells.conventions import FILLED, evidence_in, in_scoring, require_one_century
+from espalier.tables.cells.conventions import evidence_in, in_scoring, require_one_century
 from espalier.tables.cells.parsing import DATE_REMEDY, NUMBER_REMEDY, Parsed
 from espalier.tables.cells.spellings import DATE_ORDERS, MARKS
 from espalier.tables.cells.table import DOUBTFUL, Column, Names, Table, Wanted
@@ -43,6 +43,7 @@ from espalier_engine.runtime.arrays import Flags, Floats, Ints
 
 _MIN_ROWS_FOR_EMPTY_COLUMN = 20  # With fewer rows, a feature may well be missing from them all.
 _SHOWN_LEVELS, _SHOWN_CHARACTERS = 5, 1000
+_SENT, _FILLED = "sent", "filled"  # What a survey finds of a column, beside its conventions.
 
 
 def encode(
@@ -113,11 +114,8 @@ class Survey:
                 if column is not None or (column := table.find(feature.name, taken)) is not None:
                     parsed, found = _parsed(column, feature), self._evidence[feature.name]
                     found |= {_SENT} if column.is_sent else set()
-                    found |= set() if _gaps(parsed, feature, self._absent).all() else {FILLED}
+                    found |= set() if _gaps(parsed, feature, self._absent).all() else {_FILLED}
                     found |= set() if feature.type == "category" else evidence_in(parsed)
-
-
-_SENT = "sent"
 
 
 class Encoded(NamedTuple):

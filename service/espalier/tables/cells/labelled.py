@@ -12,11 +12,7 @@ from espalier.contract.options import Absent
 from espalier.contract.problems import Notice, Notices, Problem, counted, listed, shown
 from espalier.tables.cells.cells import DATES, GAPS, NUMBERS, Kind, cell_text, level_key
 from espalier.tables.cells.conventions import in_training, needs_of, settled
-from espalier.tables.cells.deciding import (
-    Asked,
-    decide,
-    stray_remedy,
-)
+from espalier.tables.cells.deciding import Asked, decide, stray_remedy
 from espalier.tables.cells.encoding import Encoder, as_held, encode, takes_zeros
 from espalier.tables.cells.parsing import Parsed
 from espalier.tables.cells.risks import (
@@ -71,6 +67,7 @@ class Labelled(NamedTuple):
 
 
 def learn_dataset(table: Table, roles: Roles, task: Task | None) -> Labelled:
+    """Learn a schema from a training table, and encode the rows that have an outcome."""
     check_columns_of(table, roles.absent == "zero")
     notices = Notices(table.notices)
     weight = None if roles.weight is None else roles.parse(table.column(roles.weight))
@@ -121,10 +118,8 @@ def learn_features(table: Table, roles: Roles) -> tuple[Sequence[Feature], list[
     """Learn the features from all the rows, as for a table whose target is not yet known."""
     check_columns_of(table, may_be_sparse=False)
     check_held(table, roles.features, ())
-    notices, columns = (
-        Notices(table.notices),
-        [roles.parse(table.column(n)) for n in roles.features],
-    )
+    notices = Notices(table.notices)
+    columns = [roles.parse(table.column(name)) for name in roles.features]
     needs = needs_of(columns)
     learned = (_learn(each, needs, roles, notices) for each in columns)
     return [found[0] for found in learned if found], list(notices)

@@ -80,6 +80,11 @@ def readings(text: str, last_year: int | None = None) -> dict[str, str]:
     return _as_number(text) or _as_date(text.lower(), last_year or LAST_YEAR)
 
 
+def is_date_reading(plain: str) -> bool:
+    """Whether one of `readings` is a date, and not a number."""
+    return plain[4:5] == plain[7:8] == "-"
+
+
 def seconds_in(text: str) -> float | None:
     """The seconds of a duration, or of a time of day since midnight."""
     if not (parts := _CLOCK.fullmatch(text) or _ISO_DURATION.fullmatch(text)):

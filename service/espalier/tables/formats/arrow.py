@@ -44,10 +44,8 @@ class ArrowTable(Table):
         cells = joined([readable(described, each) for each in parts])
         plain = None
         if read := self.plain_parts.get(name):
-            plain = (
-                np.concatenate([each[0] for each in read]),
-                np.concatenate([each[1] for each in read]),
-            )
+            kinds, values = zip(*read, strict=True)
+            plain = np.concatenate(kinds), np.concatenate(values)
         return Column(name, cells, np.arange(len(self)), self, plain=plain)
 
     def plain(self, wanted: Sequence[Wanted]) -> Floats | None:
@@ -83,10 +81,13 @@ class ArrowTable(Table):
     def _recorded(self, name: str) -> list[Any]:
         try:
             cells = self.column(name).cells
-        except Problem:  # No model reads such a column, but it was sent.
+        except Problem as problem:  # No model reads such a column, but it was sent.
             chunks = self.cells.column(self._names.position[name])
             check_recorded(sum(map(unpacked_bytes, chunks.chunks)))
-            return list(chunks.to_pylist())
+            try:
+                return list(chunks.to_pylist())
+            except (pa.ArrowException, ValueError, LookupError, ArithmeticError):
+                raise problem from None  # Python cannot hold it either.
         if pa.types.is_decimal(cells.type):  # As text, a replay would ask how it is spelled.
             return [each and orjson.Fragment(str(each)) for each in cells_in(cells)]
         return cells_in(cells)
@@ -94,10 +95,8 @@ class ArrowTable(Table):
     def to_bytes(self, names: Collection[str]) -> bytes:
         kept = self.cells.select([at for at, name in enumerate(self.names) if name in names])
         about = {name: getattr(self, name) for name in ("is_named", "separator", "index")}
-        schema, sink = (
-            kept.schema.with_metadata({ABOUT: orjson.dumps(about)}),
-            pa.BufferOutputStream(),
-        )
+        schema = kept.schema.with_metadata({ABOUT: orjson.dumps(about)})
+        sink = pa.BufferOutputStream()
         options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
         with pa.ipc.new_stream(sink, schema, options=options) as writer:
             writer.write_table(kept, max_chunksize=1 + 4 * BATCH_CELLS // max(len(schema), 1))
@@ -174,10 +173,8 @@ def _grouped(parts: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.
         for start in range(0, part.num_rows, BATCH_CELLS):
             group.append(piece := part.slice(start, BATCH_CELLS))
             cells += (piece.num_rows + 10) * piece.num_columns
-            if (
-                cells >= BATCH_CELLS
-                or (size := size + piece.get_total_buffer_size()) > 8 * BATCH_BYTES
-            ):
+            size += piece.get_total_buffer_size()
+            if cells >= BATCH_CELLS or size > 8 * BATCH_BYTES:
                 yield pa.Table.from_batches(group)
                 group, cells, size, is_first = [], 0, 0, False
     if group or is_first:

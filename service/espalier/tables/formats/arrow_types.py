@@ -45,11 +45,21 @@ def readable(field: pa.Field, array: pa.Array) -> pa.Array:
         return pc.binary_join_element_wise(signs, texts, "S", "")
     if types.is_float16(kind):
         return array.cast(pa.float64())
+    if types.is_decimal(kind):
+        return _decimals(field, array)
     if kind in _TEXTS or types.is_time(kind) or types.is_null(kind):
         return array.cast(pa.string())
-    if is_number(pa.field("", kind)) or types.is_decimal(kind) or kind in (pa.bool_(), MIXED):
+    if is_number(pa.field("", kind)) or kind in (pa.bool_(), MIXED):
         return array
     raise _unreadable(field, f"has the Arrow type {shown(str(kind))}")
+
+
+def _decimals(field: pa.Field, array: pa.Array) -> pa.Array:
+    kind = array.type
+    if abs(kind.scale) > (38 if kind.bit_width <= 128 else 76):  # Arrow could not write its digits.
+        raise _unreadable(field, f"has the Arrow type {shown(str(kind))}")
+    # Few of Arrow's functions take the narrow ones.
+    return array.cast(pa.decimal128(38, kind.scale)) if kind.bit_width < 128 else array
 
 
 def _period(field: pa.Field) -> bytes | None:

@@ -34,10 +34,10 @@ def read_tsv(file: File, need: Need) -> Iterator[Table]:
 
 def read_csv(file: File, need: Need) -> Iterator[Table]:
     how, text = file.options, Text(file.body, file.options.encoding)
-    head = list(io.StringIO(_from_line(text, how.header_line or 1).block(BATCH_BYTES // 8), ""))
+    first = how.header_line or 1
+    head = list(io.StringIO(_from_line(text, first).block(BATCH_BYTES // 8), ""))
     separator = how.separator or _separator_of(head[: 2 * SAMPLE], need)
     hint = CURL_HINT if len(head) == 1 and not head[0].endswith(("\r", "\n")) else ""
-    first = how.header_line or 1
     records = _records(_from_line(text, first), separator, first, bool(how.keep_all))
     layout = Layout(find_header(records, how, need, hint, separator), how, separator, text.notices)
     return layout.batches(_blocks(_from_line(text, layout.header.next_line), layout))
@@ -93,7 +93,7 @@ def _blocks(text: Text, layout: Layout) -> Iterator[Block]:
 
 def _split_at_once(block: str, separator: str, width: int) -> pa.Table | None:
     """Split a block just as the standard library would, or else return None."""
-    if separator == " " or not separator.isascii() or block.startswith("\ufeff"):
+    if separator in " \0" or not separator.isascii() or block.startswith("\ufeff"):
         return None
     if "\r" in block and block.count("\r") != block.count("\r\n"):
         return None

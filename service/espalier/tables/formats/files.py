@@ -16,11 +16,9 @@ class Format(NamedTuple):
 
 
 _OF_TEXT = ("encoding", "header_line", "keep_all")
-_LINES = Format("JSON Lines", "json_rows.read_lines", ("encoding",))
-_PARQUET, _ARROW = (
-    Format("Parquet", "parquet.read_parquet"),
-    Format("Arrow", "arrow_ipc.read_arrow"),
-)
+_LINES = Format("JSON Lines", "json_lines.read_lines", ("encoding",))
+_PARQUET = Format("Parquet", "parquet.read_parquet")
+_ARROW = Format("Arrow", "arrow_ipc.read_arrow")
 
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
 ARROW_FILE = "application/vnd.apache.arrow.file"
@@ -53,9 +51,8 @@ class File(NamedTuple):
 
     def batches(self, need: Need) -> Iterator[Table]:
         module, function = self.format.reader.split(".")
-        batches: Iterator[Table] = getattr(import_module(f"{__package__}.{module}"), function)(
-            self, need
-        )
+        reader = getattr(import_module(f"{__package__}.{module}"), function)
+        batches: Iterator[Table] = reader(self, need)
         return batches
 
     def read(self, need: Need) -> Table:
@@ -64,6 +61,7 @@ class File(NamedTuple):
 
 
 def require_fit(options: FileOptions, format_: Format | None) -> None:
+    """Refuse an option that this format does not take. None stands for a table that is no file."""
     for name, value in zip(options._fields, options, strict=True):
         if value is not None and (format_ is None or name not in format_.options):
             fitting = dict.fromkeys(each.name for each in FORMATS.values() if name in each.options)

@@ -1,6 +1,5 @@
 """Tables that arrive as JSON: rows that are objects, or rows that are arrays."""
 
-import io
 import math
 import re
 from abc import abstractmethod
@@ -30,7 +29,6 @@ from espalier.tables.cells.table import (
     dump_cells,
     unnamed,
 )
-from espalier.tables.formats.files import File
 from espalier.tables.formats.source import BATCH_BYTES, ROW_BYTES, Need, too_long
 from espalier_engine.runtime.arrays import Floats, Ints
 
@@ -269,34 +267,6 @@ def _pieces(text: memoryview, is_limited: bool) -> Iterator[msgspec.Raw]:
     if start and rest.lstrip().startswith(b"]"):
         raise invalid_json("a comma ends the rows")
     yield msgspec.Raw((b"[" if start else bytes(text[:1])) + rest)
-
-
-def read_lines(file: File, need: Need) -> Iterator[Table]:
-    """Read JSON Lines: an object on each line that is not blank."""
-    from espalier.tables.formats.decoding import Text
-
-    text, line, last, done = Text(file.body, file.options.encoding), 0, 0, 0
-    while (block := text.block(BATCH_BYTES)) or not line:
-        rows, lines = [], [last]
-        for line, content in enumerate(io.StringIO(block or "\n", newline=None), line + 1):  # noqa: B020
-            if not content.isspace():
-                rows.append(_object_on(line, content))
-                lines.append(line)
-        places, notices = np.arange(done, done + len(rows)), () if last else text.notices
-        table = ObjectRows(rows, places=places, notices=notices, skipped=np.diff(lines) - 1)
-        table.lines, last, done = np.array(lines[1:], np.int64), lines[-1], done + len(rows)
-        yield table
-
-
-def _object_on(line: int, content: str) -> dict[str, Any]:
-    try:
-        row = orjson.loads(content)
-    except orjson.JSONDecodeError as error:
-        raise invalid_json(f"on line {line}, {error.msg}") from None
-    if not isinstance(row, dict):
-        detail = f'Line {line} is not an object. Give each row a line like {{"age": 41}}.'
-        raise Problem("invalid_body", detail)
-    return row
 
 
 def check_columns(columns: Any) -> tuple[str, ...] | None:

@@ -75,12 +75,10 @@ class Layout:
                     self._leave_out("blank", [line])
                     continue
                 if filled_in(cells[width:]):
-                    if self.how.keep_all or (
-                        self.separator and filled_in(cells[width : width + 1])
-                    ):
-                        raise self._ragged(
-                            line, found, self._records - 1 - len(self._left_out["blank"])
-                        )
+                    runs_on = self.separator and filled_in(cells[width : width + 1])
+                    if self.how.keep_all or runs_on:
+                        row = self._records - 1 - len(self._left_out["blank"])
+                        raise self._ragged(line, found, row)
                     self._leave_out("remarks", [line])
                 cells = cells[:width] + [""] * (width - found)
             rows.append(cells)
@@ -100,12 +98,11 @@ class Layout:
         return Block(cells, *np.array(facts, np.int64).reshape(-1, 3).T)
 
     def batches(self, blocks: Iterable[Block]) -> Iterator[ArrowTable]:
+        """Yield each block's rows. The last two are judged as one, to keep notes by their table."""
         held = deque[Block]()
         for block in blocks:
             held.append(block)
-            if (
-                len(held) > 2
-            ):  # The last two are judged as one, so that no note is parted from its table.
+            if len(held) > 2:
                 yield self._batch(held.popleft(), is_last=False)
         cells, *facts = zip(*held or [self._block([], [])], strict=True)
         table = self._batch(Block(concatenated(cells), *map(np.concatenate, facts)), is_last=True)
@@ -115,14 +112,13 @@ class Layout:
         yield table
 
     def _batch(self, block: Block, is_last: bool) -> ArrowTable:
+        """Leave out a block's lines that are no rows, and return the rest."""
         columns = [
             each.chunk(0) if each.num_chunks == 1 else each.combine_chunks()
             for each in block.cells.columns
         ]
         filled, lines = np.array([*map(is_filled, columns)]), block.lines
-        kinds, values = plain = _read_together(
-            [columns[at] for at in self.header.amounts], len(lines)
-        )
+        plain = _read_together([columns[at] for at in self.header.amounts], len(lines))
         # In one column, a lone "" is how a missing cell is written.
         is_row = np.asarray(filled.any(axis=0)) | (self.width == 1)
         self._leave_out("empty", lines[~is_row].tolist())
@@ -136,13 +132,18 @@ class Layout:
         if (is_short := is_row & (block.widths <= self._named[-1])).any():
             at = int(is_short.argmax())
             raise self._ragged(lines[at], block.widths[at], self._rows + is_row[:at].sum())
-        cells = pa.table(columns, self.header.names)
+        self._filled += filled.sum(axis=1, where=is_row)
+        return self._table_of(block, columns, plain, is_row)
+
+    def _table_of(
+        self, block: Block, columns: list[pa.Array], plain: Plain, is_row: Flags
+    ) -> ArrowTable:
+        """Make a table of a block's rows, numbered after those so far."""
+        cells, (kinds, values) = pa.table(columns, self.header.names), plain
         cells, places = cells if is_row.all() else cells.filter(is_row), block.places[is_row]
         table = ArrowTable(cells, is_named=bool(self.header.line), separator=self.separator)
-        table.lines, table.skipped = (
-            lines[is_row],
-            np.diff(places, prepend=self._next_place - 1) - 1,
-        )
+        table.lines = block.lines[is_row]
+        table.skipped = np.diff(places, prepend=self._next_place - 1) - 1
         if not is_row.all():
             kinds, values = kinds[:, is_row], values[:, is_row]
         amounts = zip(self.header.amounts, kinds, values, strict=True)
@@ -151,7 +152,6 @@ class Layout:
         if len(places):
             self._next_place, self._last_line = places[-1] + 1, table.lines[-1]
         self._rows += len(places)
-        self._filled += filled.sum(axis=1, where=is_row)
         check_cells(self._rows, self.width)
         return table
 
@@ -171,9 +171,8 @@ class Layout:
         texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts_in(columns[self._named[-1]])))
         is_name = pc.is_in(texts, pa.array({each.lower() for each in self.header.cells} - {""}))
         rows = np.flatnonzero(flags_of(is_name) & bool(self.header.line)).tolist()
-        for row, cells in zip(
-            rows, _rows_of([columns[at] for at in self._named], rows), strict=True
-        ):
+        named = [columns[at] for at in self._named]
+        for row, cells in zip(rows, _rows_of(named, rows), strict=True):
             own = [folded(cell_text(cell).lstrip("\ufeff").strip('"')) for cell in cells]
             found += [row] * (own == keys)
             if own != keys and len(keys) > 2 and sorted(own) == sorted(keys):

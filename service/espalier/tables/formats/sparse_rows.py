@@ -20,11 +20,8 @@ class SparseLayout:
 
     def plain(self, rows: Sequence[dict[str, Any]]) -> Floats:
         """Return [row, wanted]. A cell that needs the full rules is `DOUBTFUL`."""
-        plain, places, strangers = (
-            np.tile(self._empty_row, (len(rows), 1)),
-            self._names.position,
-            set(),
-        )
+        plain = np.tile(self._empty_row, (len(rows), 1))
+        places, strangers = self._names.position, set()
         for values, row in zip(plain, rows, strict=True):
             for name, cell in row.items():
                 if (place := places.get(name)) is None:

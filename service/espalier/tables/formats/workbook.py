@@ -22,7 +22,7 @@ from espalier.contract.problems import Problem, did_you_mean, listed, shown
 from espalier.tables.cells.cells import Cell
 from espalier.tables.cells.table import Names, Table
 from espalier.tables.formats.files import File
-from espalier.tables.formats.header import MOST_LINES, Header, Record, find_header
+from espalier.tables.formats.header import MOST_LINES, Record, find_header
 from espalier.tables.formats.layout import Layout
 from espalier.tables.formats.source import BATCH_BYTES, FileOptions, Need, opened
 
@@ -33,11 +33,8 @@ _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
 _STRICT = b"http://purl.oclc.org/ooxml/"
 _STRICT_NAMESPACE = re.compile(re.escape(_STRICT) + rb"(\w+)/")
 _CODE_FORMAT = re.compile(r"0[-0 ]*0")
-_ASIAN_DATES = {
-    *range(27, 37),
-    *range(50, 59),
-    *range(71, 82),
-}  # Built in, and unknown to openpyxl.
+# Formats that are built in, and unknown to openpyxl.
+_ASIAN_DATES = {*range(27, 37), *range(50, 59), *range(71, 82)}
 
 warnings.filterwarnings("ignore", module="openpyxl")  # Of what it would lose in saving.
 
@@ -155,7 +152,7 @@ def _chosen(sheets: list[Any], how: FileOptions, need: Need) -> Any:
 def _merit(sheet: Any, how: FileOptions, need: Need) -> tuple[int, int]:
     """Rank a sheet by the needed columns that it has, and then by whether it holds a table."""
     try:
-        header: Header = find_header(_records(sheet, []), how, need)
+        header = find_header(_records(sheet, []), how, need)
     except Problem as problem:
         return 0, 0 if problem.code == "empty_table" else 2
     found = len(need.among(header.cells))
@@ -163,6 +160,7 @@ def _merit(sheet: Any, how: FileOptions, need: Need) -> tuple[int, int]:
 
 
 def _records(sheet: Any, merged: list[tuple[int, int, int, int]]) -> Iterator[Record]:
+    """Yield a sheet's lines, with each merged cell repeated throughout its range."""
     sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
     starting = {
         top: list(each) for top, each in groupby(sorted(merged, key=lambda m: m[1]), lambda m: m[1])
@@ -171,7 +169,7 @@ def _records(sheet: Any, merged: list[tuple[int, int, int, int]]) -> Iterator[Re
     for line, row in enumerate(sheet.iter_rows(), 1):
         if line > MOST_LINES:
             raise ValueError
-        cells = list(map(_shown, row))
+        cells = list(map(_as_displayed, row))
         spans = [each for each in spans if each[2] >= line]
         for left, _, right, bottom in starting.get(line, ()):
             spans += [(left, right, bottom, cell) for cell in cells[left - 1 : left] if cell != ""]
@@ -190,7 +188,7 @@ def _records(sheet: Any, merged: list[tuple[int, int, int, int]]) -> Iterator[Re
             yield Record(last := line, cells, line + 1)
 
 
-def _shown(cell: Any) -> Cell:
+def _as_displayed(cell: Any) -> Cell:
     value = cell.value
     if value is None or isinstance(value, str):
         return value if value and not value.isspace() else ""
