@@ -36,10 +36,9 @@ class Intake(NamedTuple):
 
     @property
     def notices(self) -> list[Notice]:
-        own = self.table.labelled.notices + self.split.notices
-        return (
-            self.held_out.notices if self.held_out else []
-        ) + own  # Of two alike, the last stays.
+        # Of two alike the last stays, and that should be training's.
+        of_holdout = self.held_out.notices if self.held_out else []
+        return of_holdout + self.table.labelled.notices + self.split.notices
 
     def training(self, study: Study) -> Training:
         table, dataset, timeline = self.table, self.table.dataset, self.split.timeline
@@ -69,9 +68,8 @@ class Intake(NamedTuple):
             return source, None
         if not (options.keep_data and publishes):
             return None, None
-        used = {*(options.features or ()), *(each.name for each in schema.targets)} | {
-            *options.other_columns
-        }
+        targets = (each.name for each in schema.targets)
+        used = {*(options.features or ()), *targets, *options.other_columns}
         kept = self.whole.to_bytes({self.whole.resolve(n, n) for n in used if self.whole.has(n)})
         dataset = checksum(kept)  # Storing its own source again could undo a deletion.
         return dataset, None if dataset == source else kept

@@ -59,14 +59,12 @@ def column_roles(table: Table, options: VersionOptions) -> Roles:
         for name in names:
             first = use_of.setdefault(name, use)
             if first != use and (use != "ignore" or first == "target"):
-                detail = f"{shown(name)} is in both {first} and {use}. Choose one."
-                raise Problem("conflicting_options", detail)
+                raise _in_both(name, first, use)
     by = [options.holdout["column"]] if isinstance(options.holdout, dict) else []
     for use, names in (("protected", options.protected), ("holdout", by)):
         for name in names:
             if (first := use_of.setdefault(name, use)) in _NEVER_ALSO[use]:
-                detail = f"{shown(name)} is in both {first} and {use}. Choose one."
-                raise Problem("conflicting_options", detail)
+                raise _in_both(name, first, use)
     wanted = None if options.features is None else "features"
     ordered = {table.resolve(name, "ordered"): levels for name, levels in options.ordered.items()}
     if strays := [name for name in ordered if use_of.get(name) != wanted]:
@@ -77,7 +75,7 @@ def column_roles(table: Table, options: VersionOptions) -> Roles:
     features = [name for name in table.names if use_of.get(name) == wanted]
     categorical = resolved("categorical", options.categorical)
     typed = {name: table.order_of(name) for name in features if name not in categorical}
-    ordered = {name: levels for name, levels in typed.items() if levels} | ordered  # type: ignore[assignment]
+    ordered = {**{name: [*levels] for name, levels in typed.items() if levels}, **ordered}
     return Roles(
         targets=uses["target"],
         weight=next(iter(uses["weight"]), None),
@@ -93,6 +91,11 @@ def column_roles(table: Table, options: VersionOptions) -> Roles:
         event=options.event_column,
         event_levels=options.event["levels"] if isinstance(options.event, dict) else None,
     )
+
+
+def _in_both(name: str, first: str, second: str) -> Problem:
+    detail = f"{shown(name)} is in both {first} and {second}. Choose one."
+    return Problem("conflicting_options", detail)
 
 
 def _target_name(table: Table, target: str | int) -> str:
