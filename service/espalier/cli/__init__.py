@@ -1,7 +1,7 @@
 """The `espalier` command. Heavy modules are imported late, so that --help is instant."""
 
 import os
-from collections.abc import Callable
+from typing import Any
 
 import typer
 
@@ -17,18 +17,16 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it opens every package for them.
 
 
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Models": [
-        *(training.train, training.prune, training.revise, scoring.predict, scoring.explain),
-        *(models.rules, models.scorecard, models.models, models.promote, models.rollback),
-        *(files.report, models.delete, files.export, files.import_model),
-    ],
-    "Editing": [editing.tree, editing.candidates, editing.edit],
-    "Evidence": [evidence.evaluate, evidence.outcomes, evidence.monitor],
-    "Server": [server.serve, server.compile_kernels, server.verify],
-}
-_RENAMED = {"import_model": "import", "compile_kernels": "compile"}
-
-for panel, commands in _PANELS.items():
+def _add(panel: str, *commands: Any) -> None:
     for command in commands:
-        app.command(_RENAMED.get(command.__name__), rich_help_panel=panel)(command)
+        app.command(rich_help_panel=panel)(command)
+
+
+_add("Models", training.train, training.prune, training.revise, scoring.predict, scoring.explain)
+_add("Models", models.rules, models.scorecard, models.models, models.promote, models.rollback)
+_add("Models", files.report, models.delete, files.export)
+app.command("import", rich_help_panel="Models")(files.import_model)
+_add("Editing", editing.tree, editing.candidates, editing.edit)
+_add("Evidence", evidence.evaluate, evidence.outcomes, evidence.monitor)
+_add("Server", server.serve, server.verify)
+app.command("compile", rich_help_panel="Server")(server.compile_kernels)

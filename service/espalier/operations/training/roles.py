@@ -75,7 +75,7 @@ def column_roles(table: Table, options: VersionOptions) -> Roles:
     features = [name for name in table.names if use_of.get(name) == wanted]
     categorical = resolved("categorical", options.categorical)
     typed = {name: table.order_of(name) for name in features if name not in categorical}
-    ordered = {**{name: [*levels] for name, levels in typed.items() if levels}, **ordered}
+    ordered = {name: levels for name, levels in typed.items() if levels} | ordered  # type: ignore[assignment]
     return Roles(
         targets=uses["target"],
         weight=next(iter(uses["weight"]), None),

@@ -108,7 +108,7 @@ class Boxes:
 def columns_of(
     version: LoadedVersion, outcome: Outcome, last: list[int], further: list[Column]
 ) -> list[Column]:
-    """Return the columns beside the `last` nodes of the drawn branches, with some `further` ones."""
+    """Return the columns beside the `last` nodes of the drawn branches, and any `further`."""
     tree = version.model.tree
     leaves, below = [node for node in last if not tree.is_split[node]], tree.leaves_below
     ids = {node: Cell([Line("", str(tree.ids[node]))]) for node in last}
