@@ -30,7 +30,7 @@ class PublicTable:
 
     def dataset(self, part: pd.DataFrame) -> Dataset:
         roles = Roles([self.target], features=[name for name in part if name != self.target])
-        return learn_dataset(as_table(part), roles, None).dataset
+        return learn_dataset(as_table(part), roles, self.task).dataset
 
     def one_hot(self, part: pd.DataFrame) -> np.ndarray:
         features = self.frame.drop(columns=self.target)
