@@ -49,12 +49,21 @@ def test_the_values_are_those_of_a_ridge_fit_on_the_nodes(criterion):
         design[:, grown.parents[split]] |= design[:, 2 * split + 1] | design[:, 2 * split + 2]
     weights, strict = dataset.weights[learned], {"solver": "newton-cholesky", "tol": 1e-10}
     peer = {
-        "log_loss": LogisticRegression(C=0.1, **strict),
-        "squared_error": Ridge(10),
-        "poisson": PoissonRegressor(alpha=10 / weights.sum(), **strict),
+        "log_loss": LogisticRegression(C=1 / grown.ridge, **strict),
+        "squared_error": Ridge(grown.ridge),
+        "poisson": PoissonRegressor(alpha=grown.ridge / weights.sum(), **strict),
     }[criterion].fit(design[learned, 1:] * 1.0, dataset.target[learned], weights)
     expected = design[:, 1:] @ peer.coef_.ravel() + peer.intercept_
     np.testing.assert_allclose(grown.scores(np.arange(1200))[-1], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.3, 0.5, 5])
+def test_the_ridge_is_fifty_times_the_noise_over_the_signal_within_its_limits(noise):
+    random = np.random.default_rng(0)
+    values = random.choice([-1.0, 1.0], (3000, 1))
+    dataset = make_dataset(values, 1e6 + 7 * (values[:, 0] + random.normal(0, noise, 3000)), 0)
+    grown = grow_sum(dataset, replace(GROWTH, criterion="squared_error"), 1, np.ones(3000, bool))
+    assert grown.ridge == pytest.approx(np.clip(50 * noise**2, 1, 40), rel=0.1)
 
 
 def test_each_stage_is_the_sum_that_stops_there_and_begins_with_the_best_cut():
@@ -68,7 +77,7 @@ def test_each_stage_is_the_sum_that_stops_there_and_begins_with_the_best_cut():
     centred = dataset.target - dataset.target.mean()
     cuts = [dataset.values[feature] <= cut for feature in (0, 2, 4) for cut in range(19)]
     best = max(
-        cuts, key=lambda left: sum(centred[s].sum() ** 2 / (s.sum() + 10) for s in (left, ~left))
+        cuts, key=lambda left: sum(centred[s].sum() ** 2 / (s.sum() + 40) for s in (left, ~left))
     )
     assert ((stages[1] < stages[0]) == best).all()
 

@@ -36,9 +36,12 @@ class Survey:
         self._job.search.samples.is_weighted = True
         self._scores = self._workspace.nodes.records["score"]
 
-    def search(self, rows: Indices, starts: Ints, stops: Ints, allowed: Flags) -> Floats:
+    def search(
+        self, rows: Indices, starts: Ints, stops: Ints, allowed: Flags, ridge: float
+    ) -> Floats:
         """Score the best split of each range of `rows`, among its line of `allowed` features."""
         self._job.search.level_penalty = self._penalty * self._dataset.one_row
+        self._job.search.criterion.ridge = ridge
         _search_each(self._job, self._desk, rows, starts, stops, allowed)
         return np.asarray(self._scores[: len(starts)])
 

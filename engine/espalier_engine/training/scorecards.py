@@ -42,7 +42,9 @@ def choose_splits(
     if threads.is_local:
         prepared_once(dataset, recipe.growth, threads)
     trials = threads.spread(partial(_trial, recipe, folds), dataset, range(folds.size), advance)
-    splits = int(np.sum([losses for _, losses in trials], axis=0).argmin())
+    losses = np.sum([losses for _, losses in trials], axis=0)
+    # A split must save one row's share of the loss, or a line of noise would cost nothing.
+    splits = int((losses * (1 + np.arange(len(losses)) / len(dataset))).argmin())
     values = []
     for fold, (grown, _) in enumerate(trials):
         rows = folds.tested(fold)

@@ -4,6 +4,9 @@ Each step makes the split that gains most, of any tree's leaf or as a new tree (
 "Fast Interpretable Greedy-Tree Sums"). Every node adds a value of its own to the rows beneath it,
 and after each split all those values are fitted again together, under a ridge.
 
+The ridge is the noise's variance over that of a node's value, as if `_SHARING` values shared the
+signal. So it is light where the features nearly settle the outcome, and otherwise heavy.
+
 Node 0 holds every row, and the k-th split makes nodes 2k + 1 and 2k + 2.
 """
 
@@ -21,11 +24,13 @@ from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, SmallIn
 from espalier_engine.runtime.kernel import kernel, unsigned
 from espalier_engine.training.boosting_losses import loss_for
 
-_RIDGE = 10.0  # In units of curvature, which for squared error are rows.
+_SHARING = 50
+_LIGHTEST, _HEAVIEST = 1.0, 40.0  # Ridges, in units of curvature: for squared error, rows.
+_NOTABLE = 1.2  # A change of ridge that is worth another fit.
 # A split is on a feature that its path has tested already, or it joins another to them. Joins have
 # the more chances to be lucky, so their gain counts for less.
 _WITHIN, _JOINING = 0, 1
-_WORTH = np.array([1, 1 / 3])
+_WORTH = np.array([1, 1 / 2])
 _SEARCHED = 8  # Of the openings, at each step: new ones, and those that last gained most.
 _LONGEST_STEP, _CLOSE, _SETTLED, _MOST_STEPS = 2.0, 0.7, 1e-6, 25  # Of Newton's, on a log scale.
 _STALE = 1.0  # How far such steps may go, in all, on one tally of the curvature.
@@ -40,6 +45,7 @@ class Sum(NamedTuple):
     parents: list[int]  # The node that each split divides. At node 0 it begins a tree.
     members: Members
     totals: Floats  # [splits, node]: what its tree then gave the node's rows.
+    ridge: float  # At the end.
 
     def scores(self, rows: Ints) -> Floats:
         """[splits, row]"""
@@ -52,13 +58,14 @@ def grow_sum(dataset: Dataset, options: GrowthOptions, max_splits: int, learned:
     totals = [grower.refit(_CLOSE)]
     while len(totals) <= max_splits and grower.split():
         totals.append(grower.refit(_CLOSE))
+        if grower.adjust_ridge():
+            totals[-1] = grower.refit(_CLOSE)
     totals[-1] = grower.refit(_SETTLED)
     table = np.array(totals)
     for split, parent in enumerate(grower.parents):  # Before it, its rows had its parent's total.
-        table[: split + 1, 2 * split + 1 : 2 * split + 3] = table[: split + 1, [parent]] * bool(
-            parent
-        )
-    return Sum(grower.found, grower.parents, grower.members.copy(), table)
+        before, left = table[: split + 1], 2 * split + 1
+        before[:, left : left + 2] = before[:, [parent]] if parent else 0.0
+    return Sum(grower.found, grower.parents, grower.members.copy(), table, grower.ridge)
 
 
 class _Grower:
@@ -68,9 +75,10 @@ class _Grower:
         size, nodes, n_features = len(dataset), 2 * max_splits + 1, len(dataset.schema.features)
         self.found, self.parents = list[Found](), list[int]()
         self._dataset, self._loss = dataset, loss_for(dataset.schema, options.criterion)
-        self._most_features, self._ridge = options.max_depth or n_features, _RIDGE * dataset.one_row
+        self._most_features, self._one_row = options.max_depth or n_features, dataset.one_row
+        self.ridge = _HEAVIEST * self._one_row
         self._steps, self._weights = np.zeros(size), np.ones(size)
-        options = replace(options, criterion="squared_error", l2=self._ridge, max_depth=None)
+        options = replace(options, criterion="squared_error", max_depth=None)
         self._survey = Survey(
             dataset.with_numbers(self._steps, self._weights),
             replace(options, max_leaf_nodes=_SEARCHED),
@@ -104,7 +112,7 @@ class _Grower:
         """Take Newton's steps until one is this short. Return each node's total."""
         count = 2 * len(self.found) + 1
         paths, values = self._paths[:count, :count], self._values[:count]
-        ridge = np.append(0.0, np.full(count - 1, self._ridge))
+        ridge = np.append(0.0, np.full(count - 1, self.ridge))
         is_linear, shared = self._loss.link == "identity", self._shared[:count, :count]
         for taken in range(_MOST_STEPS):
             if taken or self._moved > _STALE:
@@ -122,6 +130,18 @@ class _Grower:
                 break
         return totals
 
+    def adjust_ridge(self) -> bool:
+        """Suit the ridge to the signal that has been found. Return whether that changed it."""
+        fit = self._scores[0], self._steps, self._weights
+        signal, noise = _variances(self._learned, self._dataset.weights, *fit)
+        noise = noise if self._loss.link == "identity" else 1.0  # The mean fixes the variance.
+        ridge = _SHARING * noise / signal if signal > 0 else _HEAVIEST
+        ridge = min(max(ridge, _LIGHTEST), _HEAVIEST) * self._one_row
+        if 1 / _NOTABLE < ridge / self.ridge < _NOTABLE:
+            return False
+        self.ridge = ridge
+        return True
+
     def split(self) -> bool:
         """Make the best split, if there is one."""
         self._gains[0, _WITHIN], gains = np.inf, self._gains.ravel()
@@ -129,7 +149,8 @@ class _Grower:
         for first in range(0, len(waiting), _SEARCHED):
             nodes, ways = np.divmod(waiting[first : first + _SEARCHED], 2)
             ranges = self._rows, self._starts[nodes], self._stops[nodes]
-            fresh = self._survey.search(*ranges, self._allowed[nodes, ways]) * _WORTH[ways]
+            fresh = self._survey.search(*ranges, self._allowed[nodes, ways], self.ridge)
+            fresh = fresh * _WORTH[ways]
             self._gains[nodes, ways] = fresh
             if fresh[best := int(fresh.argmax())] > 0:
                 self._divide(int(nodes[best]), best)
@@ -137,11 +158,8 @@ class _Grower:
         return False
 
     def _divide(self, parent: int, searched: int) -> None:
-        left, found, count = (
-            2 * len(self.found) + 1,
-            self._survey.found(searched),
-            len(self._learned),
-        )
+        left, count = 2 * len(self.found) + 1, len(self._learned)
+        found = self._survey.found(searched)
         children, feature = slice(left, left + 2), int(found.splits.feature[0])
         start, stop = self._starts[parent], self._stops[parent]
         own, tested = self._rows[start:stop].copy(), self._allowed[parent, _WITHIN] & bool(parent)
@@ -179,6 +197,26 @@ class _Grower:
         curvature = self._loss.curvature(means)
         np.divide(self._dataset.targets - means, curvature, out=self._steps[None])
         np.multiply(curvature, self._dataset.weights, out=self._weights[None])
+
+
+@kernel
+def _variances(
+    rows: Indices, weights: Floats, scores: Floats, steps: Floats, curvatures: Floats
+) -> tuple[float, float]:
+    """Of the scores as they would be with no ridge, and of what they leave unexplained."""
+    weight = mean = curvature = centre = 0.0
+    for row in rows:
+        weight, mean = weight + weights[row], mean + weights[row] * scores[row]
+        curvature, centre = curvature + curvatures[row], centre + curvatures[row] * scores[row]
+    mean, centre = mean / weight, centre / curvature
+    spread = noise = pull = resistance = 0.0
+    for row in rows:
+        spread += weights[row] * (scores[row] - mean) ** 2
+        noise += weights[row] * steps[row] ** 2
+        pull += curvatures[row] * (scores[row] - centre) * steps[row]
+        resistance += curvatures[row] * (scores[row] - centre) ** 2
+    stretch = 1 + pull / resistance if resistance > 0 else 1.0  # One of Newton's steps.
+    return stretch**2 * spread / weight, noise / weight
 
 
 @kernel
