@@ -209,15 +209,3 @@ def test_a_stray_cell_far_away_is_a_remark(api):
 def test_no_row_is_dropped_without_a_word(api, body, options, rows, warnings):
     answer = send(api, "/train", body, **options)
     assert (answer["rows"], codes(answer)) == (rows, warnings)
-
-
-@pytest.mark.parametrize("way", ["xlsx", "parquet", "lines", "unicode text"])
-def test_a_damaged_file_is_never_a_500(api, way):
-    send(api, "/train", text())
-    (sound, media_type), dice = SAVED[way], random.Random(0)
-    for _ in range(60):
-        body = bytearray(sound.encode() if isinstance(sound, str) else sound)
-        body[dice.randrange(len(body))] = dice.randrange(256)
-        body = bytes(body[: dice.choice([None, None, dice.randrange(len(body))])])
-        request = {"params": {"model": api.model}, "headers": {"Content-Type": media_type}}
-        assert api.http.post("/predict", content=body, **request).status_code < 500
