@@ -107,6 +107,40 @@ def test_a_damaged_table_gets_no_500_and_stores_nothing_if_it_is_refused(server,
         is_accepted(server, api, "/train", body, media_type)
 
 
+def test_no_damage_to_a_parquet_footer_aborts_the_server(server, api):
+    sound = as_parquet({"x": [1, 2], "y": ["a", "b"]}, store_schema=False)
+    assert is_accepted(server, api, "/train", sound, PARQUET)
+    end = len(sound) - 8
+    answers = {
+        response_to(
+            api, "/predict", sound[:at] + bytes([sound[at] ^ 2]) + sound[at + 1 :], PARQUET
+        ).status_code
+        for at in range(end - int.from_bytes(sound[end:-4], "little"), end)
+    }
+    assert (min(answers), max(answers) // 100) == (200, 4)
+
+
+@pytest.mark.parametrize(
+    ("column", "is_read"),
+    [
+        (pa.array([Decimal("1.5"), Decimal("2.5")], pa.decimal32(5, 1)), True),
+        (pa.array([Decimal("1.5"), Decimal("2.5")], pa.decimal64(12, 1)), True),
+        (pa.array([1, 2], pa.decimal128(38, 0)).view(pa.decimal128(38, 5000)), False),
+        (pa.array([2**62, 1]).view(pa.timestamp("s")), False),
+    ],
+    ids=["decimal32", "decimal64", "too many decimals", "no such year"],
+)
+def test_a_rare_arrow_type_is_read_or_refused(server, api, column, is_read):
+    body = arrow_bytes(pa.table({"x": column, "z": [1, 2], "y": ["a", "b"]}))
+    assert is_accepted(server, api, "/train", body, STREAM, features="x") == is_read
+    assert is_accepted(server, api, "/train", "z,y\n1,a\n2,b\n")
+    assert is_accepted(server, api, "/predict", body, STREAM, record=True) == is_read
+
+
+def test_a_null_byte_can_be_the_separator(server, api):
+    assert is_accepted(server, api, "/train", "x\0y\n1\0a\n2\0b\n", separator="\0")
+
+
 @pytest.fixture(scope="module")
 def models(server, tmp_path_factory):
     path = tmp_path_factory.mktemp("catboost") / "model.json"
