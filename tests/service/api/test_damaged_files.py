@@ -137,8 +137,8 @@ def test_a_rare_arrow_type_is_read_or_refused(server, api, column, is_read):
     assert is_accepted(server, api, "/predict", body, STREAM, record=True) == is_read
 
 
-def test_a_null_byte_can_be_the_separator(server, api):
-    assert is_accepted(server, api, "/train", "x\0y\n1\0a\n2\0b\n", separator="\0")
+def test_a_null_byte_as_the_separator_is_refused(server, api):
+    assert not is_accepted(server, api, "/train", "x,y\n1,a\n2,b\n", separator="\0")
 
 
 @pytest.fixture(scope="module")
