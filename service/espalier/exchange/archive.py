@@ -19,6 +19,7 @@ from espalier.store.packing import unpack
 from espalier.store.version import LoadedVersion, Training
 from espalier_engine.data.baseline import Baseline
 from espalier_engine.data.schema import Schema
+from espalier_engine.metrics.scores import ClassScores
 from espalier_engine.runtime.arrays import Floats
 from espalier_engine.training.follow_up import FollowUp, first_rows
 from espalier_engine.training.shaping import Shaping
@@ -65,7 +66,7 @@ def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
         and all(bool(each.levels) == (each.type == "category") for each in schema.features)
         and not (model.has_leaves and any(each.has_other for each in schema.features))
         and min(training.one_row, *training.class_weights) > 0
-        and all(_are_alike(each, (2,)) for each in (fit.validation.scores, fit.fitted, later))
+        and all(_are_sound(each) for each in (fit.validation.scores, fit.fitted, later))
         and (later is None or fit.forward.metrics is not None)
         and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
         and _are_alike(fit.curve, ())
@@ -162,6 +163,14 @@ def _has_sound_holdout(version: LoadedVersion, options: VersionOptions) -> bool:
         and bool(np.isfinite(rows.values).all() and np.isfinite(rows.weights).all())
         and bool(((rows.groups >= 0) & (rows.groups < 2 * count)).all())
         and (not routed or bool(np.isin(rows.nodes, np.flatnonzero(~version.grown.is_split)).all()))
+    )
+
+
+def _are_sound(scores: ClassScores | None) -> bool:
+    return scores is None or (
+        _are_alike(scores, (2,))
+        and all(bool((np.isfinite(each) & (each >= 0)).all()) for each in scores)
+        and np.allclose(scores.shares.sum(axis=1), 1)
     )
 
 
