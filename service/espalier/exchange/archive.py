@@ -66,7 +66,7 @@ def _is_consistent(version: LoadedVersion, options: VersionOptions) -> bool:
         and all(bool(each.levels) == (each.type == "category") for each in schema.features)
         and not (model.has_leaves and any(each.has_other for each in schema.features))
         and min(training.one_row, *training.class_weights) > 0
-        and all(_are_sound(each) for each in (fit.validation.scores, fit.fitted, later))
+        and all(map(_are_sound, (fit.validation.scores, fit.fitted, later)))
         and (later is None or fit.forward.metrics is not None)
         and all(0 <= at < len(names) for each in training.one_hot for at in each.features)
         and _are_alike(fit.curve, ())
@@ -132,7 +132,11 @@ def _is_like(numbers: Floats | None, is_wanted: bool, count: int) -> bool:
     if numbers is None or not is_wanted:
         return numbers is None and not is_wanted
     is_sound = numbers.dtype == np.float64 and numbers.shape == (count,)
-    return is_sound and bool((np.isfinite(numbers) & (numbers >= 0)).all())
+    return is_sound and _are_amounts(numbers)
+
+
+def _are_amounts(numbers: Floats) -> bool:
+    return bool((np.isfinite(numbers) & (numbers >= 0)).all())
 
 
 def _is_shaping_of(shaping: Shaping, grown: Tree) -> bool:
@@ -169,7 +173,7 @@ def _has_sound_holdout(version: LoadedVersion, options: VersionOptions) -> bool:
 def _are_sound(scores: ClassScores | None) -> bool:
     return scores is None or (
         _are_alike(scores, (2,))
-        and all(bool((np.isfinite(each) & (each >= 0)).all()) for each in scores)
+        and all(map(_are_amounts, scores))
         and np.allclose(scores.shares.sum(axis=1), 1)
     )
 

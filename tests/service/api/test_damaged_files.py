@@ -22,7 +22,8 @@ from tests.service.exchange.test_import import (
     training,
     xgboost_of,
 )
-from tests.service.tables.saving import CSV, FEATHER, PARQUET, STREAM, as_parquet, response_to
+from tests.service.exchange.test_rates import repacked
+from tests.service.tables.saving import CSV, FEATHER, PARQUET, STREAM, as_parquet, response_to, send
 from tests.service.tables.test_files import NAMES, ROWS, SAVED
 from tests.tables import arrow_bytes
 
@@ -172,3 +173,15 @@ def test_a_damaged_model_is_refused_or_else_serves(server, api, models, kind):
             for part in ("rules", "scorecard", "report", "cutoffs", "export?format=onnx"):
                 response = api.http.get(f"/models/{api.model}/versions/latest/{part}")
                 assert response.status_code < 500, server.log()[-3000:]
+
+
+@pytest.mark.parametrize(
+    ("array", "first"),
+    [("held_out.shares", -1e181), ("fitted.shares", 0.999), ("held_out.totals", float("nan"))],
+)
+def test_an_archive_with_impossible_scores_is_refused(server, api, models, array, first):
+    source, binary = server.api("boosting"), "application/octet-stream"
+    sound = repacked(source, lambda *_: None)
+    send(api, "/import", sound, binary, format="espalier")
+    body = repacked(source, lambda _, arrays: arrays[array].put(0, first))
+    send(api, "/import", body, binary, fails="invalid_model", format="espalier")
