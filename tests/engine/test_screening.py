@@ -6,8 +6,8 @@ from scipy.stats import chi2
 
 from espalier_engine.data.copies import groups_of_copies, rows_of_training
 from espalier_engine.data.profile import OneHot, find_one_hot
-from espalier_engine.data.screening import likely_sentinel
 from espalier_engine.data.sparse import Held
+from espalier_engine.diagnostics.screening import likely_sentinel
 from espalier_engine.metrics.intervals import Grouping
 from tests.tables import make_dataset
 

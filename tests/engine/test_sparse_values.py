@@ -10,9 +10,9 @@ from espalier_engine.data.copies import groups_of_copies, rows_of_training
 from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.profile import find_one_hot, profiles_of
 from espalier_engine.data.schema import Feature, Schema
-from espalier_engine.data.screening import class_behind_gaps, leak_screen, leaks_target
 from espalier_engine.data.sparse import ValuesBuilder
 from espalier_engine.diagnostics.importance import correlated_pairs
+from espalier_engine.diagnostics.screening import LeakScreen
 from espalier_engine.runtime.errors import InfeasibleError
 from tests.tables import make_dataset, sparse_values
 
@@ -109,7 +109,8 @@ def test_the_screen_clears_noise_and_no_leak(n_classes):
     table = np.transpose([noise, actual, -actual, np.where(actual, np.nan, 0)])
     dataset = held_sparsely(make_dataset(table, actual, n_classes), np.ones(4, bool))
     target, feature = dataset.schema.target, dataset.schema.features[0]
-    may_leak = leak_screen(target, actual)
-    assert [may_leak(dataset.values.held(each)) for each in range(4)] == [False, True, True, True]
-    assert not leaks_target(feature, noise, target, actual)
-    assert not class_behind_gaps(noise, target, actual)
+    screen = LeakScreen(target, actual)
+    flagged = [screen.may_leak(dataset.values.held(each)) for each in range(4)]
+    assert flagged == [False, True, True, True]
+    assert not screen.is_explained_by(feature, noise)
+    assert not screen.class_behind_gaps(noise)

@@ -9,12 +9,13 @@ from espalier_engine.data.dataset import Dataset
 from espalier_engine.data.schema import Feature
 from espalier_engine.data.sparse import Held, SparseValues
 from espalier_engine.runtime.arrays import Floats, Ints
+from espalier_engine.runtime.kernel import kernel
 
 _SAMPLE = 20_000
 _DECILES = np.arange(1, 10) / 10
 _COMMON = 0.05
-_DATE_STEPS = (86_400e6, 1e6, 1.0)  # A day, a second and a microsecond.
-_NUMBER_STEPS = tuple(float(f"1e-{places}") for places in range(10))
+_DATE_STEPS = np.array([86_400e6, 1e6, 1.0])  # A day, a second and a microsecond.
+_NUMBER_STEPS = np.array([float(f"1e-{places}") for places in range(10)])
 _CHANCE = 0.001  # That a flag would miss all the others' rows by luck.
 _FIRST_BYTES = 64
 
@@ -61,40 +62,58 @@ def _profile(feature: Feature, held: Held, sample: Held) -> Profile:
     (present, times), edges = sample.tally(), list[float]()
     if len(present) and not feature.levels:
         edges = _edges(present, times)
-    # Zeros are counted apart, so that the sums round alike however the feature is held.
-    values = held.cells[np.abs(held.cells) > 0]
-    zeros = held.size - int(np.count_nonzero(held.cells))
-    mean, spread = 0.0, 0.0
-    if size := float(np.abs(values).max(initial=0)):  # In its own units, lest the squares overflow.
-        scaled, count = values / size, len(values) + zeros
-        centre = float(scaled.sum()) / count
-        squares = float(((scaled - centre) ** 2).sum()) + zeros * centre**2
-        mean, spread = centre * size, math.sqrt(squares / count) * size
+    mean, spread = _moments(held.cells, held.zeros)
     spread = spread or 1.0
-    steps = _DATE_STEPS if feature.type == "date" else _NUMBER_STEPS
-    fitting = (each for each in steps if _are_multiples(present, each))
-    step = next((each for each in fitting if _are_multiples(values, each)), None)
+    step = _coarsest_step(held.cells, _DATE_STEPS if feature.type == "date" else _NUMBER_STEPS)
     fine = float(f"1e{max(math.floor(math.log10(spread)) - 6, -300)}")
-    counts = count_bins(feature, edges, present, times)
-    counts[-1] = sample.size - times.sum()
-    return Profile(mean, spread, step or fine, step is None, edges, counts.tolist())
+    counts = count_bins(feature, edges, present, times).tolist()
+    counts[-1] = sample.size - sum(counts)
+    return Profile(mean, spread, step or fine, not step, edges, counts)
 
 
 def _edges(distinct: Floats, times: Ints) -> list[float]:
     """Bin edges at the deciles. A common value has a bin to itself, so that its drift shows."""
-    ends = np.cumsum(times)
-    deciles = np.unique(ends.searchsorted(np.floor((ends[-1] - 1) * _DECILES), "right"))
-    is_common = times[deciles] / ends[-1] >= _COMMON
-    with np.errstate(over="ignore"):
-        below = np.nextafter(distinct[deciles[is_common & (deciles > 0)]], -np.inf)
-    return list(np.union1d(distinct[deciles], below).tolist())
+    ends = times.cumsum()
+    total, edges = int(ends[-1]), set[float]()
+    for at in ends.searchsorted(np.floor((total - 1) * _DECILES), "right").tolist():
+        edges.add(value := distinct.item(at))
+        if at and times.item(at) / total >= _COMMON:
+            edges.add(math.nextafter(value, -math.inf))
+    return sorted(edges)
 
 
-def _are_multiples(values: Floats, step: float) -> bool:
-    if step >= 1:
-        return bool((np.rint(values / step) * step == values).all())
-    with np.errstate(over="ignore"):
-        return bool((np.round(values, round(-math.log10(step))) == values).all())
+@kernel
+def _moments(cells: Floats, zeros: int) -> tuple[float, float]:
+    """The mean and the standard deviation of the cells that are no gaps, and of further zeros."""
+    size, count = 0.0, zeros
+    for cell in cells:
+        size = abs(cell) if abs(cell) > size else size
+        count += cell == cell
+        zeros += cell == 0  # Counted apart, so that sums round alike however a feature is held.
+    if size == 0:
+        return 0.0, 0.0
+    total = 0.0  # In the feature's own units, lest the squares overflow.
+    for cell in cells:
+        total += cell / size if abs(cell) > 0 else 0.0
+    centre = total / count
+    squares = zeros * centre**2
+    for cell in cells:
+        squares += (cell / size - centre) ** 2 if abs(cell) > 0 else 0.0
+    return centre * size, math.sqrt(squares / count) * size
+
+
+@kernel
+def _coarsest_step(cells: Floats, steps: Floats) -> float:
+    """The first step of which every cell is a multiple, or else 0."""
+    for step in steps:
+        parts = np.rint(1 / step)  # Unlike a step below 1, this is exact.
+        for cell in cells:
+            rounded = np.rint(cell / step) * step if step >= 1 else np.rint(cell * parts) / parts
+            if rounded != cell and cell == cell:
+                break
+        else:
+            return float(step)
+    return 0.0
 
 
 class OneHot(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from espalier_engine.runtime.arrays import Flags, Floats, Indices, Ints, bounds_of, take_lists
+from espalier_engine.runtime.kernel import kernel
 
 
 class Held(NamedTuple):
@@ -29,10 +30,24 @@ class Held(NamedTuple):
 
     def tally(self) -> tuple[Floats, Ints]:
         """The different values in rising order, and their counts. Gaps are left out."""
-        cells = np.append(self.cells[~np.isnan(self.cells)], [0.0] * bool(self.zeros))
-        distinct, counts = np.unique(cells, return_counts=True)
-        counts[distinct == 0] += max(self.zeros - 1, 0)
-        return distinct + 0.0, counts
+        cells = np.append(self.cells, 0.0) if self.zeros else self.cells.copy()
+        cells.sort()
+        distinct, counts = np.empty(len(cells)), np.zeros(len(cells), np.int64)
+        found = _count_runs(cells, max(self.zeros - 1, 0), distinct, counts)
+        return distinct[:found], counts[:found]
+
+
+@kernel
+def _count_runs(rising: Floats, more_zeros: int, distinct: Floats, counts: Ints) -> int:
+    found = 0
+    for cell in rising:
+        if cell != cell:
+            break
+        if not found or cell != distinct[found - 1]:
+            distinct[found], counts[found] = cell + 0.0, more_zeros * (cell == 0)
+            found += 1
+        counts[found - 1] += 1
+    return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""Checks of how far a model can be trusted: drift, importance, refits and stability."""
+"""Checks of how far a model can be trusted: leaks, drift, importance, refits and stability."""

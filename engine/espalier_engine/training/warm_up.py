@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from espalier_engine.data.dataset import Dataset
+from espalier_engine.data.profile import profiles_of
 from espalier_engine.data.scanning import Lexicon, RowForm
 from espalier_engine.data.schema import Feature, Schema, Target
 from espalier_engine.explanation.contributions import contributions
@@ -115,7 +116,7 @@ def compile_all() -> None:
 
 
 def _train_sample(options: GrowthOptions) -> None:
-    dataset = _sample(options, with_category=True)
+    profiles_of(dataset := _sample(options, with_category=True))
     folds = make_folds(dataset, 2, 0, Dependence(np.arange(len(dataset))))
     assert folds
     trials = cross_validate(dataset, options, folds)

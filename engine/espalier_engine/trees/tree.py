@@ -75,15 +75,19 @@ class Tree:
         return np.concatenate([[-1], np.repeat(self.split_nodes, 2)])
 
     @cached_property
+    def _depth_bounds(self) -> list[int]:
+        bounds = [0, 1]  # Each depth holds the children of the splits before it.
+        while bounds[-1] < len(self):
+            bounds.append(1 + 2 * int(self.split_nodes.searchsorted(bounds[-1])))
+        return bounds
+
+    @cached_property
     def depths(self) -> SmallInts:
-        ends = [1]  # Each depth holds the children of the splits before it.
-        while ends[-1] < len(self):
-            ends.append(1 + 2 * int(np.searchsorted(self.split_nodes, ends[-1])))
-        return np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(ends, prepend=0))
+        return np.repeat(np.arange(self.depth + 1, dtype=np.int32), np.diff(self._depth_bounds))
 
     @property
     def depth(self) -> int:
-        return int(self.depths[-1])
+        return len(self._depth_bounds) - 2
 
     @cached_property
     def mean_value(self) -> Floats:

@@ -7,13 +7,8 @@ import numpy as np
 from espalier.contract.problems import Notice, listed, shown
 from espalier.contract.training_options import VersionOptions
 from espalier_engine.data.dataset import Dataset
-from espalier_engine.data.schema import Feature, Schema, Target, label_text, number_text
-from espalier_engine.data.screening import (
-    class_behind_gaps,
-    leak_screen,
-    leaks_target,
-    likely_sentinel,
-)
+from espalier_engine.data.schema import Feature, Schema, label_text, number_text
+from espalier_engine.diagnostics.screening import LeakScreen, likely_sentinel
 from espalier_engine.metrics.scores import Metrics, of_each_target, skill_name, skill_of
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.arrays import Floats
@@ -41,12 +36,11 @@ def constant_targets(dataset: Dataset) -> Iterator[Notice]:
 def table_notices(dataset: Dataset) -> Iterator[Notice]:
     yield from constant_targets(dataset)
     rows = np.random.RandomState(0).permutation(len(dataset))[:_SAMPLE]
-    targets = list(zip(dataset.schema.targets, dataset.targets[:, rows], strict=True))
-    screens = [(leak_screen(*each), each) for each in targets]
+    screens = list(map(LeakScreen, dataset.schema.targets, dataset.targets[:, rows]))
     for index, sample in enumerate(dataset.columns.sampled(rows)):
         name = shown((feature := dataset.schema.features[index]).name)
-        suspected = (each for may_leak, each in screens if may_leak(sample))
-        for sign in filter(None, (_sign_of_leak(feature, sample.in_full(), *t) for t in suspected)):
+        suspected = (each for each in screens if each.may_leak(sample))
+        for sign in filter(None, (_sign_of_leak(feature, sample.in_full(), s) for s in suspected)):
             message = (
                 f"{name} {sign}. If it is not known at the time of a decision, name it in ignore."
             )
@@ -60,11 +54,12 @@ def table_notices(dataset: Dataset) -> Iterator[Notice]:
             yield Notice(code="possible_sentinel", message=message, column=feature.name)
 
 
-def _sign_of_leak(feature: Feature, values: Floats, target: Target, actual: Floats) -> str | None:
-    if found := class_behind_gaps(values, target, actual):
+def _sign_of_leak(feature: Feature, values: Floats, screen: LeakScreen) -> str | None:
+    target = screen.target
+    if found := screen.class_behind_gaps(values):
         state, label = "filled" if found[1] else "empty", target.classes[found[0]]
         return f"is hardly ever {state} unless {shown(target.name)} is {shown(label)}"
-    if leaks_target(feature, values, target, actual):
+    if screen.is_explained_by(feature, values):
         return f"alone gives {shown(target.name)} away in nearly every row"
     return None
 

@@ -73,6 +73,10 @@ def distinct(array: pa.Array) -> tuple[list[Cell], Ints]:
     return cells_in(encoded.dictionary), encoded.indices.to_numpy().astype(np.int64)
 
 
+def may_hold_text(array: pa.Array) -> bool:
+    return array.type in (pa.string(), MIXED)
+
+
 def texts_in(array: pa.Array) -> pa.Array:
     """Return the cells that are text, with null for the rest."""
     if array.type == MIXED:
@@ -99,7 +103,7 @@ def is_filled(array: pa.Array) -> Flags:
         return np.asarray(np.any([*map(is_filled, array.flatten())], axis=0))
     if array.type == pa.string():
         return np.diff(_offsets(array)) > 0
-    return flags_of(array.is_valid())
+    return _is_valid(array)
 
 
 def read_at_once(array: pa.Array) -> Plain:
@@ -124,6 +128,10 @@ def read_at_once(array: pa.Array) -> Plain:
     return kinds, values
 
 
+def _is_valid(array: pa.Array) -> Flags:
+    return np.asarray(array.is_valid())
+
+
 def _floats(array: pa.Array) -> Any:
     return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
@@ -137,7 +145,7 @@ def _read_texts(texts: pa.Array, kinds: Bytes, values: Floats) -> None:
     if offsets[0] == offsets[-1]:
         return
     letters, starts, ends = np.frombuffer(data, np.uint8), offsets[:-1], offsets[1:]
-    length = (ends - starts) * (flags_of(texts.is_valid()) if texts.null_count else 1)
+    length = (ends - starts) * (_is_valid(texts) if texts.null_count else 1)
 
     def letter(at: np.ndarray) -> np.ndarray:
         return letters.take(at, mode="clip")
@@ -156,6 +164,8 @@ def _read_texts(texts: pa.Array, kinds: Bytes, values: Floats) -> None:
     kinds[length > 0] = Kind.WORD
     first = letter(starts)
     opens = (length > 0) & (first - np.uint8(ord("-")) <= ord("9") - ord("-"))
+    if not opens.any():
+        return
     is_date = opens & (length >= 10)
     if is_date.any():
         is_date &= (letter(starts + 4) == ord("-")) & (letter(starts + 7) == ord("-"))

@@ -312,7 +312,7 @@ def _learn_or_refuse(
     expected = DATES if feature.type == "date" else (*NUMBERS, *[Kind.CLOCK] * feature.is_clock)
     remedy = "" if feature.type == "category" else stray_remedy(parsed, *expected)
     values, _ = encode(parsed, feature, roles.absent, notices, remedy)
-    feature = replace(feature, has_gaps=bool(np.isnan(values).any()))
-    if feature.type != "category" and not np.isnan(values).all():
-        feature = replace(feature, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
-    return feature, values
+    gaps, low, high = np.count_nonzero(np.isnan(values)), None, None
+    if feature.type != "category" and gaps < len(values):
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    return replace(feature, low=low, high=high, has_gaps=bool(gaps)), values

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from espalier.contract.problems import Notices, counted, shown
-from espalier.tables.cells.arrays import matching, read_at_once
+from espalier.tables.cells.arrays import matching, may_hold_text, read_at_once
 from espalier.tables.cells.cells import (
     DATES,
     GAPS,
@@ -52,10 +52,11 @@ class Parsed:
     def _read(self) -> _Read:
         """The rules run once for each distinct cell that is no plain number or date."""
         read = _Read(*self.column.plain or read_at_once(self.column.cells), {}, {}, set())
-        if len(rows := np.flatnonzero(read.kinds == Kind.WORD)):
+        if len(rows := np.flatnonzero(read.kinds == Kind.WORD.value)):
             cells, codes = self.column.take(rows).distinct
-            found = np.array([self._read_cell(cell, read) for cell in cells])
-            read.kinds[rows], read.values[rows] = found[codes].T
+            kinds, values = zip(*(self._read_cell(cell, read) for cell in cells), strict=True)
+            read.kinds[rows] = np.array(kinds, np.uint8).take(codes)
+            read.values[rows] = np.array(values).take(codes)
         return self._less_declared_gaps(read)
 
     def _read_cell(self, cell: Cell, read: _Read) -> tuple[Kind, float]:
@@ -96,7 +97,7 @@ class Parsed:
         return list(np.bincount(self._read.kinds, minlength=len(Kind)).tolist())
 
     def count(self, *kinds: Kind) -> int:
-        return sum(self._counts[kind] for kind in kinds)
+        return sum(map(self._counts.__getitem__, kinds))
 
     def where(self, *kinds: Kind) -> Flags:
         """Flag the rows whose cells are of these kinds."""
@@ -108,7 +109,8 @@ class Parsed:
     @cached_property
     def needs(self) -> set[str]:
         """The conventions that some cell needs, since their rivals cannot read it."""
-        for size in (_FIRST_ROWS, len(self.column)) if self.count(Kind.NUMBER) else ():
+        are_spelled = self.count(Kind.NUMBER) and may_hold_text(self.column.cells)
+        for size in (_FIRST_ROWS, len(self.column)) if are_spelled else ():
             cells = self.column.cells[:size]
             rows = np.flatnonzero(matching(cells, _WITH_A_POINT, b"."))
             if (self._read.kinds[rows] == Kind.NUMBER).any():
