@@ -1,6 +1,7 @@
 """The client, with a method for each route."""
 
 import os
+import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, Literal, Self, Unpack, cast
 from urllib.parse import quote
@@ -85,8 +86,11 @@ class Client:
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):  # httpx's own error would quote it.
             raise EspalierError("invalid_option", "The key must be one line of ASCII.")
+        address = _parse_url(url)
         http = httpx.Client(
-            base_url=_parse_url(url),
+            base_url=address,
+            # Plain HTTP needs no certificates, and loading them takes a tenth of a second.
+            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(timeout, connect=min(timeout or 1e9, _CONNECT_SECONDS)),
             transport=transport,
