@@ -40,11 +40,14 @@ class Console:
             self.faults.append(message.text)
 
     @contextlib.contextmanager
-    def app(self, store, **settings):
-        """A server that outlasts the pages, which would report the jobs that its stop cuts off."""
-        with App(store, **settings) as running:
+    def served_by(self, server):
+        """A server that outlasts the pages, which would report whatever its stop cuts off."""
+        with server as running:
             yield running
             self.page.context.close()
+
+    def app(self, store, **settings):
+        return self.served_by(App(store, **settings))
 
     def open(self, server, model=None, tab="tree"):
         self.page.goto(f"{server.url}/#/models/{model}/latest/{tab}" if model else server.url)

@@ -46,7 +46,7 @@ def test_it_asks_for_a_key_and_works_behind_a_prefix(console, tmp_path):
 
 
 def test_it_works_behind_a_gateway_that_strips_a_prefix_unannounced(console, server, api):
-    with nginx(server, server) as url:
+    with console.served_by(nginx(server, server)) as url:
         console.page.goto(f"{url}/espalier/")
         console.choose_file("penguins.csv", PENGUINS)
         console.train(api.model, "species")
