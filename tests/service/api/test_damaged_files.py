@@ -27,8 +27,6 @@ from tests.service.tables.saving import CSV, FEATHER, PARQUET, STREAM, as_parque
 from tests.service.tables.test_files import NAMES, ROWS, SAVED
 from tests.tables import arrow_bytes
 
-pytestmark = pytest.mark.xdist_group("damaged files")
-
 EXAMPLES = int(os.environ.get("ESPALIER_TEST_EXAMPLES", "15"))
 NUMBERS = [b"0", b"-1", b"1", b"99", b"2147483648", b"1e400", b"nan", b"0.5", b"9" * 30, b""]
 MARKS = [b'"', b"\0", b"\r", b"\n", b",", b";", b"[", b"{", b"\xff" * 4, b"\xff\xff\xff\x7f"]

@@ -10,8 +10,6 @@ import pytest
 from tests.server import Server, checked, rows_of
 from tests.tables import ARROW, arrow_bytes
 
-pytestmark = pytest.mark.xdist_group("limits")
-
 LIMITS = {
     "JSON_BYTES": "100kB",
     "FILE_BYTES": "1MB",

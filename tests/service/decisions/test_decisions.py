@@ -11,12 +11,9 @@ from datetime import UTC, datetime
 
 import httpx
 import pyarrow as pa
-import pytest
 
 from tests.server import App, Server, checked, codes, rows_of, wait_until
 from tests.tables import ARROW, arrow_bytes
-
-pytestmark = pytest.mark.xdist_group("decisions")
 
 TABLE = rows_of(x=[1, 9], y=["bad", "good"])
 RECORDED = {"record": True, "subject": "who"}

@@ -14,8 +14,6 @@ from espalier.operations.recorded.contents import contents_of
 from tests.loans import loans
 from tests.server import App, checked, codes, wait_until
 
-pytestmark = pytest.mark.xdist_group("decisions")
-
 
 @pytest.fixture
 def decide_on(monkeypatch):

@@ -19,8 +19,6 @@ from espalier.database import schema
 from espalier.database.connection import engine_for
 from tests.server import ROOT, App, Server, checked, client, codes, rows_of, wait_until
 
-pytestmark = pytest.mark.xdist_group("decisions")
-
 TABLE = rows_of(x=[1, 9], y=["bad", "good"])
 
 

@@ -6,8 +6,6 @@ import pytest
 
 from tests.server import checked, codes
 
-pytestmark = pytest.mark.xdist_group("decisions")
-
 
 def cases(rows, seed):
     random = np.random.default_rng(seed)

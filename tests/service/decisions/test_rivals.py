@@ -15,8 +15,6 @@ from espalier.decisions.log import DecisionLog
 from espalier.store.store import Store
 from tests.server import App, checked, rows_of, wait_until
 
-pytestmark = pytest.mark.xdist_group("decisions")
-
 IS_LOCKING = re.compile("BEGIN IMMEDIATE|FOR UPDATE").search
 SNIP = [{"node": 0, "snip": True}]
 

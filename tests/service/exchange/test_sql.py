@@ -18,8 +18,6 @@ from tests.service.exchange.test_export import (
     trained,
 )
 
-pytestmark = pytest.mark.xdist_group("sql")
-
 OWN = [(each, each) for each in DATABASES]
 EVERY = [*OWN, ("duckdb", "standard"), ("postgresql", "standard")]
 ELSEWHERE = {
@@ -123,7 +121,9 @@ def leaves_selected(api, dialect):
 def test_each_row_is_selected_by_its_own_leafs_condition_alone(tree, engine, dialect, selected):
     api, _, rows, answer = tree
     kinds = ["DOUBLE PRECISION", "DOUBLE PRECISION", "TEXT", timestamp(engine), "TEXT", "BOOLEAN"]
-    found = selected(api, rows[:300], kinds, expression=leaves_selected(api, dialect))
+    # DuckDB would spend many seconds on what the rules share, which no user sums as this does.
+    settings = ["SET disabled_optimizers = 'common_subexpressions'"] * (engine == "duckdb")
+    found = selected(api, rows[:300], kinds, *settings, expression=leaves_selected(api, dialect))
     assert found == [10**6 + leaf for leaf in answer["leaf_ids"][:300]]
 
 

@@ -15,8 +15,6 @@ from espalier.store.files import open_files
 from tests import programs
 from tests.server import Api, Server, checked, client, codes, espalier, rows_of, wait_until
 
-pytestmark = pytest.mark.xdist_group("replicas")
-
 BEHIND_NGINX = {"ESPALIER_AUTH": "gateway", "ESPALIER_TRUSTED_PROXIES": "127.0.0.1"}
 on_s3 = pytest.mark.parametrize("cluster", ["s3"], indirect=True)
 
