@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import chi2
 
 from espalier_engine.data.copies import groups_of_copies, rows_of_training
-from espalier_engine.data.profile import OneHot, find_one_hot
+from espalier_engine.data.profile import OneHot, find_one_hot, profiles_of
 from espalier_engine.data.sparse import Held
 from espalier_engine.diagnostics.screening import likely_sentinel
 from espalier_engine.metrics.intervals import Grouping
@@ -64,6 +64,23 @@ def test_a_code_for_a_gap_is_found(code, low, high):
     assert likely_sentinel(*Held(values).tally()) is None
     values[::6] = code
     assert likely_sentinel(*Held(values).tally()) == code
+
+
+@pytest.mark.parametrize("zeros", [0, 1, 7])
+def test_a_tally_is_numpys_without_the_gaps(zeros):
+    cells = np.random.default_rng(0).choice([-2.5, -0.0, 0, 1, 3e300, np.nan], 200)
+    whole = np.append(cells[~np.isnan(cells)], np.zeros(zeros))
+    np.testing.assert_array_equal(Held(cells, zeros).tally(), np.unique(whole, return_counts=True))
+    assert [len(each) for each in Held(np.full(3, np.nan)).tally()] == [0, 0]
+
+
+@pytest.mark.parametrize("places", range(11))
+def test_a_profile_finds_the_places_that_a_feature_is_written_to(places):
+    values = np.random.default_rng(places).normal(50, 30, 400).round(places)
+    values[::9] = np.nan
+    (profile,) = profiles_of(make_dataset(values[:, None], np.zeros(400)))
+    assert profile.is_continuous == (places > 9)
+    assert profile.step == (1e-5 if places > 9 else float(f"1e-{places}"))
 
 
 def test_honest_heaps_are_no_codes():
