@@ -1,9 +1,10 @@
 """A command's client, whether remote or local, and how its failures end the command."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -80,10 +81,18 @@ def _exit_for(error: "EspalierError", as_json: bool) -> typer.Exit:
     if error.code == "ambiguous_event" and '"levels"' in error.detail:
         remedy = " The command takes each as --event-level."
     terminal.say(f"{error.detail}{remedy} ({error.code})", "Error", "bold red")
-    for fault in error.errors[1:]:
-        place = [f"{name} {value}" for name, value in fault.items() if name in ("line", "option")]
-        place = place or ([f"row {fault['row']}"] if "row" in fault else [])
-        terminal.say("  " + ": ".join([*place, fault["message"]]))
+    for line in _fault_lines(error.errors[1:]):
+        terminal.say(f"  {line}")
     if as_json:
         terminal.print_json({n: getattr(error, n) for n in ("code", "status", "detail", "errors")})
     return typer.Exit(_BY_CODE.get(error.code) or _BY_STATUS.get(error.status, FAILED))
+
+
+def _fault_lines(faults: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Word each fault once, after all the places that have it."""
+    places = defaultdict[tuple[str, str], list[str]](list)
+    for fault in faults:
+        kind = next((name for name in ("line", "option", "row") if name in fault), "")
+        places[kind, fault["message"]].append(str(fault.get(kind)))
+    for (kind, message), own in places.items():
+        yield f"{kind}{'s' * (len(own) > 1)} {', '.join(own)}: {message}" if kind else message

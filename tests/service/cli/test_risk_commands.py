@@ -52,7 +52,10 @@ def test_a_nodes_rate_is_its_claims_over_its_exposure_however_it_is_shrunk(run, 
 def test_survival_with_its_event_and_times(run, saved, api, name, tmp_path):
     file = saved(rows := [row | {"died": row["died"] + 1} for row in patients(100)])
     train = "train", file, "--target", "days", "--model", name, "--max-depth", 1, "--folds", 0
-    assert "--event-level" in run(*train, "--event", "died", exits=3).stderr
+    refusal, further = run(*train, "--event", "died", exits=3).stderr.splitlines()
+    assert "--event-level" in refusal
+    lines = [str(at) for at, row in enumerate(rows, 2) if row["died"] == 2][1:20]
+    assert further == f'  lines {", ".join(lines)}: "2" could be an event or a censoring.'
     run(*train, "--event-level", 2, exits=2)
     trained = run(*train, "--event", "died", "--event-level", 2).stdout
     assert "Predicts relative risk (time: days, event: died)" in trained
