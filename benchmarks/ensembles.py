@@ -1,6 +1,7 @@
 """Forests of 100 trees, and boosting of 100 trees with 31 leaves, fitted on two threads."""
 
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,10 +21,10 @@ from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks.public_tables import PublicTable, load_tables
-from benchmarks.quality import espalier
 from benchmarks.routing import score_all
 from benchmarks.synthetic import as_dataset, generate
 from benchmarks.timing import race, row, table
+from espalier import TreeClassifier, TreeRegressor
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.model.model import Model
 from espalier_engine.runtime.threads import Threads
@@ -68,7 +69,7 @@ def run(folder: Path | None) -> None:
     routing("boosting", matrix[:ROWS], target[:ROWS], matrix[ROWS:])
     if folder is not None:
         table(
-            "Public tables: test score, and time with reading",
+            "Public tables: test score, and time from DataFrames",
             "Kind",
             "Library",
             "Mean score",
@@ -166,8 +167,10 @@ def test_score(kind: str, name: str, public: PublicTable, seed: int) -> float:
         for f in frames
     )
     if name == "Espalier":
-        found, _ = espalier(public, seed, threads=2, kind=kind, prune=False, folds=0)
-        found = found.argmax(axis=1) if is_classes else found
+        model = (TreeClassifier if is_classes else TreeRegressor)(kind=kind, seed=seed, n_jobs=2)
+        training, test = (each.drop(columns=public.target) for each in frames)
+        with warnings.catch_warnings(action="ignore"):
+            found = model.fit(training, known).predict(test)
     else:
         peer = peers(kind, "Classifier" if is_classes else "Regressor")[name]
         training, test = (

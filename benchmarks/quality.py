@@ -66,10 +66,10 @@ def shown(figures: np.ndarray) -> str:
     return f"{score:.4f} / {'–' if np.isnan(auc) else f'{auc:.3f}'} / {leaves:,.0f}"
 
 
-def espalier(public: PublicTable, seed: int, threads: int = 1, **options: Any) -> Fitted:
+def espalier(public: PublicTable, seed: int, **options: Any) -> Fitted:
     training, test = public.split(seed)
     options = {"model": "m", "target": public.target, "seed": seed} | options
-    with tempfile.TemporaryDirectory() as root, Threads(threads) as pool:
+    with tempfile.TemporaryDirectory() as root, Threads(1) as pool:
         train(
             TrainOptions(**options),
             as_file(training),
