@@ -8,14 +8,14 @@ from espalier_engine.growth.grower import grow
 from espalier_engine.growth.options import GrowthOptions
 from espalier_engine.growth.search.bins import GAP_BIN, bin_features
 from espalier_engine.model.model import TreeModel
-from espalier_engine.runtime.threads import ONE_THREAD
+from espalier_engine.runtime.threads import ONE_THREAD, Threads
 from tests.tables import make_dataset, predict, random_dataset
 
 TASKS = [("gini", 2), ("gini", 4), ("entropy", 3), ("squared_error", 0), ("poisson", 0)]
 
 
-def assert_same_as_exact(dataset, options):
-    trees = grow(dataset, options), grow(dataset, replace(options, splitter="histogram"))
+def assert_same_as_exact(dataset, options, threads=ONE_THREAD):
+    trees = grow(dataset, options), grow(dataset, replace(options, splitter="histogram"), threads)
     assert len({TreeModel(dataset.schema, (tree,)).digest() for tree in trees}) == 1
 
 
@@ -83,3 +83,11 @@ def test_on_blobs_32_bins_are_within_two_points_and_more_bins_come_closer():
     shortfalls = [1 - grow(dataset, each).statistics.gain[0] / best for each in options]
     assert shortfalls == sorted(shortfalls, reverse=True)
     assert 0 <= shortfalls[-1] < 0.005 < shortfalls[0]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_wide_table_is_tallied_in_every_column(count):
+    table = np.random.default_rng(0).integers(0, 30, (6000, 150)) * 1.0
+    dataset = make_dataset(table, table[:, [0, 31, 32, 74, 75, 107, 149]].sum(axis=1))
+    with Threads(count) as threads:
+        assert_same_as_exact(dataset, GrowthOptions("squared_error", max_leaf_nodes=80), threads)

@@ -14,6 +14,7 @@ from espalier_engine.growth.search.binned import histogram_of
 from espalier_engine.growth.search.bins import N_CODES
 from espalier_engine.growth.search.cuts import column_of
 from espalier_engine.growth.search.histograms import (
+    COLUMNS_AT_ONCE,
     choose_sides_by_bin,
     derive_histogram,
     tally_rows,
@@ -53,15 +54,18 @@ def do_part(
             column = column_of(search, leader.scratch, feature)
             choose_sides(node, column, feature.is_subset, bits, rows, sides)
     elif step == TALLY:
-        first, end = _range_of(part, parts, len(bins.counts))
-        tally_rows(
-            bins, search.samples, node, histogram_of(search, leader.scratch, node), first, end
-        )
+        histogram = histogram_of(search, leader.scratch, node)
+        start, stop = _range_of(part, parts, len(bins.counts))
+        for first in range(start, stop, COLUMNS_AT_ONCE):
+            end = min(first + COLUMNS_AT_ONCE, stop)
+            tally_rows(bins, search.samples, node, histogram, first, end)
     elif step == DERIVE:
-        first, end = _range_of(part, parts, len(bins.counts))
         family, smaller = family_of(records, index), leader.scratch.histogram
-        tally_rows(bins, search.samples, records[family.small], smaller, first, end)
-        derive_histogram(bins, search.pool, search.nodes, family, smaller, first, end)
+        start, stop = _range_of(part, parts, len(bins.counts))
+        for first in range(start, stop, COLUMNS_AT_ONCE):
+            end = min(first + COLUMNS_AT_ONCE, stop)
+            tally_rows(bins, search.samples, records[family.small], smaller, first, end)
+            derive_histogram(bins, search.pool, search.nodes, family, smaller, first, end)
     elif step == PARTITION:
         first, end = _range_of(part, parts, len(search.features.ordering))
         lines, middle = search.features.ordering[first:end], records[node.left].stop

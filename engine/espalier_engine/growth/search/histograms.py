@@ -24,8 +24,10 @@ LEAST_REMAINDER = 1e-4
 
 FEW_ROWS = 24  # Up to here, sorting a node's bins is quicker than looking through them all.
 
+COLUMNS_AT_ONCE = 32  # Their bins stay in the cache while all of a node's rows pass.
+
 _FEWEST_ROWS = 256
-_LEAST_ROOM = 16 << 20
+_LEAST_ROOM, _FEWEST_KEPT = 16 << 20, 16
 # Columns a power of two apart would all keep their first bins in the same few places in the cache.
 _BINS_APART = N_CODES + 14
 
@@ -41,7 +43,9 @@ class Pool(Struct):
 
 
 def make_pool(rows: int, columns: int, tally_length: int) -> Pool:
-    most = max(_LEAST_ROOM, rows * columns) // max(8 * columns * N_CODES * tally_length, 1)
+    size = max(8 * columns * N_CODES * tally_length, 1)
+    # A wide table's are large, and may take as much room as the table itself.
+    most = max(_LEAST_ROOM, rows * columns, min(_FEWEST_KEPT * size, 8 * rows * columns)) // size
     fewest = max(_FEWEST_ROWS, rows // most) if most and columns else rows + 1
     return Pool(make_histograms(rows // fewest, columns, tally_length), fewest)
 
