@@ -85,7 +85,8 @@ def texts_in(array: pa.Array) -> pa.Array:
 
 
 def flags_of(array: pa.Array) -> Flags:
-    return np.asarray(array.fill_null(False).to_numpy(zero_copy_only=False))
+    filled = array.fill_null(False) if array.null_count else array
+    return np.asarray(filled.to_numpy(zero_copy_only=False))
 
 
 def matching(array: pa.Array, pattern: str, *clues: bytes) -> Flags:
@@ -103,7 +104,7 @@ def is_filled(array: pa.Array) -> Flags:
         return np.asarray(np.any([*map(is_filled, array.flatten())], axis=0))
     if array.type == pa.string():
         return np.diff(_offsets(array)) > 0
-    return _is_valid(array)
+    return flags_of(array.is_valid())
 
 
 def read_at_once(array: pa.Array) -> Plain:
@@ -128,10 +129,6 @@ def read_at_once(array: pa.Array) -> Plain:
     return kinds, values
 
 
-def _is_valid(array: pa.Array) -> Flags:
-    return np.asarray(array.is_valid())
-
-
 def _floats(array: pa.Array) -> Any:
     return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
@@ -145,7 +142,7 @@ def _read_texts(texts: pa.Array, kinds: Bytes, values: Floats) -> None:
     if offsets[0] == offsets[-1]:
         return
     letters, starts, ends = np.frombuffer(data, np.uint8), offsets[:-1], offsets[1:]
-    length = (ends - starts) * (_is_valid(texts) if texts.null_count else 1)
+    length = (ends - starts) * (flags_of(texts.is_valid()) if texts.null_count else 1)
 
     def letter(at: np.ndarray) -> np.ndarray:
         return letters.take(at, mode="clip")
